@@ -1,0 +1,1 @@
+"""One adapter an agent: launch, observe, hold and deliver a direction."""

@@ -1,0 +1,1 @@
+"""The commands and the MCP server. Everything else is imported on use, to start fast."""

@@ -1,0 +1,258 @@
+"""Everything the core can be told. Live sessions, transcripts and journals all come down to these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+MAIN = ""
+"""The actor that is the main agent. A subagent's actor is its id."""
+
+
+class CallKind(StrEnum):
+    """What a tool does, whatever its agent calls it."""
+
+    SHELL = "shell"
+    READ = "read"
+    SEARCH = "search"
+    EDIT = "edit"
+    WRITE = "write"
+    WAIT = "wait"
+    SPAWN = "spawn"
+    PLAN = "plan"
+    OTHER = "other"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One tool call, in the same terms for every agent."""
+
+    id: str
+    tool: str
+    kind: CallKind
+    arguments: str = ""
+    """Canonical JSON of the arguments that decide the result: equal for two calls that are the same call."""
+    command: str = ""
+    """The shell command, the search pattern, or the URL."""
+    path: str = ""
+    old_text: str = ""
+    new_text: str = ""
+    """An edit's replacement or patch, or the whole content of a write."""
+    lines: tuple[int, int] | None = None
+    """The first and last line that a read asks for."""
+
+
+class Outcome(StrEnum):
+    """What the agent's harness said of a step. The core reads the output too."""
+
+    OK = "ok"
+    ERROR = "error"
+    UNKNOWN = "unknown"
+    """The format carries no error flag."""
+    REFUSED = "refused"
+    """The user, a hook or we ourselves stopped it, or a sibling's error cancelled it."""
+    UNANSWERED = "unanswered"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    call: Call
+    output: str
+    """Without the harness's own wrapping."""
+    outcome: Outcome
+    seconds: float = 0.0
+    """How long it ran, where known."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    digest: str
+    """Of the content after the change; empty for a deleted file."""
+    previous_digest: str = ""
+    crlf: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    at: float = 0.0
+    """Seconds since the epoch, or 0 where the source has no times."""
+    actor: str = MAIN
+
+
+# What the agent does.
+
+
+@dataclass(frozen=True, slots=True)
+class Turn(Event):
+    """One model reply with all of its steps."""
+
+    steps: tuple[Step, ...]
+    changes: tuple[FileChange, ...] | None = None
+    """What changed on disk since the last turn, or None where nobody looked."""
+
+
+@dataclass(frozen=True, slots=True)
+class CallRequest(Event):
+    """A call that is about to run and can still be stopped."""
+
+    call: Call
+    changes: tuple[FileChange, ...] = ()
+    """What changed on disk since the last turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prose(Event):
+    """The agent's own words. Live, they may arrive a turn late."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stop(Event):
+    """A reply with no tool call: the actor is done and waits for a prompt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage(Event):
+    """The tokens of one model reply. The last one for a message id wins."""
+
+    message_id: str
+    tokens: int
+    """New input, cache writes and output. Cache reads are left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class NewConversation(Event):
+    """The history was cleared, so goal and counters start afresh."""
+
+
+@dataclass(frozen=True, slots=True)
+class Interrupt(Event):
+    """The user cut the turn short."""
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentStart(Event):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentEnd(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class MachinePrompt(Event):
+    """A prompt that no person wrote."""
+
+    text: str
+    sends_back: bool = False
+    """It sends the agent back to work, as a Stop hook does; a notification does not."""
+
+
+class TaskState(StrEnum):
+    PENDING = "pending"
+    ACTIVE = "active"
+    DONE = "done"
+    DROPPED = "dropped"
+
+
+@dataclass(frozen=True, slots=True)
+class TaskItem:
+    id: str
+    name: str | None
+    """None where an update leaves the name as it was."""
+    state: TaskState
+
+
+@dataclass(frozen=True, slots=True)
+class TaskUpdate(Event):
+    """A change to the agent's to-do list."""
+
+    items: tuple[TaskItem, ...]
+    whole_list: bool = False
+
+
+# What the project holds.
+
+
+@dataclass(frozen=True, slots=True)
+class Manifests(Event):
+    """What the project declares. The first reading is the one that counts; later ones show what was added."""
+
+    declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Package names by the manifest's path in the project."""
+    local_modules: tuple[str, ...] = ()
+
+
+# What a person does.
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage(Event):
+    """Words that the user typed to the agent."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Command(Event):
+    """Something a person tells the supervisor."""
+
+
+@dataclass(frozen=True, slots=True)
+class HoldRequest(Command):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Direction(Command):
+    """Words for a held agent. They end the hold unless they are only an acknowledgement."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class KeepGoing(Command):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class IgnoreFailure(Command):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class InternSwitch(Command):
+    on: bool
+
+
+@dataclass(frozen=True, slots=True)
+class AskAgent(Command):
+    """Let the held agent have one reply, with no tool."""
+
+
+class LibraryChoice(StrEnum):
+    APPROVE = "approve"
+    APPROVE_ALL = "approve_all"
+    OTHER = "other"
+    DECLINE = "decline"
+
+
+@dataclass(frozen=True, slots=True)
+class LibraryAnswer(Command):
+    choice: LibraryChoice
+    names: tuple[str, ...] = ()
+    """The packages to use instead, with OTHER."""
+
+
+@dataclass(frozen=True, slots=True)
+class AgentAnswer(Event):
+    """The one reply that AskAgent allowed; empty if it said nothing. The agent is held again."""
+
+    text: str

@@ -1,0 +1,45 @@
+"""The core's counters at one moment, for showing."""
+
+from dataclasses import dataclass
+
+from supervisor.core.events import TaskState
+from supervisor.core.verdicts import Hold, TurnKind
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    value: int = 0
+    limit: int = 0
+    warn_at: int = 0
+    label: str = ""
+    """What is being counted, where that varies: a test's name, a category."""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskStatus:
+    name: str
+    state: TaskState
+    selections: int = 0
+    flag: str = ""
+    """Why its "done" is doubted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """Where subagents run, each gauge is that of the actor nearest its limit."""
+
+    intern_mode: bool = True
+    since_progress: Gauge = Gauge()
+    same_failure: Gauge = Gauge()
+    retries: Gauge = Gauge()
+    impasse_score: int = 0
+    impasse_reasons: tuple[str, ...] = ()
+    turns: int = 0
+    tokens: int = 0
+    subagents: int = 0
+    recent_turns: tuple[TurnKind, ...] = ()
+    tasks: tuple[TaskStatus, ...] = ()
+    task_alarms: tuple[str, ...] = ()
+    hold: Hold | None = None
+    asking: bool = False
+    """The held agent is giving its one reply."""

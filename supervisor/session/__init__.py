@@ -1,0 +1,1 @@
+"""A live or replayed session: wiring, sockets, journal and alerts. Runs with no UI."""

@@ -1,0 +1,100 @@
+"""What a UI sees of a session and what it may ask of it. Live, watched and replayed sessions all offer this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Protocol
+
+from supervisor.core.events import Command
+from supervisor.core.status import Status
+
+if TYPE_CHECKING:
+    from supervisor.terminal.terminal import Terminal
+
+
+class State(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"
+    HELD = "held"
+    UNSUPERVISED = "unsupervised"
+    ENDED = "ended"
+
+
+class Role(StrEnum):
+    OWNER = "owner"
+    WATCHER = "watcher"
+    REPLAY = "replay"
+
+
+class Tone(StrEnum):
+    PROGRESS = "progress"
+    PROVISIONAL = "provisional"
+    NEUTRAL = "neutral"
+    STALLED = "stalled"
+    FAILURE = "failure"
+    NUDGE = "nudge"
+    HOLD = "hold"
+    RELEASE = "release"
+    NOTE = "note"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True, slots=True)
+class FeedEntry:
+    number: int
+    """Rises by one with each entry of the session."""
+    at: float
+    tone: Tone
+    summary: str
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """All text here may come from an agent or a tool: show it as plain text."""
+
+    id: str
+    agent: str
+    cwd: str
+    state: State
+    started_at: float
+    status: Status = field(default_factory=Status)
+    feed: tuple[FeedEntry, ...] = ()
+    """The latest entries, oldest first."""
+    detail: str = ""
+    """A few words on the state: "starting", "for permission"."""
+    mode: str = ""
+    """How this session differs from full supervision: "observing", "screen only: sees less"."""
+    warnings: tuple[str, ...] = ()
+    """What is unsupervised or degraded, for the header."""
+    hold_notes: tuple[str, ...] = ()
+    """What a hold cannot stop, for the report dialog."""
+    can_ask: bool = True
+    watchers: int = 0
+    ended_at: float | None = None
+    """Where elapsed time stops: at the end, or at the moment being replayed."""
+
+
+class SessionView(Protocol):
+    @property
+    def role(self) -> Role: ...
+
+    @property
+    def terminal(self) -> Terminal | None:
+        """The agent's screen; a replay has none."""
+
+    def snapshot(self) -> Snapshot: ...
+
+    def subscribe(self, changed: Callable[[], None]) -> None:
+        """Calls `changed` on the event loop whenever the snapshot may differ."""
+
+    def submit(self, command: Command) -> str | None:
+        """Gives the reason if the command changed nothing."""
+
+    def stop_agent(self) -> None:
+        """Ends the agent with no further turn. The state becomes ENDED once it is gone."""
+
+    def degrade(self, part: str, error: BaseException) -> None:
+        """Logs the cause and says in the header that `part` is out of order."""

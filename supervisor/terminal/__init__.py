@@ -1,0 +1,1 @@
+"""The pseudo-terminal, the emulator and input bytes."""

@@ -1,0 +1,1 @@
+"""One reader a log format, giving events; `check` and `audit` over them."""

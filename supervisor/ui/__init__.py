@@ -1,0 +1,1 @@
+"""Textual screens and widgets, which only show state and send commands."""
