@@ -1,0 +1,178 @@
+"""Every agent's tool calls, in the core's terms."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+
+from supervisor.core.events import Call, CallKind
+from supervisor.transcripts.fields import Row, as_count, as_rows, as_text, embedded_object
+
+# In lower case and without underscores, so that `WebFetch`, `web_fetch` and `webfetch` are one name.
+_TOOLS = {
+    CallKind.SHELL: "bash shell powershell terminal run execcommand shellcommand localshell container.exec writestdin "
+    "runshellcommand executebash bashcommand runipython executeipythoncell",
+    CallKind.READ: "read readfile readmanyfiles notebookread view viewimage open goto scrollup scrolldown",
+    CallKind.SEARCH: "grep glob ls list listdir listdirectory grepfiles grepsearch searchfilecontent searchdir "
+    "searchfile findfile codesearch toolsearch websearch googlewebsearch webfetch browse",
+    CallKind.EDIT: "edit multiedit notebookedit replace applypatch patch editfile strreplace insert undoedit",
+    CallKind.WRITE: "write writefile create",
+    CallKind.WAIT: "wait sleep monitor taskoutput bashoutput agentoutputtool waitagent readbackgroundoutput",
+    CallKind.SPAWN: "task agent subagent spawnagent invokeagent delegate delegatetoagent",
+    CallKind.PLAN: "todowrite todoread taskcreate taskupdate tasklist taskget updateplan writetodos tasktracker "
+    "tasktracking think enterplanmode exitplanmode",
+}
+_KINDS = {name: kind for kind, names in _TOOLS.items() for name in names.split()}
+
+# These take the real operation as their `command`.
+_EDITORS = frozenset({"strreplaceeditor", "strreplacebasededittool", "fileeditor"})
+# These type into a running program; typing nothing is waiting for it.
+_KEYBOARDS = frozenset({"writestdin", "bashcommand"})
+
+_SPELLINGS = {
+    "command": ("cmd", "keystrokes", "chars"),
+    "path": ("file_path", "filePath", "absolute_path", "notebook_path", "dir_path"),
+    "old_string": ("oldString", "old_str"),
+    "new_string": ("newString", "new_str", "new_source"),
+    "content": ("file_text",),
+    "patch": ("patchText",),
+}
+_COMMON_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+
+# They say why or how patiently, not what. An unknown tool keeps them: its `description` may be an issue's text.
+_INCIDENTAL = frozenset(
+    {"description", "instruction", "explanation", "justification", "thought", "summary", "security_risk"}
+    | {"timeout", "timeout_ms", "yield_time_ms", "duration", "max_output_tokens", "prefix_rule"}
+)
+
+# "*** Update File: src/app.py"
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+# 'tools.exec_command(' in a script of Codex's code mode
+_SCRIPTED_CALL = re.compile(r"\btools\.(\w{1,80})\(\s{0,80}")
+# 'cmd: "ls"' in a JavaScript object, whose keys need no quotes
+_SCRIPTED_COMMAND = re.compile(r'\bcmd"?: ?(?=")')
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
+_LINES_PER_READ = 2000
+
+
+def make_call(id: str, tool: str, arguments: Mapping[str, object]) -> Call:
+    if tool == "exec":
+        tool, arguments = _scripted_call(as_text(arguments.get("input"))) or (tool, arguments)
+    named = {_COMMON_NAMES.get(key, key): value for key, value in arguments.items() if value is not None}
+    kind = _kind(tool, named)
+    if kind is not CallKind.OTHER:
+        named = {key: value for key, value in named.items() if key not in _INCIDENTAL}
+    command = _command(kind, named)
+    if kind is CallKind.SHELL and "command" in named:
+        named["command"] = command
+    old_text, new_text = _texts(kind, named)
+    return Call(
+        id=id,
+        tool=as_text(tool),
+        kind=kind,
+        arguments=_canonical(named),
+        command=command,
+        path=as_text(named.get("path")) or _patched_file(new_text),
+        old_text=old_text,
+        new_text=new_text,
+        lines=_lines(named) if kind is CallKind.READ else None,
+    )
+
+
+def plain_name(tool: str) -> str:
+    return tool.lower().replace("_", "")
+
+
+def _canonical(arguments: Row) -> str:
+    try:
+        return as_text(_CANONICAL.encode(arguments))
+    except RecursionError:
+        return "{}"
+
+
+def _kind(tool: str, arguments: Row) -> CallKind:
+    name = plain_name(tool)
+    if name in _EDITORS:
+        return _KINDS.get(plain_name(as_text(arguments.get("command"))), CallKind.EDIT)
+    if name in _KEYBOARDS and not as_text(arguments.get("command")).strip():
+        return CallKind.WAIT
+    kind = _KINDS.get(name, CallKind.OTHER)
+    if kind is CallKind.SHELL and _shell_command(arguments).startswith("apply_patch"):
+        return CallKind.EDIT
+    return kind
+
+
+def _command(kind: CallKind, arguments: Row) -> str:
+    if kind is CallKind.SHELL:
+        return _shell_command(arguments)
+    if kind is CallKind.SEARCH:
+        return _first_text(arguments, "pattern", "query", "url", "prompt")
+    return _first_text(arguments, "url")
+
+
+def _shell_command(arguments: Row) -> str:
+    command = arguments.get("command")
+    if not isinstance(command, list):
+        return _first_text(arguments, "command", "code", "input").strip()
+    words = [as_text(word) for word in command]
+    if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
+        return words[2].strip()
+    return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words)
+
+
+def _texts(kind: CallKind, arguments: Row) -> tuple[str, str]:
+    if kind is CallKind.WRITE:
+        return "", _first_text(arguments, "content")
+    if kind is not CallKind.EDIT:
+        return "", ""
+    if edits := as_rows(arguments.get("edits")):
+        old = "\n".join(_first_text(edit, "old_string", "oldString") for edit in edits)
+        return old, "\n".join(_first_text(edit, "new_string", "newString") for edit in edits)
+    new = _first_text(arguments, "new_string", "insert_text", "patch", "input", "content")
+    if not new and "*** Begin Patch" in (command := _shell_command(arguments)):
+        new = command
+    return _first_text(arguments, "old_string"), new
+
+
+def _patched_file(patch: str) -> str:
+    match = _PATCHED_FILE.search(patch)
+    return match[1].strip() if match else ""
+
+
+def _lines(arguments: Row) -> tuple[int, int] | None:
+    span = arguments.get("view_range")
+    if not (isinstance(span, list) and len(span) == 2):
+        span = [arguments.get("offset", arguments.get("start_line")), arguments.get("end_line")]
+    first, last, count = as_count(span[0]), as_count(span[1]), as_count(arguments.get("limit"))
+    if not (first or last or count):
+        return None
+    first = max(first, 1)
+    return first, last if last >= first else first + (count or _LINES_PER_READ) - 1
+
+
+def _first_text(arguments: Row, *keys: str) -> str:
+    for key in keys:
+        if text := as_text(arguments.get(key)):
+            return text
+    return ""
+
+
+def _scripted_call(script: str) -> tuple[str, Row] | None:
+    """The call in a code-mode script that makes exactly one, with a literal argument."""
+    match = _SCRIPTED_CALL.search(script)
+    if not match or _SCRIPTED_CALL.search(script, match.end()):
+        return None
+    argument = _literal_at(script, match.end())
+    if argument is None and (command := _SCRIPTED_COMMAND.search(script, match.end())):
+        argument = {"cmd": _literal_at(script, command.end())}
+    if isinstance(argument, str):
+        argument = embedded_object(argument) or {"input": argument}
+    return (match[1], argument) if isinstance(argument, dict) else None
+
+
+def _literal_at(script: str, position: int) -> object:
+    try:
+        return json.JSONDecoder().raw_decode(script, position)[0]
+    except (ValueError, RecursionError):
+        return None

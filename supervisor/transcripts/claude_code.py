@@ -1,0 +1,170 @@
+"""Claude Code's transcript, and the stream-json that it prints with `-p`."""
+
+from collections.abc import Iterator
+
+from supervisor.core.events import (
+    MAIN,
+    Compaction,
+    Event,
+    MachinePrompt,
+    Outcome,
+    SubagentEnd,
+    SubagentStart,
+    Usage,
+    UserMessage,
+)
+from supervisor.transcripts.fields import (
+    Row,
+    as_arguments,
+    as_count,
+    as_id,
+    as_row,
+    as_rows,
+    as_text,
+    as_time,
+    content_text,
+)
+from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.recent import Recent
+from supervisor.transcripts.reply import Reply
+
+MOST_SUBAGENTS = 100
+_REMEMBERED_IDS = 20_000
+_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+
+
+class ClaudeCodeReader:
+    """Feed it rows in order. A turn comes out once the next reply or prompt shows that it is complete."""
+
+    def __init__(self, subagent_log: bool = False) -> None:
+        """In a subagent's own log, that subagent is the main agent."""
+        self._subagent_log = subagent_log
+        self._replies = {MAIN: Reply()}
+        self._message_ids: dict[str, str] = {}
+        # A resumed session writes earlier rows again.
+        self._seen: Recent[int, None] = Recent(_REMEMBERED_IDS)
+        self._sidechains: Recent[str, str] = Recent(1000)
+
+    def read(self, row: Row) -> list[Event]:
+        kind = row.get("type")
+        if kind == "progress":
+            return self._progress(row)
+        if kind in ("assistant", "user", "attachment", "system") and self._is_new(as_text(row.get("uuid"))):
+            return list(self._events(row))
+        return []
+
+    def finish(self) -> list[Event]:
+        return [event for reply in reversed(self._replies.values()) for event in reply.close()]
+
+    def _is_new(self, id: str) -> bool:
+        if id and hash(id) in self._seen:
+            return False
+        self._seen.remember(hash(id), None)
+        return True
+
+    def _progress(self, row: Row) -> list[Event]:
+        """Some versions copy a subagent's rows into the parent's log, inside rows of this type."""
+        data = as_row(row.get("data"))
+        inner = as_row(data.get("message"))
+        if data.get("type") != "agent_progress" or inner.get("type") not in ("assistant", "user"):
+            return []
+        parent = row.get("parentToolUseID") or data.get("agentId") or "subagent"
+        return self.read({**inner, "parent_tool_use_id": parent})
+
+    def _events(self, row: Row) -> Iterator[Event]:
+        actor, at = self._actor(row), as_time(row.get("timestamp"))
+        if actor not in self._replies:
+            yield from self._start_subagent(actor, at)
+        reply, kind = self._replies[actor], row["type"]
+        if kind == "assistant":
+            yield from self._assistant(reply, row, at)
+        elif kind == "user":
+            yield from self._user(reply, row, at)
+        elif row.get("subtype") == "compact_boundary":
+            yield from reply.interject(Compaction(at=at))
+        elif (attachment := as_row(row.get("attachment"))).get("type") == "queued_command":
+            yield from _prompt(reply, content_text(attachment.get("prompt")), attachment, at)
+
+    def _actor(self, row: Row) -> str:
+        if parent := as_text(row.get("parent_tool_use_id")):
+            return parent
+        if not row.get("isSidechain"):
+            self._subagent_log &= "message" not in row
+            return MAIN
+        if self._subagent_log:
+            return MAIN
+        # Early versions give a subagent no id: its first row stands for it.
+        uuid = as_text(row.get("uuid"))
+        actor = (
+            as_text(row.get("agentId")) or self._sidechains.get(as_text(row.get("parentUuid"))) or uuid or "subagent"
+        )
+        self._sidechains.remember(uuid, actor)
+        return actor
+
+    def _start_subagent(self, actor: str, at: float) -> Iterator[Event]:
+        if len(self._replies) > MOST_SUBAGENTS:
+            yield from self._end_subagent(next(filter(None, self._replies)), at)
+        self._replies[actor] = Reply(actor)
+        yield SubagentStart("subagent", at=at, actor=actor)
+
+    def _end_subagent(self, actor: str, at: float) -> Iterator[Event]:
+        if actor != MAIN and actor in self._replies:
+            self._message_ids.pop(actor, None)
+            yield from self._replies.pop(actor).close()
+            yield SubagentEnd(at=at, actor=actor)
+
+    def _assistant(self, reply: Reply, row: Row, at: float) -> Iterator[Event]:
+        message = as_row(row.get("message"))
+        if row.get("isApiErrorMessage"):
+            return
+        id = as_text(message.get("id"))
+        if id != self._message_ids.get(reply.actor) if id else not reply.awaits_result:
+            yield from reply.close()
+        self._message_ids[reply.actor] = id
+        for block in _blocks(message):
+            if block.get("type") == "text" and message.get("model") != "<synthetic>":
+                yield from reply.say(as_text(block.get("text")), at)
+            elif block.get("type") == "tool_use":
+                yield from self._tool_use(reply, block, at)
+        if usage := as_row(message.get("usage")):
+            tokens = sum(as_count(usage.get(field)) for field in _TOKEN_FIELDS)
+            yield Usage(id or as_text(row.get("uuid")), tokens, at=at, actor=reply.actor)
+
+    def _tool_use(self, reply: Reply, block: Row, at: float) -> Iterator[Event]:
+        id = as_id(block.get("id"))
+        # Anthropic's ids are unique, so a repeat is a copy. Other models behind a proxy reuse theirs.
+        if not id.startswith("toolu_") or self._is_new(reply.actor + id):
+            yield from reply.call(id, as_text(block.get("name")), as_arguments(block.get("input")), at)
+
+    def _user(self, reply: Reply, row: Row, at: float) -> Iterator[Event]:
+        blocks = _blocks(as_row(row.get("message")))
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                id = as_id(block.get("tool_use_id"))
+                reply.answer(id, content_text(block.get("content")), _outcome(row, block), at)
+                yield from self._end_subagent(id, at)
+        for block in blocks:
+            if block.get("type") == "text" and not row.get("isCompactSummary"):
+                yield from _prompt(reply, as_text(block.get("text")), row, at)
+
+
+def _blocks(message: Row) -> list[Row]:
+    content = message.get("content")
+    return [{"type": "text", "text": content}] if isinstance(content, str) else as_rows(content)
+
+
+def _outcome(row: Row, result: Row) -> Outcome:
+    if not result.get("is_error"):
+        return Outcome.OK
+    return Outcome.REFUSED if row.get("toolDenialKind") else Outcome.ERROR
+
+
+def _prompt(reply: Reply, text: str, row: Row, at: float) -> Iterator[Event]:
+    event = prompt_event(text, at)
+    if isinstance(event, UserMessage):
+        if row.get("isMeta") or row.get("isSynthetic"):
+            return
+        if as_row(row.get("origin")).get("kind", "human") != "human":
+            event = MachinePrompt(event.text, at=at)
+    if event:
+        yield from reply.interject(event)

@@ -1,0 +1,102 @@
+"""Who wrote a prompt. Agents log their own notices in the user's role, and those must not count as direction."""
+
+from supervisor.core.events import Event, Interrupt, MachinePrompt, NewConversation, Outcome, Step, UserMessage
+from supervisor.transcripts.fields import as_text, element_text, without_element
+
+OUR_MARK = "[supervise]"
+"""What our own nudges and refusals begin with."""
+
+_INTERRUPTS = ("[Request interrupted by user", "<turn_aborted>")
+_SENT_BACK = (
+    "Stop hook feedback",
+    "SubagentStop hook feedback",
+    "<hook_prompt",
+    "<goal_context>",
+    "Continue working toward the active thread goal",
+    "Please continue working on the task",
+)
+_NOTIFICATIONS = (
+    "<task-notification>",
+    "<teammate-message",
+    "<agent-notification>",
+    "<bash-notification>",
+    "<subagent_notification>",
+    "<scheduled-task",
+    "<tick>",
+    "System: Potential loop detected",
+    "System: Please continue",
+)
+_NOISE = (
+    OUR_MARK,
+    "<local-command-",
+    "<bash-input>",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "<user-prompt-submit-hook>",
+    "<user_shell_command>",
+    "<environment_context>",
+    "<user_instructions>",
+    "<session_context>",
+    "<permissions",
+    "<skill>",
+    "# AGENTS.md instructions",
+    "Caveat: The messages below",
+    "This session is being continued from a previous conversation",
+    "Base directory for this skill",
+    "Tool loaded.",
+)
+_ADDED_CONTEXT = ("system-reminder", "ide_opened_file", "ide_selection", "hook_context")
+
+# They work the agent's own interface and say nothing to the model.
+_LOCAL_COMMANDS = (
+    "/add-dir /agents /compact /config /context /copy /cost /doctor /effort /exit /export /fast /help /hooks /ide "
+    "/login /logout /mcp /memory /model /permissions /plugin /quit /rename /resume /status /tasks /theme /usage"
+)
+
+_REFUSAL_WORDS = "the user said:\n"
+_ANSWERS = ("User has answered your question", "Your questions have been answered")
+_PLAN_APPROVALS = ("User has approved your plan", "User has approved exiting plan mode")
+
+
+def prompt_event(text: str, at: float = 0.0) -> Event | None:
+    """What a prompt in the user's role amounts to, or None if it is only noise."""
+    text = as_text(text)
+    for tag in _ADDED_CONTEXT:
+        text = without_element(text, tag)
+    text = text.strip()
+    if not text or text.startswith(_NOISE):
+        return None
+    if text.startswith(_INTERRUPTS):
+        return Interrupt(at=at)
+    if text.startswith(_SENT_BACK):
+        ours = text.partition("\n")[2].lstrip().startswith(OUR_MARK)
+        return None if ours else MachinePrompt(text, sends_back=True, at=at)
+    if text.startswith(_NOTIFICATIONS):
+        return MachinePrompt(text, at=at)
+    if text.startswith(("<command-name>", "<command-message>")):
+        return _slash_command(text, at)
+    return UserMessage(text, at=at)
+
+
+def reply_in(step: Step, at: float = 0.0) -> UserMessage | None:
+    """The user's words inside a result: an answer to a question, a plan's approval, or the reason for a refusal."""
+    if step.outcome is Outcome.REFUSED:
+        words = step.output.partition(_REFUSAL_WORDS)[2].partition("\n\nNote: ")[0].strip()
+    elif step.output.startswith(_ANSWERS):
+        words = step.output.partition(": ")[2].partition(". You can now continue")[0]
+    elif step.output.startswith(_PLAN_APPROVALS):
+        words = "Go ahead with the plan."
+    elif step.call.tool in ("AskUserQuestion", "ask_user", "request_user_input") and step.outcome is Outcome.OK:
+        words = step.output
+    else:
+        return None
+    return UserMessage(words, at=at) if words else None
+
+
+def _slash_command(text: str, at: float) -> Event | None:
+    name = element_text(text, "command-name")
+    if name == "/clear":
+        return NewConversation(at=at)
+    if not name or name in _LOCAL_COMMANDS.split():
+        return None
+    return UserMessage(f"{name} {element_text(text, 'command-args')}".strip(), at=at)

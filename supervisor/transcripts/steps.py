@@ -1,0 +1,66 @@
+"""A call and its result as one step, the same whether it came from a hook or from a log."""
+
+import re
+
+from supervisor.core.events import Call, CallKind, Outcome, Step
+from supervisor.transcripts.fields import as_text
+from supervisor.transcripts.prompts import OUR_MARK
+from supervisor.transcripts.wrapping import unwrap
+
+HEAD_CHARACTERS = 8_000
+TAIL_CHARACTERS = 12_000
+CUT_MARK = "\n[...]\n"
+
+# How a result begins when the call was stopped: "The user doesn't want to proceed with this tool use."
+_REFUSAL = re.compile(
+    "|".join(
+        (
+            re.escape(OUR_MARK),
+            # Claude Code
+            r"The user doesn't want to (?:proceed|take this action)",
+            r"User rejected tool use",
+            r"\[(?:Request|Tool call) (?:interrupted|did not complete)",
+            r"Interrupted by user",
+            r"Sibling tool call errored",
+            r"Cancelled: parallel tool call",
+            r"Claude requested permissions to ",
+            r"Permission (?:to use|for this) (?s:.{0,2000}?)(?:has been|was) (?:auto-)?denied",
+            r"This (?:Bash )?command (?:requires approval|contains multiple operations)",
+            r"(?:Hook )?PreToolUse:\S{1,200} (?:hook|denied)",
+            r"\w{1,80} operation blocked by hook",
+            r"Execution stopped by (?:PreToolUse )?hook",
+            # Codex
+            r"(?:Command|Tool call) blocked by PreToolUse hook",
+            r"(?:exec command |patch )?rejected by user",
+            r"(?:Wall time: .{0,40}\n)?aborted(?: by user|\Z)",
+            # Gemini CLI
+            r"Tool execution (?:blocked|denied|cancelled)",
+            r"Agent execution stopped",
+            r"\[Operation Cancelled\]",
+            r"(?:Command was cancelled by user|User cancelled)",
+            # opencode
+            r"(?:Error: )?The user (?:rejected permission|has specified a rule|dismissed)",
+            r"Tool execution aborted",
+        )
+    )
+)
+
+
+def make_step(call: Call, output: str, outcome: Outcome, seconds: float = 0.0) -> Step:
+    """Give UNKNOWN where the harness has no error flag: an exit status in its wrapping then decides."""
+    text, failed, reported_seconds = unwrap(as_text(output), call.kind in (CallKind.SHELL, CallKind.WAIT))
+    if (failed or outcome is not Outcome.OK) and _REFUSAL.match(text):
+        outcome = Outcome.REFUSED
+    elif failed and outcome in (Outcome.OK, Outcome.UNKNOWN):
+        outcome = Outcome.ERROR
+    elif failed is False and outcome is Outcome.UNKNOWN:
+        outcome = Outcome.OK
+    return Step(call, bounded(text), outcome, seconds or reported_seconds)
+
+
+def bounded(text: str) -> str:
+    """The head and the tail of a long text, cut between lines where it has any."""
+    if len(text) <= HEAD_CHARACTERS + len(CUT_MARK) + TAIL_CHARACTERS:
+        return text
+    head, tail = text[:HEAD_CHARACTERS], text[-TAIL_CHARACTERS:]
+    return (head.rpartition("\n")[0] or head) + CUT_MARK + (tail.partition("\n")[2] or tail)
