@@ -1,0 +1,77 @@
+"""Finds and reads theme files."""
+
+import re
+import tomllib
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+DEFAULT_THEME = "terminal"
+LARGEST_FILE = 65_536
+PALETTE = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
+COLOUR_NAMES = ("default", *PALETTE, *(f"bright_{name}" for name in PALETTE))
+MAY_BE_DIM = ("muted", "line")
+HEX_COLOUR = re.compile("#[0-9a-fA-F]{6}")  # #1a2b3c
+
+
+@dataclass(frozen=True)
+class Colours:
+    """The keys of a theme file. What a file leaves out is the terminal's own."""
+
+    description: str = ""
+    background: str = "default"
+    surface: str = "default"
+    text: str = "default"
+    muted: str = "dim"
+    line: str = "dim"
+    accent: str = "cyan"
+    good: str = "green"
+    warning: str = "yellow"
+    danger: str = "red"
+
+
+def theme_files(user_folder: Path | None) -> dict[str, Path]:
+    """By name, the default first. A user's theme replaces a shipped one of the same name."""
+    folders = [_shipped_folder(), *([user_folder] if user_folder else [])]
+    found = {path.stem: path for folder in folders for path in folder.glob("[!.]*.toml")}
+    return {name: found[name] for name in sorted(found, key=lambda name: (name != DEFAULT_THEME, name))}
+
+
+def load_theme(name: str, user_folder: Path | None) -> Colours:
+    files = theme_files(user_folder)
+    if name not in files:
+        raise ValueError(f"There is no theme {name!r}. The themes are: {', '.join(files)}.")
+    table = _read(files[name])
+    for key, value in table.items():
+        if problem := _problem(key, value):
+            raise ValueError(f"{files[name]}: {problem}")
+    colours = Colours(**{key: str(value) for key, value in table.items()})
+    return colours if "surface" in table else replace(colours, surface=colours.background)
+
+
+def _shipped_folder() -> Path:
+    package = Path(__file__).parents[1]
+    in_wheel = package / "themes"
+    return in_wheel if in_wheel.is_dir() else package.parent / "themes"
+
+
+def _read(path: Path) -> dict[str, object]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+        if len(data) > LARGEST_FILE:
+            raise ValueError(f"it is larger than {LARGEST_FILE // 1024} KB")
+        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise ValueError(f"{path}: cannot read this theme: {error}") from error
+
+
+def _problem(key: str, value: object) -> str | None:
+    keys = [field.name for field in fields(Colours)]
+    if key not in keys:
+        return f"unknown key {key!r}. The keys are: {', '.join(keys)}."
+    if not isinstance(value, str):
+        return f"{key} must be text in quotes."
+    names = (*COLOUR_NAMES, "dim") if key in MAY_BE_DIM else COLOUR_NAMES
+    if key == "description" or value in names or HEX_COLOUR.fullmatch(value):
+        return None
+    return f'{key} = {value!r} is not a colour. Use "#rrggbb" or one of: {", ".join(names)}.'
