@@ -1,0 +1,1 @@
+"""How settings files are read, checked and weighed against each other."""

@@ -1,0 +1,69 @@
+"""Every setting by its dotted key, read off the models."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache, reduce
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from supervisor.workspace.config.models import Settings
+
+Table = TypeVar("Table")
+
+TYPE_NAMES: Mapping[object, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "a string",
+    tuple[str, ...]: "a list of strings",
+    Mapping[str, str]: "a table of strings",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    annotation: Any
+    default: Any
+    description: str
+    lowest: int | None
+    highest: int | None
+
+    @property
+    def allowed(self) -> str:
+        if get_origin(self.annotation) is Literal:
+            return " or ".join(map(spell, get_args(self.annotation)))
+        name = TYPE_NAMES[self.annotation]
+        if self.lowest is None:
+            return name
+        return f"{name} from {self.lowest}" + ("" if self.highest is None else f" to {self.highest}")
+
+
+@cache
+def catalogue() -> Mapping[str, Entry]:
+    return {entry.key: entry for entry in _entries(Settings(), "")}
+
+
+def _entries(table: Any, prefix: str) -> Iterator[Entry]:
+    for field in fields(table):
+        key, default, notes = prefix + field.name, getattr(table, field.name), field.metadata
+        if is_dataclass(default):
+            yield from _entries(default, f"{key}.")
+        else:
+            yield Entry(key, field.type, default, notes["description"], notes.get("ge"), notes.get("le"))
+
+
+def value_of(settings: Settings, key: str) -> Any:
+    return reduce(getattr, key.split("."), settings)
+
+
+def with_value(table: Table, key: str, value: object) -> Table:
+    name, _, rest = key.partition(".")
+    if rest:
+        value = with_value(getattr(table, name), rest, value)
+    return replace(table, **{name: value})  # type: ignore[type-var]
+
+
+def spell(value: object) -> str:
+    """A value much as TOML writes it, with control characters escaped."""
+    return json.dumps(value, default=str)

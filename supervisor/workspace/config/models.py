@@ -1,0 +1,47 @@
+"""The tables that the settings files have beyond the rules' limits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from supervisor.core.limits import Limits, setting
+
+
+class SettingsError(Exception):
+    """A settings file cannot be used. The message names the file, the key and what is allowed."""
+
+
+@dataclass(frozen=True)
+class UiSettings:
+    theme: str = setting("terminal", "The colours of the panels and dialogs.")
+    keys: Mapping[str, str] = setting({}, "Key by binding id.")
+
+
+@dataclass(frozen=True)
+class AlertSettings:
+    bell: bool = setting(True, "Ring the terminal's bell on an alert.")
+    title: bool = setting(True, "Show an alert in the terminal's title.")
+    desktop: bool = setting(True, "Send a desktop notification on an alert.")
+    command: tuple[str, ...] = setting(
+        (), "A program to run on an alert: a list of words, or one string that is split into words. No shell runs it."
+    )
+    hung_tool_seconds: int = setting(300, "Alert when a tool has printed nothing for this long.", ge=1)
+
+
+@dataclass(frozen=True)
+class HeadlessSettings:
+    on_hold: Literal["exit", "wait"] = setting("exit", "On a hold with no screen: end the run, or wait for a release.")
+
+
+@dataclass(frozen=True)
+class JournalSettings:
+    enabled: bool = setting(True, "Keep a journal of each session, for `report` and `replay`.")
+    keep_days: int = setting(0, "Delete journals older than this many days; 0 keeps them for ever.", ge=0)
+
+
+@dataclass(frozen=True)
+class Settings(Limits):
+    ui: UiSettings = field(default_factory=UiSettings)
+    alerts: AlertSettings = field(default_factory=AlertSettings)
+    headless: HeadlessSettings = field(default_factory=HeadlessSettings)
+    journal: JournalSettings = field(default_factory=JournalSettings)

@@ -1,0 +1,69 @@
+"""Checks a parsed settings file. This module imports pydantic, so import it only once a file is found."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
+
+from supervisor.workspace.config.catalogue import Entry, catalogue, spell
+from supervisor.workspace.config.models import SettingsError
+
+LONGEST_SHOWN = 60
+
+
+def validate(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> dict[str, Any]:
+    """Values by dotted key. `table` sits under the prefix `ours` in our settings and `theirs` in the file."""
+    return dict(_values(table, path, ours, theirs))
+
+
+def _values(table: Mapping[str, Any], path: Path, ours: str, theirs: str) -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        key, shown = f"{ours}{name}", theirs + spell(str(name))[1:-1][:LONGEST_SHOWN]
+        if key in catalogue():
+            yield key, _checked(catalogue()[key], value, f"{path}: {shown}")
+        elif not _names_under(f"{key}."):
+            raise SettingsError(f"{path}: {shown} is not a setting. {_advice(str(name), ours, theirs)}")
+        elif isinstance(value, dict):
+            yield from _values(value, path, f"{key}.", f"{shown}.")
+        else:
+            raise SettingsError(f"{path}: {shown} must be a table with the keys {', '.join(_names_under(f'{key}.'))}")
+
+
+def _checked(entry: Entry, value: Any, where: str) -> Any:
+    bounded: Any = Annotated[entry.annotation, Field(ge=entry.lowest, le=entry.highest)]
+    if entry.key == "alerts.command" and isinstance(value, str):
+        return _words(value, where)
+    try:
+        return TypeAdapter(bounded).validate_python(tuple(value) if isinstance(value, list) else value, strict=True)
+    except ValueError:
+        raise SettingsError(f"{where} must be {entry.allowed}, not {_describe(value)}") from None
+
+
+def _words(command: str, where: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(command))
+    except ValueError as error:
+        raise SettingsError(f"{where} cannot be split into words: {error}") from None
+
+
+def _describe(value: object) -> str:
+    # A nested value is not spelled out: YAML aliases can make it enormous.
+    if isinstance(value, list | dict):
+        return f"this {'list' if isinstance(value, list) else 'table'}"
+    return spell(value)[:LONGEST_SHOWN]
+
+
+def _names_under(prefix: str) -> list[str]:
+    return list(dict.fromkeys(key.removeprefix(prefix).split(".")[0] for key in catalogue() if key.startswith(prefix)))
+
+
+def _advice(name: str, ours: str, theirs: str) -> str:
+    names = _names_under(ours)
+    wanted = name[:LONGEST_SHOWN].lower().replace("-", "_")
+    misplaced = [key for key in catalogue() if key.endswith(f".{wanted}") and wanted not in names and ours == theirs]
+    guesses = misplaced or [theirs + close for close in get_close_matches(wanted, names, n=1)]
+    guess = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
+    return f"{guess}Allowed here: {', '.join(names)}."
