@@ -1,6 +1,7 @@
 """Claude Code's transcript, and the stream-json that it prints with `-p`."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from supervisor.core.events import (
     MAIN,
@@ -30,7 +31,26 @@ from supervisor.transcripts.reply import Reply
 
 MOST_SUBAGENTS = 100
 _REMEMBERED_IDS = 20_000
+_BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "permission-mode")
 _TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+
+
+def is_transcript(row: Row) -> bool:
+    if "parentUuid" in row or row.get("type") in _BOOKKEEPING:
+        return True
+    return row.get("type") in ("user", "assistant") and isinstance(row.get("message"), dict)
+
+
+def is_stream(row: Row) -> bool:
+    return "session_id" in row and "parentUuid" not in row and row.get("type") in ("system", "user", "assistant")
+
+
+def events(rows: Iterator[Row]) -> Iterator[Event]:
+    head = list(islice(rows, 100))
+    reader = ClaudeCodeReader(subagent_log=all(row.get("isSidechain") for row in head if "message" in row))
+    for row in chain(head, rows):
+        yield from reader.read(row)
+    yield from reader.finish()
 
 
 class ClaudeCodeReader:

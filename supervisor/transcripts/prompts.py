@@ -93,6 +93,14 @@ def reply_in(step: Step, at: float = 0.0) -> UserMessage | None:
     return UserMessage(words, at=at) if words else None
 
 
+def task_statement(prompt: str) -> str:
+    """The task itself, out of the standing instructions that a benchmark harness puts round it."""
+    task = element_text(prompt, "pr_description") or element_text(prompt, "issue_description")
+    task = task or prompt.partition("\nISSUE:\n")[2].partition("\nINSTRUCTIONS:\n")[0]
+    task = task or prompt.partition("\nTask Description:\n")[2].partition("\nCurrent terminal state:")[0]
+    return task.removeprefix("Consider the following PR description:").strip() or prompt
+
+
 def _slash_command(text: str, at: float) -> Event | None:
     name = element_text(text, "command-name")
     if name == "/clear":

@@ -53,6 +53,11 @@ class Reply:
         """The latest call is unanswered, so whatever the model says next is part of this same reply."""
         return bool(self._issued) and self._issued[-1].step is None
 
+    def resume(self) -> Iterator[Event]:
+        """The model speaks again. In a log with no message ids, that is a new reply if it has seen results."""
+        if self.has_calls and not self.awaits_result:
+            yield from self.close()
+
     def say(self, text: str, at: float = 0.0) -> Iterator[Event]:
         if text := text.strip():
             self._spoke, self._at = True, at

@@ -1,0 +1,119 @@
+"""An audit for people to read. Every cell is `Text`, because file names and summaries are not ours."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import track
+from rich.table import Column, Table
+from rich.text import Text
+
+from supervisor.transcripts.audit import Audit, Finding
+from supervisor.transcripts.reading import PLAIN_TEXT
+
+_MOST_FINDINGS = 10
+_ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan"}
+_WIDTH_WHEN_PIPED = 160
+
+
+def with_progress(files: Sequence[Path]) -> Iterable[Path]:
+    console = Console(stderr=True)
+    return track(files, "Auditing", console=console, transient=True) if console.is_terminal else files
+
+
+def print_table(audits: Sequence[Audit], passed_over: int) -> None:
+    """The costliest sessions come last, next to the totals, where the eye lands."""
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_WHEN_PIPED
+    for audit in sorted((each for each in audits if each.findings), key=_cost):
+        console.print(Text(_name(audit.file), "bold"), soft_wrap=True)
+        console.print(Text(f"  {_overview(audit)}", "dim"))
+        console.print(Padding(_findings(audit.findings), (0, 0, 1, 2), expand=False))
+    for note in (note for audit in audits for note in _notes(audit)):
+        console.print(note, soft_wrap=True)
+    for line in _totals([each for each in audits if not each.error], passed_over):
+        console.print(Text(line))
+
+
+def _cost(audit: Audit) -> tuple[bool, int, int]:
+    return audit.count("hold") > 0, audit.turns_after_hold, len(audit.findings)
+
+
+def _overview(audit: Audit) -> str:
+    overview = f"{audit.format}, {_counted(audit.steps, 'step')}"
+    return f"{overview}; {_spent([audit])} after the first hold" if audit.count("hold") else overview
+
+
+def _findings(findings: Sequence[Finding]) -> Table:
+    table = Table(
+        Column("Step", justify="right", no_wrap=True),
+        Column("Action", no_wrap=True),
+        Column("Rule", no_wrap=True),
+        Column("Why", overflow="fold"),
+        box=None,
+        pad_edge=False,
+        header_style="underline",
+    )
+    shown = _most_telling(findings)
+    for finding in shown:
+        action = Text(finding.action, _ACTION_STYLES[finding.action])
+        table.add_row(str(finding.step), action, Text(_printable(finding.rule)), Text(_printable(finding.summary)))
+    if hidden := len(findings) - len(shown):
+        table.add_row("", "", "", Text(f"and {hidden} more; --json lists them all", "dim"))
+    return table
+
+
+def _most_telling(findings: Sequence[Finding]) -> list[Finding]:
+    """The first few, and the first hold wherever it is."""
+    holds = [position for position, finding in enumerate(findings) if finding.action == "hold"]
+    return [each for position, each in enumerate(findings) if position < _MOST_FINDINGS or position in holds[:1]]
+
+
+def _notes(audit: Audit) -> Iterator[Text]:
+    name = _name(audit.file)
+    if audit.error:
+        yield Text(f"Could not read {name}: {_printable(str(audit.error))}", "red")
+    if audit.format == PLAIN_TEXT:
+        yield Text(f"{name}: no steps, as it is empty or plain text. `supervise check` judges wording.", "dim")
+    if audit.skipped_lines:
+        yield Text(f"{name}: skipped {_counted(audit.skipped_lines, 'line')} that did not parse", "dim")
+    if audit.faulty_rules:
+        yield Text(
+            f"{name}: findings may be missing, as {', '.join(sorted(audit.faulty_rules))} raised an error", "red"
+        )
+
+
+def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
+    steps = sum(audit.steps for audit in audits)
+    others = f" Passed over {_counted(passed_over, 'file')} of other JSON." if passed_over else ""
+    yield f"Read {_counted(len(audits), 'transcript')} with {_counted(steps, 'step')}.{others}"
+    holds, nudges, asks = (sum(audit.count(action) for audit in audits) for action in ("hold", "nudge", "ask"))
+    if holds or nudges or asks:
+        alone = sum(not audit.findings for audit in audits)
+        counts = f"{_counted(holds, 'hold')}, {_counted(nudges, 'nudge')} and {_counted(asks, 'library question')}"
+        yield f"{counts}; {_counted(alone, 'transcript')} left alone."
+    elif steps:
+        yield "It would not have stepped in."
+    if holds:
+        yield f"{_spent(audits)} came after a first hold."
+
+
+def _spent(audits: Sequence[Audit]) -> str:
+    turns = _counted(sum(audit.turns_after_hold for audit in audits), "turn")
+    tokens = sum(audit.tokens_after_hold for audit in audits)
+    return f"{turns} and {_counted(tokens, 'token')}" if tokens else turns
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _name(file: Path) -> str:
+    home = Path.home()
+    return _printable(f"~/{file.relative_to(home)}" if file.is_relative_to(home) else str(file))
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in text)

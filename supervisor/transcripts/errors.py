@@ -1,0 +1,21 @@
+"""Why a transcript could not be read. Each message names the cause, and leaves the file's name to the caller."""
+
+
+class TranscriptError(Exception):
+    pass
+
+
+class OpenError(TranscriptError):
+    """The system would not give us the file."""
+
+
+class LimitError(TranscriptError):
+    """It is past one of the size limits."""
+
+
+class DamageError(TranscriptError):
+    """It is not text, or its JSON or its compression is broken."""
+
+
+class FormatError(TranscriptError):
+    """It is sound, but not a transcript that we know."""

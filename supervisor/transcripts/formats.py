@@ -1,0 +1,48 @@
+"""The log formats that we read, and how each is recognised."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from supervisor.core.events import Event, NewConversation
+from supervisor.transcripts import atif, chat, claude_code, codex, gemini, mini_swe_agent, openhands, swe_agent
+from supervisor.transcripts.fields import Row
+
+Reader = Callable[[Iterator[Row]], Iterator[Event]]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    claims: Callable[[Row], bool]
+    """Only this format has such a row."""
+    events: Reader
+
+
+def _whole_runs(name: str, claims: Callable[[Row], bool], run_events: Callable[[Row], Iterator[Event]]) -> Format:
+    """A format in which one row is a whole run."""
+
+    def events(rows: Iterator[Row]) -> Iterator[Event]:
+        for number, row in enumerate(filter(claims, rows)):
+            if number:
+                yield NewConversation()
+            yield from run_events(row)
+
+    return Format(name, claims, events)
+
+
+# The first to claim a row wins, so the plain chat comes last.
+FORMATS = (
+    Format("claude-stream", claude_code.is_stream, claude_code.events),
+    Format("claude-code", claude_code.is_transcript, claude_code.events),
+    Format("codex", codex.is_rollout, codex.events),
+    Format("gemini-cli", gemini.is_chat, gemini.events),
+    _whole_runs("atif", atif.is_trajectory, atif.events),
+    _whole_runs("mini-swe-agent", mini_swe_agent.is_trajectory, mini_swe_agent.events),
+    _whole_runs("swe-agent", swe_agent.is_trajectory, swe_agent.events),
+    Format("openhands", openhands.is_log, openhands.events),
+    Format("chat", chat.is_chat, chat.events),
+)
+
+
+def format_of(row: Row) -> Format | None:
+    return next((each for each in FORMATS if each.claims(row)), None)

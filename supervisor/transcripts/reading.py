@@ -1,0 +1,127 @@
+"""Opening a transcript of any format. The content decides the format, never the name."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from supervisor.core.events import Event
+from supervisor.transcripts.errors import DamageError, FormatError, LimitError, OpenError
+from supervisor.transcripts.fields import Row
+from supervisor.transcripts.formats import format_of
+from supervisor.transcripts.lines import LARGEST_FILE, MB, Lines
+from supervisor.transcripts.rows import LineRows, document_rows, looks_like_json, parse_line
+
+PLAIN_TEXT = "text"
+HARNESS_STATE = "harness-state"
+
+_HEAD_LINES = 20
+_HEAD_SIZE = MB
+_KEPT_TEXT = 200_000
+
+
+class Transcript:
+    """Read `events` once. Both making one and reading it may raise a TranscriptError."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self.format = PLAIN_TEXT
+        self.events: Iterator[Event] = iter(())
+        self.text = ""
+        """The end of a plain text, which has no events."""
+        self.state: Row = {}
+        """An outer harness's state, which has none either."""
+        self._lines = Lines(stream)
+        self._line_rows = LineRows(())
+        self._recognise(iter(self._lines))
+
+    @property
+    def skipped(self) -> int:
+        """The lines so far that did not parse."""
+        return self._line_rows.skipped + self._lines.cut_short
+
+    def _recognise(self, rest: Iterator[str]) -> None:
+        blank, head = _head(rest)
+        lines = chain(("\n" for _ in range(blank)), head, rest)
+        filled = [(number, line) for number, line in enumerate(head, blank + 1) if line.strip()]
+        if _is_json_lines(filled):
+            self._line_rows = LineRows(lines)
+            self._choose_format(iter(self._line_rows))
+        elif looks_like_json("".join(line[:200] for _, line in filled[:2])):
+            self._choose_format(document_rows(lines))
+        else:
+            self.text = _end_of_text(lines)
+
+    def _choose_format(self, rows: Iterator[Row]) -> None:
+        for row in rows:
+            if found := format_of(row):
+                self.format, self.events = found.name, found.events(chain([row], rows))
+                return
+            if "taskHistory" in row:
+                self.format, self.state = HARNESS_STATE, row
+                return
+        raise FormatError("it is JSON, but not in a known transcript format")
+
+
+@contextmanager
+def open_transcript(path: Path) -> Iterator[Transcript]:
+    try:
+        stream = path.open("rb")
+    except (OSError, ValueError) as error:
+        raise OpenError(getattr(error, "strerror", None) or str(error)) from error
+    with stream:
+        if os.fstat(stream.fileno()).st_size > LARGEST_FILE:
+            raise LimitError(f"the file is larger than the limit of {LARGEST_FILE // MB} MB")
+        with stream_transcript(stream) as transcript:
+            yield transcript
+
+
+@contextmanager
+def stream_transcript(stream: io.RawIOBase | io.BufferedIOBase) -> Iterator[Transcript]:
+    """Takes the stream over, and may close it."""
+    try:
+        yield Transcript(stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream))
+    except MemoryError:
+        raise LimitError("there is not enough memory to read it") from None
+
+
+def _head(lines: Iterator[str]) -> tuple[int, list[str]]:
+    """The number of blank lines at the start, and the first lines after them."""
+    blank, size, filled = 0, 0, 0
+    head: list[str] = []
+    for line in lines:
+        if line.isspace() and not head:
+            blank += 1
+            continue
+        head.append(line)
+        size, filled = size + len(line), filled + (not line.isspace())
+        if filled >= _HEAD_LINES or (size > _HEAD_SIZE and filled > 1):
+            break
+    return blank, head
+
+
+def _is_json_lines(head: list[tuple[int, str]]) -> bool:
+    if not head:
+        return False
+    values = (parse_line(line, number) for number, line in head)
+    first, first_line = next(values), head[0][1].lstrip()
+    if looks_like_json(first_line):
+        # The first row may be damaged; but in a document, no second line is an object by itself.
+        return first is not None or (first_line.startswith("{") and isinstance(next(values, None), dict))
+    # Warnings may come before the rows. Prose that quotes a row or two is still prose.
+    rows = [value for value in values if isinstance(value, dict)]
+    return 2 * len(rows) >= len(head) and any(map(format_of, rows))
+
+
+def _end_of_text(lines: Iterable[str]) -> str:
+    kept: list[str] = []
+    size = 0
+    for line in lines:
+        if "\0" in line:
+            raise DamageError("it is not text")
+        kept.append(line)
+        size += len(line)
+        if size > 2 * _KEPT_TEXT:
+            kept, size = ["".join(kept)[-_KEPT_TEXT:]], _KEPT_TEXT
+    return "".join(kept)[-_KEPT_TEXT:]
