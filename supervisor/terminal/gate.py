@@ -1,0 +1,60 @@
+"""Decides which of the user's input reaches the agent, and when."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from supervisor.terminal.keys import is_ctrl_z, is_press
+
+
+class InputGate:
+    def __init__(self, write: Callable[[bytes], None]) -> None:
+        self._write = write
+        self._pauses = 0
+        self._queued = bytearray()
+        self._last_press = b""
+        self.frozen = False
+        self.last_input_at = 0.0
+
+    def send_keys(self, keys: list[bytes]) -> bool:
+        """Keys that came together go on together. False if they were refused."""
+        if self.frozen:
+            return False
+        self._pass(b"".join(keys))
+        self.last_input_at = time.monotonic()
+        if is_press(keys[-1][:80]):
+            self._last_press = keys[-1][:80]
+        return True
+
+    def send_report(self, data: bytes, *, scrolls: bool = False) -> None:
+        """Mouse, focus and scrolling, which do not count as typing."""
+        if data and (scrolls or not self.frozen):
+            self._pass(data)
+
+    @property
+    def asked_to_suspend(self) -> bool:
+        return is_ctrl_z(self._last_press) and time.monotonic() - self.last_input_at < 5
+
+    def _pass(self, data: bytes) -> None:
+        if self._pauses:
+            self._queued += data
+        else:
+            self._write(data)
+
+    def __enter__(self) -> None:
+        self._pauses += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._pauses -= 1
+        if self._pauses:
+            return
+        queued, self._queued = bytes(self._queued), bytearray()
+        if queued and not self.frozen:
+            self._write(queued)
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()

@@ -1,0 +1,1 @@
+"""Ghostty's emulator. Nothing outside this package touches its C interface."""

@@ -1,0 +1,141 @@
+"""The user's own terminal: taken over before the agent starts, and given back as it was found."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import termios
+import time
+import tty
+from typing import Any, ClassVar
+
+from supervisor.terminal.tokens import Reply, Token, Tokenizer
+from supervisor.terminal.traits import COLOUR_QUERIES, FEATURE_QUERIES, LAST_QUERY, Traits, answers_last_query
+
+TtySettings = list[Any]
+STDIN, STDOUT = 0, 1
+ANSWER_TIMEOUT = 0.6
+
+# Save the title; alternate screen; no cursor or wrapping; mouse, focus and paste reports.
+_ENTER_SCREEN = (
+    "\x1b[22;0t\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1000h\x1b[?1002h\x1b[?1003h\x1b[?1006h\x1b[?1004h\x1b[?2004h"
+)
+_LEAVE_SCREEN = (
+    "\x1b[?2026l\x1b[?2004l\x1b[?1004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l\x1b[?1l\x1b>"
+    "\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h\x1b[23;0t"
+)
+
+
+class OuterTerminal:
+    """Does nothing when standard input and output are not a terminal."""
+
+    current: ClassVar[OuterTerminal | None] = None
+    """A process has one terminal; this is it, while entered."""
+
+    def __init__(self) -> None:
+        self.settings: TtySettings | None = None
+        """The user's own, which the agent inherits."""
+        self.traits = Traits()
+        self.tokenizer = Tokenizer()
+        self.typed_ahead: list[Token] = []
+        self._undo: list[str] = []
+        self._raw = self._had_screen = False
+        self._answers_due = 0.0
+
+    def __enter__(self) -> OuterTerminal:
+        OuterTerminal.current = self
+        if os.isatty(STDIN) and os.isatty(STDOUT):
+            self.settings = termios.tcgetattr(STDIN)
+            self.make_raw()
+            # Apple's Terminal prints pieces of the queries that it does not know.
+            features = "" if os.environ.get("TERM_PROGRAM") == "Apple_Terminal" else FEATURE_QUERIES
+            self.write(COLOUR_QUERIES + features + LAST_QUERY)
+            self._answers_due = time.monotonic() + ANSWER_TIMEOUT
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        OuterTerminal.current = None
+        self.collect_answers()  # Or they would be typed into the shell.
+        self.restore()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        try:
+            columns, rows = os.get_terminal_size(STDOUT)
+        except OSError:
+            columns = rows = 0
+        return columns or 80, rows or 24
+
+    @property
+    def in_foreground(self) -> bool:
+        try:
+            return os.tcgetpgrp(STDIN) == os.getpgrp()
+        except OSError:
+            return True
+
+    def collect_answers(self) -> Traits:
+        """Reads the answers to the opening queries, which have usually long arrived. Keys go to `typed_ahead`."""
+        while self._answers_due:
+            patience = max(self._answers_due - time.monotonic(), 0)
+            data = self.read() if select.select([STDIN], [], [], patience)[0] else b""
+            if not data or not patience:
+                self._answers_due = 0.0
+            for token in self.tokenizer.feed(data):
+                self._sort_early(token)
+        return self.traits
+
+    def _sort_early(self, token: Token) -> None:
+        if not isinstance(token, Reply):
+            self.typed_ahead.append(token)
+        elif answers_last_query(token.data):
+            self._answers_due = 0.0
+        else:
+            self.traits.learn(token.data)
+
+    def make_raw(self) -> None:
+        """Every key arrives as its bytes. Output processing stays on, so that messages still print properly."""
+        if self.settings is None:
+            return
+        raw = [*self.settings[: tty.CC], list(self.settings[tty.CC])]
+        raw[tty.IFLAG] &= ~(termios.IXON | termios.ICRNL | termios.INLCR | termios.IGNCR | termios.ISTRIP)
+        raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+        raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0
+        with contextlib.suppress(termios.error):
+            termios.tcsetattr(STDIN, termios.TCSANOW, raw)
+        self._raw = True
+
+    def enter_screen(self) -> None:
+        self._had_screen = True
+        self.write(_ENTER_SCREEN)
+        self.undo_later(_LEAVE_SCREEN)
+
+    def undo_later(self, sequence: str) -> None:
+        """Has `leave_screen` write this, for a change that not every session makes."""
+        if sequence not in self._undo:
+            self._undo.append(sequence)
+
+    def leave_screen(self) -> None:
+        undo, self._undo = self._undo, []
+        self.write("".join(reversed(undo)))
+
+    def restore(self) -> None:
+        self.leave_screen()
+        if self._raw and self.settings is not None:
+            self._raw = False
+            with contextlib.suppress(termios.error):
+                # Mouse reports that are still unread would be junk in the shell.
+                termios.tcsetattr(STDIN, termios.TCSAFLUSH if self._had_screen else termios.TCSANOW, self.settings)
+
+    def read(self) -> bytes:
+        """Empty once the terminal is gone."""
+        try:
+            return os.read(STDIN, 1 << 16)
+        except OSError:
+            return b""
+
+    def write(self, text: str) -> None:
+        remaining = memoryview(text.encode(errors="replace"))
+        with contextlib.suppress(OSError):
+            while remaining:
+                remaining = remaining[os.write(STDOUT, remaining) :]
