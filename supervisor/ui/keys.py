@@ -122,7 +122,9 @@ def _checked(action: Action, written: str) -> str:
         usable, allowed = bool(CONTROL_KEY.fullmatch(key)), CHORDS
     elif action.places in (_MENU, _REPLAY):
         usable = _is_chord(key) or bool(CHARACTER_KEY.fullmatch(key)) or key in SYMBOLS or key in NAMED_KEYS
-        allowed = f"a letter, a digit, {', '.join(NAMED_KEYS)}, one of {' '.join(SYMBOLS.values())}, f1 to f12, or {CHORDS}"
+        allowed = (
+            f"a letter, a digit, {', '.join(NAMED_KEYS)}, one of {' '.join(SYMBOLS.values())}, f1 to f12, or {CHORDS}"
+        )
     else:
         usable, allowed = _is_chord(key), f"f1 to f12, or {CHORDS}, since other keys type into the field"
     if not usable:

@@ -1,0 +1,92 @@
+"""What all dialogs share: a titled frame that fits the window."""
+
+from collections.abc import Iterable
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from supervisor.ui.context import Context
+
+FRAME_COLUMNS = 4
+FRAME_ROWS = 2
+
+
+class Dialog(ModalScreen[str | None]):
+    DEFAULT_CSS = """
+    Dialog {
+        align: center middle;
+        overflow: hidden;
+        #frame {
+            height: auto;
+            padding: 0 1;
+            border: round $accent;
+            border-title-style: bold;
+            border-subtitle-color: $foreground;
+            background: $surface;
+            color: $foreground;
+        }
+        Page { background: $surface; }
+    }
+    """
+    WIDEST = 80
+    HEADING = ""
+    HINT = "Esc closes"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+        self.frame = Vertical(id="frame")
+
+    @property
+    def inner_width(self) -> int:
+        columns = self.app.size.width
+        return max(1, min(self.WIDEST, columns - self.context.sidebar_columns(columns)) - FRAME_COLUMNS)
+
+    @property
+    def inner_height(self) -> int:
+        return max(1, self.app.size.height - FRAME_ROWS)
+
+    def parts(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def draw(self) -> None:
+        """Fills the parts. Called again whenever the session or the window changes."""
+        raise NotImplementedError
+
+    def take_key(self, key: str) -> bool:
+        """Sees each key before the focused widget does."""
+        if key == "escape":
+            self.close()
+        return key == "escape"
+
+    def compose(self) -> ComposeResult:
+        self.frame.border_title = Content(self.HEADING)
+        self.frame.border_subtitle = Content.styled(self.HINT, "$muted")
+        with self.frame:
+            yield from self.parts()
+
+    def on_mount(self) -> None:
+        self._draw_safely()
+
+    def redraw(self) -> None:
+        if self.is_mounted:
+            self._draw_safely()
+
+    def close(self, result: str | None = None) -> None:
+        if self.app.screen is self:
+            self.dismiss(result)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.take_key("escape")
+
+    def _draw_safely(self) -> None:
+        # Over the pane only, so that the counters stay in sight.
+        self.styles.padding = (0, self.context.sidebar_columns(self.app.size.width), 0, 0)
+        self.frame.styles.width = self.inner_width + FRAME_COLUMNS
+        with self.context.surviving(f"{self.HEADING.lower() or 'report'} dialog"):
+            self.draw()

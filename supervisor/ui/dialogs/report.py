@@ -1,0 +1,135 @@
+"""The stuck report and the library question."""
+
+from collections.abc import Iterable
+
+from textual.widget import Widget
+
+from supervisor.core.events import Command
+from supervisor.core.verdicts import Report
+from supervisor.session.view import Role
+from supervisor.ui.context import Context
+from supervisor.ui.dialogs.answers import BUTTON_COMMANDS, typed_command
+from supervisor.ui.dialogs.buttons import Button, Buttons
+from supervisor.ui.dialogs.confirm import ConfirmStop
+from supervisor.ui.dialogs.dialog import Dialog
+from supervisor.ui.dialogs.field import Field
+from supervisor.ui.drawing.report import AGENT_WORDS, ReportPage, choices, field_labels, first_row_with, notes
+from supervisor.ui.drawing.text import BLANK, Rows, label, muted
+from supervisor.ui.hold_flow import HoldFlow
+from supervisor.ui.keys import Place
+from supervisor.ui.offers import report_offers
+from supervisor.ui.plain import plain
+from supervisor.ui.widgets import Page, Panel
+
+ROOMY_FROM = 30
+"""Rows from which the dialog can spare some for margins."""
+LONGEST_COPY = 70_000
+
+
+class ReportDialog(Dialog):
+    DEFAULT_CSS = "ReportDialog #frame { border: round $error; }"
+    WIDEST = 96
+    AUTO_FOCUS = "Field, Page"
+
+    def __init__(self, context: Context, flow: HoldFlow, report: Report) -> None:
+        super().__init__(context)
+        self._flow = flow
+        self._report = report
+        self._answerable = context.view.role is Role.OWNER
+        self._remark = ""
+        self._page, self._notes, self._field = Page("report"), Panel("notes"), Field(flow.draft)
+        self._page.can_focus = not self._answerable
+        actions = context.keymap.in_places(Place.LIBRARY if report.library else Place.REPORT)
+        self._buttons = Buttons(context.keymap, actions)
+
+    def parts(self) -> Iterable[Widget]:
+        yield from (self._page, self._notes)
+        if self._answerable:
+            yield self._field
+        yield self._buttons
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._flow.pause.restart)
+
+    def draw(self) -> None:
+        before = self._report
+        if hold := self.context.snapshot.status.hold:
+            self._report = hold.report
+        self.frame.border_title = label(self._report.title, self.inner_width)
+        self.frame.border_subtitle = muted("Esc shows the output; it stays held" if self._answerable else "Esc closes")
+        taken = self._buttons.offer(report_offers(self.context), self.inner_width) + self._draw_field()
+        self._draw_page(self.inner_height - taken - self._draw_notes())
+        if self._report.agent_words != before.agent_words:
+            self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
+
+    def take_key(self, key: str) -> bool:
+        for name in report_offers(self.context):
+            if self.context.keymap.key(name) == key:
+                self._press(name)
+                return True
+        return self._page.turn_page(key) or super().take_key(key)
+
+    def action_pick(self, index: int) -> None:
+        if self._answerable:
+            self._field.fill(choices(self._report)[index])
+            self._field.focus()
+
+    def on_settled(self) -> None:
+        self.redraw()
+
+    def on_button_pressed(self, message: Button.Pressed) -> None:
+        self._press(message.name)
+
+    def on_field_sent(self) -> None:
+        self._submit(typed_command(self._report, self._field.text))
+
+    def on_field_browsed(self, message: Field.Browsed) -> None:
+        ring = ["", *choices(self._report)]
+        if self._field.text in ring:
+            self._field.fill(ring[(ring.index(self._field.text) + message.direction) % len(ring)])
+
+    def on_text_area_changed(self) -> None:
+        self._flow.draft = self._field.text
+        self.redraw()
+
+    def _press(self, name: str) -> None:
+        if name == "stop":
+            self.app.push_screen(ConfirmStop(self.context))
+        elif name == "copy":
+            self._copy()
+        else:
+            self._submit(BUTTON_COMMANDS[name])
+
+    def _submit(self, command: Command) -> None:
+        self._remark = "That went wrong; the header says more. The agent is still held."
+        with self.context.surviving("answering"):
+            self._remark = self.context.view.submit(command) or ""
+        self.redraw()
+
+    def _copy(self) -> None:
+        from supervisor.session.report_text import report_text
+
+        self.app.copy_to_clipboard(plain(report_text(self._report), LONGEST_COPY))
+        self._remark = "Copied, if your terminal lets programs set the clipboard."
+        self.redraw()
+
+    def _draw_field(self) -> int:
+        if not self._answerable:
+            return 0
+        field = self._field
+        field.browsing = field.text in ("", *choices(self._report))
+        field.border_title, field.placeholder, field.border_subtitle = field_labels(self._report, self._flow.settling)
+        field.styles.height = field.rows_needed
+        return field.rows_needed
+
+    def _draw_notes(self) -> int:
+        rows = notes(self.context.snapshot, self.context.view.role, self._remark, self.inner_width)[:6]
+        self._notes.show(rows)
+        self._notes.styles.height = len(rows)
+        return len(rows)
+
+    def _draw_page(self, room: int) -> None:
+        margin: Rows = [BLANK] if self.inner_height >= ROOMY_FROM else []
+        room -= 2 * len(margin)
+        page = ReportPage(self._report, self.inner_width - 1, room - 2 * len(margin), self._field.text)
+        self._page.show_within([*margin, *self.context.guarded("report", page.rows), *margin], room)

@@ -1,0 +1,69 @@
+"""The top row: who is running where, and in what state."""
+
+from pathlib import Path
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from supervisor.session.view import Role, Snapshot, State
+from supervisor.ui.drawing.text import BLANK, clickable, first_that_fits, muted, spaced, spread, styled
+from supervisor.ui.plain import one_line
+
+STATES = {
+    State.WORKING: ("● working", "$success"),
+    State.WAITING: ("○ waiting", ""),
+    State.HELD: (" ■ HELD ", "bold reverse $error"),
+    State.UNSUPERVISED: (" ▲ UNSUPERVISED ", "bold reverse $warning"),
+    State.ENDED: ("□ ended", "$muted"),
+}
+ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
+ROOM_FOR_A_WARNING = 36
+
+
+def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Content:
+    name = spaced([styled(one_line(snapshot.agent, 40), "bold"), styled(ROLES[role], "$accent")], 2)
+    reserved = name.cell_length + 2 + (ROOM_FOR_A_WARNING if snapshot.warnings else 0)
+    right = first_that_fits(_states(snapshot, reopen_keys), width - reserved)
+    room = width - name.cell_length - right.cell_length - 4
+    middle = _warning(snapshot.warnings, room) if snapshot.warnings else muted(short_path(snapshot.cwd, room))
+    return spread(spaced([name, middle], 2), right, width)
+
+
+def state_badge(state: State) -> Content:
+    return styled(*STATES[state])
+
+
+def short_path(path: str, width: int) -> str:
+    """From the home folder, and cut at the front if need be."""
+    home = str(Path("~").expanduser())
+    shown = one_line("~" + path.removeprefix(home) if (path + "/").startswith(home + "/") else path, 4096)
+    if cell_len(shown) <= width:
+        return shown
+    tails = (f"…{shown[start:]}" for start in range(max(1, len(shown) - width), len(shown) - 4))
+    return next((tail for tail in tails if cell_len(tail) <= width), "")
+
+
+def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
+    """From the fullest to the barest."""
+    badge = state_badge(snapshot.state)
+    detail = muted(one_line(snapshot.detail, 60))
+    reopen = BLANK
+    if snapshot.status.hold and reopen_keys:
+        reopen = clickable(Content.assemble((reopen_keys, "bold $accent"), " shows the report"), "app.do('report')")
+        badge = clickable(badge, "app.do('report')")
+    mode = styled(one_line(snapshot.mode, 60), "$warning")
+    intern = muted("intern mode on") if snapshot.status.intern_mode else styled("intern mode off")
+    watching = styled(f"{snapshot.watchers} watching", "$accent") if snapshot.watchers else BLANK
+    return [
+        spaced([spaced([badge, detail], 1), reopen, mode, intern, watching]),
+        spaced([badge, reopen, mode, intern, watching]),
+        spaced([badge, reopen, mode, watching], 2),
+        spaced([badge, reopen or mode], 2),
+        badge,
+    ]
+
+
+def _warning(warnings: tuple[str, ...], width: int) -> Content:
+    more = f" +{len(warnings) - 1}" if len(warnings) > 1 else ""
+    first = Content(f"▲ {one_line(warnings[0])}").truncate(max(1, width - len(more)), ellipsis=True)
+    return clickable((first + more).stylize("$warning"), "app.do('details')")

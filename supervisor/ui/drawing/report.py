@@ -1,0 +1,109 @@
+"""The text of the stuck report and of the library question."""
+
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from textual.content import Content
+
+from supervisor.core.verdicts import LibraryQuestion, Report
+from supervisor.session.view import Role, Snapshot
+from supervisor.ui.drawing.tasks import warnings
+from supervisor.ui.drawing.text import BLANK, Rows, clickable, hanging, muted, paragraphs, quoted, styled, wrapped
+from supervisor.ui.plain import one_line, plain
+
+HEADING = "bold $accent"
+AGENT_WORDS = "The agent's own words"
+
+
+def choices(report: Report) -> list[str]:
+    """What can be picked to fill the field."""
+    offered = [candidate.name for candidate in report.library.candidates] if report.library else report.options
+    return [plain(text) for text in offered[: len(ascii_uppercase)]]
+
+
+@dataclass(frozen=True)
+class ReportPage:
+    report: Report
+    width: int
+    height: int
+    typed: str = ""
+    """What is in the field: the choice that it equals is marked."""
+
+    def rows(self) -> Rows:
+        """Airy where there is room, and dense where that avoids scrolling."""
+        blocks = self._library(self.report.library) if self.report.library else self._stuck()
+        airy = paragraphs(blocks)
+        return airy if len(airy) <= self.height else [row for block in blocks for row in block]
+
+    def _stuck(self) -> list[Rows]:
+        report = self.report
+        options = [self._choice(index, "Option {}: ", text) for index, text in enumerate(choices(report))]
+        return [
+            self._sentence("What I'm trying to accomplish:", report.goal),
+            self._list("Tried so far:", report.attempts),
+            self._sentence("What keeps failing:", report.failing),
+            _headed("What I think I need to move forward:", options),
+            self._agent_words(f"{AGENT_WORDS}:"),
+            self._list("Likely causes:", report.causes),
+        ]
+
+    def _library(self, question: LibraryQuestion) -> list[Rows]:
+        candidates = [
+            self._choice(index, "{}: ", " — ".join(filter(None, (candidate.name, candidate.description))))
+            + hanging(muted("     $ "), candidate.install, self.width, "$muted")
+            for index, candidate in enumerate(question.candidates[: len(ascii_uppercase)])
+        ]
+        return [
+            self._sentence("What I'm trying to accomplish:", self.report.goal),
+            self._sentence("The gap:", question.gap),
+            self._sentence("Manifests checked:", ", ".join(question.manifests) or "none found, so nothing is declared"),
+            _headed("Candidates (none is a recommendation):", candidates),
+            self._agent_words(f"{AGENT_WORDS} (possibly incomplete):"),
+        ]
+
+    def _sentence(self, heading: str, text: str) -> Rows:
+        return wrapped(Content.assemble((heading, HEADING), " ", plain(text).strip()), self.width) if text else []
+
+    def _list(self, heading: str, items: tuple[str, ...]) -> Rows:
+        return _headed(heading, [hanging(muted("- "), one_line(item, 1000), self.width) for item in items])
+
+    def _choice(self, index: int, name: str, text: str) -> Rows:
+        picked = choices(self.report)[index] == self.typed
+        bullet = styled("▸ ", "bold $accent") if picked else muted("- ")
+        title = styled(name.format(ascii_uppercase[index]), "bold $accent" if picked else "bold")
+        first, *rest = wrapped(title + styled(one_line(text, 2000), "$accent" if picked else ""), self.width - 2)
+        return [clickable(row, f"screen.pick({index})") for row in (bullet + first, *(row.pad_left(2) for row in rest))]
+
+    def _agent_words(self, heading: str) -> Rows:
+        words = self.report.agent_words
+        return _headed(heading, [quoted(words, self.width, "italic")] if words else [])
+
+
+def field_labels(report: Report, settling: bool) -> tuple[Content, Content, Content]:
+    """The field's title, its placeholder and the hint below it."""
+    title = Content("Waiting for your choice." if report.library else "Waiting for direction.")
+    if settling:
+        return title, styled("Keys are ignored until you pause typing…", "$warning"), BLANK
+    placeholder = "Name the package to use" if report.library else "Tell the agent what to do"
+    picking = f"↑↓ pick {'a candidate' if report.library else 'an option'} · " if choices(report) else ""
+    return title, muted(placeholder), muted(f"{picking}Enter sends")
+
+
+def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:
+    """What stays in sight below the report, however it is scrolled."""
+    asking = "Waiting for the agent's one reply. It can run no tool." if snapshot.status.asking else ""
+    watching = "Waiting for direction. You are watching: only the owner can answer." if role is Role.WATCHER else ""
+    return [
+        *(hanging(styled("» ", "bold $accent"), remark, width, "bold") if remark else []),
+        *(hanging(styled("… ", "bold $accent"), asking, width, "bold") if asking else []),
+        *warnings(snapshot.hold_notes, width),
+        *(hanging(BLANK, watching, width, "bold") if watching else []),
+    ]
+
+
+def first_row_with(rows: Rows, start: str) -> int:
+    return next((index for index, row in enumerate(rows) if row.plain.startswith(start)), 0)
+
+
+def _headed(heading: str, items: list[Rows]) -> Rows:
+    return [styled(heading, HEADING), *(row for item in items for row in item)] if items else []

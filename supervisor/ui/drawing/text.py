@@ -1,0 +1,77 @@
+"""The pieces that rows are made of."""
+
+from collections.abc import Iterable, Sequence
+
+from textual.content import Content
+
+from supervisor.ui.plain import one_line, plain
+
+Rows = list[Content]
+BLANK = Content("")
+
+
+def styled(text: str, style: str = "") -> Content:
+    return Content.styled(text, style) if style else Content(text)
+
+
+def muted(text: str) -> Content:
+    return styled(text, "$muted")
+
+
+def clickable(content: Content, action: str) -> Content:
+    return content.stylize(f"@click={action}")
+
+
+def key_hint(key: str, label: str, action: str = "") -> Content:
+    hint = Content.assemble((key, "bold $accent"), " ", muted(label))
+    return clickable(hint, action) if action else hint
+
+
+def spaced(parts: Iterable[Content], gap: int = 3) -> Content:
+    return Content(" " * gap).join(part for part in parts if part)
+
+
+def fit(content: Content, width: int) -> Content:
+    return content.truncate(max(0, width), ellipsis=True)
+
+
+def spread(left: Content, right: Content, width: int) -> Content:
+    """`right` sits at the far edge, and `left` gives way to it."""
+    if not right:
+        return fit(left, width)
+    left = fit(left, width - right.cell_length - 2)
+    return fit(left + " " * (width - left.cell_length - right.cell_length) + right, width)
+
+
+def first_that_fits(choices: Sequence[Content], width: int) -> Content:
+    return next((choice for choice in choices if choice.cell_length <= width), choices[-1])
+
+
+def wrapped(content: Content, width: int) -> Rows:
+    return [row.rstrip() for row in content.wrap(max(2, width))] or [BLANK]
+
+
+def hanging(lead: Content, text: str, width: int, style: str = "") -> Rows:
+    """Foreign text, wrapped and indented to clear `lead`."""
+    first, *rest = wrapped(styled(plain(text).strip("\n"), style), width - lead.cell_length)
+    return [lead + first, *(row.pad_left(lead.cell_length) for row in rest)]
+
+
+def quoted(text: str, width: int, style: str = "") -> Rows:
+    """Foreign text behind a bar on every row, so that it cannot pass for ours."""
+    return [styled("│ ", "$line") + row for row in hanging(BLANK, text, width - 2, style)]
+
+
+def label(text: str, width: int, style: str = "") -> Content:
+    """Foreign text on one row."""
+    return fit(styled(one_line(text), style), width)
+
+
+def rule(title: str, width: int) -> Content:
+    tail = "─" * (width - len(title) - 3)
+    return Content.assemble(("─ ", "$line"), (title, "bold"), " ", (tail, "$line"))
+
+
+def paragraphs(blocks: Iterable[Rows]) -> Rows:
+    """With a blank row between those that have something."""
+    return [row for block in blocks if block for row in (BLANK, *block)][1:]

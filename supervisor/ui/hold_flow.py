@@ -1,0 +1,60 @@
+"""Keeps the report dialog in step with the hold, which may begin or end from another terminal."""
+
+from textual.app import App
+from textual.message import Message
+
+from supervisor.core.verdicts import Hold
+from supervisor.session.view import Role
+from supervisor.ui.context import Context
+from supervisor.ui.pacing import TypingPause
+
+
+class Settled(Message):
+    """The user's typing has paused, so the report may take keys."""
+
+
+class HoldFlow:
+    def __init__(self, app: App[None], context: Context) -> None:
+        self.app = app
+        self.context = context
+        self.draft = ""
+        """What is typed in the field. It survives tucking the report away."""
+        self.settling = False
+        """The report has just opened by itself, and keys that come now were meant for the agent."""
+        self.pause = TypingPause(lambda: app.call_later(self._settle))
+        self._identity: tuple[object, ...] | None = None
+
+    def follow(self) -> None:
+        hold = self.context.snapshot.status.hold
+        identity = _identity(hold) if hold else None
+        if identity == self._identity:
+            return
+        self._identity = identity
+        self.draft = ""
+        self.settling = False
+        self.close_dialogs()
+        role = self.context.view.role
+        if hold and role is not Role.REPLAY:
+            self.show(settling=role is Role.OWNER)
+
+    def show(self, settling: bool = False) -> None:
+        if hold := self.context.snapshot.status.hold:
+            with self.context.surviving("report dialog"):
+                from supervisor.ui.dialogs.report import ReportDialog
+
+                self.close_dialogs()
+                self.app.push_screen(ReportDialog(self.context, self, hold.report))
+                self.settling = settling
+
+    def close_dialogs(self) -> None:
+        while len(self.app.screen_stack) > 1:
+            self.app.pop_screen()
+
+    def _settle(self) -> None:
+        self.settling = False
+        self.app.screen.post_message(Settled())
+
+
+def _identity(hold: Hold) -> tuple[object, ...]:
+    """The report itself changes during a hold, when the agent answers."""
+    return hold.rule, hold.actor, hold.step, hold.summary

@@ -1,0 +1,93 @@
+"""The screen that is always there: header, pane, panels and footer."""
+
+import time
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.screen import Screen
+from textual.timer import Timer
+from textual.widget import Widget
+
+from supervisor.session.view import Role
+from supervisor.ui.context import Context
+from supervisor.ui.drawing.counters import folded_counters
+from supervisor.ui.drawing.footer import footer
+from supervisor.ui.drawing.header import header
+from supervisor.ui.drawing.sidebar import sidebar
+from supervisor.ui.drawing.text import BLANK, styled
+from supervisor.ui.layout import SIDEBAR_COLUMNS
+from supervisor.ui.widgets import Panel
+
+NOTICE_SECONDS = 5.0
+
+
+class MainScreen(Screen[None], inherit_bindings=False):
+    DEFAULT_CSS = f"""
+    MainScreen {{
+        overflow: hidden;
+        Panel {{ background: $background; color: $foreground; }}
+        #header, #footer {{ height: 1; padding: 0 1; }}
+        #sidebar {{ width: {SIDEBAR_COLUMNS}; height: 1fr; }}
+        .stage {{ width: 1fr; height: 1fr; }}
+    }}
+    """
+
+    def __init__(self, context: Context, stage: Widget) -> None:
+        """`stage` is the pane, or what a replay shows in its place."""
+        super().__init__()
+        self.context = context
+        self.stage = stage.add_class("stage")
+        self._header, self._sidebar, self._footer = Panel("header"), Panel("sidebar"), Panel("footer")
+        self._notice = BLANK
+        self._notice_timer: Timer | None = None
+        self._lines_back = 0
+
+    @property
+    def reopen_keys(self) -> str:
+        names = ("menu", "report") if self.context.view.role is Role.OWNER else ("report",)
+        return " ".join(map(self.context.keymap.shown, names))
+
+    def compose(self) -> ComposeResult:
+        self.redraw()
+        yield self._header
+        yield Horizontal(self.stage, self._sidebar)
+        yield self._footer
+
+    def on_screen_suspend(self) -> None:
+        self.redraw()
+
+    def on_screen_resume(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        context = self.context
+        columns, rows = self.app.size
+        beside = bool(context.sidebar_columns(columns))
+        if self._sidebar.display != beside:
+            self._sidebar.display = beside
+        if beside:
+            self._sidebar.show(sidebar(context.snapshot, time.time(), SIDEBAR_COLUMNS, rows - 2, context.guarded))
+        self._header.show(context.guarded("header", lambda: [self._header_row(columns - 2)]))
+        self._footer.show(context.guarded("status line", lambda: [self._footer_row(columns - 2, folded=not beside)]))
+
+    def tell(self, text: str) -> None:
+        """Shows a notice in the footer for a moment. A toast would cover the pane."""
+        if self._notice_timer:
+            self._notice_timer.stop()
+        self._notice_timer = self.set_timer(NOTICE_SECONDS, lambda: self.tell("")) if text else None
+        self._notice = styled(text, "bold")
+        self.redraw()
+
+    def show_scrollback(self, lines_back: int) -> None:
+        self._lines_back = lines_back
+        self.redraw()
+
+    def _header_row(self, width: int) -> Content:
+        return header(self.context.snapshot, self.context.view.role, self.reopen_keys if self.is_active else "", width)
+
+    def _footer_row(self, width: int, folded: bool) -> Content:
+        context = self.context
+        scrolled = styled(f"↑ scrolled back {self._lines_back:,}", "$warning") if self._lines_back else BLANK
+        status = folded_counters(context.snapshot, time.time()) if folded else []
+        return footer(context.view.role, context.keymap, self._notice or scrolled, status, width)

@@ -1,0 +1,122 @@
+"""The widgets that show drawn rows."""
+
+from itertools import zip_longest
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.visual import Visual
+from textual.widget import Widget
+
+from supervisor.ui.drawing.text import BLANK, Rows
+
+
+class Panel(Widget):
+    """Repaints only the rows that changed. It takes no focus, so typing still reaches the agent after a click."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(id=name)
+        self.auto_links = False
+        self.rows: Rows = []
+
+    def show(self, rows: Rows) -> None:
+        before, self.rows = self.rows, rows
+        for y, (old, new) in enumerate(zip_longest(before, rows, fillvalue=BLANK)):
+            if not old.is_same(new):
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def render_line(self, y: int) -> Strip:
+        return _strip(self, self.rows[y] if y < len(self.rows) else BLANK)
+
+
+class Page(ScrollView, can_focus=True):
+    """Rows that scroll. Draw them one column short, to leave room for the scrollbar."""
+
+    DEFAULT_CSS = "Page { overflow: hidden auto; scrollbar-size-vertical: 1; }"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(id=name)
+        self.auto_links = False
+        self.rows: Rows = []
+
+    def show(self, rows: Rows) -> None:
+        if len(rows) != len(self.rows) or not all(map(Content.is_same, rows, self.rows)):
+            self.rows = rows
+            self.virtual_size = Size(0, len(rows))
+            self.refresh()
+
+    def show_within(self, rows: Rows, most: int) -> None:
+        """Is as tall as its rows, up to `most`."""
+        self.show(rows)
+        self.styles.height = max(1, min(len(rows), most))
+
+    def turn_page(self, key: str) -> bool:
+        """Whether the key was one that turns the page."""
+        if key in ("pageup", "pagedown"):
+            self.scroll_relative(y=max(1, self.size.height - 1) * (-1 if key == "pageup" else 1), animate=False)
+        return key in ("pageup", "pagedown")
+
+    def row(self, index: int) -> Content:
+        return self.rows[index] if index < len(self.rows) else BLANK
+
+    def render_line(self, y: int) -> Strip:
+        return _strip(self, self.row(self.scroll_offset.y + y))
+
+
+class Chooser(Page):
+    """A page with one row under the cursor."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown", "move(10)"),
+        Binding("home", "move(-1_000_000)"),
+        Binding("end", "move(1_000_000)"),
+        Binding("enter", "choose"),
+    ]
+
+    class Moved(Message):
+        pass
+
+    class Chosen(Message):
+        pass
+
+    cursor = 0
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False)
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def row(self, index: int) -> Content:
+        row = super().row(index)
+        if index != self.cursor or not self.rows:
+            return " " + row
+        return (" " + row.without_spans).truncate(self.size.width, pad=True).stylize("bold reverse $accent")
+
+    def action_move(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_choose(self) -> None:
+        if self.rows:
+            self.post_message(self.Chosen())
+
+    def on_resize(self) -> None:
+        self.move_to(self.cursor)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and (index := offset.y + self.scroll_offset.y) < len(self.rows):
+            self.move_to(index)
+            self.action_choose()
+
+
+def _strip(widget: Widget, row: Content) -> Strip:
+    width = max(1, widget.size.width)
+    return Visual.to_strips(widget, row.truncate(width, ellipsis=True, pad=True), width, 1, widget.visual_style)[0]

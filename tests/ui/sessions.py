@@ -1,0 +1,159 @@
+"""Sessions that tests set by hand, and a way to read the screen."""
+
+import time
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from supervisor.core.events import TaskState
+from supervisor.core.status import Gauge, Status, TaskStatus
+from supervisor.core.verdicts import Candidate, Hold, LibraryQuestion, Report, TurnKind
+from supervisor.session.view import FeedEntry, Role, Snapshot, State, Tone
+from supervisor.ui.app import SupervisorApp
+from supervisor.ui.options import UiOptions
+
+REPORT = Report(
+    title="STUCK REPORT — doom loop",
+    goal="Make the token refresh work so that people stay signed in",
+    attempts=(
+        "Edited auth.py to add a grace period: test_token still fails",
+        "Edited auth.py to round the expiry: test_token still fails",
+        "Edited auth.py to refresh earlier: test_token still fails",
+    ),
+    failing="test_token, 4 times, always with AssertionError: assert 3600 == 60",
+    options=(
+        "Look at clock.py: the traceback points there, and every edit went to auth.py.",
+        "Undo the edits to auth.py and explain the failure before changing anything.",
+    ),
+    causes=("The edits went to auth.py, while the traceback ends in clock.py.",),
+    ignorable=True,
+)
+QUESTION = Report(
+    title="LIBRARY NEEDED",
+    goal="Read the settings file",
+    library=LibraryQuestion(
+        gap="The agent wants to install pyyaml, which the project does not declare.",
+        manifests=("pyproject.toml",),
+        candidates=(Candidate("pyyaml", "asked for by the agent", "pip install pyyaml"),),
+    ),
+)
+STATUS = Status(
+    since_progress=Gauge(6, 12, 8),
+    same_failure=Gauge(2, 4, 3, "test_token"),
+    impasse_score=35,
+    turns=41,
+    tokens=182_400,
+    recent_turns=(TurnKind.NEUTRAL, TurnKind.PROGRESS, TurnKind.PROVISIONAL, *[TurnKind.STALLED] * 6),
+)
+TASKS = (TaskStatus("Add login", TaskState.DONE), TaskStatus("Fix token refresh", TaskState.ACTIVE, selections=2))
+FEED = (
+    FeedEntry(1, 1e9, Tone.PROGRESS, "test_login passes now", ("1 failed, 7 passed",)),
+    FeedEntry(2, 1e9, Tone.PROVISIONAL, "edited auth.py", ("+ grace = 5",)),
+    FeedEntry(3, 1e9, Tone.FAILURE, "test_token fails again (2)", ("assert 3600 == 60",)),
+)
+
+
+def working(**changes):
+    snapshot = Snapshot("a1b2", "claude-code", "/srv/api", State.WORKING, time.time() - 750, STATUS, FEED)
+    return replace(snapshot, **changes)
+
+
+class SetSession:
+    """Shows what the test sets, and records what the screen asks for."""
+
+    def __init__(self, role=Role.OWNER, terminal=None, **changes):
+        self.role = role
+        self.terminal = terminal
+        self.shown = working(**changes)
+        self.subscribers = []
+        self.commands = []
+        self.degraded = []
+        self.rejection = None
+        self.stopped = False
+
+    def snapshot(self):
+        return self.shown
+
+    def subscribe(self, changed):
+        self.subscribers.append(changed)
+
+    def submit(self, command):
+        self.commands.append(command)
+        return self.rejection
+
+    def stop_agent(self):
+        self.stopped = True
+        self.set(state=State.ENDED)
+
+    def degrade(self, part, error):
+        self.degraded.append((part, error))
+
+    def set(self, **changes):
+        self.shown = replace(self.shown, **changes)
+        for changed in self.subscribers:
+            changed()
+
+    def set_status(self, **changes):
+        self.set(status=replace(self.shown.status, **changes))
+
+    def hold(self, report=REPORT, step=9):
+        self.set_status(hold=Hold("doom loop", "test_token failed 4 times", report, step=step))
+        self.set(state=State.HELD)
+
+    def release(self):
+        self.set_status(hold=None)
+        self.set(state=State.WORKING)
+
+
+class SetReplay(SetSession):
+    def __init__(self, positions, findings=()):
+        super().__init__(Role.REPLAY)
+        self.positions = positions
+        self.findings = findings
+        self.position = 0
+        self.length = len(positions)
+
+    def current(self):
+        return self.positions[self.position]
+
+    def seek(self, position):
+        self.position = position
+        self.hold() if position in self.findings else self.release()
+
+    def seek_finding(self, direction):
+        if ahead := [found for found in self.findings[::direction] if (found - self.position) * direction > 0]:
+            self.seek(ahead[0])
+
+
+class Viewer:
+    """Reads the topmost screen of an app that runs without a terminal."""
+
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.press = pilot.press
+
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, f"Timed out at this screen:\n{self.text()}"
+            await self.pilot.pause(0.02)
+
+    async def sees(self, text):
+        await self.until(lambda: text in self.text())
+
+    async def loses(self, text):
+        await self.until(lambda: text not in self.text())
+
+    async def click(self, text):
+        await self.sees(text)
+        y, line = next((y, line) for y, line in enumerate(self.text().split("\n")) if text in line)
+        await self.pilot.click(offset=(line.index(text), y))
+
+
+@asynccontextmanager
+async def showing(session, size=(120, 36), **options):
+    async with SupervisorApp(session, UiOptions(**options)).run_test(size=size) as pilot:
+        yield Viewer(pilot)
