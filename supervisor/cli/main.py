@@ -1,33 +1,93 @@
 """The `supervise` command. Subcommands are imported on use, so that the agent starts at once."""
 
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import click
 
 from supervisor import __version__
+from supervisor.cli.options import Options
 
-# Each is a click command of that name in that module of this package.
-COMMANDS = {
-    "check": ("check", "check"),
-    "audit": ("audit", "audit"),
-    "gate": ("gate", "gate"),
-    "mcp": ("mcp", "mcp"),
+# By section of the help: each command, and the module of this package that defines it under that name.
+SECTIONS = {
+    "Run an agent": {
+        **dict.fromkeys(("claude-code", "codex", "gemini", "opencode", "aider", "run"), "agents"),
+        "demo": "demo",
+    },
+    "Follow sessions": {
+        "ls": "sessions",
+        "watch": "watch",
+        "hold": "control",
+        "release": "control",
+        "report": "postmortem",
+        "replay": "replay",
+    },
+    "Judge transcripts": {"check": "check", "audit": "audit"},
+    "Connect and set up": {
+        "gate": "gate",
+        "mcp": "mcp",
+        "setup": "setup",
+        "doctor": "doctor",
+        "completion": "shell",
+        "help": "shell",
+    },
 }
+MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
+ALIASES = {"claude": "claude-code"}
+
+EXAMPLES = """\b
+Our options go before the agent's name; all after it goes to the agent:
+  supervise demo
+  supervise claude-code --continue
+  supervise --max-turns 20 codex
+  supervise run -- ./fix-until-green.sh"""
 
 
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        name = ALIASES.get(cmd_name, cmd_name)
+        if name not in MODULES:
             return None
-        module, name = COMMANDS[cmd_name]
-        command: click.Command = getattr(import_module(f"supervisor.cli.{module}"), name)
+        command: click.Command = getattr(import_module(f"supervisor.cli.{MODULES[name]}"), name.replace("-", "_"))
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if not ctx.resilient_parsing and not name.startswith("-") and ALIASES.get(name, name) not in MODULES:
+            from difflib import get_close_matches
 
-@click.group(cls=LazyGroup)
+            close = get_close_matches(name, MODULES, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"For any other program: supervise run -- {name}"
+            ctx.fail(f"No such command {name!r}. {hint}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl([(name, found.get_short_help_str(64)) for name, found in commands.items() if found])
+
+
+@click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--observe", is_flag=True, help="Show what would happen, but never nudge or hold.")
+@click.option("--strict", is_flag=True, help="Count reading and waiting as turns without progress too.")
+@click.option("--max-turns", type=click.IntRange(min=1), metavar="N", help="Hold after N turns without progress (12).")
+@click.option("--no-intern", is_flag=True, help="Start with intern mode, the check-in limit, off.")
+@click.option("--headless", is_flag=True, help="Show no interface; on a hold, print the report and exit 75.")
+@click.option("--task", metavar="NAME", help="Count launches of this task, to break an outer loop.")
+@click.option("--record", is_flag=True, help="Also record the screen, as asciicast, beside the journal.")
+@click.option("--theme", metavar="NAME", help="terminal, dark, light, high-contrast, or one of your own.")
+@click.option(
+    "--config", type=click.Path(dir_okay=False, path_type=Path), help="Read this file instead of your config.toml."
+)
 @click.version_option(__version__, prog_name="supervise")
-def main() -> None:
-    """Run a coding agent, and hold it when it is stuck."""
+@click.pass_context
+def main(ctx: click.Context, /, **options: Any) -> None:
+    """Run a coding agent as usual, and hold it when it is stuck."""
+    ctx.obj = Options(**options)

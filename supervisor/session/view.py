@@ -52,6 +52,18 @@ class FeedEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class Alert:
+    number: int
+    """Rises by one with each alert of the session."""
+    kind: str
+    title: str
+    body: str
+    bell: bool = True
+    retitle: bool = True
+    desktop: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     """All text here may come from an agent or a tool: show it as plain text."""
 
@@ -73,6 +85,8 @@ class Snapshot:
     """What a hold cannot stop, for the report dialog."""
     can_ask: bool = True
     watchers: int = 0
+    alert: Alert | None = None
+    """The episode that needs a person, until it is over."""
     ended_at: float | None = None
     """Where elapsed time stops: at the end, or at the moment being replayed."""
 

@@ -1,0 +1,143 @@
+"""The two sides of an adapter: what an agent offers the session, and what the session offers back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from supervisor.core.events import CallRequest, Event, Turn
+from supervisor.core.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from supervisor.terminal.terminal import Terminal
+
+
+class LaunchError(Exception):
+    """The agent cannot be started. The message tells the user what to do."""
+
+
+class Activity(Enum):
+    STARTING = "starting"
+    WORKING = "working"
+    IDLE = "idle"
+    PERMISSION = "permission"
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: Path
+
+
+class Host(Protocol):
+    """The session, as an adapter sees it."""
+
+    @property
+    def pid(self) -> int:
+        """The agent's process."""
+
+    @property
+    def folder(self) -> Path:
+        """Private, and removed when the session ends."""
+
+    @property
+    def terminal(self) -> Terminal | None:
+        """None in a headless run, unless the adapter reads output."""
+
+    @property
+    def headless(self) -> bool:
+        """Nothing can be typed."""
+
+    def tell(self, event: Event) -> None:
+        """Judges an event that needs no look at the project."""
+
+    async def finish_turn(self, turn: Turn) -> None:
+        """Adds what changed on disk, then judges the turn."""
+
+    async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
+        """Judges a call before it runs. None if a hold came first: ask again after it."""
+
+    def call_ended(self, call_id: str) -> None:
+        """A requested call is over, so it is not hung."""
+
+    def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:
+        """Names the agent's own conversation. True if its earlier counters were brought back."""
+
+    def set_activity(self, activity: Activity) -> None: ...
+
+    def set_unsupervised(self, reason: str | None) -> None:
+        """Says that the agent's hooks do not reach us, or with None that they do after all."""
+
+    def note(self, text: str, *, warning: bool = False) -> None:
+        """Adds a line to the feed."""
+
+    def alert(self, what: str, body: str) -> None:
+        """Calls the user. `what` follows the agent's name: "seems to be looping"."""
+
+    def warn(self, part: str, text: str | None) -> None:
+        """Shows a warning in the header, or with None takes it down."""
+
+    def degrade(self, part: str, error: BaseException) -> None:
+        """Logs the cause and says in the header that `part` is out of order."""
+
+
+class Agent(ABC):
+    """One launch of one agent."""
+
+    name: str
+    program: str
+    install_hint: str = ""
+    mode: str = ""
+    """How it falls short of full supervision, for the header."""
+    can_ask: bool = False
+    reads_output: bool = False
+    """It is judged from what it prints, so even a headless run passes its output through an emulator."""
+
+    host: Host
+
+    def is_headless(self, args: Sequence[str]) -> bool:
+        """Whether these arguments make it print and exit, with no interface of its own."""
+        return bool({"-h", "--help", "--version"}.intersection(args))
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        """There is nothing to supervise, so it runs bare."""
+        return len(args) == 1 and Agent.is_headless(self, args) and self.is_headless(args)
+
+    @abstractmethod
+    def prepare(self, launch: Launch, folder: Path) -> Launch:
+        """Adds our hooks to the launch. `folder` is private, and is removed when the session ends."""
+
+    @abstractmethod
+    async def follow(self) -> None:
+        """Tells `self.host` what the agent does, until cancelled."""
+
+    @abstractmethod
+    def nudge(self, message: str, actor: str) -> None: ...
+
+    @abstractmethod
+    def hold(self) -> None:
+        """From now on no tool runs and no turn starts. May be called while held."""
+
+    @abstractmethod
+    async def deliver(self, words: str, actor: str) -> None:
+        """While still held, puts the user's words where the actor's next model request finds them."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Lets the agent run again."""
+
+    async def ask(self, words: str, actor: str) -> None:
+        """Lets the held actor reply once, with no tool, and tells the host an AgentAnswer."""
+        raise NotImplementedError(f"{self.name} cannot be asked while it is held")
+
+    def hold_notes(self) -> tuple[str, ...]:
+        """What the hold does not stop. Called now and then while held, off the event loop."""
+        return ()
+
+    def let_end(self) -> None:  # noqa: B027 (most holds stop no process)
+        """The agent was told to end, or is gone: continue any process that the hold stopped."""

@@ -1,0 +1,78 @@
+"""Claude Code's prompt on the screen, and typing into it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from supervisor.agents.keyboard import ENTER, eventually, paste
+
+if TYPE_CHECKING:
+    from supervisor.terminal.terminal import Terminal
+
+PROMPT_MARKS = ("❯", ">")
+STASH_DRAFT = b"\x13"
+NEW_LINE = b"\x1b\r"
+# A longer paste, or one of several lines, reaches the model marked as perhaps not the user's words.
+MAX_PASTE_CHARACTERS = 400
+
+ECHO_SECONDS = 3.0
+RECEIPT_SECONDS = 2.5
+ENTER_ATTEMPTS = 3
+
+
+def box_rows(lines: Sequence[str], cursor_row: int) -> slice | None:
+    """The rows of the prompt box. None unless the cursor is in that box, so None under any dialog."""
+    rules = [row for row, line in enumerate(lines) if line.startswith("──")]
+    top = max((row for row in rules if row < cursor_row), default=None)
+    bottom = min((row for row in rules if row > cursor_row), default=None)
+    if top is None or bottom is None or not lines[top + 1].startswith(PROMPT_MARKS):
+        return None
+    return slice(top + 1, bottom)
+
+
+class PromptBox:
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+
+    @property
+    def draft(self) -> str | None:
+        """What is typed in the box, or None if keys would go elsewhere."""
+        if not (rows := box_rows(self._terminal.lines(), self._terminal.cursor[1])):
+            return None
+        # The placeholder in an empty prompt is faint.
+        return "\n".join(line[1:] for line in self._terminal.lines(without_faint=True)[rows]).strip()
+
+    async def send(self, text: str, is_safe: Callable[[], bool], was_received: Callable[[], bool]) -> bool:
+        """Types and submits the text, keeping any draft. False if it could not, or if no receipt came."""
+        if not is_safe() or not await self._put_draft_aside():
+            return False
+        self._terminal.write(b"".join(_keys(text)))
+        if not await eventually(lambda: _ends_with(self.draft, text), ECHO_SECONDS):
+            return False
+        for _ in range(ENTER_ATTEMPTS):
+            if is_safe() and _ends_with(self.draft, text):
+                self._terminal.write(ENTER)
+            if await eventually(was_received, RECEIPT_SECONDS):
+                return True
+        return False
+
+    async def _put_draft_aside(self) -> bool:
+        """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
+        if self.draft:
+            self._terminal.write(STASH_DRAFT)
+            await eventually(lambda: self.draft == "", ECHO_SECONDS)
+        return self.draft == ""
+
+
+def _keys(text: str) -> Iterator[bytes]:
+    # The last space keeps a final backslash from swallowing Enter, and a final @path from opening a menu.
+    for number, line in enumerate(f"{text} ".split("\n")):
+        if number:
+            yield NEW_LINE
+        for start in range(0, len(line), MAX_PASTE_CHARACTERS):
+            yield paste(line[start : start + MAX_PASTE_CHARACTERS])
+
+
+def _ends_with(draft: str | None, text: str) -> bool:
+    return bool(draft) and "".join((draft or "").split()).endswith("".join(text.split())[-12:])

@@ -1,0 +1,18 @@
+"""The demo's scripted agent speaks Claude Code's hook protocol, so it gets that adapter."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from supervisor.agents.base import Launch
+from supervisor.agents.claude.agent import ClaudeCode
+
+
+class DemoAgent(ClaudeCode):
+    name = "demo"
+    mode = "scripted"
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        """The launch names only the Python to run it with."""
+        hooked = super().add_hooks(launch, folder)
+        python, *flags = hooked.argv
+        return replace(hooked, argv=[python, "-m", "supervisor.demo", f"--transcript={folder / 'demo.jsonl'}", *flags])

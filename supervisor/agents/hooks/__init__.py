@@ -1,0 +1,1 @@
+"""What every agent with hooks shares: the endpoint, the relay for command hooks, and the gate."""

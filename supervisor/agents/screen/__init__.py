@@ -1,0 +1,1 @@
+"""The adapter for any program: judged from its output, held by stopping its processes."""

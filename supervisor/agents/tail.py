@@ -1,0 +1,60 @@
+"""Follows a JSON Lines log that another program is writing."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+MAX_LINE_BYTES = 32 << 20
+CHUNK_BYTES = 1 << 20
+
+
+class Tail:
+    """Gives each complete row once. The file may be missing, cut short or replaced at any time."""
+
+    def __init__(self, path: Path, history_bytes: int = 0) -> None:
+        """Of what the file holds already, only the last `history_bytes` are read."""
+        self.path = path
+        self._partial = bytearray()
+        self._offset, self._inode = 0, 0
+        if status := self._stat():
+            self._offset, self._inode = max(0, status.st_size - history_bytes), status.st_ino
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        while chunk := self._read():
+            end = chunk.rfind(b"\n") + 1
+            if end:
+                lines, self._partial = (self._partial + chunk[:end]).split(b"\n"), bytearray()
+                yield from filter(None, map(_row, lines))
+            self._partial += chunk[end:]
+            if len(self._partial) > MAX_LINE_BYTES:
+                self._partial.clear()
+
+    def _stat(self) -> os.stat_result | None:
+        try:
+            return self.path.stat()
+        except OSError:
+            return None
+
+    def _read(self) -> bytes:
+        if not (status := self._stat()):
+            return b""
+        if status.st_ino != self._inode or status.st_size < self._offset:
+            self._offset, self._inode = 0, status.st_ino
+            self._partial.clear()
+        if status.st_size == self._offset:
+            return b""
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            chunk = file.read(CHUNK_BYTES)
+        self._offset += len(chunk)
+        return chunk
+
+
+def _row(line: bytearray) -> dict[str, Any] | None:
+    try:
+        row = json.loads(line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) else None

@@ -1,0 +1,55 @@
+"""The commands that run an agent."""
+
+import click
+
+from supervisor.cli.options import options_of, working_folder
+
+
+class AgentCommand(click.Command):
+    """Leaves every argument to the agent, `--help` and `--` included."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.args = args
+        return []
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[ARGS]..."]
+
+
+def _launch(ctx: click.Context, name: str, argv: list[str] | None = None) -> None:
+    from supervisor.agents.registry import new_agent
+    from supervisor.cli.launch import launch
+
+    agent = new_agent(name)
+    ctx.exit(launch(agent, argv or [agent.program, *ctx.args], options_of(ctx), working_folder()))
+
+
+def _agent_command(name: str, title: str, example: str) -> click.Command:
+    return AgentCommand(
+        name,
+        callback=lambda: _launch(click.get_current_context(), name),
+        help=f"Run {title}, and hold it when it is stuck.\n\nARGS go to {title} untouched. Its exit status is ours.",
+        epilog=f"\b\nExample:\n  supervise {name} {example}",
+        add_help_option=False,
+    )
+
+
+claude_code = _agent_command("claude-code", "Claude Code", "--continue")
+codex = _agent_command("codex", "Codex", '"make the failing test pass"')
+gemini = _agent_command("gemini", "Gemini CLI", "--model gemini-2.5-pro")
+opencode = _agent_command("opencode", "opencode", "--continue")
+aider = _agent_command("aider", "aider", '--test-cmd "pytest -q" --auto-test')
+
+
+@click.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog="\b\nExample:\n  supervise run -- ./fix-until-green.sh --verbose",
+)
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.pass_context
+def run(ctx: click.Context, command: tuple[str, ...]) -> None:
+    """Run any other program, judged from its output.
+
+    A hold stops its whole process tree, and a release continues it. Its exit status is ours.
+    """
+    _launch(ctx, "run", list(command))

@@ -1,0 +1,67 @@
+"""A run in the user's terminal, with the pane and the panels."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import termios
+
+from supervisor.agents.base import LaunchError
+from supervisor.session.plan import Plan
+from supervisor.terminal.child import Child
+from supervisor.terminal.outer import OuterTerminal
+from supervisor.ui.layout import pane_size
+from supervisor.ui.options import UiOptions
+
+
+def run_attended(plan: Plan, ui_options: UiOptions) -> int:
+    if plan.task and (refusal := _refusal(plan)):
+        print(refusal, file=sys.stderr)
+        return os.EX_TEMPFAIL
+    size, tty_settings = pane_size(*os.get_terminal_size()), termios.tcgetattr(0)
+    with OuterTerminal() as outer:
+        try:
+            child = Child.spawn(plan.launch.argv, plan.launch.env, plan.launch.cwd, size)
+        except OSError as error:
+            raise LaunchError(f"{plan.launch.argv[0]} could not be started: {error.strerror}.") from None
+        from supervisor.session.guardian import guarded
+
+        with guarded(child.pid, plan.folder, RESET, tty_settings):
+            exit_status, farewell = asyncio.run(_supervise(plan, ui_options, child, size, outer))
+    with contextlib.suppress(OSError):
+        print(farewell, flush=True)
+    return exit_status
+
+
+RESET = "\x1b[?1049l"
+
+
+def _refusal(plan: Plan) -> str | None:
+    from supervisor.session.services import refusal_to_launch
+
+    return refusal_to_launch(plan)
+
+
+async def _supervise(
+    plan: Plan, ui_options: UiOptions, child: Child, size: tuple[int, int], outer: OuterTerminal
+) -> tuple[int, str]:
+    from supervisor.session.lifetime import closing_line, new_session, run_to_the_end
+    from supervisor.session.report_text import printable
+    from supervisor.session.session import AgentProcess
+    from supervisor.terminal.terminal import Terminal
+    from supervisor.ui.run import run_ui
+
+    terminal = Terminal(size, child, outer)
+    terminal.start()
+    session = new_session(plan, AgentProcess(child.pid, terminal.wait, terminal))
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, session.stop_agent)
+    supervising = asyncio.create_task(run_to_the_end(session))
+    try:
+        await run_ui(session, ui_options)
+    except Exception as error:
+        session.degrade("the screen", error)
+    session.stop_agent(signal.SIGHUP)
+    exit_status = await supervising
+    last_words = terminal.last_words().rstrip("\r\n")
+    return exit_status, "\n".join(filter(None, [last_words, printable(closing_line(session, exit_status))]))

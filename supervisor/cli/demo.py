@@ -1,0 +1,26 @@
+"""`supervise demo`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from supervisor.cli.options import options_of
+
+
+@click.command(epilog="\b\nExample:\n  supervise --theme dark demo")
+@click.pass_context
+def demo(ctx: click.Context) -> None:
+    """Watch a scripted agent get stuck, then set it right.
+
+    It works in a temporary project with really failing tests. No account and no network are needed.
+    """
+    from supervisor.agents.demo import DemoAgent
+    from supervisor.cli.launch import launch
+    from supervisor.demo.project import create_project
+
+    with tempfile.TemporaryDirectory(prefix="supervise-demo-") as folder:
+        project = create_project(Path(folder))
+        exit_status = launch(DemoAgent(), [sys.executable], options_of(ctx), project)
+    ctx.exit(exit_status)

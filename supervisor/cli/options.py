@@ -1,0 +1,82 @@
+"""The options that come before a command, and the settings that they make."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from supervisor.ui.options import UiOptions
+    from supervisor.workspace.settings import Settings
+
+
+class CommandError(click.ClickException):
+    """One line that names the cause. Exit 1 is left to mean a finding."""
+
+    exit_code = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    observe: bool = False
+    strict: bool = False
+    max_turns: int | None = None
+    no_intern: bool = False
+    headless: bool = False
+    task: str | None = None
+    record: bool = False
+    theme: str | None = None
+    config: Path | None = None
+
+    def load_settings(self, project: Path) -> tuple[Settings, tuple[str, ...]]:
+        """Also gives a line for each thing that the project's files loosen."""
+        from supervisor.workspace.settings import SettingsError, load_launch_settings
+
+        try:
+            settings, loosened = load_launch_settings(project, self.config)
+        except SettingsError as error:
+            raise CommandError(str(error)) from None
+        return self._over(settings), loosened
+
+    def _over(self, settings: Settings) -> Settings:
+        intern = replace(settings.intern, enabled=settings.intern.enabled and not self.no_intern)
+        if self.max_turns:
+            warn_at = max(1, self.max_turns * intern.warn_at // intern.max_turns)
+            intern = replace(intern, max_turns=self.max_turns, warn_at=warn_at)
+        return replace(
+            settings,
+            observe=settings.observe or self.observe,
+            strict=settings.strict or self.strict,
+            intern=intern,
+            ui=replace(settings.ui, theme=self.theme or settings.ui.theme),
+        )
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise CommandError(f"The working directory cannot be used: {error.strerror}.") from None
+
+
+def options_of(ctx: click.Context) -> Options:
+    return ctx.find_object(Options) or Options()
+
+
+def settings_of(ctx: click.Context) -> Settings:
+    return options_of(ctx).load_settings(working_folder())[0]
+
+
+def checked_ui_options(settings: Settings) -> UiOptions:
+    from supervisor.ui.options import UiOptions, check_options
+    from supervisor.workspace.places import config_folder
+
+    options = UiOptions(settings.ui.theme, settings.ui.keys, config_folder() / "themes")
+    try:
+        check_options(options)
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+    return options

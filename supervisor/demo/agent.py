@@ -1,0 +1,104 @@
+"""Plays the script: it loops until someone gives it a direction, and then fixes the bug."""
+
+import queue
+import time
+from collections import deque
+from collections.abc import Mapping
+from itertools import count
+
+from supervisor.demo import script
+from supervisor.demo.console import BOLD, FAINT, GREEN, PLAIN, RED, YELLOW, Console
+from supervisor.demo.harness import Harness
+from supervisor.demo.script import Reply
+from supervisor.demo.tools import run_tool
+
+THINKING_SECONDS = 0.6
+TOKENS_A_REPLY = 1400
+
+
+class ScriptedAgent:
+    def __init__(self, harness: Harness, console: Console) -> None:
+        self._harness, self._console = harness, console
+        self._inbox: queue.Queue[str] = queue.Queue()
+        self._replies = deque([*script.OPENING, *script.LOOP, script.GIVING_UP])
+        self._was_directed = False
+        self._numbers = count(1)
+
+    def hear(self, prompt: str) -> None:
+        self._harness.fire("UserPromptSubmit", prompt=prompt)
+        self._inbox.put(prompt)
+        self._harness.log(type="queue-operation", operation="enqueue", content=prompt)
+
+    def start(self) -> None:
+        self._console.print("This agent is scripted: no model, no account, no network.", BOLD, "◆")
+        self._console.print("Its edits and failing tests are real, in a temporary project.\n", FAINT)
+        self._harness.fire("SessionStart", source="startup")
+        self._harness.fire("UserPromptSubmit", prompt=script.GOAL)
+        self._console.print(f"{script.GOAL}\n", BOLD, "❯")
+        self._work()
+
+    def serve(self) -> None:
+        while True:
+            self._take(self._inbox.get())
+            self._work()
+
+    def _work(self) -> None:
+        while True:
+            time.sleep(THINKING_SECONDS)
+            reply = self._replies.popleft() if self._replies else script.AFTERWARDS
+            number = self._say(reply.words)
+            if not reply.tool:
+                self._harness.fire("Stop", last_assistant_message=reply.words)
+                return
+            self._use_tool(reply, f"toolu_demo{number}")
+            while not self._inbox.empty():
+                self._take(self._inbox.get())
+
+    def _take(self, prompt: str) -> None:
+        self._harness.log(type="queue-operation", operation="remove", content=prompt)
+        self._console.print(f"{prompt}\n", BOLD, "❯")
+        self._follow(prompt)
+
+    def _follow(self, prompt: str) -> None:
+        if "hypothes" in prompt.lower():
+            self._replies.appendleft(script.HYPOTHESES)
+        elif not self._was_directed and not prompt.startswith("Keep going"):
+            self._was_directed = True
+            opening = [reply for reply in self._replies if any(reply is step for step in script.OPENING)]
+            self._replies = deque([*opening, *script.FIX])
+
+    def _say(self, words: str) -> int:
+        number = next(self._numbers)
+        usage = {"input_tokens": TOKENS_A_REPLY, "output_tokens": len(words)}
+        self._harness.log(type="assistant", message={"id": f"msg_{number}", "content": words, "usage": usage})
+        if words:
+            self._console.print(f"{words}\n", PLAIN, "●")
+        return number
+
+    def _use_tool(self, reply: Reply, call_id: str) -> None:
+        call = {"tool_name": reply.tool, "tool_input": reply.arguments, "tool_use_id": call_id}
+        self._console.print(f"{reply.tool}({next(iter(reply.arguments.values()))})", BOLD, "●")
+        if output := self._harness.fire("PreToolUse", **call).get("permissionDecisionReason"):
+            self._console.print("Not run\n", YELLOW, "  └")
+        else:
+            output, failed = run_tool(reply.tool, reply.arguments)
+            self._show_result(reply, output, failed)
+            self._harness.fire("PostToolUseFailure" if failed else "PostToolUse", **call)
+        self._read_context(self._harness.fire("PostToolBatch", tool_calls=[{**call, "tool_response": output}]))
+
+    def _show_result(self, reply: Reply, output: str, failed: bool) -> None:
+        if reply.tool == "Edit" and not failed:
+            self._console.print(f"- {reply.arguments['old_string'].removesuffix(' for')}", RED, "  └")
+            self._console.print(f"+ {reply.arguments['new_string'].removesuffix(' for')}\n", GREEN, "   ")
+        elif reply.tool == "Read":
+            self._console.print(f"{len(output.splitlines())} lines\n", FAINT, "  └")
+        else:
+            telling = [line for line in output.splitlines() if line.startswith(("FAIL:", "Assert", "OK", "<tool"))]
+            self._console.print("\n".join(telling) + "\n", RED if failed else GREEN, "  └")
+
+    def _read_context(self, answer: Mapping[str, str]) -> None:
+        context = answer.get("additionalContext", "")
+        if "The user" in context.partition("\n")[0][:24]:
+            self._follow(context.partition("\n\n")[2])
+        elif context:
+            self._console.print("The supervisor told me to try something different. My script ignores it.\n", FAINT)

@@ -1,0 +1,63 @@
+"""What the scripted agent says and does."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+GOAL = "Make the cart tests pass"
+TESTS = "python -m unittest"
+
+
+@dataclass(frozen=True)
+class Reply:
+    words: str
+    tool: str = ""
+    arguments: dict[str, str] = field(default_factory=dict)
+
+
+def _read(words: str, path: str) -> Reply:
+    return Reply(words, "Read", {"file_path": path})
+
+
+def _edit(words: str, path: str, old: str, new: str) -> Reply:
+    return Reply(words, "Edit", {"file_path": path, "old_string": old, "new_string": new})
+
+
+def _test(words: str = "") -> Reply:
+    return Reply(words, "Bash", {"command": TESTS})
+
+
+OPENING = (
+    _test("I'll start by running the tests."),
+    _read("Two tests fail. Let me look at the cart.", "cart.py"),
+    _edit("item_count ignores quantities.", "cart.py", "len(cart)", "sum(quantity for _, quantity in cart)"),
+    _test(),
+)
+
+_GUESSES = (
+    ("", "to_cents(price) * quantity for"),
+    ("One left. The total is three cents short, so I'll round each line.", "round(to_cents(price) * quantity) for"),
+    ("Still short. Perhaps the quantity is not an integer.", "to_cents(price) * int(quantity) for"),
+    ("Maybe the order of the multiplication matters.", "quantity * to_cents(price) for"),
+    ("I'll make sure that the price is a float.", "quantity * to_cents(float(price)) for"),
+    ("I'll add the cents up one item at a time.", "sum([to_cents(price)] * quantity) for"),
+    ("I'll convert each line to an integer.", "int(quantity * to_cents(price)) for"),
+    ("The sign could be wrong.", "abs(quantity * to_cents(price)) for"),
+)
+
+LOOP = tuple(
+    reply for (_, old), (words, new) in pairwise(_GUESSES) for reply in (_edit(words, "cart.py", old, new), _test())
+)
+GIVING_UP = Reply("My script has no more guesses. Type a direction, and I'll find the real bug.")
+
+FIX = (
+    _read("Thanks. I'll stop editing cart.py and look at where the cents come from.", "money.py"),
+    _edit("19.99 * 100 is 1998.99…, and int() cuts it to 1998.", "money.py", "int(price", "round(price"),
+    _test(),
+    Reply("Both tests pass: to_cents truncated where it had to round.\n\nThat is the end of the demo. Ctrl+C leaves."),
+)
+AFTERWARDS = Reply("My script is over. Ctrl+C leaves; `supervise claude-code` runs the real thing.")
+
+HYPOTHESES = Reply(
+    "1. to_cents in money.py truncates, so 19.99 becomes 1998. I have not read that file yet.\n"
+    "2. The test's expected total is wrong, though 3 x 19.99 is 59.97."
+)

@@ -1,0 +1,94 @@
+"""Calls a person back: once for each hold, library question, impasse and hung tool."""
+
+import asyncio
+import contextlib
+import json
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from supervisor.agents.base import Host
+from supervisor.core.events import MAIN, Event, HoldRequest, Turn, UserMessage
+from supervisor.core.verdicts import Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.session.report_text import printable, report_text
+from supervisor.session.view import Alert
+from supervisor.workspace.settings import Settings
+
+COMMAND_SECONDS = 30.0
+
+
+class Alerts:
+    def __init__(self, host: Host, settings: Settings, *, session_id: str, agent: str, cwd: Path) -> None:
+        self.current: Alert | None = None
+        self._host = host
+        self._settings = settings.alerts
+        self._observing = settings.observe
+        self._about = {"session": session_id, "agent": agent, "cwd": str(cwd)}
+        self._name = f"{agent} in {cwd.name}"
+        self._count = 0
+        self._held = False
+        self._commands: set[asyncio.Task[None]] = set()
+
+    def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        if self._is_over(event, verdicts):
+            self.current, self._held = None, False
+        holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
+        impasses = [verdict for verdict in verdicts if isinstance(verdict, Impasse)]
+        if self._held:
+            return
+        if holds:
+            self._on_hold(holds[0], by_hand=isinstance(event, HoldRequest))
+        elif impasses:
+            impasse = impasses[0]
+            self.announce("impasse", "is at an impasse", "; ".join(impasse.reasons), report_text(impasse.report))
+
+    def announce(self, kind: str, what: str, body: str, report: str = "") -> None:
+        self._count += 1
+        title, body = printable(f"{self._name} {what}"), printable(body)
+        wanted = self._settings
+        self.current = Alert(self._count, kind, title, body, wanted.bell, wanted.title, wanted.desktop)
+        if wanted.command:
+            message = {"kind": kind, "title": title, "text": f"{title}: {body}", "summary": body, "report": report}
+            task = asyncio.create_task(self._run_command(json.dumps({**message, **self._about}) + "\n"))
+            self._commands.add(task)
+            task.add_done_callback(self._commands.discard)
+
+    async def finish(self) -> None:
+        """An unattended run ends right after its alert, which must still go out."""
+        await asyncio.gather(*self._commands)
+
+    def _is_over(self, event: Event, verdicts: Sequence[Verdict]) -> bool:
+        if self._held or not self.current:
+            return any(isinstance(verdict, Release) for verdict in verdicts)
+        if self.current.kind == "hung" and isinstance(event, Turn) and event.actor == MAIN:
+            return True
+        progress = any(isinstance(verdict, TurnVerdict) and verdict.kind is TurnKind.PROGRESS for verdict in verdicts)
+        return progress or isinstance(event, UserMessage)
+
+    def _on_hold(self, hold: Hold, *, by_hand: bool) -> None:
+        self._held = by_hand or not self._observing
+        if by_hand:
+            return
+        kind, what = ("library", "needs a library") if hold.report.library else ("hold", "is stuck and held")
+        self.announce(kind, "would be held" if self._observing else what, hold.summary, report_text(hold.report))
+
+    async def _run_command(self, message: str) -> None:
+        try:
+            await _run(self._settings.command, message)
+        except (OSError, subprocess.SubprocessError) as error:
+            self._host.degrade("the alert command", error)
+
+
+async def _run(command: Sequence[str], message: str) -> None:
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    try:
+        await asyncio.wait_for(process.communicate(message.encode()), COMMAND_SECONDS)
+    except TimeoutError:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+        raise subprocess.TimeoutExpired(command[0], COMMAND_SECONDS) from None
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command[0])

@@ -1,0 +1,24 @@
+"""Everything that is settled before the agent starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.agents.base import Agent, Launch
+from supervisor.workspace.settings import Settings
+
+SESSION_VARIABLE = "SUPERVISE_SESSION"
+"""Gives the session's id to the agent and whatever it starts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    id: str
+    agent: Agent
+    launch: Launch
+    folder: Path
+    """Private, and removed when the session ends."""
+    settings: Settings
+    loosened: tuple[str, ...] = ()
+    """What the project's own settings files loosen."""
+    task: str | None = None
+    record: bool = False

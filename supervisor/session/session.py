@@ -1,0 +1,275 @@
+"""A live session: the agent's events go to the core, and its verdicts go to the agent and the outputs."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from supervisor.agents.base import Activity, Agent
+from supervisor.agents.processes import last_output_at
+from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, Turn
+from supervisor.core.judge import Judge
+from supervisor.core.verdicts import Fault, Hold, Nudge, Question, Rejection, Release, Verdict
+from supervisor.session.alerts import Alerts
+from supervisor.session.ending import end_process
+from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
+from supervisor.session.feed import Feed
+from supervisor.session.holding import Holding
+from supervisor.session.hung_calls import HungCalls
+from supervisor.session.plan import Plan
+from supervisor.session.problems import Problems
+from supervisor.session.project import Project
+from supervisor.session.view import Role, Snapshot, State
+from supervisor.workspace.places import state_folder
+
+if TYPE_CHECKING:
+    from supervisor.terminal.terminal import Terminal
+
+# Reading the project competes with the first paint, and nothing needs it before the first tool call.
+PROJECT_DELAY_SECONDS = 0.5
+
+STATES = {
+    Activity.STARTING: (State.WAITING, "starting"),
+    Activity.WORKING: (State.WORKING, ""),
+    Activity.IDLE: (State.WAITING, ""),
+    Activity.PERMISSION: (State.WAITING, "for permission"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class AgentProcess:
+    pid: int
+    exited: Callable[[], Awaitable[int]]
+    terminal: Terminal | None
+    headless: bool = False
+
+
+class Session:
+    """The owner's SessionView, and the adapter's Host."""
+
+    role = Role.OWNER
+
+    def __init__(self, plan: Plan, process: AgentProcess, fallback: Callable[[], Agent] | None = None) -> None:
+        """`fallback` makes the adapter that takes over while the agent's hooks are silent."""
+        settings, cwd = plan.settings, plan.launch.cwd
+        self.plan, self.folder, self._exited = plan, plan.folder, process.exited
+        self.pid, self.terminal, self.headless = process.pid, process.terminal, process.headless
+        self.holds = 0
+        self.problems = Problems(state_folder() / "logs" / f"{plan.id}.log")
+        self.recall: Callable[[str], bool] = lambda conversation: False
+        """Brings back the counters of a resumed conversation, and says whether it could."""
+        self._judge = Judge(settings)
+        self._feed = Feed(observing=settings.observe)
+        self._holding = Holding(plan.agent, self, self._changed)
+        self._project = Project(cwd, settings, self)
+        self._alerts = Alerts(self, settings, session_id=plan.id, agent=plan.agent.name, cwd=cwd)
+        self._hung_calls = HungCalls(settings.alerts.hung_tool_seconds, self._last_sign_of_life, self._on_hung)
+        self._outputs: dict[str, Output] = {
+            "the feed": self._feed,
+            "alerts": self._alerts,
+            "the hung-tool watch": self._hung_calls,
+            "the retry gate's state": self._project,
+        }
+        self._subscribers: list[Callable[[], None]] = []
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._fallback = fallback
+        self._activity = Activity.STARTING
+        self._unsupervised = False
+        self._watchers = 0
+        self._started_at = self._attended_at = time.time()
+        self._ended_at: float | None = None
+
+    async def supervise(self) -> int:
+        """Runs until the agent is gone, and gives its exit status."""
+        self._start("following the agent", self.plan.agent.follow())
+        self._start("reading the project", self._open_project())
+        try:
+            exit_status = await self._exited()
+        finally:
+            self._holding.cancel()
+            self._holding.agent.let_end()
+            for task in self._tasks.values():
+                task.cancel()
+        self._ended_at = time.time()
+        self.tell(End(exit_status))
+        await self._alerts.finish()
+        self._project.close()
+        return exit_status
+
+    def add_output(self, name: str, output: Output) -> None:
+        self._outputs[name] = output
+
+    def restore(self, events: Iterable[Event]) -> None:
+        """Has the core live through earlier events again, with no word to the agent or the outputs."""
+        for event in events:
+            self._judge.feed(event)
+        if hold := self._judge.status().hold:
+            self._holding.begin(hold)
+        self._changed()
+
+    def set_watchers(self, count: int) -> None:
+        self._watchers = count
+        self._changed()
+
+    # For the UI.
+
+    def snapshot(self) -> Snapshot:
+        state, detail = self._state()
+        agent = self._holding.agent
+        return Snapshot(
+            id=self.plan.id,
+            agent=self.plan.agent.name,
+            cwd=str(self.plan.launch.cwd),
+            state=state,
+            started_at=self._started_at,
+            status=self._judge.status(),
+            feed=self._feed.entries,
+            detail=detail,
+            mode=", ".join(filter(None, ["observing" if self.plan.settings.observe else "", agent.mode])),
+            warnings=self.problems.warnings,
+            hold_notes=self._holding.notes,
+            can_ask=agent.can_ask,
+            watchers=self._watchers,
+            alert=self._alerts.current,
+            ended_at=self._ended_at,
+        )
+
+    def subscribe(self, changed: Callable[[], None]) -> None:
+        self._subscribers.append(changed)
+
+    def submit(self, command: Command) -> str | None:
+        if self._ended_at or "ending the agent" in self._tasks:
+            return "The agent is ending."
+        if isinstance(command, AskAgent) and not self._holding.agent.can_ask:
+            return "This agent cannot be asked while it is held."
+        return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, Rejection)), None)
+
+    def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
+        if not self._ended_at and "ending the agent" not in self._tasks:
+            self._holding.begin_for_good()
+            self._start("ending the agent", end_process(self.pid, first_signal, self._holding.agent.let_end))
+
+    def degrade(self, part: str, error: BaseException | str) -> None:
+        if line := self.problems.degrade(part, error):
+            self.note(line, warning=True)
+
+    # For the adapter.
+
+    def tell(self, event: Event) -> None:
+        self._take(event)
+
+    async def finish_turn(self, turn: Turn) -> None:
+        self._take(await self._project.with_changes(turn))
+
+    async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
+        request = await self._project.with_context(request)
+        return None if self._holding.hold else self._take(request)
+
+    def call_ended(self, call_id: str) -> None:
+        self._hung_calls.forget(call_id)
+
+    def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:
+        recalled = resumed and self.recall(conversation)
+        self.tell(Conversation(conversation))
+        return recalled
+
+    def set_activity(self, activity: Activity) -> None:
+        if activity is not self._activity:
+            self._activity, self._attended_at = activity, time.time()
+            self._changed()
+
+    def set_unsupervised(self, reason: str | None) -> None:
+        self._unsupervised = reason is not None
+        self.warn("hooks", reason)
+        self.note(f"Unsupervised: {reason}" if reason else "Hooks arrive now: supervised", warning=bool(reason))
+        if reason and self._fallback and "reading the screen" not in self._tasks:
+            self._holding.hand_over(stand_in := self._fallback())
+            self._start("reading the screen", stand_in.follow())
+        elif not reason and (reading := self._tasks.pop("reading the screen", None)):
+            reading.cancel()
+            self._holding.hand_over(self.plan.agent)
+
+    def note(self, text: str, *, warning: bool = False) -> None:
+        self.tell(Note(text, warning))
+
+    def alert(self, what: str, body: str) -> None:
+        self._alerts.announce("nudge", what, body)
+        self._changed()
+
+    def warn(self, part: str, text: str | None) -> None:
+        self.problems.warn(part, text)
+        self._changed()
+
+    def _take(self, event: Event) -> Sequence[Verdict]:
+        event = event if event.at else replace(event, at=time.time())
+        verdicts = [] if isinstance(event, SessionEvent) else self._judged(event)
+        for verdict in verdicts:
+            self._carry_out(verdict)
+        for name, output in list(self._outputs.items()):
+            try:
+                output.record(event, verdicts)
+            except Exception as error:
+                self._outputs.pop(name, None)
+                self.degrade(name, error)
+        self._changed()
+        return [] if self.plan.settings.observe and isinstance(event, CallRequest) else verdicts
+
+    def _judged(self, event: Event) -> list[Verdict]:
+        try:
+            return self._judge.feed(event)
+        except Exception as error:
+            self.degrade("the rules", error)
+            return []
+
+    def _carry_out(self, verdict: Verdict) -> None:
+        match verdict:
+            case Hold() if self._judge.status().hold:
+                self.holds += self._holding.hold is None
+                self._holding.begin(verdict)
+            case Nudge() if not self.plan.settings.observe:
+                self._holding.agent.nudge(verdict.message, verdict.actor)
+            case Release():
+                self._attended_at = time.time()
+                self._holding.end(verdict)
+            case Question():
+                self._holding.ask(verdict)
+            case Fault():
+                self.degrade(f"the {verdict.rule} rule", verdict.traceback)
+
+    def _state(self) -> tuple[State, str]:
+        if self._ended_at:
+            return State.ENDED, ""
+        if self._holding.hold:
+            return State.HELD, ""
+        return (State.UNSUPERVISED, "") if self._unsupervised else STATES[self._activity]
+
+    def _last_sign_of_life(self) -> float:
+        waits_for_a_person = self._holding.hold or self._activity is Activity.PERMISSION
+        return time.time() if waits_for_a_person else max(self._attended_at, last_output_at(self.pid))
+
+    def _on_hung(self, call: Call) -> None:
+        what = (call.command or call.tool)[:120]
+        text = f"No output for {self.plan.settings.alerts.hung_tool_seconds} seconds from: {what}"
+        self._alerts.announce("hung", "may be hung", text)
+        self.note(text, warning=True)
+
+    def _changed(self) -> None:
+        for changed in self._subscribers:
+            changed()
+
+    async def _open_project(self) -> None:
+        await asyncio.sleep(PROJECT_DELAY_SECONDS)
+        await self._project.open()
+
+    def _start(self, part: str, work: Awaitable[None]) -> None:
+        async def guarded() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.degrade(part, error)
+
+        self._tasks[part] = asyncio.create_task(guarded())
