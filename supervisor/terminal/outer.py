@@ -22,7 +22,7 @@ _ENTER_SCREEN = (
     "\x1b[22;0t\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1000h\x1b[?1002h\x1b[?1003h\x1b[?1006h\x1b[?1004h\x1b[?2004h"
 )
 _LEAVE_SCREEN = (
-    "\x1b[?2026l\x1b[?2004l\x1b[?1004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l\x1b[?1l\x1b>"
+    "\x1b[?2026l\x1b[?2004l\x1b[?1004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l"
     "\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h\x1b[23;0t"
 )
 
@@ -134,8 +134,8 @@ class OuterTerminal:
         except OSError:
             return b""
 
-    def write(self, text: str) -> None:
-        remaining = memoryview(text.encode(errors="replace"))
+    def write(self, data: str | bytes) -> None:
+        remaining = memoryview(data.encode() if isinstance(data, str) else data)
         with contextlib.suppress(OSError):
             while remaining:
                 remaining = remaining[os.write(STDOUT, remaining) :]

@@ -1,0 +1,132 @@
+"""A mounted pane at work: it paints, passes on what the agent says to the terminal, and takes the user's input."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from supervisor.terminal.display import Display, Point
+from supervisor.terminal.keys import is_ctrl_z, is_press, is_shifted, page_direction
+from supervisor.terminal.mirror import Modes
+from supervisor.terminal.tokens import PASTE_END, PASTE_START, Mouse
+from supervisor.ui.pane.key_events import key_events
+from supervisor.ui.pane.pacer import FramePacer
+from supervisor.ui.pane.painter import Painter
+from supervisor.ui.pane.pointer import Pointer
+
+if TYPE_CHECKING:
+    from supervisor.ui.pane.widget import Pane
+
+_FOCUS_REPORTS, _BRACKETED_PASTE, _SYNCHRONISED_OUTPUT = 1004, 2004, 2026
+
+
+class Controller:
+    def __init__(self, pane: Pane) -> None:
+        self.pane = pane
+        self.terminal = terminal = pane.terminal
+        self.display: Display | None = None
+        """None when headless or suspended."""
+        self.painter = Painter(pane, terminal)
+        self.pointer = Pointer(terminal, read_only=pane.read_only, on_change=self._view_moved, on_copy=pane.copy)
+        self.pacer = FramePacer(self._paint, lambda: terminal.emulator.mode(_SYNCHRONISED_OUTPUT))
+        self._screen = pane.screen
+        self._bells = terminal.emulator.bells
+        self._lines_back = 0
+        self._subscriptions = [terminal.on_change(self.pacer.request), terminal.on_relay(self._relay)]
+
+    def close(self) -> None:
+        self.pacer.cancel()
+        for unsubscribe in self._subscriptions:
+            unsubscribe()
+
+    @property
+    def has_keyboard(self) -> bool:
+        # Textual drops the focus while the window is in the background.
+        return self.pane.can_focus and self.painter.is_on_top and self._screen.focused in (self.pane, None)
+
+    def cursor(self) -> Point | None:
+        self.painter.placement.update()
+        return self.painter.cursor(self.painter.is_on_top if self.pane.read_only else self.has_keyboard)
+
+    def mirror(self) -> None:
+        """Brings the user's terminal up to date with the agent's modes, title and bell."""
+        if (display := self.display) is None:
+            return
+        pane, emulator, modes = self.pane, self.terminal.emulator, Modes.of(self.terminal)
+        title = f"{pane.title_prefix} {emulator.title}".strip() if pane.title_prefix else emulator.title
+        bell = "\a" if emulator.bells != self._bells and not pane.read_only else ""
+        self._bells = emulator.bells
+        modes = modes if self.has_keyboard and not pane.read_only else modes.for_dialog()
+        display.write(display.mirror.modes(modes) + display.mirror.title(title) + bell)
+
+    def take_keys(self, keys: list[bytes]) -> None:
+        """Keys that arrived together, in order."""
+        if self.pane.read_only or self.terminal.frozen:
+            for key in keys:
+                self._refuse(key)
+        elif len(keys) == 1 and keys[0][:1] == b"\x1b" and self._pages_scrollback(keys[0]):
+            self.pointer.scroll_page(page_direction(keys[0]) if is_press(keys[0]) else 0)
+        else:
+            self._send(keys)
+
+    def take_paste(self, data: bytes) -> None:
+        if self.pane.read_only or self.terminal.frozen:
+            self.pane.tell(self.pane.InputRefused("paste"))
+        else:
+            self._send([PASTE_START + data + PASTE_END if self.terminal.mode(_BRACKETED_PASTE) else data])
+
+    def take_mouse(self, mouse: Mouse) -> None:
+        """`mouse` is placed on the user's terminal."""
+        if (region := self.painter.placement.region) is None:
+            return
+        if not (mouse.moved or mouse.is_wheel or self.has_keyboard) and self.pane.can_focus:
+            self.pane.focus()
+        left, top = self.painter.origin
+        self.pointer.handle(mouse._replace(x=mouse.x - region.x + left, y=mouse.y - region.y + top))
+
+    def take_focus(self, gained: bool) -> None:
+        if not self.pane.read_only and self.terminal.mode(_FOCUS_REPORTS):
+            self.terminal.gate.send_report(b"\x1b[I" if gained else b"\x1b[O")
+
+    def suspends_us(self, key: bytes) -> bool:
+        """A watcher has no agent to stop first."""
+        return self.pane.read_only and is_ctrl_z(key) and is_press(key)
+
+    def _send(self, keys: list[bytes]) -> None:
+        self.terminal.gate.send_keys(keys)
+        self.pacer.expect_echo()
+        if (self._lines_back or self.terminal.viewport.selection.active) and any(is_press(key[:80]) for key in keys):
+            self.pointer.return_to_live()
+
+    def _pages_scrollback(self, key: bytes) -> bool:
+        """Shift+PageUp does, as in a terminal; so does PageUp once the view is scrolled back."""
+        if not page_direction(key) or self.terminal.alternate_screen:
+            return False
+        return is_shifted(key) or bool(self._lines_back)
+
+    def _refuse(self, key: bytes) -> None:
+        if direction := page_direction(key):
+            self.pointer.scroll_page(direction if is_press(key) else 0)
+            return
+        for single in [key] if key[:1] == b"\x1b" else map(str.encode, key.decode(errors="replace")[:16]):
+            for event in key_events(single):
+                self.pane.tell(self.pane.InputRefused(event.key))
+
+    def _view_moved(self) -> None:
+        self._note_lines_back()
+        self.pacer.request()
+
+    def _note_lines_back(self) -> None:
+        if (lines_back := self.terminal.viewport.lines_back) != self._lines_back:
+            self._lines_back = lines_back
+            self.pane.tell(self.pane.ScrollbackMoved(lines_back))
+
+    def _paint(self) -> None:
+        if self.display is not None and self.display.is_behind:
+            return
+        self.painter.paint(self.display, show_cursor=self.pane.read_only or self.has_keyboard)
+        self.mirror()
+        self._note_lines_back()
+
+    def _relay(self, sequence: bytes) -> None:
+        if self.display is not None and not self.pane.read_only:
+            self.display.write(self.display.mirror.relayed(sequence))

@@ -1,0 +1,61 @@
+"""Decides when the pane is painted."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+
+FRAME_SECONDS = 1 / 60
+LONGEST_HOLD = 1.0
+"""An agent that dies in the middle of a synchronised frame must not freeze the pane."""
+_REST_PER_PAINT = 10
+"""Painting takes no more than a tenth of the processor."""
+_ECHO_PAINTS = 3
+"""An echo may come in a few writes; that many paints after a key need not wait."""
+
+
+class FramePacer:
+    """Paints at once after a pause or a key, at a bounded rate in a flood, and never half a synchronised frame."""
+
+    def __init__(self, paint: Callable[[], None], is_mid_frame: Callable[[], bool]) -> None:
+        self._paint = paint
+        self._is_mid_frame = is_mid_frame
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._holding = False
+        self._next_at = 0.0
+        self._urgent = 0
+
+    def expect_echo(self) -> None:
+        self._urgent = _ECHO_PAINTS
+
+    def request(self) -> None:
+        if self._is_mid_frame():
+            if not self._holding:
+                self._wake_in(LONGEST_HOLD, self._paint_now)
+                self._holding = True
+        elif self._urgent or (wait := self._next_at - time.monotonic()) <= 0:
+            self._paint_now()
+        elif self._holding or self._timer is None:
+            self._wake_in(wait, self._look_again)
+
+    def cancel(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer, self._holding = None, False
+
+    def _wake_in(self, seconds: float, action: Callable[[], None]) -> None:
+        self.cancel()
+        self._timer = self._loop.call_later(seconds, action)
+
+    def _look_again(self) -> None:
+        self._timer, self._next_at = None, 0.0
+        self.request()
+
+    def _paint_now(self) -> None:
+        started, worked = time.monotonic(), time.thread_time()
+        self._paint()
+        self.cancel()
+        self._urgent = max(self._urgent - 1, 0)
+        self._next_at = started + max(FRAME_SECONDS, _REST_PER_PAINT * (time.thread_time() - worked))
