@@ -9,3 +9,13 @@ def wait_until(condition, what="the condition", timeout=60.0):
             raise AssertionError(f"Timed out waiting for {what() if callable(what) else what}")
         time.sleep(0.02)
     return value
+
+
+def stays(value, seconds):
+    """Whether `value()` stays as it is. Showing that nothing happens is the one thing that has to take time."""
+    first, deadline = value(), time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if value() != first:
+            return False
+        time.sleep(0.05)
+    return True

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+AGENTS := .agents/.installed
+
+.PHONY: demo test test-agents test-package lint screenshots clean
+
+demo: $(INSTALLED)
+	$(BIN)/supervise demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/package $(ARGS)
+
+# The real agents, on scripted models, in a network namespace that has only loopback. Needs Linux and npm.
+test-agents: $(INSTALLED) $(AGENTS)
+	$(BIN)/python tests/agents/loopback_only.py $(BIN)/pytest -q -n auto tests/agents $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+screenshots: $(INSTALLED)
+	$(BIN)/python screenshots/make.py
+
+clean:
+	rm -rf .venv .agents dist
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+$(AGENTS): tests/agents/package.json
+	mkdir -p .agents
+	cp $< .agents/
+	cd .agents && npm install --ignore-scripts --no-package-lock --no-audit --no-fund
+	@touch $@
