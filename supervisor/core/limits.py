@@ -28,6 +28,8 @@ class LoopLimits:
     forget_after: int = setting(20, "Turns after which an unseen failure is forgotten.", ge=1, le=1000)
     streak_nudge_at: int = setting(5, "Nudge after this many turns in which everything fails or does nothing.", ge=2)
     streak_hold_at: int = setting(6, "Hold after this many turns in which everything fails or does nothing.", ge=2)
+    spawn_nudge_at: int = setting(10, "Nudge after this many rounds of subagents with no work landed.", ge=2)
+    spawn_hold_at: int = setting(12, "Hold after this many rounds of subagents with no work landed.", ge=2, le=1000)
     exempt_commands: tuple[str, ...] = setting((), "Shell-style patterns of commands that never count as a loop.")
 
 

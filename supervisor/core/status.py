@@ -43,3 +43,8 @@ class Status:
     hold: Hold | None = None
     asking: bool = False
     """The held agent is giving its one reply."""
+
+
+def fuller(one: Gauge, other: Gauge) -> Gauge:
+    """The gauge that is nearer its limit."""
+    return other if not one.limit or other.value * one.limit > one.value * other.limit else one

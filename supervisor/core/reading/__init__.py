@@ -1,0 +1,1 @@
+"""The one reading of steps and turns that every rule shares."""

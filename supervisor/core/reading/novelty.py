@@ -1,0 +1,101 @@
+"""Whether a step told the actor anything that it had not been told."""
+
+from dataclasses import dataclass
+
+from supervisor.core.events import CallKind
+from supervisor.core.reading.noise import without_noise, without_numbers
+from supervisor.core.reading.shell import PROCESS_LISTS
+from supervisor.core.reading.step import Activity, ReadStep, call_key
+from supervisor.core.recent import Recent
+from supervisor.core.text import both_ends, same_file
+
+COMPARED_OUTPUT = 16_000
+MOST_RANGES = 64
+
+
+@dataclass(slots=True)
+class Result:
+    """Noise is removed only once the same call comes again, since most calls never do."""
+
+    exact: int
+    text: str
+    lines: int
+    ignores_numbers: bool
+    _essence: int | None = None
+
+    def matches(self, other: "Result") -> bool:
+        return self.exact == other.exact or (self.lines == other.lines and self.essence() == other.essence())
+
+    def essence(self) -> int:
+        if self._essence is None:
+            self._essence = hash(without_numbers(self.text) if self.ignores_numbers else without_noise(self.text))
+            self.text = ""
+        return self._essence
+
+
+def result_of(read: ReadStep) -> Result:
+    output = read.step.output
+    # Whatever was posted gets a new id each time, and so does every process.
+    ignores_numbers = read.posts or not read.shell.programs.isdisjoint(PROCESS_LISTS)
+    if read.call.kind is CallKind.READ and len(output) > COMPARED_OUTPUT:
+        return Result(hash(output), "", 0, False, hash(output))
+    return Result(hash(output), both_ends(output, COMPARED_OUTPUT), output.count("\n"), ignores_numbers)
+
+
+class Novelty:
+    def __init__(self) -> None:
+        self._latest: Recent[int, Result] = Recent(64)
+        self._pairs: Recent[tuple[int, int], None] = Recent(1000)
+        self._outputs: Recent[int, None] = Recent(1000)
+        self._covered: Recent[str, list[tuple[int, int]]] = Recent(200)
+
+    def file_changed(self, path: str) -> None:
+        for known in [known for known in self._covered if not path or same_file(known, path)]:
+            del self._covered[known]
+
+    def is_new(self, read: ReadStep, result: Result) -> bool:
+        call = call_key(read.call)
+        earlier = self._latest.get(call)
+        done_before = (call, result.exact) in self._pairs or (earlier is not None and earlier.matches(result))
+        told_before = result.exact in self._outputs
+        covers_more = self._covers_more(read)
+        self._latest[call], self._pairs[call, result.exact], self._outputs[result.exact] = result, None, None
+        if done_before or read.shell.programs and read.shell.is_no_op:
+            return False
+        if earlier is not None or read.activity is not Activity.RUN:
+            return earlier is not None or covers_more
+        return not told_before or _has_new_target(read)
+
+    def _covers_more(self, read: ReadStep) -> bool:
+        page = read.shell.page or _page(read)
+        if page is None or read.failure:
+            return True
+        path, first, last = page
+        ranges = self._covered.get(path, [])
+        self._covered[path] = _merged([*ranges, (first, last)])[-MOST_RANGES:]
+        return not any(start <= first and last <= end for start, end in ranges)
+
+
+def _has_new_target(read: ReadStep) -> bool:
+    """The same routine on another file may well print the same."""
+    return read.posts or any(not check.is_whole and not check.runner.endswith(" script") for check in read.checks)
+
+
+def _page(read: ReadStep) -> tuple[str, int, int] | None:
+    call = read.call
+    if call.kind is not CallKind.READ or not call.path:
+        return None
+    shown = read.step.output.count("\n") + 1
+    if call.lines is None:
+        return call.path, 1, shown
+    return call.path, call.lines[0], max(call.lines)
+
+
+def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

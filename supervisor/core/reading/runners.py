@@ -1,0 +1,165 @@
+"""The output of test runners and compilers. Every pattern sees one line of bounded length."""
+
+import re
+from dataclasses import dataclass, field
+
+LONGEST_LINE = 300
+MOST_LINES = 400
+
+# Any line that the patterns below could match has one of these, in lower case.
+CUES = (
+    *(
+        "fail",
+        "err",
+        "exception",
+        "fatal",
+        "panic",
+        "not ",
+        "no such",
+        "denied",
+        "refused",
+        "fault",
+        "cannot",
+        "unable",
+    ),
+    *("●", "✕", "×", "✗", "✘", "___", "rspec ", "assert", "expected", "pass", "ok", ".go:", "http", "unauthorized"),
+    *("forbidden", "timed out", "undefined", "***", "example", "status", "credentials"),
+)
+# "[web] ", "app:test: ", "2026-01-05T10:00:00Z ": what task runners and CI put before each line
+LINE_PREFIX = re.compile(r"(?:\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: |\d{4}-[\d:.T-]{8,30}Z )")
+
+FAILING_TEST = re.compile(
+    r"""
+      (?:FAILED|ERROR)\ (\S+::[^\s\[]+(?:\[[^\]]*\])?)            # pytest: FAILED tests/a.py::test_x - assert 1 == 2
+    | (\S+::\S+)\ (?:FAILED|ERROR)\b                              # pytest -v: tests/a.py::test_x FAILED
+    | (?:FAIL|ERROR):\ (\w+\ \([\w.]+\))                          # unittest: FAIL: test_x (tests.A.test_x)
+    | ---\ FAIL:\ (\S+)                                           # go: --- FAIL: TestX (0.00s)
+    | test\ (\S+)\ \.\.\.\ FAILED | ----\ (\S+)\ stdout\ ----     # cargo: test a::x ... FAILED
+    | FAIL\ +(\S+\ >\ .+)                                         # Vitest: FAIL a.test.ts > sums > adds
+    | ●\ (?!Console|Test\ suite\ failed|Validation|Deprecation|\S+\.service)(.{3,})   # Jest: ● sums › adds
+    | (?:\(fail\)|not\ ok\ \d+(?:\ -)?)\ (?!.*\#\ (?:TODO|SKIP))(.{3,})               # bun, TAP: not ok 1 - adds
+    | ([\w.$]+\ >\ .+)\ FAILED$                                   # Gradle: SumTest > adds() FAILED
+    | \[ERROR\]\ +([\w.$]+(?:\([\w.$]*\))?)\ .*<<<\ (?:FAILURE|ERROR)(?<!Tests)       # Maven: [ERROR] a.B.adds <<< …
+    | \[ERROR\]\ {2,}(\w+\.\w+):\d+                               # Maven's summary: [ERROR]   SumTest.adds:12 expected
+    | rspec\ \S+\ \#\ (.+)                                        # RSpec: rspec ./spec/a_spec.rb:4 # Sum adds
+    | Failed\ ([\w.]+(?:\(.*\))?)\ \[[^\]]*s\]$                   # dotnet: Failed Sums.Adds [3 ms]
+    """,
+    re.VERBOSE,
+)
+# What runners print before their summary, which is all there may be: "___ test_x ___", "✕ adds (3 ms)"
+TEST_HEADING = re.compile(r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (.{3,})")
+# "(3 ms)", "[0.31ms]"
+TEST_DURATION = re.compile(r" [(\[]?[\d.]{1,12} ?m?s[)\]]?$")
+
+ERROR_LINE = re.compile(
+    r"""
+      (?:E\ +|Uncaught\ |Caused\ by:\ |Exception\ in\ thread\ \S+\ )?
+      (?:[\w.:]{0,80}(?:Error|Exception)(?:\ \[\w+\])?(?::\ .*|$))          # KeyError: 'id'
+    | (?:\w+\.)?(?:error|ERROR|fatal|FATAL|panic|Fatal\ error)(?:\[\w+\]|\ TS\d+)?:\ .   # error[E0308]: mismatched
+    | E\ +assert\ | \[ERROR\]\ \S+:\[\d | e:\ \S+\.kts?: | thread\ '.*panicked\ at
+    | \S+\ ?[:-]\ (?:fatal\ )?error\b                                       # a.c:3:1: error: …, a.ts(3,1): error TS2322
+    | \d+:\d+\ +error\                                                      # ESLint: 3:1  error  'x' is not defined
+    | \S+\.go:\d+:\d+:\ | \S+\.py:\d+:\d+:\ [EF]\d                          # a.go:3:1: undefined: x
+    | npm\ (?:ERR!|error)\ (?!A\ complete|code\ \d|path|command|Lifecycle|workspace|location)\S
+    | \{\s*"errors?":\s*(?!null|false|\[\]|"")\S                            # {"error": "invalid token"}
+    """,
+    re.VERBOSE,
+)
+# "bash: foo: command not found", "curl: (7) Failed to connect"
+PROGRAM_ERROR = re.compile(
+    r"(?!warning|note|hint|debug|info)[\w./()-]{1,60}: (?:.*(?:command not found|: not found$|No such file or directory"
+    r"|Permission denied|syntax error|Connection refused|Segmentation fault|cannot access|No module named)|\(\d+\) )"
+)
+# They follow any error, so they say nothing about which: "make: *** [test] Error 1"
+EPILOGUE = re.compile(
+    r"make(?:\[\d+\])?: \*\*\* \[|error: (?:could not compile|aborting due|test failed|script |Recipe |command )"
+    r"|(?:ERROR|Error):? (?:task failed|Process completed|Command failed|run failed)|npm (?:ERR!|error)|ELIFECYCLE"
+    r"|FAIL\b|FAILED\b|(?:\[INFO\] )?BUILD FAIL|Build FAILED|error Command failed|exit status \d|collect2: "
+)
+# "HTTP/1.1 401", "status code 401", '"status": 401', "401 Unauthorized"
+HTTP_ERROR = re.compile(
+    r"""(?i)(?:\bHTTP(?:/[\d.]+| error| status)?|\bstatus(?:[ _]?code)?|returned error)["':= ]{1,4}([45]\d\d)\b"""
+    r"|\b([45]\d\d)[ :-]{1,3}(?:Unauthorized|Forbidden|Too Many Requests|Client Error|Server Error)"
+)
+# "2 failed", "Failures: 2"
+FAILED_COUNT = re.compile(
+    r"(?<![\w.:/#-])(\d{1,6}) (?:failed|failing|failures?|fail)(?=$|[,;.|)]| in \d| [|(=])"
+    r"|\b(?:Failures|Failed|failures)[:=] *(\d{1,6})\b"
+)
+# "12 passed", "12 examples, 0 failures", "OK", "ok  example.com/pkg"
+PASSED_COUNT = re.compile(
+    r"(?<![\w.])(\d{1,6}) (?:passed|passing|pass\b|examples?, 0 failures)|^OK(?: \(|$)|^ok\s+\S+\s+[\d(]|^PASS\b"
+    r"|BUILD SUCCESS|^Passed!"
+)
+
+
+@dataclass(slots=True)
+class Findings:
+    tests: list[str] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    epilogue: str = ""
+    http_status: str = ""
+    http_line: str = ""
+    failed: int = 0
+    passed: int = 0
+
+
+def scan(output: str) -> Findings:
+    findings = Findings()
+    lowered = output.lower()
+    if cues := [cue for cue in CUES if cue in lowered]:
+        for line in _lines_with(cues, output):
+            _read_line(line, findings)
+    return findings
+
+
+def _lines_with(cues: list[str], output: str) -> list[str]:
+    lines = []
+    for line in output.split("\n"):
+        lowered = line.lower()
+        for cue in cues:
+            if cue in lowered:
+                lines.append(line.strip()[:LONGEST_LINE])
+                break
+    return lines if len(lines) <= MOST_LINES else lines[: MOST_LINES // 2] + lines[-MOST_LINES // 2 :]
+
+
+def _read_line(line: str, findings: Findings) -> None:
+    if prefix := LINE_PREFIX.match(line):
+        line = line if PROGRAM_ERROR.match(line) else line[prefix.end() :].lstrip()
+    if test := FAILING_TEST.match(line):
+        findings.tests.append(TEST_DURATION.sub("", test[test.lastindex or 0]))
+        if " - " in line and line.startswith(("FAILED", "ERROR")) and not findings.errors:
+            findings.errors.append(line.partition(" - ")[2])
+    elif heading := TEST_HEADING.match(line):
+        findings.headings.append(TEST_DURATION.sub("", heading[1] or heading[2]))
+    elif (ERROR_LINE.match(line) or PROGRAM_ERROR.match(line)) and not _is_epilogue(line):
+        findings.errors.append(line)
+        _read_http_status(line, findings)
+    else:
+        _read_summary(line, findings)
+
+
+def _is_epilogue(line: str) -> bool:
+    return not line.startswith("npm") and EPILOGUE.match(line) is not None
+
+
+def _read_summary(line: str, findings: Findings) -> None:
+    lowered = line.lower()
+    if EPILOGUE.match(line):
+        findings.epilogue = line
+    if "fail" in lowered and (failed := FAILED_COUNT.search(line)):
+        findings.failed = max(findings.failed, int(failed[1] or failed[2]))
+    if ("pass" in lowered or "ok" in lowered[:2] or "fail" in lowered) and (passed := PASSED_COUNT.search(line)):
+        findings.passed = max(findings.passed, int(passed[1] or 1))
+    _read_http_status(line, findings)
+
+
+def _read_http_status(line: str, findings: Findings) -> None:
+    if (
+        not findings.http_status
+        and ("40" in line or "50" in line or "429" in line)
+        and (found := HTTP_ERROR.search(line))
+    ):
+        findings.http_status, findings.http_line = found[1] or found[2], line

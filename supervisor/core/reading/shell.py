@@ -1,0 +1,150 @@
+"""What a shell command is for: looking, trying something out, changing files, or waiting."""
+
+import re
+from dataclasses import dataclass
+
+from supervisor.core.reading.checks import Check
+from supervisor.core.reading.shell_words import LONGEST_COMMAND, SimpleCommand, split_command
+from supervisor.core.text import both_ends
+
+SHORTEST_PAUSE = 0.5
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(name.replace("+", " ") for name in text.split())
+
+
+# In these tables "git+log" stands for `git log`.
+SEARCHES = _names("grep egrep fgrep rg ag ack find fd diff cmp test [ [[ which type pgrep lsof git+grep git+diff")
+VIEWERS = SEARCHES | _names(
+    "cat bat nl sed head tail less more ls tree wc awk sort uniq cut tr jq yq stat file du df pwd echo printf od xxd "
+    "hexdump strings column basename dirname realpath readlink date whoami printenv ps tee journalctl "
+    "git+log git+show git+status git+blame git+branch git+ls-files git+ls-tree git+rev-parse git+remote git+reflog "
+    "git+cat-file git+merge-base git+rev-list gh+view gh+list gh+diff gh+checks gh+status gh+watch gh+api gh+search "
+    "docker+logs docker+ps kubectl+logs kubectl+get kubectl+describe"
+)
+SCAFFOLDING = _names("cd pushd popd export set unset source . sleep wait for done fi } exit read local true : false")
+FILE_CHANGERS = _names(
+    "cp mv rm touch mkdir rmdir ln chmod patch apply_patch applypatch git+apply git+mv git+rm git+restore git+checkout"
+)
+HOUSEKEEPING = _names("git+add git+config git+fetch git+switch kill pkill killall")
+WITH_SUBCOMMANDS = _names(
+    "git go cargo npm pnpm yarn bun deno make just mise task docker kubectl dotnet gradle gradlew mvn mvnw pip pip3 "
+    "uv poetry bundle rails rake swift mix ruff apt apt-get brew terraform"
+)
+INTERPRETERS = _names("python node ruby perl bash sh zsh php tsx ts-node Rscript")
+NOT_A_TRIAL = _names("--version --help --collect-only --co --list --dry-run")
+PROCESS_LISTS = _names("ps pgrep lsof top")
+POSTS = _names("gh+comment gh+create gh+review")
+POST_FLAGS = _names("POST -XPOST -d --data --data-raw --json")
+
+# `path.write_text(`, `open(name, "w")`, `fs.writeFileSync(`
+SCRIPTED_WRITE = re.compile(r"""write_text\(|write_bytes\(|writeFile|\bopen\([^\n]{1,200}?, ?(?:mode=)?\\?['"][wa]""")
+# "'src/app.py'"
+QUOTED_FILE = re.compile(r"""['"]([\w./-]{1,200}\.[a-zA-Z]{1,5})\\?['"]""")
+# "*** Update File: src/app.py", "+++ b/src/app.py"
+PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ (?:b/)?)(\S{1,300})", re.MULTILINE)
+# "-i", "-i.bak", "-pi"
+IN_PLACE = re.compile(r"-[0-9a-zA-Z]{0,5}i(?:\.\w+)?$|--in-place")
+# "10,40p"
+LINE_RANGE = re.compile(r"(\d{1,9}),(\d{1,9})p$")
+# "30", "0.5", "2m"
+DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)([smh]?)$")
+
+
+@dataclass(frozen=True, slots=True)
+class ShellUse:
+    programs: frozenset[str] = frozenset()
+    checks: tuple[Check, ...] = ()
+    """What it tries out. A command with none only looks, writes or waits."""
+    written: tuple[str, ...] = ()
+    """The files that it seems to change; an empty name where it does not show which."""
+    paced: bool = False
+    posts: bool = False
+    page: tuple[str, int, int] | None = None
+
+    @property
+    def only_looks(self) -> bool:
+        return not (self.checks or self.written or self.programs & HOUSEKEEPING)
+
+    @property
+    def is_no_op(self) -> bool:
+        return not self.written and self.programs <= {":", "true"}
+
+
+def use_of(command: str) -> ShellUse:
+    named = [(_name(simple), simple) for simple in split_command(command)]
+    written = [path for name, simple in named for path in _written(name, simple, command)]
+    return ShellUse(
+        programs=frozenset(name for name, _ in named),
+        checks=tuple(_check(name, simple, command) for name, simple in named if _is_trial(name, simple)),
+        written=tuple(dict.fromkeys(written)),
+        paced=any(_pauses(name, simple) for name, simple in named),
+        posts=any(_posts(name, simple) for name, simple in named),
+        page=_page([simple for name, simple in named if name not in SCAFFOLDING]),
+    )
+
+
+def _operands(simple: SimpleCommand) -> list[str]:
+    arguments = simple.arguments[2:] if simple.arguments[:1] == ("-C",) else simple.arguments
+    return [word for word in arguments if word and not word.startswith("-")]
+
+
+def _name(simple: SimpleCommand) -> str:
+    if simple.program != "gh" and simple.program not in WITH_SUBCOMMANDS:
+        return simple.program
+    operands = [word for word in _operands(simple) if word != "run" or simple.program in ("gh", "go", "cargo")]
+    is_gh_verb = simple.program == "gh" and operands[:1] not in (["api"], ["search"])
+    return " ".join([simple.program, *(operands[1:2] if is_gh_verb else operands[:1])])
+
+
+def _is_trial(name: str, simple: SimpleCommand) -> bool:
+    return not (name in VIEWERS or name in SCAFFOLDING or name in FILE_CHANGERS or name in HOUSEKEEPING)
+
+
+def _check(name: str, simple: SimpleCommand, command: str) -> Check:
+    operands = [word[:200] for word in _operands(simple) if word != "run" and word not in name.split()]
+    if name in INTERPRETERS:
+        if not operands or not {"-c", "-e", "-"}.isdisjoint(simple.arguments[:2]):
+            return Check(f"{name} script", (str(hash(command)),))
+        name = f"{name} {operands.pop(0).rpartition('/')[2]}"
+    asides = NOT_A_TRIAL.intersection(simple.arguments)
+    return Check(" ".join([name, *sorted(asides)]), tuple(word.removeprefix("./") or word for word in operands[:20]))
+
+
+def _written(name: str, simple: SimpleCommand, command: str) -> list[str]:
+    if name in ("patch", "apply_patch", "applypatch", "git apply"):
+        return PATCHED_FILE.findall(command[:LONGEST_COMMAND])[:20] or [""]
+    if name in FILE_CHANGERS or (name in ("sed", "perl") and any(map(IN_PLACE.match, simple.arguments))):
+        return _operands(simple)[-1:] or [""]
+    if name == "tee" and "<<" in command:
+        return _operands(simple)[-1:]
+    if name in INTERPRETERS and SCRIPTED_WRITE.search(script := both_ends(command, LONGEST_COMMAND)):
+        return [found[1] if (found := QUOTED_FILE.search(script)) else ""]
+    return [simple.output_file] if simple.output_file and name in VIEWERS else []
+
+
+def _pauses(name: str, simple: SimpleCommand) -> bool:
+    if name != "sleep":
+        return name in ("wait", "gh watch") or (name.startswith("gh ") and "--watch" in simple.arguments)
+    length = DURATION.match(simple.arguments[0]) if simple.arguments else None
+    return length is None or float(length[1]) >= SHORTEST_PAUSE or length[2] in ("m", "h")
+
+
+def _posts(name: str, simple: SimpleCommand) -> bool:
+    if name == "gh api":
+        return not {"POST", "-f", "-F"}.isdisjoint(simple.arguments)
+    if name == "curl":
+        return not POST_FLAGS.isdisjoint(simple.arguments)
+    return name in POSTS
+
+
+def _page(commands: list[SimpleCommand]) -> tuple[str, int, int] | None:
+    """The file and lines of `sed -n 10,40p app.py` or `nl app.py | sed -n 10,40p`."""
+    if not commands or len(commands) > 2 or commands[-1].program != "sed":
+        return None
+    if len(commands) == 2 and not (commands[1].piped and commands[0].program in ("cat", "nl")):
+        return None
+    script, files = _operands(commands[-1])[:1], _operands(commands[0])[-1:]
+    lines = LINE_RANGE.match(script[0]) if script else None
+    return (files[0], int(lines[1]), int(lines[2])) if lines and files else None

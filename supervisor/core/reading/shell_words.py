@@ -1,0 +1,109 @@
+"""Splits a command line into simple commands. Quick and forgiving: it describes a command, and never guards one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from supervisor.core.text import both_ends, file_name
+
+LONGEST_COMMAND = 16_000
+MOST_COMMANDS = 60
+
+# "<<'EOF'", "<<-END"
+HEREDOC = re.compile(r"(?<!<)<<-? ?\\?['\"]?([A-Za-z_]\w{0,40})['\"]?")
+# A comment, a redirection, a separator, or a word with its quotes: `# note`, `2>&1`, `&&`, `-m"a b"`
+TOKEN = re.compile(
+    r"""\#[^\n]*
+    | (?P<redirect>[\d&]?>>?(?:&[\d-])?|<{1,3}-?)
+    | (?P<separator>&&|\|\||[;|&\n()])
+    | (?P<word>(?:[^\s;|&()<>'"\\]++|\\.|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?)++)""",
+    re.VERBOSE | re.DOTALL,
+)
+# "DEBUG=1", "-u", "30s": what may stand between a launcher and its program
+PREAMBLE = re.compile(r"[A-Za-z_]\w*=|-|[\d.]+[smh]?$")
+LAUNCHERS = frozenset(
+    {"sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command", "xargs", "npx", "bunx", "uvx", "stdbuf"}
+    | {"if", "then", "else", "elif", "do", "while", "until", "!", "{"}
+)
+TWO_WORD_LAUNCHERS = frozenset({"uv run", "poetry run", "pdm run", "pipenv run", "bundle exec", "pnpm exec"})
+SHELLS = frozenset({"bash", "sh", "zsh"})
+PYTHON = re.compile(r"python[\d.]*$")
+
+
+@dataclass(frozen=True, slots=True)
+class SimpleCommand:
+    program: str
+    arguments: tuple[str, ...]
+    output_file: str = ""
+    piped: bool = False
+    """It reads the output of the command before it."""
+
+
+def split_command(command: str, depth: int = 0) -> list[SimpleCommand]:
+    text = _without_heredocs(both_ends(command, LONGEST_COMMAND)).replace("\\\n", " ")
+    commands: list[SimpleCommand] = []
+    for simple in _simple_commands(text):
+        if depth < 2 and simple.program in SHELLS and simple.arguments[:-1] in (("-c",), ("-lc",)):
+            commands += split_command(simple.arguments[-1], depth + 1)
+        else:
+            commands.append(simple)
+        if len(commands) >= MOST_COMMANDS:
+            break
+    return commands
+
+
+def _without_heredocs(command: str) -> str:
+    if "<<" not in command:
+        return command
+    kept, end = [], ""
+    for line in command.split("\n"):
+        if end:
+            end = "" if line.strip().rstrip("'\"") == end else end
+            continue
+        kept.append(line)
+        if opening := HEREDOC.search(line):
+            end = opening[1]
+    return "\n".join(kept)
+
+
+def _simple_commands(text: str) -> Iterator[SimpleCommand]:
+    words: list[str] = []
+    output_file, redirect, piped = "", "", False
+    for token in [*TOKEN.finditer(text), None]:
+        if token is None or token["separator"]:
+            if words := _from_program(words):
+                yield _simple(words, output_file, piped)
+            words, output_file, redirect, piped = [], "", "", bool(token and token[0] == "|")
+        elif token["redirect"]:
+            redirect = "" if ">&" in token[0] else token[0]
+        elif token["word"]:
+            word = _unquoted(token[0])
+            if not redirect:
+                words.append(word)
+            elif redirect in (">", ">>") and not word.startswith("/dev/"):
+                output_file = word
+            redirect = ""
+
+
+def _unquoted(word: str) -> str:
+    return word[1:].removesuffix(word[0]) if word[0] in "'\"" else word
+
+
+def _from_program(words: list[str]) -> list[str]:
+    start = 0
+    while start < len(words):
+        if words[start] in LAUNCHERS or PREAMBLE.match(words[start]):
+            start += 1
+        elif " ".join(words[start : start + 2]) in TWO_WORD_LAUNCHERS:
+            start += 2
+        else:
+            break
+    return words[start:]
+
+
+def _simple(words: list[str], output_file: str, piped: bool) -> SimpleCommand:
+    program, arguments = file_name(words[0]), words[1:]
+    if PYTHON.match(program):
+        is_module = len(arguments) > 1 and arguments[0] == "-m"
+        program, arguments = (arguments[1], arguments[2:]) if is_module else ("python", arguments)
+    return SimpleCommand(program, tuple(arguments), output_file, piped)

@@ -1,0 +1,132 @@
+"""Reads one step, once, for all rules."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+
+from supervisor.core.events import Call, CallKind, Outcome, Step
+from supervisor.core.reading.checks import Check
+from supervisor.core.reading.failure import Failure, failed_command, failed_edit, failed_look, failed_tool, is_pending
+from supervisor.core.reading.runners import Findings, scan
+from supervisor.core.reading.shell import ShellUse, use_of
+from supervisor.core.text import both_ends, without_escapes
+
+LONGEST_OUTPUT = 40_000
+OWN_COMPLAINT = 1000
+PACED_SECONDS = 2.0
+NO_SHELL = ShellUse()
+
+# "mcp__github__add_issue_comment", "send_message"
+POSTING_TOOL = re.compile(r"(?i)(?:^|_)(?:create|post|send|add|comment|reply|publish)(?:_|$)")
+# "nothing to commit, working tree clean"
+NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit")
+
+
+class Activity(Enum):
+    LOOK = auto()
+    RUN = auto()
+    EDIT = auto()
+    WAIT = auto()
+    PLAN = auto()
+    SPAWN = auto()
+    USE = auto()
+    """A tool that we know nothing about."""
+
+
+ACTIVITIES = {
+    CallKind.READ: Activity.LOOK,
+    CallKind.SEARCH: Activity.LOOK,
+    CallKind.EDIT: Activity.EDIT,
+    CallKind.WRITE: Activity.EDIT,
+    CallKind.WAIT: Activity.WAIT,
+    CallKind.PLAN: Activity.PLAN,
+    CallKind.SPAWN: Activity.SPAWN,
+}
+
+
+@dataclass(slots=True, eq=False)
+class ReadStep:
+    step: Step
+    number: int
+    """The main agent's calls up to and including this one."""
+    activity: Activity
+    shell: ShellUse = NO_SHELL
+    checks: tuple[Check, ...] = ()
+    failure: Failure | None = None
+    passed_tests: int = 0
+    pending: bool = False
+    paced: bool = False
+    exempt: bool = False
+
+    @property
+    def call(self) -> Call:
+        return self.step.call
+
+    @property
+    def succeeded(self) -> bool:
+        return self.failure is None and not self.pending and self.step.outcome is not Outcome.ERROR
+
+    @property
+    def posts(self) -> bool:
+        return self.shell.posts or (self.activity is Activity.USE and bool(POSTING_TOOL.search(self.call.tool[:200])))
+
+    @property
+    def commits(self) -> bool:
+        return "git commit" in self.shell.programs and self.succeeded and not NO_COMMIT.search(self.step.output)
+
+
+def is_evidence(step: Step) -> bool:
+    return step.outcome not in (Outcome.REFUSED, Outcome.UNANSWERED)
+
+
+def call_key(call: Call) -> int:
+    """Equal for two calls that are the same call."""
+    return hash((call.tool, call.arguments, call.command, call.path, call.lines, call.old_text, call.new_text))
+
+
+def is_exempt(call: Call, patterns: tuple[str, ...]) -> bool:
+    command = call.command[:2000].strip() if call.kind is CallKind.SHELL else call.tool
+    parts = (command, command.rpartition("&&")[2].strip())
+    return any(fnmatchcase(part, pattern) for pattern in patterns for part in parts)
+
+
+def read_step(step: Step, number: int, exempt_commands: tuple[str, ...] = ()) -> ReadStep:
+    read = _read_command(step, number) if step.call.kind is CallKind.SHELL else _read_tool(step, number)
+    if exempt_commands and is_exempt(step.call, exempt_commands):
+        read.exempt, read.failure, read.pending = True, None, read.failure is not None
+    return read
+
+
+def _read_tool(step: Step, number: int) -> ReadStep:
+    call = step.call
+    activity = ACTIVITIES.get(call.kind, Activity.USE)
+    runner = "edit" if activity is Activity.EDIT else call.tool
+    read = ReadStep(step, number, activity, checks=(Check(runner, (call.path[:300] or call.tool,)),))
+    read.paced = activity is Activity.WAIT and not 0 < step.seconds < PACED_SECONDS
+    if step.outcome is Outcome.ERROR:
+        output = without_escapes(both_ends(step.output, LONGEST_OUTPUT))
+        read.failure = failed_edit(call, output) if runner == "edit" else failed_tool(call, output, scan(output))
+    return read
+
+
+def _read_command(step: Step, number: int) -> ReadStep:
+    use = use_of(step.call.command)
+    if use.checks:
+        output = without_escapes(both_ends(step.output, LONGEST_OUTPUT))
+        findings = scan(output)
+        failure = failed_command(step.call, use, step.outcome, output, findings)
+    else:
+        output = without_escapes(both_ends(step.output, OWN_COMPLAINT * 2))
+        may_complain = step.outcome is Outcome.ERROR or ": " in output[:60]
+        findings = scan(output) if may_complain else Findings()
+        failure = failed_look(step.call, use, step.outcome, output, findings) if may_complain else None
+    pending = failure is None and not findings.passed and bool(use.checks) and is_pending(use, output, findings)
+    checks = use.checks or (Check("shell", (str(call_key(step.call)),)),)
+    return ReadStep(step, number, _activity(use), use, checks, failure, findings.passed, pending, use.paced)
+
+
+def _activity(use: ShellUse) -> Activity:
+    if use.written:
+        return Activity.EDIT
+    return Activity.LOOK if use.only_looks and not use.is_no_op and not use.posts else Activity.RUN

@@ -1,0 +1,1 @@
+"""The stuck report, made from the evidence alone."""

@@ -1,0 +1,62 @@
+"""What an actor has done lately, kept small enough to remember."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from supervisor.core.events import Call
+from supervisor.core.reading.failure import Failure
+from supervisor.core.reading.step import Activity, ReadStep
+from supervisor.core.reading.turn import ReadTurn
+from supervisor.core.recent import Recent
+
+KEPT_TEXT = 1500
+
+
+@dataclass(frozen=True, slots=True)
+class Deed:
+    turn: int
+    activity: Activity
+    call: Call
+    failure: Failure | None
+    written: tuple[str, ...]
+    is_trial: bool
+    is_new: bool
+    output: str
+
+
+class Trail:
+    def __init__(self) -> None:
+        self.deeds: deque[Deed] = deque(maxlen=60)
+        self.crlf_files: Recent[str, None] = Recent(50)
+        self.last_gain = 0
+
+    def add(self, turn: ReadTurn) -> None:
+        if turn.gains:
+            self.last_gain = turn.number
+        for change in turn.changes:
+            if change.crlf:
+                self.crlf_files[change.path] = None
+        for read in turn.steps[-20:]:
+            if read.activity is Activity.LOOK and read.call.path and "\r\n" in read.step.output[:KEPT_TEXT]:
+                self.crlf_files[read.call.path] = None
+            self.deeds.append(_deed(turn, read))
+
+    def since(self, turn: int) -> list[Deed]:
+        return [deed for deed in self.deeds if deed.turn >= turn]
+
+
+def _deed(turn: ReadTurn, read: ReadStep) -> Deed:
+    written = (read.shell.written or (read.call.path,)) if read.activity is Activity.EDIT else ()
+    is_trial = any(not (written and check.runner.endswith(" script")) for check in read.shell.checks)
+    is_new = read in turn.new_steps
+    return Deed(
+        turn.number, read.activity, _cut(read.call), read.failure, written, is_trial, is_new, read.step.output[:120]
+    )
+
+
+def _cut(call: Call) -> Call:
+    if len(call.arguments) + len(call.command) + len(call.old_text) + len(call.new_text) <= KEPT_TEXT * 4:
+        return call
+    texts = (call.arguments, call.command, call.path, call.old_text, call.new_text)
+    arguments, command, path, old_text, new_text = (text[:KEPT_TEXT] for text in texts)
+    return Call("", call.tool, call.kind, arguments, command, path, old_text, new_text, call.lines)

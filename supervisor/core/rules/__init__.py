@@ -1,0 +1,1 @@
+"""The rules: each watches the shared reading of the turns for one way of being stuck."""

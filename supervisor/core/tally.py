@@ -1,0 +1,30 @@
+"""The session's running totals."""
+
+from collections import deque
+
+from supervisor.core.events import MAIN, Event, Stop, Turn, Usage
+from supervisor.core.recent import Recent
+from supervisor.core.verdicts import TurnKind
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.steps = 0
+        self.turns = 0
+        self.tokens = 0
+        self.recent_turns: deque[TurnKind] = deque(maxlen=60)
+        self._usages: Recent[str, int] = Recent(1000)
+
+    def add(self, event: Event) -> list[int]:
+        """The number of each of a turn's steps. A subagent's steps go by the main agent's last."""
+        if isinstance(event, Usage):
+            self.tokens += event.tokens - self._usages.get(event.message_id, 0)
+            if event.message_id:
+                self._usages[event.message_id] = event.tokens
+        self.turns += isinstance(event, Turn | Stop)
+        if not isinstance(event, Turn):
+            return []
+        if event.actor != MAIN:
+            return [self.steps] * len(event.steps)
+        self.steps += len(event.steps)
+        return list(range(self.steps - len(event.steps) + 1, self.steps + 1))

@@ -1,0 +1,45 @@
+"""Small cuts of text that came from an agent, a tool or a user."""
+
+import re
+from collections.abc import Sequence
+
+# "\x1b[31m", "\x1b]0;title\x07"
+ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,256}\x07?)")
+# "\x07", a right-to-left override, half of a surrogate pair
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def without_escapes(text: str) -> str:
+    return ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text
+
+
+def one_line(text: str, width: int) -> str:
+    """Printable, on one line, and no longer than `width`."""
+    line = " ".join(UNPRINTABLE.sub(" ", without_escapes(text[: width * 8 + 200])).split())
+    return line if len(line) <= width else line[: max(width - 1, 0)].rstrip() + "…"
+
+
+def both_ends(text: str, size: int) -> str:
+    """Runners put what matters first or last."""
+    return text if len(text) <= size else f"{text[: size // 2]}\n{text[-size // 2 :]}"
+
+
+def file_name(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2] or path
+
+
+def same_file(one: str, other: str) -> bool:
+    """Tools name one file by absolute and by relative paths."""
+    one, other = one.removeprefix("./"), other.removeprefix("./")
+    return one == other or one.endswith("/" + other) or other.endswith("/" + one)
+
+
+def listed(names: Sequence[str], most: int = 2) -> str:
+    """ "a", "a and b", "a, b and 3 more"."""
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
