@@ -55,12 +55,12 @@ class Actions:
     def _menu(self) -> None:
         from supervisor.ui.dialogs.menu import Menu
 
-        self.app.push_screen(Menu(self.context, self.offers), self._chosen)
+        self.app.push_screen(Menu(self.context, self.offers, self._chosen))
 
-    def _chosen(self, name: str | None) -> None:
+    def _chosen(self, name: str) -> None:
         if name == "menu" and isinstance(self.main.stage, Pane):
             self.main.stage.send_hotkey()
-        elif name:
+        elif name != "menu":
             self.run(name)
 
     def _details(self) -> None:

@@ -22,6 +22,7 @@ from supervisor.ui.replay import ReplayView
 from supervisor.ui.replay_stage import ReplayStage
 from supervisor.ui.styling import apply_theme
 from supervisor.ui.themes import load_theme
+from supervisor.ui.widgets import Panel
 
 CLOCK_SECONDS = 20
 """How often the elapsed minutes are looked at."""
@@ -36,7 +37,7 @@ class SupervisorApp(App[None], inherit_bindings=False):
         super().__init__(driver_class=driver_class, ansi_color=True)
         self.animation_level = "none"
         self.context = Context(view, options)
-        self.flow = HoldFlow(self, self.context)
+        self.flow = HoldFlow(self, self.context, self._copy)
         self._alerts = TerminalAlerts()
         apply_theme(self, options.theme, load_theme(options.theme, options.theme_folder))
 
@@ -67,6 +68,9 @@ class SupervisorApp(App[None], inherit_bindings=False):
                 self._alerts.follow(context.snapshot.alert, stage)
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.AppBlur):
+            # Textual would drop the focus, and a report that opened meanwhile would have no field focused.
+            return
         if self.flow.settling and isinstance(event, events.Key | events.Paste | events.MouseDown):
             self.flow.pause.restart()
         elif not (isinstance(event, events.Key) and not event.is_forwarded and self._took_key(event.key)):
@@ -79,8 +83,13 @@ class SupervisorApp(App[None], inherit_bindings=False):
         self._took_key(self.context.keymap.key("menu"))
 
     def on_pane_input_refused(self) -> None:
-        if self.context.view.role is Role.OWNER:
+        if self.context.snapshot.status.hold:
             self.main.tell(f"Held: keys do not reach the agent. {self.main.reopen_keys} shows the report.")
+        else:
+            self.main.tell("One moment: keys do not reach the agent yet.")
+
+    def on_pane_copied(self) -> None:
+        self.main.tell("Copied.")
 
     def on_pane_scrollback_moved(self, message: Pane.ScrollbackMoved) -> None:
         self.main.show_scrollback(message.lines_back)
@@ -118,11 +127,17 @@ class SupervisorApp(App[None], inherit_bindings=False):
         if view.role is Role.REPLAY:
             return ReplayStage(self.context, cast(ReplayView, view))
         if view.terminal is None:
-            return Widget()
+            return Panel("no-terminal")
         pane = Pane(view.terminal, hotkey=self.context.keymap.key("menu"), read_only=view.role is not Role.OWNER)
         # A focused pane takes every key, and a watcher's keys are ours.
         pane.can_focus = view.role is Role.OWNER
         return pane
+
+    def _copy(self, text: str) -> None:
+        if isinstance(self.main.stage, Pane):
+            self.main.stage.copy(text)
+        else:
+            self.copy_to_clipboard(text)
 
     def _redraw(self) -> None:
         for screen in self.screen_stack:

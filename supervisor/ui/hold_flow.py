@@ -1,5 +1,8 @@
 """Keeps the report dialog in step with the hold, which may begin or end from another terminal."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from textual.app import App
 from textual.message import Message
 
@@ -13,12 +16,19 @@ class Settled(Message):
     """The user's typing has paused, so the report may take keys."""
 
 
+@dataclass
+class Draft:
+    """What is typed in one hold's field. It survives tucking the report away."""
+
+    text: str = ""
+
+
 class HoldFlow:
-    def __init__(self, app: App[None], context: Context) -> None:
+    def __init__(self, app: App[None], context: Context, copy: Callable[[str], None]) -> None:
         self.app = app
         self.context = context
-        self.draft = ""
-        """What is typed in the field. It survives tucking the report away."""
+        self.copy = copy
+        self.draft = Draft()
         self.settling = False
         """The report has just opened by itself, and keys that come now were meant for the agent."""
         self.pause = TypingPause(lambda: app.call_later(self._settle))
@@ -30,7 +40,7 @@ class HoldFlow:
         if identity == self._identity:
             return
         self._identity = identity
-        self.draft = ""
+        self.draft = Draft()
         self.settling = False
         self.close_dialogs()
         role = self.context.view.role

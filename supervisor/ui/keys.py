@@ -119,7 +119,7 @@ class Keymap:
 def _checked(action: Action, written: str) -> str:
     key = _normalised(written)
     if Place.ANYWHERE in action.places:
-        usable, allowed = bool(CONTROL_KEY.fullmatch(key)), CHORDS
+        usable, allowed = _is_chord(key), f"{CHORDS}, or f1 to f12"
     elif action.places in (_MENU, _REPLAY):
         usable = _is_chord(key) or bool(CHARACTER_KEY.fullmatch(key)) or key in SYMBOLS or key in NAMED_KEYS
         allowed = (

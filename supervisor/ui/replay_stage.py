@@ -4,6 +4,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from supervisor.ui.context import Context
+from supervisor.ui.drawing.footer import REPLAY_HINTS, key_hints
 from supervisor.ui.drawing.steps import happened, position_bar
 from supervisor.ui.replay import ReplayView
 from supervisor.ui.widgets import Page, Panel
@@ -15,7 +16,7 @@ class ReplayStage(Widget):
         background: $background;
         color: $foreground;
         padding: 1 0 0 1;
-        #position { height: 2; }
+        #position { height: 3; }
         #steps { height: 1fr; background: $background; }
     }
     """
@@ -39,7 +40,9 @@ class ReplayStage(Widget):
         replay, width = self.replay, self.size.width - 1
         if self._drawn != (replay.position, width):
             self._drawn = (replay.position, width)
-            self._bar.show([position_bar(replay.position, replay.length, width)])
+            self._bar.show(
+                [position_bar(replay.position, replay.length, width), key_hints(self.context.keymap, REPLAY_HINTS)]
+            )
             self._steps.show(self.context.guarded("steps panel", lambda: happened(replay.current(), width)))
             self._steps.scroll_home(animate=False)
 

@@ -133,7 +133,14 @@ class Viewer:
         self.press = pilot.press
 
     def text(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        columns, rows = self.app.size
+        lines = [" " * columns] * rows
+        for widget in self.app.screen.walk_children():
+            region = widget.region
+            for y, strip in enumerate(widget.render_lines(region.reset_offset) if region.area else [], region.y):
+                if 0 <= y < rows:
+                    lines[y] = lines[y][: region.x] + strip.text + lines[y][region.right :]
+        return "\n".join(lines)
 
     async def until(self, condition):
         deadline = time.monotonic() + 30

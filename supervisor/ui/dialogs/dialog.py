@@ -15,7 +15,7 @@ FRAME_COLUMNS = 4
 FRAME_ROWS = 2
 
 
-class Dialog(ModalScreen[str | None]):
+class Dialog(ModalScreen[None]):
     DEFAULT_CSS = """
     Dialog {
         align: center middle;
@@ -35,6 +35,7 @@ class Dialog(ModalScreen[str | None]):
     WIDEST = 80
     HEADING = ""
     HINT = "Esc closes"
+    CLICK_OUTSIDE_CLOSES = True
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -76,12 +77,12 @@ class Dialog(ModalScreen[str | None]):
         if self.is_mounted:
             self._draw_safely()
 
-    def close(self, result: str | None = None) -> None:
+    def close(self) -> None:
         if self.app.screen is self:
-            self.dismiss(result)
+            self.app.pop_screen()
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        if self.CLICK_OUTSIDE_CLOSES and event.screen_offset not in self.frame.region:
             self.take_key("escape")
 
     def _draw_safely(self) -> None:

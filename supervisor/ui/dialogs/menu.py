@@ -11,15 +11,14 @@ from supervisor.ui.widgets import Chooser
 
 
 class Menu(Dialog):
-    """Closes with the id of the chosen action."""
-
     DEFAULT_CSS = "Menu { align: left bottom; #frame { padding: 0; } }"
     WIDEST = 32
     HEADING = "Menu"
 
-    def __init__(self, context: Context, offers: Callable[[], dict[str, str]]) -> None:
+    def __init__(self, context: Context, offers: Callable[[], dict[str, str]], run: Callable[[str], None]) -> None:
         super().__init__(context)
         self._offers = offers
+        self._run = run
         self._chooser = Chooser("actions")
 
     def parts(self) -> Iterable[Widget]:
@@ -34,9 +33,14 @@ class Menu(Dialog):
         keymap = self.context.keymap
         chosen = next((name for name in self._offers() if keymap.key(name) == key), None)
         if chosen or key == keymap.key("menu"):
-            self.close(chosen)
+            self._choose(chosen)
             return True
         return super().take_key(key)
 
     def on_chooser_chosen(self) -> None:
-        self.close(dict(enumerate(self._offers())).get(self._chooser.cursor))
+        self._choose(dict(enumerate(self._offers())).get(self._chooser.cursor))
+
+    def _choose(self, name: str | None) -> None:
+        self.close()
+        if name:
+            self._run(name)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from textual import events
 from textual.widget import Widget
 
 from supervisor.core.events import Command
 from supervisor.core.verdicts import Report
+from supervisor.session.report_text import report_text
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.answers import BUTTON_COMMANDS, typed_command
@@ -17,6 +19,7 @@ from supervisor.ui.drawing.report import AGENT_WORDS, ReportPage, choices, field
 from supervisor.ui.drawing.text import BLANK, Rows, label, muted
 from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Place
+from supervisor.ui.layout import BAR_ROWS
 from supervisor.ui.offers import report_offers
 from supervisor.ui.plain import plain
 from supervisor.ui.widgets import Page, Panel
@@ -29,15 +32,17 @@ LONGEST_COPY = 70_000
 class ReportDialog(Dialog):
     DEFAULT_CSS = "ReportDialog #frame { border: round $error; }"
     WIDEST = 96
+    CLICK_OUTSIDE_CLOSES = False  # The click may only have been to bring the window forward.
     AUTO_FOCUS = "Field, Page"
 
     def __init__(self, context: Context, flow: HoldFlow, report: Report) -> None:
         super().__init__(context)
         self._flow = flow
+        self._draft = flow.draft
         self._report = report
         self._answerable = context.view.role is Role.OWNER
         self._remark = ""
-        self._page, self._notes, self._field = Page("report"), Panel("notes"), Field(flow.draft)
+        self._page, self._notes, self._field = Page("report"), Panel("notes"), Field(flow.draft.text)
         self._page.can_focus = not self._answerable
         actions = context.keymap.in_places(Place.LIBRARY if report.library else Place.REPORT)
         self._buttons = Buttons(context.keymap, actions)
@@ -51,12 +56,16 @@ class ReportDialog(Dialog):
     def on_mount(self) -> None:
         self.call_after_refresh(self._flow.pause.restart)
 
+    def on_unmount(self) -> None:
+        self._draft.text = self._field.text
+
     def draw(self) -> None:
         before = self._report
         if hold := self.context.snapshot.status.hold:
             self._report = hold.report
         self.frame.border_title = label(self._report.title, self.inner_width)
-        self.frame.border_subtitle = muted("Esc shows the output; it stays held" if self._answerable else "Esc closes")
+        leave = "Esc shows the output; it stays held" if self._answerable else "Esc closes"
+        self.frame.border_subtitle = muted(leave)
         taken = self._buttons.offer(report_offers(self.context), self.inner_width) + self._draw_field()
         self._draw_page(self.inner_height - taken - self._draw_notes())
         if self._report.agent_words != before.agent_words:
@@ -70,9 +79,14 @@ class ReportDialog(Dialog):
         return self._page.turn_page(key) or super().take_key(key)
 
     def action_pick(self, index: int) -> None:
-        if self._answerable:
-            self._field.fill(choices(self._report)[index])
+        if self._answerable and index < len(offered := choices(self._report)):
+            self._field.fill(offered[index])
             self._field.focus()
+
+    def on_click(self, event: events.Click) -> None:
+        on_bottom_border = event.screen_y == self.frame.region.bottom - 1
+        if on_bottom_border and event.screen_offset in self.frame.region:
+            self.close()
 
     def on_settled(self) -> None:
         self.redraw()
@@ -89,7 +103,6 @@ class ReportDialog(Dialog):
             self._field.fill(ring[(ring.index(self._field.text) + message.direction) % len(ring)])
 
     def on_text_area_changed(self) -> None:
-        self._flow.draft = self._field.text
         self.redraw()
 
     def _press(self, name: str) -> None:
@@ -107,9 +120,7 @@ class ReportDialog(Dialog):
         self.redraw()
 
     def _copy(self) -> None:
-        from supervisor.session.report_text import report_text
-
-        self.app.copy_to_clipboard(plain(report_text(self._report), LONGEST_COPY))
+        self._flow.copy(plain(report_text(self._report), LONGEST_COPY))
         self._remark = "Copied, if your terminal lets programs set the clipboard."
         self.redraw()
 
@@ -130,6 +141,7 @@ class ReportDialog(Dialog):
 
     def _draw_page(self, room: int) -> None:
         margin: Rows = [BLANK] if self.inner_height >= ROOMY_FROM else []
-        room -= 2 * len(margin)
-        page = ReportPage(self._report, self.inner_width - 1, room - 2 * len(margin), self._field.text)
-        self._page.show_within([*margin, *self.context.guarded("report", page.rows), *margin], room)
+        page = ReportPage(self._report, self.inner_width - 1, room - BAR_ROWS - 2 * len(margin), self._field.text)
+        self._page.show_within(
+            [*margin, *self.context.guarded("report", page.rows), *margin], room - BAR_ROWS * len(margin)
+        )

@@ -36,7 +36,7 @@ def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
 def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
     """The panels as one line, from the fullest to the barest."""
     status = snapshot.status
-    stalled = figure(status.since_progress) if status.intern_mode else Content(str(status.since_progress.value))
+    stalled = since_progress(status)
     gauges = [muted("since progress ") + stalled, muted("same failure ") + figure(status.same_failure)]
     alarms = [
         styled("▲ task alarm", "bold $warning") if status.task_alarms else BLANK,
@@ -71,6 +71,10 @@ def sparkline(turns: tuple[TurnKind, ...], width: int) -> Content:
             height = min(height + 1, len(SPARKS) - 1) if kind is TurnKind.STALLED else 0
         marks.append((SPARKS[height], SPARK_STYLES[kind]))
     return Content.assemble(*marks[-width:]).simplify()
+
+
+def since_progress(status: Status) -> Content:
+    return figure(status.since_progress) if status.intern_mode else Content(str(status.since_progress.value))
 
 
 def _alarm_style(gauge: Gauge) -> str:

@@ -12,8 +12,8 @@ from supervisor.ui.plain import one_line
 STATES = {
     State.WORKING: ("● working", "$success"),
     State.WAITING: ("○ waiting", ""),
-    State.HELD: (" ■ HELD ", "bold reverse $error"),
-    State.UNSUPERVISED: (" ▲ UNSUPERVISED ", "bold reverse $warning"),
+    State.HELD: ("■ HELD", "bold $error"),
+    State.UNSUPERVISED: ("▲ UNSUPERVISED", "bold $warning"),
     State.ENDED: ("□ ended", "$muted"),
 }
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
@@ -29,7 +29,7 @@ def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Cont
     return spread(spaced([name, middle], 2), right, width)
 
 
-def state_badge(state: State) -> Content:
+def state_label(state: State) -> Content:
     return styled(*STATES[state])
 
 
@@ -45,7 +45,9 @@ def short_path(path: str, width: int) -> str:
 
 def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
     """From the fullest to the barest."""
-    badge = state_badge(snapshot.state)
+    badge = state_label(snapshot.state)
+    if snapshot.state in (State.HELD, State.UNSUPERVISED):
+        badge = styled(f" {badge.plain} ", f"reverse {STATES[snapshot.state][1]}")
     detail = muted(one_line(snapshot.detail, 60))
     reopen = BLANK
     if snapshot.status.hold and reopen_keys:

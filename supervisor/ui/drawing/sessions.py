@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from supervisor.session.view import Snapshot
-from supervisor.ui.drawing.counters import figure
-from supervisor.ui.drawing.header import short_path, state_badge
+from supervisor.ui.drawing.counters import figure, since_progress
+from supervisor.ui.drawing.header import short_path, state_label
 from supervisor.ui.drawing.text import Rows, label, muted, spaced
 
 TITLES = ("State", "Id", "Agent", "No progress", "Same failure")
@@ -26,11 +26,10 @@ def session_table(sessions: Sequence[Snapshot], width: int) -> Rows:
 
 def _cells(session: Snapshot) -> list[Content]:
     status = session.status
-    stalled = figure(status.since_progress) if status.intern_mode else Content(str(status.since_progress.value))
     return [
-        state_badge(session.state),
+        state_label(session.state),
         label(session.id, 24),
         label(session.agent, 14),
-        stalled,
+        since_progress(status),
         figure(status.same_failure),
     ]

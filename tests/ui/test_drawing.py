@@ -1,0 +1,102 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from supervisor.core.events import TaskState
+from supervisor.core.status import Gauge, TaskStatus
+from supervisor.core.verdicts import TurnKind
+from supervisor.session.view import FeedEntry, Role, State, Tone
+from supervisor.ui.drawing.counters import counters, sparkline, totals
+from supervisor.ui.drawing.feed import latest_entries
+from supervisor.ui.drawing.header import header, short_path
+from supervisor.ui.drawing.tasks import tasks
+from supervisor.ui.drawing.text import BLANK, hanging
+from supervisor.ui.pacing import Pacer
+from supervisor.ui.plain import plain
+from tests.ui.sessions import STATUS, working
+
+
+def text(rows):
+    return "\n".join(row.plain for row in rows)
+
+
+def counters_with(**changes):
+    return text(counters(working(status=replace(STATUS, **changes)), 0, 35))
+
+
+def test_controls_become_visible_and_real_text_stays():
+    assert plain("\x1b[2J\x07a\r\nb\u202e\x9b\udc80") == "␛[2J␇a\nb<U+202E><U+009B><U+DC80>"
+    assert plain("naïve 日本語 👩\u200d💻") == "naïve 日本語 👩\u200d💻"
+    assert len(plain("x" * 10_000_000)) < 10_000
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.text(), st.integers(4, 60))
+def test_any_text_wraps_within_its_width_with_no_control_left(words, width):
+    for row in hanging(BLANK, words, width):
+        assert row.cell_length <= width
+        assert not any(character < " " or "\x7f" <= character <= "\x9f" for character in row.plain)
+
+
+def test_a_gauge_near_its_limit_has_a_mark_as_well_as_a_colour():
+    assert "▲" not in counters_with(since_progress=Gauge(7, 12, 8))
+    assert "━━━━━━━━──── 8/12 ▲" in counters_with(since_progress=Gauge(8, 12, 8))
+
+
+def test_without_intern_mode_there_is_a_count_and_no_limit():
+    assert "6 no limit" in counters_with(intern_mode=False)
+
+
+def test_the_retry_gauge_shows_only_while_it_counts():
+    assert "Retries" not in counters_with(retries=Gauge(0, 3, 2))
+    assert "2/3 ▲\n└ network" in counters_with(retries=Gauge(2, 3, 2, "network"))
+
+
+def test_elapsed_time_stops_at_the_end():
+    assert totals(working(started_at=100.0, ended_at=4000.0), 1e9).plain == "41 turns · 182k tokens · 1 h 05"
+
+
+def test_the_sparkline_climbs_while_stalled_and_drops_on_progress():
+    turns = (TurnKind.STALLED, TurnKind.NEUTRAL, TurnKind.STALLED, TurnKind.PROGRESS)
+    assert sparkline(turns, 10).plain == "▂▂▃▁"
+    assert sparkline(turns, 2).plain == "▃▁"
+
+
+def test_the_feed_keeps_its_newest_entries():
+    feed = tuple(FeedEntry(number, 0, Tone.NEUTRAL, f"read {number}") for number in range(50))
+    assert text(latest_entries(feed, 35, 2)) == "· read 48\n· read 49"
+
+
+def test_a_long_task_list_keeps_the_active_and_the_doubted():
+    done = [TaskStatus(f"old {number}", TaskState.DONE) for number in range(9)]
+    listed = (*done, TaskStatus("Ship", TaskState.DONE, flag="no work behind it"), TaskStatus("", TaskState.ACTIVE))
+    shown = text(tasks(replace(STATUS, tasks=listed), 35, 2))
+    assert shown == "? Ship\n  no work behind it\n▸ (no name)\n  and 9 more"
+
+
+@pytest.mark.parametrize("width", [18, 40, 78, 158])
+def test_unsupervised_is_said_at_any_width(width):
+    snapshot = working(state=State.UNSUPERVISED, warnings=("no hook has arrived " * 9,), mode="observing", watchers=2)
+    row = header(snapshot, Role.OWNER, "^\\ r", width)
+    assert "UNSUPERVISED" in row.plain
+    assert row.cell_length <= width
+
+
+def test_a_path_is_shown_from_home_and_cut_at_the_front(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert short_path("/home/me/api", 20) == "~/api"
+    assert short_path("/home/meg/api", 20) == "/home/meg/api"
+    assert short_path("/srv/some/long/way/api", 8) == "…way/api"
+
+
+async def test_a_flood_of_changes_is_one_repaint():
+    repaints = asyncio.Queue()
+    pacer = Pacer(lambda: repaints.put_nowait(None), interval=0.01)
+    for _ in range(2):
+        for _ in range(1000):
+            pacer.request()
+        await repaints.get()
+        assert repaints.empty()

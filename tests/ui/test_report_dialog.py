@@ -1,0 +1,209 @@
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import pytest
+from textual.events import AppBlur, AppFocus, Paste
+
+from supervisor.core.events import (
+    AskAgent,
+    Direction,
+    IgnoreFailure,
+    InternSwitch,
+    KeepGoing,
+    LibraryAnswer,
+    LibraryChoice,
+)
+from supervisor.ui import pacing
+from tests.ui.sessions import QUESTION, REPORT, SetSession, showing
+
+READY = "Enter sends"
+NO_MANIFEST = replace(QUESTION, library=replace(QUESTION.library, manifests=()))
+
+
+@pytest.fixture(autouse=True)
+def short_pause(monkeypatch):
+    monkeypatch.setattr(pacing, "PAUSE_SECONDS", 0.01)
+
+
+@asynccontextmanager
+async def held(report=REPORT, size=(80, 24), **changes):
+    session = SetSession(**changes)
+    session.hold(report)
+    async with showing(session, size) as viewer:
+        await viewer.sees(READY)
+        yield session, viewer
+    assert session.degraded == []
+
+
+async def sent(session, viewer, *commands):
+    await viewer.until(lambda: len(session.commands) >= len(commands))
+    assert session.commands == list(commands)
+
+
+async def test_the_whole_report_fits_80_by_24():
+    async with held(hold_notes=("A background shell is still running.",)) as (_, viewer):
+        words = " ".join(viewer.text().replace("│", " ").split())
+        parts = [REPORT.title, REPORT.goal, *REPORT.attempts, REPORT.failing, *REPORT.options, *REPORT.causes]
+        for part in [*parts, "Option A:", "background shell", "Waiting for direction.", "Stop the agent"]:
+            assert part in words
+
+
+async def test_a_rejection_is_explained_and_the_dialog_stays_until_the_hold_ends():
+    async with held() as (session, viewer):
+        session.rejection = "That is no direction."
+        await viewer.press("o", "k", "enter")
+        await viewer.sees("That is no direction.")
+        assert session.commands == [Direction("ok")]
+        session.release()
+        await viewer.loses("STUCK REPORT")
+
+
+async def test_an_option_fills_the_field_by_key_or_click_and_sends_nothing_by_itself():
+    async with held() as (session, viewer):
+        await viewer.press("down")
+        await viewer.sees("▸ Option A")
+        await viewer.click("Option B")
+        await viewer.sees("▸ Option B")
+        assert session.commands == []
+        await viewer.press("enter")
+        await sent(session, viewer, Direction(REPORT.options[1]))
+
+
+async def test_arrows_never_replace_what_the_user_typed():
+    async with held() as (session, viewer):
+        await viewer.press("h", "m", "down", "up", "enter")
+        await sent(session, viewer, Direction("hm"))
+
+
+async def test_a_paste_keeps_its_lines_and_loses_its_controls():
+    async with held() as (session, viewer):
+        viewer.app.post_message(Paste("first\r\tsecond\r\n\x1b[201~third"))
+        await viewer.sees("third")
+        await viewer.press("enter")
+        await sent(session, viewer, Direction("first\n\tsecond\n␛[201~third"))
+
+
+@pytest.mark.parametrize(
+    ("report", "key", "label", "command"),
+    [
+        (REPORT, "ctrl+g", "Keep going", KeepGoing()),
+        (REPORT, "ctrl+o", "Ignore this failure", IgnoreFailure()),
+        (REPORT, "ctrl+n", "Turn intern mode off", InternSwitch(on=False)),
+        (REPORT, "ctrl+t", "Ask the agent", AskAgent()),
+        (QUESTION, "ctrl+g", "Approve", LibraryAnswer(LibraryChoice.APPROVE)),
+        (QUESTION, "ctrl+n", "Do without", LibraryAnswer(LibraryChoice.DECLINE)),
+        (NO_MANIFEST, "ctrl+l", "Allow all installs", LibraryAnswer(LibraryChoice.APPROVE_ALL)),
+    ],
+)
+async def test_each_button_works_by_key_and_by_mouse(report, key, label, command):
+    async with held(report) as (session, viewer):
+        await viewer.press(key)
+        await viewer.click(label)
+        await sent(session, viewer, command, command)
+
+
+async def test_a_report_that_opened_while_the_user_was_in_another_window_takes_their_words():
+    session = SetSession()
+    async with showing(session) as viewer:
+        viewer.app.post_message(AppBlur())
+        session.hold()
+        await viewer.sees(READY)
+        viewer.app.post_message(AppFocus())
+        await viewer.press("g", "o", "enter")
+        await sent(session, viewer, Direction("go"))
+
+
+async def test_tab_reaches_the_buttons():
+    async with held() as (session, viewer):
+        await viewer.press("tab", "enter")
+        await sent(session, viewer, KeepGoing())
+
+
+async def test_what_does_not_apply_is_neither_shown_nor_sent():
+    async with held(replace(REPORT, ignorable=False), can_ask=False) as (session, viewer):
+        await viewer.press("ctrl+o", "ctrl+t")
+        assert "Ignore" not in viewer.text()
+        assert "Ask the agent" not in viewer.text()
+        assert session.commands == []
+
+
+async def test_escape_tucks_it_away_and_the_draft_comes_back():
+    async with held() as (session, viewer):
+        await viewer.press("h", "a", "l", "f", "escape")
+        await viewer.sees("^\\ r shows the report")
+        session.set_status(turns=50)
+        await viewer.sees("50 turns")
+        await viewer.click("shows the report")
+        await viewer.sees("│ half")
+        assert session.commands == []
+
+
+async def test_a_new_hold_replaces_the_old_report_and_its_draft():
+    async with held() as (session, viewer):
+        await viewer.press("z", "z", "ctrl+x")
+        session.hold(QUESTION, step=10)
+        await viewer.sees("LIBRARY NEEDED")
+        assert "zz" not in viewer.text()
+        assert len(viewer.app.screen_stack) == 2
+
+
+async def test_keys_and_pastes_are_ignored_until_typing_pauses(monkeypatch):
+    monkeypatch.setattr(pacing, "PAUSE_SECONDS", 1000)
+    session = SetSession()
+    session.hold()
+    async with showing(session) as viewer:
+        await viewer.sees("Keys are ignored until you pause typing")
+        viewer.app.post_message(Paste("pasted"))
+        await viewer.press("g", "o", "enter", "ctrl+g", "escape")
+        monkeypatch.setattr(pacing, "PAUSE_SECONDS", 0.01)
+        await viewer.press("x")
+        await viewer.sees("Tell the agent what to do")
+        assert session.commands == []
+
+
+async def test_the_agents_answer_is_marked_as_its_words_and_scrolled_into_sight():
+    async with held() as (session, viewer):
+        session.set_status(asking=True)
+        await viewer.sees("Waiting for the agent's one reply")
+        await viewer.press("h", "m")
+        session.set_status(asking=False)
+        session.hold(replace(REPORT, agent_words="1. The clock is mocked.\n" + "more\n" * 30))
+        await viewer.sees("│ 1. The clock is mocked.")
+        assert "The agent's own words:" in viewer.text()
+        assert "│ hm" in viewer.text()
+
+
+async def test_the_library_question_shows_its_evidence_and_takes_other_names():
+    async with held(replace(QUESTION, agent_words="strictyaml")) as (session, viewer):
+        for part in ("The gap:", "checked: pyproject.toml", "$ pip install pyyaml", "(possibly incomplete)"):
+            assert part in viewer.text()
+        assert "Allow all" not in viewer.text()
+        await viewer.press(*"a, b", "enter")
+        await sent(session, viewer, LibraryAnswer(LibraryChoice.OTHER, ("a", "b")))
+
+
+async def test_copy_puts_the_report_on_the_clipboard():
+    async with held() as (_, viewer):
+        await viewer.press("ctrl+y")
+        await viewer.sees("Copied")
+        assert viewer.app.clipboard.startswith("STUCK REPORT — doom loop\n\nWhat I'm trying to accomplish")
+
+
+async def test_stop_the_agent_asks_first():
+    async with held() as (session, viewer):
+        await viewer.click("Stop the agent")
+        await viewer.click("Go back")
+        await viewer.sees(READY)
+        assert not session.stopped
+        await viewer.press("ctrl+x", "y")
+        assert session.stopped
+
+
+async def test_a_report_that_cannot_be_drawn_can_still_be_answered():
+    session = SetSession()
+    session.hold(replace(REPORT, attempts=(None,)))
+    async with showing(session) as viewer:
+        await viewer.sees("report out of order")
+        await viewer.sees(READY)
+        await viewer.press("ctrl+g")
+        await sent(session, viewer, KeepGoing())
