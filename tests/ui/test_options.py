@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
-from supervisor.ui.keys import Keymap
+from supervisor.ui.keys import ACTIONS, Keymap
 from supervisor.ui.options import UiOptions, check_options
-from supervisor.ui.themes import load_theme, theme_files
+from supervisor.ui.themes import Colours, load_theme, theme_files
 
 
 def refusal(**options):
@@ -92,3 +94,10 @@ def test_keys_may_be_written_as_they_look():
     keymap = Keymap({"menu": "Ctrl+]", "help": "/", "copy": "F5", "hold": "H"})
     assert [keymap.key(name) for name in ("menu", "help", "copy")] == ["ctrl+right_square_bracket", "slash", "f5"]
     assert [keymap.shown(name) for name in ("menu", "help", "copy", "hold")] == ["^]", "/", "F5", "H"]
+
+
+def test_the_manual_names_every_action_and_every_theme_key():
+    docs = Path(__file__).parents[2] / "docs"
+    screen, themes = ((docs / name).read_text(encoding="utf-8") for name in ("screen.md", "themes.md"))
+    assert [action.id for action in ACTIONS if f"`{action.id}`" not in screen] == []
+    assert [field.name for field in fields(Colours) if f"`{field.name}`" not in themes] == []

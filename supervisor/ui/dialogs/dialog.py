@@ -82,7 +82,7 @@ class Dialog(ModalScreen[None]):
             self.app.pop_screen()
 
     def on_click(self, event: events.Click) -> None:
-        if self.CLICK_OUTSIDE_CLOSES and event.screen_offset not in self.frame.region:
+        if self.CLICK_OUTSIDE_CLOSES and not self.frame.region.contains_point(event.screen_offset):
             self.take_key("escape")
 
     def _draw_safely(self) -> None:

@@ -85,7 +85,7 @@ class ReportDialog(Dialog):
 
     def on_click(self, event: events.Click) -> None:
         on_bottom_border = event.screen_y == self.frame.region.bottom - 1
-        if on_bottom_border and event.screen_offset in self.frame.region:
+        if on_bottom_border and self.frame.region.contains_point(event.screen_offset):
             self.close()
 
     def on_settled(self) -> None:

@@ -1,0 +1,53 @@
+"""Redraws the screenshots from `supervise demo`, run in a real pseudo-terminal: python -m screenshots.make"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from screenshots.picture import DARK, LIGHT, Palette, picture
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+
+WIDE, NARROW = (132, 36), (80, 24)
+REPORT_IS_READY = "Enter sends"
+STILL_SECONDS = 0.25
+
+
+@contextmanager
+def demo(size: tuple[int, int], *options: str) -> Iterator[OuterTerminal]:
+    with tempfile.TemporaryDirectory() as folder:
+        # The demo's project is made under this home, so its path shows from "~".
+        home = Path(folder).resolve()
+        with OuterTerminal(
+            [SUPERVISE, *options, "demo"], env=scratch_environment(home), cwd=home, size=size
+        ) as running:
+            yield running
+
+
+def save(terminal: OuterTerminal, name: str, once_it_shows: str, palette: Palette = DARK) -> None:
+    terminal.wait_for(once_it_shows)
+    before = ""
+    while before != (before := terminal.text()):
+        time.sleep(STILL_SECONDS)
+    with terminal.lock:
+        drawn = picture(terminal.emulator, palette, "supervise demo")
+    path = Path(__file__).with_name(f"{name}.svg")
+    path.write_text(drawn, encoding="utf-8")
+    print(path.name)
+
+
+def main() -> None:
+    with demo(WIDE) as terminal:
+        save(terminal, "working", "✓")
+        save(terminal, "near-limit", "3/4 ▲")
+        save(terminal, "held", REPORT_IS_READY)
+    with demo(NARROW) as terminal:
+        save(terminal, "narrow", "3/4 ▲")
+        save(terminal, "narrow-held", REPORT_IS_READY)
+    with demo(WIDE, "--theme", "light") as terminal:
+        save(terminal, "light", REPORT_IS_READY, LIGHT)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The menu and the report through a real pseudo-terminal, where input is parsed from bytes."""
+
+import re
+import sys
+
+import pytest
+
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.support.waiting import wait_until
+
+MENU = "\x1c"
+READY = "Enter sends"
+ECHO = """
+import os, tty
+tty.setraw(0)
+os.write(1, b"listening\\r\\n")
+while data := os.read(0, 100):
+    os.write(1, data.hex().encode())
+"""
+# A foreground or background colour, as in ESC[1;36m.
+COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[34][0-8]|9[0-7])[;m]")
+
+
+@pytest.fixture
+def start(tmp_path):
+    started = []
+
+    def start(*arguments, size=(120, 36), **environment):
+        env = scratch_environment(tmp_path, **environment)
+        started.append(OuterTerminal([SUPERVISE, *arguments], env=env, cwd=tmp_path, size=size))
+        return started[-1]
+
+    yield start
+    for terminal in started:
+        terminal.close()
+
+
+@pytest.fixture
+def echo(start):
+    """A program that shows each byte it gets, in hex."""
+    terminal = start("run", "--", sys.executable, "-c", ECHO)
+    terminal.wait_for("listening")
+    return terminal
+
+
+def click(terminal, text):
+    terminal.wait_for(text)
+    y, line = next((y, line) for y, line in enumerate(terminal.text().split("\n"), 1) if text in line)
+    terminal.send(f"\x1b[<0;{line.index(text) + 1};{y}M\x1b[<0;{line.index(text) + 1};{y}m")
+
+
+def test_menu_keys_stay_ours_and_the_rest_reaches_the_program_even_in_one_burst(echo):
+    echo.send(f"a{MENU}ib{MENU}{MENU}c\x11\x10\t")
+    echo.wait_for("61621c63111009")
+    echo.wait_for("intern mode off")
+    click(echo, "Progress")
+    echo.send("d")
+    echo.wait_for("61621c6311100964")
+    click(echo, "Since progress")
+    echo.wait_for("Details")
+    echo.send("\x1b")
+    echo.wait_gone("Details")
+    echo.send("e")
+    echo.wait_for("61621c631110096465")
+
+
+def test_quit_asks_first_and_leaves_nothing_behind(echo):
+    echo.send(f"{MENU}qna")
+    echo.wait_for("61")
+    processes = echo.descendants()
+    echo.send(f"{MENU}q")
+    echo.wait_for("Stop the agent?")
+    echo.send("y")
+    echo.wait_exit()
+    wait_until(lambda: not any(process.is_running() and process.status() != "zombie" for process in processes))
+    assert not echo.emulator.mode(1049)
+
+
+def test_typing_in_flight_does_not_answer_the_report_and_escape_leaves_it_held(start):
+    terminal = start("demo", size=(80, 24))
+    terminal.wait_for("working")
+    terminal.send(f"{MENU}hand then this\r\x07")
+    terminal.wait_for(READY)
+    assert "Tell the agent what to do" in terminal.text()
+    terminal.send("ok\r")
+    terminal.wait_for("»")
+    terminal.send("\x1b")
+    terminal.wait_for("shows the report")
+    terminal.send("x\r")
+    terminal.wait_for("keys do not reach the agent")
+    assert "HELD" in terminal.text()
+    terminal.send(f"{MENU}r")
+    terminal.wait_for("│ ok ")
+    terminal.send("\x15\x1b[200~Look at money.py\rand its rounding\x1b[201~")
+    terminal.wait_for("│ and its rounding")
+    terminal.send("\r")
+    terminal.wait_gone("STUCK REPORT")
+    terminal.wait_for("Both tests pass")
+
+
+def test_no_color_draws_the_panels_and_the_report_without_colour(start):
+    terminal = start("--theme", "dark", "run", "--", "cat", NO_COLOR="1")
+    terminal.wait_for("Since progress")
+    terminal.send(f"{MENU}h")
+    terminal.wait_for(READY)
+    assert not COLOUR.search(terminal.received)
