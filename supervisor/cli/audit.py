@@ -74,15 +74,15 @@ def _audits(files: Iterable[Path], named: Iterable[Path], limits: Limits) -> Ite
 
 
 def _print_json(result: Audit) -> Audit:
-    line = {
+    line: dict[str, object] = {
         "file": str(result.file),
         "format": result.format,
         "steps": result.steps,
         "findings": [asdict(finding) for finding in result.findings],
-        "turns": result.turns,
-        "tokens": result.tokens,
-        "turns_after_hold": result.turns_after_hold,
-        "tokens_after_hold": result.tokens_after_hold,
+        "turns": result.spent.turns,
+        "tokens": result.spent.tokens,
+        "turns_after_hold": result.after_hold.turns,
+        "tokens_after_hold": result.after_hold.tokens,
         "skipped_lines": result.skipped_lines,
     }
     if result.faulty_rules:

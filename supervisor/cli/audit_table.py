@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
@@ -30,15 +29,24 @@ def print_table(audits: Sequence[Audit], passed_over: int) -> None:
     for audit in sorted((each for each in audits if each.findings), key=_cost):
         console.print(Text(_name(audit.file), "bold"), soft_wrap=True)
         console.print(Text(f"  {_overview(audit)}", "dim"))
-        console.print(Padding(_findings(audit.findings), (0, 0, 1, 2), expand=False))
+        _print_indented(console, _findings(audit.findings))
+        console.print()
     for note in (note for audit in audits for note in _notes(audit)):
         console.print(note, soft_wrap=True)
     for line in _totals([each for each in audits if not each.error], passed_over):
         console.print(Text(line))
 
 
+def _print_indented(console: Console, table: Table) -> None:
+    """Without the spaces that pad each line, which would wrap if the window narrowed."""
+    for segments in console.render_lines(table, console.options.update_width(max(console.width - 2, 1)), pad=False):
+        line = Text.assemble("  ", *((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
 def _cost(audit: Audit) -> tuple[bool, int, int]:
-    return audit.count("hold") > 0, audit.turns_after_hold, len(audit.findings)
+    return audit.count("hold") > 0, audit.after_hold.turns, len(audit.findings)
 
 
 def _overview(audit: Audit) -> str:
@@ -101,8 +109,8 @@ def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
 
 
 def _spent(audits: Sequence[Audit]) -> str:
-    turns = _counted(sum(audit.turns_after_hold for audit in audits), "turn")
-    tokens = sum(audit.tokens_after_hold for audit in audits)
+    turns = _counted(sum(audit.after_hold.turns for audit in audits), "turn")
+    tokens = sum(audit.after_hold.tokens for audit in audits)
     return f"{turns} and {_counted(tokens, 'token')}" if tokens else turns
 
 

@@ -3,26 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from supervisor.core.events import (
     MAIN,
-    CallKind,
     CallRequest,
     Event,
     KeepGoing,
     LibraryAnswer,
     LibraryChoice,
-    Outcome,
     Turn,
-    Usage,
 )
 from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
+from supervisor.core.tally import Tally
 from supervisor.core.verdicts import Fault, Hold, Nudge, Verdict
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.reading import HARNESS_STATE, Transcript, open_transcript
-from supervisor.transcripts.recent import Recent
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,22 +30,41 @@ class Finding:
     summary: str
 
 
+class Spend(NamedTuple):
+    turns: int = 0
+    tokens: int = 0
+
+
 @dataclass
 class Audit:
     file: Path
     format: str | None = None
-    steps: int = 0
-    turns: int = 0
-    tokens: int = 0
     findings: list[Finding] = field(default_factory=list)
-    turns_after_hold: int = 0
-    tokens_after_hold: int = 0
+    steps: int = 0
+    spent: Spend = field(default_factory=Spend)
+    spent_at_first_hold: Spend | None = None
     skipped_lines: int = 0
     faulty_rules: set[str] = field(default_factory=set)
     error: TranscriptError | None = None
 
+    @property
+    def after_hold(self) -> Spend:
+        before = self.spent_at_first_hold or self.spent
+        return Spend(self.spent.turns - before.turns, self.spent.tokens - before.tokens)
+
     def count(self, action: str) -> int:
         return sum(finding.action == action for finding in self.findings)
+
+    def add(self, verdict: Verdict, step: int) -> None:
+        if isinstance(verdict, Nudge):
+            self.findings.append(Finding(step, "nudge", verdict.rule, verdict.summary))
+        elif isinstance(verdict, Hold) and verdict.report.library:
+            self.findings.append(Finding(step, "ask", verdict.rule, verdict.summary))
+        elif isinstance(verdict, Hold):
+            self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
+            self.spent_at_first_hold = self.spent_at_first_hold or self.spent
+        elif isinstance(verdict, Fault):
+            self.faulty_rules.add(verdict.rule)
 
 
 def judge_events(events: Iterable[Event], limits: Limits) -> Iterator[tuple[Event, list[Verdict]]]:
@@ -70,7 +86,8 @@ def audit_file(path: Path, limits: Limits) -> Audit:
         with open_transcript(path) as transcript:
             _audit_transcript(audit, transcript, replace(limits, observe=False))
     except TranscriptError as error:
-        audit.error = error.with_traceback(None)
+        # A fresh one, because a traceback would keep the file's content alive.
+        audit.error = type(error)(str(error))
     return audit
 
 
@@ -78,53 +95,24 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
     if transcript.format == HARNESS_STATE:
         raise FormatError("it is a harness's state, which `supervise check` reads")
     audit.format = transcript.format
-    tally = _Tally(audit)
+    tally, requested = Tally(), 0
     for event, verdicts in judge_events(transcript.events, limits):
-        tally.add_event(event)
+        tally.add(event)
+        audit.steps, audit.spent = tally.steps, Spend(tally.turns, tally.tokens)
+        is_request = isinstance(event, CallRequest) and event.actor == MAIN
+        requested += is_request
         for verdict in verdicts:
-            tally.add_verdict(verdict)
+            # A call that is stopped before it runs goes by its own number.
+            audit.add(verdict, requested if is_request else verdict.step)
     audit.skipped_lines = transcript.skipped
 
 
 def _with_requests(events: Iterable[Event]) -> Iterator[Event]:
     for event in events:
         if isinstance(event, Turn):
-            for step in event.steps:
-                if step.call.kind is CallKind.SHELL and step.outcome is not Outcome.REFUSED:
-                    yield CallRequest(step.call, at=event.at, actor=event.actor)
+            yield from (CallRequest(step.call, at=event.at, actor=event.actor) for step in event.steps)
         yield event
 
 
 def _go_on(hold: Hold, at: float) -> Event:
     return LibraryAnswer(LibraryChoice.APPROVE, at=at) if hold.report.library else KeepGoing(at=at)
-
-
-class _Tally:
-    def __init__(self, audit: Audit) -> None:
-        self._audit = audit
-        self._held = False
-        self._usage: Recent[str, int] = Recent(1000)
-
-    def add_event(self, event: Event) -> None:
-        audit = self._audit
-        if isinstance(event, Turn) and event.actor == MAIN:
-            audit.steps += len(event.steps)
-            audit.turns += 1
-            audit.turns_after_hold += self._held
-        elif isinstance(event, Usage):
-            added = event.tokens - self._usage.get(event.message_id, 0)
-            self._usage.remember(event.message_id, event.tokens)
-            audit.tokens += added
-            audit.tokens_after_hold += added if self._held else 0
-
-    def add_verdict(self, verdict: Verdict) -> None:
-        findings = self._audit.findings
-        if isinstance(verdict, Nudge):
-            findings.append(Finding(verdict.step, "nudge", verdict.rule, verdict.summary))
-        elif isinstance(verdict, Hold) and verdict.report.library:
-            findings.append(Finding(verdict.step, "ask", verdict.rule, verdict.summary))
-        elif isinstance(verdict, Hold):
-            findings.append(Finding(verdict.step, "hold", verdict.rule, verdict.summary))
-            self._held = True
-        elif isinstance(verdict, Fault):
-            self._audit.faulty_rules.add(verdict.rule)

@@ -14,6 +14,7 @@ from supervisor.core.events import (
     Usage,
     UserMessage,
 )
+from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -26,7 +27,6 @@ from supervisor.transcripts.fields import (
     content_text,
 )
 from supervisor.transcripts.prompts import prompt_event
-from supervisor.transcripts.recent import Recent
 from supervisor.transcripts.reply import Reply
 
 MOST_SUBAGENTS = 100
@@ -79,7 +79,7 @@ class ClaudeCodeReader:
     def _is_new(self, id: str) -> bool:
         if id and hash(id) in self._seen:
             return False
-        self._seen.remember(hash(id), None)
+        self._seen[hash(id)] = None
         return True
 
     def _progress(self, row: Row) -> list[Event]:
@@ -118,7 +118,7 @@ class ClaudeCodeReader:
         actor = (
             as_text(row.get("agentId")) or self._sidechains.get(as_text(row.get("parentUuid"))) or uuid or "subagent"
         )
-        self._sidechains.remember(uuid, actor)
+        self._sidechains[uuid] = actor
         return actor
 
     def _start_subagent(self, actor: str, at: float) -> Iterator[Event]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from supervisor.core.events import Event, Outcome, Usage
+from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import Row, as_count, as_id, as_row, as_rows, as_text, as_time, content_text
-from supervisor.transcripts.recent import Recent
 from supervisor.transcripts.reply import Reply
 
 _OUTCOMES = {"success": Outcome.OK, "error": Outcome.ERROR, "cancelled": Outcome.REFUSED}
@@ -36,7 +36,7 @@ def _settled_messages(rows: Iterator[Row]) -> Iterator[Row]:
             waiting[id] = message
         if len(waiting) > _UNSETTLED_MESSAGES:
             oldest = next(iter(waiting))
-            settled.remember(oldest, None)
+            settled[oldest] = None
             yield waiting.pop(oldest)
     yield from waiting.values()
 
