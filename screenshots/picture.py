@@ -23,7 +23,7 @@ LINES = {
     "╰": "m4.5 0v5.5q0 4.5 4.5 4.5",
     "╯": "m4.5 0v5.5q0 4.5 -4.5 4.5",
 }
-PIECE = re.compile(r"[!-~]+|\S")  # A word of ASCII, or one other character: "6/12", "✓".
+PIECE = re.compile(r"[0-9A-Za-z_]+|\S")  # A word, or one other character, so that no ligature forms: "cart", "!".
 
 
 @dataclass(frozen=True)

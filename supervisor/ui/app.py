@@ -75,9 +75,9 @@ class SupervisorApp(App[None], inherit_bindings=False):
             self.flow.pause.restart()
         elif not (isinstance(event, events.Key) and not event.is_forwarded and self._took_key(event.key)):
             await super().on_event(event)
-
-    def on_resize(self) -> None:
-        self._redraw()
+        if isinstance(event, events.Resize):
+            # Not in on_resize, which runs before `size` has changed.
+            self._redraw()
 
     def on_pane_hotkey_pressed(self) -> None:
         self._took_key(self.context.keymap.key("menu"))

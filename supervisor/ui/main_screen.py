@@ -16,7 +16,7 @@ from supervisor.ui.drawing.footer import footer
 from supervisor.ui.drawing.header import header
 from supervisor.ui.drawing.sidebar import sidebar
 from supervisor.ui.drawing.text import BLANK, styled
-from supervisor.ui.layout import SIDEBAR_COLUMNS
+from supervisor.ui.layout import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.widgets import Panel
 
 NOTICE_SECONDS = 5.0
@@ -29,7 +29,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         Panel {{ background: $background; color: $foreground; }}
         #header, #footer {{ height: 1; padding: 0 1; }}
         #sidebar {{ width: {SIDEBAR_COLUMNS}; height: 1fr; }}
-        .stage {{ width: 1fr; height: 1fr; }}
     }}
     """
 
@@ -37,7 +36,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """`stage` is the pane, or what a replay shows in its place."""
         super().__init__()
         self.context = context
-        self.stage = stage.add_class("stage")
+        self.stage = stage
         self._header, self._sidebar, self._footer = Panel("header"), Panel("sidebar"), Panel("footer")
         self._notice = BLANK
         self._notice_timer: Timer | None = None
@@ -64,10 +63,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         context = self.context
         columns, rows = self.app.size
         beside = bool(context.sidebar_columns(columns))
-        if self._sidebar.display != beside:
-            self._sidebar.display = beside
+        self._sidebar.display = beside
+        # In cells, not shares: a layout between two steps of a resize must not give the agent a third size.
+        pane_columns, pane_rows = pane_size(columns, rows)
+        self.stage.styles.width = pane_columns if beside else columns
+        self.stage.styles.height = pane_rows
         if beside:
-            self._sidebar.show(sidebar(context.snapshot, time.time(), SIDEBAR_COLUMNS, rows - 2, context.guarded))
+            self._sidebar.show(sidebar(context.snapshot, time.time(), SIDEBAR_COLUMNS, pane_rows, context.guarded))
         self._header.show(context.guarded("header", lambda: [self._header_row(columns - 2)]))
         self._footer.show(context.guarded("status line", lambda: [self._footer_row(columns - 2, folded=not beside)]))
 

@@ -17,8 +17,17 @@ os.write(1, b"listening\\r\\n")
 while data := os.read(0, 100):
     os.write(1, data.hex().encode())
 """
+SIZES = """
+import os, signal
+def show(*_):
+    os.write(1, b"%dx%d " % tuple(os.get_terminal_size()))
+signal.signal(signal.SIGWINCH, show)
+show()
+while True:
+    signal.pause()
+"""
 # A foreground or background colour, as in ESC[1;36m.
-COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[34][0-8]|9[0-7])[;m]")
+COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[34][0-8]|9[0-7])(?:;\d+)*m")
 
 
 @pytest.fixture
@@ -96,6 +105,25 @@ def test_typing_in_flight_does_not_answer_the_report_and_escape_leaves_it_held(s
     terminal.send("\r")
     terminal.wait_gone("STUCK REPORT")
     terminal.wait_for("Both tests pass")
+
+
+def test_the_counters_stay_in_sight_beside_the_report(echo):
+    echo.send(f"{MENU}h")
+    echo.wait_for(READY)
+    assert "│ Since progress" in echo.text()
+
+
+def test_the_program_is_resized_once_for_each_new_window_and_never_by_a_hold(start):
+    terminal = start("run", "--", sys.executable, "-c", SIZES, size=(160, 48))
+    terminal.wait_for("122x46")
+    terminal.resize(100, 30)
+    terminal.wait_for("122x46 100x28")
+    terminal.send(f"{MENU}h")
+    terminal.wait_for(READY)
+    terminal.resize(140, 40)
+    terminal.wait_for("│ Since progress")
+    terminal.send("\x07")
+    terminal.wait_for("122x46 100x28 102x38")
 
 
 def test_no_color_draws_the_panels_and_the_report_without_colour(start):

@@ -87,7 +87,7 @@ class Dialog(ModalScreen[None]):
 
     def _draw_safely(self) -> None:
         # Over the pane only, so that the counters stay in sight.
-        self.styles.padding = (0, self.context.sidebar_columns(self.app.size.width), 0, 0)
+        self.frame.styles.margin = (0, self.context.sidebar_columns(self.app.size.width), 0, 0)
         self.frame.styles.width = self.inner_width + FRAME_COLUMNS
         with self.context.surviving(f"{self.HEADING.lower() or 'report'} dialog"):
             self.draw()

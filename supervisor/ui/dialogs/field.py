@@ -21,6 +21,8 @@ class Field(TextArea):
         border-subtitle-color: $foreground;
         scrollbar-size-vertical: 1;
     }
+    Field .text-area--placeholder { color: $foreground; text-style: dim; }
+    Field.settling:focus { border: round $warning; }
     Field:blur { border: round $outline; border-title-color: $foreground; }
     """
 

@@ -26,6 +26,8 @@ from supervisor.ui.widgets import Page, Panel
 
 ROOMY_FROM = 30
 """Rows from which the dialog can spare some for margins."""
+BUTTONS_FROM = 12
+"""With fewer rows the buttons give way to the report. Their keys still work."""
 LONGEST_COPY = 70_000
 
 
@@ -66,7 +68,8 @@ class ReportDialog(Dialog):
         self.frame.border_title = label(self._report.title, self.inner_width)
         leave = "Esc shows the output; it stays held" if self._answerable else "Esc closes"
         self.frame.border_subtitle = muted(leave)
-        taken = self._buttons.offer(report_offers(self.context), self.inner_width) + self._draw_field()
+        buttons = report_offers(self.context) if self.inner_height >= BUTTONS_FROM else []
+        taken = self._buttons.offer(buttons, self.inner_width) + self._draw_field()
         self._draw_page(self.inner_height - taken - self._draw_notes())
         if self._report.agent_words != before.agent_words:
             self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
@@ -130,6 +133,7 @@ class ReportDialog(Dialog):
         field = self._field
         field.browsing = field.text in ("", *choices(self._report))
         field.border_title, field.placeholder, field.border_subtitle = field_labels(self._report, self._flow.settling)
+        field.set_class(self._flow.settling, "settling")
         field.styles.height = field.rows_needed
         return field.rows_needed
 

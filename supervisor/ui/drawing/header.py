@@ -26,7 +26,7 @@ def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Cont
     right = first_that_fits(_states(snapshot, reopen_keys), width - reserved)
     room = width - name.cell_length - right.cell_length - 4
     middle = _warning(snapshot.warnings, room) if snapshot.warnings else muted(short_path(snapshot.cwd, room))
-    return spread(spaced([name, middle], 2), right, width)
+    return spread(spaced([name, middle], 2), right, width, filler="─")
 
 
 def state_label(state: State) -> Content:
@@ -53,7 +53,7 @@ def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
     if snapshot.status.hold and reopen_keys:
         reopen = clickable(Content.assemble((reopen_keys, "bold $accent"), " shows the report"), "app.do('report')")
         badge = clickable(badge, "app.do('report')")
-    mode = styled(one_line(snapshot.mode, 60), "$warning")
+    mode = styled(one_line(snapshot.mode, 60), "$accent")
     intern = muted("intern mode on") if snapshot.status.intern_mode else styled("intern mode off")
     watching = styled(f"{snapshot.watchers} watching", "$accent") if snapshot.watchers else BLANK
     return [

@@ -83,10 +83,10 @@ def field_labels(report: Report, settling: bool) -> tuple[Content, Content, Cont
     """The field's title, its placeholder and the hint below it."""
     title = Content("Waiting for your choice." if report.library else "Waiting for direction.")
     if settling:
-        return title, styled("Keys are ignored until you pause typing…", "$warning"), BLANK
+        return title, Content("Keys are ignored until you pause typing…"), BLANK
     placeholder = "Name the package to use" if report.library else "Tell the agent what to do"
     picking = f"↑↓ pick {'a candidate' if report.library else 'an option'} · " if choices(report) else ""
-    return title, muted(placeholder), muted(f"{picking}Enter sends")
+    return title, Content(placeholder), muted(f"{picking}Enter sends")
 
 
 def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:

@@ -35,12 +35,14 @@ def fit(content: Content, width: int) -> Content:
     return content.truncate(max(0, width), ellipsis=True)
 
 
-def spread(left: Content, right: Content, width: int) -> Content:
+def spread(left: Content, right: Content, width: int, filler: str = " ") -> Content:
     """`right` sits at the far edge, and `left` gives way to it."""
     if not right:
         return fit(left, width)
     left = fit(left, width - right.cell_length - 2)
-    return fit(left + " " * (width - left.cell_length - right.cell_length) + right, width)
+    gap = width - left.cell_length - right.cell_length
+    between = styled(f" {filler * (gap - 2)} ", "$line") if gap > 4 else Content(" " * gap)
+    return fit(left + between + right, width)
 
 
 def first_that_fits(choices: Sequence[Content], width: int) -> Content:
