@@ -15,6 +15,9 @@ from supervisor.core.verdicts import Verdict
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
+SESSION_VARIABLE = "SUPERVISE_SESSION"
+"""Gives the session's id to the agent and whatever it starts."""
+
 
 class LaunchError(Exception):
     """The agent cannot be started. The message tells the user what to do."""
@@ -95,6 +98,8 @@ class Agent(ABC):
     mode: str = ""
     """How it falls short of full supervision, for the header."""
     can_ask: bool = False
+    takes_nudges: bool = True
+    """Otherwise a nudge only alerts the user."""
     reads_output: bool = False
     """It is judged from what it prints, so even a headless run passes its output through an emulator."""
 
@@ -134,6 +139,10 @@ class Agent(ABC):
     async def ask(self, words: str, actor: str) -> None:
         """Lets the held actor reply once, with no tool, and tells the host an AgentAnswer."""
         raise NotImplementedError(f"{self.name} cannot be asked while it is held")
+
+    def needs_words(self) -> bool:
+        """Whether the hold ended its turn, so that it will not go on unless it is told to."""
+        return False
 
     def hold_notes(self) -> tuple[str, ...]:
         """What the hold does not stop. Called now and then while held, off the event loop."""

@@ -9,8 +9,9 @@ import termios
 
 from supervisor.agents.base import LaunchError
 from supervisor.session.plan import Plan
+from supervisor.session.signals import EndingSignals
 from supervisor.terminal.child import Child
-from supervisor.terminal.outer import OuterTerminal
+from supervisor.terminal.outer import RESET, OuterTerminal
 from supervisor.ui.layout import pane_size
 from supervisor.ui.options import UiOptions
 
@@ -20,6 +21,7 @@ def run_attended(plan: Plan, ui_options: UiOptions) -> int:
         print(refusal, file=sys.stderr)
         return os.EX_TEMPFAIL
     size, tty_settings = pane_size(*os.get_terminal_size()), termios.tcgetattr(0)
+    signals = EndingSignals()
     with OuterTerminal() as outer:
         try:
             child = Child.spawn(plan.launch.argv, plan.launch.env, plan.launch.cwd, size)
@@ -28,13 +30,10 @@ def run_attended(plan: Plan, ui_options: UiOptions) -> int:
         from supervisor.session.guardian import guarded
 
         with guarded(child.pid, plan.folder, RESET, tty_settings):
-            exit_status, farewell = asyncio.run(_supervise(plan, ui_options, child, size, outer))
+            exit_status, farewell = asyncio.run(_supervise(plan, ui_options, child, size, outer, signals))
     with contextlib.suppress(OSError):
         print(farewell, flush=True)
     return exit_status
-
-
-RESET = "\x1b[?1049l"
 
 
 def _refusal(plan: Plan) -> str | None:
@@ -44,7 +43,7 @@ def _refusal(plan: Plan) -> str | None:
 
 
 async def _supervise(
-    plan: Plan, ui_options: UiOptions, child: Child, size: tuple[int, int], outer: OuterTerminal
+    plan: Plan, ui_options: UiOptions, child: Child, size: tuple[int, int], outer: OuterTerminal, signals: EndingSignals
 ) -> tuple[int, str]:
     from supervisor.session.lifetime import closing_line, new_session, run_to_the_end
     from supervisor.session.report_text import printable
@@ -55,7 +54,7 @@ async def _supervise(
     terminal = Terminal(size, child, outer)
     terminal.start()
     session = new_session(plan, AgentProcess(child.pid, terminal.wait, terminal))
-    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, session.stop_agent)
+    signals.pass_to(session.stop_agent)
     supervising = asyncio.create_task(run_to_the_end(session))
     try:
         await run_ui(session, ui_options)

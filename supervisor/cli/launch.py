@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from supervisor.agents.base import Agent, Launch, LaunchError
+from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch, LaunchError
 from supervisor.cli.options import CommandError, Options, checked_ui_options
-from supervisor.session.plan import SESSION_VARIABLE, Plan
+from supervisor.session.plan import Plan
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 

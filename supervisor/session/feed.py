@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from supervisor.core.events import MAIN, Compaction, Event, Interrupt, NewConversation, SubagentStart
+from supervisor.core.events import MAIN, AgentAnswer, Compaction, Event, Interrupt, NewConversation, SubagentStart
+from supervisor.core.judge import BY_HAND
 from supervisor.core.verdicts import Hold, Impasse, Nudge, Refusal, Release, Remark, TurnVerdict, Verdict
 from supervisor.session.events import Note
 from supervisor.session.view import FeedEntry, Tone
@@ -15,6 +16,7 @@ _Line = tuple[Tone, str, tuple[str, ...]]
 
 class Feed:
     def __init__(self, *, observing: bool = False) -> None:
+        self.agent_takes_nudges = True
         self._observing = observing
         self._entries: deque[FeedEntry] = deque(maxlen=FEED_LENGTH)
         self._count = 0
@@ -26,7 +28,8 @@ class Feed:
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         for line in _event_lines(event):
             self._add(event.at, MAIN, line)
-        for verdict in verdicts:
+        # An answer is followed by the hold that was there before.
+        for verdict in () if isinstance(event, AgentAnswer) else verdicts:
             for line in self._verdict_lines(verdict):
                 self._add(event.at, verdict.actor, line)
 
@@ -42,12 +45,13 @@ class Feed:
                 failed = verdict.failed and verdict.kind.value != Tone.PROGRESS
                 tone = Tone.FAILURE if failed else Tone(verdict.kind.value)
                 yield tone, verdict.summary, (f"A {verdict.kind.value} turn.", *verdict.evidence)
+            case Nudge() if not self.agent_takes_nudges:
+                yield Tone.NUDGE, f"{self._did('alerted you')}: {verdict.summary}", ()
             case Nudge():
                 yield Tone.NUDGE, f"{self._did('nudged')}: {verdict.summary}", (verdict.message,)
             case Hold():
-                did = "held" if verdict.rule == "manual" else self._did("held")
-                evidence = (verdict.report.failing, *verdict.report.attempts)
-                yield Tone.HOLD, f"{did}: {verdict.summary}", tuple(filter(None, evidence))
+                summary = verdict.summary if verdict.rule == BY_HAND else f"{self._did('held')}: {verdict.summary}"
+                yield Tone.HOLD, summary, tuple(filter(None, (verdict.report.failing, *verdict.report.attempts)))
             case Release():
                 yield Tone.RELEASE, f"released: {verdict.summary}", (verdict.words,) if verdict.words else ()
             case Refusal():
@@ -65,6 +69,8 @@ def _event_lines(event: Event) -> Iterator[_Line]:
     match event:
         case Note():
             yield Tone.WARNING if event.warning else Tone.NOTE, event.text, (event.text,)
+        case AgentAnswer():
+            yield Tone.NOTE, "the agent answered" if event.text else "the agent gave no answer", (event.text,)
         case Compaction():
             yield Tone.NOTE, "conversation compacted", ()
         case NewConversation():

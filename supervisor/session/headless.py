@@ -18,6 +18,7 @@ from supervisor.session.plan import Plan
 from supervisor.session.report_text import printable, report_text
 from supervisor.session.services import refusal_to_launch
 from supervisor.session.session import AgentProcess, Session
+from supervisor.session.signals import EndingSignals
 from supervisor.session.tee import Tee
 
 HELD = os.EX_TEMPFAIL
@@ -29,7 +30,7 @@ def run_headless(plan: Plan) -> int:
         return HELD
     tee = Tee() if plan.agent.reads_output else None
     stdout, stderr = tee.agent_ends if tee else (None, None)
-    launch = plan.launch
+    launch, signals = plan.launch, EndingSignals()
     try:
         agent = subprocess.Popen(
             launch.argv, env=launch.env, cwd=launch.cwd, stdout=stdout, stderr=stderr, close_fds=False
@@ -37,10 +38,10 @@ def run_headless(plan: Plan) -> int:
     except OSError as error:
         raise LaunchError(f"{launch.argv[0]} could not be started: {error.strerror}.") from None
     with guarded(agent.pid, plan.folder):
-        return asyncio.run(_supervise(plan, agent, tee))
+        return asyncio.run(_supervise(plan, agent, tee, signals))
 
 
-async def _supervise(plan: Plan, agent: subprocess.Popen[bytes], tee: Tee | None) -> int:
+async def _supervise(plan: Plan, agent: subprocess.Popen[bytes], tee: Tee | None, signals: EndingSignals) -> int:
     async def exited() -> int:
         status = await asyncio.to_thread(agent.wait)
         if tee:
@@ -48,15 +49,15 @@ async def _supervise(plan: Plan, agent: subprocess.Popen[bytes], tee: Tee | None
         return status if status >= 0 else 128 - status
 
     session = new_session(plan, AgentProcess(agent.pid, exited, tee.start() if tee else None, headless=True))
-    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, _interrupted, session)
+    signals.pass_to(lambda number: _on_signal(session, number))
     session.add_output("standard error", unattended := _Unattended(session))
     exit_status = await run_to_the_end(session)
     return HELD if unattended.gave_up else exit_status
 
 
-def _interrupted(session: Session) -> None:
-    if session.snapshot().status.hold:
-        session.stop_agent()
+def _on_signal(session: Session, number: signal.Signals) -> None:
+    if number is not signal.SIGINT or session.snapshot().status.hold:
+        session.stop_agent(number)
     elif not _in_the_foreground():  # There, Ctrl+C has reached the agent already.
         with contextlib.suppress(ProcessLookupError):
             os.kill(session.pid, signal.SIGINT)

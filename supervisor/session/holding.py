@@ -11,7 +11,7 @@ from supervisor.core.verdicts import Hold, Question, Release
 ANSWER_SECONDS = 180.0
 NOTES_SECONDS = 2.0
 
-# An agent that was asked has ended its turn, and a call that was waiting is gone: it needs words to go on.
+# For an agent whose turn ended during the hold, as it does when asked. A call that was waiting is gone.
 CARRY_ON = "Keep going with the task."
 CARRY_ON_WITH_INSTALL = "I approve the install that you wanted. Go ahead with it and carry on with the task."
 
@@ -58,7 +58,7 @@ class Holding:
         if not (hold := self.hold):
             return
         carry_on = CARRY_ON_WITH_INSTALL if hold.report.library else CARRY_ON
-        words = release.words or (carry_on if self._was_asked else "")
+        words = release.words or (carry_on if self._was_asked or self.agent.needs_words() else "")
         self.hold, self.notes, self._was_asked = None, (), False
         self._run_while_held(None)
         self._start(self._release(words, hold.actor))

@@ -1,24 +1,14 @@
-"""What surrounds every live session, attended or not: signals, services and the closing line."""
-
-import asyncio
-import signal
+"""What surrounds every live session, attended or not: the fallback, the services and the closing line."""
 
 from supervisor.agents.registry import new_agent
 from supervisor.session.plan import Plan
 from supervisor.session.services import services
 from supervisor.session.session import AgentProcess, Session
 
-ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-
 
 def new_session(plan: Plan, process: AgentProcess) -> Session:
     can_fall_back = process.terminal is not None and not plan.agent.reads_output
-    session = Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
-    for number in ENDING_SIGNALS:
-        # Under nohup, a hang-up ends neither of us.
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, session.stop_agent, number)
-    return session
+    return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
 
 
 async def run_to_the_end(session: Session) -> int:

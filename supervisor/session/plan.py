@@ -6,9 +6,6 @@ from pathlib import Path
 from supervisor.agents.base import Agent, Launch
 from supervisor.workspace.settings import Settings
 
-SESSION_VARIABLE = "SUPERVISE_SESSION"
-"""Gives the session's id to the agent and whatever it starts."""
-
 
 @dataclass(frozen=True, slots=True)
 class Plan:

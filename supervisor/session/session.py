@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
 from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, Turn
+from supervisor.core.impasse import ImpasseScore
 from supervisor.core.judge import Judge
 from supervisor.core.verdicts import Fault, Hold, Nudge, Question, Rejection, Release, Verdict
 from supervisor.session.alerts import Alerts
@@ -79,7 +80,7 @@ class Session:
         self._fallback = fallback
         self._activity = Activity.STARTING
         self._unsupervised = False
-        self._watchers = 0
+        self._watchers = self._earlier_turns = 0
         self._started_at = self._attended_at = time.time()
         self._ended_at: float | None = None
 
@@ -103,13 +104,20 @@ class Session:
     def add_output(self, name: str, output: Output) -> None:
         self._outputs[name] = output
 
-    def restore(self, events: Iterable[Event]) -> None:
-        """Has the core live through earlier events again, with no word to the agent or the outputs."""
+    def restore(self, events: Iterable[Event], earlier_turns: int = 0) -> None:
+        """Has the core live through earlier events again, with no word to the agent or the outputs.
+
+        `earlier_turns` came before those events, and only add to the total.
+        """
+        self._earlier_turns = earlier_turns
         for event in events:
             self._judge.feed(event)
         if hold := self._judge.status().hold:
             self._holding.begin(hold)
         self._changed()
+
+    def impasse(self) -> ImpasseScore:
+        return self._judge.impasse()
 
     def set_watchers(self, count: int) -> None:
         self._watchers = count
@@ -119,14 +127,14 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         state, detail = self._state()
-        agent = self._holding.agent
+        agent, status = self._holding.agent, self._judge.status()
         return Snapshot(
             id=self.plan.id,
             agent=self.plan.agent.name,
             cwd=str(self.plan.launch.cwd),
             state=state,
             started_at=self._started_at,
-            status=self._judge.status(),
+            status=replace(status, turns=status.turns + self._earlier_turns),
             feed=self._feed.entries,
             detail=detail,
             mode=", ".join(filter(None, ["observing" if self.plan.settings.observe else "", agent.mode])),
@@ -209,6 +217,7 @@ class Session:
         verdicts = [] if isinstance(event, SessionEvent) else self._judged(event)
         for verdict in verdicts:
             self._carry_out(verdict)
+        self._feed.agent_takes_nudges = self._holding.agent.takes_nudges
         for name, output in list(self._outputs.items()):
             try:
                 output.record(event, verdicts)
@@ -223,7 +232,7 @@ class Session:
             return self._judge.feed(event)
         except Exception as error:
             self.degrade("the rules", error)
-            return []
+            return [Rejection("That went wrong, and changed nothing.")] if isinstance(event, Command) else []
 
     def _carry_out(self, verdict: Verdict) -> None:
         match verdict:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from supervisor.agents.base import Launch
@@ -151,7 +151,7 @@ class ClaudeCode(HookedAgent):
     async def _batch_finished(self, hook: str, entries: Sequence[Payload], actor: str) -> Answer:
         self._voice.batch_ended(actor)
         if self.gate.answer_due(actor):
-            await eventually(lambda: self._read_logs() or actor in self._last_prose, TRANSCRIPT_LAG_SECONDS)
+            await self._wait_for_logs(lambda: actor in self._last_prose)
             self.host.tell(events.AgentAnswer(self._last_prose.get(actor, ""), actor=actor))
         elif entries := [entry for entry in entries if self._batches.is_new(entry)]:
             steps = tuple(map(self._batches.step, entries))
@@ -168,7 +168,7 @@ class ClaudeCode(HookedAgent):
             return {}
         if payload.get("stop_hook_active"):
             # Another hook has been sending it back to work. Only the transcript says if it did so again.
-            await eventually(lambda: self._read_logs() or self._sent_back, TRANSCRIPT_LAG_SECONDS)
+            await self._wait_for_logs(lambda: self._sent_back)
         was_held = self.gate.closed
         context = await self.gate.pass_to_model(MAIN)
         if not self._sent_back and not (was_held and context):
@@ -207,6 +207,13 @@ class ClaudeCode(HookedAgent):
     def _queued_messages(self) -> Sequence[str]:
         self._read_logs()
         return self._logs.queued if self._logs else ()
+
+    async def _wait_for_logs(self, have_it: Callable[[], bool]) -> None:
+        def read_and_look() -> bool:
+            self._read_logs()
+            return have_it()
+
+        await eventually(read_and_look, TRANSCRIPT_LAG_SECONDS)
 
     def _read_logs(self) -> None:
         try:

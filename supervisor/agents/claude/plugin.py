@@ -75,7 +75,7 @@ def _settings_texts(launch: Launch) -> Iterator[str]:
     ]
     yield from flags
     project = (".claude/settings.json", ".claude/settings.local.json")
-    for path in map(launch.cwd.joinpath, (home / "settings.json", *project, *MANAGED_SETTINGS, *flags)):
+    for path in (launch.cwd / name for name in (str(home / "settings.json"), *project, *MANAGED_SETTINGS, *flags)):
         with contextlib.suppress(OSError, ValueError):
             if path.is_file():
                 yield path.read_text(errors="replace")

@@ -13,7 +13,6 @@ KEY = "dummy-key-for-a-scripted-model"
 GOAL = "Make the failing addition test pass"
 ALLOWED = ("--permission-mode", "default", "--allowedTools=Bash,Edit,Write,Read,Agent,mcp__supervise")
 RUN_TESTS = "python -B -m unittest"
-MENU = "\x1c"
 
 FILES = {
     "calc.py": "# attempt 0\ndef add(a, b):\n    return a - b\n",

@@ -1,0 +1,68 @@
+"""What supervision costs the real Claude Code on an instant scripted model: time to its prompt, and time a tool turn.
+
+make test-agents   # once, to install it
+.venv/bin/python tests/agents/loopback_only.py .venv/bin/python -m benchmarks.claude_overhead
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from statistics import median
+
+from tests.agents.claude.bench import ALLOWED, GOAL, Bench
+from tests.agents.claude.model import FINISHED, bash
+from tests.agents.loopback_only import is_loopback_only
+from tests.support.outer_terminal import SUPERVISE
+
+LAUNCHES = {"bare": ["claude"], "supervised": [SUPERVISE, "claude-code"]}
+PROMPT = "❯".encode()
+
+
+def measure(launch: list[str], turns: int) -> tuple[float, float, float]:
+    """Seconds to the prompt, and the median seconds of a turn that reads and of one that runs a command."""
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(folder)
+        try:
+            return _measure(bench, launch, turns)
+        finally:
+            bench.close()
+
+
+def _measure(bench: Bench, launch: list[str], turns: int) -> tuple[float, float, float]:
+    requested_at: list[float] = []
+    commands = [[bash(f"echo step {number} | tee out{number}.txt")] for number in range(turns)]
+    bench.model.scripts["main"] = [
+        lambda reply=reply: requested_at.append(time.perf_counter()) or reply
+        for reply in bench.read_new_files(turns) + commands
+    ]
+    launched_at = time.perf_counter()
+    screen = bench.open(*launch, *ALLOWED)
+    while PROMPT not in screen.received:
+        time.sleep(0.002)
+    to_prompt = time.perf_counter() - launched_at
+    time.sleep(1)
+    bench.submit(screen, GOAL)
+    bench.wait_for_requests(2 * turns)
+    screen.wait_for(FINISHED)
+    gaps = [later - earlier for earlier, later in pairwise(requested_at)]
+    return to_prompt, median(gaps[:turns]), median(gaps[turns:])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--turns", type=int, default=25)
+    options = parser.parse_args()
+    if not is_loopback_only():
+        sys.exit("Run this through tests/agents/loopback_only.py.")
+    rounds = [[measure(launch, options.turns) for launch in LAUNCHES.values()] for _ in range(options.rounds)]
+    print(f"{'median, ms':16}{'bare':>8}{'supervised':>12}{'ratio':>8}")
+    for index, name in enumerate(("prompt shown", "Read turn", "Bash turn")):
+        bare, supervised = (median(each[side][index] for each in rounds) * 1000 for side in range(2))
+        print(f"{name:16}{bare:8.0f}{supervised:12.0f}{supervised / bare:8.2f}")
+
+
+if __name__ == "__main__":
+    main()

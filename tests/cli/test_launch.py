@@ -1,0 +1,111 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from supervisor import __version__
+from supervisor.cli.main import MODULES
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.support.waiting import wait_until
+
+TELLS_ALL = """\
+import json, os, sys
+told = dict(args=sys.argv[1:], cwd=os.getcwd(), mark=os.environ.get("MARK"), on_terminal=os.isatty(0))
+json.dump(told, open("told.json", "w"))
+print("the agent's last words")
+sys.exit(7)
+"""
+
+
+@pytest.fixture
+def env(tmp_path):
+    """With a folder of our own as the whole PATH, no agent of this machine can be found."""
+    (tmp_path / "bin").mkdir()
+    return scratch_environment(tmp_path, PATH=str(tmp_path / "bin"), MARK="passed on")
+
+
+def install(tmp_path, name, source):
+    (program := tmp_path / "bin" / name).write_text(f"#!{sys.executable}\n{source}")
+    program.chmod(0o755)
+
+
+def supervise(env, *args, **more):
+    return subprocess.run([SUPERVISE, *args], env=env, cwd=env["HOME"], capture_output=True, **{"input": b"", **more})
+
+
+def test_arguments_environment_folder_and_status_pass_through(env, tmp_path):
+    install(tmp_path, "claude", TELLS_ALL)
+    args = ["--strict", "--", "two words", "", "--max-turns"]
+    with OuterTerminal([SUPERVISE, "--strict", "claude", *args], env=env, cwd=tmp_path) as screen:
+        assert screen.wait_exit() == 7
+        assert "the agent's last words\nsupervise: claude-code exited with status 7" in screen.text()
+    told = json.loads((tmp_path / "told.json").read_text())
+    assert [arg for arg in told.pop("args") if not arg.startswith("--plugin-dir=")] == args
+    assert told == {"cwd": str(tmp_path), "mark": "passed on", "on_terminal": True}
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version", "-p"])
+def test_printing_forms_get_no_interface(env, tmp_path, flag):
+    install(tmp_path, "claude", TELLS_ALL)
+    with OuterTerminal([SUPERVISE, "claude-code", flag], env=env, cwd=tmp_path) as screen:
+        assert screen.wait_exit() == 7
+        assert bytes(screen.received) == b"the agent's last words\r\n"
+
+
+@pytest.mark.parametrize("command", [["claude-code", "-p"], ["run", "--", "claude"]])
+def test_headless_streams_pass_byte_for_byte(env, tmp_path, command):
+    install(tmp_path, "claude", "import os, sys\nsys.stdout.buffer.write(sys.stdin.buffer.read())\nos.write(2, b'e')")
+    every_byte = bytes(range(256)) * 2000
+    done = supervise(env, *command, input=every_byte)
+    assert (done.returncode, done.stdout, done.stderr) == (0, every_byte, b"e")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_headless_agent_gets_our_signals(env, tmp_path, number):
+    install(tmp_path, "claude", "import signal\nsignal.signal(2, signal.SIG_DFL)\nopen('up', 'w')\nsignal.pause()")
+    process = subprocess.Popen([SUPERVISE, "claude-code", "-p"], env=env, cwd=tmp_path, start_new_session=True)
+    wait_until((tmp_path / "up").exists)
+    process.send_signal(number)
+    assert process.wait(60) == 128 + number
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini", "opencode", "aider"])
+def test_a_missing_agent_gets_one_line_on_how_to_install_it(env, agent):
+    done = supervise(env, agent)
+    assert done.returncode == 127
+    assert done.stderr.count(b"\n") == 1
+    assert b"Install it with:" in done.stderr
+
+
+def test_a_wrong_setting_stops_the_launch_and_is_named(env, tmp_path):
+    install(tmp_path, "claude", TELLS_ALL)
+    (tmp_path / ".supervise.toml").write_text("[intern]\nmax_turn = 5\n")
+    done = supervise(env, "claude-code")
+    assert done.returncode == 2
+    assert all(part in done.stderr for part in (b".supervise.toml", b"max_turn", b"max_turns"))
+    assert not (tmp_path / "told.json").exists()
+
+
+def test_a_mistyped_command_gets_a_suggestion(env):
+    assert b"Did you mean 'claude-code'?" in supervise(env, "claude_code").stderr
+    assert b"supervise run -- goose" in supervise(env, "goose").stderr
+
+
+@pytest.mark.parametrize("command", MODULES)
+def test_every_command_has_help_with_an_example(command):
+    from click.testing import CliRunner
+
+    from supervisor.cli.main import main
+
+    result = CliRunner().invoke(main, ["help", command], prog_name="supervise")
+    assert result.exit_code == 0
+    assert "supervise " in result.output.partition("Example")[2]
+
+
+def test_version_and_completion(env):
+    assert __version__.encode() in supervise(env, "--version").stdout
+    assert b"_SUPERVISE_COMPLETE" in supervise(env, "completion", "zsh").stdout
+    words = {"_SUPERVISE_COMPLETE": "bash_complete", "COMP_WORDS": "supervise re", "COMP_CWORD": "1"}
+    assert supervise({**env, **words}).stdout.split() == [b"plain,release", b"plain,report", b"plain,replay"]

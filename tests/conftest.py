@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _scratch_home(tmp_path_factory, monkeypatch):
+    """No test may read or write the developer's own settings, state or agent history."""
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "CLAUDE", "CODEX", "GEMINI", "OPENCODE", "ANTHROPIC", "SUPERVISE")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))

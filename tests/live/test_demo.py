@@ -1,0 +1,30 @@
+import subprocess
+
+from tests.support.dialogs import ASK, direct, flat, wait_for_report
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+
+
+def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
+    # A path with a space and an accent reaches the hooks' command line.
+    home = tmp_path / "zoë's home"
+    with OuterTerminal([SUPERVISE, "demo"], env=scratch_environment(home), cwd=tmp_path) as screen:
+        screen.wait_for("scripted")
+        wait_for_report(screen)
+        assert "5994 != 5997" in flat(screen)
+        screen.send(ASK)
+        screen.wait_for("own words")
+        direct(screen, "Look at money.py")
+        screen.wait_for("Both tests pass")
+        assert "through the hook" not in flat(screen)
+        screen.send("\x03")
+        assert screen.wait_exit() == 0
+        assert "Both tests pass" in screen.text()
+        assert "held once" in flat(screen)
+    assert not list((home / "tmp").iterdir())
+
+
+def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):
+    done = subprocess.run([SUPERVISE, "demo"], env=scratch_environment(tmp_path), capture_output=True, text=True)
+    assert done.returncode == 75
+    assert "STUCK REPORT" in done.stderr
+    assert "STUCK REPORT" not in done.stdout

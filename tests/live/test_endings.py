@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+
+from tests.support.dialogs import choose, wait_for_report
+from tests.support.endings import ENDINGS, SHELL_IS_BACK, assert_terminal_is_sane, end, in_a_shell
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+
+# It takes a "turn" ten times a second, and has a child that would write for ever.
+WORKER = """\
+import subprocess, time
+subprocess.Popen(["sh", "-c", "while :; do sleep 0.1; done"])
+print("at work", flush=True)
+while True:
+    with open("turns", "a") as turns:
+        turns.write("x")
+    time.sleep(0.1)
+"""
+CASES = [(how, False) for how in ENDINGS] + [(how, True) for how in (*ENDINGS, "stop")]
+
+
+def run(tmp_path, source):
+    argv = in_a_shell(SUPERVISE, "run", "--", sys.executable, "-c", source)
+    return OuterTerminal(argv, env=scratch_environment(tmp_path), cwd=tmp_path, size=(120, 30))
+
+
+@pytest.mark.parametrize(("how", "held"), CASES)
+def test_every_ending_leaves_nothing_behind(tmp_path, how, held):
+    with run(tmp_path, WORKER) as screen:
+        screen.wait_for("at work")
+        if held:
+            choose(screen, "h")
+            wait_for_report(screen)
+        turns = (tmp_path / "turns").read_text()
+        end(screen, how)
+        assert_terminal_is_sane(screen)
+        if held:
+            assert (tmp_path / "turns").read_text() == turns
+        if how != "SIGKILL":
+            screen.wait_for(SHELL_IS_BACK)
+            assert "at work\nsupervise: " in screen.text()
+    assert not list((tmp_path / "tmp").iterdir())
+
+
+def test_an_agent_that_ignores_the_polite_signals_is_ended_too(tmp_path):
+    stubborn = "import signal\nfor number in (1, 15): signal.signal(number, signal.SIG_IGN)\n"
+    with run(tmp_path, stubborn + WORKER) as screen:
+        screen.wait_for("at work")
+        end(screen, "quit")
+        screen.wait_for(f"{SHELL_IS_BACK}: 137")
+
+
+def test_a_crash_on_the_alternate_screen_keeps_its_last_words(tmp_path):
+    crash = "import os\nprint('\\x1b[?1049h\\x1b[?1003hout of memory', flush=True)\nos.kill(os.getpid(), 9)"
+    with run(tmp_path, crash) as screen:
+        screen.wait_for(f"{SHELL_IS_BACK}: 137")
+        assert_terminal_is_sane(screen)
+        assert "out of memory" in screen.text()
+        assert "exited with status 137" in screen.text()

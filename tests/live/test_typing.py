@@ -1,0 +1,37 @@
+import pytest
+
+from supervisor.agents.claude.prompt_box import box_rows
+from supervisor.agents.keyboard import as_plain_words
+
+RULE = "─" * 40
+
+
+@pytest.mark.parametrize(
+    ("words", "typed"),
+    [
+        ("Check the sign", "Check the sign"),
+        ("!rm -r build", "Direction: !rm -r build"),
+        ("  /clear", "Direction: /clear"),
+        ("\x1b!ls", "Direction: !ls"),
+        ("a\x1b[201~\rb\x03\x9b", "a[201~\nb"),
+        ("one\r\n\ttwo", "one\n    two"),
+    ],
+)
+def test_words_never_act_as_keys_or_commands(words, typed):
+    assert as_plain_words(words) == typed
+
+
+@pytest.mark.parametrize(
+    ("lines", "cursor_row", "rows"),
+    [
+        (["❯ earlier prompt", RULE, "❯ ", RULE, "  ? for shortcuts"], 2, slice(2, 3)),
+        ([RULE, "❯ a long", "  draft", RULE], 2, slice(1, 3)),
+        ([RULE, " Do you want to proceed?", " ❯ 1. Yes", "   2. No"], 2, None),
+        ([RULE, " ☐ Approach", "❯ 1. Rewrite", RULE, "  3. Chat about this"], 2, None),
+        ([RULE, "! ls", RULE], 1, None),
+        ([RULE, "❯ ", RULE, "❯ a subagent in the list"], 3, None),
+    ],
+    ids=["empty", "draft", "permission", "question", "shell mode", "focus elsewhere"],
+)
+def test_only_the_prompt_box_counts_as_one(lines, cursor_row, rows):
+    assert box_rows(lines, cursor_row) == rows

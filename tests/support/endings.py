@@ -1,0 +1,59 @@
+"""Every way to end a session, and what must be true afterwards."""
+
+import os
+import signal
+import termios
+
+import psutil
+
+from tests.support.dialogs import ESC, MENU, STOP, STUCK
+from tests.support.waiting import wait_until
+
+ALTERNATE_SCREEN, MOUSE, BRACKETED_PASTE, CURSOR = 1049, 1003, 2004, 25
+ENDINGS = ["quit", "SIGTERM", "SIGHUP", "SIGKILL"]
+SHELL_IS_BACK = "the shell is back"
+
+
+def in_a_shell(*argv):
+    """The terminal must outlive the supervisor, as it does for a user."""
+    return ["/bin/sh", "-c", f'"$@"; echo "{SHELL_IS_BACK}: $?"; exec sleep 600', "sh", *argv]
+
+
+def end(screen, how):
+    """Ends the supervisor that runs `in_a_shell`, and waits until all that it started is gone."""
+    [supervisor] = psutil.Process(screen.pid).children()
+    started = [supervisor, *supervisor.children(recursive=True)]
+    if how.startswith("SIG"):
+        os.kill(supervisor.pid, signal.Signals[how])
+    else:
+        _by_keys(screen, how)
+    wait_until(lambda: not _alive(started), lambda: f"these to end: {[p.cmdline() for p in _alive(started)]}")
+
+
+def _by_keys(screen, how):
+    if how == "quit" and STUCK in screen.text():
+        screen.send(ESC)
+        screen.wait_gone("Tried so far")
+    screen.send(STOP if how == "stop" else MENU + "q")
+    screen.wait_for("Stop the agent?")
+    screen.send("y")
+
+
+def _alive(processes):
+    def is_alive(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if is_alive(process)]
+
+
+def assert_terminal_is_sane(screen):
+    def modes():
+        with screen.lock:
+            return [screen.emulator.mode(mode) for mode in (ALTERNATE_SCREEN, MOUSE, BRACKETED_PASTE, CURSOR)]
+
+    wait_until(lambda: modes() == [False, False, False, True], modes)
+    cooked = termios.ECHO | termios.ICANON | termios.ISIG
+    assert termios.tcgetattr(screen.child.child_fd)[3] & cooked == cooked
