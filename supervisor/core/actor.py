@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from supervisor.core.events import MAIN, Compaction, Event, Prose, Stop, Turn
+from supervisor.core.goal import Goal
 from supervisor.core.impasse.window import Window
 from supervisor.core.limits import Limits
 from supervisor.core.reading.labels import label_of
-from supervisor.core.reading.ledger import Ledger, OpenFailure
+from supervisor.core.reading.ledger import Ledger
+from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.turn import ReadTurn, TurnReader
 from supervisor.core.recent import Recent
 from supervisor.core.report.build import stuck_report
@@ -17,6 +19,7 @@ from supervisor.core.text import one_line
 from supervisor.core.verdicts import Hold, Impasse, Remark, Report, TurnVerdict, Verdict
 
 IMPASSE_RULE = "impasse"
+GOAL_WIDTH = 120
 
 
 @dataclass(slots=True)
@@ -24,7 +27,7 @@ class Orders:
     """What the user has said, which holds for every actor."""
 
     intern_mode: bool
-    goal: str = ""
+    goal: Goal = field(default_factory=Goal)
     ignored: Recent[str, None] = field(default_factory=lambda: Recent(2000))
 
 
@@ -44,7 +47,7 @@ class Actor:
 
     @property
     def goal(self) -> str:
-        return self._orders.goal
+        return self._orders.goal.fitted(GOAL_WIDTH)
 
     @property
     def intern_mode(self) -> bool:
@@ -83,7 +86,7 @@ class Actor:
         """A hold above the limit; below it, one alert an episode."""
         impasse, limits = self.window.score(), self._limits.impasse
         began, self._in_episode = not self._in_episode, impasse.score >= limits.alert_at
-        if impasse.score > limits.hold_above and not self.window.is_held_otherwise:
+        if self.window.calls_for_a_hold():
             yield Hold(IMPASSE_RULE, f"impasse score {impasse.score}: {impasse.reasons[0]}", self._impasse_report())
         elif self._in_episode and began:
             yield Impasse(impasse.score, impasse.reasons, self._impasse_report())
@@ -91,7 +94,7 @@ class Actor:
     def start_afresh(self, keep_window: bool) -> None:
         self._reader.start_afresh()
         if keep_window:
-            self.window.forget_hold()
+            self.window.stand(None)
         else:
             self.window.empty()
 

@@ -73,8 +73,8 @@ def move_of(event: events.Event) -> Move:
 
 
 def as_meant(event: events.Event) -> events.Event:
-    """Typed words that stand for a command, as that command."""
-    if not isinstance(event, events.Direction | events.UserMessage):
+    """Typed words that stand for a command, as that command. What a subagent is told comes from the agent."""
+    if not isinstance(event, events.Direction | events.UserMessage) or event.actor != events.MAIN:
         return event
     meaning = meaning_of(event.text)
     if meaning is Meaning.INTERN_OFF:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from supervisor.core import events
 from supervisor.core.actor import IMPASSE_RULE, Actor, Orders
+from supervisor.core.goal import Goal
 from supervisor.core.holding import Move, Phase, Refused, as_meant, move_of, next_phase
 from supervisor.core.impasse.score import FEWEST_TURNS, ImpasseScore
 from supervisor.core.limits import Limits
-from supervisor.core.messages import Meaning, goal_after, is_complaint, meaning_of
+from supervisor.core.messages import Meaning, is_complaint, meaning_of
 from supervisor.core.panel import Finding, Panel
 from supervisor.core.report.question import as_agent_words, question_for
 from supervisor.core.rules.base import Ending, Rule
@@ -60,7 +61,7 @@ class Judge:
         self._tally = Tally()
         self._phase = Phase.RUNNING
         self._held: Held | None = None
-        self._last_direction = ""
+        self._released_with = ""
         self._waiting: deque[events.CallRequest] = deque(maxlen=200)
 
     @property
@@ -115,8 +116,10 @@ class Judge:
 
     def _follow(self, event: events.Event) -> list[Verdict]:
         numbers = self._tally.add(event)
+        if isinstance(event, events.Stop) and event.actor == events.MAIN:
+            self._released_with = ""
         if isinstance(event, events.NewConversation):
-            self._orders.goal = ""
+            self._orders.goal = Goal()
             self._panel.start_conversation()
         elif isinstance(event, events.UserMessage) and event.actor == events.MAIN:
             self._hear_user(event.text)
@@ -157,9 +160,11 @@ class Judge:
     # What a person does.
 
     def _hear_user(self, text: str) -> None:
-        if meaning_of(text) is Meaning.DIRECTION and self._phase is Phase.RUNNING:
-            if text.strip() != self._last_direction:
-                self._orders.goal = goal_after(self._orders.goal, text)
+        """The words of a release come back as a message once they are typed, and have been acted on."""
+        if self._released_with and " ".join(self._released_with.split()) in " ".join(text.split()):
+            self._released_with = ""
+        elif meaning_of(text) is Meaning.DIRECTION and self._phase is Phase.RUNNING:
+            self._orders.goal = self._orders.goal.after(text, self._tally.mid_work)
             self._take_direction(keep_window=is_complaint(text))
 
     def _take_direction(self, keep_window: bool = False) -> None:
@@ -177,6 +182,8 @@ class Judge:
                 self._panel.hear(switch, actor, [])
         if not switch.on and self._held and self._held.hold.rule == InternMode.name:
             verdicts += self._obey(switch)
+        elif not switch.on and self._held:
+            verdicts.append(Remark("intern mode is off, but it did not cause this hold, which stays", warning=True))
         return verdicts
 
     def _obey(self, command: events.Command | events.AgentAnswer) -> list[Verdict]:
@@ -207,7 +214,7 @@ class Judge:
             return [decision]
         self._phase, self._held = Phase.RUNNING, None
         self._end(held, ending)
-        self._last_direction = decision.words.strip()
+        self._released_with = decision.words.strip()
         if ending is Ending.DIRECTION:
             self._take_direction()
         return [decision, *self._let_waiting_calls_through(run=not decision.words)]
@@ -220,7 +227,7 @@ class Judge:
             if rule is not None:
                 self._panel.guarded(rule.name, rule.on_release, hold, ending)
         for actor in self._panel.actors():
-            actor.window.empty()
+            actor.window.empty(patient=ending is Ending.KEEP_GOING)
 
     def _let_waiting_calls_through(self, run: bool) -> list[Verdict]:
         """They were asked for during the hold, so no rule has seen them yet."""

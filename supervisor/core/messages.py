@@ -3,10 +3,7 @@
 import re
 from enum import Enum, auto
 
-from supervisor.core.text import one_line
-
 SHORT_MESSAGE = 200
-GOAL_WIDTH = 400
 
 WORD = re.compile(r"[\w']+")
 COURTESY = r"(?:ok|okay|yes|yeah|sure|fine|alright|please|just|now|thanks|thank you|and|so)"
@@ -33,8 +30,6 @@ COMPLAINT = re.compile(
     rf"(?:(?:{COURTESY}|no|nope|it|it's|its|that|that's|this|is|are|the|tests?|still|same|error|problem|thing|wrong"
     r"|broken|fails?|failing|failed|not|doesn't|didn't|does|did|work|working|fixed|fix|try|again|either) )+"
 )
-# "<command-name>", "</task>"
-TAG = re.compile(r"</?[a-zA-Z][\w-]{0,40}>")
 
 
 class Meaning(Enum):
@@ -60,13 +55,6 @@ def meaning_of(text: str) -> Meaning:
 def is_complaint(text: str) -> bool:
     """It says that the work failed, and nothing about what to do."""
     return len(text) <= SHORT_MESSAGE and COMPLAINT.fullmatch(_words(text)) is not None
-
-
-def goal_after(goal: str, message: str) -> str:
-    """The goal once the user has said this. A short follow-up does not replace the request that it follows."""
-    request = one_line(TAG.sub(" ", message[: GOAL_WIDTH * 8]), GOAL_WIDTH)
-    is_follow_up = len(request.split()) < 3 or is_complaint(request)
-    return goal if goal and is_follow_up else request
 
 
 def _words(text: str) -> str:

@@ -12,6 +12,8 @@ class Tally:
         self.steps = 0
         self.turns = 0
         self.tokens = 0
+        self.mid_work = False
+        """The main agent's last reply called a tool."""
         self.recent_turns: deque[TurnKind] = deque(maxlen=60)
         self._usages: Recent[str, int] = Recent(1000)
 
@@ -21,7 +23,9 @@ class Tally:
             self.tokens += event.tokens - self._usages.get(event.message_id, 0)
             if event.message_id:
                 self._usages[event.message_id] = event.tokens
-        self.turns += isinstance(event, Turn | Stop)
+        if isinstance(event, Turn | Stop):
+            self.turns += 1
+            self.mid_work = isinstance(event, Turn) if event.actor == MAIN else self.mid_work
         if not isinstance(event, Turn):
             return []
         if event.actor != MAIN:

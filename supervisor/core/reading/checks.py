@@ -10,6 +10,8 @@ class Check:
     runner: str
     """The program, with its subcommand or script: "go test", "python repro.py"."""
     targets: tuple[str, ...] = ()
+    inline: bool = False
+    """A script that is written out in the command. Its one target stands for its text."""
 
     @property
     def is_whole(self) -> bool:

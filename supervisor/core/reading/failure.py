@@ -27,6 +27,8 @@ SOURCE_FILE = re.compile(
 )
 # "    calc_test.go:9: got 3, want 4", "Expected: 4"
 EXPECTATION = re.compile(r"^[ \t]{0,40}(?:\w{1,80}_test\.go:\d+: \S|(?i:expected|assert)\b).{0,200}", re.MULTILINE)
+# "IndentationError: unexpected indent"
+BROKEN_SYNTAX = re.compile(r"(?:Syntax|Indentation|Tab)Error")
 NOT_THE_PROJECT = ("site-packages", "node_modules", "/lib/python", "<", "/usr/", "node:")
 
 
@@ -67,7 +69,7 @@ def failed_tool(call: Call, output: str, findings: Findings) -> Failure:
 
 def failed_command(call: Call, use: ShellUse, outcome: Outcome, output: str, findings: Findings) -> Failure | None:
     flagged = outcome is Outcome.ERROR
-    if tests := findings.tests or (findings.headings if flagged or findings.failed else []):
+    if tests := findings.tests or (findings.headings if flagged or findings.failed or findings.epilogue else []):
         return _failed_tests(tests, output, findings)
     if is_pending(use, output, findings) or (findings.passed and not (flagged or findings.failed or findings.epilogue)):
         return None
@@ -138,9 +140,17 @@ def _test_name(test: str) -> str:
 def _failed_with(errors: list[str], output: str) -> Failure:
     is_traceback = "Traceback (most recent" in output
     lines = [_with_context(line, output) for line in errors[:MOST_MARKS]]
-    marks = tuple(dict.fromkeys(fingerprint(line) for line in lines))
+    files = _source_files(output)
+    marks = tuple(dict.fromkeys(_error_mark(line, files) for line in lines))
     headline = lines[-1] if is_traceback else lines[0]
-    return Failure(marks, one_line(headline, 200), size=len(errors), files=_source_files(output))
+    return Failure(marks, one_line(headline, 200), size=len(errors), files=files)
+
+
+def _error_mark(line: str, files: tuple[str, ...]) -> str:
+    """Python stops at a file's first syntax error, so the next one there means that the file still does not parse."""
+    if files and files[-1].endswith(".py") and BROKEN_SYNTAX.match(line):
+        return f"syntax {file_name(files[-1])}"
+    return fingerprint(line)
 
 
 def _with_context(line: str, output: str) -> str:

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from supervisor.core.events import CallKind, FileChange
-from supervisor.core.reading.step import Activity, ReadStep, call_key
+from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.recent import Recent
 from supervisor.core.text import same_file
 
 ORIGINAL = 0
-RESTORERS = frozenset({"git checkout", "git restore"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,14 +34,14 @@ class FileHistory:
 
     def implied_by(self, read: ReadStep, on_disk: tuple[FileChange, ...] | None) -> list[Change]:
         """What a call must have changed. Where the disk is watched, that leaves files outside the project."""
-        if read.activity is not Activity.EDIT or (read.failure and len(read.shell.checks) < 2 and not _ran_after(read)):
+        if read.activity is not Activity.EDIT or (read.failure and (read.shell.only_writes or not read.shell.written)):
             return []
         paths = read.shell.written or (read.call.path,)
         if on_disk is not None:
             paths = () if on_disk else tuple(path for path in paths if not read.shell.written or path.startswith("/"))
             paths = tuple(path for path in paths if not self._is_watched(path))
-        repeated = call_key(read.call) in self._edits
-        self._edits[call_key(read.call)] = None
+        repeated = read.key in self._edits
+        self._edits[read.key] = None
         return [self._apply(read, path, repeated) for path in paths]
 
     def _is_watched(self, path: str) -> bool:
@@ -59,7 +58,7 @@ class FileHistory:
             now = self._contents.get(path, [ORIGINAL])[-1]
             content = now + (hash(call.new_text) - hash(call.old_text) if call.new_text or call.old_text else 1)
         else:
-            content = ORIGINAL if read.shell.programs & RESTORERS and not read.shell.checks else hash(call.command)
+            content = ORIGINAL if read.shell.restores else hash(call.command)
         fresh, returned = self._move(path, content)
         return Change(path, fresh and not repeated, returned)
 
@@ -67,8 +66,3 @@ class FileHistory:
         history = self._contents.get(key, [ORIGINAL])
         self._contents[key] = history if content == history[-1] else [*history[-31:], content]
         return content not in history, content in history and content != history[-1]
-
-
-def _ran_after(read: ReadStep) -> bool:
-    """In `sed -i … && pytest`, what failed is the check and not the edit."""
-    return bool(read.failure and read.shell.checks and not read.shell.checks[-1].runner.endswith(" script"))

@@ -1,47 +1,24 @@
 """One actor's open failures: how often each has come, and what clears it."""
 
-from collections.abc import Container
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
 
 from supervisor.core.reading.checks import Check
 from supervisor.core.reading.failure import Failure
-from supervisor.core.reading.step import Activity, ReadStep, call_key
+from supervisor.core.reading.labels import label_of
+from supervisor.core.reading.open_failure import OpenFailure
+from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.recent import Recent
-from supervisor.core.text import listed, one_line
-
-
-@dataclass(slots=True)
-class OpenFailure:
-    mark: str
-    failure: Failure
-    first_turn: int
-    predates_edits: bool
-    last_turn: int = 0
-    previous_turn: int = 0
-    """When it was seen before that, or 0."""
-    restarted: int = 0
-    count: int = 0
-    """Turns in which it came since it was last cleared or restarted."""
-    command: str = ""
-    checks: list[tuple[Check, ...]] = field(default_factory=list)
-    showing: bool = True
-    """It was there when its check last ran."""
-    returns: int = 0
-    """How often it went away and came back."""
-    same_line: bool = True
-
-    @property
-    def name(self) -> str:
-        return self.failure.name_of(self.mark)
+from supervisor.core.text import listed
 
 
 @dataclass(frozen=True, slots=True)
-class Score:
-    """How a failing check stood."""
+class Standing:
+    """How a failing check stood when it last ran."""
 
-    lowest: int
-    passed: int
     failure: Failure
+    fewest_failed: int
+    most_passed: int
     call: int
     turn: int
 
@@ -51,11 +28,12 @@ class Ledger:
         self.open: Recent[str, OpenFailure] = Recent(200)
         self._forget_after = forget_after
         self._ignored = ignored
-        self._scores: Recent[tuple[Check, ...], Score] = Recent(50)
+        self._standings: Recent[tuple[Check, ...], Standing] = Recent(50)
         self._fixed_tests: Recent[str, OpenFailure] = Recent(200)
         self._green: Recent[tuple[Check, ...], None] = Recent(100)
         self._turn = 0
         self._last_edit = 0
+        self._tests_ran = False
 
     def begin_turn(self, turn: int) -> None:
         self._turn = turn
@@ -68,133 +46,129 @@ class Ledger:
 
     def clear(self) -> None:
         self.open.clear()
-        self._scores.clear()
+        self._standings.clear()
         self._fixed_tests.clear()
+        self._tests_ran = False
 
     def worst(self) -> OpenFailure | None:
         """The failure that has come most often, and of those the latest."""
-        entries = (entry for entry in self.open.values() if entry.mark not in self._ignored)
+        entries = (entry for entry in self.open.values() if entry.showing and entry.mark not in self._ignored)
         return max(entries, key=lambda entry: (entry.count, entry.last_turn), default=None)
 
     def dug_into(self) -> OpenFailure | None:
         """A failure that has recurred, and that nothing has been done about since."""
-        for entry in reversed(self.open.values()):
-            if entry.previous_turn and entry.showing and entry.last_turn >= self._last_edit:
-                return entry
-        return None
+        return next((entry for entry in self._untouched() if entry.previous_turn and entry.retried), None)
 
     def still_failing(self) -> OpenFailure | None:
-        """A test that failed after the last edit."""
-        entries = (entry for entry in self.open.values() if entry.failure.tests and entry.showing)
-        return next((entry for entry in entries if entry.last_turn >= self._last_edit), None)
+        """A test that has failed since the last edit."""
+        return next((entry for entry in self._untouched() if entry.failure.tests and entry.count), None)
 
     def record_failure(self, read: ReadStep, failure: Failure) -> tuple[list[OpenFailure], str]:
         """The entries that it counts for, and the ground gained, if any."""
         gain = self._compare(read, failure)
-        return [self._count(mark, read, failure) for mark in failure.marks if mark not in self._ignored], gain
+        entries = [self._entry(mark, failure) for mark in failure.marks if mark not in self._ignored]
+        for entry in entries:
+            entry.see(read, failure, self._turn, self._last_edit)
+        self._tests_ran |= bool(failure.tests)
+        return entries, gain
 
     def record_success(self, read: ReadStep) -> str:
         """The ground gained, if any."""
-        fixed = [entry for entry in self.open.values() if _settles(read, entry)]
+        self._standings.pop(read.checks, None)
+        if read.passed_tests and read.checks not in self._green:
+            self._green[read.checks], self._tests_ran = None, True
+            self._excuse(entry for entry in self.open.values() if entry.predates_edits)
+        fixed = [entry for entry in self.open.values() if entry.is_settled_by(read)]
         for entry in fixed:
             self._close(entry)
-        self._scores.pop(read.checks, None)
-        if read.passed_tests and read.checks not in self._green:
-            self._green[read.checks] = None
-            self._excuse_old_tests()
-        gains = [entry for entry in fixed if not entry.failure.edited_file]
-        if not gains or (read.activity is not Activity.RUN and not read.shell.checks and not gains[0].previous_turn):
+        gains = [entry for entry in fixed if _was_a_blocker(entry, read)]
+        if not gains:
             return ""
         self._excuse_old_tests()
-        if tests := [entry.name for entry in gains if entry.failure.tests]:
-            return _pass_now(tests)
-        return f"{one_line(gains[0].command, 40)} works now"
+        tests = [entry for entry in gains if entry.failure.tests and entry.showing]
+        return _pass_now(tests) if tests else f"{label_of(read.call, 44)} works now"
+
+    def _untouched(self) -> Iterable[OpenFailure]:
+        entries = reversed(self.open.values())
+        return (entry for entry in entries if entry.showing and entry.last_turn >= self._last_edit)
 
     def _is_over(self, entry: OpenFailure) -> bool:
-        return self._turn - max(entry.last_turn, entry.restarted) > self._forget_after or entry.mark in self._ignored
+        return self._turn - entry.last_turn > self._forget_after or entry.mark in self._ignored
 
-    def _count(self, mark: str, read: ReadStep, failure: Failure) -> OpenFailure:
-        entry = (
-            self.open.get(mark) or self._relapse(mark) or OpenFailure(mark, failure, self._turn, not self._last_edit)
-        )
-        if entry.last_turn != self._turn:
-            entry.count, entry.previous_turn, entry.last_turn = entry.count + 1, entry.last_turn, self._turn
-        entry.returns += not entry.showing
-        entry.same_line = entry.same_line and entry.failure.line == failure.line
-        entry.failure, entry.showing, entry.command = failure, True, (read.call.command or read.call.tool)[:400]
-        if read.checks not in entry.checks:
-            entry.checks = [*entry.checks[-7:], read.checks]
-        self.open[mark] = entry
-        return entry
+    def _entry(self, mark: str, failure: Failure) -> OpenFailure:
+        entry = self.open.get(mark) or self._relapse(mark)
+        self.open[mark] = entry or OpenFailure(mark, failure, self._turn, not self._last_edit, not self._tests_ran)
+        return self.open[mark]
 
     def _close(self, entry: OpenFailure) -> None:
         del self.open[entry.mark]
         if entry.failure.tests:
-            entry.last_turn = self._turn
+            entry.fixed_turn = self._turn
             self._fixed_tests[entry.mark] = entry
 
     def _relapse(self, mark: str) -> OpenFailure | None:
-        """A test that fails again once another is fixed was traded for it, so its count goes on."""
+        """A test that fails again after another broke in its place was traded for it, so its count goes on."""
         entry = self._fixed_tests.pop(mark, None)
-        if entry is None or not any(other.last_turn > entry.last_turn for other in self._fixed_tests.values()):
+        others = (*self._fixed_tests.values(), *self.open.values())
+        if entry is None or not any(
+            other.failure.tests and other.last_turn >= entry.fixed_turn
+            for other in others
+            if other.last_turn < self._turn
+        ):
             return None
-        entry.count, entry.predates_edits, entry.showing = entry.returns + 1, False, False
+        entry.count, entry.showing = entry.returns + 1, False
+        entry.predates_edits = entry.in_first_run = False
         return entry
 
     def _compare(self, read: ReadStep, failure: Failure) -> str:
-        before, call = self._scores.get(read.checks), call_key(read.call)
+        before = self._standings.get(read.checks)
+        now = Standing(failure, failure.size, read.passed_tests, read.key, self._turn)
         if before is None or self._turn - before.turn > self._forget_after:
-            self._scores[read.checks] = Score(failure.size, read.passed_tests, failure, call, self._turn)
+            self._standings[read.checks] = now
             return ""
         gone = [self.open[mark] for mark in before.failure.marks if mark not in failure.marks and mark in self.open]
         for entry in gone:
             entry.showing = False
-        if bool(failure.tests) != bool(before.failure.tests) and before.failure.tests:
-            return ""  # The tests did not even run, which says nothing of how many fail.
-        comparable = bool(failure.tests) == bool(before.failure.tests)
-        lowest = min(before.lowest, failure.size) if comparable else failure.size
-        self._scores[read.checks] = Score(lowest, max(before.passed, read.passed_tests), failure, call, self._turn)
-        # With other flags and nothing changed, a shorter list is only a different view.
-        if not comparable or (call != before.call and self._last_edit < before.turn):
+        if bool(failure.tests) != bool(before.failure.tests):
+            # Tests that did not even run say nothing of how many fail.
+            self._standings[read.checks] = now if failure.tests else before
             return ""
-        return self._gain(before, failure, gone, read.passed_tests)
+        fewest, most = min(before.fewest_failed, failure.size), max(before.most_passed, read.passed_tests)
+        self._standings[read.checks] = Standing(failure, fewest, most, read.key, self._turn)
+        # With other flags and nothing changed, a shorter list is only a different view.
+        return self._gain(before, now, gone) if read.key == before.call or self._last_edit >= before.turn else ""
 
-    def _gain(self, before: Score, failure: Failure, gone: list[OpenFailure], passed: int) -> str:
-        overlaps = bool(failure.tests) or not set(failure.marks).isdisjoint(before.failure.marks)
-        if failure.size < before.lowest and overlaps:
-            for mark in failure.marks:
-                self._restart(mark)
-            return f"{'failing tests' if failure.tests else 'errors'} down from {before.lowest} to {failure.size}"
-        if failure.tests and passed > before.passed > 0:
-            self._excuse_old_tests()
+    def _gain(self, before: Standing, now: Standing, gone: list[OpenFailure]) -> str:
+        failure = now.failure
+        is_related = bool(failure.tests) or not set(failure.marks).isdisjoint(before.failure.marks)
+        if failure.size < before.fewest_failed and is_related:
+            for mark in self.open.keys() & {*failure.marks, *before.failure.marks}:
+                self.open[mark].restart()
+            return (
+                f"{'failing tests' if failure.tests else 'errors'} down from {before.fewest_failed} to {failure.size}"
+            )
         first_fixes = [entry for entry in gone if entry.failure.tests and not entry.returns]
-        if first_fixes and failure.size < before.failure.size:
+        has_fixes = bool(first_fixes) and failure.size < before.failure.size
+        if has_fixes or now.most_passed > before.most_passed > 0:
             self._excuse_old_tests()
-            return _pass_now([entry.name for entry in first_fixes])
-        return ""
+        return _pass_now(first_fixes) if has_fixes else ""
 
     def _excuse_old_tests(self) -> None:
-        for entry in self.open.values():
-            if entry.predates_edits and entry.failure.tests and self._last_edit:
-                self._restart(entry.mark)
+        self._excuse(entry for entry in self.open.values() if entry.predates_edits or entry.in_first_run)
 
-    def _restart(self, mark: str) -> None:
-        if entry := self.open.get(mark):
-            entry.count = entry.last_turn = entry.previous_turn = 0
-            entry.restarted = self._turn
-
-
-def _pass_now(tests: list[str]) -> str:
-    return f"{listed(tests, 1)} {'passes' if len(tests) == 1 else 'pass'} now"
+    def _excuse(self, entries: Iterable[OpenFailure]) -> None:
+        """A test that was red from the start does not count while other checks gain ground."""
+        for entry in entries:
+            if entry.failure.tests and self._last_edit and not entry.returns:
+                entry.restart()
 
 
-def _settles(read: ReadStep, entry: OpenFailure) -> bool:
-    """This success shows that the failure is gone."""
+def _was_a_blocker(entry: OpenFailure, success: ReadStep) -> bool:
+    """An edit that applies is only provisional, and a look that works at the second go is no feat."""
     if entry.failure.edited_file:
-        return entry.failure.edited_file in (read.call.path, *read.shell.written) and read.activity is Activity.EDIT
-    if any(any(mine.covers(failed[-1]) for mine in read.checks) for failed in entry.checks):
-        return True
-    if not (entry.failure.tests and read.passed_tests):
         return False
-    names_it = entry.name.rpartition(".")[2] in read.call.command and " not " not in read.call.command
-    return names_it or all(check.is_whole and "test" in check.runner for check in read.checks[-1:])
+    return success.activity is Activity.RUN or bool(success.shell.checks) or entry.previous_turn > 0
+
+
+def _pass_now(tests: list[OpenFailure]) -> str:
+    return f"{listed([entry.name for entry in tests], 1)} {'passes' if len(tests) == 1 else 'pass'} now"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from supervisor.core.events import CallKind
 from supervisor.core.reading.noise import without_noise, without_numbers
 from supervisor.core.reading.shell import PROCESS_LISTS
-from supervisor.core.reading.step import Activity, ReadStep, call_key
+from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.recent import Recent
 from supervisor.core.text import both_ends, same_file
 
@@ -47,24 +47,34 @@ class Novelty:
         self._latest: Recent[int, Result] = Recent(64)
         self._pairs: Recent[tuple[int, int], None] = Recent(1000)
         self._outputs: Recent[int, None] = Recent(1000)
+        self._targets: Recent[int, None] = Recent(1000)
         self._covered: Recent[str, list[tuple[int, int]]] = Recent(200)
 
     def file_changed(self, path: str) -> None:
+        self._targets.clear()
         for known in [known for known in self._covered if not path or same_file(known, path)]:
             del self._covered[known]
 
     def is_new(self, read: ReadStep, result: Result) -> bool:
-        call = call_key(read.call)
+        call = read.key
         earlier = self._latest.get(call)
         done_before = (call, result.exact) in self._pairs or (earlier is not None and earlier.matches(result))
         told_before = result.exact in self._outputs
         covers_more = self._covers_more(read)
+        has_new_target = read.activity is Activity.RUN and self._has_new_target(read)
         self._latest[call], self._pairs[call, result.exact], self._outputs[result.exact] = result, None, None
-        if done_before or read.shell.programs and read.shell.is_no_op:
+        if done_before or read.does_nothing:
             return False
         if earlier is not None or read.activity is not Activity.RUN:
             return earlier is not None or covers_more
-        return not told_before or _has_new_target(read)
+        return has_new_target or not told_before or read.posts
+
+    def _has_new_target(self, read: ReadStep) -> bool:
+        """The same routine on another file may well print the same."""
+        targets = [hash(check) for check in read.checks if not check.inline and hash(check) not in self._targets]
+        for target in targets:
+            self._targets[target] = None
+        return bool(targets)
 
     def _covers_more(self, read: ReadStep) -> bool:
         page = read.shell.page or _page(read)
@@ -74,11 +84,6 @@ class Novelty:
         ranges = self._covered.get(path, [])
         self._covered[path] = _merged([*ranges, (first, last)])[-MOST_RANGES:]
         return not any(start <= first and last <= end for start, end in ranges)
-
-
-def _has_new_target(read: ReadStep) -> bool:
-    """The same routine on another file may well print the same."""
-    return read.posts or any(not check.is_whole and not check.runner.endswith(" script") for check in read.checks)
 
 
 def _page(read: ReadStep) -> tuple[str, int, int] | None:

@@ -23,7 +23,7 @@ CUES = (
         "unable",
     ),
     *("●", "✕", "×", "✗", "✘", "___", "rspec ", "assert", "expected", "pass", "ok", ".go:", "http", "unauthorized"),
-    *("forbidden", "timed out", "undefined", "***", "example", "status", "credentials"),
+    *("forbidden", "timed out", "undefined", "***", "example", "status", "credentials", "%]"),
 )
 # "[web] ", "app:test: ", "2026-01-05T10:00:00Z ": what task runners and CI put before each line
 LINE_PREFIX = re.compile(r"(?:\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: |\d{4}-[\d:.T-]{8,30}Z )")
@@ -46,7 +46,7 @@ FAILING_TEST = re.compile(
     """,
     re.VERBOSE,
 )
-# What runners print before their summary, which is all there may be: "___ test_x ___", "✕ adds (3 ms)"
+# What runners print before their summary, which `| head` cuts off: "___ test_x ___", "✕ adds (3 ms)"
 TEST_HEADING = re.compile(r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (.{3,})")
 # "(3 ms)", "[0.31ms]"
 TEST_DURATION = re.compile(r" [(\[]?[\d.]{1,12} ?m?s[)\]]?$")
@@ -86,6 +86,8 @@ FAILED_COUNT = re.compile(
     r"(?<![\w.:/#-])(\d{1,6}) (?:failed|failing|failures?|fail)(?=$|[,;.|)]| in \d| [|(=])"
     r"|\b(?:Failures|Failed|failures)[:=] *(\d{1,6})\b"
 )
+# pytest's line of results, with a failure in it: "tests/a.py ..F.  [100%]"
+FAILED_DOTS = re.compile(r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]|=+ (?:FAILURES|ERRORS) =")
 # "12 passed", "12 examples, 0 failures", "OK", "ok  example.com/pkg"
 PASSED_COUNT = re.compile(
     r"(?<![\w.])(\d{1,6}) (?:passed|passing|pass\b|examples?, 0 failures)|^OK(?: \(|$)|^ok\s+\S+\s+[\d(]|^PASS\b"
@@ -147,7 +149,7 @@ def _is_epilogue(line: str) -> bool:
 
 def _read_summary(line: str, findings: Findings) -> None:
     lowered = line.lower()
-    if EPILOGUE.match(line):
+    if EPILOGUE.match(line) or FAILED_DOTS.match(line):
         findings.epilogue = line
     if "fail" in lowered and (failed := FAILED_COUNT.search(line)):
         findings.failed = max(findings.failed, int(failed[1] or failed[2]))

@@ -27,7 +27,8 @@ SCAFFOLDING = _names("cd pushd popd export set unset source . sleep wait for don
 FILE_CHANGERS = _names(
     "cp mv rm touch mkdir rmdir ln chmod patch apply_patch applypatch git+apply git+mv git+rm git+restore git+checkout"
 )
-HOUSEKEEPING = _names("git+add git+config git+fetch git+switch kill pkill killall")
+RESTORERS = _names("git+checkout git+restore")
+HOUSEKEEPING = _names("git+checkout git+add git+config git+fetch git+switch kill pkill killall")
 WITH_SUBCOMMANDS = _names(
     "git go cargo npm pnpm yarn bun deno make just mise task docker kubectl dotnet gradle gradlew mvn mvnw pip pip3 "
     "uv poetry bundle rails rake swift mix ruff apt apt-get brew terraform"
@@ -59,6 +60,8 @@ class ShellUse:
     """What it tries out. A command with none only looks, writes or waits."""
     written: tuple[str, ...] = ()
     """The files that it seems to change; an empty name where it does not show which."""
+    restores: bool = False
+    """All that it writes comes back from git."""
     paced: bool = False
     posts: bool = False
     page: tuple[str, int, int] | None = None
@@ -68,17 +71,23 @@ class ShellUse:
         return not (self.checks or self.written or self.programs & HOUSEKEEPING)
 
     @property
+    def only_writes(self) -> bool:
+        """Nothing is tried out but the script that does the writing, so a failure is the edit's."""
+        return bool(self.written) and len(self.checks) <= 1 and all(check.inline for check in self.checks)
+
+    @property
     def is_no_op(self) -> bool:
         return not self.written and self.programs <= {":", "true"}
 
 
 def use_of(command: str) -> ShellUse:
     named = [(_name(simple), simple) for simple in split_command(command)]
-    written = [path for name, simple in named for path in _written(name, simple, command)]
+    written = [(name, path) for name, simple in named for path in _written(name, simple, command)]
     return ShellUse(
         programs=frozenset(name for name, _ in named),
         checks=tuple(_check(name, simple, command) for name, simple in named if _is_trial(name, simple)),
-        written=tuple(dict.fromkeys(written)),
+        written=tuple(dict.fromkeys(path for _, path in written)),
+        restores=all(name in RESTORERS for name, _ in written),
         paced=any(_pauses(name, simple) for name, simple in named),
         posts=any(_posts(name, simple) for name, simple in named),
         page=_page([simple for name, simple in named if name not in SCAFFOLDING]),
@@ -105,8 +114,8 @@ def _is_trial(name: str, simple: SimpleCommand) -> bool:
 def _check(name: str, simple: SimpleCommand, command: str) -> Check:
     operands = [word[:200] for word in _operands(simple) if word != "run" and word not in name.split()]
     if name in INTERPRETERS:
-        if not operands or not {"-c", "-e", "-"}.isdisjoint(simple.arguments[:2]):
-            return Check(f"{name} script", (str(hash(command)),))
+        if not operands or _edits_in_place(name, simple) or not {"-c", "-e", "-"}.isdisjoint(simple.arguments[:2]):
+            return Check(f"{name} script", (str(hash(command)),), inline=True)
         name = f"{name} {operands.pop(0).rpartition('/')[2]}"
     asides = NOT_A_TRIAL.intersection(simple.arguments)
     return Check(" ".join([name, *sorted(asides)]), tuple(word.removeprefix("./") or word for word in operands[:20]))
@@ -115,13 +124,19 @@ def _check(name: str, simple: SimpleCommand, command: str) -> Check:
 def _written(name: str, simple: SimpleCommand, command: str) -> list[str]:
     if name in ("patch", "apply_patch", "applypatch", "git apply"):
         return PATCHED_FILE.findall(command[:LONGEST_COMMAND])[:20] or [""]
-    if name in FILE_CHANGERS or (name in ("sed", "perl") and any(map(IN_PLACE.match, simple.arguments))):
+    if name == "git checkout" and not any(word == "--" or "." in word[-6:] for word in simple.arguments):
+        return []
+    if name in FILE_CHANGERS or _edits_in_place(name, simple):
         return _operands(simple)[-1:] or [""]
     if name == "tee" and "<<" in command:
         return _operands(simple)[-1:]
     if name in INTERPRETERS and SCRIPTED_WRITE.search(script := both_ends(command, LONGEST_COMMAND)):
         return [found[1] if (found := QUOTED_FILE.search(script)) else ""]
     return [simple.output_file] if simple.output_file and name in VIEWERS else []
+
+
+def _edits_in_place(name: str, simple: SimpleCommand) -> bool:
+    return name in ("sed", "perl") and any(map(IN_PLACE.match, simple.arguments))
 
 
 def _pauses(name: str, simple: SimpleCommand) -> bool:

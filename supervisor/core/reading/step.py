@@ -1,7 +1,7 @@
 """Reads one step, once, for all rules."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
@@ -50,6 +50,8 @@ class ReadStep:
     step: Step
     number: int
     """The main agent's calls up to and including this one."""
+    key: int
+    """Equal for two steps that make the same call."""
     activity: Activity
     shell: ShellUse = NO_SHELL
     checks: tuple[Check, ...] = ()
@@ -70,6 +72,13 @@ class ReadStep:
     @property
     def posts(self) -> bool:
         return self.shell.posts or (self.activity is Activity.USE and bool(POSTING_TOOL.search(self.call.tool[:200])))
+
+    @property
+    def does_nothing(self) -> bool:
+        """Silence is normal from a command that works on a file, but not from a script written to print something."""
+        if self.activity is not Activity.RUN or self.paced or self.exempt or self.step.output.strip():
+            return False
+        return self.shell.is_no_op or any(check.inline for check in self.shell.checks)
 
     @property
     def commits(self) -> bool:
@@ -102,7 +111,7 @@ def _read_tool(step: Step, number: int) -> ReadStep:
     call = step.call
     activity = ACTIVITIES.get(call.kind, Activity.USE)
     runner = "edit" if activity is Activity.EDIT else call.tool
-    read = ReadStep(step, number, activity, checks=(Check(runner, (call.path[:300] or call.tool,)),))
+    read = ReadStep(step, number, call_key(call), activity, checks=(Check(runner, (call.path[:300] or call.tool,)),))
     read.paced = activity is Activity.WAIT and not 0 < step.seconds < PACED_SECONDS
     if step.outcome is Outcome.ERROR:
         output = without_escapes(both_ends(step.output, LONGEST_OUTPUT))
@@ -122,8 +131,11 @@ def _read_command(step: Step, number: int) -> ReadStep:
         findings = scan(output) if may_complain else Findings()
         failure = failed_look(step.call, use, step.outcome, output, findings) if may_complain else None
     pending = failure is None and not findings.passed and bool(use.checks) and is_pending(use, output, findings)
-    checks = use.checks or (Check("shell", (str(call_key(step.call)),)),)
-    return ReadStep(step, number, _activity(use), use, checks, failure, findings.passed, pending, use.paced)
+    if failure and use.only_writes and use.written[0]:
+        failure = replace(failure, marks=(f"edit {use.written[0]}", *failure.marks), edited_file=use.written[0])
+    key = call_key(step.call)
+    checks = use.checks or (Check("shell", (str(key),)),)
+    return ReadStep(step, number, key, _activity(use), use, checks, failure, findings.passed, pending, use.paced)
 
 
 def _activity(use: ShellUse) -> Activity:

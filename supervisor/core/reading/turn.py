@@ -8,7 +8,8 @@ from supervisor.core.limits import Limits
 from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.files import Change, FileHistory
 from supervisor.core.reading.labels import label_of
-from supervisor.core.reading.ledger import Ledger, OpenFailure
+from supervisor.core.reading.ledger import Ledger
+from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.novelty import Novelty, Result, result_of
 from supervisor.core.reading.step import Activity, ReadStep, is_evidence, read_step
 from supervisor.core.text import file_name, listed, one_line

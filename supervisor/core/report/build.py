@@ -1,7 +1,7 @@
 """Puts the stuck report together."""
 
 from supervisor.core.reading.labels import short_command, without_folders
-from supervisor.core.reading.ledger import OpenFailure
+from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.report.attempts import attempts_in
 from supervisor.core.report.causes import causes_of
 from supervisor.core.report.trail import Deed, Trail
@@ -9,7 +9,6 @@ from supervisor.core.text import counted, file_name, one_line
 from supervisor.core.verdicts import Report
 
 RECENT_TURNS = 12
-GOAL_WIDTH = 125
 FAILING_WIDTH = 210
 OPTION_WIDTH = 140
 NO_GOAL = "(no request from the user was seen)"
@@ -27,7 +26,7 @@ def stuck_report(
     choices = [*options, *(cause.option for cause in causes)] or _without_a_cause(deeds)
     return Report(
         title=f"STUCK REPORT — {rule}",
-        goal=one_line(goal, GOAL_WIDTH) or NO_GOAL,
+        goal=goal or NO_GOAL,
         attempts=attempts_in(deeds, entry.mark if entry else ""),
         failing=one_line(failing or (_keeps_failing(entry) if entry else _nothing_fails(deeds)), FAILING_WIDTH),
         options=tuple(one_line(option, OPTION_WIDTH) for option in [*choices, TAKE_STOCK][:2]),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from supervisor.core.reading.labels import short_command
-from supervisor.core.reading.ledger import OpenFailure
+from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.report.trail import Deed, Trail
 from supervisor.core.text import file_name, listed, one_line, same_file
 

@@ -47,7 +47,7 @@ class Trail:
 
 def _deed(turn: ReadTurn, read: ReadStep) -> Deed:
     written = (read.shell.written or (read.call.path,)) if read.activity is Activity.EDIT else ()
-    is_trial = any(not (written and check.runner.endswith(" script")) for check in read.shell.checks)
+    is_trial = bool(read.shell.checks) and not read.shell.only_writes
     is_new = read in turn.new_steps
     return Deed(
         turn.number, read.activity, _cut(read.call), read.failure, written, is_trial, is_new, read.step.output[:120]

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from supervisor.core.events import CallKind, CallRequest, Compaction, Event
 from supervisor.core.limits import Limits
-from supervisor.core.reading.ledger import Ledger, OpenFailure
+from supervisor.core.reading.ledger import Ledger
+from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.shell import use_of
 from supervisor.core.reading.step import Activity, call_key
 from supervisor.core.reading.turn import ReadTurn
@@ -148,7 +149,7 @@ def _retries_of(turn: ReadTurn, formed: list[Loop]) -> dict[int, Loop]:
     edits = [index for index, read in enumerate(turn.steps) if read.activity is Activity.EDIT and not read.failure]
     untouched = turn.steps[edits[-1] :] if edits else turn.steps
     sightings = [seen for seen in turn.failures if seen.worst.mark in loops and seen.step in untouched]
-    return {call_key(seen.step.call): loops[seen.worst.mark] for seen in sightings}
+    return {seen.step.key: loops[seen.worst.mark] for seen in sightings}
 
 
 def _only_looks(request: CallRequest) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from supervisor.core.limits import LoopLimits
 from supervisor.core.reading.labels import label_of
 from supervisor.core.reading.novelty import Result
-from supervisor.core.reading.step import Activity, ReadStep, call_key
+from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
 from supervisor.core.text import file_name, one_line
@@ -56,7 +56,7 @@ class RepeatedCalls(Watcher):
                 yield _repeat(read, count)
 
     def _count(self, turn: ReadTurn, read: ReadStep, result: Result) -> int:
-        calls, key = self._posts if read.posts else self._calls, call_key(read.call)
+        calls, key = self._posts if read.posts else self._calls, read.key
         history = calls[key] = calls.get(key) or deque(maxlen=self.limits.window * 8)
         history.append((turn.number, result))
         while turn.number - history[0][0] >= self.limits.window * self.stretch:
@@ -74,9 +74,7 @@ def _repeat(read: ReadStep, count: int) -> Loop:
     else:
         option = f"Do not repeat {label}: its result will not change. Say what you expected of it, then move on."
     summary = f"{label} gave the same result {count} times"
-    return Loop(
-        f"call {call_key(read.call)}", count, summary, read.number, f"{label}, {count} times, with {result}", option
-    )
+    return Loop(f"call {read.key}", count, summary, read.number, f"{label}, {count} times, with {result}", option)
 
 
 class Oscillation(Watcher):
@@ -138,7 +136,7 @@ class Streak(Watcher):
         if not steps:
             return
         failed = [seen.step for seen in turn.failures]
-        if turn.landed_work or not all(read in failed or _does_nothing(read) for read in steps):
+        if turn.landed_work or not all(read in failed or read.does_nothing for read in steps):
             self._count = 0
             return
         self._count += 1
@@ -149,10 +147,3 @@ class Streak(Watcher):
         yield Loop(
             STREAK, self._count, summary, last.number, f"{summary}. Last, {label_of(last.call)}: {ending}", option
         )
-
-
-def _does_nothing(read: ReadStep) -> bool:
-    """Silence is normal from a command that works on a file, but not from a script written to print something."""
-    if read.activity is not Activity.RUN or read.paced or read.exempt or read.step.output.strip():
-        return False
-    return read.shell.is_no_op or any(check.runner.endswith(" script") for check in read.shell.checks)

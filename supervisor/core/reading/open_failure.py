@@ -1,0 +1,70 @@
+"""A failure that has come and has not cleared."""
+
+from dataclasses import dataclass, field
+
+from supervisor.core.reading.checks import Check
+from supervisor.core.reading.failure import Failure
+from supervisor.core.reading.step import Activity, ReadStep
+
+
+@dataclass(slots=True)
+class OpenFailure:
+    mark: str
+    failure: Failure
+    """As it last came."""
+    first_turn: int
+    predates_edits: bool
+    in_first_run: bool
+    """It failed the first time that any test ran, so it may always have."""
+    last_turn: int = 0
+    previous_turn: int = 0
+    """When it came before that, or 0 if the count has started again since."""
+    fixed_turn: int = 0
+    count: int = 0
+    """Turns in which it came."""
+    command: str = ""
+    call: int = 0
+    checks: list[tuple[Check, ...]] = field(default_factory=list)
+    showing: bool = True
+    """It was there when its check last ran."""
+    retried: bool = False
+    """It survived a change or a retry. Running it a second way is only a closer look."""
+    returns: int = 0
+    """How often it went away and came back."""
+    same_line: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.failure.name_of(self.mark)
+
+    def see(self, read: ReadStep, failure: Failure, turn: int, last_edit: int) -> None:
+        if self.last_turn != turn or not self.count:
+            is_retry = self.count > 1 or self.call == read.key or last_edit > self.last_turn
+            self.retried = self.count > 0 and is_retry and read.activity is not Activity.LOOK
+            self.previous_turn = self.last_turn if self.count or self.previous_turn else 0
+            self.count, self.last_turn = self.count + 1, turn
+        self.returns += not self.showing
+        self.same_line = self.same_line and self.failure.line == failure.line
+        self.failure, self.showing = failure, True
+        self.command, self.call = (read.call.command or read.call.tool)[:400], read.key
+        if read.checks not in self.checks:
+            self.checks = [*self.checks[-7:], read.checks]
+
+    def restart(self) -> None:
+        self.count = self.previous_turn = 0
+
+    def is_settled_by(self, success: ReadStep) -> bool:
+        if edited_file := self.failure.edited_file:
+            return success.activity is Activity.EDIT and edited_file in (success.call.path, *success.shell.written)
+        if any(check.covers(failed[-1]) for check in success.checks for failed in self.checks):
+            return True
+        if not (self.failure.tests and success.passed_tests):
+            return False
+        command, last = success.call.command[:2000], success.checks[-1]
+        names_it = self.name.rpartition(".")[2] in command and "not " not in command and "deselect" not in command
+        return names_it or (last.is_whole and "test" in last.runner and not self._has_other_runner(last))
+
+    def _has_other_runner(self, check: Check) -> bool:
+        """`npm run test:unit` says nothing about `npm run test:e2e`."""
+        program = check.runner.split()[0]
+        return any(failed[-1].runner.startswith(f"{program} ") for failed in self.checks)
