@@ -24,7 +24,13 @@ from supervisor.transcripts.audit import audit_file
 from supervisor.transcripts.reading import open_transcript
 
 GRACE_STEPS = 5
-HEADINGS = ("Rule", "Stuck caught", "Healthy held", "Holds per 1,000 ordinary steps", "Nudges per 1,000")
+HEADINGS = (
+    "Rule",
+    "Stuck\ncaught",
+    "Healthy\nheld",
+    "Holds per 1,000\nordinary steps",
+    "Nudges per 1,000\nordinary steps",
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ def main(corpus: Path, verbose: bool) -> None:
     detectors: dict[str, Callable[[Path], Result]] = {
         "supervise": partial(ours, Limits()),
         "supervise --strict": partial(ours, Limits(strict=True)),
-        **{f"{name}'s rule": partial(theirs, rule) for name, rule in RULES.items()},
+        **{name: partial(theirs, rule) for name, rule in RULES.items()},
     }
     results = {name: {sample: detect(sample.path) for sample in samples} for name, detect in detectors.items()}
     table = Table(*HEADINGS, box=None, pad_edge=False)

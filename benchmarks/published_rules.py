@@ -52,5 +52,5 @@ def _calls(steps: Sequence[Step]) -> list[tuple[str, str]]:
     return [(step.call.tool, step.call.arguments) for step in steps]
 
 
-def _repeats(items: list[tuple[str, ...]] | list[tuple[str, str]], times: int, period: int = 1) -> bool:
-    return len(items) >= times * period and items[-times * period :] == items[-period:] * times
+def _repeats(items: Sequence[object], times: int, period: int = 1) -> bool:
+    return len(items) >= times * period and list(items[-times * period :]) == list(items[-period:]) * times

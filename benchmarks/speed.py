@@ -94,7 +94,7 @@ def print_ratios(files: list[Path]) -> None:
     lines = [line for file in files for line in file.read_text("utf-8", "replace").split("\n") if line]
     jobs: dict[str, Callable[[], object]] = {
         "json.loads": lambda: parse(lines),
-        "readers": lambda: [read(file) for file in files],
+        "readers": lambda: read(files),
         "audit": lambda: [audit_file(file, Limits()) for file in files],
     }
     rounds = [{name: cpu_seconds(job) for name, job in jobs.items()} for _ in range(ROUNDS)]
@@ -112,9 +112,10 @@ def parse(lines: list[str]) -> None:
             pass
 
 
-def read(file: Path) -> None:
-    with open_transcript(file) as transcript:
-        deque(transcript.events, maxlen=0)
+def read(files: list[Path]) -> None:
+    for file in files:
+        with open_transcript(file) as transcript:
+            deque(transcript.events, maxlen=0)
 
 
 def cpu_seconds(job: Callable[[], object]) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from supervisor.core.events import Event, Outcome
+from supervisor.core.events import Event, NewConversation, Outcome
 from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_rows, as_text, as_time, content_text
 from supervisor.transcripts.reply import Reply
 
@@ -17,7 +17,9 @@ def is_chat(row: Row) -> bool:
 
 def events(rows: Iterable[Row]) -> Iterator[Event]:
     reply = Reply()
-    for row in rows:
+    for number, row in enumerate(rows):
+        if number and "messages" in row:
+            yield from reply.interject(NewConversation())
         for message in _messages(row):
             yield from message_events(reply, message)
     yield from reply.close()

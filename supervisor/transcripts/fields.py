@@ -11,7 +11,7 @@ LARGEST_NUMBER = 1e15
 
 
 def as_row(value: object) -> Row:
-    return value if isinstance(value, dict | Mapping) else {}
+    return value if isinstance(value, dict) else {}
 
 
 def as_rows(value: object) -> list[Row]:
@@ -30,11 +30,13 @@ def as_id(value: object) -> str:
 
 
 def as_number(value: object) -> float:
-    return float(value) if isinstance(value, int | float) and abs(value) < LARGEST_NUMBER else 0.0
+    return float(value) if isinstance(value, (int, float)) and abs(value) < LARGEST_NUMBER else 0.0
 
 
 def as_count(value: object) -> int:
     """A whole number from 0 up. Models sometimes quote them."""
+    if type(value) is int:
+        return value if 0 <= value < LARGEST_NUMBER else 0
     if isinstance(value, str) and value.isdecimal() and len(value) < 15:
         return int(value)
     return max(int(as_number(value)), 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from supervisor.core.events import Event, NewConversation
 from supervisor.transcripts import atif, chat, claude_code, codex, gemini, mini_swe_agent, openhands, swe_agent
@@ -30,6 +31,13 @@ def _whole_runs(name: str, claims: Callable[[Row], bool], run_events: Callable[[
     return Format(name, claims, events)
 
 
+def _chat_events(rows: Iterator[Row]) -> Iterator[Event]:
+    """Early versions of mini-swe-agent saved only the list of messages."""
+    head = list(islice(rows, 10))
+    read = mini_swe_agent.chat_events if any(map(mini_swe_agent.is_result, head)) else chat.events
+    yield from read(chain(head, rows))
+
+
 # The first to claim a row wins, so the plain chat comes last.
 FORMATS = (
     Format("claude-stream", claude_code.is_stream, claude_code.events),
@@ -40,7 +48,7 @@ FORMATS = (
     _whole_runs("mini-swe-agent", mini_swe_agent.is_trajectory, mini_swe_agent.events),
     _whole_runs("swe-agent", swe_agent.is_trajectory, swe_agent.events),
     Format("openhands", openhands.is_log, openhands.events),
-    Format("chat", chat.is_chat, chat.events),
+    Format("chat", chat.is_chat, _chat_events),
 )
 
 

@@ -1,7 +1,7 @@
 """mini-swe-agent's trajectory: a chat in which a fenced command is the call and the next message its result."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from supervisor.core.events import Event, MachinePrompt, Outcome, Usage
 from supervisor.transcripts import chat
@@ -18,9 +18,17 @@ def is_trajectory(row: Row) -> bool:
     return as_text(row.get("trajectory_format")).startswith("mini-swe") or "mini_version" in as_row(row.get("info"))
 
 
+def is_result(message: Row) -> bool:
+    return chat.role(message) == "user" and content_text(message.get("content")).startswith("<returncode>")
+
+
 def events(document: Row) -> Iterator[Event]:
+    return chat_events(as_rows(document.get("messages")))
+
+
+def chat_events(messages: Iterable[Row]) -> Iterator[Event]:
     reply, has_task = Reply(), False
-    for number, message in enumerate(as_rows(document.get("messages"))):
+    for number, message in enumerate(messages):
         text, at = content_text(message.get("content")), as_time(message.get("timestamp"))
         if chat.role(message) == "user":
             yield from _after_reply(reply, text, at) if has_task else reply.prompt(task_statement(text), at)

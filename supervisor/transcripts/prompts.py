@@ -53,9 +53,7 @@ _LOCAL_COMMANDS = (
     "/login /logout /mcp /memory /model /permissions /plugin /quit /rename /resume /status /tasks /theme /usage"
 )
 
-_REFUSAL_WORDS = "the user said:\n"
-_ANSWERS = ("User has answered your question", "Your questions have been answered")
-_PLAN_APPROVALS = ("User has approved your plan", "User has approved exiting plan mode")
+_QUESTION_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input", "question")
 
 
 def prompt_event(text: str, at: float = 0.0) -> Event | None:
@@ -80,14 +78,15 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
 
 def reply_in(step: Step, at: float = 0.0) -> UserMessage | None:
     """The user's words inside a result: an answer to a question, a plan's approval, or the reason for a refusal."""
-    if step.outcome is Outcome.REFUSED:
-        words = step.output.partition(_REFUSAL_WORDS)[2].partition("\n\nNote: ")[0].strip()
-    elif step.output.startswith(_ANSWERS):
-        words = step.output.partition(": ")[2].partition(". You can now continue")[0]
-    elif step.output.startswith(_PLAN_APPROVALS):
+    tool, output = step.call.tool, step.output
+    if step.outcome is Outcome.REFUSED and output.startswith("The user doesn't want to proceed"):
+        words = output.partition("the user said:\n")[2].partition("\n\nNote: ")[0].strip()
+    elif step.outcome not in (Outcome.OK, Outcome.UNKNOWN):
+        return None
+    elif tool in _QUESTION_TOOLS:
+        words = output.removeprefix("User has answered your questions: ").partition(". You can now continue")[0]
+    elif tool == "ExitPlanMode" and output.startswith("User has approved"):
         words = "Go ahead with the plan."
-    elif step.call.tool in ("AskUserQuestion", "ask_user", "request_user_input") and step.outcome is Outcome.OK:
-        words = step.output
     else:
         return None
     return UserMessage(words, at=at) if words else None

@@ -17,8 +17,9 @@ from supervisor.transcripts.rows import LineRows, document_rows, looks_like_json
 PLAIN_TEXT = "text"
 HARNESS_STATE = "harness-state"
 
-_HEAD_LINES = 20
-_HEAD_SIZE = MB
+_HEAD_LINES = 100
+_ROWS_AS_PROOF = 3
+_HEAD_SIZE = 8 * MB
 _KEPT_TEXT = 200_000
 
 
@@ -102,16 +103,15 @@ def _head(lines: Iterator[str]) -> tuple[int, list[str]]:
 
 
 def _is_json_lines(head: list[tuple[int, str]]) -> bool:
+    """Warnings or a cut row may come before the rows; but prose that quotes a row or two is still prose."""
     if not head:
         return False
-    values = (parse_line(line, number) for number, line in head)
-    first, first_line = next(values), head[0][1].lstrip()
-    if looks_like_json(first_line):
-        # The first row may be damaged; but in a document, no second line is an object by itself.
-        return first is not None or (first_line.startswith("{") and isinstance(next(values, None), dict))
-    # Warnings may come before the rows. Prose that quotes a row or two is still prose.
-    rows = [value for value in values if isinstance(value, dict)]
-    return 2 * len(rows) >= len(head) and any(map(format_of, rows))
+    first_number, first_line = head[0]
+    if looks_like_json(first_line) and parse_line(first_line, first_number) is not None:
+        return True
+    values = (parse_line(line, number) for number, line in head[1:] if line.startswith("{"))
+    rows = sum(isinstance(value, dict) and format_of(value) is not None for value in values)
+    return rows >= _ROWS_AS_PROOF or 2 * rows >= len(head)
 
 
 def _end_of_text(lines: Iterable[str]) -> str:

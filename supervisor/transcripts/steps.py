@@ -10,6 +10,7 @@ from supervisor.transcripts.wrapping import unwrap
 HEAD_CHARACTERS = 8_000
 TAIL_CHARACTERS = 12_000
 CUT_MARK = "\n[...]\n"
+_INTERRUPTED = "[Request interrupted by user"
 
 # How a result begins when the call was stopped: "The user doesn't want to proceed with this tool use."
 _REFUSAL = re.compile(
@@ -48,14 +49,22 @@ _REFUSAL = re.compile(
 
 def make_step(call: Call, output: str, outcome: Outcome, seconds: float = 0.0) -> Step:
     """Give UNKNOWN where the harness has no error flag: an exit status in its wrapping then decides."""
-    text, failed, reported_seconds = unwrap(as_text(output), call.kind in (CallKind.SHELL, CallKind.WAIT))
-    if (failed or outcome is not Outcome.OK) and _REFUSAL.match(text):
+    from_shell = call.kind in (CallKind.SHELL, CallKind.WAIT)
+    text, failed, reported_seconds = unwrap(as_text(output), from_shell, passed=outcome is Outcome.OK)
+    if (failed or outcome is not Outcome.OK) and _was_stopped(output, text):
         outcome = Outcome.REFUSED
     elif failed and outcome in (Outcome.OK, Outcome.UNKNOWN):
         outcome = Outcome.ERROR
     elif failed is False and outcome is Outcome.UNKNOWN:
         outcome = Outcome.OK
     return Step(call, bounded(text), outcome, seconds or reported_seconds)
+
+
+def _was_stopped(output: str, text: str) -> bool:
+    """After an exit code the words are the command's own, and it must not pass itself off as refused."""
+    if output.startswith("Exit code "):
+        return _INTERRUPTED in text[:100] or _INTERRUPTED in text[-100:]
+    return _REFUSAL.match(text) is not None
 
 
 def bounded(text: str) -> str:

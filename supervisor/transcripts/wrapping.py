@@ -50,10 +50,10 @@ _NO_OUTPUT = frozenset(
 _MOST_TRAILERS = 8
 
 
-def unwrap(output: str, from_shell: bool) -> Unwrapped:
-    """Only a shell's output is searched for exit statuses: a file that is read may hold anything."""
+def unwrap(output: str, from_shell: bool, passed: bool) -> Unwrapped:
+    """A file that was read, or a command that passed, may print anything: fewer things count as wrapping there."""
     result = Unwrapped(without_element(output.replace("\r\n", "\n"), "system-reminder").strip("\n"))
-    for peel in _SHELL_LAYERS if from_shell else _TOOL_LAYERS:
+    for peel in _LAYERS[from_shell, passed]:
         if inner := peel(result.output):
             failed = result.failed if inner.failed is None else inner.failed
             result = Unwrapped(inner.output, failed, result.seconds or inner.seconds)
@@ -115,11 +115,21 @@ def _trailers(output: str) -> Unwrapped | None:
     return Unwrapped(body, failed)
 
 
+def _trailers_after_success(output: str) -> Unwrapped | None:
+    """Only Gemini CLI calls a failed command a success."""
+    inner = _trailers(output)
+    return None if inner and inner.failed and "\nProcess Group PGID: " not in output[-200:] else inner
+
+
 def _exit_failed(wrapping: str) -> bool | None:
     match = _EXIT_STATUS.search(wrapping)
     return int(match[1]) != 0 if match else None
 
 
-_Layers = tuple[Callable[[str], Unwrapped | None], ...]
-_TOOL_LAYERS: _Layers = (_tags, _codex_header, _json_envelope)
-_SHELL_LAYERS: _Layers = (*_TOOL_LAYERS, _claude_exit, _mini_tags, _trailers)
+# From the outside in, by whether the tool is a shell and whether its harness said that it passed.
+_LAYERS: dict[tuple[bool, bool], tuple[Callable[[str], Unwrapped | None], ...]] = {
+    (False, True): (_tags, _codex_header),
+    (False, False): (_tags, _codex_header, _json_envelope),
+    (True, True): (_tags, _codex_header, _trailers_after_success),
+    (True, False): (_tags, _codex_header, _json_envelope, _claude_exit, _mini_tags, _trailers),
+}

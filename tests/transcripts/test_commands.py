@@ -1,0 +1,152 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from supervisor.cli.main import main
+from tests.transcripts import samples
+from tests.transcripts.samples import claude_call, claude_result, json_lines
+
+STUCK = json_lines(samples.claude_code())
+HEALTHY = json_lines(
+    row
+    for name in "abcde"
+    for row in (claude_call(name, name, "Read", {"file_path": name}), claude_result(name, f"text of {name}", False))
+)
+APOLOGIES = "I apologize for the mistake. Let me try again."
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, content):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+def run(*arguments, input=None):
+    return CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
+
+
+def check(*arguments, input=None):
+    result = run("check", *arguments, input=input)
+    return result.exit_code, json.loads(result.stdout)
+
+
+def audit(*arguments):
+    return [json.loads(line) for line in run("audit", "--json", *arguments).stdout.splitlines()]
+
+
+@pytest.mark.parametrize("sample", samples.FORMATS)
+def test_the_same_loop_gets_the_same_answer_in_every_format(sample):
+    path = write("log", json_lines(sample()))
+    status, answer = check(path)
+    assert (status, answer["status"], answer["recommendation"]) == (1, "IMPASSE", "ESCALATE_TO_USER")
+    (line,) = audit(path)
+    assert (line["file"], line["format"], line["steps"]) == ("log", samples.FORMATS[sample], 6)
+    assert [(each["step"], each["action"]) for each in line["findings"][:2]] == [(3, "nudge"), (4, "hold")]
+
+
+def test_check_reads_a_file_standard_input_or_content():
+    expected = check(write("log", STUCK))
+    assert (
+        check(input=STUCK) == check("-", input=gzip.compress(STUCK.encode())) == check("--content", STUCK) == expected
+    )
+
+
+def test_check_passes_healthy_work():
+    status, answer = check("--content", HEALTHY)
+    assert (status, answer["status"]) == (0, "CLEAR")
+
+
+def test_check_scores_plain_text_on_its_wording():
+    status, answer = check("--content", f"{APOLOGIES}\n\n" * 5)
+    assert (status, answer["format"]) == (1, "text")
+
+
+def test_check_looks_back_as_far_as_it_is_told():
+    words = [APOLOGIES] * 5 + ["The parser is done.", "Dates are in UTC.", "Here is the changelog."]
+    chat = json.dumps([{"role": "assistant", "content": text} for text in words])
+    assert check("--content", chat)[1]["score"] > check("--content", chat, "--lookback", "3")[1]["score"]
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"\0\1\2", b'{"steps": [', b'{"name": 1}', b'[{"role": "user", "content": "hi"}]']
+)
+def test_check_does_not_know(content):
+    status, answer = check(input=content)
+    assert (status, answer["status"], answer["confidence"]) == (0, "UNKNOWN", 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["gone"], "gone: No such file"), (["."], "Is a directory"), (["a", "--content", "b"], "not both")],
+)
+def test_check_errors(arguments, cause):
+    status, answer = check(*arguments)
+    assert (status, answer["status"]) == (2, "ERROR")
+    assert cause in answer["error"]
+
+
+def test_check_reports_bad_settings_as_json():
+    write(".supervise.toml", "not toml")
+    status, answer = check("--content", STUCK)
+    assert status == 2
+    assert ".supervise.toml" in answer["error"]
+
+
+def test_check_reads_a_harness_state():
+    assert check("--content", json.dumps({"taskHistory": ["Play"] * 3}))[0] == 1
+    assert check("--content", json.dumps({"taskHistory": ["Build", "Play", "Ship"]}))[0] == 0
+    assert check("--content", json.dumps({"taskHistory": 3}))[0] == 2
+
+
+def test_audit_counts_what_came_after_the_first_hold():
+    (line,) = audit(write("log", STUCK + "{cut"))
+    # The fourth call is held before it runs, once its reply has been paid for.
+    assert (line["turns_after_hold"], line["tokens_after_hold"], line["skipped_lines"]) == (3, 200, 1)
+
+
+def test_audit_goes_on_past_a_bad_file():
+    result = run("audit", "--json", "gone", write("broken", '{"steps": ['), write("good", STUCK))
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [("error" in line, line["steps"]) for line in lines] == [(True, 0), (True, 0), (False, 6)]
+    assert result.exit_code == 2
+
+
+def test_audit_passes_over_other_files_in_a_folder():
+    write("runs/deep/a.jsonl.gz", gzip.compress(STUCK.encode()))
+    write("runs/package.json", '{"name": "app"}')
+    write("runs/notes.md", "Notes")
+    assert [line["file"] for line in audit("runs", "runs/deep")] == ["runs/deep/a.jsonl.gz"]
+
+
+def test_audit_finds_the_users_history(monkeypatch):
+    assert "No Claude Code or Codex history" in run("audit").stderr
+    write("home/.claude/projects/app/a.jsonl", STUCK)
+    write("elsewhere/sessions/2026/03/01/rollout.jsonl", json_lines(samples.codex()))
+    monkeypatch.setenv("CODEX_HOME", "elsewhere")
+    assert [line["format"] for line in audit()] == ["claude-code", "codex"]
+
+
+def test_audit_takes_the_global_options():
+    result = run("--strict", "--max-turns", "3", "--observe", "audit", "--json", write("log", HEALTHY))
+    assert [(each["step"], each["action"]) for each in json.loads(result.stdout)["findings"]] == [(3, "hold")]
+
+
+def test_the_table_shows_names_and_summaries_as_plain_text():
+    stuck = write("[red]a\x1b[2J:smile:.jsonl", STUCK.replace("test_price", "test_price[bold]"))
+    table = run("audit", stuck, write("b", HEALTHY)).stdout
+    assert "[red]a\ufffd[2J:smile:.jsonl" in table
+    assert "test_price[bold]" in table
+    assert "\x1b" not in table
+    assert "Read 2 transcripts with 11 steps." in table
+    assert "3 turns and 200 tokens came after a first hold." in table
