@@ -1,0 +1,138 @@
+"""Works out which packages a shell command would bring in, by name or through a manifest."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from supervisor.core.library.formats import ecosystem_of, is_manifest, is_requirements, parse_manifest
+from supervisor.core.library.installs import Install, install_of
+from supervisor.core.library.managers import MANAGERS
+from supervisor.core.library.packages import Ecosystem, Package
+from supervisor.core.library.shell import ShellCommand, TooInvolvedError, commands_in
+from supervisor.core.library.specs import is_unresolved
+from supervisor.core.library.wrappers import SHELLS, WRAPPERS
+
+Declared = Mapping[str, Sequence[str]]
+
+# The check that spares most commands the parser: a manager's name as a word, as in ".venv/bin/pip3" or "-mpip".
+MENTIONS_MANAGER = re.compile(rf"(?:\b|-m)(?:{'|'.join(MANAGERS)})(?![a-z])", re.IGNORECASE)
+# A file's name inside a script or an argument: "package.json" in "open('package.json', 'w')".
+FILE_NAME = re.compile(r"[\w./-]+")
+READ_ONLY_PROGRAMS = frozenset(
+    {
+        *("cat", "ls", "head", "tail", "grep", "rg", "wc", "diff", "test", "stat", "file", "find", "echo", "printf"),
+        *("jq", "git", "rm", "touch", "sort", "cut", "tee", "cd", "eval", "pip-compile", *SHELLS, *WRAPPERS, *MANAGERS),
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    package: Package
+    verb: str = ""
+    """The command that would install it, without the name; empty where it comes through a manifest."""
+    manifest: str = ""
+    unknown: bool = False
+    """The name only describes something that cannot be read before the command runs."""
+
+
+def needs_of(script: str, declared: Declared) -> list[Need]:
+    """`declared` is what the manifests list now."""
+    if not MENTIONS_MANAGER.search(script):
+        return []
+    try:
+        commands = commands_in(script)
+    except TooInvolvedError:
+        return [_unknown(Ecosystem.PYTHON, "whatever this command installs, which is too involved to follow")]
+    needs: dict[tuple[Ecosystem, str], Need] = {}
+    for index, command in enumerate(commands):
+        if install := install_of(command):
+            for need in (*_named(install), *_listed(install, declared, commands[:index], command.stdin)):
+                needs.setdefault(need.package.key, need)
+    return list(needs.values())
+
+
+def _named(install: Install) -> Iterator[Need]:
+    for name in install.names:
+        yield Need(Package(install.ecosystem, name), install.verb, unknown=is_unresolved(name))
+
+
+def _listed(install: Install, declared: Declared, before: Sequence[ShellCommand], stdin: str | None) -> Iterator[Need]:
+    if not install.syncs and not install.requirement_files:
+        return
+    edits = [edit for command in before for edit in _edits(command, install.requirement_files)]
+    for path, text in edits:
+        if _reads(install, path) or (install.requirement_files and is_requirements(path)):
+            yield from _written(path, text)
+    for path, names in declared.items():
+        if _reads(install, path):
+            yield from (Need(Package(install.ecosystem, name), manifest=path) for name in names)
+    moved = any(command.program in ("cd", "pushd") for command in before)
+    for file in install.requirement_files:
+        if file in ("-", "/dev/stdin"):
+            yield from _written("its input", stdin)
+        elif not any(_same_file(file, path) for path in (*declared, *dict(edits))) and (moved or _may_exist(file)):
+            yield _unknown(install.ecosystem, f"whatever {file} lists")
+
+
+def _may_exist(file: str) -> bool:
+    """A usual name in the project's own folder would have been read if it were there."""
+    return "/" in file.removeprefix("./") or not is_manifest(file)
+
+
+def _reads(install: Install, manifest: str) -> bool:
+    if any(_same_file(file, manifest) for file in install.requirement_files):
+        return True
+    return install.syncs and ecosystem_of(manifest) is install.ecosystem and not is_requirements(manifest)
+
+
+def _same_file(one: str, other: str) -> bool:
+    """The shell's folder is not known, so either may be the end of the other."""
+    one, other = ("/" + path.rpartition("../")[2].removeprefix("./").lstrip("/") for path in (one, other))
+    return one.endswith(other) or other.endswith(one)
+
+
+def _edits(command: ShellCommand, also: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+    """Each manifest that a command may change, with the text that it writes where that is known."""
+    if command.program in ("npm", "pnpm", "bun") and "pkg" in command.words and "set" in command.words:
+        if any("dependencies" in word.lower() for word in command.words):
+            yield "package.json", None
+    elif command.words[:3] == ("go", "mod", "edit") and any("-require" in word for word in command.words):
+        yield "go.mod", None
+    # A package manager prints only what is installed or declared already: `pip freeze`, `uv export`.
+    text = "" if command.program in (*MANAGERS, *WRAPPERS, "python") and "-c" not in command.words else command.output
+    touched = [(path, text) for path in command.writes] + [(path, None) for path in _mentioned(command)]
+    yield from (edit for edit in touched if is_manifest(edit[0]) or edit[0] in also)
+
+
+def _mentioned(command: ShellCommand) -> list[str]:
+    words = command.words
+    in_place = any(word.startswith(("-i", "-Ei", "--in-place")) for word in words)
+    if command.program in READ_ONLY_PROGRAMS or "-m" in words[:2] or (command.program == "sed" and not in_place):
+        return []
+    if command.program in ("cp", "mv"):
+        return [words[-1]]
+    if command.program == "python" and words[1:2] == ("setup.py",):
+        return []
+    return FILE_NAME.findall(" ".join((*words[1:], command.stdin or "")))
+
+
+def _written(path: str, text: str | None) -> list[Need]:
+    ecosystem = ecosystem_of(path)
+    unknown = [_unknown(ecosystem, f"whatever this command writes to {path}")]
+    if text is None:
+        return unknown
+    try:
+        contents = parse_manifest(path, text) if text else None
+    except ValueError:
+        return unknown
+    if contents is None:
+        return []
+    # A piece appended to a TOML file parses, but its table is the file's last, which we cannot see.
+    if path.endswith(".toml") and not text.lstrip().startswith(("[", "#")):
+        return unknown
+    return [Need(Package(ecosystem, name), manifest=path, unknown=is_unresolved(name)) for name in contents.names]
+
+
+def _unknown(ecosystem: Ecosystem, description: str) -> Need:
+    return Need(Package(ecosystem, description), unknown=True)

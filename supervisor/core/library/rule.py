@@ -1,0 +1,148 @@
+"""Library needed: asks before an undeclared package is installed, and when its import is what keeps failing."""
+
+from collections.abc import Iterable, Sequence
+
+from supervisor.core import events
+from supervisor.core.events import CallKind, LibraryAnswer, LibraryChoice
+from supervisor.core.library.answers import as_answer
+from supervisor.core.library.imports import missing_imports
+from supervisor.core.library.naming import spoken
+from supervisor.core.library.needs import Need, needs_of
+from supervisor.core.library.permits import Permits
+from supervisor.core.library.question import Gap, approval, denial, names, question_for
+from supervisor.core.library.specs import package_name
+from supervisor.core.limits import Limits
+from supervisor.core.reading.step import LONGEST_OUTPUT
+from supervisor.core.reading.turn import ReadTurn
+from supervisor.core.recent import Recent
+from supervisor.core.rules.base import Ending, Rule, Scene
+from supervisor.core.text import both_ends, without_escapes
+from supervisor.core.verdicts import Hold, LibraryQuestion, Refusal, Rejection, Release, Report, TurnKind, Verdict
+
+TITLE = "LIBRARY NEEDED"
+NO_ANSWER = "That does not answer the question. Approve, name another package, or say to do without."
+# An agent can answer refusals with more calls for ever, so after these the user is asked again.
+MOST_REFUSALS = 2
+
+
+class LibraryNeeded(Rule):
+    name = "library-needed"
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self._permits = Permits(limits.library.allow)
+        self._gaps: Recent[LibraryQuestion | None, Gap] = Recent(20)
+        self._approved_commands: Recent[int, None] = Recent()
+        """What a command installs may be unknown; then it is the command that the user approves."""
+        self._import_failures: Recent[tuple[str, str], list[int]] = Recent(50)
+        """The turns in which each actor failed to import each module."""
+        self._refusals = 0
+        self._last_words = ""
+
+    @property
+    def _is_on(self) -> bool:
+        """A transcript has no manifests to check against."""
+        return self.limits.library.enabled and self._permits.at_launch is not None
+
+    def on_event(self, event: events.Event, scene: Scene) -> Iterable[Verdict]:
+        if isinstance(event, events.Manifests):
+            self._permits.read(event)
+        elif isinstance(event, events.NewConversation):
+            self._import_failures.clear()
+        elif isinstance(event, events.UserMessage) and self._is_new_word(event):
+            self._permits.hear(event.text)
+        return ()
+
+    def on_request(self, request: events.CallRequest, scene: Scene) -> Iterable[Verdict]:
+        if not self._is_on or request.call.kind is not CallKind.SHELL:
+            return ()
+        command = request.call.command
+        needs = needs_of(command, self._permits.current)
+        wanted = tuple(need for need in needs if not self._is_allowed(need, command))
+        declined = [need for need in wanted if self._permits.is_declined(need.package)]
+        if declined and self._refusals < MOST_REFUSALS:
+            self._refusals += 1
+            return [Refusal(f"The user has declined this. {denial(declined)}")]
+        return [self._ask(Gap(wanted, command), scene)] if wanted else ()
+
+    def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:
+        if turn.kind is TurnKind.PROGRESS:
+            self._import_failures.clear()
+        outputs = [both_ends(seen.step.step.output, LONGEST_OUTPUT) for seen in turn.failures if self._is_on]
+        for module, package in missing_imports(without_escapes("\n".join(outputs))):
+            failures = self._count_import_failure((scene.actor, module), turn.number)
+            is_loop = failures >= min(self.limits.loop.nudge_at, self.limits.loop.hold_at)
+            if is_loop and not self._permits.accounts_for(module, package) and not self._permits.is_declined(package):
+                return [self._ask(Gap((Need(package),), module=module, failures=failures), scene)]
+        return ()
+
+    def on_direction(self) -> None:
+        self._import_failures.clear()
+
+    def decide(self, command: events.Command, hold: Hold) -> Release | Rejection:
+        gap = self._gaps[hold.report.library]
+        match as_answer(command):
+            case events.Direction(text=text):
+                self._permits.hear(text)
+                return self._release(Ending.DIRECTION.value, text.strip())
+            case LibraryAnswer(choice=LibraryChoice.DECLINE):
+                self._decline(gap.needs)
+                return self._release("do without", denial(gap.needs))
+            case LibraryAnswer(choice=LibraryChoice.OTHER, names=chosen):
+                return self._choose(gap, chosen)
+            case LibraryAnswer(choice=choice):
+                self._permits.allows_all |= choice is LibraryChoice.APPROVE_ALL
+                return self._approve(gap)
+        return Rejection(NO_ANSWER)
+
+    def on_release(self, hold: Hold, ending: Ending) -> None:
+        self._import_failures.clear()
+        self._refusals = 0
+        if self.limits.observe:  # The call ran, so there is no point in reporting it again.
+            self._approve(self._gaps[hold.report.library])
+
+    def _is_new_word(self, message: events.UserMessage) -> bool:
+        """The words of a release come back as a message, and were heard already."""
+        return message.actor == events.MAIN and message.text.strip() != self._last_words
+
+    def _is_allowed(self, need: Need, command: str) -> bool:
+        if need.unknown:
+            return self._permits.allows_all or hash(command) in self._approved_commands
+        return self._permits.permits(need.package)
+
+    def _count_import_failure(self, key: tuple[str, str], turn: int) -> int:
+        earlier = [each for each in self._import_failures.get(key, []) if turn - each <= self.limits.loop.forget_after]
+        self._import_failures[key] = [*earlier, turn]
+        return len(earlier) + 1
+
+    def _ask(self, gap: Gap, scene: Scene) -> Hold:
+        question = question_for(gap, self._permits.manifests)
+        self._gaps[question] = gap
+        return Hold(self.name, gap.summary, Report(TITLE, scene.goal, failing=question.gap, library=question))
+
+    def _approve(self, gap: Gap) -> Release:
+        self._approved_commands[hash(gap.command)] = None
+        for need in gap.needs:
+            self._permits.answer(need.package, approved=True)
+        summary = "all installs allowed" if self._permits.allows_all else f"approved {names(gap.needs[:3])}"
+        return self._release(summary + ("…" if gap.needs[3:] else ""), approval(gap))
+
+    def _decline(self, needs: Sequence[Need]) -> None:
+        for need in needs:
+            if not need.unknown:
+                self._permits.answer(need.package, approved=False)
+
+    def _choose(self, gap: Gap, chosen: Sequence[str]) -> Release:
+        """What the user names is approved, and the rest of the question declined."""
+        ecosystem = gap.needs[0].package.ecosystem
+        picked = {spoken(package_name(ecosystem, spec) or spec): spec for spec in chosen}
+        rest = [need for need in gap.needs if spoken(need.package.name) not in picked]
+        if not rest and len(picked) == len(gap.needs) and all(spoken(spec) in picked for spec in chosen):
+            return self._approve(gap)
+        self._decline(rest)
+        self._permits.take_word(dict.fromkeys(picked, True))
+        return self._release(f"use {', '.join(chosen[:3])}", denial(rest, instead=chosen))
+
+    def _release(self, summary: str, words: str) -> Release:
+        self._last_words = words
+        return Release(summary, words)
