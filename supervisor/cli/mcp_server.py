@@ -1,0 +1,119 @@
+"""The MCP server's tools. Their docstrings and descriptions are what the model reads."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from supervisor import __version__
+from supervisor.cli.options import CommandError, Options, working_folder
+from supervisor.workspace.rigour import Gate, StateError
+
+Answer = dict[str, Any]
+ProjectFolder = Annotated[str, Field(description="Absolute path of the project's folder.")]
+NOTHING_TO_JUDGE = "This agent is not running under supervise. Pass content or path."
+
+
+def build_server(options: Options) -> MCPServer[Any]:
+    server: MCPServer[Any] = MCPServer("supervise", version=__version__, log_level="WARNING")
+    tools = Tools(options)
+    for tool in (tools.rigour_record_failure, tools.rigour_clear_failure, tools.check_impasse):
+        hints = ToolAnnotations(
+            read_only_hint=tool == tools.check_impasse, destructive_hint=False, open_world_hint=False
+        )
+        server.add_tool(tool, description=inspect.getdoc(tool), annotations=hints)
+    return server
+
+
+@dataclass(frozen=True)
+class Tools:
+    options: Options
+
+    def rigour_record_failure(
+        self,
+        cwd: ProjectFolder,
+        error_message: Annotated[str, Field(description="The error, as it was printed. Required.")] = "",
+        category: Annotated[str | None, Field(description="Leave out to have the error classified.")] = None,
+        errorMessage: Annotated[str, Field(description="Another name for error_message.")] = "",
+    ) -> Answer:
+        """Record that an operation failed. Answers with the failure's category and how often that has failed in a row.
+
+        Once the count reaches the limit, the answer has a fix packet: stop retrying and follow its hint.
+        """
+        error = error_message or errorMessage
+        if not error.strip():
+            raise ToolError("error_message is required: pass the text of the error.")
+        with _plain_errors():
+            gate = self._gate(cwd)
+            failures = gate.record(error, category)
+        packet = gate.packet(failures, context=error)
+        answer = {"category": failures.category, "count": failures.count, "status": "FAIL" if packet else "PASS"}
+        return _without_blanks(answer, fix_packet=packet, warnings=gate.take_problems())
+
+    def rigour_clear_failure(
+        self, cwd: ProjectFolder, category: Annotated[str, Field(description='The category to clear, or "all".')]
+    ) -> Answer:
+        """Clear a category's count once its operation has succeeded. Answers with the categories that were cleared."""
+        with _plain_errors():
+            gate = self._gate(cwd)
+            return _without_blanks({"cleared": gate.clear(category)}, warnings=gate.take_problems())
+
+    def check_impasse(
+        self,
+        content: Annotated[str | None, Field(description="A transcript, or recent output as plain text.")] = None,
+        path: Annotated[str | None, Field(description="A transcript file, or a harness's state.json.")] = None,
+        lookback: Annotated[int | None, Field(ge=3, le=1000, description="Turns of content or path to judge.")] = None,
+    ) -> Answer:
+        """Am I stuck? Answers with a status, a score from 0 to 100, the reasons and a recommendation.
+
+        With no arguments, it judges the supervised session that you are running in.
+        """
+        from supervisor.transcripts.check import check_file, check_text
+
+        if content and path:
+            raise ToolError("Pass content or path, not both.")
+        with _plain_errors():
+            limits = self.options.load_settings(working_folder())[0]
+        if lookback:
+            limits = replace(limits, impasse=replace(limits.impasse, lookback=lookback))
+        if path:
+            return check_file(_existing(path, "file"), limits)
+        if content:
+            return check_text(content, limits)
+        from supervisor.cli.own_session import own_session_impasse
+
+        return own_session_impasse() or {**check_text("", limits), "reasons": [NOTHING_TO_JUDGE]}
+
+    def _gate(self, cwd: str) -> Gate:
+        folder = _existing(cwd, "folder")
+        return Gate(folder, self.options.load_settings(folder)[0].retry_gate)
+
+
+def _existing(name: str, kind: str) -> Path:
+    """A file must be a regular one: reading our own standard input would hang the server."""
+    try:
+        path = Path(name).expanduser()
+        if path.is_dir() if kind == "folder" else path.is_file():
+            return path
+    except (OSError, RuntimeError):
+        pass
+    raise ToolError(f"There is no {kind} at {name}.")
+
+
+def _without_blanks(answer: Answer, **extras: object) -> Answer:
+    return answer | {name: value for name, value in extras.items() if value}
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (StateError, CommandError) as error:
+        raise ToolError(str(error)) from None
