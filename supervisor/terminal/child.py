@@ -42,9 +42,10 @@ class Child:
         reports, report_end = os.pipe()
         try:
             leader = _Leader([program, *argv[1:]], env, cwd, size, outer.settings if outer else None, report_end)
-        except BaseException:
+        except OSError as error:
             os.close(reports)
-            raise
+            code = error.errno or errno.EIO  # pexpect's own error has the number, but not the words.
+            raise OSError(code, os.strerror(code), argv[0]) from error
         finally:
             os.close(report_end)
         return cls(leader, int.from_bytes(os.read(reports, 4)), reports)
@@ -84,7 +85,7 @@ class _Leader(pexpect.spawn):  # type: ignore[type-arg]
         super().__init__(
             argv[0], argv[1:], env=dict(env), cwd=os.fspath(cwd), dimensions=size[::-1], preexec_fn=self._fork_agent
         )
-        self.ptyproc.delayafterclose = 0.01
+        self.ptyproc.delayafterclose = 0.01  # type: ignore[attr-defined]
 
     def _spawnpty(self, args: list[str], **options: Any) -> Any:
         return super()._spawnpty(args, pass_fds=(self._reports,), **options)  # type: ignore[misc]

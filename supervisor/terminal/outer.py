@@ -25,6 +25,8 @@ _LEAVE_SCREEN = (
     "\x1b[?2026l\x1b[?2004l\x1b[?1004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l"
     "\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h\x1b[23;0t"
 )
+RESET = "\x18\x1b[<u\x1b[>4m\x1b[?1l\x1b>\x1b[0 q\x1b[?2031l\x1b]8;;\x1b\\\x1b]112\x07" + _LEAVE_SCREEN
+"""Undoes whatever a session may have set, for another process to write if this one is killed."""
 
 
 class OuterTerminal:
@@ -97,7 +99,7 @@ class OuterTerminal:
         """Every key arrives as its bytes. Output processing stays on, so that messages still print properly."""
         if self.settings is None:
             return
-        raw = [*self.settings[: tty.CC], list(self.settings[tty.CC])]
+        raw: TtySettings = [*self.settings[: tty.CC], list(self.settings[tty.CC])]
         raw[tty.IFLAG] &= ~(termios.IXON | termios.ICRNL | termios.INLCR | termios.IGNCR | termios.ISTRIP)
         raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
         raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0

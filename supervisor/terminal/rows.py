@@ -2,7 +2,7 @@
 
 Besides text it holds only these, and it starts and ends with no style or link:
 
-    ESC[0;1;31m     the whole style of what follows
+    ESC[0;1;31m     a style, from scratch; without the 0, it adds to the one before
     ESC]8;;URL ST   a link; an empty URL ends it
     ESC[nX          n blank cells, without moving: the rest of the row, or the ground under an emoji
     ESC[nG          go to column n: after an emoji, whose width terminals disagree on
@@ -40,7 +40,7 @@ def runs(row: str) -> Iterator[Run]:
             yield Run(row[position : code.start()], style, link)
         position = code.end()
         if code[2] == "m":
-            style = code[1][2:]
+            style = code[1][2:] if code[1][0] == "0" else f"{style};{code[1]}"
         elif code[2] is None:
             link = code[3]
     if position < len(row):

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from supervisor.terminal.ghostty.emulator import Emulator
+from supervisor.terminal.ghostty.formatter import RowFormatter
 from supervisor.terminal.ghostty.grid import cell_at
 from supervisor.terminal.ghostty.library import ffi, filled, lib, owned, sized
 from supervisor.terminal.ghostty.styles import background_sequence, style_sequence
@@ -37,6 +38,7 @@ class RowReader:
     def __init__(self, emulator: Emulator, iterator: Any) -> None:
         self._emulator = emulator
         self._iterator = iterator
+        self._formatter = RowFormatter(emulator)
         self._cells = owned(
             "GhosttyRenderStateRowCells",
             lib.ghostty_render_state_row_cells_new,
@@ -59,14 +61,20 @@ class RowReader:
             used = max(used, selected.stop) if selected else used
             row = self._cell_by_cell(y, ffi.unpack(self._raw.ptr, used), selected or range(0))
         else:
-            row = _printable(_characters(cells >> CONTENT_BIT & codepoints, used).replace("\0", " "))
-            if style_ids := cells >> STYLE_BIT & styles:
-                row = self._styled(row, _characters(style_ids, used))
+            row = self._ordinary(y, _characters(cells >> CONTENT_BIT & codepoints, used), cells & styles)
         return f"{row}\x1b[{width - used}X" if used < width else row
+
+    def _ordinary(self, y: int, text: str, styles: int) -> str:
+        if not text.isprintable():
+            text = _CONTROLS.sub(" ", text.replace("\0", " "))
+        elif styles and (row := self._formatter.draw(y, len(text))):
+            return row
+        return self._styled(text, _characters(styles >> STYLE_BIT, len(text))) if styles else text
 
     def _styled(self, text: str, style_ids: str) -> str:
         self._load_cells()
-        sequences, parts, x = {"\0": PLAIN}, [], 0
+        parts: list[str] = []
+        sequences, x = {"\0": PLAIN}, 0
         for run, style_id in _SAME.findall(style_ids):
             if (sequence := sequences.get(style_id)) is None:
                 sequence = sequences[style_id] = self._style_at(x)
@@ -133,17 +141,14 @@ class RowReader:
 @lru_cache(maxsize=4)
 def _masks(width: int) -> tuple[int, ...]:
     return tuple(
-        int.from_bytes(mask.to_bytes(8, "little") * width, "little") for mask in (_UNUSUAL, _CODEPOINT, _STYLE)
+        int.from_bytes(mask.to_bytes(8, "little") * width, "little")
+        for mask in (_UNUSUAL, _CODEPOINT, _STYLE << STYLE_BIT)
     )
 
 
 def _characters(values: int, count: int) -> str:
     """One character for each 64 bits."""
     return values.to_bytes(count * 8, "little").decode("utf-32-le", "surrogatepass")[::2]
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else _CONTROLS.sub(" ", text)
 
 
 @lru_cache(maxsize=256)

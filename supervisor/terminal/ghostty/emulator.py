@@ -23,8 +23,8 @@ _LIMITS = {
 
 
 class Emulator:
-    def __init__(self, size: tuple[int, int], on_reply: Callable[[bytes], None] = lambda _: None) -> None:
-        self.handle = owned("GhosttyTerminal", lib.ghostty_terminal_new, lib.ghostty_terminal_free, *size)
+    def __init__(self, size: tuple[int, int], on_reply: Callable[[bytes], None], handle: Any = None) -> None:
+        self.handle = handle or owned("GhosttyTerminal", lib.ghostty_terminal_new, lib.ghostty_terminal_free, *size)
         self.size = size
         self.bells = 0
         self.title = ""
@@ -88,6 +88,15 @@ class Emulator:
     def unfinished_sequence(self) -> bytes:
         """The bytes of the sequence or character that the parser is in the middle of."""
         return filled(lib.ghostty_terminal_continuation_buf, self.handle)
+
+    def copy(self) -> Emulator:
+        """An independent emulator in the same state, whose replies go nowhere."""
+        snapshot = filled(lib.ghostty_snapshot_encode_buf, self.handle)
+        create, free = lib.ghostty_snapshot_decoder_new_buf, lib.ghostty_snapshot_decoder_free
+        decoder = owned("GhosttySnapshotDecoder", create, free, snapshot, len(snapshot))
+        out = ffi.new("GhosttyTerminal*")
+        check(lib.ghostty_snapshot_decoder_decode(decoder, out))
+        return Emulator(self.size, lambda _: None, ffi.gc(out[0], lib.ghostty_terminal_free))
 
     def set(self, option: str, value: Any) -> None:
         check(lib.ghostty_terminal_set(self.handle, getattr(lib, f"GHOSTTY_TERMINAL_OPT_{option}"), value))

@@ -9,7 +9,7 @@ from supervisor.terminal.ghostty.library import check, ffi, filled, lib, sized, 
 
 Point = tuple[int, int]
 
-_find = taking_flat("ghostty_terminal_grid_ref", "GhosttyTerminal", "FlatPoint", "GhosttyGridRef*")
+find_cell = taking_flat("ghostty_terminal_grid_ref", "GhosttyTerminal", "FlatPoint", "GhosttyGridRef*")
 _track = taking_flat("ghostty_terminal_grid_ref_track", "GhosttyTerminal", "FlatPoint", "GhosttyTrackedGridRef*")
 
 
@@ -35,7 +35,7 @@ def cell_at(emulator: Emulator, point: Point, *, in_viewport: bool = False) -> A
     """A reference that holds only until the emulator next changes."""
     cell = ffi.new("GhosttyGridRef*", [ffi.sizeof("GhosttyGridRef")])
     origin = lib.GHOSTTY_POINT_TAG_VIEWPORT if in_viewport else lib.GHOSTTY_POINT_TAG_SCREEN
-    check(_find(emulator.handle, _flat(point, origin), cell))
+    check(find_cell(emulator.handle, _flat(point, origin), cell))
     return cell
 
 

@@ -19,19 +19,19 @@ def style_sequence(style: bytes) -> str:
     if underline:
         codes.append("4" if underline == 1 else f"4:{underline}")
     if text_kind:
-        codes.append(_colour(_FOREGROUND, text_kind, text))
+        codes.append(colour_code(_FOREGROUND, text_kind, text))
     if ground_kind:
-        codes.append(_colour(_BACKGROUND, ground_kind, ground))
+        codes.append(colour_code(_BACKGROUND, ground_kind, ground))
     if line_kind:
         codes.append(f"58:5:{line[0]}" if line_kind == PALETTE else f"58:2::{line[0]}:{line[1]}:{line[2]}")
     return f"\x1b[{';'.join(codes)}m"
 
 
 def background_sequence(kind: int, value: bytes) -> str:
-    return f"\x1b[0;{_colour(_BACKGROUND, kind, value)}m"
+    return f"\x1b[0;{colour_code(_BACKGROUND, kind, value)}m"
 
 
-def _colour(base: int, kind: int, value: bytes) -> str:
+def colour_code(base: int, kind: int, value: bytes) -> str:
     if kind == RGB:
         return f"{base + 8};2;{value[0]};{value[1]};{value[2]}"
     index = value[0]

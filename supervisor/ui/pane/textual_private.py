@@ -74,9 +74,9 @@ class Placement:
         if layout is self._layout:
             return
         self._layout, self.region, self.covers = layout, None, []
-        in_front = []
+        in_front: list[Region] = []
         for widget, (region, clip) in layout.items():
-            if widget is self._widget and region in clip:
+            if widget is self._widget and clip.contains_region(region):
                 self.region = region.shrink(widget.styles.gutter)
                 self.covers = [other for other in in_front if other.overlaps(region)]
             in_front.append(region.intersection(clip))
