@@ -1,0 +1,82 @@
+"""What one line of output says, going by the core's knowledge of runners and compilers."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from supervisor.core.reading.noise import fingerprint, without_noise, without_numbers
+from supervisor.core.reading.runners import CUES, FAILED_DOTS, scan
+
+LONGEST_LINE = 400
+
+# What inline agents draw round a tool's output: "│ ", "  ⎿  ". Their own bullet is not indented, as Jest's is.
+GUTTER = re.compile(r"\s{0,8}[│┃⎿└]|●")
+# "Watching for file changes.", "Watch Usage", "waiting for file changes before starting"
+WATCHER_BANNER = re.compile(r"(?i)\b(?:watching|waiting) for (?:file )?changes(?! with)|\bwatch usage\b")
+# "Running on http://127.0.0.1:5000", "Listening on port 3000", "Local: http://…", '"GET /users HTTP/1.1" 500'
+SERVER_BANNER = re.compile(
+    r"(?i)\b(?:listening|running|serving(?: http)?|server|started) (?:on|at):? (?:https?://|port \d|[\w.]*:\d|\d+\.\d)"
+    r"|\blocal: +https?://|\b(?:GET|POST|PUT|PATCH|DELETE) /\S{0,200} (?:HTTP/[\d.]+\" )?[1-5]\d\d\b"
+)
+BANNER_CUES = ("changes", "watch", " on ", " at ", "local:", " /")
+ANY_CUE = (*CUES, *BANNER_CUES)
+
+
+class Kind(Enum):
+    PLAIN = auto()
+    TEST = auto()
+    ERROR = auto()
+    EPILOGUE = auto()
+    """It says that something failed, but not what: "make: *** [all] Error 1"."""
+    SUMMARY = auto()
+    """It ends a run with a count of failures."""
+    PASS = auto()
+    WATCHING = auto()
+    SERVING = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str
+    kind: Kind = Kind.PLAIN
+    identity: str = ""
+    """Equal for a line and its reprint, but not for a test's progress line and its line in the summary."""
+    tests_run: int = 0
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.identity)
+
+
+def read_lines(texts: list[str]) -> list[Line]:
+    texts = [_without_gutter(text[:LONGEST_LINE]) for text in texts]
+    everything = "\n".join(texts).lower()
+    cues = [cue for cue in ANY_CUE if cue in everything]
+    telling = {text: _read(text) for text in set(texts) if _has_any(text.lower(), cues)} if cues else {}
+    return [telling.get(text) or Line(text) for text in texts]
+
+
+def _has_any(text: str, cues: list[str]) -> bool:
+    return any(cue in text for cue in cues)
+
+
+def _without_gutter(text: str) -> str:
+    return text[gutter.end() :].rstrip("│┃ ") if (gutter := GUTTER.match(text)) else text
+
+
+def _read(text: str) -> Line:
+    if WATCHER_BANNER.search(text):
+        return Line(text, Kind.WATCHING)
+    found = scan(text)
+    if tests := found.tests or found.headings:
+        return Line(text, Kind.TEST, without_numbers(text.partition(tests[0])[0]) + without_noise(tests[0]))
+    if found.errors:
+        return Line(text, Kind.ERROR, fingerprint(text))
+    # Maven counts after each class too, and marks those counts with "<<<".
+    if found.failed and "<<<" not in text:
+        return Line(text, Kind.SUMMARY, fingerprint(text), found.failed + found.passed)
+    if found.epilogue and not FAILED_DOTS.match(text.strip()):
+        return Line(text, Kind.EPILOGUE, fingerprint(text))
+    if found.passed and not found.failed:
+        return Line(text, Kind.PASS, tests_run=found.passed if f"{found.passed} pass" in text else 0)
+    return Line(text, Kind.SERVING if SERVER_BANNER.search(text) else Kind.PLAIN)
