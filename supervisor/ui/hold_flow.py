@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from textual.app import App
 from textual.message import Message
 
+from supervisor.core.events import Command
 from supervisor.core.verdicts import Hold
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
@@ -36,7 +37,7 @@ class HoldFlow:
 
     def follow(self) -> None:
         hold = self.context.snapshot.status.hold
-        identity = _identity(hold) if hold else None
+        identity = _identity(hold)
         if identity == self._identity:
             return
         self._identity = identity
@@ -56,6 +57,12 @@ class HoldFlow:
                 self.app.push_screen(ReportDialog(self.context, self, hold.report))
                 self.settling = settling
 
+    def answer(self, command: Command) -> str | None:
+        """Gives the reason if it changed nothing. Repaints lag, and an answer must not go to a hold not yet shown."""
+        view = self.context.view
+        is_shown = _identity(view.snapshot().status.hold) == self._identity
+        return view.submit(command) if is_shown else None
+
     def close_dialogs(self) -> None:
         while len(self.app.screen_stack) > 1:
             self.app.pop_screen()
@@ -65,6 +72,8 @@ class HoldFlow:
         self.app.screen.post_message(Settled())
 
 
-def _identity(hold: Hold) -> tuple[object, ...]:
+def _identity(hold: Hold | None) -> tuple[object, ...] | None:
     """The report itself changes during a hold, when the agent answers."""
-    return hold.rule, hold.actor, hold.step, hold.summary
+    if hold is None:
+        return None
+    return hold.rule, hold.actor, hold.step, hold.summary, hold.report.library and hold.report.library.gap

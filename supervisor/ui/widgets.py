@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -23,6 +24,12 @@ class Panel(Widget):
         super().__init__(id=name)
         self.auto_links = False
         self.rows: Rows = []
+        # A new entry moves every row of the feed up, and changes none of them.
+        self._strips: LRUCache[object, Strip] = LRUCache(256)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
 
     def show(self, rows: Rows) -> None:
         before, self.rows = self.rows, rows
@@ -31,7 +38,11 @@ class Panel(Widget):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def render_line(self, y: int) -> Strip:
-        return _strip(self, self.rows[y] if y < len(self.rows) else BLANK)
+        row = self.rows[y] if y < len(self.rows) else BLANK
+        key = (self.size.width, row.plain, *row.spans)
+        if key not in self._strips:
+            self._strips[key] = _strip(self, row)
+        return self._strips[key]
 
 
 class Page(ScrollView, can_focus=True):

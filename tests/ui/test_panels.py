@@ -99,7 +99,7 @@ async def test_a_theme_is_tried_under_the_cursor_and_kept_only_by_enter(tmp_path
         await viewer.press(MENU, "t")
         await viewer.click("light")
         await viewer.loses("Ink on paper")
-        await viewer.until(lambda: sidebar.styles.background.hex == "#F1F2F5")
+        await viewer.until(lambda: {segment.style.bgcolor.name for segment in sidebar.render_line(1)} == {"#f1f2f5"})
 
 
 async def test_a_panel_that_raises_is_reported_once_and_the_rest_goes_on():

@@ -1,7 +1,9 @@
 """The menu and the report through a real pseudo-terminal, where input is parsed from bytes."""
 
 import re
+import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +27,27 @@ signal.signal(signal.SIGWINCH, show)
 show()
 while True:
     signal.pause()
+"""
+WATCHER = """
+import asyncio, signal
+from textual.app import active_app
+from supervisor.session.view import Role
+from supervisor.terminal.terminal import Terminal
+from supervisor.ui.options import UiOptions
+from supervisor.ui.run import run_ui
+from tests.ui.sessions import SetSession
+
+class Session(SetSession):
+    def subscribe(self, changed):
+        super().subscribe(changed)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, active_app.get().call_later, lambda: 1 / 0)
+
+    def degrade(self, part, error):
+        self.set(warnings=(f"{part} is out of order",))
+
+terminal = Terminal((80, 24))
+terminal.feed(b"the agent's output")
+asyncio.run(run_ui(Session(Role.WATCHER, terminal), UiOptions()))
 """
 # A foreground or background colour, as in ESC[1;36m.
 COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[34][0-8]|9[0-7])(?:;\d+)*m")
@@ -91,7 +114,7 @@ def test_typing_in_flight_does_not_answer_the_report_and_escape_leaves_it_held(s
     terminal.send(f"{MENU}hand then this\r\x07")
     terminal.wait_for(READY)
     assert "Tell the agent what to do" in terminal.text()
-    terminal.send("ok\r")
+    terminal.send("ox\x7fk\r")
     terminal.wait_for("»")
     terminal.send("\x1b")
     terminal.wait_for("shows the report")
@@ -124,6 +147,19 @@ def test_the_program_is_resized_once_for_each_new_window_and_never_by_a_hold(sta
     terminal.wait_for("│ Since progress")
     terminal.send("\x07")
     terminal.wait_for("122x46 100x28 102x38")
+
+
+def test_a_watcher_sees_the_pane_survives_a_crash_of_the_screen_and_leaves_with_q(tmp_path):
+    env = scratch_environment(tmp_path, PYTHONPATH=str(Path(__file__).parents[2]))
+    with OuterTerminal([sys.executable, "-c", WATCHER], env=env, cwd=tmp_path) as terminal:
+        terminal.wait_for("the agent's output")
+        terminal.send("x")
+        terminal.wait_for("You are watching")
+        terminal.child.kill(signal.SIGUSR1)
+        terminal.wait_for("screen is out of order")
+        terminal.wait_for("the agent's output")
+        terminal.send("q")
+        assert terminal.wait_exit() == 0
 
 
 def test_no_color_draws_the_panels_and_the_report_without_colour(start):

@@ -1,5 +1,7 @@
+import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from textual.events import AppBlur, AppFocus, Paste
@@ -145,6 +147,27 @@ async def test_a_new_hold_replaces_the_old_report_and_its_draft():
         await viewer.sees("LIBRARY NEEDED")
         assert "zz" not in viewer.text()
         assert len(viewer.app.screen_stack) == 2
+
+
+async def test_an_answer_never_goes_to_a_question_that_is_not_yet_on_the_screen():
+    async with held(QUESTION) as (session, viewer):
+        session.subscribers.clear()
+        session.hold(replace(QUESTION, library=replace(QUESTION.library, gap="Another package.")))
+        await viewer.press("ctrl+g")
+        assert session.commands == []
+
+
+async def test_holds_that_come_and_go_faster_than_a_dialog_opens_leave_one_report():
+    session = SetSession()
+    async with showing(session) as viewer:
+        for step in range(6):
+            for change in (partial(session.hold, step=step), session.release):
+                change()
+                viewer.app.follow_session()
+                await asyncio.sleep(0.002 * step)
+        session.hold(QUESTION)
+        await viewer.sees("LIBRARY NEEDED")
+        assert (len(viewer.app.screen_stack), session.degraded) == (2, [])
 
 
 async def test_keys_and_pastes_are_ignored_until_typing_pauses(monkeypatch):

@@ -13,6 +13,8 @@ from supervisor.ui.context import Context
 
 FRAME_COLUMNS = 4
 FRAME_ROWS = 2
+NARROWEST = 12
+"""Below this the window cuts a dialog off. Textual's text field raises when it has no column left."""
 
 
 class Dialog(ModalScreen[None]):
@@ -45,7 +47,7 @@ class Dialog(ModalScreen[None]):
     @property
     def inner_width(self) -> int:
         columns = self.app.size.width
-        return max(1, min(self.WIDEST, columns - self.context.sidebar_columns(columns)) - FRAME_COLUMNS)
+        return max(NARROWEST, min(self.WIDEST, columns - self.context.sidebar_columns(columns)) - FRAME_COLUMNS)
 
     @property
     def inner_height(self) -> int:

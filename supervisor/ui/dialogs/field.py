@@ -1,5 +1,7 @@
 """The field that takes a direction, or the name of a package."""
 
+from dataclasses import dataclass
+
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
@@ -26,21 +28,15 @@ class Field(TextArea):
     Field:blur { border: round $outline; border-title-color: $foreground; }
     """
 
+    @dataclass
     class Sent(Message):
-        pass
-
-    class Browsed(Message):
-        """Up or Down was pressed where there is no line to move to."""
-
-        def __init__(self, direction: int) -> None:
-            super().__init__()
-            self.direction = direction
+        text: str
 
     def __init__(self, text: str) -> None:
         super().__init__(text, highlight_cursor_line=False)
         self.cursor_blink = False
-        self.browsing = True
-        """It holds nothing of the user's own, so an option may replace it."""
+        self.choices: list[str] = []
+        """Up and Down go through these, unless the user has written something of their own."""
 
     @property
     def rows_needed(self) -> int:
@@ -55,13 +51,17 @@ class Field(TextArea):
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor(self.document.end)
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
+        ring = ["", *self.choices]
         if event.key == "enter":
-            self.post_message(self.Sent())
+            self.post_message(self.Sent(self.text))
         elif event.key in NEW_LINE_KEYS:
             self._type("\n")
-        elif event.key in ("up", "down") and self.browsing:
-            self.post_message(self.Browsed(1 if event.key == "down" else -1))
+        elif event.key in ("up", "down") and self.text in ring:
+            self.fill(ring[(ring.index(self.text) + (1 if event.key == "down" else -1)) % len(ring)])
+        elif not event.is_printable and (bound := self.screen.active_bindings.get(event.key)) and bound.node is self:
+            # Left to Textual, Backspace would act after the letters that came in the same burst behind it.
+            await self.run_action(bound.binding.action)
         else:
             return
         event.stop()

@@ -65,13 +65,15 @@ class ReportDialog(Dialog):
         before = self._report
         if hold := self.context.snapshot.status.hold:
             self._report = hold.report
+        if answered := self._report.agent_words != before.agent_words:
+            self._remark = ""
         self.frame.border_title = label(self._report.title, self.inner_width)
         leave = "Esc shows the output; it stays held" if self._answerable else "Esc closes"
         self.frame.border_subtitle = muted(leave)
         buttons = report_offers(self.context) if self.inner_height >= BUTTONS_FROM else []
         taken = self._buttons.offer(buttons, self.inner_width) + self._draw_field()
         self._draw_page(self.inner_height - taken - self._draw_notes())
-        if self._report.agent_words != before.agent_words:
+        if answered:
             self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
 
     def take_key(self, key: str) -> bool:
@@ -79,6 +81,9 @@ class ReportDialog(Dialog):
             if self.context.keymap.key(name) == key:
                 self._press(name)
                 return True
+        if move_focus := {"tab": self.focus_next, "shift+tab": self.focus_previous}.get(key):
+            move_focus()  # Now, so that an Enter right behind it finds the button.
+            return True
         return self._page.turn_page(key) or super().take_key(key)
 
     def action_pick(self, index: int) -> None:
@@ -97,15 +102,11 @@ class ReportDialog(Dialog):
     def on_button_pressed(self, message: Button.Pressed) -> None:
         self._press(message.name)
 
-    def on_field_sent(self) -> None:
-        self._submit(typed_command(self._report, self._field.text))
-
-    def on_field_browsed(self, message: Field.Browsed) -> None:
-        ring = ["", *choices(self._report)]
-        if self._field.text in ring:
-            self._field.fill(ring[(ring.index(self._field.text) + message.direction) % len(ring)])
+    def on_field_sent(self, message: Field.Sent) -> None:
+        self._submit(typed_command(self._report, message.text))
 
     def on_text_area_changed(self) -> None:
+        self._remark = ""
         self.redraw()
 
     def _press(self, name: str) -> None:
@@ -119,19 +120,20 @@ class ReportDialog(Dialog):
     def _submit(self, command: Command) -> None:
         self._remark = "That went wrong; the header says more. The agent is still held."
         with self.context.surviving("answering"):
-            self._remark = self.context.view.submit(command) or ""
+            self._remark = self._flow.answer(command) or ""
         self.redraw()
 
     def _copy(self) -> None:
-        self._flow.copy(plain(report_text(self._report), LONGEST_COPY))
-        self._remark = "Copied, if your terminal lets programs set the clipboard."
+        with self.context.surviving("copying"):
+            self._flow.copy(plain(report_text(self._report), LONGEST_COPY))
+            self._remark = "Copied, if your terminal lets programs set the clipboard."
         self.redraw()
 
     def _draw_field(self) -> int:
         if not self._answerable:
             return 0
         field = self._field
-        field.browsing = field.text in ("", *choices(self._report))
+        field.choices = choices(self._report)
         field.border_title, field.placeholder, field.border_subtitle = field_labels(self._report, self._flow.settling)
         field.set_class(self._flow.settling, "settling")
         field.styles.height = field.rows_needed

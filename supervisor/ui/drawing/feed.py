@@ -1,6 +1,7 @@
 """The progress feed."""
 
 import time
+from functools import lru_cache
 
 from textual.content import Content
 
@@ -32,7 +33,7 @@ def latest_entries(feed: tuple[FeedEntry, ...], width: int, height: int) -> Rows
         entry_rows = _short_entry(entry, width)
         if len(rows) + len(entry_rows) > height:
             break
-        rows[:0] = [clickable(row, f"app.open_entry({entry.number:d})") for row in entry_rows]
+        rows[:0] = entry_rows
     return rows if feed else [muted("Each turn will show here.")][:height]
 
 
@@ -45,12 +46,13 @@ def evidence(entry: FeedEntry, width: int) -> Rows:
     return [*hanging(_lead(entry), entry.summary, width, "bold"), BLANK, *(found or [muted("No further evidence.")])]
 
 
+@lru_cache(maxsize=128)
 def _short_entry(entry: FeedEntry, width: int) -> Rows:
     summary = one_line(entry.summary, width * (ROWS_AN_ENTRY + 1))
     rows = hanging(_lead(entry), summary, width, SUMMARY_STYLES.get(entry.tone, ""))
     if len(rows) > ROWS_AN_ENTRY:
         rows[ROWS_AN_ENTRY - 1 :] = [rows[ROWS_AN_ENTRY - 1].truncate(width - 1) + "…"]
-    return rows
+    return [clickable(row, f"app.open_entry({entry.number:d})") for row in rows]
 
 
 def _lead(entry: FeedEntry) -> Content:
