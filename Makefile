@@ -9,11 +9,15 @@ demo: $(INSTALLED)
 	$(BIN)/supervise demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/package $(ARGS)
+	$(BIN)/pytest -q -n auto --ignore tests/agents $(ARGS)
 
 # The real agents, on scripted models, in a network namespace that has only loopback. Needs Linux and npm.
 test-agents: $(INSTALLED) $(AGENTS)
 	$(BIN)/python tests/agents/loopback_only.py $(BIN)/pytest -q -n auto tests/agents $(ARGS)
+
+# The wheel, and an install from the git URL of HEAD, each run the demo and the real Claude Code. PYTHON picks the version.
+test-package: $(INSTALLED) $(AGENTS)
+	tests/package.sh $(PYTHON)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

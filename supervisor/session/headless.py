@@ -90,11 +90,12 @@ class _Unattended:
         plan = self._session.plan
         if plan.settings.observe and not by_hand:
             _say(f"supervise: would have held: {hold.summary}")
-        elif by_hand or plan.settings.headless.on_hold == "wait":
-            _say(
-                f"{report_text(hold.report)}\n\nsupervise: held. Go on with: supervise release {plan.id} --direction TEXT"
-            )
+            return
+        _say(f"{report_text(hold.report)}\n")
+        if by_hand or plan.settings.headless.on_hold == "wait":
+            answer = "--approve (or --decline)" if hold.report.library else "--direction TEXT"
+            _say(f"supervise: held. To go on: supervise release {plan.id} {answer}")
         else:
-            _say(f"{report_text(hold.report)}\n\nsupervise: nobody is here to give direction, so the agent is ended.")
+            _say("supervise: nobody is here to give direction, so the agent is ended.")
             self.gave_up = True
             self._session.stop_agent()

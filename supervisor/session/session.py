@@ -109,7 +109,7 @@ class Session:
 
         `earlier_turns` came before those events, and only add to the total.
         """
-        self._earlier_turns = earlier_turns
+        self._earlier_turns += earlier_turns
         for event in events:
             self._judge.feed(event)
         if hold := self._judge.status().hold:

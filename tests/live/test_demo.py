@@ -1,13 +1,16 @@
 import subprocess
 
+import pytest
+
 from tests.support.dialogs import ASK, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 
 
+@pytest.mark.shipped
 def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
     # A path with a space and an accent reaches the hooks' command line.
     home = tmp_path / "zoë's home"
-    with OuterTerminal([SUPERVISE, "demo"], env=scratch_environment(home), cwd=tmp_path) as screen:
+    with OuterTerminal([SUPERVISE, "--theme", "dark", "demo"], env=scratch_environment(home), cwd=tmp_path) as screen:
         screen.wait_for("scripted")
         wait_for_report(screen)
         assert "5994 != 5997" in flat(screen)

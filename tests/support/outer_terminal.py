@@ -13,7 +13,8 @@ from pyghostty import Terminal
 
 from tests.support.waiting import wait_until
 
-SUPERVISE = str(Path(sys.executable).with_name("supervise"))
+# `make test-package` points this at an installed copy.
+SUPERVISE = os.environ.get("PROGRAM_UNDER_TEST") or str(Path(sys.executable).with_name("supervise"))
 
 
 def scratch_environment(home, **extra):

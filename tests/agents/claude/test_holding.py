@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from tests.agents.claude.bench import GOAL, RUN_TESTS
 from tests.agents.claude.model import FINISHED, bash, say, tool
 from tests.support.dialogs import ESC, INTERN_OFF, KEEP_GOING, STUCK, choose, direct, flat, header, wait_for_report
@@ -10,6 +12,7 @@ AT_THE_FOURTH_FAILURE = 9
 TYPED_BY_THE_USER = "The user sent a new message"
 
 
+@pytest.mark.shipped
 def test_a_loop_is_nudged_held_and_released_by_a_direction(bench):
     bench.model.scripts["main"] = bench.loop(4) + bench.fix()
     screen = bench.start()
