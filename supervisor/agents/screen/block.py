@@ -21,11 +21,9 @@ class Block:
         self.last_kind = Kind.PLAIN
         self.tests_run = 0
         self.failures: Recent[str, int] = Recent(MOST_FAILURES)
-        """For each failing line, the value of `_news` when it last came."""
+        """For each failing line, how many tests had failed when it last came."""
         self.reported: frozenset[str] = frozenset()
-        self._news = 0
-        """How many failing lines have said something new."""
-        self._forms: Recent[str, None] = Recent(MOST_FAILURES)
+        self._tests = 0
         self._lead_ins: Recent[str, None] = Recent()
         self._lead_in: deque[Line] = deque(maxlen=LEAD_IN_LINES)
         self._lines: deque[Line] = deque(maxlen=MOST_LINES)
@@ -35,8 +33,9 @@ class Block:
         return Kind.SUMMARY in self.kinds
 
     @property
-    def names_tests(self) -> bool:
-        return self.kinds != {Kind.ERROR}
+    def has_only_errors(self) -> bool:
+        """Nothing in it comes from a test runner or a build tool."""
+        return self.kinds == {Kind.ERROR}
 
     def add(self, line: Line, at: float) -> None:
         if not line.fails:
@@ -46,7 +45,7 @@ class Block:
             self._take_news(line)
         self._lines += [*self._lead_in, line]
         self._lead_in.clear()
-        self.failures[line.identity] = self._news
+        self.failures[line.identity] = self._tests
         self.began_at, self.failed_at, self.last_kind = self.began_at or at, at, line.kind
 
     def comes_round_again(self, line: Line) -> bool:
@@ -55,7 +54,7 @@ class Block:
             return False
         if line.kind is Kind.TEST:
             return True
-        if self.failures[line.identity] != self._news:
+        if self.failures[line.identity] != self._tests:
             return False
         return line.kind is not Kind.ERROR or self._is_led_into_as_before()
 
@@ -75,9 +74,7 @@ class Block:
         return "\n".join(line.text for line in (failing if speaks_for_itself else lines))
 
     def _take_news(self, line: Line) -> None:
-        form = line.identity if line.kind is Kind.TEST else without_numbers(line.identity)
-        self._news += form not in self._forms
-        self._forms[form] = None
+        self._tests += line.kind is Kind.TEST
         self.kinds.add(line.kind)
         self.tests_run = max(self.tests_run, line.tests_run)
         self._lead_ins.update(dict.fromkeys(self._last_lead_ins()))

@@ -88,7 +88,8 @@ class RunReader:
             return None
         if block.is_summed_up or (self._last_failures and self._last_failures <= block.failures.keys()):
             return block.failed_at + SETTLE_SECONDS
-        return None if block.last_kind is Kind.TEST else block.failed_at + QUIET_SECONDS
+        may_go_on = Kind.TEST in block.kinds and block.last_kind is not Kind.EPILOGUE
+        return None if may_go_on else block.failed_at + QUIET_SECONDS
 
     def start_over(self) -> None:
         self._block = Block()
@@ -109,7 +110,7 @@ class RunReader:
         if not block.comes_round_again(line):
             return False
         if batch.floods:
-            endless = ENDLESS_SECONDS if block.names_tests else ENDLESS_FLOOD_SECONDS
+            endless = ENDLESS_FLOOD_SECONDS if block.has_only_errors else ENDLESS_SECONDS
             return batch.ended_at - block.began_at >= endless
         return paused or block.last_kind is Kind.SUMMARY or batch.ended_at - block.began_at >= ENDLESS_SECONDS
 
@@ -124,7 +125,7 @@ class RunReader:
     def _report(self) -> Iterator[Run]:
         """A server's errors are its answers to requests, not attempts of its own."""
         output = self._block.take_output()
-        if self._block.names_tests or not self._serving:
+        if not (self._serving and self._block.has_only_errors):
             self._failing = self._block
             yield Run(output)
 
