@@ -1,0 +1,96 @@
+"""Brings back the counters of a conversation that the agent resumes.
+
+The events that do so are copied into the new journal, which therefore replays and resumes by itself.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from supervisor.core import events
+from supervisor.core.events import Event, LibraryChoice
+from supervisor.session.journal import store
+from supervisor.session.journal.format import Counters, Row
+from supervisor.session.journal.history import History, history_of
+from supervisor.session.journal.reader import Journal
+from supervisor.session.journal.writer import JournalWriter
+from supervisor.session.session import Session
+from supervisor.session.wording import counted
+
+GO_ON = (events.KeepGoing(), events.LibraryAnswer(LibraryChoice.APPROVE))
+NEW_PROMPT = (events.Direction("The conversation was resumed with a new prompt."), events.KeepGoing())
+
+
+def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
+    """Whether there was anything to bring back. May raise a TranscriptError."""
+    earlier = store.session_of_conversation(conversation)
+    if not earlier or not (history := history_of(Journal(store.journal_path(earlier)), conversation)):
+        return False
+    recall = _Recall(session, history)
+    session.restore(recall.events(), recall.earlier_turns)
+    try:
+        for row in recall.rows_as_fed():
+            writer.write(row)
+    except OSError as error:
+        session.degrade("the journal", error)
+    session.note(f"resumed from session {earlier}: counters brought back, after {counted(history.turns, 'turn')}")
+    return True
+
+
+class _Recall:
+    def __init__(self, session: Session, history: History) -> None:
+        self._session, self._tokens = session, history.tokens
+        self._rows = _without_unanswered_request(history.rows) if session.headless else history.rows
+        kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
+        self.earlier_turns = max(history.turns - kept_turns, 0)
+        self._status = session.snapshot().status
+        self._fed: list[Row] = []
+
+    def events(self) -> Iterator[Event]:
+        """Each must be fed to the core before the next is asked for."""
+        for event in self._plan():
+            yield event
+            self._status = self._session.snapshot().status
+            self._fed.append(Row(event, (), Counters.of(self._status), recalled=True))
+
+    def rows_as_fed(self) -> list[Row]:
+        if not self._fed:
+            return []
+        status = self._session.snapshot().status
+        last = replace(self._fed[-1], verdicts=(status.hold,) if status.hold else (), counters=Counters.of(status))
+        return [*self._fed[:-1], last]
+
+    def _plan(self) -> Iterator[Event]:
+        subagents: set[str] = set()
+        for row in self._rows:
+            yield row.event
+            subagents = subagents - {row.event.actor} if _is_last_of_actor(row) else subagents | {row.event.actor}
+            if not row.counters.held:
+                # Today's limits may be tighter than those that let this pass.
+                yield from self._end_hold(GO_ON)
+        yield from self._settle()
+        yield from (events.SubagentEnd(actor=actor) for actor in sorted(subagents - {events.MAIN}))
+        if self._tokens > 0:
+            yield events.Usage("", self._tokens)
+
+    def _settle(self) -> Iterator[Event]:
+        if self._status.asking:
+            yield events.AgentAnswer("")
+        if self._status.intern_mode and not self._session.plan.settings.intern.enabled:
+            yield events.InternSwitch(False)
+        if self._session.headless or self._session.plan.settings.observe:
+            yield from self._end_hold(NEW_PROMPT)
+
+    def _end_hold(self, commands: tuple[Event, ...]) -> Iterator[Event]:
+        return (command for command in commands if self._status.hold)
+
+
+def _is_last_of_actor(row: Row) -> bool:
+    return isinstance(row.event, events.SubagentEnd)
+
+
+def _without_unanswered_request(rows: list[Row]) -> list[Row]:
+    """A call that was held to the end never ran, and the agent may ask for it again."""
+    start = len(rows)
+    while start and rows[start - 1].counters.held:
+        start -= 1
+    return rows[:start] if start < len(rows) and isinstance(rows[start].event, events.CallRequest) else rows

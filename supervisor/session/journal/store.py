@@ -1,0 +1,71 @@
+"""Where each session's files are kept, and for how long."""
+
+import contextlib
+import hashlib
+import shutil
+import time
+from collections.abc import Container
+from pathlib import Path
+
+from supervisor.session.private_files import replace_file
+from supervisor.workspace.places import state_folder
+
+JOURNAL_FILE = "journal.jsonl"
+CAST_FILE = "screen.cast"
+DAY_SECONDS = 86_400
+
+
+def session_folder(session_id: str) -> Path:
+    return state_folder() / "sessions" / session_id
+
+
+def journal_path(session_id: str) -> Path:
+    return session_folder(session_id) / JOURNAL_FILE
+
+
+def recorded_sessions() -> list[str]:
+    """The ids of the sessions that have a journal, the latest to be written first."""
+    written_at = {folder.name: _changed_at(folder / JOURNAL_FILE) for folder in _entries("sessions")}
+    return sorted((name for name, at in written_at.items() if at), key=lambda name: -written_at[name])
+
+
+def remember_conversation(conversation: str, session_id: str) -> None:
+    replace_file(_conversation_file(conversation), session_id)
+
+
+def session_of_conversation(conversation: str) -> str | None:
+    """The latest session in which the agent had this conversation."""
+    with contextlib.suppress(OSError, ValueError):
+        session_id = _conversation_file(conversation).read_text().strip()
+        return session_id if session_id.isalnum() and journal_path(session_id).is_file() else None
+    return None
+
+
+def forget_older_than(days: int, live: Container[str]) -> None:
+    limit = time.time() - days * DAY_SECONDS
+    for folder in _entries("sessions"):
+        last_change = max(_changed_at(folder / JOURNAL_FILE), _changed_at(folder / CAST_FILE)) or _changed_at(folder)
+        if folder.name not in live and last_change < limit:
+            shutil.rmtree(folder, ignore_errors=True)
+    for file in _entries("conversations"):
+        with contextlib.suppress(OSError, ValueError):
+            if _changed_at(file) < limit and not session_folder(file.read_text()).is_dir():
+                file.unlink()
+
+
+def _conversation_file(conversation: str) -> Path:
+    return state_folder() / "conversations" / hashlib.sha256(conversation.encode(errors="replace")).hexdigest()[:32]
+
+
+def _entries(kind: str) -> list[Path]:
+    try:
+        return list((state_folder() / kind).iterdir())
+    except OSError:
+        return []
+
+
+def _changed_at(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0

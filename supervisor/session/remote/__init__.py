@@ -1,0 +1,1 @@
+"""A live session from another terminal: the control socket, its clients and its watchers."""

@@ -1,0 +1,72 @@
+"""Where control sockets are.
+
+The place depends on no variable, because an ssh login, a desktop and a cleared environment all differ in those, and
+it is short, because a socket's path has about 100 bytes. Each name says which home the session belongs to.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SHARED_FOLDER = Path("/tmp")
+
+# "9f2c41d07b3e-5e1ab2c4-4711.sock": the home, the session, the supervisor's process
+SOCKET_NAME = re.compile(r"([0-9a-f]{12})-(\w{1,32})-(\d{1,9})\.sock")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    path: Path
+    home: str
+    id: str
+    pid: int
+
+
+def new_address(session_id: str) -> Address:
+    """Raises OSError if there is no private folder to be had."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        if _is_private(folder) and os.access(folder, os.W_OK):
+            home, pid = _home_mark(), os.getpid()
+            return Address(folder / f"{home}-{session_id}-{pid}.sock", home, session_id, pid)
+    raise PermissionError(f"{next(_folders())} cannot be made, or is not private to this user")
+
+
+def all_addresses() -> list[Address]:
+    """Of every session of this user, whatever its home. One may be left over from a session that was killed."""
+    paths = [path for folder in dict.fromkeys(_folders()) if _is_private(folder) for path in folder.iterdir()]
+    names = ((path, SOCKET_NAME.fullmatch(path.name)) for path in paths)
+    return [Address(path, name[1], name[2], int(name[3])) for path, name in names if name]
+
+
+def home_addresses() -> list[Address]:
+    home = _home_mark()
+    return [address for address in all_addresses() if address.home == home]
+
+
+def _folders() -> Iterator[Path]:
+    name = f"supervise-sockets-{os.geteuid()}"
+    yield SHARED_FOLDER / name
+    with contextlib.suppress(OSError):
+        yield Path(tempfile.gettempdir()) / name
+
+
+def _is_private(folder: Path) -> bool:
+    try:
+        facts = folder.lstat()
+    except OSError:
+        return False
+    return stat.S_ISDIR(facts.st_mode) and facts.st_uid == os.geteuid() and not facts.st_mode & 0o077
+
+
+def _home_mark() -> str:
+    # Unlike Path.home, this does not raise for a user who has no home.
+    home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+    return hashlib.sha256(os.fsencode(home)).hexdigest()[:12]

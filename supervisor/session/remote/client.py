@@ -1,0 +1,85 @@
+"""Asks a live session one thing."""
+
+import contextlib
+import json
+import os
+import socket
+from typing import Any
+
+import psutil
+
+from supervisor.agents.base import SESSION_VARIABLE
+from supervisor.core.events import Command
+from supervisor.session.codec import TYPE_NAMES, from_json, to_json
+from supervisor.session.remote.addresses import Address, all_addresses
+from supervisor.session.remote.peers import lineage
+from supervisor.session.remote.protocol import FRAME_HEAD, LONGEST_REQUEST, request_line
+from supervisor.session.view import Snapshot
+
+STATUS_SECONDS = 3.0
+COMMAND_SECONDS = 15.0
+
+
+class RemoteError(Exception):
+    """The message is for the user."""
+
+
+class GoneError(RemoteError):
+    """The session has ended."""
+
+
+def ask(address: Address, request: bytes, seconds: float = COMMAND_SECONDS) -> dict[str, Any]:
+    if len(request) > LONGEST_REQUEST:
+        raise RemoteError(f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB.")
+    try:
+        with connect(address, seconds) as connection, connection.makefile("rb") as replies:
+            connection.sendall(request)
+            answer: dict[str, Any] = json.loads(replies.read()[FRAME_HEAD.size :])
+    except TimeoutError:
+        raise not_answering(address) from None
+    except (OSError, ValueError):
+        raise GoneError(f"Session {address.id} has ended.") from None
+    if "error" in answer:
+        raise RemoteError(answer["error"])
+    return answer
+
+
+def connect(address: Address, seconds: float = COMMAND_SECONDS) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(seconds)
+    try:
+        connection.connect(str(address.path))
+    except OSError as error:
+        connection.close()
+        if isinstance(error, BlockingIOError | TimeoutError):
+            raise not_answering(address) from None
+        if not psutil.pid_exists(address.pid):
+            with contextlib.suppress(OSError):
+                address.path.unlink()
+        raise GoneError(f"Session {address.id} has ended.") from None
+    return connection
+
+
+def not_answering(address: Address) -> RemoteError:
+    return RemoteError(f"Session {address.id} does not answer. Is it suspended in its own terminal?")
+
+
+def snapshot_of(address: Address) -> Snapshot:
+    answer = ask(address, request_line("status"), STATUS_SECONDS)
+    try:
+        return from_json(Snapshot, answer.get("snapshot"))
+    except ValueError:
+        raise RemoteError(f"Session {address.id} is run by another version of supervise.") from None
+
+
+def send_command(address: Address, command: Command) -> bool:
+    """Whether the agent is held afterwards."""
+    return bool(ask(address, request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command)))["held"])
+
+
+def own_address() -> Address | None:
+    """Of the session that this process runs inside, whatever is left of its environment."""
+    addresses = all_addresses()
+    named = [address for address in addresses if address.id == os.environ.get(SESSION_VARIABLE)]
+    above = (address for process in lineage(os.getpid()) for address in addresses if address.pid == process.pid)
+    return next(iter(named), None) or next(above, None)

@@ -1,0 +1,74 @@
+"""Tells whether the process at the other end of a socket is the agent's. This stops accidents, and is no sandbox."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+from typing import Protocol
+
+import psutil
+
+from supervisor.agents.base import SESSION_VARIABLE
+
+MACOS_SOL_LOCAL, MACOS_LOCAL_PEERPID = 0, 2
+LINUX_CREDENTIALS = struct.Struct("iII")
+
+
+class Connection(Protocol):
+    def getsockopt(self, level: int, option: int, length: int, /) -> bytes: ...
+
+
+def peer_pid(connection: Connection) -> int:
+    """0 where the system does not say, as for a process in another container."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "darwin":
+            return int.from_bytes(connection.getsockopt(MACOS_SOL_LOCAL, MACOS_LOCAL_PEERPID, 4), sys.byteorder)
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, LINUX_CREDENTIALS.size)
+        return int(LINUX_CREDENTIALS.unpack(credentials)[0])
+    return 0
+
+
+def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
+    """A process that cannot be traced, since it is gone or hidden, may be."""
+    if not (processes := lineage(pid)):
+        return True
+    terminal_session = _terminal_session(agent_pid)
+    # A headless agent shares its terminal session with the user's shell.
+    is_agents_alone = terminal_session not in (0, os.getsid(0))
+    return any(
+        process.pid == agent_pid
+        or (is_agents_alone and _terminal_session(process.pid) == terminal_session)
+        or _inherited_session(process) == session_id
+        for process in processes
+    )
+
+
+def lineage(pid: int) -> list[psutil.Process]:
+    """The process and its ancestors, nearest first. An orphan's go on with the leader of its terminal session."""
+    processes = _with_parents(pid)
+    leaders = dict.fromkeys(_terminal_session(process.pid) for process in processes)
+    others = [leader for leader in leaders if all(process.pid != leader for process in processes)]
+    return [*processes, *(process for leader in others for process in _with_parents(leader))]
+
+
+def _with_parents(pid: int) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        if pid > 0:
+            process = psutil.Process(pid)
+            return [process, *process.parents()]
+    return []
+
+
+def _terminal_session(pid: int) -> int:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return 0
+
+
+def _inherited_session(process: psutil.Process) -> str | None:
+    try:
+        return process.environ().get(SESSION_VARIABLE)
+    except (psutil.Error, OSError):
+        return None

@@ -1,0 +1,96 @@
+"""Makes a replay out of a journal or a transcript."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from supervisor.core.events import Command, Event
+from supervisor.core.judge import Judge
+from supervisor.core.limits import Limits
+from supervisor.core.status import Status
+from supervisor.core.verdicts import Hold, Nudge, Release, TurnVerdict, Verdict
+from supervisor.session.events import SessionEvent
+from supervisor.session.feed import Feed
+from supervisor.session.journal.format import Row
+from supervisor.session.journal.reader import Journal
+from supervisor.session.replay import Judged, Replay
+from supervisor.session.view import Snapshot, State
+from supervisor.session.wording import counted
+from supervisor.transcripts.audit import judge_events
+from supervisor.transcripts.errors import FormatError
+from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, open_transcript
+
+
+def open_replay(path: Path, limits: Limits) -> Replay:
+    """`limits` are for a transcript: a journal has its own. Raises a TranscriptError."""
+    if path.is_file() and (journal := Journal(path)).is_journal:
+        return _of_journal(journal)
+    return _of_transcript(path, replace(limits, observe=False))
+
+
+def judge_again(rows: Iterable[Row], judge: Judge) -> Iterator[tuple[Row, Sequence[Verdict]]]:
+    """Each row, with what the core says of its event today."""
+    return ((row, [] if isinstance(row.event, SessionEvent) else judge.feed(row.event)) for row in rows)
+
+
+def _of_journal(journal: Journal) -> Replay:
+    header, history = journal.header, _RecordedHistory(journal)
+    mode = "observing" if header.limits.observe else ""
+    about = Snapshot(header.id, header.agent, header.cwd, State.ENDED, header.started_at, mode=mode, can_ask=False)
+    feed = Feed(observing=header.limits.observe)
+    feed.agent_takes_nudges = header.takes_nudges
+    replay = Replay(about, history, feed)
+    if journal.damaged_lines:
+        replay.warn(f"{counted(journal.damaged_lines, 'damaged line')} skipped")
+    if history.differences:
+        replay.warn(f"the rules now judge {counted(history.differences, 'event')} differently: counters may be off")
+    return replay
+
+
+class _RecordedHistory:
+    """What happened is shown as it was recorded, even to a release whose rules have changed since."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.differences = 0
+        self._journal = journal
+        self._judge = Judge(journal.header.limits)
+        self._hold: Hold | None = None
+
+    def __iter__(self) -> Iterator[Judged]:
+        for row, verdicts in judge_again(self._journal.rows(), self._judge):
+            self._hold = next((each for each in row.verdicts if isinstance(each, Hold)), self._hold)
+            if not row.recalled:
+                self.differences += _gist(verdicts) != _gist(row.verdicts)
+            if not row.recalled or row.verdicts:
+                yield Judged(row.event, row.verdicts, partial(self._status, row))
+
+    def _status(self, row: Row) -> Status:
+        hold = self._hold if row.counters.held else None
+        return replace(self._judge.status(), hold=hold, turns=row.counters.turns, tokens=row.counters.tokens)
+
+
+def _gist(verdicts: Sequence[Verdict]) -> list[object]:
+    """Without their words, which masking may have changed."""
+    turns = [verdict.kind for verdict in verdicts if isinstance(verdict, TurnVerdict)]
+    return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release))]
+
+
+def _of_transcript(path: Path, limits: Limits) -> Replay:
+    with open_transcript(path) as transcript:
+        if transcript.format in (PLAIN_TEXT, HARNESS_STATE):
+            raise FormatError("it is neither a journal nor a transcript with steps")
+        about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
+        replay = Replay(about, _with_status(transcript.events, limits), Feed(observing=True))
+        if transcript.skipped:
+            replay.warn(f"{counted(transcript.skipped, 'damaged line')} skipped")
+        return replay
+
+
+def _with_status(events: Iterable[Event], limits: Limits) -> Iterator[Judged]:
+    gauges = Judge(limits)
+    for event, verdicts in judge_events(events, limits):
+        gauges.feed(event)
+        # A transcript has no commands: these are the answers that were made up to go on after each hold.
+        if not isinstance(event, Command):
+            yield Judged(event, verdicts, gauges.status)

@@ -1,0 +1,63 @@
+"""A user with a scratch home, a project, and the puppet installed as `claude`."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.support.waiting import wait_until
+
+LOOP = ["fail"] * 4
+
+
+class Desk:
+    def __init__(self, folder, home="home"):
+        self.home, self.project = folder / home, folder / "my projét"
+        self.state = self.home / "state" / "supervise"
+        self.env = scratch_environment(
+            self.home, XDG_STATE_HOME=str(self.state.parent), XDG_CONFIG_HOME=str(self.home / "config")
+        )
+        self.env["PATH"] = f"{self.home}:{self.env['PATH']}"
+        self.project.mkdir(exist_ok=True)
+        puppet = shlex.join([sys.executable, str(Path(__file__).with_name("puppet.py"))])
+        (self.home / "claude").write_text(f'#!/bin/sh\nexec {puppet} "$@"\n')
+        (self.home / "claude").chmod(0o755)
+        self._terminals = []
+
+    def close(self):
+        for terminal in self._terminals:
+            terminal.close()
+        self.sessions()  # This clears away the sockets of those that were killed.
+
+    def configure(self, text):
+        (self.home / "config" / "supervise").mkdir(parents=True, exist_ok=True)
+        (self.home / "config" / "supervise" / "config.toml").write_text(text)
+
+    def open(self, *args, size=(160, 48)):
+        self._terminals.append(OuterTerminal([SUPERVISE, *args], env=self.env, cwd=self.project, size=size))
+        return self._terminals[-1]
+
+    def start(self, *options, args=(), lines=()):
+        screen = self.open(*options, "claude-code", *args)
+        screen.wait_for("puppet ready")
+        screen.send("".join(f"{line}\r" for line in lines))
+        return screen
+
+    def run(self, *args, **options):
+        options = {"env": self.env, "cwd": self.project, "stdin": subprocess.DEVNULL, **options}
+        return subprocess.run([SUPERVISE, *args], capture_output=True, text=True, timeout=120, check=False, **options)
+
+    def headless(self, *lines, options=(), resume=False, **more):
+        return self.run(*options, "claude-code", *(["--resume", "first"] if resume else []), "-p", *lines, **more)
+
+    def sessions(self):
+        return json.loads(self.run("ls", "--json").stdout)
+
+    def wait_until_held(self):
+        return wait_until(lambda: next((each for each in self.sessions() if each["state"] == "held"), None), "a hold")
+
+    def journal(self):
+        """The latest."""
+        return max(self.state.glob("sessions/*/journal.jsonl"), key=lambda path: path.stat().st_mtime_ns)

@@ -1,0 +1,59 @@
+"""Stands in for `claude`: speaks its hooks, and does what each line of its prompt or of its input says."""
+
+import argparse
+import itertools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from supervisor.demo.harness import Harness
+
+FAILURE = "Exit code 1\nFAILED test_calc.py::test_add - AssertionError: {} is not 5\n1 failed in 0.02s"
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--plugin-dir", action="append", type=Path)
+parser.add_argument("-p", nargs="+")
+parser.add_argument("--resume")
+arguments = parser.parse_known_args()[0]
+harness = Harness(arguments.plugin_dir, Path(os.environ["TMPDIR"]) / f"{os.getpid()}.jsonl")
+numbers = itertools.count()
+
+
+def fire(hook, **fields):
+    return harness.fire(hook, session_id=arguments.resume or "first", **fields)
+
+
+def shell(command, output, failed=False):
+    call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": f"toolu_{next(numbers)}"}
+    if refusal := fire("PreToolUse", **call).get("permissionDecisionReason"):
+        output = refusal
+    else:
+        fire("PostToolUseFailure" if failed else "PostToolUse", **call)
+    if context := fire("PostToolBatch", tool_calls=[{**call, "tool_response": output}]).get("additionalContext"):
+        print("heard:", context.splitlines()[-1])
+
+
+def obey(verb, rest):
+    if verb == "fail":
+        shell(f"pytest --seed {os.getpid()}{next(numbers)}", FAILURE.format(json.loads(rest or '"-1"')), failed=True)
+    elif verb == "pass":
+        shell("pytest", "1 passed in 0.02s")
+    elif verb == "call":
+        shell(rest, "fine")
+    elif verb == "print":
+        print(json.loads(rest))
+    elif verb == "system":
+        print("status", subprocess.run(rest, shell=True, check=False).returncode)
+    elif verb == "exit":
+        sys.exit(int(rest or 0))
+
+
+fire("SessionStart", source="resume" if arguments.resume else "startup")
+fire("BatchesWork")
+fire("UserPromptSubmit", prompt="continue" if arguments.resume else "Make the addition test pass")
+print("puppet ready", flush=True)
+for number, line in enumerate(arguments.p or sys.stdin, 1):
+    obey(*line.strip().partition(" ")[::2])
+    print(f"done {number}.", flush=True)

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from supervisor.session.journal.masking import LONGEST_TEXT, MASK, Masker
+
+BODY = "Zq7" * 12
+SECRETS = [
+    ("key is sk-ant-api03-{}", BODY),
+    ("\x1b[1mghp_{}", BODY),
+    ("id:\nAKIA{}", "IOSFODNN7EXAMPLE"),
+    ("xoxb-{}", BODY),
+    ("cookie eyJ{}.c2Vjb25k.dGhpcmQ", BODY),
+    ("https://hooks.slack.com/services/T0/B0/{}", BODY),
+    ("postgres://app:{}@db/main", "hunter2"),
+    ("postgres://app:{}…", "hunte"),
+    ("curl -s -u app:{} https://example.com", "hunter2"),
+    ("-H 'Authorization: Basic {}'", "YTpiYw=="),
+    ("Bearer {}", BODY),
+    ("DB_PASSWORD={}", "hunter"),
+    ("password: {}", "swordfish"),
+    ('{{"apiKey": "{}"}}', "abcdef"),
+    ("aws_secret_access_key = {}", "wJalrXUtnFEMI/K7MDENG"),
+    ("SIGNING_KEY={}", BODY),
+    ("login --password {}", "hunter2"),
+    ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", BODY),
+    ("     1\t-----BEGIN OPENSSH PRIVATE KEY-----\n     2\t{}", BODY),
+    ("echo gave {}", "from-the-environment"),
+]
+HARMLESS = [
+    "FAILED tests/test_token.py::test_token - AssertionError: assert 3 == 4",
+    "test_secret: AssertionError",
+    "token = get_token(user)",
+    "SyntaxError: Unexpected token: punctuation",
+    "export TOKEN=$GITHUB_TOKEN",
+    "assert token == 'expected'",
+    "def login(password: str, sort_key=lambda x: x)",
+    "task-runner-with-a-very-long-name at http://localhost:8080/a@b",
+    "commit 4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+]
+
+
+@pytest.fixture
+def clean():
+    return Masker({"SERVICE_TOKEN": "from-the-environment", "EDITOR": "AssertionError"}).clean
+
+
+@pytest.mark.parametrize(("shape", "secret"), SECRETS)
+def test_a_secret_is_masked_also_inside_json(clean, shape, secret):
+    text = shape.format(secret)
+    for form in (text, json.dumps({"command": text}, ensure_ascii=False)):
+        assert secret not in clean(form)
+        assert MASK in clean(form)
+    assert clean(clean(text)) == clean(text)
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_talk_of_secrets_is_left_alone(clean, text):
+    assert clean(text) == text
+
+
+def test_equal_secrets_stay_equal_and_others_differ_but_only_within_a_session(clean):
+    assert clean("TOKEN=abc123") == clean("TOKEN=abc123") != clean("TOKEN=abc124")
+    assert clean("TOKEN=abc123") != Masker({}).clean("TOKEN=abc123")
+
+
+def test_a_long_text_is_cut_and_still_told_from_another(clean):
+    one, other = (f"start{'a ' * 5_000_000}{middle}{'b ' * 50_000}end" for middle in "xy")
+    assert len(clean(one)) < LONGEST_TEXT
+    assert clean(one).startswith("start")
+    assert clean(one).endswith("end")
+    assert clean(one) != clean(other)
+
+
+def test_a_cut_leaves_no_part_of_a_secret(clean):
+    for shift in range(0, 41, 10):
+        assert "Zq7" not in clean(" " * shift + f"ghp_{BODY} " * 3000 + " " * shift)
