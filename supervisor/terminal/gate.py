@@ -13,7 +13,7 @@ class InputGate:
         self._write = write
         self._pauses = 0
         self._queued = bytearray()
-        self._last_press = b""
+        self._pressed_ctrl_z = False
         self.frozen = False
         self.last_input_at = 0.0
 
@@ -23,8 +23,8 @@ class InputGate:
             return False
         self._pass(b"".join(keys))
         self.last_input_at = time.monotonic()
-        if is_press(keys[-1][:80]):
-            self._last_press = keys[-1][:80]
+        if is_press(keys[-1]):
+            self._pressed_ctrl_z = is_ctrl_z(keys[-1])
         return True
 
     def send_report(self, data: bytes, *, scrolls: bool = False) -> None:
@@ -34,7 +34,7 @@ class InputGate:
 
     @property
     def asked_to_suspend(self) -> bool:
-        return is_ctrl_z(self._last_press) and time.monotonic() - self.last_input_at < 5
+        return self._pressed_ctrl_z and time.monotonic() - self.last_input_at < 5
 
     def _pass(self, data: bytes) -> None:
         if self._pauses:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 PAGE_UP, PAGE_DOWN = b"\x1b[5~", b"\x1b[6~"
@@ -33,7 +32,6 @@ class Chord(NamedTuple):
         return f"\x1b[{self.code if self.final in 'u~' else ''}{self.final}"
 
 
-@lru_cache(maxsize=256)
 def parse_chord(data: bytes) -> Chord | None:
     if not (match := _CSI_KEY.fullmatch(data)):
         return None

@@ -30,6 +30,8 @@ class Run(NamedTuple):
     style: str
     """SGR parameters, such as "1;31"."""
     link: str
+    next_column: int = 0
+    """For an emoji, the column after it, from 1."""
 
 
 def runs(row: str) -> Iterator[Run]:
@@ -37,7 +39,7 @@ def runs(row: str) -> Iterator[Run]:
     position = 0
     for code in _CODE.finditer(row):
         if code.start() > position:
-            yield Run(row[position : code.start()], style, link)
+            yield Run(row[position : code.start()], style, link, int(code[1]) if code[2] == "G" else 0)
         position = code.end()
         if code[2] == "m":
             style = code[1][2:] if code[1][0] == "0" else f"{style};{code[1]}"

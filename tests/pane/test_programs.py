@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from tests.pane.stage import HOST, HOTKEY, LEFT, RIGHT, TOP, hosted
-from tests.support.outer_terminal import OuterTerminal, scratch_environment
+from tests.support.endings import end
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
 
 MODES = (1, 66, 1000, 1002, 1003, 1004, 1006, 1049, 2004, 2026, 2031)
@@ -67,6 +68,38 @@ def test_ctrl_c_stops_a_flood(tmp_path):
         outer.wait_for("flood")
         outer.send("\x03")
         assert outer.wait_exit() == 130
+
+
+def test_a_stalled_link_holds_up_neither_the_agent_nor_its_input(tmp_path):
+    script = "echo up; read _; seq -f '%070g' 300000; read _; touch done; echo finished; read _"
+    with hosted(tmp_path, "sh", "-c", script, size=(200, 100)) as outer:
+        outer.wait_for("up")
+        with outer.lock:  # The user's terminal reads nothing meanwhile.
+            outer.send("\r\r")
+            wait_until((tmp_path / "done").exists)
+        outer.wait_for("finished")
+
+
+def test_a_tiny_window_works(tmp_path):
+    with OuterTerminal(
+        [SUPERVISE, "run", "--", "cat"], env=scratch_environment(tmp_path), cwd=tmp_path, size=(20, 5)
+    ) as outer:
+        wait_until(lambda: outer.emulator.mode(1049))
+        outer.send("hello")
+        outer.wait_for("hello")
+        outer.send("\r\x04")
+        assert outer.wait_exit() == 0
+        assert_restored(outer)
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGHUP", "SIGKILL"])
+def test_the_terminal_is_restored_after_a_signal(shell, how):
+    shell.send(shlex.join([SUPERVISE, "run", "--", "sh", "-c", f"{SET_EVERYTHING}; exec cat"]) + "\r")
+    wait_until(lambda: b"\x1b[5 q" in shell.received)
+    end(shell, how)
+    shell.send("exit\r")
+    shell.wait_exit()
+    assert_restored(shell)
 
 
 def test_a_storm_of_resizes_ends_at_the_right_size_with_no_copies(tmp_path):

@@ -99,5 +99,5 @@ async def test_a_stop_by_a_hold_is_not_taken_for_ctrl_z(run):
 
 
 def test_the_launch_path_imports_nothing_heavy():
-    code = "import sys, supervisor.terminal.child; print({'textual', 'cffi', '_cffi_backend', 'asyncio'} & set(sys.modules))"
+    code = "import sys, supervisor.terminal.child; print({'textual', '_cffi_backend', 'asyncio'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

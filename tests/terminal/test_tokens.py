@@ -107,6 +107,10 @@ def test_a_hotkey_has_one_name_in_all_encodings(data, name):
     assert not is_key(data, "ctrl+backslash")
 
 
+def test_a_key_that_is_no_character_is_not_given_to_a_dialog():
+    assert key_events(b"\x1b[55296u") == key_events(b"\x1b[9999999u") == []
+
+
 def test_keys_with_a_meaning_to_us():
     assert [page_direction(key) for key in (b"\x1b[5~", b"\x1b[6;2~", b"\x1b[5;5~", b"\x1b[5u")] == [-1, 1, 0, 0]
     assert [is_ctrl_z(key) for key in (b"\x1a", b"\x1b[122;133u", b"\x1b[27;5;122~", b"z")] == [True, True, True, False]

@@ -10,7 +10,7 @@ from supervisor.terminal.traits import Traits
 
 SCROLLBACK_LINES = 10_000
 CELL_PIXELS = (8, 16)
-_GRAPHEME_WIDTHS = 2027
+_SYNCHRONISED_OUTPUT, _GRAPHEME_WIDTHS = 2026, 2027
 
 _LIMITS = {
     # Old lines go a page at a time, so the limit leaves room for a page more than we promise.
@@ -64,6 +64,12 @@ class Emulator:
         self._mode.mode = number
         failed = lib.ghostty_terminal_get(self.handle, lib.GHOSTTY_TERMINAL_DATA_MODE, self._mode)
         return not failed and bool(self._mode.value)
+
+    def is_mid_frame(self) -> bool:
+        return self.mode(_SYNCHRONISED_OUTPUT)
+
+    def end_frame(self) -> None:
+        self.set("MODE", ffi.new("GhosttyTerminalModeConfig*", [_SYNCHRONISED_OUTPUT, False]))
 
     @property
     def cursor(self) -> tuple[int, int]:

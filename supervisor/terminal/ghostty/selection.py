@@ -61,6 +61,8 @@ class Selection:
             self._show(current)
 
     def _current(self) -> Any:
+        if not self.active:  # The screen that is not on show may still hold an old one.
+            return None
         selection = sized("GhosttySelection")
         missing = lib.ghostty_terminal_get(self._emulator.handle, lib.GHOSTTY_TERMINAL_DATA_SELECTION, selection)
         return None if missing else selection

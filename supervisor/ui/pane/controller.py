@@ -16,7 +16,7 @@ from supervisor.ui.pane.pointer import Pointer
 if TYPE_CHECKING:
     from supervisor.ui.pane.widget import Pane
 
-_FOCUS_REPORTS, _BRACKETED_PASTE, _SYNCHRONISED_OUTPUT = 1004, 2004, 2026
+_FOCUS_REPORTS, _BRACKETED_PASTE = 1004, 2004
 
 
 class Controller:
@@ -27,7 +27,7 @@ class Controller:
         """None when headless or suspended."""
         self.painter = Painter(pane, terminal)
         self.pointer = Pointer(terminal, read_only=pane.read_only, on_change=self._view_moved, on_copy=pane.copy)
-        self.pacer = FramePacer(self._paint, lambda: terminal.emulator.mode(_SYNCHRONISED_OUTPUT))
+        self.pacer = FramePacer(self._paint, terminal.emulator)
         self._screen = pane.screen
         self._bells = terminal.emulator.bells
         self._lines_back = 0
@@ -35,6 +35,7 @@ class Controller:
 
     def close(self) -> None:
         self.pacer.cancel()
+        self.pointer.stop_edge_scroll()
         for unsubscribe in self._subscriptions:
             unsubscribe()
 
@@ -63,8 +64,12 @@ class Controller:
         if self.pane.read_only or self.terminal.frozen:
             for key in keys:
                 self._refuse(key)
-        elif len(keys) == 1 and keys[0][:1] == b"\x1b" and self._pages_scrollback(keys[0]):
-            self.pointer.scroll_page(page_direction(keys[0]) if is_press(keys[0]) else 0)
+        elif any(map(self._pages_scrollback, keys)):
+            for key in keys:
+                if self._pages_scrollback(key):
+                    self._page(key)
+                else:
+                    self._send([key])
         else:
             self._send(keys)
 
@@ -94,7 +99,7 @@ class Controller:
     def _send(self, keys: list[bytes]) -> None:
         self.terminal.gate.send_keys(keys)
         self.pacer.expect_echo()
-        if (self._lines_back or self.terminal.viewport.selection.active) and any(is_press(key[:80]) for key in keys):
+        if (self._lines_back or self.terminal.viewport.selection.active) and any(map(is_press, keys)):
             self.pointer.return_to_live()
 
     def _pages_scrollback(self, key: bytes) -> bool:
@@ -103,9 +108,13 @@ class Controller:
             return False
         return is_shifted(key) or bool(self._lines_back)
 
+    def _page(self, key: bytes) -> None:
+        if is_press(key):
+            self.pointer.scroll_page(page_direction(key))
+
     def _refuse(self, key: bytes) -> None:
-        if direction := page_direction(key):
-            self.pointer.scroll_page(direction if is_press(key) else 0)
+        if page_direction(key):
+            self._page(key)
             return
         for single in [key] if key[:1] == b"\x1b" else map(str.encode, key.decode(errors="replace")[:16]):
             for event in key_events(single):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from textual import events
 from textual.keys import key_to_character
 
@@ -35,10 +37,11 @@ def key_events(data: bytes) -> list[events.Key]:
     chord = parse_chord(data)
     sequence = chord.encode() if chord else data.decode(errors="replace")
     if found := parse_key(sequence):
-        return [event.copy() for event in found if event.key != "<ignore>"]
+        return [event.copy() for event in found if event.key != "<ignore>" and _is_text(event.character)]
     return _with_alt(sequence)
 
 
+@lru_cache(maxsize=256)
 def is_key(data: bytes, name: str) -> bool:
     # Textual reads ESC b as ctrl+left, so the Alt reading is tried as well.
     readings = key_events(data) + _with_alt(data.decode(errors="replace"))
@@ -61,6 +64,11 @@ def _with_alt(sequence: str) -> list[events.Key]:
     if len(sequence) != 2 or sequence[0] != "\x1b":
         return []
     return [events.Key(f"alt+{event.key}", None) for event in parse_key(sequence[1])]
+
+
+def _is_text(character: str | None) -> bool:
+    """A kitty sequence can name half of a surrogate pair, which could never be written out again."""
+    return not any("\ud800" <= letter <= "\udfff" for letter in character or "")
 
 
 def _canonical(name: str) -> frozenset[str]:

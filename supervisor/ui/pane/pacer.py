@@ -6,6 +6,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from supervisor.terminal.ghostty.emulator import Emulator
+
 FRAME_SECONDS = 1 / 60
 LONGEST_HOLD = 1.0
 """An agent that dies in the middle of a synchronised frame must not freeze the pane."""
@@ -18,9 +20,9 @@ _ECHO_PAINTS = 3
 class FramePacer:
     """Paints at once after a pause or a key, at a bounded rate in a flood, and never half a synchronised frame."""
 
-    def __init__(self, paint: Callable[[], None], is_mid_frame: Callable[[], bool]) -> None:
+    def __init__(self, paint: Callable[[], None], emulator: Emulator) -> None:
         self._paint = paint
-        self._is_mid_frame = is_mid_frame
+        self._emulator = emulator
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._holding = False
@@ -31,9 +33,9 @@ class FramePacer:
         self._urgent = _ECHO_PAINTS
 
     def request(self) -> None:
-        if self._is_mid_frame():
+        if self._emulator.is_mid_frame():
             if not self._holding:
-                self._wake_in(LONGEST_HOLD, self._paint_now)
+                self._wake_in(LONGEST_HOLD, self._give_up_on_frame)
                 self._holding = True
         elif self._urgent or (wait := self._next_at - time.monotonic()) <= 0:
             self._paint_now()
@@ -48,6 +50,10 @@ class FramePacer:
     def _wake_in(self, seconds: float, action: Callable[[], None]) -> None:
         self.cancel()
         self._timer = self._loop.call_later(seconds, action)
+
+    def _give_up_on_frame(self) -> None:
+        self._emulator.end_frame()
+        self._paint_now()
 
     def _look_again(self) -> None:
         self._timer, self._next_at = None, 0.0

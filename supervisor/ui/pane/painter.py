@@ -19,6 +19,7 @@ class Painter:
         self._app = widget.app
         self._terminal = terminal
         self._rows: list[str] = []
+        self._size = (0, 0)
         self._cursor: Point | None = None
         self.placement = Placement(widget)
         self.origin = (0, 0)
@@ -29,23 +30,20 @@ class Painter:
         return self.placement.is_on_top(self._app)
 
     def paint(self, display: Display | None, *, show_cursor: bool) -> None:
-        viewport, before, cursor_before = self._terminal.viewport, self._rows, self._cursor
-        rows = self._rows = viewport.rows()
-        self._cursor = viewport.cursor
-        if len(rows) != len(before):
-            before = [""] * len(rows)
-        changed = [y for y, row in enumerate(rows) if row != before[y]]
+        viewport, before, framing = self._terminal.viewport, self._rows, (self._size, self.origin)
+        self._rows, self._size = viewport.rows(), self._terminal.size
+        cursor_moved, self._cursor = self._cursor != viewport.cursor, viewport.cursor
         self.placement.update()
-        region = self.placement.region
-        if region is not None and self._follow_cursor(region):
+        if (region := self.placement.region) is not None:
+            self.origin = self._following_cursor(region)
+        if region is None or framing != (self._size, self.origin):
             self._widget.refresh()
-        elif display is not None and region is not None and self._can_draw_directly(region):
-            if changed or self._cursor != cursor_before:
-                display.draw(self._drawing(changed, region), self.cursor(show_cursor), is_small=len(changed) < 2)
-        elif changed:
-            self._widget.refresh()
-        elif display is not None and self._cursor != cursor_before and self.is_on_top:
-            display.draw("", self.cursor(show_cursor), is_small=True)
+            return
+        changed = [y for y, row in enumerate(self._rows) if row != before[y]]
+        if changed and not (display and self._can_draw_directly(region)):
+            self._widget.refresh(*(Region(0, y - self.origin[1], region.width, 1) for y in changed))
+        elif display and (changed or (cursor_moved and self.is_on_top)):
+            display.draw(self._drawing(changed, region), self.cursor(show_cursor), is_small=len(changed) < 2)
 
     def cursor(self, wanted: bool) -> Point | None:
         """Where the real cursor belongs on the user's terminal."""
@@ -61,29 +59,28 @@ class Painter:
         inside = region is not None and region.contains(x, y)
         return inside and not (covers and any(cover.contains(x, y) for cover in covers))
 
-    def strip(self, y: int, width: int) -> Strip:
+    def strip(self, y: int, width: int, *, for_terminal: bool) -> Strip:
         left, top = self.origin
         row = self._rows[top + y] if top + y < len(self._rows) else ""
-        return strip_of(row).crop_extend(left, left + width, None)
+        region = self.placement.region
+        column = region.x if for_terminal and region is not None and not left else None
+        return strip_of(row, column).crop_extend(left, left + width, None)
 
     def _can_draw_directly(self, region: Region) -> bool:
-        columns, rows = self._terminal.size
+        columns, rows = self._size
         return columns <= region.width and rows <= region.height and not self.placement.covers and self.is_on_top
 
     def _drawing(self, changed: list[int], region: Region) -> str:
         left, top, rows = region.x, region.y + 1, self._rows
         return "".join([f"\x1b[{top + y};{left + 1}H{shifted(rows[y], left) if left else rows[y]}" for y in changed])
 
-    def _follow_cursor(self, region: Region) -> bool:
-        """True if the view has moved."""
-        (columns, rows), before = self._terminal.size, self.origin
+    def _following_cursor(self, region: Region) -> Point:
+        columns, rows = self._size
         if (columns <= region.width and rows <= region.height) or self._terminal.viewport.lines_back:
-            self.origin = (0, 0)
-        else:
-            x, y = self._terminal.cursor
-            left = 0 if x < region.width else _keeping_in_view(x, before[0], region.width, columns)
-            self.origin = left, _keeping_in_view(y, before[1], region.height, rows)
-        return self.origin != before
+            return 0, 0
+        x, y = self._terminal.cursor
+        left = 0 if x < region.width else _keeping_in_view(x, self.origin[0], region.width, columns)
+        return left, _keeping_in_view(y, self.origin[1], region.height, rows)
 
 
 def _keeping_in_view(cursor: int, start: int, visible: int, total: int) -> int:

@@ -47,8 +47,6 @@ class Pointer:
 
     def scroll_page(self, direction: int) -> None:
         emulator = self._terminal.emulator
-        if not direction:
-            return
         if not self._read_only and (emulator.alternate_screen or self._agent_has_mouse()):
             self._terminal.gate.send_report(PAGE_UP if direction < 0 else PAGE_DOWN, scrolls=True)
         else:
@@ -59,6 +57,10 @@ class Pointer:
         self._viewport.scroll_to_live()
         self._viewport.selection.clear()
         self._on_change()
+
+    def stop_edge_scroll(self) -> None:
+        if self._edge_scroll is not None:
+            self._edge_scroll.cancel()
 
     def _agent_has_mouse(self) -> bool:
         return not self._read_only and self._terminal.emulator.tracks_mouse and not self._viewport.lines_back
@@ -87,8 +89,7 @@ class Pointer:
         self._on_change()
 
     def _drag(self, mouse: Mouse) -> None:
-        if self._edge_scroll is not None:
-            self._edge_scroll.cancel()
+        self.stop_edge_scroll()
         if not mouse.moved or mouse.button != 0:  # A release outside the window may never be reported.
             self._selecting = False
             if text := self._viewport.selection.text():

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from rich.color import Color
-from rich.segment import Segment
+from rich.segment import ControlType, Segment
 from rich.style import Style
 from textual.strip import Strip
 
@@ -28,8 +28,15 @@ _GROUNDS = {"3": "color", "9": "color", "4": "bgcolor", "10": "bgcolor"}
 
 
 @lru_cache(maxsize=256)
-def strip_of(row: str) -> Strip:
-    return Strip([Segment(run.text, _style(run.style, run.link)) for run in runs(row)])
+def strip_of(row: str, column: int | None) -> Strip:
+    """Given the row's column on a real terminal, what follows an emoji is put in its place there."""
+    segments = []
+    for run in runs(row):
+        segments.append(Segment(run.text, _style(run.style, run.link)))
+        if run.next_column and column is not None:
+            move = [(ControlType.CURSOR_MOVE_TO_COLUMN, column + run.next_column - 1)]
+            segments.append(Segment(f"\x1b[{column + run.next_column}G", None, move))
+    return Strip(segments)
 
 
 @lru_cache(maxsize=1024)

@@ -142,13 +142,16 @@ class Pane(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         width = self.size.width
-        strip = self._controller.painter.strip(y, width) if self._controller else Strip.blank(width)
+        if self._controller is None:
+            return Strip.blank(width)
+        strip = self._controller.painter.strip(y, width, for_terminal=self._driver is not None)
         # With no real terminal behind the pane, the theme stands in for its default colours.
         return strip if self._driver else strip.apply_style(self.rich_style)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._driver is None:
+        if self._driver is None or self._controller is None:
             return super().render_lines(crop)
+        self._controller.painter.placement.update()
         mark_painted(self)  # Textual's cache would go stale, and its filters would change the agent's colours.
         return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
 
