@@ -85,6 +85,8 @@ def test_an_install_is_found(command, expected):
         "pip install -r requirements.txt",
         "pip freeze > requirements.txt && pip install -r requirements.txt",
         "cat package.json && npm install",
+        "ruff check --config pyproject.toml && uv run pytest",
+        "node -p \"require('./package.json').version\" && npm ci",
         "sed -n 1,5p Cargo.toml; cargo build",
         "npm install && echo a >> requirements.txt",
     ],
@@ -108,6 +110,8 @@ def test_no_install(command):
         "npm pkg set dependencies.a=1 && npm install",
         "jq '.dependencies.a=\"1\"' package.json > t && mv t package.json && yarn",
         "python -c \"open('pyproject.toml','a').write(x)\" && uv sync",
+        "perl -pi -e 's/a/b/' Gemfile; bundle install",
+        "npm i;" * 101,
         "echo 'rand = \"0.8\"' >> Cargo.toml && cargo build",
         "f() { f; }; f; pip install a",
         "pip install a; " + "x" * 10_000_000,
@@ -154,6 +158,11 @@ def test_an_install_from_a_manifest_needs_what_that_lists(command, expected):
         "web/package.json": ["d"],
     }
     assert names(command, declared) == expected.split()
+
+
+def test_a_scratch_file_is_not_the_projects_manifest_of_that_name():
+    (need,) = needs_of("pip install -r /tmp/requirements.txt", {"requirements.txt": ["a"]})
+    assert need.unknown
 
 
 PIECES = [

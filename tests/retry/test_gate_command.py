@@ -73,7 +73,8 @@ def test_other_keys_are_kept(project):
 
 
 @pytest.mark.parametrize(
-    "content", [b'{"failureHistory": {', b"[]", b'{"failureHistory": []}', b'{"failureHistory": {"a": {"count": NaN}}}']
+    "content",
+    [b'{"failureHistory": {', b"", b"[]", b'{"failureHistory": []}', b'{"failureHistory": {"a": {"count": NaN}}}'],
 )
 def test_a_corrupt_state_is_set_aside_and_never_overwritten(project, content):
     for number in (1, 2):

@@ -43,6 +43,10 @@ def test_a_stale_completed_list_excuses_nothing():
     assert check(["a"] * 3, completedToday=["a"], briefing=["b"]).status == "IMPASSE"
 
 
+def test_spellings_of_one_name_are_one_task():
+    assert check(["Caf\u00e9  menu", "cafe\u0301 menu", "Caf\u00e9 menu."]).status == "IMPASSE"
+
+
 def test_entries_may_be_objects():
     assert check([{"task": "a"}, {"title": "A"}, {"task": None}, {"name": "a", "at": 1}]).status == "IMPASSE"
 

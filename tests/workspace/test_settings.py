@@ -119,7 +119,7 @@ def test_what_a_project_loosens_is_shown_and_what_it_tightens_is_not(project):
         ("strict = 1", "strict must be true or false, not 1"),
         ("headless.on_hold = 'stop'", 'must be "exit" or "wait", not "stop"'),
         ("library.allow = 'rich'", 'must be a list of strings, not "rich"'),
-        ("ui.keys = {menu = 1}", "must be a table of strings"),
+        ("ui.keys = {menu = 1}", 'must be a table of strings, not a table whose "menu" is not a string'),
         ("intern = false", "intern must be a table with the keys enabled, "),
         ("alerts.command = 'say \"'", "cannot be split into words"),
         ("[intern\n", "not valid TOML"),

@@ -10,7 +10,7 @@ from supervisor.core.library.managers import MANAGERS
 from supervisor.core.library.packages import Ecosystem, Package
 from supervisor.core.library.shell import ShellCommand, TooInvolvedError, commands_in
 from supervisor.core.library.specs import is_unresolved
-from supervisor.core.library.wrappers import SHELLS, WRAPPERS
+from supervisor.core.library.wrappers import WRAPPERS
 
 Declared = Mapping[str, Sequence[str]]
 
@@ -18,12 +18,16 @@ Declared = Mapping[str, Sequence[str]]
 MENTIONS_MANAGER = re.compile(rf"(?:\b|-m)(?:{'|'.join(MANAGERS)})(?![a-z])", re.IGNORECASE)
 # A file's name inside a script or an argument: "package.json" in "open('package.json', 'w')".
 FILE_NAME = re.compile(r"[\w./-]+")
-READ_ONLY_PROGRAMS = frozenset(
-    {
-        *("cat", "ls", "head", "tail", "grep", "rg", "wc", "diff", "test", "stat", "file", "find", "echo", "printf"),
-        *("jq", "git", "rm", "touch", "sort", "cut", "tee", "cd", "eval", "pip-compile", *SHELLS, *WRAPPERS, *MANAGERS),
-    }
-)
+# What a one-off script says when it changes a file: "writeFileSync", "json.dump(", "open(path, 'a')".
+WRITES_FILE = re.compile(r"""write|appendFile|dump\(|, ?["'][wa]\+?["']""", re.IGNORECASE)
+# A file straight in the temporary folder, which is no project's root: "/tmp/requirements.txt".
+SCRATCH_FILE = re.compile(r"(?:/tmp|/var/tmp|\$\{?TMPDIR\}?)/[^/]+")
+INTERPRETERS = ("python", "node", "ruby", "deno")
+IN_PLACE_EDITORS = ("sed", "gsed", "perl", "awk", "gawk", "yq", "tomlq")
+FILE_WRITERS = ("sponge", "patch", "ed", "ex", "curl", "wget", "dasel")
+# The option that makes one of those edit in place: "-i.bak", "-pi", "--in-place".
+IN_PLACE = re.compile(r"-[A-Za-z0-9]{0,4}i|--in-?place")
+MOST_INSTALLS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +45,19 @@ def needs_of(script: str, declared: Declared) -> list[Need]:
     if not MENTIONS_MANAGER.search(script):
         return []
     try:
-        commands = commands_in(script)
+        return _needs(commands_in(script), declared)
     except TooInvolvedError:
-        return [_unknown(Ecosystem.PYTHON, "whatever this command installs, which is too involved to follow")]
+        return [_unknown(Ecosystem.PYTHON, "whatever a script too involved to follow asks for")]
+
+
+def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[Need]:
+    installs = [(index, install) for index, command in enumerate(commands) if (install := install_of(command))]
+    if len(installs) > MOST_INSTALLS:
+        raise TooInvolvedError
     needs: dict[tuple[Ecosystem, str], Need] = {}
-    for index, command in enumerate(commands):
-        if install := install_of(command):
-            for need in (*_named(install), *_listed(install, declared, commands[:index], command.stdin)):
-                needs.setdefault(need.package.key, need)
+    for index, install in installs:
+        for need in (*_named(install), *_listed(install, declared, commands[:index], commands[index].stdin)):
+            needs.setdefault(need.package.key, need)
     return list(needs.values())
 
 
@@ -88,6 +97,8 @@ def _reads(install: Install, manifest: str) -> bool:
 
 def _same_file(one: str, other: str) -> bool:
     """The shell's folder is not known, so either may be the end of the other."""
+    if SCRATCH_FILE.fullmatch(one):
+        return one == other
     one, other = ("/" + path.rpartition("../")[2].removeprefix("./").lstrip("/") for path in (one, other))
     return one.endswith(other) or other.endswith(one)
 
@@ -101,20 +112,19 @@ def _edits(command: ShellCommand, also: Sequence[str]) -> Iterator[tuple[str, st
         yield "go.mod", None
     # A package manager prints only what is installed or declared already: `pip freeze`, `uv export`.
     text = "" if command.program in (*MANAGERS, *WRAPPERS, "python") and "-c" not in command.words else command.output
-    touched = [(path, text) for path in command.writes] + [(path, None) for path in _mentioned(command)]
+    touched = [(path, text) for path in command.writes] + [(path, None) for path in _rewritten(command)]
     yield from (edit for edit in touched if is_manifest(edit[0]) or edit[0] in also)
 
 
-def _mentioned(command: ShellCommand) -> list[str]:
-    words = command.words
-    in_place = any(word.startswith(("-i", "-Ei", "--in-place")) for word in words)
-    if command.program in READ_ONLY_PROGRAMS or "-m" in words[:2] or (command.program == "sed" and not in_place):
-        return []
-    if command.program in ("cp", "mv"):
-        return [words[-1]]
-    if command.program == "python" and words[1:2] == ("setup.py",):
-        return []
-    return FILE_NAME.findall(" ".join((*words[1:], command.stdin or "")))
+def _rewritten(command: ShellCommand) -> list[str]:
+    """The files that a command may change by itself, and not through a redirect."""
+    program, arguments = command.program, command.words[1:]
+    if program in ("cp", "mv", "ln"):
+        return list(arguments[-1:])
+    text = " ".join((*arguments, command.stdin or ""))
+    in_place = program in IN_PLACE_EDITORS and any(map(IN_PLACE.match, arguments))
+    writes = in_place or program in FILE_WRITERS or (program in INTERPRETERS and WRITES_FILE.search(text))
+    return FILE_NAME.findall(text) if writes else []
 
 
 def _written(path: str, text: str | None) -> list[Need]:

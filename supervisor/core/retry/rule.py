@@ -7,7 +7,7 @@ from supervisor.core.events import CallKind, Event, NewConversation, SubagentEnd
 from supervisor.core.limits import Limits
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.reading.turn import ReadTurn
-from supervisor.core.retry.categories import excerpt, scanned_part
+from supervisor.core.retry.categories import GENERAL, excerpt, scanned_part
 from supervisor.core.retry.packet import FailureCount, category_of, fix_packet
 from supervisor.core.retry.verdicts import CategoryCleared, CategoryFailed
 from supervisor.core.rules.base import Rule, Scene
@@ -59,7 +59,8 @@ class RetryGate(Rule):
     def _count(self, category: str, read: ReadStep) -> Iterator[Verdict]:
         count = self._counts[category] = self._counts.get(category, 0) + 1
         error = _error(read)
-        last_error = excerpt(error, category)
+        # With no pattern to point at the error, the end of the output is often something else.
+        last_error = read.failure.line if read.failure and category == GENERAL else excerpt(error, category)
         yield CategoryFailed(category, last_error)
         if count == self.limits.retry_gate.max_retries:
             failures = FailureCount(category, count, one_line(last_error, 200))

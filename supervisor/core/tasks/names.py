@@ -1,6 +1,7 @@
 """When two selections are of the same task."""
 
 import re
+import unicodedata
 
 from supervisor.core.text import one_line
 
@@ -16,7 +17,7 @@ HOOK_HEADING = re.compile(r"\w{1,20} hook feedback:\s*+(?:\[[^\n]{0,300}?\]: )?"
 
 
 def task_key(name: str) -> str:
-    return " ".join(name[:LONGEST_COMPARED].casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name[:LONGEST_COMPARED]).casefold().split()).removesuffix(".")
 
 
 def prompt_key(prompt: str) -> str:

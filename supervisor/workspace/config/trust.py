@@ -120,6 +120,8 @@ PROJECT_TRUST: Mapping[str, Trust] = {
     "loop.forget_after": AtLeast(10),
     "loop.streak_nudge_at": AtMost(20),
     "loop.streak_hold_at": AtMost(20),
+    "loop.spawn_nudge_at": AtMost(50),
+    "loop.spawn_hold_at": AtMost(50),
     "loop.exempt_commands": NarrowPatterns(),
     "impasse.lookback": AtLeast(5),
     "impasse.alert_at": AtMost(80),

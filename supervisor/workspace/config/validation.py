@@ -51,8 +51,12 @@ def _words(command: str, where: str) -> tuple[str, ...]:
 
 def _describe(value: object) -> str:
     # A nested value is not spelled out: YAML aliases can make it enormous.
-    if isinstance(value, list | dict):
-        return f"this {'list' if isinstance(value, list) else 'table'}"
+    if isinstance(value, dict):
+        odd = next((key for key, item in value.items() if not isinstance(item, str)), None)
+        return "a table" if odd is None else f"a table whose {_describe(odd)} is not a string"
+    if isinstance(value, list):
+        odd = next((number for number, item in enumerate(value, 1) if not isinstance(item, str)), None)
+        return "a list" if odd is None else f"a list whose item {odd} is not a string"
     return spell(value)[:LONGEST_SHOWN]
 
 

@@ -104,7 +104,7 @@ def _try_lock(descriptor: int) -> bool:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    document = json.loads(text) if text.strip() else {}
+    document = json.loads(text)
     if not isinstance(document, dict):
         raise ValueError("the top level is not an object")
     if document.get(HISTORY) is None:
