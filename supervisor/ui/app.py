@@ -54,6 +54,7 @@ class SupervisorApp(App[None], inherit_bindings=False):
 
     def follow_session(self) -> None:
         context, stage = self.context, self.main.stage
+        was_held = context.snapshot.status.hold is not None
         with context.surviving("screen"):
             context.snapshot = context.view.snapshot()
         if context.snapshot.state is State.ENDED and context.view.role is not Role.REPLAY:
@@ -64,6 +65,8 @@ class SupervisorApp(App[None], inherit_bindings=False):
         if isinstance(stage, ReplayStage):
             stage.redraw()
         elif isinstance(stage, Pane):
+            if was_held and not context.snapshot.status.hold:
+                _return_to_live(stage)
             with context.surviving("terminal alerts"):
                 self._alerts.follow(context.snapshot.alert, stage)
 
@@ -96,6 +99,8 @@ class SupervisorApp(App[None], inherit_bindings=False):
 
     def action_do(self, name: str) -> None:
         self.actions.run(name)
+        # At once: the next key may depend on what this one changed.
+        self.follow_session()
 
     def action_open_entry(self, number: int) -> None:
         self.actions.open_feed(number)
@@ -108,7 +113,7 @@ class SupervisorApp(App[None], inherit_bindings=False):
         if self.context.view.role is not Role.OWNER and key == "ctrl+c":
             name = "quit"
         if name:
-            self.actions.run(name)
+            self.action_do(name)
         elif self.context.view.role is Role.WATCHER and self.screen is self.main:
             self.main.tell("You are watching: keys do not reach the agent.")
         return name is not None
@@ -148,3 +153,11 @@ class SupervisorApp(App[None], inherit_bindings=False):
         if isinstance(self.main.stage, Pane):
             self._alerts.follow(None, self.main.stage)
         self.exit()
+
+
+def _return_to_live(pane: Pane) -> None:
+    """Someone who scrolled back to read during a hold now wants to see what the agent does."""
+    viewport = pane.terminal.viewport
+    if viewport.lines_back:
+        viewport.scroll(viewport.lines_back - 1)
+        pane.scroll_page(1)  # The last line goes through the pane, so that it repaints.

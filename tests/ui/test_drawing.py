@@ -60,9 +60,9 @@ def test_elapsed_time_stops_at_the_end():
 
 
 def test_the_sparkline_climbs_while_stalled_and_drops_on_progress():
-    turns = (TurnKind.STALLED, TurnKind.NEUTRAL, TurnKind.STALLED, TurnKind.PROGRESS)
-    assert sparkline(turns, 10).plain == "▂▂▃▁"
-    assert sparkline(turns, 2).plain == "▃▁"
+    turns = (TurnKind.STALLED, TurnKind.PROVISIONAL, TurnKind.STALLED, TurnKind.PROGRESS, TurnKind.STALLED)
+    assert sparkline(turns, 10).plain == "▃▁▄▁▃"
+    assert sparkline(turns, 2).plain == "▁▃"
 
 
 def test_the_feed_keeps_its_newest_entries():

@@ -162,6 +162,20 @@ def test_a_watcher_sees_the_pane_survives_a_crash_of_the_screen_and_leaves_with_
         assert terminal.wait_exit() == 0
 
 
+def test_a_release_ends_a_look_at_the_scrollback(start):
+    terminal = start("run", "--", "sh", "-c", "seq 1000 1500; cat")
+    terminal.wait_for("1500")
+    terminal.send(f"{MENU}h")
+    terminal.wait_for(READY)
+    terminal.send("\x1b")
+    terminal.wait_for("shows the report")
+    terminal.send("\x1b[5~" * 3)
+    terminal.wait_for("scrolled back")
+    terminal.send(f"{MENU}r\x07")
+    terminal.wait_gone("scrolled back")
+    terminal.wait_for("1500")
+
+
 def test_no_color_draws_the_panels_and_the_report_without_colour(start):
     terminal = start("--theme", "dark", "run", "--", "cat", NO_COLOR="1")
     terminal.wait_for("Since progress")

@@ -2,6 +2,7 @@
 
 from textual.content import Content
 
+from supervisor.core.limits import ImpasseLimits
 from supervisor.core.status import Gauge, Status
 from supervisor.core.verdicts import TurnKind
 from supervisor.session.view import Snapshot
@@ -16,7 +17,7 @@ SPARK_STYLES = {
     TurnKind.NEUTRAL: "$muted",
     TurnKind.STALLED: "$warning",
 }
-IMPASSE_FROM = 50
+IMPASSE_FROM = ImpasseLimits().alert_at
 
 
 def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
@@ -64,11 +65,11 @@ def totals(snapshot: Snapshot, now: float) -> Content:
 
 
 def sparkline(turns: tuple[TurnKind, ...], width: int) -> Content:
-    """A mark a turn. It climbs with each stalled turn and drops on progress."""
-    marks, height = [], 0
+    """A mark a turn. Each stalled one stands taller than the last, until there is progress."""
+    marks, stalled = [], 0
     for kind in turns:
-        if kind is not TurnKind.NEUTRAL:
-            height = min(height + 1, len(SPARKS) - 1) if kind is TurnKind.STALLED else 0
+        stalled = 0 if kind is TurnKind.PROGRESS else stalled + (kind is TurnKind.STALLED)
+        height = min(stalled + 1, len(SPARKS) - 1) if kind is TurnKind.STALLED else 0
         marks.append((SPARKS[height], SPARK_STYLES[kind]))
     return Content.assemble(*marks[-width:]).simplify()
 
@@ -107,7 +108,7 @@ def _without_limit(status: Status) -> Content:
 def _impasse(status: Status, word: bool = True) -> Content:
     score = status.impasse_score
     if score >= IMPASSE_FROM:
-        return styled(f"{score} impasse ▲" if word else f"{score} ▲", "bold $warning")
+        return styled(f"{score} high ▲" if word else f"{score} ▲", "bold $warning")
     return Content(str(score)) + muted(" clear" if word else "")
 
 
