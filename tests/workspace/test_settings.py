@@ -111,7 +111,7 @@ def test_what_a_project_loosens_is_shown_and_what_it_tightens_is_not(project):
     ("text", "message"),
     [
         ("[intern]\nmax_turn = 3", "intern.max_turn is not a setting. Did you mean intern.max_turns? Allowed here: "),
-        ("max-turns = 3", "Did you mean intern.max_turns?"),
+        ("max-turn = 3", "Did you mean intern.max_turns?"),
         ("[alert]", "Did you mean alerts?"),
         ("intern.max_turns = '3'", 'intern.max_turns must be a whole number from 1, not "3"'),
         ("intern.max_turns = true", "must be a whole number from 1, not true"),

@@ -1,5 +1,6 @@
 """Lists the commands that a shell script would run, in order. Quoted text and comments are not commands."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 
 MAX_SCRIPT = 1_000_000
 MAX_WORK = 50_000
+# The parser's time grows with the square of a broken pipeline's length.
+MAX_PIPES = 1_000
+# Valid Bash that the parser cannot read: "cat <<EOF > notes.txt; make".
+SEMICOLON_AFTER_HEREDOC = re.compile(r"""(<<-? ?["']?\w{1,40}["']?[^;\n]{0,200});""")
 BRANCHES = ("if_statement", "case_statement")
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 WORDS = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion", "command_name")
@@ -55,6 +60,18 @@ def commands_in(script: str) -> list[ShellCommand]:
     return reader.commands
 
 
+def _parse(script: str) -> "Node":
+    from tree_sitter import Parser
+
+    if any(line.count("|") > MAX_PIPES for line in script.split("\n")):
+        raise TooInvolvedError
+    parser = Parser(_bash())
+    root = parser.parse(script.encode(errors="replace")).root_node
+    if root.has_error and (mended := SEMICOLON_AFTER_HEREDOC.sub(r"\1 && ", script)) != script:
+        return parser.parse(mended.encode(errors="replace")).root_node
+    return root
+
+
 @cache
 def _bash() -> "Language":
     import tree_sitter_bash
@@ -72,10 +89,8 @@ class _Reader:
     work: int = 0
 
     def read(self, script: str) -> None:
-        from tree_sitter import Parser
-
         self._spend(len(script) * MAX_WORK // MAX_SCRIPT)
-        self._visit(Parser(_bash()).parse(script.replace("\r\n", "\n").encode(errors="replace")).root_node)
+        self._visit(_parse(script.replace("\r\n", "\n")))
 
     def _spend(self, work: int) -> None:
         self.work += work

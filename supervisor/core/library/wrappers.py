@@ -27,9 +27,9 @@ WRAPPERS: Mapping[str, str] = {
     **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "hatch run", "pipx run", "pixi run", "rye run"), ""),
     **dict.fromkeys(("bundle exec", "pyenv exec", "rbenv exec", "asdf exec", "mise exec"), ""),
 }
-SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
-# What a wrapper takes besides options: the "CI=1" of env, the "5m" of timeout.
-WRAPPER_OPERAND = re.compile(r"\w+=.*|[\d.]+[smhd]?", re.DOTALL)
+SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish", "su"})
+# What a wrapper takes besides options: the "CI=1" of env, the "5m" of timeout, the "{" of time, the "node@20" of mise.
+WRAPPER_OPERAND = re.compile(r"\w+=.*|[\d.]+[smhd]?|\{|(?:node|python|ruby|go|rust)@[\w.]+", re.DOTALL)
 # A version on a program's name: "pip3.12", "pnpm@9".
 PROGRAM_VERSION = re.compile(r"(?:(?<![\d.])[\d.]{1,8}|@[\w.^]{1,20})?(?:\.exe|\.cmd)?$")
 # A program that is looked up first: "$(which pip)".
@@ -49,13 +49,12 @@ def program_of(word: str) -> str:
 def unwrap(words: Sequence[str], stdin: str | None) -> list[str] | None:
     """The command that a wrapper runs, or None if this is no wrapper."""
     program = program_of(words[0])
-    if program.startswith("py") or words[0].startswith("$"):
-        for index, word in enumerate(words[1:5], 1):
-            if word.startswith("-m"):
-                return [module for module in (word[2:], *words[index + 1 :]) if module]
+    if (program in ("python", "py", "pypy") or words[0].startswith("$")) and (module := _module_command(words)):
+        return module
     for name in (" ".join([program, *words[1:2]]), program):
         if name in WRAPPERS:
             inner = _after_options(words[len(name.split()) :], WRAPPERS[name].split())
+            inner[:1] = " ".join(inner[:1]).split() if "-S" in words else inner[:1]  # env -S 'pip install x'
             return _with_input(words, inner, stdin) if program == "xargs" else inner
     return None
 
@@ -71,6 +70,16 @@ def shell_script(words: Sequence[str], stdin: str | None) -> tuple[str, Sequence
             script, *arguments = _after_options(words[index + 1 :], ["-o"], operands=False) or [""]
             return script, arguments[1:]
     return (stdin, ()) if stdin else None
+
+
+def _module_command(words: Sequence[str]) -> list[str]:
+    """What follows the "-m" of `python -I -m pip install x`."""
+    for index, word in enumerate(words[1:], 1):
+        if word.startswith("-m"):
+            return [each for each in (word[2:], *words[index + 1 :]) if each]
+        if not word.startswith("-") and words[index - 1] not in ("-W", "-X"):
+            break
+    return []
 
 
 def _after_options(words: Sequence[str], valued: Sequence[str], operands: bool = True) -> list[str]:

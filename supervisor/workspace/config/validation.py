@@ -67,7 +67,10 @@ def _names_under(prefix: str) -> list[str]:
 def _advice(name: str, ours: str, theirs: str) -> str:
     names = _names_under(ours)
     wanted = name[:LONGEST_SHOWN].lower().replace("-", "_")
-    misplaced = [key for key in catalogue() if key.endswith(f".{wanted}") and wanted not in names and ours == theirs]
-    guesses = misplaced or [theirs + close for close in get_close_matches(wanted, names, n=1)]
+    # In our own files, the key may also belong to another table.
+    keys = [*(theirs + each for each in names), *(catalogue() if ours == theirs else ())]
+    closest = get_close_matches(wanted, [key.rpartition(".")[2] for key in keys], n=1)
+    guesses = [theirs + each for each in closest if each in names]
+    guesses = guesses or [key for key in keys if key.rpartition(".")[2] in closest]
     guess = f"Did you mean {' or '.join(guesses)}? " if guesses else ""
     return f"{guess}Allowed here: {', '.join(names)}."
