@@ -1,0 +1,76 @@
+"""Keeps a held Codex from calling the model.
+
+A waiting hook is not enough: in code mode the script around it yields, and the model is called again. So the turn
+is ended with Esc. Where Esc would answer a dialog, cannot be typed, or leaves a subagent running, Codex is stopped.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+from supervisor.agents.keyboard import eventually
+from supervisor.agents.screen.freezer import Freezer
+
+LOOK_SECONDS = 0.05
+# A second Esc on an idle prompt would begin to edit the previous message.
+ESCAPE_SECONDS = 3.0
+ESCAPE_ATTEMPTS = 2
+# The prompt is missing for a moment while a frame is drawn.
+PATIENCE_SECONDS = 0.2
+
+
+class Brake:
+    def __init__(self, may_call_model: Callable[[], bool], press_escape: Callable[[], bool], freezer: Freezer) -> None:
+        """`press_escape` gives False if that is not safe now."""
+        self.pressed_escape = False
+        self.has_stopped_it = False
+        self._may_call_model, self._press_escape, self._freezer = may_call_model, press_escape, freezer
+        self._watch: asyncio.Task[None] | None = None
+
+    def apply(self) -> None:
+        if not self._watch:
+            self._watch = asyncio.create_task(self._keep_still())
+
+    async def ease(self) -> None:
+        """Waits for a turn that is being ended, and then lets a new one begin."""
+        while self._watch and not self._watch.done() and self._may_call_model():
+            await asyncio.sleep(LOOK_SECONDS)
+        self._stop_watching()
+
+    def lift(self) -> None:
+        self._stop_watching()
+        self.pressed_escape = False
+        if self.has_stopped_it:
+            self.has_stopped_it = False
+            self._freezer.thaw()
+
+    def let_end(self) -> None:
+        self._stop_watching()
+        if self.has_stopped_it:
+            self._freezer.thaw_to_end()
+
+    def _stop_watching(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+        self._watch = None
+
+    async def _keep_still(self) -> None:
+        while not self.has_stopped_it:
+            if self._may_call_model() and not await self._end_turn():
+                self.has_stopped_it = True
+                self._freezer.freeze()
+            await asyncio.sleep(LOOK_SECONDS)
+
+    async def _end_turn(self) -> bool:
+        for _ in range(ESCAPE_ATTEMPTS):
+            if not await eventually(self._still_or_escaping, PATIENCE_SECONDS):
+                return False
+            if await eventually(lambda: not self._may_call_model(), ESCAPE_SECONDS):
+                return True
+        return False
+
+    def _still_or_escaping(self) -> bool:
+        if not self._may_call_model():
+            return True
+        pressed = self._press_escape()
+        self.pressed_escape |= pressed
+        return pressed

@@ -1,0 +1,121 @@
+"""The extension that brings our hooks into Gemini CLI, which has no way to take hooks for one launch.
+
+It is two small files that name nothing of this install, so it stays harmless after an upgrade or a removal.
+"""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.agents.base import LaunchError
+from supervisor.transcripts.fields import as_text, embedded_object
+
+NAME = "supervise"
+# Gemini CLI never filters a variable with its own prefix out of a hook's environment.
+SCRIPT_VARIABLE = "GEMINI_CLI_SUPERVISE_HOOK"
+NESTED_VARIABLE = "GEMINI_CLI"
+"""Gemini CLI sets it for the commands that it runs."""
+
+# A hook that times out lets the agent run, so this must outlast any hold: 23 days, the most that a timer holds.
+TIMEOUT_MILLISECONDS = 2_000_000_000
+LINK_SECONDS = 120
+
+# If we are gone, these stop the agent. On the others, blocking would hide a result or send it back to work.
+FAIL_CLOSED = ("BeforeAgent", "BeforeModel", "BeforeTool")
+HOOKS = ("SessionStart", *FAIL_CLOSED, "AfterTool", "AfterAgent", "Notification")
+
+
+def command(hook: str) -> str:
+    unsupervised = f'[ -z "${SCRIPT_VARIABLE}" ] || [ -n "${NESTED_VARIABLE}" ]'
+    relay = f'sh "${SCRIPT_VARIABLE}" "{hook}/$PPID" || {"exit 2" if hook in FAIL_CLOSED else "true"}'
+    return f"if {unsupervised}; then cat >/dev/null; else {relay}; fi"
+
+
+def files() -> dict[str, object]:
+    description = "Lets `supervise gemini` follow and hold this agent. It does nothing in any other launch."
+    hooks = {
+        hook: [
+            {"hooks": [{"type": "command", "name": NAME, "command": command(hook), "timeout": TIMEOUT_MILLISECONDS}]}
+        ]
+        for hook in HOOKS
+    }
+    return {
+        "gemini-extension.json": {"name": NAME, "version": "1.0.0", "description": description},
+        "hooks/hooks.json": {"hooks": hooks},
+    }
+
+
+def gemini_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home()) / ".gemini"
+
+
+@dataclass(frozen=True)
+class Extension:
+    env: Mapping[str, str]
+
+    @property
+    def folder(self) -> Path:
+        """Beside Gemini's own files, so that the link cannot outlive its target."""
+        return gemini_folder(self.env) / "supervise-extension"
+
+    @property
+    def entry(self) -> Path:
+        """Where Gemini CLI records the link."""
+        return gemini_folder(self.env) / "extensions" / NAME
+
+    @property
+    def is_linked(self) -> bool:
+        try:
+            record = embedded_object((self.entry / ".gemini-extension-install.json").read_text("utf-8-sig", "replace"))
+            return Path(as_text(record.get("source"))).resolve() == self.folder.resolve()
+        except (OSError, ValueError):
+            return False
+
+    def write(self) -> None:
+        """Brings the files up to date."""
+        try:
+            for name, content in files().items():
+                _write_if_changed(self.folder / name, json.dumps(content, indent=2) + "\n")
+        except OSError as error:
+            raise LaunchError(f"{error.filename or self.folder} cannot be written: {error.strerror}.") from None
+
+    def link(self) -> None:
+        """Call it only once the user has agreed."""
+        if self.entry.exists() and not self.is_linked:
+            raise LaunchError(f"Gemini CLI has another extension named {NAME}. Remove it first: {self.entry}")
+        self.write()
+        if not self.is_linked:
+            self._run_gemini("link", str(self.folder), "--consent", then_linked=True)
+
+    def remove(self) -> None:
+        if self.is_linked and shutil.which("gemini", path=self.env.get("PATH")):
+            self._run_gemini("uninstall", NAME, then_linked=False)
+        elif self.is_linked:
+            shutil.rmtree(self.entry, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _run_gemini(self, *args: str, then_linked: bool) -> None:
+        argv = ["gemini", "extensions", *args]
+        try:
+            done = subprocess.run(
+                argv, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=LINK_SECONDS
+            )
+            said = (done.stderr or done.stdout).decode(errors="replace").strip().rpartition("\n")[2]
+        except (OSError, subprocess.TimeoutExpired) as error:
+            said = str(error)
+        if self.is_linked != then_linked:
+            printable = "".join(filter(str.isprintable, said[:400]))
+            raise LaunchError(f"`gemini extensions {args[0]}` failed: {printable or 'it gave no reason'}")
+
+
+def _write_if_changed(path: Path, text: str) -> None:
+    """Another Gemini CLI may be starting, and must not find half a file."""
+    if path.is_file() and path.read_text(errors="replace") == text:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    draft.write_text(text)
+    draft.replace(path)

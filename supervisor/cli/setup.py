@@ -1,0 +1,55 @@
+"""`supervise setup`."""
+
+import os
+import shutil
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.options import CommandError
+
+if TYPE_CHECKING:
+    from supervisor.agents.gemini.extension import Extension
+
+
+@click.command(epilog="\b\nExamples:\n  supervise setup gemini --yes\n  supervise setup gemini --remove")
+@click.argument("agent", type=click.Choice(["gemini"]), metavar="gemini")
+@click.option("-y", "--yes", is_flag=True, help="Link without asking.")
+@click.option("--remove", is_flag=True, help="Undo the link and delete the extension.")
+def setup(agent: str, yes: bool, remove: bool) -> None:
+    """Link Gemini CLI to supervise, once.
+
+    Gemini CLI takes hooks only from an extension. Ours does nothing outside `supervise gemini`. No other agent needs
+    setting up.
+    """
+    from supervisor.agents.base import LaunchError
+    from supervisor.agents.gemini.extension import Extension
+
+    extension = Extension(os.environ)
+    try:
+        click.echo(_remove(extension) if remove else _link(extension, yes))
+    except LaunchError as error:
+        raise CommandError(str(error)) from None
+
+
+def _remove(extension: "Extension") -> str:
+    was_linked = extension.is_linked
+    extension.remove()
+    return "Removed the link and the extension." if was_linked else "Gemini CLI was not linked."
+
+
+def _link(extension: "Extension", agreed: bool) -> str:
+    from supervisor.agents.gemini import consent
+    from supervisor.agents.gemini.agent import Gemini
+
+    if extension.is_linked:
+        extension.write()
+        return "Gemini CLI is already linked."
+    if not shutil.which(Gemini.program):
+        raise CommandError(f"{Gemini.program} is not installed. Install it with: {Gemini.install_hint}")
+    if not agreed and not consent.can_ask():
+        raise CommandError("There is no terminal to ask on. To agree to the link, add --yes.")
+    if not agreed and not consent.agrees_to_link(extension):
+        return "Nothing was changed."
+    extension.link()
+    return "Linked. Run it with: supervise gemini"
