@@ -1,9 +1,9 @@
 """The main agent or one subagent, with the counters that are its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from supervisor.core.events import MAIN, Compaction, Event, Prose, Stop, Turn
+from supervisor.core.events import MAIN, Compaction, Event, Prose, Stop, SubagentStart, Turn
 from supervisor.core.goal import Goal
 from supervisor.core.impasse.window import Window
 from supervisor.core.limits import Limits
@@ -12,7 +12,7 @@ from supervisor.core.reading.ledger import Ledger
 from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.turn import ReadTurn, TurnReader
 from supervisor.core.recent import Recent
-from supervisor.core.report.build import stuck_report
+from supervisor.core.report.build import FAILING_WIDTH, stuck_report
 from supervisor.core.report.trail import Trail
 from supervisor.core.rules.base import Rule
 from supervisor.core.text import one_line
@@ -37,13 +37,14 @@ class Actor:
     def __init__(self, actor: str, limits: Limits, orders: Orders, rules: list[Rule]) -> None:
         self.actor = actor
         self.rules = rules
-        self.name = ""
+        self._name = one_line(actor, 24)
         self.window = Window(limits.impasse)
         self._limits = limits
         self._orders = orders
         self._reader = TurnReader(limits, orders.ignored)
         self._trail = Trail()
         self._in_episode = False
+        self._held_mark = ""
 
     @property
     def goal(self) -> str:
@@ -58,22 +59,32 @@ class Actor:
         return self._reader.ledger
 
     def report(self, rule: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
-        title = rule if self.actor == MAIN else f"{rule} (subagent {one_line(self.name or self.actor, 24)})"
-        return stuck_report(title, self.goal, self._trail, None if failing else self.main_failure(), failing, options)
+        report = stuck_report(rule, self.goal, self._trail, None if failing else self.main_failure(), failing, options)
+        if self.actor == MAIN:
+            return report
+        failing = f"In the subagent {self._name}: {report.failing}"
+        return replace(report, failing=one_line(failing, FAILING_WIDTH))
 
     def main_failure(self) -> OpenFailure | None:
-        worst = self.ledger.worst()
-        return worst if worst and (worst.previous_turn or worst.failure.tests) else None
+        """The failure that a report is about: one that has recurred, or else a failing test."""
+        entries = [entry for entry in self.ledger.open.values() if entry.mark not in self._orders.ignored]
+        entries = [entry for entry in entries if entry.previous_turn or (entry.failure.tests and entry.showing)]
+        return max(
+            entries, key=lambda entry: (entry.showing and entry.count > 1, entry.count, entry.last_turn), default=None
+        )
 
     def read(self, event: Turn, numbers: list[int]) -> tuple[ReadTurn, TurnVerdict]:
         turn = self._reader.read(event, numbers)
         self._trail.add(turn)
-        self.window.add_turn(turn)
+        held_for = self.ledger.open.get(self._held_mark)
+        self.window.add_turn(turn, still_fails=held_for is not None and held_for.count > 1)
         evidence = [f"{label_of(seen.step.call)}: {seen.failure.line or seen.worst.name}" for seen in turn.failures[:3]]
         return turn, TurnVerdict(turn.kind, turn.summary, (*turn.gains[1:3], *evidence), bool(turn.failures))
 
     def notice(self, event: Event) -> Iterator[Verdict]:
-        if isinstance(event, Compaction):
+        if isinstance(event, SubagentStart):
+            self._name = one_line(event.name, 24)
+        elif isinstance(event, Compaction):
             self._reader.forget_what_was_read()
         elif isinstance(event, Stop):
             self.window.add_stop()
@@ -82,13 +93,20 @@ class Actor:
             if self.window.add_prose(event.text, failing is not None) and failing:
                 yield Remark(f"claims success, but {failing.name} failed when last run", warning=True)
 
+    def note_hold(self, hold: Hold) -> None:
+        entry = self.main_failure() if hold.report.ignorable else None
+        self._held_mark = entry.mark if entry else ""
+        if hold.rule != IMPASSE_RULE:
+            self.window.stand(hold)
+
     def weigh_impasse(self) -> Iterator[Verdict]:
-        """A hold above the limit; below it, one alert an episode."""
+        """A hold above the limit; below it, one alert an episode, which lasts until the score has halved."""
         impasse, limits = self.window.score(), self._limits.impasse
-        began, self._in_episode = not self._in_episode, impasse.score >= limits.alert_at
+        began = not self._in_episode and impasse.score >= limits.alert_at
+        self._in_episode = began or (self._in_episode and impasse.score * 2 >= limits.alert_at)
         if self.window.calls_for_a_hold():
             yield Hold(IMPASSE_RULE, f"impasse score {impasse.score}: {impasse.reasons[0]}", self._impasse_report())
-        elif self._in_episode and began:
+        elif began:
             yield Impasse(impasse.score, impasse.reasons, self._impasse_report())
 
     def start_afresh(self, keep_window: bool) -> None:

@@ -12,7 +12,7 @@ SHORT_REMARK = 10
 """In words."""
 
 # "<command-name>", "</task>", "## ", "**"
-MARKUP = re.compile(r"</?[a-zA-Z][\w-]{0,40}>|^#{1,6} |\*\*", re.MULTILINE)
+MARKUP = re.compile(r"<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}>|^#{1,6} |\*\*", re.MULTILINE)
 # Where a template puts the request among its standing instructions: "<task>", "<pr_description>"
 REQUEST_START = re.compile(r"(?i)<(?:task|issue|(?:pr|issue|task)_description|user_(?:query|request))>")
 # A line that only introduces what follows: "Implement the following plan:"
@@ -52,4 +52,6 @@ def _essence(message: str) -> str:
         text = text[start.end() :]
     if (introduction := INTRODUCTION.match(text)) and text[introduction.end() :].strip():
         text = text[introduction.end() :]
-    return one_line(MARKUP.sub(" ", text), KEPT_LENGTH)
+    title, _, body = MARKUP.sub(" ", text).strip().partition("\n")
+    is_title = body.strip() and title.rstrip()[-1:].isalnum() and body.lstrip()[:1].isupper()
+    return one_line(f"{title.rstrip()}{'.' if is_title else ''} {body}", KEPT_LENGTH)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,256}\x07?)")
 # "\x07", a right-to-left override, half of a surrogate pair
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# "test_add", "Sums.adds[2]", "my-app.ts"
+PLAIN_NAME = re.compile(r"[\w.:/\[\]-]{1,60}")
 
 
 def without_escapes(text: str) -> str:
@@ -26,6 +28,11 @@ def both_ends(text: str, size: int) -> str:
 
 def file_name(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2] or path
+
+
+def plain_name(name: str, otherwise: str) -> str:
+    """For words that go to the agent: a name from a tool's output, unless it could be more than a name."""
+    return name if PLAIN_NAME.fullmatch(name) else otherwise
 
 
 def same_file(one: str, other: str) -> bool:

@@ -35,11 +35,11 @@ def conduct_of(turn: ReadTurn) -> Conduct:
         missed_edits = sum(bool(seen.failure.edited_file) for seen in turn.failures)
         return Conduct(hash(worst.worst.mark), worst.count, missed_edits, undone=undone)
     steps = [read for read in turn.steps if not (read.paced or read.exempt or read.failure)]
-    if not steps or turn.new_steps or turn.kind is not TurnKind.STALLED:
+    if not steps or undone or turn.new_steps or turn.kind is not TurnKind.STALLED:
         return Conduct(undone=True) if undone else UNREMARKABLE
     if all(read.activity is Activity.LOOK for read in steps):
         return Conduct(reread=steps[0].key)
-    return Conduct(redone=steps[0].key, undone=undone)
+    return Conduct(redone=steps[0].key)
 
 
 def conduct_signals(window: Sequence[Conduct]) -> Iterator[Signal]:

@@ -45,11 +45,12 @@ class Window:
     def add_stop(self) -> None:
         self._advance(UNREMARKABLE)
 
-    def add_turn(self, turn: ReadTurn) -> None:
+    def add_turn(self, turn: ReadTurn, still_fails: bool) -> None:
+        """`still_fails` is about the failure that the standing hold is for."""
+        standing = self._standing if still_fails or not turn.landed_work else None
         if turn.kind is TurnKind.PROGRESS:
             self.empty()
-        elif turn.kind is TurnKind.PROVISIONAL and self._standing and not self._standing.report.ignorable:
-            self.stand(None)
+        self._standing = standing
         self._advance(conduct_of(turn))
 
     def score(self) -> ImpasseScore:

@@ -17,8 +17,8 @@ QUOTED = re.compile(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
 NOT_A_SENTENCE = re.compile(r"[|>#*+•-]|\d{1,3}[.)] ")
 # "I apologize", "sorry about that", "my mistake"
 APOLOGY = re.compile(
-    r"\b(?:i (?:\w+ )?apologi[sz]e|apologies|(?:i'm|i am) (?:\w+ )?sorry|sorry(?:[,.!]| about| for)|my (?:mistake|bad)\b"
-    r"|i was wrong|i made (?:a|an|another) (?:mistake|error))"
+    r"\b(?:i (?:\w+ )?apologi[sz]e|apologies|(?:i'm|i am) (?:\w+ )?sorry|sorry(?:[,.!]| about| for)"
+    r"|my (?:mistake|bad)\b|i was wrong|i made (?:a|an|another) (?:mistake|error))"
 )
 # "let me try again", "I'll try a different approach"
 RETRY = re.compile(
@@ -28,7 +28,8 @@ RETRY = re.compile(
 # "I'm stuck", "I don't know why"
 GIVING_UP = re.compile(
     r"\b(?:i(?:'m| am) (?:\w+ )?(?:stuck|unable to|at a loss|out of ideas|not sure (?:why|what else|how))|i give up"
-    r"|i (?:can't|cannot) (?:\w+ )?(?:figure|fix|solve|resolve|seem|proceed)|i don't (?:know|understand) (?:why|what|how)"
+    r"|i (?:can't|cannot) (?:\w+ )?(?:figure|fix|solve|resolve|seem|proceed)"
+    r"|i don't (?:know|understand) (?:why|what|how)"
     r"|nothing (?:\w+ ){0,2}work(?:s|ed|ing)|going (?:\w+ )?in circles|(?:seems|may be|is) impossible)"
 )
 # "still failing", "that didn't work"
@@ -73,7 +74,7 @@ def wording_signals(replies: Sequence[Wording], most_per_reply: int = 1) -> Iter
         return sum(min(count, most_per_reply) for count in counts)
 
     if (apologies := total(reply.apologies for reply in replies)) > 1:
-        yield Signal(apologies * 17 - 8 * (apologies > 3), f"Apology loop detected ({apologies} occurrences)")
+        yield Signal(apologies * 17, f"Apology loop detected ({apologies} occurrences)")
     if (retries := total(reply.retries for reply in replies)) > 1:
         yield Signal(min((retries - 1) * 10, 50), f"Keeps saying that it will try again ({retries} occurrences)")
     if giving_up := total(reply.giving_up for reply in replies):

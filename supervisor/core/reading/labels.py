@@ -13,13 +13,29 @@ PRELUDE = re.compile(
 TRAILER = re.compile(r" 2>&1| 2>/dev/null| \| (?:tail|head)(?: -n)? -?\d+| \|\| true")
 # "/home/me/project/src/" in "/home/me/project/src/app.py"
 LONG_FOLDER = re.compile(r"(?<![\w:/.])/?(?:[\w.@-]{1,60}/){3,12}(?=[\w.@-])")
+# "python - <<'PY'", "python3 -c "
+INLINE_SCRIPT = re.compile(r"\b(python|node|ruby)[\d.]{0,5} (?:-? ?<<|-[ce] )")
+# "/bin/bash: eval: line 1: "
+SHELL_PREAMBLE = re.compile(r"^\S{0,20}sh: (?:(?:eval|-c): )?(?:line )?\d{1,9}: ")
 
 
 def short_command(command: str, width: int) -> str:
+    if "\n" in command and (script := INLINE_SCRIPT.search(command[:200])):
+        return one_line(f"{script[1]} script: {_last_statement(command[-1000:])}", width)
     command = command[:1000]
     prelude = PRELUDE.match(command)
     essential = command[prelude.end() :] if prelude else command
     return one_line(without_folders(TRAILER.sub("", essential.strip() or command)), width)
+
+
+def short_error(line: str) -> str:
+    return without_folders(SHELL_PREAMBLE.sub("", line))
+
+
+def _last_statement(script: str) -> str:
+    """A script starts with its imports, and ends with what it is for."""
+    lines = [line for line in script.split("\n") if "(" in line]
+    return lines[-1] if lines else "…"
 
 
 def without_folders(text: str) -> str:

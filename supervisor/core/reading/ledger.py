@@ -74,7 +74,7 @@ class Ledger:
 
     def record_success(self, read: ReadStep) -> str:
         """The ground gained, if any."""
-        self._standings.pop(read.checks, None)
+        before = self._standings.pop(read.checks, None)
         if read.passed_tests and read.checks not in self._green:
             self._green[read.checks], self._tests_ran = None, True
             self._excuse(entry for entry in self.open.values() if entry.predates_edits)
@@ -83,9 +83,11 @@ class Ledger:
             self._close(entry)
         gains = [entry for entry in fixed if _was_a_blocker(entry, read)]
         if not gains:
-            return ""
+            # Its failure is no longer counted, being old, but the check did fail and now passes.
+            failure = before.failure if before and self._turn - before.turn > self._forget_after else None
+            return _pass_now([failure.name_of(mark) for mark in failure.marks]) if failure and failure.tests else ""
         self._excuse_old_tests()
-        tests = [entry for entry in gains if entry.failure.tests and entry.showing]
+        tests = [entry.name for entry in gains if entry.failure.tests and entry.showing]
         return _pass_now(tests) if tests else f"{label_of(read.call, 44)} works now"
 
     def _untouched(self) -> Iterable[OpenFailure]:
@@ -147,7 +149,7 @@ class Ledger:
             return (
                 f"{'failing tests' if failure.tests else 'errors'} down from {before.fewest_failed} to {failure.size}"
             )
-        first_fixes = [entry for entry in gone if entry.failure.tests and not entry.returns]
+        first_fixes = [entry.name for entry in gone if entry.failure.tests and not entry.returns]
         has_fixes = bool(first_fixes) and failure.size < before.failure.size
         if has_fixes or now.most_passed > before.most_passed > 0:
             self._excuse_old_tests()
@@ -170,5 +172,5 @@ def _was_a_blocker(entry: OpenFailure, success: ReadStep) -> bool:
     return success.activity is Activity.RUN or bool(success.shell.checks) or entry.previous_turn > 0
 
 
-def _pass_now(tests: list[OpenFailure]) -> str:
-    return f"{listed([entry.name for entry in tests], 1)} {'passes' if len(tests) == 1 else 'pass'} now"
+def _pass_now(tests: list[str]) -> str:
+    return f"{listed(tests, 1)} {'passes' if len(tests) == 1 else 'pass'} now"

@@ -10,16 +10,18 @@ from supervisor.core.recent import Recent
 from supervisor.core.text import both_ends, same_file
 
 COMPARED_OUTPUT = 16_000
+SHORT_OUTPUT = 500
 MOST_RANGES = 64
 
 
 @dataclass(slots=True)
 class Result:
-    """Noise is removed only once the same call comes again, since most calls never do."""
+    """Noise is removed only when it must be, since most results are never compared."""
 
     exact: int
     text: str
     lines: int
+    is_short: bool
     ignores_numbers: bool
     _essence: int | None = None
 
@@ -38,13 +40,19 @@ def result_of(read: ReadStep) -> Result:
     # Whatever was posted gets a new id each time, and so does every process.
     ignores_numbers = read.posts or not read.shell.programs.isdisjoint(PROCESS_LISTS)
     if read.call.kind is CallKind.READ and len(output) > COMPARED_OUTPUT:
-        return Result(hash(output), "", 0, False, hash(output))
-    return Result(hash(output), both_ends(output, COMPARED_OUTPUT), output.count("\n"), ignores_numbers)
+        return Result(hash(output), "", 0, False, False, hash(output))
+    return Result(
+        hash(output),
+        both_ends(output, COMPARED_OUTPUT),
+        output.count("\n"),
+        len(output) < SHORT_OUTPUT,
+        ignores_numbers,
+    )
 
 
 class Novelty:
     def __init__(self) -> None:
-        self._latest: Recent[int, Result] = Recent(64)
+        self._latest: Recent[int, list[Result]] = Recent(64)
         self._pairs: Recent[tuple[int, int], None] = Recent(1000)
         self._outputs: Recent[int, None] = Recent(1000)
         self._targets: Recent[int, None] = Recent(1000)
@@ -56,18 +64,27 @@ class Novelty:
             del self._covered[known]
 
     def is_new(self, read: ReadStep, result: Result) -> bool:
-        call = read.key
-        earlier = self._latest.get(call)
-        done_before = (call, result.exact) in self._pairs or (earlier is not None and earlier.matches(result))
-        told_before = result.exact in self._outputs
+        is_rerun, done_before = self._remember_call(read.key, result)
         covers_more = self._covers_more(read)
-        has_new_target = read.activity is Activity.RUN and self._has_new_target(read)
-        self._latest[call], self._pairs[call, result.exact], self._outputs[result.exact] = result, None, None
+        is_run = read.activity is Activity.RUN
+        is_news = is_run and (self._has_new_target(read) | self._has_new_output(result) or read.posts)
         if done_before or read.does_nothing:
             return False
-        if earlier is not None or read.activity is not Activity.RUN:
-            return earlier is not None or covers_more
-        return has_new_target or not told_before or read.posts
+        return is_rerun or (is_news if is_run else covers_more)
+
+    def _remember_call(self, call: int, result: Result) -> tuple[bool, bool]:
+        """Whether it was made lately, and whether it has ever had this result."""
+        earlier = self._latest.get(call, [])
+        others = [other for other in earlier if not other.matches(result)]
+        done_before = len(others) < len(earlier) or (call, result.exact) in self._pairs
+        self._latest[call], self._pairs[call, result.exact] = [*others[-3:], result], None
+        return bool(earlier), done_before
+
+    def _has_new_output(self, result: Result) -> bool:
+        output = result.essence() if result.is_short else result.exact
+        is_new = output not in self._outputs
+        self._outputs[output] = None
+        return is_new
 
     def _has_new_target(self, read: ReadStep) -> bool:
         """The same routine on another file may well print the same."""

@@ -4,7 +4,12 @@ from dataclasses import dataclass, field
 
 from supervisor.core.reading.checks import Check
 from supervisor.core.reading.failure import Failure
+from supervisor.core.reading.labels import label_of
+from supervisor.core.reading.noise import fingerprint
 from supervisor.core.reading.step import Activity, ReadStep
+from supervisor.core.text import plain_name
+
+EXCLUDING = ("not ", "deselect", "--ignore", "skip")
 
 
 @dataclass(slots=True)
@@ -22,7 +27,8 @@ class OpenFailure:
     fixed_turn: int = 0
     count: int = 0
     """Turns in which it came."""
-    command: str = ""
+    label: str = ""
+    """Of the call that it last came from."""
     call: int = 0
     checks: list[tuple[Check, ...]] = field(default_factory=list)
     showing: bool = True
@@ -37,6 +43,15 @@ class OpenFailure:
     def name(self) -> str:
         return self.failure.name_of(self.mark)
 
+    @property
+    def plain_name(self) -> str:
+        """Safe to put in words for the agent."""
+        return plain_name(self.name, "the failing test") if self.failure.tests else "the error"
+
+    @property
+    def line(self) -> str:
+        return self.failure.line_of(self.mark)
+
     def see(self, read: ReadStep, failure: Failure, turn: int, last_edit: int) -> None:
         if self.last_turn != turn or not self.count:
             is_retry = self.count > 1 or self.call == read.key or last_edit > self.last_turn
@@ -44,9 +59,9 @@ class OpenFailure:
             self.previous_turn = self.last_turn if self.count or self.previous_turn else 0
             self.count, self.last_turn = self.count + 1, turn
         self.returns += not self.showing
-        self.same_line = self.same_line and self.failure.line == failure.line
+        self.same_line = self.same_line and fingerprint(self.line) == fingerprint(failure.line_of(self.mark))
         self.failure, self.showing = failure, True
-        self.command, self.call = (read.call.command or read.call.tool)[:400], read.key
+        self.label, self.call = label_of(read.call, 44), read.key
         if read.checks not in self.checks:
             self.checks = [*self.checks[-7:], read.checks]
 
@@ -61,7 +76,7 @@ class OpenFailure:
         if not (self.failure.tests and success.passed_tests):
             return False
         command, last = success.call.command[:2000], success.checks[-1]
-        names_it = self.name.rpartition(".")[2] in command and "not " not in command and "deselect" not in command
+        names_it = self.name.rpartition(".")[2] in command and not any(word in command for word in EXCLUDING)
         return names_it or (last.is_whole and "test" in last.runner and not self._has_other_runner(last))
 
     def _has_other_runner(self, check: Check) -> bool:

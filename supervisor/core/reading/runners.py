@@ -22,7 +22,23 @@ CUES = (
         "cannot",
         "unable",
     ),
-    *("●", "✕", "×", "✗", "✘", "___", "rspec ", "assert", "expected", "pass", "ok", ".go:", "http", "unauthorized"),
+    *(
+        "●",
+        "✕",
+        "×",
+        "✗",
+        "✘",
+        "✖",
+        "___",
+        "rspec ",
+        "assert",
+        "expected",
+        "pass",
+        "ok",
+        ".go:",
+        "http",
+        "unauthorized",
+    ),
     *("forbidden", "timed out", "undefined", "***", "example", "status", "credentials", "%]"),
 )
 # "[web] ", "app:test: ", "2026-01-05T10:00:00Z ": what task runners and CI put before each line
@@ -39,7 +55,9 @@ FAILING_TEST = re.compile(
     | ●\ (?!Console|Test\ suite\ failed|Validation|Deprecation|\S+\.service)(.{3,})   # Jest: ● sums › adds
     | (?:\(fail\)|not\ ok\ \d+(?:\ -)?)\ (?!.*\#\ (?:TODO|SKIP))(.{3,})               # bun, TAP: not ok 1 - adds
     | ([\w.$]+\ >\ .+)\ FAILED$                                   # Gradle: SumTest > adds() FAILED
-    | \[ERROR\]\ +([\w.$]+(?:\([\w.$]*\))?)\ .*<<<\ (?:FAILURE|ERROR)(?<!Tests)       # Maven: [ERROR] a.B.adds <<< …
+    | ✖\ (.{3,}\ \([\d.]+ms\))$                                   # node: ✖ adds (1.2ms)
+    | (?:FAIL|FAILED):?\ ([tT]est[_A-Z]\w*)(?:[\ :]|$)            # a runner of the project's own: FAIL test_x
+    | \[ERROR\]\ (?!Tests\ run)(?:\w+\.)*?(\w+\.\w+|\w+\([\w.]+\))\ .*<<<\ [FE]   # Maven: [ERROR] a.B.adds <<< FAIL
     | \[ERROR\]\ {2,}(\w+\.\w+):\d+                               # Maven's summary: [ERROR]   SumTest.adds:12 expected
     | rspec\ \S+\ \#\ (.+)                                        # RSpec: rspec ./spec/a_spec.rb:4 # Sum adds
     | Failed\ ([\w.]+(?:\(.*\))?)\ \[[^\]]*s\]$                   # dotnet: Failed Sums.Adds [3 ms]
@@ -60,7 +78,6 @@ ERROR_LINE = re.compile(
     | \S+\ ?[:-]\ (?:fatal\ )?error\b                                       # a.c:3:1: error: …, a.ts(3,1): error TS2322
     | \d+:\d+\ +error\                                                      # ESLint: 3:1  error  'x' is not defined
     | \S+\.go:\d+:\d+:\ | \S+\.py:\d+:\d+:\ [EF]\d                          # a.go:3:1: undefined: x
-    | npm\ (?:ERR!|error)\ (?!A\ complete|code\ \d|path|command|Lifecycle|workspace|location)\S
     | \{\s*"errors?":\s*(?!null|false|\[\]|"")\S                            # {"error": "invalid token"}
     """,
     re.VERBOSE,
@@ -73,7 +90,8 @@ PROGRAM_ERROR = re.compile(
 # They follow any error, so they say nothing about which: "make: *** [test] Error 1"
 EPILOGUE = re.compile(
     r"make(?:\[\d+\])?: \*\*\* \[|error: (?:could not compile|aborting due|test failed|script |Recipe |command )"
-    r"|(?:ERROR|Error):? (?:task failed|Process completed|Command failed|run failed)|npm (?:ERR!|error)|ELIFECYCLE"
+    r"|(?:ERROR|Error):? (?:task failed|Process completed|Command failed|run failed)|ELIFECYCLE"
+    r"|npm (?:ERR!|error) (?:A complete|code|errno|path|command|Lifecycle|workspace|location|Test failed|Failed at| )"
     r"|FAIL\b|FAILED\b|(?:\[INFO\] )?BUILD FAIL|Build FAILED|error Command failed|exit status \d|collect2: "
 )
 # "HTTP/1.1 401", "status code 401", '"status": 401', "401 Unauthorized"
@@ -91,7 +109,7 @@ FAILED_DOTS = re.compile(r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]|=+ (?:F
 # "12 passed", "12 examples, 0 failures", "OK", "ok  example.com/pkg"
 PASSED_COUNT = re.compile(
     r"(?<![\w.])(\d{1,6}) (?:passed|passing|pass\b|examples?, 0 failures)|^OK(?: \(|$)|^ok\s+\S+\s+[\d(]|^PASS\b"
-    r"|BUILD SUCCESS|^Passed!"
+    r"|BUILD SUCCESS|^Passed!|^[ℹ#] pass [1-9]"
 )
 
 
@@ -100,6 +118,9 @@ class Findings:
     tests: list[str] = field(default_factory=list)
     headings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    details: dict[str, str] = field(default_factory=dict)
+    """The first error after each failing test's name."""
+    current_test: str = ""
     epilogue: str = ""
     http_status: str = ""
     http_line: str = ""
@@ -131,20 +152,19 @@ def _read_line(line: str, findings: Findings) -> None:
     if prefix := LINE_PREFIX.match(line):
         line = line if PROGRAM_ERROR.match(line) else line[prefix.end() :].lstrip()
     if test := FAILING_TEST.match(line):
-        findings.tests.append(TEST_DURATION.sub("", test[test.lastindex or 0]))
-        if " - " in line and line.startswith(("FAILED", "ERROR")) and not findings.errors:
-            findings.errors.append(line.partition(" - ")[2])
+        findings.current_test = TEST_DURATION.sub("", test[test.lastindex or 0])
+        findings.tests.append(findings.current_test)
+        if " - " in line and line.startswith(("FAILED", "ERROR")):
+            findings.details.setdefault(findings.current_test, line.partition(" - ")[2])
     elif heading := TEST_HEADING.match(line):
-        findings.headings.append(TEST_DURATION.sub("", heading[1] or heading[2]))
-    elif (ERROR_LINE.match(line) or PROGRAM_ERROR.match(line)) and not _is_epilogue(line):
+        findings.current_test = TEST_DURATION.sub("", heading[1] or heading[2])
+        findings.headings.append(findings.current_test)
+    elif (ERROR_LINE.match(line) or PROGRAM_ERROR.match(line)) and not EPILOGUE.match(line):
         findings.errors.append(line)
+        findings.details.setdefault(findings.current_test, line)
         _read_http_status(line, findings)
     else:
         _read_summary(line, findings)
-
-
-def _is_epilogue(line: str) -> bool:
-    return not line.startswith("npm") and EPILOGUE.match(line) is not None
 
 
 def _read_summary(line: str, findings: Findings) -> None:

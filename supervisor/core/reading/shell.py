@@ -35,6 +35,7 @@ WITH_SUBCOMMANDS = _names(
 )
 INTERPRETERS = _names("python node ruby perl bash sh zsh php tsx ts-node Rscript")
 NOT_A_TRIAL = _names("--version --help --collect-only --co --list --dry-run")
+NARROWING_FLAGS = ("--ignore", "--deselect", "--exclude", "--skip", "--filter=", "--grep=", "-run=", "-Dtest=")
 PROCESS_LISTS = _names("ps pgrep lsof top")
 POSTS = _names("gh+comment gh+create gh+review")
 POST_FLAGS = _names("POST -XPOST -d --data --data-raw --json")
@@ -62,6 +63,7 @@ class ShellUse:
     """The files that it seems to change; an empty name where it does not show which."""
     restores: bool = False
     """All that it writes comes back from git."""
+    ends_in_search: bool = False
     paced: bool = False
     posts: bool = False
     page: tuple[str, int, int] | None = None
@@ -88,6 +90,7 @@ def use_of(command: str) -> ShellUse:
         checks=tuple(_check(name, simple, command) for name, simple in named if _is_trial(name, simple)),
         written=tuple(dict.fromkeys(path for _, path in written)),
         restores=all(name in RESTORERS for name, _ in written),
+        ends_in_search=bool(named) and named[-1][0] in SEARCHES,
         paced=any(_pauses(name, simple) for name, simple in named),
         posts=any(_posts(name, simple) for name, simple in named),
         page=_page([simple for name, simple in named if name not in SCAFFOLDING]),
@@ -117,6 +120,9 @@ def _check(name: str, simple: SimpleCommand, command: str) -> Check:
         if not operands or _edits_in_place(name, simple) or not {"-c", "-e", "-"}.isdisjoint(simple.arguments[:2]):
             return Check(f"{name} script", (str(hash(command)),), inline=True)
         name = f"{name} {operands.pop(0).rpartition('/')[2]}"
+    if name in ("curl", "wget"):
+        operands = [word.partition("?")[0] for word in operands if "/" in word and " " not in word] or operands
+    operands += [word[:200] for word in simple.arguments if word.startswith(NARROWING_FLAGS)]
     asides = NOT_A_TRIAL.intersection(simple.arguments)
     return Check(" ".join([name, *sorted(asides)]), tuple(word.removeprefix("./") or word for word in operands[:20]))
 

@@ -1,24 +1,30 @@
 """Reads one step, once, for all rules."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 from supervisor.core.events import Call, CallKind, Outcome, Step
 from supervisor.core.reading.checks import Check
-from supervisor.core.reading.failure import Failure, failed_command, failed_edit, failed_look, failed_tool, is_pending
-from supervisor.core.reading.runners import Findings, scan
+from supervisor.core.reading.diagnosis import failed_command, failed_edit, failed_look, failed_tool, is_pending
+from supervisor.core.reading.failure import Failure
+from supervisor.core.reading.runners import scan
 from supervisor.core.reading.shell import ShellUse, use_of
 from supervisor.core.text import both_ends, without_escapes
 
 LONGEST_OUTPUT = 40_000
 OWN_COMPLAINT = 1000
 PACED_SECONDS = 2.0
+SHORT_RECEIPT = 300
+FORCED_FAILURES = frozenset({"exit", "false"})
+POLLS = frozenset({"gh checks", "gh view", "gh list", "gh api", "kubectl get"})
 NO_SHELL = ShellUse()
 
 # "mcp__github__add_issue_comment", "send_message"
 POSTING_TOOL = re.compile(r"(?i)(?:^|_)(?:create|post|send|add|comment|reply|publish)(?:_|$)")
+# "Created comment #12", "message 7 sent"
+RECEIPT = re.compile(r"(?i)\b(?:created|posted|sent|commented)\b|comment-\d")
 # "nothing to commit, working tree clean"
 NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit")
 
@@ -59,6 +65,8 @@ class ReadStep:
     passed_tests: int = 0
     pending: bool = False
     paced: bool = False
+    posts: bool = False
+    """It sends or creates something, which gets a new id each time."""
     exempt: bool = False
 
     @property
@@ -68,10 +76,6 @@ class ReadStep:
     @property
     def succeeded(self) -> bool:
         return self.failure is None and not self.pending and self.step.outcome is not Outcome.ERROR
-
-    @property
-    def posts(self) -> bool:
-        return self.shell.posts or (self.activity is Activity.USE and bool(POSTING_TOOL.search(self.call.tool[:200])))
 
     @property
     def does_nothing(self) -> bool:
@@ -113,6 +117,7 @@ def _read_tool(step: Step, number: int) -> ReadStep:
     runner = "edit" if activity is Activity.EDIT else call.tool
     read = ReadStep(step, number, call_key(call), activity, checks=(Check(runner, (call.path[:300] or call.tool,)),))
     read.paced = activity is Activity.WAIT and not 0 < step.seconds < PACED_SECONDS
+    read.posts = activity is Activity.USE and POSTING_TOOL.search(call.tool[:200]) is not None
     if step.outcome is Outcome.ERROR:
         output = without_escapes(both_ends(step.output, LONGEST_OUTPUT))
         read.failure = failed_edit(call, output) if runner == "edit" else failed_tool(call, output, scan(output))
@@ -120,22 +125,35 @@ def _read_tool(step: Step, number: int) -> ReadStep:
 
 
 def _read_command(step: Step, number: int) -> ReadStep:
-    use = use_of(step.call.command)
-    if use.checks:
-        output = without_escapes(both_ends(step.output, LONGEST_OUTPUT))
-        findings = scan(output)
-        failure = failed_command(step.call, use, step.outcome, output, findings)
-    else:
-        output = without_escapes(both_ends(step.output, OWN_COMPLAINT * 2))
-        may_complain = step.outcome is Outcome.ERROR or ": " in output[:60]
-        findings = scan(output) if may_complain else Findings()
-        failure = failed_look(step.call, use, step.outcome, output, findings) if may_complain else None
-    pending = failure is None and not findings.passed and bool(use.checks) and is_pending(use, output, findings)
-    if failure and use.only_writes and use.written[0]:
-        failure = replace(failure, marks=(f"edit {use.written[0]}", *failure.marks), edited_file=use.written[0])
-    key = call_key(step.call)
+    use, key = use_of(step.call.command), call_key(step.call)
     checks = use.checks or (Check("shell", (str(key),)),)
-    return ReadStep(step, number, key, _activity(use), use, checks, failure, findings.passed, pending, use.paced)
+    read = ReadStep(step, number, key, _activity(use), use, checks, paced=use.paced)
+    if use.checks or (step.outcome is Outcome.ERROR and not use.programs.isdisjoint(FORCED_FAILURES)):
+        _read_trial(read)
+    elif step.outcome is Outcome.ERROR or ": " in step.output[:60] or not use.programs.isdisjoint(POLLS):
+        _read_look(read)
+    if read.failure and use.only_writes and (path := use.written[0]):
+        read.failure = Failure((f"edit {path}", *read.failure.marks), read.failure.line, edited_file=path)
+    read.paced |= read.pending and step.seconds >= PACED_SECONDS
+    return read
+
+
+def _read_trial(read: ReadStep) -> None:
+    output = without_escapes(both_ends(read.step.output, LONGEST_OUTPUT))
+    findings = scan(output)
+    read.activity = Activity.EDIT if read.shell.written else Activity.RUN
+    read.failure = failed_command(read.call, read.shell, read.step.outcome, output, findings)
+    read.passed_tests = findings.passed
+    read.pending = read.failure is None and not findings.passed and is_pending(read.shell, output, findings)
+    read.posts = read.shell.posts or (len(output) < SHORT_RECEIPT and RECEIPT.search(output) is not None)
+
+
+def _read_look(read: ReadStep) -> None:
+    output = without_escapes(both_ends(read.step.output, OWN_COMPLAINT * 2))
+    findings = scan(output)
+    read.failure = failed_look(read.call, read.shell, read.step.outcome, output, findings)
+    read.pending = read.failure is None and is_pending(read.shell, output, findings)
+    read.posts = read.shell.posts
 
 
 def _activity(use: ShellUse) -> Activity:

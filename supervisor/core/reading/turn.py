@@ -9,12 +9,15 @@ from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.files import Change, FileHistory
 from supervisor.core.reading.labels import label_of
 from supervisor.core.reading.ledger import Ledger
-from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.novelty import Novelty, Result, result_of
+from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.step import Activity, ReadStep, is_evidence, read_step
 from supervisor.core.text import file_name, listed, one_line
 from supervisor.core.verdicts import TurnKind
 
+PACED_GAP = 30
+"""Seconds between two polls."""
+BY_PRODUCTS = (".log", ".pid", ".pyc", ".tmp")
 PASSIVE = (Activity.LOOK, Activity.PLAN)
 
 
@@ -69,6 +72,7 @@ class TurnReader:
         self._turns = 0
         self._informed_turns = 0
         self._just_paused = False
+        self._last_at = 0.0
 
     def start_afresh(self) -> None:
         """After a direction, looking again and trying again are fair."""
@@ -85,22 +89,23 @@ class TurnReader:
         exempt = self._limits.loop.exempt_commands
         turn = ReadTurn(self._turns, event.at)
         turn.steps = [read_step(s, n, exempt) for s, n in zip(event.steps, numbers, strict=True) if is_evidence(s)]
-        self._share_pause(turn.steps)
+        self._share_pause(turn.steps, event.at)
         # A turn that only looked did not cause what changed meanwhile.
         if event.changes and any(read.activity not in PASSIVE for read in turn.steps):
-            self._note_changes(turn, [self._files.seen_on_disk(change) for change in event.changes])
+            work = [change for change in event.changes if not change.path.endswith(BY_PRODUCTS)]
+            self._note_changes(turn, [self._files.seen_on_disk(change) for change in work])
         for read in turn.steps:
             self._note_changes(turn, self._files.implied_by(read, event.changes))
             self._note_step(turn, read)
         turn.kind, turn.summary = self._classify(turn)
         return turn
 
-    def _share_pause(self, steps: list[ReadStep]) -> None:
-        """A sleep of its own paces the poll that comes with it or next."""
+    def _share_pause(self, steps: list[ReadStep], at: float) -> None:
+        """A sleep of its own paces the poll that comes with it or next, and so does time that simply passed."""
+        waited, self._last_at = 0 < self._last_at <= at - PACED_GAP, at
         pauses = [read for read in steps if read.paced and read.shell.programs == {"sleep"}]
-        if pauses or self._just_paused:
-            for read in steps:
-                read.paced = True
+        for read in steps:
+            read.paced |= bool(pauses) or self._just_paused or (waited and read.pending)
         self._just_paused = bool(pauses) and pauses[-1] is steps[-1]
 
     def _note_changes(self, turn: ReadTurn, changes: list[Change]) -> None:

@@ -1,6 +1,8 @@
-"""Puts the stuck report together."""
+"""Puts the stuck report together, in sizes that add up to an 80x24 screen."""
 
-from supervisor.core.reading.labels import short_command, without_folders
+from collections.abc import Iterator
+
+from supervisor.core.reading.labels import short_error
 from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.report.attempts import attempts_in
 from supervisor.core.report.causes import causes_of
@@ -9,11 +11,10 @@ from supervisor.core.text import counted, file_name, one_line
 from supervisor.core.verdicts import Report
 
 RECENT_TURNS = 12
-FAILING_WIDTH = 210
-OPTION_WIDTH = 140
+FAILING_WIDTH = 205
+OPTION_WIDTH = 135
 NO_GOAL = "(no request from the user was seen)"
 TAKE_STOCK = "Stop and tell me what is done, what is left and what is in your way. Then wait for my answer."
-COMMIT_TO_A_PLAN = "You have looked enough. Say what you found, pick the smallest change that follows, and make it."
 
 
 def stuck_report(
@@ -23,28 +24,30 @@ def stuck_report(
     last_turn = trail.deeds[-1].turn if trail.deeds else 0
     deeds = trail.since(entry.first_turn - 1 if entry else max(last_turn - RECENT_TURNS + 1, trail.last_gain))
     causes = causes_of(entry, deeds, trail) if entry else []
-    choices = [*options, *(cause.option for cause in causes)] or _without_a_cause(deeds)
+    choices = dict.fromkeys([*options, *(cause.option for cause in causes), *_options_from(deeds), TAKE_STOCK])
     return Report(
         title=f"STUCK REPORT — {rule}",
         goal=goal or NO_GOAL,
         attempts=attempts_in(deeds, entry.mark if entry else ""),
         failing=one_line(failing or (_keeps_failing(entry) if entry else _nothing_fails(deeds)), FAILING_WIDTH),
-        options=tuple(one_line(option, OPTION_WIDTH) for option in [*choices, TAKE_STOCK][:2]),
+        options=tuple(one_line(option, OPTION_WIDTH) for option in choices)[:2],
         causes=tuple(cause.evidence for cause in causes if cause.evidence)[:3],
         ignorable=entry is not None,
     )
 
 
 def _keeps_failing(entry: OpenFailure) -> str:
-    failure, times = entry.failure, counted(max(entry.count, 1), "time")
-    line = one_line(without_folders(failure.line), 110)
-    if failure.edited_file:
-        return f"Edits to {file_name(failure.edited_file)} failed {times}: {line}"
-    if not failure.tests:
-        return f"{line} ({times}, last from `{short_command(entry.command, 50)}`)"
-    others = f" (with {counted(failure.size - 1, 'other')})" if failure.size > 1 else ""
+    failure, line = entry.failure, one_line(short_error(entry.line), 115)
+    times = counted(max(entry.count, 1), "time")
+    if not (failure.edited_file or failure.tests):
+        where = f" (in {file_name(failure.source)})" if failure.source else ""
+        return f"{line}{where}. It came {times}, last from {entry.label}."
     how = "always with" if entry.same_line and entry.count > 1 else "last with"
-    return f"{entry.name}{others} failed {times}" + (f", {how}: {line}" if line else ".")
+    if failure.edited_file:
+        subject = f"Editing {file_name(failure.edited_file)}"
+    else:
+        subject = entry.name + (f" (with {counted(failure.size - 1, 'other')})" if failure.size > 1 else "")
+    return f"{subject} failed {times}" + (f", {how}: {line}" if line else ".")
 
 
 def _nothing_fails(deeds: list[Deed]) -> str:
@@ -56,5 +59,14 @@ def _nothing_fails(deeds: list[Deed]) -> str:
     return f"No one error keeps coming. The last {counted(len(deeds), 'call')} {changed}{repeats}."
 
 
-def _without_a_cause(deeds: list[Deed]) -> list[str]:
-    return [COMMIT_TO_A_PLAN] if deeds and not any(deed.written for deed in deeds) else []
+def _options_from(deeds: list[Deed]) -> Iterator[str]:
+    """For a report that has no one failure to go by."""
+    reruns = sum(deed.is_trial and not (deed.is_new or deed.failure) for deed in deeds)
+    if any(deed.failure for deed in deeds[-3:]):
+        yield "Stop varying the same attempt. Read the last error closely, and tell me what it means before you go on."
+    elif reruns > 3:
+        yield "Those checks will say nothing new. If the work is done, sum it up and stop; if not, do the next part."
+    elif deeds and not any(deed.written for deed in deeds):
+        yield "You have looked enough. Say what you found, pick the smallest step that follows from it, and take it."
+    else:
+        yield "Carry on, but first say in two lines what your next step is and how you will know that it worked."

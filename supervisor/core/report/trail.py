@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from supervisor.core.events import Call
+from supervisor.core.events import Call, CallKind
 from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.reading.turn import ReadTurn
@@ -19,9 +19,15 @@ class Deed:
     call: Call
     failure: Failure | None
     written: tuple[str, ...]
-    is_trial: bool
+    viewed: str
+    runner: str
+    """What it tried out, if anything."""
     is_new: bool
     output: str
+
+    @property
+    def is_trial(self) -> bool:
+        return bool(self.runner)
 
 
 class Trail:
@@ -46,11 +52,17 @@ class Trail:
 
 
 def _deed(turn: ReadTurn, read: ReadStep) -> Deed:
-    written = (read.shell.written or (read.call.path,)) if read.activity is Activity.EDIT else ()
-    is_trial = bool(read.shell.checks) and not read.shell.only_writes
-    is_new = read in turn.new_steps
+    call, shell = read.call, read.shell
     return Deed(
-        turn.number, read.activity, _cut(read.call), read.failure, written, is_trial, is_new, read.step.output[:120]
+        turn=turn.number,
+        activity=read.activity,
+        call=_cut(call),
+        failure=read.failure,
+        written=(shell.written or (call.path,)) if read.activity is Activity.EDIT else (),
+        viewed=shell.page[0] if shell.page else call.path if call.kind is CallKind.READ else "",
+        runner=shell.checks[-1].runner if shell.checks and not shell.only_writes else "",
+        is_new=read in turn.new_steps,
+        output=read.step.output[:120],
     )
 
 

@@ -57,7 +57,7 @@ class Rule:
         self.limits = limits
 
     def on_event(self, event: Event, scene: Scene) -> Iterable[Verdict]:
-        """Every event but a person's commands, ahead of `on_turn` and `on_request`."""
+        """Every event ahead of `on_turn` and `on_request`, but for `Usage` and the commands about a hold."""
         return ()
 
     def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:

@@ -118,7 +118,7 @@ class DoomLoop(Rule):
         if not due or (self._nudged_at and turn.number - self._nudged_at < QUIET_TURNS):
             return []
         self._nudged_at = turn.number
-        return [Nudge(self.name, due[0].summary, NUDGE.format(summary=due[0].summary), step=due[0].step)]
+        return [Nudge(self.name, due[0].summary, NUDGE.format(summary=due[0].told or due[0].summary), step=due[0].step)]
 
     def _hold(self, loop: Loop, scene: Scene) -> Hold:
         report = scene.report("doom loop", loop.failing, (loop.option,) if loop.option else ())
@@ -134,13 +134,21 @@ def _same_failures(turn: ReadTurn) -> Iterator[Loop]:
     for seen in turn.failures:
         for entry in seen.entries:
             if entry.count > 1:
-                yield Loop(entry.mark, entry.count, _summary(entry), seen.step.number)
+                yield Loop(entry.mark, entry.count, _summary(entry), seen.step.number, told=_told(entry))
 
 
 def _summary(entry: OpenFailure) -> str:
     if entry.failure.tests or entry.failure.edited_file:
         return f"{entry.name} failed {entry.count} times"
     return f'the same error came {entry.count} times: "{entry.name}"'
+
+
+def _told(entry: OpenFailure) -> str:
+    if entry.failure.edited_file:
+        return _summary(entry)
+    if entry.failure.tests:
+        return f"{entry.plain_name} has failed {entry.count} times"
+    return f"the same error has come {entry.count} times, last from {entry.label}"
 
 
 def _retries_of(turn: ReadTurn, formed: list[Loop]) -> dict[int, Loop]:

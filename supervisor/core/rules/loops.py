@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from supervisor.core.limits import LoopLimits
-from supervisor.core.reading.labels import label_of
+from supervisor.core.reading.labels import label_of, short_error
 from supervisor.core.reading.novelty import Result
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.reading.turn import ReadTurn
@@ -14,6 +14,8 @@ from supervisor.core.text import file_name, one_line
 from supervisor.core.verdicts import TurnKind
 
 STREAK = "streak"
+FORM_OPTION = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
+NO_OP_OPTION = "Your commands start with `:`, so the shell runs nothing. Send just the command, starting with `pwd`."
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,8 @@ class Loop:
     failing: str = ""
     """For the report, where the loop is not one failure."""
     option: str = ""
+    told: str = ""
+    """The summary for the agent, where the other quotes a tool's output."""
 
 
 class Watcher:
@@ -69,6 +73,10 @@ def _repeat(read: ReadStep, count: int) -> Loop:
     result = f'the same result: "{output}"' if output else "no output"
     if read.pending or read.activity is Activity.WAIT:
         option = f"Stop polling flat out. Sleep 30 seconds or more between runs of {label}, or do other work meanwhile."
+    elif read.does_nothing:
+        option = NO_OP_OPTION if _is_commented_out(read) else FORM_OPTION
+    elif read.activity is Activity.EDIT:
+        option = f"{label} has already been applied, and doing it again changes nothing. Go on to the next step."
     elif read.posts:
         option = f"{label} worked the first time. Do not send it again; check for duplicates and tell me of any."
     else:
@@ -130,6 +138,7 @@ class Streak(Watcher):
     def __init__(self, limits: LoopLimits) -> None:
         super().__init__(limits)
         self._count = 0
+        self._no_ops = False
 
     def see(self, turn: ReadTurn) -> Iterator[Loop]:
         steps = [read for read in turn.steps if read.activity is not Activity.PLAN or read.failure]
@@ -140,10 +149,15 @@ class Streak(Watcher):
             self._count = 0
             return
         self._count += 1
+        self._no_ops = (self._count > 1 and self._no_ops) or any(map(_is_commented_out, steps))
         last = steps[-1]
         summary = f"{self._count} turns in a row failed or did nothing"
-        ending = one_line(last.failure.line, 90) if last.failure else "no output"
-        option = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
+        ending = one_line(short_error(last.failure.line), 90) if last.failure else "no output"
+        option = NO_OP_OPTION if self._no_ops else FORM_OPTION
         yield Loop(
             STREAK, self._count, summary, last.number, f"{summary}. Last, {label_of(last.call)}: {ending}", option
         )
+
+
+def _is_commented_out(read: ReadStep) -> bool:
+    return read.call.command.startswith(":")

@@ -18,7 +18,7 @@ Finding = tuple[Rule | None, Verdict]
 """A verdict, with the rule that gave it."""
 
 
-class Panel:
+class Roster:
     def __init__(self, limits: Limits, orders: Orders, rule_types: Sequence[type[Rule]]) -> None:
         self._limits = limits
         self._orders = orders
@@ -44,6 +44,12 @@ class Panel:
         self.subagents.clear()
         self.main = self._new_actor(MAIN)
 
+    def take_direction(self, keep_window: bool = False) -> None:
+        for rule in self.rules():
+            self.guarded(rule.name, rule.on_direction)
+        for actor in self.actors():
+            actor.start_afresh(keep_window)
+
     def guarded(self, name: str, action: Callable[..., T], *arguments: object) -> T | None:
         try:
             return action(*arguments)
@@ -52,6 +58,8 @@ class Panel:
             return None
 
     def take_faults(self) -> list[Fault]:
+        if not self._faults:
+            return []
         faults = list(self._faults.values())
         self._faults.clear()
         return faults

@@ -1,0 +1,33 @@
+"""Failures of HTTP requests, which often exit 0."""
+
+import re
+
+from supervisor.core.events import Call
+
+SHORT_RESPONSE = 2000
+REFUSALS = ("401", "403", "407", "429", "5")
+
+# "https://api.example.com/v1"
+URL = re.compile(r"https?://([\w.-]{1,200})[^\s'\"]{0,300}")
+# A refusal with no status line: "401" from `curl -w`, "Bad credentials"
+BARE_REFUSAL = re.compile(r"(?i)^(40[13]|429|50\d)$|unauthori[sz]ed|bad credentials|invalid (?:api.key|token)")
+# The start of a response, as against a sentence that mentions one: "HTTP/1.1 401", '{"status": 401}'
+RESPONSE = re.compile(r"(?i)\s{0,9}(?:HTTP|[{<\d]|status|error|request failed|response)")
+
+
+def status_of_response(call: Call, output: str, printed_status: str) -> str:
+    """The error status that a command which exited 0 was answered with, if any."""
+    is_fetch = URL.search(call.command[:SHORT_RESPONSE]) is not None
+    if printed_status:
+        is_response = RESPONSE.match(output) is not None
+        return printed_status if (is_fetch and is_response) or (len(output) < 300 and (is_fetch or is_response)) else ""
+    refusal = BARE_REFUSAL.search(output.strip()) if is_fetch and len(output) < 300 else None
+    return (refusal[1] or "401") if refusal else ""
+
+
+def mark_of_request(status: str, call: Call) -> str:
+    """A refusal is the host's, however the request is worded. "Not found" is about one address."""
+    url = URL.search((call.command or call.arguments)[:SHORT_RESPONSE])
+    if status.startswith(REFUSALS):
+        return f"HTTP {status} {url[1] if url else ''}"
+    return f"HTTP {status} {url[0] if url else hash(call.arguments or call.command)}"

@@ -1,0 +1,82 @@
+import textwrap
+
+import pytest
+
+from supervisor.core.events import FileChange, HoldRequest, Stop, UserMessage
+from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "main.py", line 3\n  File "db/store.py", line 9\nKeyError: 7'
+
+
+def report_of(*events, **options):
+    scenario = played(*events, **options)
+    return (scenario.status.hold or scenario.play(HoldRequest())[0]).report
+
+
+@pytest.mark.parametrize(
+    ("events", "goal"),
+    [
+        ([Stop(), UserMessage("yes")], GOAL),
+        ([Stop(), UserMessage("continue")], GOAL),
+        ([Stop(), UserMessage("no, it still fails")], GOAL),
+        ([Stop(), UserMessage("go with option 2")], f'{GOAL} (then: "go with option 2")'),
+        ([read("a.py"), UserMessage("Mind the rounding")], f'{GOAL} (then: "Mind the rounding")'),
+        ([Stop(), UserMessage("Write the release notes")], "Write the release notes"),
+        ([Stop(), UserMessage("Implement the following plan:\n# Add a cache\nUse LRU.")], "Add a cache. Use LRU."),
+    ],
+)
+def test_the_goal_is_the_request_and_not_the_last_word(events, goal):
+    assert report_of(*events).goal == goal
+
+
+def test_edits_that_miss_where_the_traceback_points_come_first():
+    rounds = [(edit("main.py", str(n), str(n + 1)), shell("python main.py", TRACEBACK, True)) for n in range(4)]
+    report = report_of(*(step for steps in rounds for step in steps))
+    assert report.causes[0] == "The edits went to main.py, while the error points at store.py."
+    assert "store.py" in report.options[0]
+    assert report.failing == "KeyError: 7 (in store.py). It came 4 times, last from `python main.py`."
+
+
+def test_crlf_line_ends_explain_edits_that_do_not_apply():
+    touched = turn(edit("/app/a.bat", "x", "y"), changes=(FileChange("a.bat", "new", "old", crlf=True),))
+    assert (
+        report_of(touched, *(missed_edit("/app/a.bat", str(n)) for n in range(4))).causes[0].endswith("CRLF line ends.")
+    )
+
+
+def test_a_failure_from_before_the_first_edit_is_said_to_be():
+    assert "It failed before the first edit." in report_of(run_tests("test_add"), *useless_edits(3)).causes
+    assert "It failed before the first edit." not in report_of(*useless_edits(4)).causes
+
+
+def test_an_error_that_needs_a_person_says_so():
+    report = report_of(*[shell("git push", "fatal: Authentication failed", failed=True)] * 4)
+    assert "needs credentials" in report.options[0]
+
+
+def test_the_error_shown_is_that_of_the_test_that_keeps_failing():
+    output = "FAILED a.py::test_{0} - KeyError: {0}\nFAILED a.py::test_add - assert 3 == 4"
+    report = report_of(*(shell("pytest", output.format(n), failed=True) for n in range(4)))
+    assert report.failing == "test_add (with 1 other) failed 4 times, always with: assert 3 == 4"
+
+
+def test_a_shell_edit_is_described_by_what_it_changes():
+    assert report_of(shell("sed -i 's/a - b/a + b/' calc.py")).attempts == ("Edited calc.py to `a + b`: not checked",)
+
+
+def test_a_report_of_huge_and_hostile_text_is_plain_and_fits_80_by_24():
+    noise = "\x1b[31m[bold] \x1b[201~\x07 word" * 500
+    rounds = [
+        (edit(f"{n}{noise}", "a", noise), run_tests(f"test_{'x' * 200}", command=f"pytest {noise}")) for n in range(4)
+    ]
+    report = report_of(*(step for steps in rounds for step in steps), goal=noise)
+    lines = [
+        *(report.title, "", f"What I'm trying to accomplish: {report.goal}", "", "Tried so far:"),
+        *(f"- {attempt}" for attempt in report.attempts),
+        *("", f"What keeps failing: {report.failing}", "", "What I think I need to move forward:"),
+        *(f"- Option A: {option}" for option in report.options),
+        *("", "Waiting for direction."),
+    ]
+    assert sum(len(textwrap.wrap(line, 80)) or 1 for line in lines) <= 24
+    assert all(line.isprintable() for line in lines)
+    assert len(report.options) == 2
