@@ -93,7 +93,7 @@ class Host(App, inherit_bindings=False):
 async def run(size, child, outer):
     terminal = Terminal(size, child, outer)
     terminal.start()
-    app = Host(terminal, hotkey=os.environ.get("HOTKEY", "ctrl+backslash"))
+    app = Host(terminal, hotkey=os.environ.get("HOTKEY", "ctrl+backslash"), read_only="READ_ONLY" in os.environ)
     ended = asyncio.create_task(terminal.wait())
     ended.add_done_callback(lambda _: app.exit())
     await app.run_async()

@@ -152,3 +152,12 @@ def test_the_agent_inherits_the_users_terminal_settings(shell):
     shell.send("stty erase ^H iutf8; stty -g > before; " + shlex.join([*HOST, "sh", "-c", "stty -g > inside"]))
     shell.send("; stty -g > after; cmp before inside && cmp before after; echo status $?.\r")
     shell.wait_for("status 0.", 20)
+
+
+def test_a_suspended_session_can_be_killed_from_the_shell(shell):
+    shell.send(shlex.join([SUPERVISE, "run", "--", "sh", "-c", "printf '%s\\n' UP | tr A-Z a-z; exec cat"]) + "\r")
+    wait_until(lambda: shell.emulator.mode(1049) and "\nup " in shell.text())
+    shell.send("\x1a")
+    shell.wait_for("Stopped")
+    shell.send("kill %1\r")
+    shell.wait_for("status 143")

@@ -4,7 +4,7 @@ import pyghostty
 import pytest
 
 from tests.pane.cells import cell, differences, read_cast
-from tests.pane.stage import HOTKEY, LEFT, RIGHT, TOP, Stage
+from tests.pane.stage import HOTKEY, LEFT, RIGHT, TOP, Stage, mouse
 from tests.support.waiting import wait_until
 
 CASTS = sorted(Path(__file__).with_name("casts").glob("*.cast"))
@@ -126,3 +126,15 @@ def test_no_color_leaves_the_agent_its_own_choice(tmp_path):
         stage.outer.resize(90, 25)
         stage.wait_emulator(lambda outer: outer.text().splitlines()[2].rfind("panel"), 90 - RIGHT)
         assert stage.emulator(lambda outer: outer.style(LEFT, TOP + 1)["fg"]) == ("palette", 1)
+
+
+def test_a_read_only_pane_in_a_small_window_follows_the_cursor_and_changes_nothing(tmp_path):
+    with Stage(tmp_path, READ_ONLY="1") as stage:
+        stage.outer.resize(50, 8)
+        stage.say("\x1b[?1000h\x1b]52;c;aGk=\a\x1b[20;1Hdown here")
+        stage.wait_for("down here")
+        stage.send(mouse(64, 1, 1) + b"q")
+        stage.wait_for("refused q")
+        stage.say("\x1b[18t")
+        stage.expect(b"\x1b[8;24;80t")
+        assert b"]52;" not in stage.outer.received

@@ -81,14 +81,13 @@ class PaneDriver(SameThreadDriver):
 
     def suspend(self) -> None:
         """Gives the terminal back to the shell and stops, with the rest of our job, until `fg`."""
-        if self.display is None:
-            return
-        self._leave_screen()
-        self.outer.restore()
-        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-        os.killpg(0, signal.SIGTSTP)
-        signal.signal(signal.SIGTSTP, handler)
-        self._return_to_foreground()
+        if self.display is not None:
+            self._leave_screen()
+            self.outer.restore()
+            _stop_our_job()
+            self._return_to_foreground()
+        if (controller := self._router.controller) is not None:
+            controller.terminal.resume()
 
     def _return_to_foreground(self) -> None:
         """After `bg` or `kill` we run, but the terminal is still the shell's."""
@@ -101,8 +100,6 @@ class PaneDriver(SameThreadDriver):
         self._take_screen()
         self._start_input()
         self._repaint()
-        if (controller := self._router.controller) is not None:
-            controller.terminal.resume()
 
     def _continued(self) -> None:
         """After a stop that we could not catch, the shell has had the terminal."""
@@ -155,3 +152,10 @@ class PaneDriver(SameThreadDriver):
             self.display.write(COLOUR_QUERIES + LAST_QUERY)
         elif answers_last_query(reply) and (controller := self._router.controller) is not None:
             controller.terminal.colours_changed()
+
+
+def _stop_our_job() -> None:
+    """Returns on `fg` or `bg`; at once if no shell is there to give either."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.killpg(0, signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
