@@ -1,5 +1,7 @@
 """An audit for people to read. Every cell is `Text`, because file names and summaries are not ours."""
 
+import io
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -23,6 +25,8 @@ def with_progress(files: Sequence[Path]) -> Iterable[Path]:
 
 def print_table(audits: Sequence[Audit], passed_over: int) -> None:
     """The costliest sessions come last, next to the totals, where the eye lands."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_WHEN_PIPED

@@ -60,12 +60,13 @@ def _score(transcript: Transcript, limits: Limits) -> ImpasseScore:
 
 
 def _answer(score: ImpasseScore, transcript: Transcript) -> Answer:
+    unknown = ["Too little to judge"] if score.status == "UNKNOWN" else []
     return {
         "status": score.status,
         "confidence": score.confidence,
         "score": score.score,
         "recommendation": score.recommendation,
-        "reasons": list(score.reasons),
+        "reasons": list(score.reasons) or unknown,
         "format": transcript.format,
         "skipped_lines": transcript.skipped,
     }

@@ -49,8 +49,10 @@ class Transcript:
         if _is_json_lines(filled):
             self._line_rows = LineRows(lines)
             self._choose_format(iter(self._line_rows))
-        elif looks_like_json("".join(line[:200] for _, line in filled[:2])):
-            self._choose_format(document_rows(lines))
+        elif looks_like_json("".join(_without_asides(line[:200] for _, line in filled))):
+            self._choose_format(document_rows(_without_asides(lines)))
+        elif _is_binary("".join(line[:1000] for line in head)):
+            raise DamageError("it is not text")
         else:
             self.text = _end_of_text(lines)
 
@@ -114,12 +116,20 @@ def _is_json_lines(head: list[tuple[int, str]]) -> bool:
     return rows >= _ROWS_AS_PROOF or 2 * rows >= len(head)
 
 
+def _without_asides(lines: Iterable[str]) -> Iterator[str]:
+    """A document may have been pasted with its Markdown fence, or given a comment."""
+    return ("\n" if line.startswith(("```", "//")) else line for line in lines)
+
+
+def _is_binary(start: str) -> bool:
+    """A stray NUL is not enough: captured terminal output has them."""
+    return "\0" in start and start.count("\0") + start.count("\ufffd") > len(start) / 10
+
+
 def _end_of_text(lines: Iterable[str]) -> str:
     kept: list[str] = []
     size = 0
     for line in lines:
-        if "\0" in line:
-            raise DamageError("it is not text")
         kept.append(line)
         size += len(line)
         if size > 2 * _KEPT_TEXT:

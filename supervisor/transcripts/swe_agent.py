@@ -22,7 +22,7 @@ _TOOL_ERROR = re.compile(
 
 
 def is_trajectory(row: Row) -> bool:
-    return any("action" in entry and "observation" in entry for entry in as_rows(row.get("trajectory"))[:1])
+    return any("action" in entry and "observation" in entry for entry in as_rows(row.get("trajectory"))[:5])
 
 
 def events(document: Row) -> Iterator[Event]:

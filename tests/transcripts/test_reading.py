@@ -21,6 +21,7 @@ SAVED_AS = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "gzipped utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "a list": lambda text: "[\n" + ",\n".join(text.splitlines()) + "\n]",
+    "fenced": lambda text: "```json\n[\n" + ",\n".join(text.splitlines()) + "\n]\n```\n",
     "through jq": lambda text: "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines()),
 }
 CLAUDE = json_lines(samples.claude_code())
@@ -58,7 +59,15 @@ def test_a_line_separator_in_a_string_does_not_end_the_line():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "\n\n", "[12:00] hello", "{name} is missing", 'It sent\n{"role": "user"}\nand then\nnothing.']
+    "text",
+    [
+        "",
+        "\n\n",
+        "[12:00] hello",
+        "a stray \0 in a log",
+        "{name} is missing",
+        'It sent\n{"role": "user"}\nand then\nnothing.',
+    ],
 )
 def test_plain_text(text):
     assert read(text) == ("text", [], 0)
