@@ -26,7 +26,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 screenshots: $(INSTALLED)
-	$(BIN)/python screenshots/make.py
+	$(BIN)/python -m screenshots.make
 
 clean:
 	rm -rf .venv .agents dist

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from supervisor.core.custody import BY_HAND
 from supervisor.core.events import MAIN, AgentAnswer, Compaction, Event, Interrupt, NewConversation, SubagentStart
-from supervisor.core.judge import BY_HAND
 from supervisor.core.verdicts import Hold, Impasse, Nudge, Refusal, Release, Remark, TurnVerdict, Verdict
 from supervisor.session.events import Note
 from supervisor.session.view import FeedEntry, Tone

@@ -86,8 +86,8 @@ class Session:
 
     async def supervise(self) -> int:
         """Runs until the agent is gone, and gives its exit status."""
-        self._start("following the agent", self.plan.agent.follow())
-        self._start("reading the project", self._open_project())
+        self._start("following the agent", self.plan.agent.follow)
+        self._start("reading the project", self._open_project)
         try:
             exit_status = await self._exited()
         finally:
@@ -95,6 +95,7 @@ class Session:
             self._holding.agent.let_end()
             for task in self._tasks.values():
                 task.cancel()
+        await asyncio.wait(self._tasks.values())
         self._ended_at = time.time()
         self.tell(End(exit_status))
         await self._alerts.finish()
@@ -159,7 +160,7 @@ class Session:
     def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
         if not self._ended_at and "ending the agent" not in self._tasks:
             self._holding.begin_for_good()
-            self._start("ending the agent", end_process(self.pid, first_signal, self._holding.agent.let_end))
+            self._start("ending the agent", lambda: end_process(self.pid, first_signal, self._holding.agent.let_end))
 
     def degrade(self, part: str, error: BaseException | str) -> None:
         if line := self.problems.degrade(part, error):
@@ -196,7 +197,7 @@ class Session:
         self.note(f"Unsupervised: {reason}" if reason else "Hooks arrive now: supervised", warning=bool(reason))
         if reason and self._fallback and "reading the screen" not in self._tasks:
             self._holding.hand_over(stand_in := self._fallback())
-            self._start("reading the screen", stand_in.follow())
+            self._start("reading the screen", stand_in.follow)
         elif not reason and (reading := self._tasks.pop("reading the screen", None)):
             reading.cancel()
             self._holding.hand_over(self.plan.agent)
@@ -274,10 +275,10 @@ class Session:
         await asyncio.sleep(PROJECT_DELAY_SECONDS)
         await self._project.open()
 
-    def _start(self, part: str, work: Awaitable[None]) -> None:
+    def _start(self, part: str, work: Callable[[], Awaitable[None]]) -> None:
         async def guarded() -> None:
             try:
-                await work
+                await work()
             except Exception as error:
                 self.degrade(part, error)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from supervisor.agents.base import Launch
 from supervisor.agents.claude.batches import Batches, as_batch_entry, call_in, follow_ups
+from supervisor.agents.claude.doing import Doing
 from supervisor.agents.claude.logs import Logs
 from supervisor.agents.claude.plugin import BATCHES_WORK, with_plugins
 from supervisor.agents.claude.voice import Voice
@@ -19,6 +20,7 @@ from supervisor.core.events import MAIN, Outcome
 from supervisor.transcripts.fields import as_rows, as_text
 from supervisor.transcripts.prompts import prompt_event
 
+PRINT_FLAGS = frozenset({"-p", "--print"})
 TRANSCRIPT_LAG_SECONDS = 1.0
 SILENCE_CAUSES = "--bare, --safe-mode, disableAllHooks or managed settings switch them off"
 NO_BATCHES = "this Claude Code is too old to report failed edits or whole turns: run `claude update`"
@@ -35,29 +37,33 @@ class ClaudeCode(HookedAgent):
         self._batches = Batches()
         self._logs: Logs | None = None
         self._subagents: set[str] = set()
-        self._has_batches = False
+        self._has_batches = self._hears_turns = False
         self._sent_back = False
         self._last_prose: dict[str, str] = {}
         self._last_prompt_at: float | None = None
 
     def is_headless(self, args: Sequence[str]) -> bool:
-        return super().is_headless(args) or bool({"-p", "--print", "-v"}.intersection(args))
+        return super().is_headless(args) or not {*PRINT_FLAGS, "-v"}.isdisjoint(args)
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        self._prints_one_answer = not PRINT_FLAGS.isdisjoint(launch.argv)
         return with_plugins(launch, self.endpoint, folder)
 
     async def follow(self) -> None:
-        self._voice = Voice(self.host, self.gate, self._queued_messages)
+        self._doing = Doing(self.host, self.gate)
+        self._voice = Voice(self.host, self.gate, self._doing, self._queued_messages)
         self._silence = SilenceWatch(self.host, SILENCE_CAUSES)
         try:
             await super().follow()
         finally:
             self._read_logs()
+            if self._prints_one_answer:
+                self._silence.check(time_is_up=True)
 
     def poll(self) -> None:
         self._read_logs()
-        self._voice.look_at_screen()
-        if self._silence.waiting and self._voice.sees_prompt():
+        self._doing.look_at_screen()
+        if self._silence.waiting and self._doing.sees_prompt():
             self._silence.expect_soon()
         self._silence.check()
 
@@ -76,6 +82,7 @@ class ClaudeCode(HookedAgent):
 
     async def answer(self, hook: str, payload: Payload) -> Answer:
         self._silence.heard()
+        self._hears_turns |= hook != "SessionStart"
         self._read_logs()
         actor = as_text(payload.get("agent_id"))
         self._has_batches |= hook in (BATCHES_WORK, "PostToolBatch")
@@ -87,7 +94,7 @@ class ClaudeCode(HookedAgent):
             case "PreToolUse":
                 return await self._call_requested(payload, actor)
             case "PermissionRequest":
-                self._voice.permission_requested(actor)
+                self._doing.permission_requested(actor)
             case "PostToolUse" | "PostToolUseFailure":
                 return await self._call_finished(hook, payload, actor)
             case "PostToolBatch":
@@ -112,16 +119,16 @@ class ClaudeCode(HookedAgent):
         resumed = source in ("resume", "fork")
         recalled = self.host.enter_conversation(as_text(payload.get("session_id")), resumed=resumed)
         self._logs = Logs(transcript, wants_goal=resumed and not recalled) if transcript.name else None
-        self._voice.turn_ended()
+        self._doing.turn_ended()
 
     async def _prompted(self, text: str) -> Answer:
         is_ours = self._voice.recognises(text)
         event = None if is_ours else self._by_whom(prompt_event(text))
         if event:
             self.host.tell(event)
-        if self._voice.mid_turn and not isinstance(event, events.MachinePrompt):
+        if self._doing.mid_turn and not isinstance(event, events.MachinePrompt):
             return {}  # It only joins the queue; the turn's own hooks are the gate.
-        self._voice.turn_began(by_our_words=is_ours)
+        self._doing.works(MAIN)
         context = await self.gate.pass_to_model(MAIN)
         return _with_context("UserPromptSubmit", context, "" if is_ours else self._voice.words_still_queued())
 
@@ -136,7 +143,7 @@ class ClaudeCode(HookedAgent):
     async def _call_requested(self, payload: Payload, actor: str) -> Answer:
         call = call_in(payload)
         self._batches.requested(call)
-        self._voice.works(actor)
+        self._doing.works(actor)
         self.host.warn("version", None if self._has_batches else NO_BATCHES)
         if reason := await self.gate.pass_to_tool(self.host, call, actor):
             denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
@@ -149,7 +156,8 @@ class ClaudeCode(HookedAgent):
         return {} if self._has_batches else await self._batch_finished(hook, [as_batch_entry(payload)], actor)
 
     async def _batch_finished(self, hook: str, entries: Sequence[Payload], actor: str) -> Answer:
-        self._voice.batch_ended(actor)
+        self._doing.permission_settled(actor)
+        self._doing.works(actor)
         if self.gate.answer_due(actor):
             await self._wait_for_logs(lambda: actor in self._last_prose)
             self.host.tell(events.AgentAnswer(self._last_prose.get(actor, ""), actor=actor))
@@ -164,7 +172,7 @@ class ClaudeCode(HookedAgent):
         self._sent_back = False
         self._tell_reply(payload, MAIN)
         if hook == "StopFailure":
-            self._voice.turn_ended()
+            self._doing.turn_ended()
             return {}
         if payload.get("stop_hook_active"):
             # Another hook has been sending it back to work. Only the transcript says if it did so again.
@@ -173,7 +181,7 @@ class ClaudeCode(HookedAgent):
         context = await self.gate.pass_to_model(MAIN)
         if not self._sent_back and not (was_held and context):
             self.gate.post(MAIN, context)
-            self._voice.turn_ended()
+            self._doing.turn_ended()
             return {}
         # Typed words would wait behind the other hook's round, so end that round.
         return {"continue": False} if was_held and self._voice.words_still_queued() else _with_context(hook, context)
@@ -191,6 +199,7 @@ class ClaudeCode(HookedAgent):
         if (context := await self.gate.pass_to_model(actor)) and was_held:
             return {"decision": "block", "reason": context}
         self._subagents.discard(actor)
+        self._doing.permission_settled(actor)
         self._last_prose.pop(actor, None)
         self.host.tell(events.SubagentEnd(actor=actor))
         if self._logs:
@@ -223,13 +232,15 @@ class ClaudeCode(HookedAgent):
             self.host.degrade("reading the transcript", error)
 
     def _take_from_log(self, event: events.Event) -> None:
-        if isinstance(event, events.Prose):
+        if isinstance(event, events.Usage) and not self._hears_turns:
+            self._silence.expect_soon()  # The command hook at the start got through, but no HTTP hook does.
+        elif isinstance(event, events.Prose):
             self._last_prose[event.actor] = event.text
         elif isinstance(event, events.Interrupt):
-            self._voice.turn_ended()
+            self._doing.turn_ended()
         elif isinstance(event, events.MachinePrompt):
             self._sent_back = True
-            self._voice.works(MAIN)
+            self._doing.works(MAIN)
         self.host.tell(event)
 
 

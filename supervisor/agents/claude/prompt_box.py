@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
 PROMPT_MARKS = ("❯", ">")
+TEXT_COLUMN = 2
 STASH_DRAFT = b"\x13"
+END_OF_LINE = b"\x05"
 NEW_LINE = b"\x1b\r"
 # A longer paste, or one of several lines, reaches the model marked as perhaps not the user's words.
 MAX_PASTE_CHARACTERS = 400
 
 ECHO_SECONDS = 3.0
+PROBE_SECONDS = 1.0
 RECEIPT_SECONDS = 2.5
 ENTER_ATTEMPTS = 3
 
@@ -38,10 +41,12 @@ class PromptBox:
     @property
     def draft(self) -> str | None:
         """What is typed in the box, or None if keys would go elsewhere."""
-        if not (rows := box_rows(self._terminal.lines(), self._terminal.cursor[1])):
+        lines, (column, row) = self._terminal.lines(), self._terminal.cursor
+        if not (rows := box_rows(lines, row)):
             return None
-        # The placeholder in an empty prompt is faint.
-        return "\n".join(line[1:] for line in self._terminal.lines(without_faint=True)[rows]).strip()
+        # An empty prompt may show a placeholder, which the cursor cannot enter.
+        is_empty = (column, row) == (TEXT_COLUMN, rows.start) and len(lines[rows]) == 1
+        return "" if is_empty else "\n".join(line[TEXT_COLUMN:] for line in lines[rows]).strip()
 
     async def send(self, text: str, is_safe: Callable[[], bool], was_received: Callable[[], bool]) -> bool:
         """Types and submits the text, keeping any draft. False if it could not, or if no receipt came."""
@@ -59,10 +64,19 @@ class PromptBox:
 
     async def _put_draft_aside(self) -> bool:
         """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
+        if self.draft == "" and self._may_hide_a_draft():
+            self._terminal.write(END_OF_LINE)
+            await eventually(lambda: self.draft, PROBE_SECONDS)
         if self.draft:
             self._terminal.write(STASH_DRAFT)
             await eventually(lambda: self.draft == "", ECHO_SECONDS)
         return self.draft == ""
+
+    def _may_hide_a_draft(self) -> bool:
+        """The cursor may only be at a draft's start. A placeholder is faint past its first letter, given colours."""
+        row = self._terminal.cursor[1]
+        shown, solid = (self._terminal.lines(faint)[row][TEXT_COLUMN:].strip() for faint in (False, True))
+        return bool(shown) and shown == solid
 
 
 def _keys(text: str) -> Iterator[bytes]:

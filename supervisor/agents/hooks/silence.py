@@ -30,7 +30,7 @@ class SilenceWatch:
         soon = time.monotonic() + AFTER_PROMPT_SECONDS
         self._deadline = min(self._deadline or soon, soon)
 
-    def check(self) -> None:
-        if self._deadline is not None and not self._reported and time.monotonic() > self._deadline:
+    def check(self, *, time_is_up: bool = False) -> None:
+        if self._deadline is not None and not self._reported and (time_is_up or time.monotonic() > self._deadline):
             self._reported = True
             self._host.set_unsupervised(f"no hook has arrived ({self._likely_cause})")

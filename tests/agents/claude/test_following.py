@@ -1,4 +1,5 @@
 import json
+import threading
 
 from tests.agents.claude.bench import ALLOWED, GOAL, RUN_TESTS
 from tests.agents.claude.model import FINISHED, TOKENS_A_REPLY, bash, say
@@ -55,6 +56,17 @@ def test_an_interrupt_leaves_it_waiting(bench):
     wait_until_idle(screen)
 
 
+def test_an_interrupt_before_the_first_word_leaves_it_waiting_too(bench):
+    finished = threading.Event()
+    bench.model.scripts["main"] = [lambda: finished.wait(90) and [say("Too late.")]]
+    screen = bench.start()
+    bench.wait_for_requests(1)
+    wait_until(lambda: "working" in header(screen))
+    screen.send(ESC)
+    wait_until_idle(screen)
+    finished.set()
+
+
 def test_clear_starts_afresh_and_compaction_does_not(bench):
     bench.model.scripts["main"] = [*bench.loop(3), [say("First conversation over.")], *bench.loop(4, start=3)]
     screen = bench.start()
@@ -103,3 +115,9 @@ def test_hooks_that_are_switched_off_are_announced(bench):
     bench.set_user_settings({"disableAllHooks": True})
     screen = bench.start(prompt=None)
     wait_until(lambda: "UNSUPERVISED" in header(screen), screen.text)
+
+
+def test_a_printing_run_with_no_hooks_says_so(bench):
+    done = bench.supervise("claude-code", "--bare", "-p", stdin=GOAL)
+    assert (done.returncode, done.stdout.strip()) == (0, FINISHED)
+    assert "Unsupervised" in done.stderr

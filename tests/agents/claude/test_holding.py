@@ -65,7 +65,8 @@ def test_keep_going_sends_no_words(bench):
     assert TYPED_BY_THE_USER not in bench.model.news(AT_THE_FOURTH_FAILURE + 1)
 
 
-def test_a_draft_survives_and_a_direction_is_never_a_command(bench):
+@pytest.mark.parametrize("last_key", ["", "\x01"], ids=["cursor at the end", "cursor at the start"])
+def test_a_draft_survives_and_a_direction_is_never_a_command(bench, last_key):
     typed = threading.Event()
     *opening, last = bench.loop(4)
     bench.model.scripts["main"] = [*opening, lambda: typed.wait(60) and last]
@@ -73,6 +74,7 @@ def test_a_draft_survives_and_a_direction_is_never_a_command(bench):
     bench.wait_for_requests(AT_THE_FOURTH_FAILURE)
     screen.send("half a thought")
     screen.wait_for("half a thought")
+    screen.send(last_key)
     typed.set()
     wait_for_report(screen)
 
@@ -157,6 +159,29 @@ def test_a_hold_by_hand_stops_a_reply_that_is_on_its_way(bench):
     screen.wait_for(FINISHED)
     assert not (bench.project / "ran").exists()
     assert "Do not touch anything" in bench.model.news(2)
+
+
+@pytest.mark.parametrize(
+    ("variables", "settings"),
+    [({}, {}), ({"CLAUDE_CODE_NO_FLICKER": "0"}, {"editorMode": "vim"}), ({"NO_COLOR": "1"}, {})],
+    ids=["default", "inline with vim keys", "no colour"],
+)
+def test_a_direction_is_typed_behind_a_queued_message(bench, variables, settings):
+    bench.env.update(variables)
+    bench.set_user_settings(settings)
+    held = threading.Event()
+    bench.model.scripts["main"] = [lambda: held.wait(60) and bench.read("calc.py")]
+    screen = bench.start()
+    bench.wait_for_requests(1)
+    bench.submit(screen, "Also mind the docs")
+    screen.wait_for("queued messages")
+    choose(screen, "h")
+    wait_for_report(screen)
+    held.set()
+    direct(screen, "Leave calc.py alone")
+    bench.wait_for_requests(2)
+    assert all(words in bench.model.news(2) for words in ("Also mind the docs", "Leave calc.py alone"))
+    assert "paused you" not in bench.model.news(2)
 
 
 def test_a_direction_to_an_idle_agent_starts_a_turn(bench):
