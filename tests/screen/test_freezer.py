@@ -97,6 +97,15 @@ def test_another_sessions_process_is_left_running(tree):
     assert tree.is_still("ours")
 
 
+def test_a_stranger_is_left_running_even_beside_a_process_with_our_id(tree):
+    freezer = tree.start(f"{WRITE} ours", "ours")
+    tree.spawn(f"SUPERVISE_SESSION={tree.folder} {WRITE} marked & {WRITE} theirs; :", "another")
+    tree.wait_for_growth("theirs", "marked")
+    freezer.freeze()
+    tree.wait_for_growth("theirs")
+    assert tree.is_still("marked")
+
+
 def test_nothing_slips_through_while_it_forks(tree):
     child = "(for _ in 1 2 3 4 5; do echo >> a; sleep 0.01; done &)"
     freezer = tree.start(f"while [ -e alive ]; do {child}; sleep 0.005; done", "a")

@@ -12,7 +12,7 @@ from tests.support.waiting import stays, wait_until
 
 FAILED = "FAILED tests/test_login.py::test_token - assert 401 == 200"
 FAIL = f"echo '{FAILED}'; echo '1 failed, 2 passed in 0.1s'"
-LOOP = f"while :; do echo . >> $OUT/runs; {FAIL}; sleep 0.3; done"
+LOOP = f"until [ -e $OUT/done ]; do echo . >> $OUT/runs; {FAIL}; sleep 0.3; done"
 DETACH = f"""{sys.executable} -S -c '
 import os, time
 if os.fork(): raise SystemExit
@@ -76,7 +76,7 @@ def test_a_job_of_an_interactive_shell_keeps_the_foreground_through_a_hold(desk)
     screen.send(KEEP_GOING)
     wait_for_growth(desk, "runs")
     screen.wait_gone(STUCK)
-    screen.send("\x03")
+    (desk.outside / "done").touch()
     screen.send("echo jobs: $(jobs | wc -l | tr -d ' ')\r")
     screen.wait_for("jobs: 0")
     assert "Stopped" not in screen.text()

@@ -1,4 +1,4 @@
-"""Hands over a terminal's finished lines in batches. It sleeps through silence, and paces itself in a flood."""
+"""Hands over a terminal's finished lines in batches. It sleeps through silence, and only samples a flood."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ import contextlib
 import time
 from typing import TYPE_CHECKING
 
-from supervisor.agents.screen.runs import Batch
+from supervisor.agents.screen.runs import ENDLESS_SECONDS, Batch
 from supervisor.terminal.finished_lines import FinishedLines
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
 GATHER_SECONDS = 0.04
-LONGEST_GATHER_SECONDS = 0.5
-CPU_SHARE = 0.02
-FLOOD_BYTES_A_SECOND = 200_000
-FLOOD_BYTES = 16_000
+LONGEST_GATHER_SECONDS = 0.25
+CPU_SHARE = 0.01
+FLOOD_BYTES = 50_000
+"""In one batch."""
+FLOOD_PAUSE_SECONDS = 0.25
+FLOOD_SAMPLE_LINES = 100
 
 
 class Output:
@@ -37,18 +39,24 @@ class Output:
                 await self._printed.wait()
         if self._printed.is_set():
             await asyncio.sleep(min(max(self._cost / CPU_SHARE, GATHER_SECONDS), LONGEST_GATHER_SECONDS))
+            await self._wait_out_a_flood()
 
     def take(self) -> Batch:
-        now = time.monotonic()
+        now, texts, floods = time.monotonic(), self._lines.read(), self._bytes > FLOOD_BYTES
         began_at = self._began_at if self._printed.is_set() else now
-        floods = self._bytes > max(FLOOD_BYTES, FLOOD_BYTES_A_SECOND * (now - began_at))
         self._printed.clear()
         self._bytes = 0
-        return Batch(self._lines.read(), began_at, now, floods)
+        return Batch(texts[-FLOOD_SAMPLE_LINES:] if floods else texts, began_at, now, floods)
 
     def charge(self, cpu_seconds: float) -> None:
         """What the last batch cost to read decides how long the next one gathers."""
         self._cost = cpu_seconds
+
+    async def _wait_out_a_flood(self) -> None:
+        seen = FLOOD_BYTES
+        while self._bytes > seen and time.monotonic() - self._began_at < ENDLESS_SECONDS:
+            seen = self._bytes
+            await asyncio.sleep(FLOOD_PAUSE_SECONDS)
 
     def _note(self, data: bytes) -> None:
         self._bytes += len(data)

@@ -41,9 +41,20 @@ class ProcessTree:
     def members(self) -> list[Member]:
         candidates = list(self._younger_processes())
         found = {each.pid: each for each in candidates if each.marked or each.process == self.root}
-        while joining := _related(candidates, found):
+        while joining := self._related(candidates, found):
             found |= joining
         return list(found.values())
+
+    def _related(self, candidates: list[Member], found: dict[int, Member]) -> dict[int, Member]:
+        sessions = {member.session for member in found.values() if self._owns_its_session(member, found)}
+        others = (each for each in candidates if each.pid not in found)
+        return {each.pid: each for each in others if each.parent in found or each.session in sessions}
+
+    def _owns_its_session(self, member: Member, found: dict[int, Member]) -> bool:
+        """Not if a stranger leads it, as the user's shell does for a headless program."""
+        if member.session == os.getsid(0):
+            return False
+        return member.pid == self.root.pid or member.session in found or not psutil.pid_exists(member.session)
 
     def _younger_processes(self) -> Iterator[Member]:
         born = self.root.create_time() - CLOCK_SLACK_SECONDS
@@ -77,13 +88,6 @@ def _every_pid() -> Iterator[int]:
             return
         seen |= new
         yield from sorted(new)
-
-
-def _related(candidates: list[Member], found: dict[int, Member]) -> dict[int, Member]:
-    """A session is entered only by birth, so one member speaks for all. A headless program shares the user's."""
-    sessions = {member.session for member in found.values()} - {os.getsid(0)}
-    others = (each for each in candidates if each.pid not in found)
-    return {each.pid: each for each in others if each.parent in found or each.session in sessions}
 
 
 def _session_id_of(process: psutil.Process) -> str | None:

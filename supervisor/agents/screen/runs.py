@@ -104,15 +104,14 @@ class RunReader:
 
     def _begins_a_run(self, line: Line, batch: Batch) -> bool:
         block = self._block
-        paused = not batch.floods and batch.began_at - block.failed_at >= PAUSE_SECONDS
+        paused = batch.began_at - block.failed_at >= (QUIET_SECONDS if batch.floods else PAUSE_SECONDS)
         if block.is_summed_up and paused:
             return True
         if not block.comes_round_again(line):
             return False
-        if batch.floods:
-            endless = ENDLESS_FLOOD_SECONDS if block.has_only_errors else ENDLESS_SECONDS
-            return batch.ended_at - block.began_at >= endless
-        return paused or block.last_kind is Kind.SUMMARY or batch.ended_at - block.began_at >= ENDLESS_SECONDS
+        endless = ENDLESS_FLOOD_SECONDS if batch.floods and block.has_only_errors else ENDLESS_SECONDS
+        follows_summary = block.last_kind is Kind.SUMMARY and not batch.floods
+        return paused or follows_summary or batch.ended_at - block.began_at >= endless
 
     def _close(self, reruns: str = "") -> Iterator[Run]:
         """A failure that seemed to continue a reported run was a run of its own, if it is what comes again."""
