@@ -11,7 +11,7 @@ COURTESY = r"(?:ok|okay|yes|yeah|sure|fine|alright|please|just|now|thanks|thank 
 ACKNOWLEDGEMENT = re.compile(
     rf"(?:(?:{COURTESY}|k+|o+k+|y|yep|yup|ya|thx|ty|cheers|got it|gotcha|i see|noted|understood|ack|acknowledged|right"
     r"|all right|cool|nice|great|good|perfect|sounds good|looks good|lgtm|makes sense|roger|that|hm+|m+hm+|uh huh|oh|ah"
-    r"|a lot|very much|much|will do|no problem|no worries) )*"
+    r"|a lot|very much|much|will do|no problem|no worries) )*+"
 )
 # "ok, keep going please"
 KEEP_GOING = re.compile(
@@ -28,7 +28,7 @@ INTERN_OFF = re.compile(
 # "no, that still doesn't work. try again"
 COMPLAINT = re.compile(
     rf"(?:(?:{COURTESY}|no|nope|it|it's|its|that|that's|this|is|are|the|tests?|still|same|error|problem|thing|wrong"
-    r"|broken|fails?|failing|failed|not|doesn't|didn't|does|did|work|working|fixed|fix|try|again|either) )+"
+    r"|broken|fails?|failing|failed|not|doesn't|didn't|does|did|work|working|fixed|fix|try|again|either) )++"
 )
 
 

@@ -62,6 +62,7 @@ def test_a_retry_runs_once_something_has_changed():
     assert played(*useless_edits(3)).play(request(FAILING, changes=(change,))) == []
     assert played(*useless_edits(3), request(edit("calc.py", "a", "b"))).play(request(FAILING)) == []
     assert played(*useless_edits(3), shell("docker compose up -d", "started")).play(request(FAILING)) == []
+    assert played(*useless_edits(3), UserMessage("ok")).play(request(FAILING)) == []
     assert played(*useless_edits(2)).play(request(FAILING)) == []
 
 

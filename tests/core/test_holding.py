@@ -39,7 +39,9 @@ def test_an_acknowledgement_leaves_it_held_and_says_why(held, words):
     assert held.status.hold
 
 
-@pytest.mark.parametrize("words", ["ok, use the other parser", "don't keep going", "revert", "続けずに止めて"])
+@pytest.mark.parametrize(
+    "words", ["ok, use the other parser", "don't keep going", "revert", "ok " * 60 + "go", "続けずに止めて"]
+)
 def test_a_direction_releases_with_its_words_and_resets_the_counters(held, words):
     assert held.play(Direction(f" {words}\n")) == [Release("direction", words, step=8)]
     status = held.status

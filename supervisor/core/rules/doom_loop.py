@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from supervisor.core.events import CallKind, CallRequest, Compaction, Event
+from supervisor.core.events import CallKind, CallRequest, Compaction, Event, UserMessage
 from supervisor.core.limits import Limits
 from supervisor.core.reading.ledger import Ledger
 from supervisor.core.reading.open_failure import OpenFailure
@@ -50,6 +50,8 @@ class DoomLoop(Rule):
     def on_event(self, event: Event, scene: Scene) -> Iterable[Verdict]:
         if isinstance(event, Compaction):
             self._compactions.compacted()
+        elif isinstance(event, UserMessage):
+            self._retries = {}  # Even an "ok" can mean that the user has logged in or started a service.
         return ()
 
     def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:
