@@ -10,6 +10,7 @@ from supervisor.agents.codex import command_line
 from supervisor.agents.codex.brake import Brake
 from supervisor.agents.codex.composer import CodexComposer
 from supervisor.agents.codex.threads import Threads
+from supervisor.agents.codex.trust import has_trusted_hooks
 from supervisor.agents.hooks.gate import marked
 from supervisor.agents.hooks.script import write_relay_script
 from supervisor.agents.hooks.server import Answer, Payload
@@ -30,6 +31,7 @@ LOST_RESULT_CHARACTERS = 4000
 
 SILENCE_CAUSES = "Codex runs no hook until you trust it under /hooks; until then it is judged from its screen only"
 ELSEWHERE = "this Codex runs its turns on another server, so it is judged from its screen only"
+NOT_TRUSTED = "run `supervise codex` once and trust its hooks; until then it is judged from its output only"
 STOPPED_NOTE = "Codex's processes are stopped, so its screen does not move."
 
 
@@ -43,7 +45,7 @@ class Codex(StepwiseAgent):
         self._threads = Threads(self, lambda: bool(self._brake and self._brake.pressed_escape))
         self._brake: Brake | None = None
         self._composer: CodexComposer | None = None
-        self._runs_elsewhere = False
+        self._obstacle = ""
         self._cut_a_round_short = False
         self._lost_result = ""
 
@@ -55,16 +57,17 @@ class Codex(StepwiseAgent):
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
         program, *args = launch.argv
-        self._runs_elsewhere = command_line.runs_elsewhere(args)
-        if self._runs_elsewhere:
+        self._obstacle = _obstacle_to_hooks(launch, headless=self.is_headless(args))
+        self.reads_output = bool(self._obstacle)
+        if self._obstacle:
             return launch
         has_daemon = command_line.NO_DAEMON in remembered_output(program, "--help", launch.env)
         env = {**launch.env, command_line.SCRIPT_VARIABLE: str(write_relay_script(self.endpoint, folder))}
         return Launch([program, *command_line.with_hooks(args, has_daemon=has_daemon)], env, launch.cwd)
 
     async def follow(self) -> None:
-        if self._runs_elsewhere:
-            self.host.set_unsupervised(ELSEWHERE)
+        if self._obstacle:
+            self.host.set_unsupervised(self._obstacle)
             return
         self._composer = CodexComposer(self.host.terminal) if self.host.terminal else None
         self._silence = SilenceWatch(self.host, SILENCE_CAUSES)
@@ -221,6 +224,15 @@ class Codex(StepwiseAgent):
             await self._threads.catch_up()
         except Exception as error:
             self.host.degrade("reading the rollout", error)
+
+
+def _obstacle_to_hooks(launch: Launch, *, headless: bool) -> str:
+    args = launch.argv[1:]
+    if command_line.runs_elsewhere(args):
+        return ELSEWHERE
+    # With no interface, Codex shows no dialog and skips a hook that is not trusted.
+    is_trusted = not headless or "--dangerously-bypass-hook-trust" in args or has_trusted_hooks(launch.env)
+    return "" if is_trusted else NOT_TRUSTED
 
 
 def _as_lost_result(step: Step) -> str:

@@ -50,6 +50,7 @@ class Gemini(StepwiseAgent):
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
         program, *args = launch.argv
         self._is_linked = _have_link(Extension(launch.env), may_ask=consent.can_ask() and not self.is_headless(args))
+        self.reads_output = not self._is_linked
         if not self._is_linked:
             return launch
         env = {name: value for name, value in launch.env.items() if name != NESTED_VARIABLE}

@@ -50,7 +50,7 @@ class Opencode(StepwiseAgent):
         return command_line.has_no_turns(args)
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        self._runs_elsewhere = command_line.runs_elsewhere(launch.argv[1:])
+        self._runs_elsewhere = self.reads_output = command_line.runs_elsewhere(launch.argv[1:])
         if self._runs_elsewhere:
             return launch
         self._is_v2 = version_in(remembered_output(launch.argv[0], "--version", launch.env)) >= (2,)

@@ -1,0 +1,71 @@
+"""`supervise doctor`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.options import working_folder
+
+if TYPE_CHECKING:
+    from supervisor.agents.diagnosis import Diagnosis
+
+LABEL_WIDTH = 12
+
+
+@click.command(epilog="\b\nExample:\n  supervise doctor")
+def doctor() -> None:
+    """Say which agents are here, and how each would be supervised.
+
+    For each agent on your PATH: its version, how it would be observed and held in this folder, and what stands in
+    the way. It asks each agent for its version, and changes nothing.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    from supervisor.agents.diagnosis import PROFILES, diagnose
+
+    cwd = working_folder()
+    with ThreadPoolExecutor() as pool:
+        for diagnosis in pool.map(lambda name: diagnose(name, os.environ, cwd), PROFILES):
+            click.echo("\n".join(_lines(diagnosis)) + "\n")
+    click.echo("Any other program is judged from its output: supervise run -- COMMAND")
+
+
+def _lines(diagnosis: Diagnosis) -> Iterator[str]:
+    name, profile = click.style(diagnosis.name, bold=True), diagnosis.profile
+    if not (install := diagnosis.install):
+        yield f"{name}: not installed"
+        yield _row("install", diagnosis.install_hint)
+        return
+    state = click.style("needs attention", "yellow") if diagnosis.obstacles else click.style("ready", "green")
+    yield f"{name} {_dotted(install.version)}".rstrip() + f": {state}"
+    yield _row("found at", click.format_filename(install.path))
+    yield _row("observed by", profile.observed)
+    yield _row("on a hold", profile.held)
+    if install.version not in profile.tested:
+        yield _row("tested with", " and ".join(map(_dotted, profile.tested)))
+    for obstacle in diagnosis.obstacles:
+        yield _row("in the way", obstacle)
+
+
+def _row(label: str, text: str) -> str:
+    lead = f"  {label:<{LABEL_WIDTH}} "
+    width = max(shutil.get_terminal_size().columns, 60)
+    printable = "".join(character if character.isprintable() else "?" for character in text)
+    return textwrap.fill(
+        printable,
+        width,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
