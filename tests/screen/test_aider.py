@@ -68,6 +68,12 @@ def test_in_the_middle_of_its_work_it_is_interrupted_first(desk):
     wait_until_received(desk, f"<enter><interrupt>{SENT}")
 
 
+def test_a_prompt_that_nobody_typed_is_not_the_users(desk):
+    screen = start(desk, *["start", "failure 1", "gives up"] * 4)
+    wait_for_report(screen)
+    assert "accomplish: Make the addition" not in flat(screen)
+
+
 def read(*lines):
     return AiderReader().read(Batch(list(lines), 0, 0))
 

@@ -37,7 +37,7 @@ class Aider(ScreenAgent):
         return Agent.is_headless(self, args)
 
     def new_follower(self, terminal: Terminal) -> Follower:
-        return Follower(self.host, self._reader, "aider")
+        return Follower(self.host, terminal, self._reader, "aider")
 
     def look_at(self, terminal: Terminal) -> None:
         activity = _activity(terminal)

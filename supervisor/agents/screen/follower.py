@@ -23,15 +23,18 @@ if TYPE_CHECKING:
 
 MOST_RUNS_AT_ONCE = 8
 ANSWER_TO_A_KEY_SECONDS = 1.0
-TYPED = "your input in the terminal"
+ECHO_SECONDS = 5.0
+TYPED = "Do what was typed in the terminal"
 
 
 class Follower:
     """Judges the runs that a reader finds."""
 
-    def __init__(self, host: Host, reader: Reader, command: str) -> None:
+    def __init__(self, host: Host, terminal: Terminal, reader: Reader, command: str) -> None:
         self.reader = reader
         self._host = host
+        self._terminal = terminal
+        self._prompted_at = 0.0
         self._command = command
         self._runs = 0
         self._held = False
@@ -42,14 +45,21 @@ class Follower:
         self.reader.start_over()
 
     def read(self, batch: Batch) -> list[Run | Prompt]:
-        return [] if self._held else self.reader.read(batch)[-MOST_RUNS_AT_ONCE:]
+        return [] if self._held else self.reader.read(batch)
 
     async def judge(self, found: Sequence[Run | Prompt]) -> None:
         for each in found:
             if isinstance(each, Prompt):
-                self._host.tell(UserMessage(each.text))
+                self._hear(each)
             elif not self._held and (step := self._step(each)):
                 await self._finish_turn(step)
+
+    def _hear(self, prompt: Prompt) -> None:
+        """A model can print what looks like a prompt, so only one that follows a key is the user's."""
+        typed_at = self._terminal.last_input_at
+        if typed_at > max(self._prompted_at, time.monotonic() - ECHO_SECONDS):
+            self._prompted_at = typed_at
+            self._host.tell(UserMessage(prompt.text))
 
     async def _finish_turn(self, step: Step) -> None:
         await self._host.finish_turn(Turn((step,)))
@@ -66,8 +76,7 @@ class CommandFollower(Follower):
     """For an unknown program, where only what it repeats by itself counts."""
 
     def __init__(self, host: Host, terminal: Terminal, root: psutil.Process, argv: Sequence[str]) -> None:
-        super().__init__(host, RunReader(), _command(argv))
-        self._terminal = terminal
+        super().__init__(host, terminal, RunReader(), _command(argv))
         self._root = root
         self._typed_at = terminal.last_input_at
         self._was_typed_to = False
@@ -80,7 +89,8 @@ class CommandFollower(Follower):
             self.reader.start_over()
         found = super().read(batch)
         # Several runs right after a key are a log being shown.
-        return found[-1:] if time.monotonic() - self._typed_at < ANSWER_TO_A_KEY_SECONDS else found
+        follows_a_key = time.monotonic() - self._typed_at < ANSWER_TO_A_KEY_SECONDS
+        return found[-1:] if follows_a_key else found[-MOST_RUNS_AT_ONCE:]
 
     async def _finish_turn(self, step: Step) -> None:
         if await asyncio.to_thread(is_bystander, self._root):
