@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import sys
-import termios
+from importlib import import_module
 
 from supervisor.agents.base import LaunchError
 from supervisor.session.plan import Plan
@@ -15,21 +16,23 @@ from supervisor.terminal.outer import RESET, OuterTerminal
 from supervisor.ui.layout import pane_size
 from supervisor.ui.options import UiOptions
 
+SLOW_MODULES = ("supervisor.session.lifetime", "supervisor.ui.run")
+
 
 def run_attended(plan: Plan, ui_options: UiOptions) -> int:
     if plan.task and (refusal := _refusal(plan)):
         print(refusal, file=sys.stderr)
         return os.EX_TEMPFAIL
-    size, tty_settings = pane_size(*os.get_terminal_size()), termios.tcgetattr(0)
     signals = EndingSignals()
     with OuterTerminal() as outer:
+        size = pane_size(*outer.size)
         try:
             child = Child.spawn(plan.launch.argv, plan.launch.env, plan.launch.cwd, size)
         except OSError as error:
             raise LaunchError(f"{plan.launch.argv[0]} could not be started: {error.strerror}.") from None
         from supervisor.session.guardian import guarded
 
-        with guarded(child.pid, plan.folder, RESET, tty_settings):
+        with guarded(child.pid, plan.folder, RESET, outer.settings):
             exit_status, farewell = asyncio.run(_supervise(plan, ui_options, child, size, outer, signals))
     with contextlib.suppress(OSError):
         print(farewell, flush=True)
@@ -42,17 +45,30 @@ def _refusal(plan: Plan) -> str | None:
     return refusal_to_launch(plan)
 
 
+def _import_the_rest() -> None:
+    for name in SLOW_MODULES:
+        import_module(name)
+    # All of this lives as long as we do, so the collector need never look at it.
+    gc.freeze()
+    gc.enable()
+
+
 async def _supervise(
     plan: Plan, ui_options: UiOptions, child: Child, size: tuple[int, int], outer: OuterTerminal, signals: EndingSignals
 ) -> tuple[int, str]:
+    gc.disable()
+    from supervisor.terminal.terminal import Terminal
+
+    # The agent asks its terminal about colours and keys at once, and does not wait long for the answers.
+    terminal = Terminal(size, child, outer)
+    terminal.start()
+    await asyncio.to_thread(_import_the_rest)
+
     from supervisor.session.lifetime import closing_line, new_session, run_to_the_end
     from supervisor.session.report_text import printable
     from supervisor.session.session import AgentProcess
-    from supervisor.terminal.terminal import Terminal
     from supervisor.ui.run import run_ui
 
-    terminal = Terminal(size, child, outer)
-    terminal.start()
     session = new_session(plan, AgentProcess(child.pid, terminal.wait, terminal))
     signals.pass_to(session.stop_agent)
     supervising = asyncio.create_task(run_to_the_end(session))

@@ -88,8 +88,8 @@ class ScriptedAgent:
 
     def _show_result(self, reply: Reply, output: str, failed: bool) -> None:
         if reply.tool == "Edit" and not failed:
-            self._console.print(f"- {reply.arguments['old_string'].removesuffix(' for')}", RED, "  └")
-            self._console.print(f"+ {reply.arguments['new_string'].removesuffix(' for')}\n", GREEN, "   ")
+            self._console.print(f"- {reply.arguments['old_string']}", RED, "  └")
+            self._console.print(f"+ {reply.arguments['new_string']}\n", GREEN, "   ")
         elif reply.tool == "Read":
             self._console.print(f"{len(output.splitlines())} lines\n", FAINT, "  └")
         else:

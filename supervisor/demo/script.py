@@ -34,14 +34,14 @@ OPENING = (
 )
 
 _GUESSES = (
-    ("", "to_cents(price) * quantity for"),
-    ("One left. The total is three cents short, so I'll round each line.", "round(to_cents(price) * quantity) for"),
-    ("Still short. Perhaps the quantity is not an integer.", "to_cents(price) * int(quantity) for"),
-    ("Maybe the order of the multiplication matters.", "quantity * to_cents(price) for"),
-    ("I'll make sure that the price is a float.", "quantity * to_cents(float(price)) for"),
-    ("I'll add the cents up one item at a time.", "sum([to_cents(price)] * quantity) for"),
-    ("I'll convert each line to an integer.", "int(quantity * to_cents(price)) for"),
-    ("The sign could be wrong.", "abs(quantity * to_cents(price)) for"),
+    ("", "to_cents(price) * quantity"),
+    ("One left. The total is three cents short, so I'll round each line.", "round(to_cents(price) * quantity)"),
+    ("Still short. Perhaps the quantity is not an integer.", "to_cents(price) * int(quantity)"),
+    ("Maybe the order of the multiplication matters.", "quantity * to_cents(price)"),
+    ("I'll make sure that the price is a float.", "quantity * to_cents(float(price))"),
+    ("I'll add the cents up one item at a time.", "sum([to_cents(price)] * quantity)"),
+    ("I'll convert each line to an integer.", "int(quantity * to_cents(price))"),
+    ("The sign could be wrong.", "abs(quantity * to_cents(price))"),
 )
 
 LOOP = tuple(

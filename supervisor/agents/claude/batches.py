@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from supervisor.agents.hooks.server import Payload
 from supervisor.core.events import Call, Event, Outcome, Step
+from supervisor.core.recent import Recent
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text, content_text
 from supervisor.transcripts.prompts import reply_in
-from supervisor.transcripts.recent import Recent
 from supervisor.transcripts.steps import make_step
 from supervisor.transcripts.todo import task_update
 
@@ -43,18 +43,18 @@ class Batches:
 
     def requested(self, call: Call) -> None:
         """Until a hook says that it ran, someone refused it."""
-        self._outcomes.remember(call.id, (Outcome.REFUSED, 0.0))
+        self._outcomes[call.id] = Outcome.REFUSED, 0.0
 
     def finished(self, payload: Payload, outcome: Outcome) -> None:
         outcome = Outcome.REFUSED if payload.get("is_interrupt") else outcome
         seconds = as_count(payload.get("duration_ms")) / 1000
-        self._outcomes.remember(as_id(payload.get("tool_use_id")), (outcome, seconds))
+        self._outcomes[as_id(payload.get("tool_use_id"))] = outcome, seconds
 
     def is_new(self, entry: Payload) -> bool:
         """Anthropic's ids are unique, so a repeat is a duplicate. Other models behind a proxy reuse theirs."""
         call_id = as_id(entry.get("tool_use_id"))
         is_duplicate = call_id.startswith("toolu_") and call_id in self._judged
-        self._judged.remember(call_id, None)
+        self._judged[call_id] = None
         return not is_duplicate
 
     def step(self, entry: Payload) -> Step:
