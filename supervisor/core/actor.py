@@ -79,7 +79,8 @@ class Actor:
         held_for = self.ledger.open.get(self._held_mark)
         self.window.add_turn(turn, still_fails=held_for is not None and held_for.count > 1)
         evidence = [f"{label_of(seen.step.call)}: {seen.failure.line or seen.worst.name}" for seen in turn.failures[:3]]
-        return turn, TurnVerdict(turn.kind, turn.summary, (*turn.gains[1:3], *evidence), bool(turn.failures))
+        step = numbers[-1] if numbers else 0
+        return turn, TurnVerdict(turn.kind, turn.summary, (*turn.gains[1:3], *evidence), bool(turn.failures), step=step)
 
     def notice(self, event: Event) -> Iterator[Verdict]:
         if isinstance(event, SubagentStart):

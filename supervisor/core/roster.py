@@ -13,6 +13,7 @@ from supervisor.core.verdicts import Fault, Hold, Verdict
 
 T = TypeVar("T")
 MOST_SUBAGENTS = 100
+REPLIES = (Turn, Stop)
 
 Finding = tuple[Rule | None, Verdict]
 """A verdict, with the rule that gave it."""
@@ -71,25 +72,26 @@ class Roster:
         if isinstance(event, Turn) and (reading := self.guarded("reading", actor.read, event, numbers)):
             turn = reading[0]
             findings.append((None, reading[1]))
-        findings += self._collect(None, "reading", actor.notice, event)
+        self._collect(findings, None, actor.notice, event)
         for rule in actor.rules:
-            findings += self._collect(rule, rule.name, rule.on_event, event, actor)
+            self._collect(findings, rule, rule.on_event, event, actor)
             if turn is not None:
-                findings += self._collect(rule, rule.name, rule.on_turn, turn, actor)
+                self._collect(findings, rule, rule.on_turn, turn, actor)
             elif isinstance(event, CallRequest):
-                findings += self._collect(rule, rule.name, rule.on_request, event, actor)
-        if isinstance(event, Turn | Stop) and not any(isinstance(verdict, Hold) for _, verdict in findings):
-            findings += self._collect(None, IMPASSE_RULE, actor.weigh_impasse)
+                self._collect(findings, rule, rule.on_request, event, actor)
+        if isinstance(event, REPLIES) and not any(isinstance(verdict, Hold) for _, verdict in findings):
+            self._collect(findings, None, actor.weigh_impasse)
         return findings
 
     def _collect(
-        self, rule: Rule | None, name: str, ask: Callable[..., Iterable[Verdict]], *arguments: object
-    ) -> list[Finding]:
+        self, findings: list[Finding], rule: Rule | None, ask: Callable[..., Iterable[Verdict]], *arguments: object
+    ) -> None:
         try:
-            return [(rule, verdict) for verdict in ask(*arguments)]
+            for verdict in ask(*arguments):
+                findings.append((rule, verdict))
         except Exception:
+            name = rule.name if rule else IMPASSE_RULE
             self._faults[name] = Fault(name, traceback.format_exc())
-            return []
 
     def _new_actor(self, name: str) -> Actor:
         rules = [self._shared.get(rule_type) or rule_type(self._limits) for rule_type in self._rule_types]

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import lru_cache
 
 from supervisor.core.impasse.conduct import UNREMARKABLE, Conduct, conduct_of, conduct_signals
 from supervisor.core.impasse.score import ImpasseScore, Signal, score_of
@@ -9,6 +10,12 @@ from supervisor.core.impasse.wording import Wording, wording_of, wording_signals
 from supervisor.core.limits import ImpasseLimits
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.verdicts import Hold, TurnKind
+
+
+@lru_cache(maxsize=64)
+def _clear_score(turns: int, limits: ImpasseLimits) -> ImpasseScore:
+    """Nearly every turn has one of these."""
+    return score_of((), turns, limits)
 
 
 class Window:
@@ -58,7 +65,12 @@ class Window:
             signals = [signal for signal in self._signals() if signal.points > 0]
             held_for = self._standing.summary if self._standing else ""
             self._points = sum(signal.points for signal in signals)
-            self._score = score_of(signals, len(self._conduct), self._limits, held_for)
+            turns = len(self._conduct)
+            self._score = (
+                score_of(signals, turns, self._limits, held_for)
+                if signals or held_for
+                else _clear_score(turns, self._limits)
+            )
         return self._score
 
     def calls_for_a_hold(self) -> bool:

@@ -53,6 +53,10 @@ class Wording:
     claims_success: bool = False
     phrases: tuple[str, ...] = ()
 
+    @property
+    def is_telling(self) -> bool:
+        return bool(self.apologies or self.retries or self.giving_up or self.setbacks)
+
 
 def wording_of(prose: str) -> Wording:
     text = QUOTED.sub("…", " ".join(_sentences(both_ends(prose, LONGEST_PROSE)))).lower().replace("’", "'")
@@ -70,9 +74,19 @@ def wording_of(prose: str) -> Wording:
 
 
 def wording_signals(replies: Sequence[Wording], most_per_reply: int = 1) -> Iterator[Signal]:
+    yield from _tone_signals([reply for reply in replies if reply.is_telling], most_per_reply)
+    phrases = [phrase for reply in replies for phrase in reply.phrases]
+    if len(phrases) - len(set(phrases)) > 1:
+        ((phrase, times),) = Counter(phrases).most_common(1)
+        yield Signal(min((times - 2) * 8, 24), f'Repeated phrase ({times} times): "{one_line(phrase, 50)}"')
+
+
+def _tone_signals(replies: Sequence[Wording], most_per_reply: int) -> Iterator[Signal]:
     def total(counts: Iterator[int]) -> int:
         return sum(min(count, most_per_reply) for count in counts)
 
+    if not replies:
+        return
     if (apologies := total(reply.apologies for reply in replies)) > 1:
         yield Signal(apologies * 17, f"Apology loop detected ({apologies} occurrences)")
     if (retries := total(reply.retries for reply in replies)) > 1:
@@ -81,9 +95,6 @@ def wording_signals(replies: Sequence[Wording], most_per_reply: int = 1) -> Iter
         yield Signal(min(giving_up * 20 - 10, 60), f"Sliding into giving up ({giving_up} in window)")
     if (setbacks := total(reply.setbacks for reply in replies)) > 1:
         yield Signal(min((setbacks - 1) * 6, 24), f"Keeps saying that it still fails ({setbacks} occurrences)")
-    for phrase, times in Counter(phrase for reply in replies for phrase in reply.phrases).most_common(1):
-        if times > 2:
-            yield Signal(min((times - 2) * 8, 24), f'Repeated phrase ({times} times): "{one_line(phrase, 50)}"')
 
 
 def _count(pattern: re.Pattern[str], text: str, *cues: str) -> int:

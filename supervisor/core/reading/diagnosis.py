@@ -17,7 +17,16 @@ TELLING_LINE = 30
 """A last line shorter than this, such as "Failed.", could end any error."""
 
 # "build  pending", "status: in_progress"
-PENDING = re.compile(r"(?i)\b(?:pending|in[ _]progress|queued|still running|not ready|waiting for|starting up)\b")
+PENDING = (
+    "pending",
+    "in progress",
+    "in_progress",
+    "queued",
+    "still running",
+    "not ready",
+    "waiting for",
+    "starting up",
+)
 # What a service says until it is up: "Connection refused"
 NOT_UP_YET = re.compile(r"(?i)connection refused|ECONNREFUSED|failed to connect|no such file|\b50[23]\b")
 # "10:02 ERROR the database is locked"
@@ -82,7 +91,8 @@ def is_pending(use: ShellUse, output: str, findings: Findings) -> bool:
         return False
     if use.paced and len(use.checks) <= 1 and (not output.strip() or NOT_UP_YET.search(output)):
         return True
-    return (use.paced or not findings.errors) and PENDING.search(output) is not None
+    lowered = output.lower() if use.paced or not findings.errors else ""
+    return any(word in lowered and re.search(rf"\b{word}\b", lowered) for word in PENDING)
 
 
 def _first_line(output: str) -> str:

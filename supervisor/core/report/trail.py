@@ -12,7 +12,7 @@ from supervisor.core.recent import Recent
 KEPT_TEXT = 1500
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Deed:
     turn: int
     activity: Activity

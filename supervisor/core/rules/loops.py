@@ -63,6 +63,8 @@ class RepeatedCalls(Watcher):
         calls, key = self._posts if read.posts else self._calls, read.key
         history = calls[key] = calls.get(key) or deque(maxlen=self.limits.window * 8)
         history.append((turn.number, result))
+        if len(history) == 1:
+            return 1
         while turn.number - history[0][0] >= self.limits.window * self.stretch:
             history.popleft()
         return len({number for number, earlier in history if earlier.matches(result)})
