@@ -9,7 +9,7 @@ from supervisor.agents.base import Launch
 from supervisor.agents.claude.batches import Batches, as_batch_entry, call_in, follow_ups
 from supervisor.agents.claude.doing import Doing
 from supervisor.agents.claude.logs import Logs
-from supervisor.agents.claude.plugin import BATCHES_WORK, with_plugins
+from supervisor.agents.claude.plugin import BATCHES_WORK, hooks_seem_off, with_plugins
 from supervisor.agents.claude.voice import Voice
 from supervisor.agents.hooks.agent import HookedAgent
 from supervisor.agents.hooks.server import Answer, Payload
@@ -20,7 +20,6 @@ from supervisor.core.events import MAIN, Outcome
 from supervisor.transcripts.fields import as_rows, as_text
 from supervisor.transcripts.prompts import prompt_event
 
-PRINT_FLAGS = frozenset({"-p", "--print"})
 TRANSCRIPT_LAG_SECONDS = 1.0
 SILENCE_CAUSES = "--bare, --safe-mode, disableAllHooks or managed settings switch them off"
 NO_BATCHES = "this Claude Code is too old to report failed edits or whole turns: run `claude update`"
@@ -43,10 +42,10 @@ class ClaudeCode(HookedAgent):
         self._last_prompt_at: float | None = None
 
     def is_headless(self, args: Sequence[str]) -> bool:
-        return super().is_headless(args) or not {*PRINT_FLAGS, "-v"}.isdisjoint(args)
+        return super().is_headless(args) or not {"-p", "--print", "-v"}.isdisjoint(args)
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        self._prints_one_answer = not PRINT_FLAGS.isdisjoint(launch.argv)
+        self._hooks_seem_off = hooks_seem_off(launch)
         return with_plugins(launch, self.endpoint, folder)
 
     async def follow(self) -> None:
@@ -57,7 +56,7 @@ class ClaudeCode(HookedAgent):
             await super().follow()
         finally:
             self._read_logs()
-            if self._prints_one_answer:
+            if self._hooks_seem_off:  # A short run may end before the silence is long enough to notice.
                 self._silence.check(time_is_up=True)
 
     def poll(self) -> None:

@@ -53,6 +53,12 @@ def with_plugins(launch: Launch, endpoint: Endpoint, folder: Path) -> Launch:
     return Launch([program, *flags, *args], {**launch.env, **ENVIRONMENT}, launch.cwd)
 
 
+def hooks_seem_off(launch: Launch) -> bool:
+    """Only a hint, since one settings file may override another."""
+    by_flag = not {"--bare", "--safe-mode"}.isdisjoint(launch.argv)
+    return by_flag or any('"disableAllHooks":true' in "".join(text.split()) for text in _settings_texts(launch))
+
+
 def _definition(hook: str, endpoint: Endpoint, by_http: bool) -> dict[str, object]:
     """HTTP costs a sixth of a command, but never fires for SessionStart, and a setting can forbid it."""
     definition: dict[str, object] = {"timeout": TIMEOUT_SECONDS}
