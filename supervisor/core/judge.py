@@ -47,7 +47,7 @@ class Judge:
 
     def feed(self, event: events.Event) -> list[Verdict]:
         if isinstance(event, events.Usage):
-            self._tally.add_usage(event)
+            self._tally.add(event)
             return []
         verdicts = self._roster.guarded("judge", self._judge, as_meant(event)) or []
         verdicts += self._roster.take_faults()

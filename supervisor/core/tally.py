@@ -17,14 +17,16 @@ class Tally:
         self.recent_turns: deque[TurnKind] = deque(maxlen=60)
         self._usages: Recent[str, int] = Recent(1000)
 
-    def add_usage(self, usage: Usage) -> None:
+    def _add_usage(self, usage: Usage) -> None:
         self.tokens += usage.tokens - self._usages.get(usage.message_id, 0)
         if usage.message_id:
             self._usages[usage.message_id] = usage.tokens
 
     def add(self, event: Event) -> list[int]:
         """The number of each of a turn's steps. A subagent's steps go by the main agent's last."""
-        if isinstance(event, Turn | Stop):
+        if isinstance(event, Usage):
+            self._add_usage(event)
+        elif isinstance(event, Turn | Stop):
             self.turns += 1
             self.mid_work = isinstance(event, Turn) if event.actor == MAIN else self.mid_work
         if not isinstance(event, Turn):
