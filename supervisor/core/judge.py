@@ -31,7 +31,7 @@ PARTS_OF_AN_ANSWER = (events.Turn, events.Stop, events.Prose, events.UserMessage
 class Judge:
     def __init__(self, limits: Limits, holds: bool = True, rules: Sequence[type[Rule]] = RULES) -> None:
         """Without `holds`, what would be held is only scored, and no release is simulated."""
-        self._observes = limits.observe
+        self._limits = limits
         self._holds = holds
         self._orders = Orders(limits.intern.enabled)
         self._roster = Roster(limits, self._orders, rules)
@@ -59,6 +59,7 @@ class Judge:
             intern_mode=self._orders.intern_mode,
             impasse_score=impasse.score,
             impasse_reasons=impasse.reasons,
+            impasse_alert_at=self._limits.impasse.alert_at,
             turns=self._tally.turns,
             tokens=self._tally.tokens,
             subagents=len(self._roster.subagents),
@@ -129,7 +130,7 @@ class Judge:
             return verdicts
         hold = replace(raised[0][1], step=raised[0][1].step or self.steps)
         actor.note_hold(hold)
-        if self._holds and self._observes:
+        if self._holds and self._limits.observe:
             self._custody.wave_through(hold, raised)
         elif self._holds:
             self._custody.begin(hold, raised, actor)

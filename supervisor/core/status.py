@@ -34,6 +34,7 @@ class Status:
     retries: Gauge = Gauge()
     impasse_score: int = 0
     impasse_reasons: tuple[str, ...] = ()
+    impasse_alert_at: int = 50
     turns: int = 0
     tokens: int = 0
     subagents: int = 0
