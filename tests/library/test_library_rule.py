@@ -5,6 +5,7 @@ from supervisor.core.events import (
     CallKind,
     CallRequest,
     Direction,
+    IgnoreFailure,
     KeepGoing,
     LibraryAnswer,
     LibraryChoice,
@@ -63,6 +64,7 @@ def fail_three_times(judge, error):
     [
         "pip install py-yaml==6 PILLOW",
         "pip install -U pip setuptools",
+        "pip install uv && npm i -g npm@latest pnpm",
         "npm i react@18",
         "go get github.com/aws/sdk/s3@latest",
         "cargo add serde-json",
@@ -88,7 +90,7 @@ def test_another_ecosystems_package_of_that_name_is_not_declared():
     assert asked(request(started(), "pip install react")) == ["react"]
 
 
-@pytest.mark.parametrize("answer", [APPROVE, KeepGoing(), typed("flask"), typed("yes"), Direction("Approved.")])
+@pytest.mark.parametrize("answer", [APPROVE, typed("flask"), typed("yes"), typed("yes please"), Direction("Approved.")])
 def test_approved_it_runs_and_is_not_asked_again(answer):
     judge = started()
     assert asked(request(judge, "pip install flask")) == ["flask"]
@@ -98,7 +100,7 @@ def test_approved_it_runs_and_is_not_asked_again(answer):
     assert request(judge, "uv add Flask==3") == []
 
 
-@pytest.mark.parametrize("answer", [DECLINE, typed("no"), Direction("do without")])
+@pytest.mark.parametrize("answer", [DECLINE, typed("no"), typed("nope"), typed("no thanks"), Direction("do without")])
 def test_declined_it_never_runs(answer):
     judge = started()
     request(judge, "pip install flask")
@@ -134,12 +136,44 @@ def test_picking_one_of_several_does_not_run_the_call():
     assert release.words == "Do not install flask. You may install and use celery."
 
 
-@pytest.mark.parametrize("answer", [typed("ok"), typed(""), Direction("thanks")])
-def test_an_acknowledgement_is_no_answer(answer):
+@pytest.mark.parametrize(
+    "answer",
+    [typed("ok"), typed(""), Direction("thanks"), KeepGoing(), typed("continue"), IgnoreFailure(), typed("axe flask")],
+)
+def test_what_is_neither_yes_nor_no_is_no_answer(answer):
     judge = started()
     request(judge, "pip install flask")
     assert [type(verdict) for verdict in judge.feed(answer)] == [Rejection]
     assert judge.status().hold
+
+
+@pytest.mark.parametrize("send", [typed, Direction])
+@pytest.mark.parametrize(
+    "words",
+    ["what is flask?", "why flask", "flask is too heavy", "skip flask", "do you need flask", "wait", "use flask?"],
+)
+def test_talk_about_a_package_reaches_the_agent_and_approves_nothing(send, words):
+    judge = started()
+    request(judge, "pip install flask")
+    assert [release.words for release in judge.feed(send(words))] == [words]
+    judge.feed(UserMessage(words))
+    assert asked(request(judge, "pip install flask")) == ["flask"]
+
+
+@pytest.mark.parametrize("words", ["yes, install flask", "flask is fine", "use flask and bottle"])
+def test_a_direction_that_asks_for_the_package_allows_it(words):
+    judge = started()
+    request(judge, "pip install flask")
+    judge.feed(typed(words))
+    assert request(judge, "pip install flask") == []
+
+
+def test_a_passing_mention_does_not_undo_a_refusal():
+    judge = started()
+    request(judge, "pip install flask")
+    judge.feed(DECLINE)
+    judge.feed(UserMessage("The flask idea can wait"))
+    assert [type(verdict) for verdict in request(judge, "pip install flask")] == [Refusal]
 
 
 def test_a_second_install_of_the_batch_gets_its_own_question():
@@ -202,6 +236,15 @@ def test_when_observing_a_package_is_reported_once():
         ("Use polars instead of pandas", "pip install pandas", False),
         ("Do it without numpy or pandas", "pip install pandas", False),
         ("Retry the HTTP requests that fail", "pip install requests", False),
+        ("Can you install pandas?", "pip install pandas", True),
+        ("I'd like pandas here", "pip install pandas", True),
+        ("It does not work: use pandas", "pip install pandas", True),
+        ("Rules:\n- no globals\n- Flask backend", "pip install flask", True),
+        ("Should we use pandas?", "pip install pandas", False),
+        ("Do not use any of these: numpy, pandas", "pip install pandas", False),
+        ("Do not use:\n\n- numpy\n- pandas", "pip install pandas", False),
+        ("pandas is not allowed", "pip install pandas", False),
+        ("Port it from pandas to polars", "pip install pandas", False),
         ("Add debug logging", "npm i debug", False),
         ("Build a Flask app", "pip install flask-login", False),
     ],

@@ -1,50 +1,57 @@
-"""What a person's answer to the library question means, however it was given."""
+"""What a person's answer to the library question means, however it was given. In doubt, it approves nothing."""
 
 import re
+from collections.abc import Collection
 
-from supervisor.core.events import Command, Direction, KeepGoing, LibraryAnswer, LibraryChoice
-from supervisor.core.library.naming import ASKING, EVERYDAY_WORDS, REFUSING
+from supervisor.core.events import Command, Direction, LibraryAnswer, LibraryChoice
+from supervisor.core.library.naming import spoken
+from supervisor.core.library.vocabulary import CHATTER
 from supervisor.core.messages import SHORT_MESSAGE, Meaning, meaning_of
+from supervisor.core.verdicts import Rejection
 
-# "yes", "approved", "ok, install it"
-YES = re.compile(r"(?:(?:yes|ok|okay|sure),? )?(?:y|yes|approved?|allow(?: it)?|install(?: it| them)?)[.!]?")
-# "no", "do without"
-NO = re.compile(r"(?:no,? )?(?:n|no|none|decline|deny|(?:do )?without(?: it)?)[.!]?")
+# "yes please", "approved", "ok, install it"
+YES = re.compile(
+    r"(?:(?:yes|ok|okay|sure),? )?(?:y|yes|yep|yeah|approved?|(?:approve|allow|install)(?: it| them)?|do it)"
+    r"(?:,? (?:please|thanks|go ahead))?[.!]?"
+)
+# "no thanks", "skip it", "do without"
+NO = re.compile(
+    r"(?:no,? )?(?:n|no|nope|nah|none|cancel|don'?t|(?:decline|deny|reject|skip|(?:do )?without)(?: it| them)?)"
+    r"(?:,? (?:thanks|thank you))?[.!]?"
+)
 JOINERS = ("and", "or", "+", "&")
+NO_ANSWER = Rejection("That does not answer the library question. Approve, name another package, or do without.")
+UNCLEAR = Rejection('That could mean yes or no. To allow them all, put "use" before the names.')
 
 
-def as_answer(command: Command) -> Command | None:
-    """A `LibraryAnswer`, a `Direction` for words that are more than names, or None for no answer at all.
-
-    The dialog sends whatever is typed as names, and "yes" is no package.
-    """
-    if isinstance(command, KeepGoing):
-        return LibraryAnswer(LibraryChoice.APPROVE)
+def as_answer(command: Command, in_question: Collection[str]) -> LibraryAnswer | Direction | Rejection:
+    """A `Direction` is for words that are more than names. The dialog sends whatever is typed as names."""
     if isinstance(command, Direction):
         return _short_answer(command.text) or command
     if not isinstance(command, LibraryAnswer):
-        return None
+        return NO_ANSWER
     if command.choice is not LibraryChoice.OTHER:
         return command
-    text = " ".join(command.names)
-    if answer := _short_answer(text):
-        return answer
-    if meaning_of(text) is not Meaning.DIRECTION:
-        return None
-    names = tuple(name for name in command.names if name not in JOINERS)
-    return Direction(text) if _is_sentence(names) else LibraryAnswer(LibraryChoice.OTHER, names)
+    return _short_answer(" ".join(command.names)) or _typed_answer(command.names, in_question)
 
 
 def _short_answer(text: str) -> LibraryAnswer | None:
     words = " ".join(text[:SHORT_MESSAGE].lower().split())
-    if YES.fullmatch(words) or meaning_of(text) is Meaning.KEEP_GOING:
+    if YES.fullmatch(words):
         return LibraryAnswer(LibraryChoice.APPROVE)
     return LibraryAnswer(LibraryChoice.DECLINE) if NO.fullmatch(words) else None
 
 
-def _is_sentence(words: tuple[str, ...]) -> bool:
-    lowered = [word.lower() for word in words]
-    has_verb = any(word in ASKING or word in REFUSING for word in lowered)
-    return (
-        not words or has_verb or (len(words) > 2 and any(word in EVERYDAY_WORDS and len(word) < 4 for word in lowered))
-    )
+def _typed_answer(words: tuple[str, ...], in_question: Collection[str]) -> LibraryAnswer | Direction | Rejection:
+    text, names = " ".join(words), tuple(word for word in words if word not in JOINERS)
+    if not names or meaning_of(text) is not Meaning.DIRECTION:
+        return NO_ANSWER
+    if any(_is_talk(name) and spoken(name) not in in_question for name in names):
+        return Direction(text)
+    # "axe pandas" is two names as well.
+    is_mixed = len({spoken(name) in in_question for name in names}) > 1
+    return UNCLEAR if is_mixed else LibraryAnswer(LibraryChoice.OTHER, names)
+
+
+def _is_talk(word: str) -> bool:
+    return word.lower().rstrip(".!") in CHATTER or word.endswith("?")

@@ -2,36 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 
-from supervisor.core.library.imports import PYTHON_PACKAGES, words
+from supervisor.core.library import vocabulary
+from supervisor.core.library.imports import PYTHON_PACKAGES
 from supervisor.core.library.packages import Ecosystem, canonical
+from supervisor.core.library.vocabulary import ASKING, LINKS, REFUSING
 
 MAX_TEXT = 20_000
+MAX_HEADING = 80
 # The end of a clause: "Use httpx. Not requests", but not the dot of "socket.io".
-CLAUSE_END = re.compile(r"[.!?;:](?:\s|$)|\n|\bbut\b")
+CLAUSE_END = re.compile(r"([.!?;](?=\s|$)|\n|\bbut\b)")
+# The start of a list's item: "- ", "2. ".
+LIST_ITEM = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
+# A question that is an order: "can you add zod".
+POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 # A name with its scope or path, maybe in backticks, or a comma: "`@types/node`", "github.com/google/uuid".
 TOKEN = re.compile(r"`?@?\w[\w./'-]*+|,")
-ASKING = frozenset({"use", "using", "install", "add", "with", "via", "try", "import", "prefer", "get", "i"})
-REFUSING = frozenset(
-    {"no", "not", "don't", "dont", "never", "without", "avoid", "remove", "drop", "uninstall", "replace", "except"}
-    | {"shouldn't", "mustn't", "cannot", "can't", "won't", "instead-of", "rather-than", "stop", "neither", "nor"}
-)
-LINKS = frozenset({",", "and", "or", "the", "both", "latest", "also", "just", "plus"})
-KINDS = frozenset({"library", "package", "module", "crate", "gem", "lib", "dependency", "framework"})
-# Packages whose names are everyday words: "handle the requests" does not name one.
-EVERYDAY_WORDS = words("""
-        a an the it is to in of on for this that and or all any app api arrow async attrs auth base black bottle
-        build bytes cache canvas chart check clean cli click client code color colors commander config cookie
-        core cors coverage cron crypto cryptography csv data database datasets date db debug deep delay diff
-        docker docs email env error errors evaluate events express fetch file files fire fix form format fs git
-        glob hash history html http i18n image ini install invoke json keyboard limit lint list log logger
-        logging mail markdown marked math memory mock model models module moment money ms name new next node
-        open package parse parser path pdf process progress prompt prompts python query queue random regex
-        request requests responses retry rich router run safety schedule schema send serve server sh sharp six
-        sql table tar tempfile test tests text time tmp token toml tools tree type types typing ui update url
-        user util utils uuid validator validators version watch web when xml yaml zip
-    """)
 PACKAGES_BY_MODULE = {module.lower(): package for module, package in PYTHON_PACKAGES.items()}
+NEXT_PHRASE = frozenset({"", "to", "for", "instead", "if", "here", "as", "in", "please", *LINKS})
+
+
+class Stance(Enum):
+    RULED_OUT = auto()
+    MENTIONED = auto()
+    """As part of the job: "build a Flask app"."""
+    ASKED_FOR = auto()
 
 
 def spoken(name: str) -> str:
@@ -39,29 +35,61 @@ def spoken(name: str) -> str:
     return canonical(Ecosystem.PYTHON, name)
 
 
-def mentions(text: str) -> Iterator[tuple[str, bool]]:
-    """Each word that could name a package, and whether it is wanted or ruled out."""
-    text = text[:MAX_TEXT].lower().replace("’", "'").replace("instead of", "instead-of")
-    for clause in CLAUSE_END.split(text.replace("rather than", "rather-than")):
-        for name, wanted in _clause_mentions([token.rstrip("./'-") for token in TOKEN.findall(clause)]):
-            yield spoken(name), wanted
+def mentions(text: str) -> Iterator[tuple[str, Stance]]:
+    """Each word that could name a package, in order."""
+    for clause in _statements(text):
+        for name, stance in _clause_mentions([token.rstrip("./'-") for token in TOKEN.findall(clause)]):
+            yield spoken(name), stance
             if name in PACKAGES_BY_MODULE:
-                yield spoken(PACKAGES_BY_MODULE[name]), wanted
+                yield spoken(PACKAGES_BY_MODULE[name]), stance
 
 
-def _clause_mentions(tokens: list[str]) -> Iterator[tuple[str, bool]]:
-    refusal = ""
-    in_list = len(tokens) == 1
-    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+def _statements(text: str) -> Iterator[str]:
+    """The clauses, without the questions: "do we need pandas?" asks for nothing."""
+    text = text[:MAX_TEXT].lower().replace("’", "'").replace("instead of", "instead-of")
+    text = text.replace("rather than", "rather-than").replace("'d like", " want")
+    parts = CLAUSE_END.split("\n".join(_with_headings(text)).replace(": ", " , "))
+    for clause, end in zip(parts[::2], [*parts[1::2], ""], strict=True):
+        if end != "?" or POLITE_ORDER.search(clause):
+            yield clause
+
+
+def _with_headings(text: str) -> Iterator[str]:
+    """The lines. What heads a list, such as "Do not use:", goes before each of its items."""
+    heading = ""
+    for line in filter(str.strip, text.split("\n")):
+        if item := LIST_ITEM.match(line):
+            yield f"{heading} {line[item.end() :]}"
+        else:
+            heading = line.rstrip()[-MAX_HEADING:] if line.rstrip().endswith(":") else ""
+            yield line
+
+
+def _clause_mentions(tokens: list[str]) -> Iterator[tuple[str, Stance]]:
+    refusal, in_list = "", len(tokens) == 1
+    padded = ["", *tokens, "", ""]
+    for before, token, after, then in zip(padded, tokens, padded[2:], padded[3:], strict=False):
         if token in REFUSING:
             refusal, in_list = token, True
-        elif token in ASKING:
+        elif token in ASKING or (token == "i" and before in ("npm", "pnpm", "bun")):
             turns = before in (",", "so", "then", "just") or (token == "with" and refusal == "replace")
-            refusal, in_list = "" if turns else refusal, token != "i" or before in ("npm", "pnpm", "bun")
+            refusal, in_list = "" if turns else refusal, True
         elif token not in LINKS:
-            name = token.lstrip("`")
-            # In "use requests to fetch", the name ends its phrase; in "add debug logging", it does not.
-            listed = in_list and (after in ("", "to", "for", "instead", "if", "here", "as", "in") or after in LINKS)
-            if name not in EVERYDAY_WORDS or name != token or listed or after in KINDS:
-                yield name, not refusal
+            if _is_name(token, after, in_list) and (stance := _stance(bool(refusal), in_list, before, after, then)):
+                yield token.lstrip("`"), stance
             in_list = in_list and after in LINKS
+
+
+def _is_name(token: str, after: str, in_list: bool) -> bool:
+    """In "use requests to fetch", the name ends its phrase; in "add debug logging", it does not."""
+    return token not in vocabulary.EVERYDAY_WORDS or after in vocabulary.KINDS or (in_list and after in NEXT_PHRASE)
+
+
+def _stance(refused: bool, in_list: bool, before: str, after: str, then: str) -> Stance | None:
+    if refused:
+        return Stance.RULED_OUT
+    if after in vocabulary.REMARKING:
+        return Stance.ASKED_FOR if after == "is" and then in vocabulary.CONSENTING else None
+    if in_list:
+        return Stance.ASKED_FOR
+    return None if before in vocabulary.DISTANCING else Stance.MENTIONED

@@ -19,12 +19,14 @@ MENTIONS_MANAGER = re.compile(rf"(?:\b|-m)(?:{'|'.join(MANAGERS)})(?![a-z])", re
 # A file's name inside a script or an argument: "package.json" in "open('package.json', 'w')".
 FILE_NAME = re.compile(r"[\w./-]+")
 # What a one-off script says when it changes a file: "writeFileSync", "json.dump(", "open(path, 'a')".
-WRITES_FILE = re.compile(r"""write|appendFile|dump\(|, ?["'][wa]\+?["']""", re.IGNORECASE)
+WRITES_FILE = re.compile(r"""(?<!stdout\.)(?<!stderr\.)write|appendFile|dump\(|, ?["'][wa]\+?["']""", re.IGNORECASE)
 # A file straight in the temporary folder, which is no project's root: "/tmp/requirements.txt".
 SCRATCH_FILE = re.compile(r"(?:/tmp|/var/tmp|\$\{?TMPDIR\}?)/[^/]+")
 INTERPRETERS = ("python", "node", "ruby", "deno")
 IN_PLACE_EDITORS = ("sed", "gsed", "perl", "awk", "gawk", "yq", "tomlq")
-FILE_WRITERS = ("sponge", "patch", "ed", "ex", "curl", "wget", "dasel")
+FILE_WRITERS = ("sponge", "patch", "ed", "ex", "wget", "dasel")
+# The option that makes curl save a file: "-o", "-sSLO", "--output".
+SAVES_DOWNLOAD = re.compile(r"-[A-Za-z]{0,6}[oO]|--output|--remote-name")
 # The option that makes one of those edit in place: "-i.bak", "-pi", "--in-place".
 IN_PLACE = re.compile(r"-[A-Za-z0-9]{0,4}i|--in-?place")
 MOST_INSTALLS = 100
@@ -123,7 +125,8 @@ def _rewritten(command: ShellCommand) -> list[str]:
         return list(arguments[-1:])
     text = " ".join((*arguments, command.stdin or ""))
     in_place = program in IN_PLACE_EDITORS and any(map(IN_PLACE.match, arguments))
-    writes = in_place or program in FILE_WRITERS or (program in INTERPRETERS and WRITES_FILE.search(text))
+    downloads = program == "curl" and any(map(SAVES_DOWNLOAD.match, arguments))
+    writes = in_place or downloads or program in FILE_WRITERS or (program in INTERPRETERS and WRITES_FILE.search(text))
     return FILE_NAME.findall(text) if writes else []
 
 

@@ -1,20 +1,21 @@
 """Which packages may be installed: those declared at launch, and those that the user has allowed since."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from supervisor.core.events import Manifests
 from supervisor.core.library.formats import ecosystem_of
 from supervisor.core.library.imports import may_provide
-from supervisor.core.library.naming import mentions, spoken
+from supervisor.core.library.naming import Stance, mentions, spoken
 from supervisor.core.library.packages import Ecosystem, Package
 from supervisor.core.recent import Recent
 
 MAX_REMEMBERED = 10_000
-# The installers' own parts, which every environment has.
-TOOLING = frozenset(
-    {*((Ecosystem.PYTHON, name) for name in ("pip", "setuptools", "wheel")), (Ecosystem.RUBY, "bundler")}
-)
+INSTALLERS: Mapping[Ecosystem, tuple[str, ...]] = {
+    Ecosystem.PYTHON: ("pip", "setuptools", "wheel", "uv", "poetry", "pdm", "pipenv", "pipx"),
+    Ecosystem.NODE: ("npm", "pnpm", "yarn", "corepack"),
+    Ecosystem.RUBY: ("bundler",),
+}
 
 
 class Permits:
@@ -41,14 +42,22 @@ class Permits:
         self.current = manifests.declared
         self._local_modules = frozenset(manifests.local_modules)
 
-    def hear(self, text: str) -> None:
-        self.take_word(dict(mentions(text)))
+    def hear(self, text: str, is_answer: bool = False) -> None:
+        """A passing mention overrules nothing. In an answer to the question, it is not even a yes."""
+        for name, stance in mentions(text):
+            if stance is Stance.ASKED_FOR:
+                self.allow([name])
+            elif stance is Stance.RULED_OUT:
+                self._spoken[name] = False
+            elif not is_answer and name not in self._spoken:
+                self._spoken[name] = True
 
-    def take_word(self, said: Mapping[str, bool]) -> None:
-        """The user's latest word on a package overrules an earlier answer."""
-        self._spoken.update(said)
-        for key in [key for key, answer in self._answers.items() if not answer and said.get(spoken(key[1]))]:
-            del self._answers[key]
+    def allow(self, names: Iterable[str]) -> None:
+        """In any ecosystem, and even if it was declined before."""
+        for name in names:
+            self._spoken[name] = True
+            for key in [key for key, answer in self._answers.items() if not answer and spoken(key[1]) == name]:
+                del self._answers[key]
 
     def answer(self, package: Package, approved: bool) -> None:
         self._answers[package.key] = approved
@@ -58,7 +67,7 @@ class Permits:
 
     def permits(self, package: Package) -> bool:
         keys = package.covering_keys
-        if any(key in self._declared or key in TOOLING for key in keys):
+        if any(key in self._declared or key[1] in INSTALLERS.get(key[0], ()) for key in keys):
             return True
         if self.is_declined(package):
             return False

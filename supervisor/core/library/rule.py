@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from supervisor.core import events
-from supervisor.core.events import CallKind, LibraryAnswer, LibraryChoice
+from supervisor.core.events import CallKind, LibraryChoice
 from supervisor.core.library.answers import as_answer
 from supervisor.core.library.imports import missing_imports
 from supervisor.core.library.naming import spoken
@@ -20,7 +20,6 @@ from supervisor.core.text import both_ends, without_escapes
 from supervisor.core.verdicts import Hold, LibraryQuestion, Refusal, Rejection, Release, Report, TurnKind, Verdict
 
 TITLE = "LIBRARY NEEDED"
-NO_ANSWER = "That does not answer the question. Approve, name another package, or say to do without."
 # An agent can answer refusals with more calls for ever, so after these the user is asked again.
 MOST_REFUSALS = 2
 
@@ -81,19 +80,19 @@ class LibraryNeeded(Rule):
 
     def decide(self, command: events.Command, hold: Hold) -> Release | Rejection:
         gap = self._gaps[hold.report.library]
-        match as_answer(command):
-            case events.Direction(text=text):
-                self._permits.hear(text)
-                return self._release(Ending.DIRECTION.value, text.strip())
-            case LibraryAnswer(choice=LibraryChoice.DECLINE):
-                self._decline(gap.needs)
-                return self._release("do without", denial(gap.needs))
-            case LibraryAnswer(choice=LibraryChoice.OTHER, names=chosen):
-                return self._choose(gap, chosen)
-            case LibraryAnswer(choice=choice):
-                self._permits.allows_all |= choice is LibraryChoice.APPROVE_ALL
-                return self._approve(gap)
-        return Rejection(NO_ANSWER)
+        answer = as_answer(command, {spoken(need.package.name) for need in gap.needs})
+        if isinstance(answer, Rejection):
+            return answer
+        if isinstance(answer, events.Direction):
+            self._permits.hear(answer.text, is_answer=True)
+            return self._release(Ending.DIRECTION.value, answer.text.strip())
+        if answer.choice is LibraryChoice.DECLINE:
+            self._decline(gap.needs)
+            return self._release("do without", denial(gap.needs))
+        if answer.choice is LibraryChoice.OTHER:
+            return self._choose(gap, answer.names)
+        self._permits.allows_all |= answer.choice is LibraryChoice.APPROVE_ALL
+        return self._approve(gap)
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
         self._import_failures.clear()
@@ -103,7 +102,9 @@ class LibraryNeeded(Rule):
 
     def _is_new_word(self, message: events.UserMessage) -> bool:
         """The words of a release come back as a message, and were heard already."""
-        return message.actor == events.MAIN and message.text.strip() != self._last_words
+        is_echo = bool(self._last_words) and self._last_words in " ".join(message.text.split())
+        self._last_words = "" if is_echo else self._last_words
+        return message.actor == events.MAIN and not is_echo
 
     def _is_allowed(self, need: Need, command: str) -> bool:
         if need.unknown:
@@ -140,9 +141,9 @@ class LibraryNeeded(Rule):
         if not rest and len(picked) == len(gap.needs) and all(spoken(spec) in picked for spec in chosen):
             return self._approve(gap)
         self._decline(rest)
-        self._permits.take_word(dict.fromkeys(picked, True))
+        self._permits.allow(picked)
         return self._release(f"use {', '.join(chosen[:3])}", denial(rest, instead=chosen))
 
     def _release(self, summary: str, words: str) -> Release:
-        self._last_words = words
+        self._last_words = " ".join(words.split())
         return Release(summary, words)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from supervisor.core.library.expansion import UNKNOWN, expand, text_of
-from supervisor.core.library.wrappers import SHELLS, program_of, shell_script, unwrap
+from supervisor.core.library.wrappers import program_of, shell_script, unwrap
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -177,7 +177,7 @@ class _Reader:
         if words[0] in self.functions:
             self._set_arguments(words[1:])
             self._visit(self.functions[words[0]])
-        elif script := shell_script(words, command.stdin or self._written_script(words)):
+        elif script := shell_script(words, command.stdin, self._written):
             self._set_arguments(script[1])
             self.read(script[0])
         elif text := self._written(words[0] if words[0] not in (".", "source") else words[-1]):
@@ -186,9 +186,6 @@ class _Reader:
             self.variables |= {name: [f"${name}"] for name in words[1:]}
         elif inner := unwrap(words, command.stdin):
             self._run(replace(command, words=tuple(inner)))
-
-    def _written_script(self, words: Sequence[str]) -> str | None:
-        return self._written(words[-1]) if program_of(words[0]) in SHELLS else None
 
     def _written(self, path: str) -> str:
         """What this script has put in a file so far."""

@@ -32,7 +32,7 @@ def package_name(ecosystem: Ecosystem, spec: str) -> str:
 
 
 def is_local(spec: str) -> bool:
-    is_archive = spec.endswith(ARCHIVE_ENDS) and "://" not in spec
+    is_archive = spec.rstrip(")`").endswith(ARCHIVE_ENDS) and "://" not in spec
     return spec.startswith(LOCAL_STARTS) or is_archive or bool(VARIABLE_PATH.match(spec))
 
 
@@ -51,7 +51,9 @@ def _python_name(spec: str) -> str:
 def _node_name(spec: str) -> str:
     match = NODE_NAME.fullmatch(spec.removeprefix("npm:"))
     if not match:
-        return spec
+        # "user/repo" is on GitHub, but "web/" and "packages/ui/core" are folders.
+        is_folder = ":" not in spec and not spec.startswith("@") and (spec.endswith("/") or spec.count("/") > 1)
+        return "" if is_folder and "#" not in spec and not is_unresolved(spec) else spec
     source = match[2] or ""
     if source.startswith("npm:"):
         return _node_name(source)

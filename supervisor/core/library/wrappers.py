@@ -1,9 +1,12 @@
 """Sees through the programs that only run another: sudo, env, timeout, `uv run` and the like."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from supervisor.core.library.expansion import UNKNOWN
+
+Script = tuple[str, Sequence[str]]
+"""Its text and its positional arguments."""
 
 # Each wrapper, with those of its options that take a value.
 WRAPPERS: Mapping[str, str] = {
@@ -20,12 +23,14 @@ WRAPPERS: Mapping[str, str] = {
     "xargs": "-n -P -I -L -a -d -s -E",
     "npx": "-p --package",
     "uvx": "--from --with --python -p",
+    "xvfb-run": "-n -s -f -e",
     "caffeinate": "-t -w",
     **dict.fromkeys(("nohup", "command", "builtin", "setsid", "arch", "corepack", "bunx", "noglob"), ""),
+    "volta run": "--node --npm --yarn",
     "uv run": "--with --python -p --project --directory --package --extra --group --env-file",
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), "-n -p --name --prefix --cwd"),
     **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "hatch run", "pipx run", "pixi run", "rye run"), ""),
-    **dict.fromkeys(("bundle exec", "pyenv exec", "rbenv exec", "asdf exec", "mise exec"), ""),
+    **dict.fromkeys(("bundle exec", "pyenv exec", "rbenv exec", "asdf exec", "mise exec", "nvm exec"), ""),
 }
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish", "su"})
 # What a wrapper takes besides options: the "CI=1" of env, the "5m" of timeout, the "{" of time, the "node@20" of mise.
@@ -59,8 +64,8 @@ def unwrap(words: Sequence[str], stdin: str | None) -> list[str] | None:
     return None
 
 
-def shell_script(words: Sequence[str], stdin: str | None) -> tuple[str, Sequence[str]] | None:
-    """The text that `bash -c`, `eval` or a piped shell runs, with its positional arguments."""
+def shell_script(words: Sequence[str], stdin: str | None, written: Callable[[str], str]) -> Script | None:
+    """What `bash -c`, `eval`, a piped shell or `bash FILE` runs. `written` gives a file's text, where it is known."""
     if words[0] == "eval":
         return " ".join(words[1:]), ()
     if program_of(words[0]) not in SHELLS:
@@ -69,7 +74,12 @@ def shell_script(words: Sequence[str], stdin: str | None) -> tuple[str, Sequence
         if word.startswith("-") and not word.startswith("--") and "c" in word:
             script, *arguments = _after_options(words[index + 1 :], ["-o"], operands=False) or [""]
             return script, arguments[1:]
-    return (stdin, ()) if stdin else None
+    if "-n" in words[1:2]:  # It only checks the syntax.
+        return None
+    operands = _after_options(words[1:], ["-o", "-eo", "-euo"], operands=False)
+    if operands and "-s" not in words and operands[0] != "/dev/stdin" and words[0] != "su":
+        return written(operands[0]), operands[1:]
+    return stdin or "", operands
 
 
 def _module_command(words: Sequence[str]) -> list[str]:

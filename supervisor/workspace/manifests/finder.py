@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from supervisor.core.library.formats import is_manifest
+from supervisor.core.library.formats import FORMATS, is_manifest
 from supervisor.workspace.places import project_folders
 from supervisor.workspace.walking import MAX_FOLDER_ENTRIES, Walker
 
 MAX_MANIFESTS = 1_000
 MAX_MODULES = 5_000
-MANIFEST_ENDS = (".toml", "package.json", ".txt", ".in", ".mod", "file", "gems.rb", ".gemspec", ".cfg", "setup.py")
+MANIFEST_ENDS = (*FORMATS, ".txt", ".in", ".lock")
 # Languages that import a file by its bare name, from any folder on their path.
 BARE_IMPORT_ENDS = (".py", ".pyx", ".rs", ".rb")
 # Languages whose bundlers can import from a top folder by its name.

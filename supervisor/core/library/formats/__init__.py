@@ -22,7 +22,7 @@ FORMATS: Mapping[str, tuple[Ecosystem, Callable[[str], Contents]]] = {
 # Any other manifest is a requirements file, since those may include files of any name.
 REQUIREMENTS = (Ecosystem.PYTHON, python.read_requirements)
 # The end of a requirements file's path: "dev-requirements.txt", "requirements/base.in".
-REQUIREMENTS_PATH = re.compile(r"(?:requirements/|requirements|\breqs)[^/]{0,60}\.(?:txt|in)$", re.IGNORECASE)
+REQUIREMENTS_PATH = re.compile(r"(?:requirements/|requirements|\breqs)[^/]{0,60}\.(?:txt|in|lock)$", re.IGNORECASE)
 
 
 def is_manifest(path: str) -> bool:
