@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,8 @@ from pydantic import Field
 
 from supervisor import __version__
 from supervisor.cli.options import CommandError, Options, working_folder
-from supervisor.workspace.rigour import Gate, StateError
+from supervisor.session.remote.client import own_address
+from supervisor.workspace.rigour import Gate, StateError, timestamp
 
 Answer = dict[str, Any]
 ProjectFolder = Annotated[str, Field(description="Absolute path of the project's folder.")]
@@ -32,9 +33,10 @@ def build_server(options: Options) -> MCPServer[Any]:
     return server
 
 
-@dataclass(frozen=True)
 class Tools:
-    options: Options
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._last_recorded = timestamp()
 
     def rigour_record_failure(
         self,
@@ -52,7 +54,9 @@ class Tools:
             raise ToolError("error_message is required: pass the text of the error.")
         with _plain_errors():
             gate = self._gate(cwd)
-            failures = gate.record(error, category)
+            # A supervised session counts the failures that it sees, just before the agent reports them here.
+            failures = gate.record(error, category, unless_after=self._last_recorded if own_address() else "")
+        self._last_recorded = timestamp()
         packet = gate.packet(failures, context=error)
         answer = {"category": failures.category, "count": failures.count, "status": "FAIL" if packet else "PASS"}
         return _without_blanks(answer, fix_packet=packet, warnings=gate.take_problems())

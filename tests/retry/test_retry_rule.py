@@ -106,6 +106,27 @@ def test_what_does_not_fail_the_gate(steps):
     assert interventions(steps) == []
 
 
+def edited(number):
+    return Step(Call("1", "Write", CallKind.WRITE, path="main.go", new_text=str(number)), "", Outcome.OK)
+
+
+def test_unsorted_errors_that_each_give_way_to_an_edit_are_no_retries():
+    failures = [ran("./tool", f"Error: {error}") for error in ("unused import", "no repository", "bad flag")]
+    assert interventions([step for each in enumerate(failures) for step in (edited(each[0]), each[1])]) == []
+    assert [nudge.rule for nudge in interventions(failures)] == ["retry-gate"]
+
+
+def test_an_edit_does_not_clear_a_named_category():
+    assert interventions([step for each in enumerate(NETWORK) for step in (edited(each[0]), each[1])])
+
+
+def test_reporting_a_failure_over_mcp_is_no_success():
+    calls = [Call("1", "mcp__supervise__rigour_record_failure", CallKind.OTHER, str(number)) for number in range(3)]
+    reports = [Step(call, call.arguments, Outcome.OK) for call in calls]
+    (nudge,) = interventions([step for pair in zip(NETWORK, reports, strict=True) for step in pair])
+    assert URL in nudge.message
+
+
 def test_the_settings():
     assert interventions(NETWORK, Limits(retry_gate=RetryGateLimits(enabled=False))) == []
     (nudge,) = interventions(NETWORK, Limits(retry_gate=RetryGateLimits(max_retries=2, auto_classify=False)))

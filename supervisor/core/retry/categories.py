@@ -27,9 +27,9 @@ PATTERNS: Mapping[str, tuple[str, ...]] = {
     ),
     "network": (
         *("Connection (?:refused|reset)", "E(?:CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN|HOSTUNREACH)"),
-        *("(?:Read|Connect)?timeout(?:Error)?", "timed out", "Connect(?:ion(?:Refused|Reset)?)?Error"),
+        *("(?:Read|Connect)?timeout(?:Error|Expired)?", "timed out", "Connect(?:ion(?:Refused|Reset)?)?Error"),
         *("Could not resolve host", "Name or service not known", "failure in name resolution", "no such host"),
-        *("Network is unreachable", "No route to host", "(?:Failed to|Couldn't) connect", "dial tcp"),
+        *("Network is unreachable", "No route to host", "(?:Failed to|Unable to|Couldn't) connect", "dial tcp"),
         *("(?:Connect|UnknownHost|SocketTimeout)Exception", "ConnectionRefused"),
     ),
     "permissions": (

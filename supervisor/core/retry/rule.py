@@ -1,12 +1,12 @@
 """The retry gate in a running session. It nudges and never holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from supervisor.core.events import CallKind, Event, NewConversation, SubagentEnd
 from supervisor.core.limits import Limits
 from supervisor.core.reading.step import Activity, ReadStep
-from supervisor.core.reading.turn import ReadTurn
+from supervisor.core.reading.turn import ReadTurn, Sighting
 from supervisor.core.retry.categories import GENERAL, excerpt, scanned_part
 from supervisor.core.retry.packet import FailureCount, category_of, fix_packet
 from supervisor.core.retry.verdicts import CategoryCleared, CategoryFailed
@@ -14,6 +14,9 @@ from supervisor.core.rules.base import Rule, Scene
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.text import one_line, without_escapes
 from supervisor.core.verdicts import Nudge, TurnKind, Verdict
+
+# Calling these is not an operation that went well, so it clears nothing.
+OWN_TOOLS = ("rigour_record_failure", "check_impasse")
 
 
 class RetryGate(Rule):
@@ -25,6 +28,8 @@ class RetryGate(Rule):
         self._counts: dict[str, int] = {}
         self._cleared: list[str] = []
         """Categories whose clearing has not been announced yet."""
+        self._has_edited = False
+        """Since the last failure."""
 
     def on_event(self, event: Event, scene: Scene) -> Iterable[Verdict]:
         if isinstance(event, SubagentEnd | NewConversation):
@@ -38,9 +43,14 @@ class RetryGate(Rule):
             self._clear()
             yield from self._announce()
             return
-        failed = {self._category(seen.step): seen.step for seen in turn.failures if _is_operation(seen.step)}
-        for category, read in failed.items():
-            yield from self._count(category, read)
+        self._has_edited |= turn.landed_work
+        failed = {self._category(seen.step): seen for seen in turn.failures if _is_operation(seen.step)}
+        if GENERAL in failed and self._is_next_problem(failed[GENERAL]):
+            self._clear([GENERAL])
+            yield from self._announce()
+        self._has_edited &= not failed
+        for category, seen in failed.items():
+            yield from self._count(category, seen.step)
 
     def on_direction(self) -> None:
         self._clear()
@@ -56,6 +66,10 @@ class RetryGate(Rule):
     def _category(self, read: ReadStep) -> str:
         return category_of(_error(read), self.limits.retry_gate)
 
+    def _is_next_problem(self, seen: Sighting) -> bool:
+        """Unsorted errors have nothing in common, so a new one after an edit is no retry of the last."""
+        return self._has_edited and seen.count == 1 and self.limits.retry_gate.auto_classify
+
     def _count(self, category: str, read: ReadStep) -> Iterator[Verdict]:
         count = self._counts[category] = self._counts.get(category, 0) + 1
         error = _error(read)
@@ -68,9 +82,8 @@ class RetryGate(Rule):
             message = f"{packet['title']}. {packet['details']}\n{packet['hint']}"
             yield Nudge(self.name, f"{count} {category} failures in a row", message, step=read.number)
 
-    def _clear(self) -> None:
-        self._cleared += self._counts
-        self._counts = {}
+    def _clear(self, only: Sequence[str] = ()) -> None:
+        self._cleared += [category for category in only or list(self._counts) if self._counts.pop(category, 0)]
 
     def _announce(self) -> list[Verdict]:
         cleared, self._cleared = self._cleared, []
@@ -82,7 +95,8 @@ def _error(read: ReadStep) -> str:
 
 
 def _is_command(read: ReadStep) -> bool:
-    return read.call.kind is CallKind.SHELL or read.activity is Activity.USE
+    is_tool = read.activity is Activity.USE and not read.call.tool.endswith(OWN_TOOLS)
+    return is_tool or read.call.kind is CallKind.SHELL
 
 
 def _is_success(read: ReadStep) -> bool:

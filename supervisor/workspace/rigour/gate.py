@@ -21,6 +21,10 @@ def rigour_project(start: Path) -> Path | None:
     return mark.parent if mark else None
 
 
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 class Gate:
     """Every method may raise StateError."""
 
@@ -32,16 +36,19 @@ class Gate:
         problems, self._store.problems = self._store.problems, []
         return problems
 
-    def record(self, error: str, category: str | None = None) -> FailureCount:
-        """A given category wins over the error's own."""
+    def record(self, error: str, category: str | None = None, unless_after: str = "") -> FailureCount:
+        """A given category wins over the error's own. One last counted after `unless_after` is not counted again."""
+        if not error.strip():
+            raise StateError("The error is empty. Pass its text.")
         category = (category or "").strip() or category_of(error, self._limits)
         if category == ALL or len(category) > MAX_CATEGORY_LENGTH:
             raise StateError(f'A category has at most {MAX_CATEGORY_LENGTH} characters and is not "{ALL}".')
         with self._store.history(create=True) as history:
             record = history.setdefault(category, {"category": category, "count": 0})
-            record["count"] = int(record["count"]) + 1
+            is_counted = bool(unless_after) and str(record.get("lastTimestamp", "")) > unless_after
+            record["count"] = int(record["count"]) + (not is_counted)
             record["lastError"] = excerpt(error, category)
-            record["lastTimestamp"] = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            record["lastTimestamp"] = timestamp()
             return _count(category, record)
 
     def clear(self, category: str) -> list[str]:

@@ -30,7 +30,7 @@ class LiveGateState:
         try:
             for verdict in verdicts:
                 if isinstance(verdict, CategoryFailed):
-                    self._gate.record(verdict.error, verdict.category)
+                    self._gate.record(verdict.error.strip() or "(no output)", verdict.category)
                 elif isinstance(verdict, CategoryCleared):
                     self._gate.clear(verdict.category)
         except StateError as error:

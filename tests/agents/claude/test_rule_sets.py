@@ -143,14 +143,33 @@ def test_the_to_do_list_shows_in_the_task_panel(bench):
     screen.wait_for("▸ Fix token refresh")
 
 
-def test_the_agent_calls_the_mcp_tools(bench):
+def run_with_our_mcp_server(bench):
     servers = json.dumps({"mcpServers": {"supervise": {"command": SUPERVISE, "args": ["mcp"]}}})
+    done = bench.supervise("claude-code", f"--mcp-config={servers}", *ALLOWED, "-p", stdin=GOAL)
+    assert (done.returncode, done.stdout.strip()) == (0, FINISHED), done.stderr
+
+
+def test_a_failure_that_the_session_sees_and_the_agent_reports_counts_once(bench):
+    errors = ("connect ECONNREFUSED", "request failed: ETIMEDOUT", "Could not resolve host")
+    bench.write({"rigour.yml": ""})
+    for number, error in enumerate(errors):
+        bench.write({f"probe{number}.sh": f"echo 'Error: {error}'; exit 1"})
+        report = tool("mcp__supervise__rigour_record_failure", error_message=error, cwd=str(bench.project))
+        bench.model.scripts["main"] += [[bash(f"sh probe{number}.sh")], [report]]
+    bench.model.scripts["main"] += [[tool("mcp__supervise__check_impasse")]]
+    run_with_our_mcp_server(bench)
+    assert ["fix_packet" in bench.model.news(number) for number in (3, 5, 7)] == [False, False, True]
+    assert json.loads(bench.supervise("gate").stdout)["counts"] == {"network": 3}
+    assert "UNKNOWN" not in bench.model.news(8)
+
+
+def test_the_agent_calls_the_mcp_tools(bench):
     where = {"cwd": str(bench.project)}
     record = [tool("mcp__supervise__rigour_record_failure", error_message="connect ECONNREFUSED", **where)]
     clear = [tool("mcp__supervise__rigour_clear_failure", category="all", **where)]
     bench.model.scripts["main"] = [record, clear, [tool("mcp__supervise__check_impasse")]]
-    done = bench.supervise("claude-code", f"--mcp-config={servers}", *ALLOWED, "-p", stdin=GOAL)
-    assert (done.returncode, done.stdout.strip()) == (0, FINISHED), done.stderr
+    run_with_our_mcp_server(bench)
     assert "network" in bench.model.news(2)
     assert "error" not in bench.model.news(3).lower()
     assert '"status"' in bench.model.news(4)
+    assert "not running under supervise" not in bench.model.news(4)
