@@ -1,5 +1,6 @@
 """Which files are not the project's own work: dependencies, caches, build output, logs, and what git ignores."""
 
+import fnmatch
 import os
 import re
 from contextlib import suppress
@@ -16,10 +17,13 @@ if TYPE_CHECKING:
 IGNORED_FOLDERS = frozenset(
     {
         *("node_modules", "bower_components", "vendor", "venv", "site-packages", "Pods", "_build", "DerivedData"),
-        *("build", "dist", "target", "obj", "CMakeFiles", "__pycache__"),
-        *("coverage", "htmlcov", "test-results", "playwright-report", "TestResults", "log", "logs", "tmp"),
+        *("CMakeFiles", "__pycache__", "htmlcov", "test-results", "test-reports", "playwright-report", "TestResults"),
+        *("allure-results", "mlruns", "wandb"),
     }
 )
+# These hold output, unless they lie straight in a folder of sources: "internal/log", "packages/build".
+OUTPUT_FOLDERS = frozenset({"build", "dist", "target", "obj", "coverage", "log", "logs", "tmp"})
+SOURCE_FOLDERS = frozenset({"src", "internal", "pkg", "cmd", "packages", "crates"})
 # Other hidden folders hold the state of tools, the agent's own transcript among them.
 WATCHED_HIDDEN_FOLDERS = frozenset(
     {".github", ".gitlab", ".circleci", ".ci", ".devcontainer", ".husky", ".storybook", ".vscode", ".changeset"}
@@ -29,6 +33,7 @@ IGNORED_FILE_ENDS = (
     *(".pyc", ".pyo", ".o", ".a", ".so", ".dylib", ".class", ".tsbuildinfo", ".gcda", ".gcno", ".profraw", ".prof"),
     *(".log", ".out", ".pid", ".tmp", ".swp", ".bak", "~", "_history", ".DS_Store", ".eslintcache"),
     *(".coverage", "coverage.xml", "coverage.json", "lcov.info", ".db", ".sqlite", ".sqlite3", "-journal", "-wal"),
+    *("-shm", ".lcov", ".orig", ".rej", ".snap.new", ".rspec_status", ".testmondata", ".result.cache", "report.xml"),
 )
 # Files that mark their folder as a virtual environment, a cache or build output, whatever its name.
 GENERATED_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", "CMakeCache.txt"})
@@ -37,7 +42,10 @@ MAX_WILDCARDS = 5
 MAX_IGNORE_BYTES = 100_000
 
 
-def is_generated_folder(name: str) -> bool:
+def is_generated_folder(path: str) -> bool:
+    parent, name = path.split("/")[-2:]
+    if name in OUTPUT_FOLDERS:
+        return parent not in SOURCE_FOLDERS
     if name.startswith("."):
         return name not in WATCHED_HIDDEN_FOLDERS
     return name in IGNORED_FOLDERS or name.endswith((".egg-info", ".dist-info"))
@@ -48,13 +56,27 @@ def is_generated_file(name: str) -> bool:
 
 
 @dataclass(frozen=True)
+class IgnoreFile:
+    folder: str
+    """The one that it speaks of, with a slash at the end."""
+    spec: "GitIgnoreSpec"
+    last_parts: re.Pattern[str]
+    """Matches every name that a pattern could end in. Trying each pattern on each file takes far longer."""
+
+    def ignores(self, path: str, name: str) -> bool | None:
+        if not self.last_parts.match(name) or not path.startswith(self.folder) or path == self.folder:
+            return None
+        return self.spec.check_file(path.removeprefix(self.folder)).include
+
+
+@dataclass(frozen=True)
 class GitIgnores:
-    """The ignore files in force in a folder, each with the folder that it speaks of; the nearest comes first.
+    """The ignore files in force in a folder, the nearest first.
 
     They are read here because running git would run what the repository configures.
     """
 
-    specs: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
+    files: tuple[IgnoreFile, ...] = ()
 
     @classmethod
     def above(cls, root: Path) -> "GitIgnores":
@@ -65,22 +87,30 @@ class GitIgnores:
         for folder in reversed(folders[1:]):
             ignores = ignores.plus(folder, folder / ".gitignore")
         # Someone who works inside an ignored folder still means the work there to count.
-        return cls() if root != top and ignores.match(f"{root}/") else ignores
+        return cls() if any(ignores.match(f"{folder}/") for folder in folders[:-1]) else ignores
 
     def plus(self, folder: Path, file: Path) -> "GitIgnores":
         try:
             lines = read_text(file, MAX_IGNORE_BYTES).splitlines()
         except OSError:
             return self
-        return GitIgnores(((str(folder).rstrip("/") + "/", _compile(lines)), *self.specs))
+        lines = [line for line in lines if line.replace("**", "*").count("*") <= MAX_WILDCARDS]
+        return GitIgnores((IgnoreFile(str(folder).rstrip("/") + "/", _compile(lines), _last_parts(lines)), *self.files))
 
     def match(self, path: str) -> bool:
-        """`path` is absolute, and ends in a slash for a folder."""
-        for folder, spec in self.specs:
-            ignored = spec.check_file(path.removeprefix(folder)).include
-            if ignored is not None:
+        """`path` is absolute, ends in a slash for a folder, and lies in a folder that is not ignored."""
+        name = path.rstrip("/").rpartition("/")[2]
+        for file in self.files:
+            if (ignored := file.ignores(path, name)) is not None:
                 return ignored
         return False
+
+
+def _last_parts(lines: list[str]) -> re.Pattern[str]:
+    patterns = (line.rstrip().removeprefix("!").rstrip("/") for line in lines if not line.startswith("#"))
+    # Git and fnmatch differ on escapes and on some brackets, so such a pattern is tried on every name.
+    parts = {"*" if "\\" in each or "[^" in each or "[:" in each else each.rpartition("/")[2] for each in patterns}
+    return re.compile("|".join(map(fnmatch.translate, parts | {""})))
 
 
 def _compile(lines: list[str]) -> "GitIgnoreSpec":
@@ -88,7 +118,6 @@ def _compile(lines: list[str]) -> "GitIgnoreSpec":
 
     patterns: list[Any] = []
     for line in lines:
-        if line.replace("**", "*").count("*") <= MAX_WILDCARDS:
-            with suppress(ValueError, re.error):  # Git skips a malformed line too.
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
+        with suppress(ValueError, re.error):  # Git skips a malformed line too.
+            patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
     return GitIgnoreSpec(patterns, backend="simple")

@@ -123,7 +123,7 @@ class Walker:
     def _is_watched(self, entry: os.DirEntry[str], ignores: GitIgnores) -> bool:
         if entry.is_dir(follow_symlinks=False):
             return not (
-                is_generated_folder(entry.name) or entry.path in self._private or ignores.match(f"{entry.path}/")
+                is_generated_folder(entry.path) or entry.path in self._private or ignores.match(f"{entry.path}/")
             )
         return not (is_generated_file(entry.name) or ignores.match(entry.path))
 

@@ -70,6 +70,30 @@ def test_a_test_runs_droppings_and_ignored_files_are_no_change(root, watcher):
     assert paths(watcher.changes()) == ["src/keep.gen"]
 
 
+def test_a_source_folder_may_have_an_output_folders_name(root, watcher):
+    for name in ("internal/log/log.go", "packages/build/a.ts", "packages/ui/build/a.js", "log/dev.txt", "app.db-shm"):
+        write(root / name)
+    assert paths(watcher.changes()) == ["internal/log/log.go", "packages/build/a.ts"]
+
+
+@pytest.mark.parametrize("pattern", ["*.c[sx]v", "/src/a.csv  ", "src/**", "**/a.csv", "a.[^b]sv", "a\\.csv", "src/"])
+def test_each_form_of_ignore_pattern(root, pattern):
+    write(root / ".gitignore", pattern)
+    watcher = TreeWatcher(root, scan_seconds=60)
+    watcher.prime()
+    write(root / "src/a.csv")
+    write(root / "b.txt")
+    assert paths(watcher.changes()) == ["b.txt"]
+
+
+def test_work_deep_inside_an_ignored_folder_counts(root):
+    write(root / "output/deep/a.gen")
+    watcher = TreeWatcher(root / "output/deep", scan_seconds=60)
+    watcher.prime()
+    write(root / "output/deep/a.gen", "two")
+    assert paths(watcher.changes()) == ["a.gen"]
+
+
 def test_a_new_ignore_file_takes_effect_and_deletes_nothing(root, watcher):
     write(root / "src/.gitignore", "app.py")
     write(root / "src/app.py", "two")

@@ -9,6 +9,8 @@ from typing import Any
 LITERAL_START = re.compile(r"[^*?\[]*")
 # A name and not a path: "solarized-dark".
 PLAIN_NAME = re.compile(r"[\w-]{1,60}")
+# A URL or a path, and not a sentence: "https://wiki.example.com/deploying".
+ADDRESS = re.compile(r"[^\s\x00-\x1f\x7f-\x9f]{0,500}")
 MIN_LITERAL_START = 3
 MAX_PATTERNS = 20
 
@@ -37,6 +39,15 @@ class PlainName(Trust):
 
     def refuses(self, value: str, own: str) -> bool:
         return value != own and not PLAIN_NAME.fullmatch(value)
+
+
+class Addresses(Trust):
+    """These reach the agent in our voice."""
+
+    summary = "URLs or paths, without spaces"
+
+    def refuses(self, value: Mapping[str, str], own: Mapping[str, str]) -> bool:
+        return not all(ADDRESS.fullmatch(address) for address in value.values())
 
 
 @dataclass
@@ -122,7 +133,6 @@ PROJECT_TRUST: Mapping[str, Trust] = {
     "loop.streak_hold_at": AtMost(20),
     "loop.spawn_nudge_at": AtMost(50),
     "loop.spawn_hold_at": AtMost(50),
-    "loop.exempt_commands": NarrowPatterns(),
     "impasse.lookback": AtLeast(5),
     "impasse.alert_at": AtMost(80),
     "impasse.escalate_at": AtMost(95),
@@ -132,7 +142,7 @@ PROJECT_TRUST: Mapping[str, Trust] = {
     "retry_gate.enabled": Switch(),
     "retry_gate.max_retries": Higher(),
     "retry_gate.auto_classify": Trust(),
-    "retry_gate.doc_sources": Trust(),
+    "retry_gate.doc_sources": Addresses(),
     "tasks.hold_at": AtMost(10),
     "tasks.alarm_at": AtMost(20),
     "ui.theme": PlainName(),
