@@ -88,9 +88,9 @@ def _send(session_id: str | None, commands: list[Command]) -> None:
     with plain_errors():
         address = choose_live(session_id, lambda session: session.status.hold is not None)
         for command in commands:
-            state = "still held" if send_command(address, command) else "running"
+            is_held = send_command(address, command)
             done = "intern mode is off" if isinstance(command, events.InternSwitch) else "released"
-            click.echo(f"Session {address.id}: {done}; the agent is {state}.")
+            click.echo(f"Session {address.id}: {done}{', but another rule holds the agent' if is_held else ''}.")
 
 
 def _clear(task: str) -> None:

@@ -35,8 +35,8 @@ def _report(path: Path, only_last: bool) -> str:
         raise FormatError("it is not a journal. For a transcript, use `supervise audit` or `supervise replay`")
     finder = Episodes()
     episodes = list({each.number: each for row in journal.rows() for each in finder.follow(row)}.values())
-    if journal.damaged_lines:
-        click.echo(f"supervise: {counted(journal.damaged_lines, 'damaged line')} of the journal skipped", err=True)
+    if journal.skipped_lines:
+        click.echo(f"supervise: warning: {counted(journal.skipped_lines, 'damaged or unknown line')} skipped", err=True)
     if not episodes:
         return printable(f"Session {journal.header.id} had no hold and no impasse, so it has no postmortem.\n")
     if not episodes[-1].ending and not is_live(journal.header.id):

@@ -13,6 +13,7 @@ from supervisor.cli.options import checked_ui_options, settings_of
 if TYPE_CHECKING:
     from supervisor.session.replay import Replay
 
+SLOW_BYTES = 5 << 20
 EXAMPLES = """\b
 Examples:
   supervise replay
@@ -35,6 +36,8 @@ def replay(ctx: click.Context, source: str | None) -> None:
 
     settings = settings_of(ctx)
     with chosen_file(source) as path:
+        if os.isatty(2) and path.is_file() and (size := path.stat().st_size) > SLOW_BYTES:
+            click.echo(f"Reading {size >> 20} MB…", err=True)
         view = open_replay(path, settings)
     if os.isatty(0) and os.isatty(1):
         from supervisor.ui.run import run_ui
@@ -49,7 +52,7 @@ def _print_feed(view: Replay) -> None:
     from supervisor.session.wording import moment
 
     for warning in view.warnings:
-        click.echo(f"supervise: {warning}", err=True)
+        click.echo(f"supervise: warning: {warning}", err=True)
     for entry in view.entries:
         when = f"{moment(entry.at)}  " if entry.at else ""
         click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(entry.summary.split()))}")

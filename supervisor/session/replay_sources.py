@@ -41,8 +41,8 @@ def _of_journal(journal: Journal) -> Replay:
     feed = Feed(observing=header.limits.observe)
     feed.agent_takes_nudges = header.takes_nudges
     replay = Replay(about, history, feed)
-    if journal.damaged_lines:
-        replay.warn(f"{counted(journal.damaged_lines, 'damaged line')} skipped")
+    if journal.skipped_lines:
+        replay.warn(f"{counted(journal.skipped_lines, 'damaged or unknown line')} skipped")
     if history.differences:
         replay.warn(f"the rules now judge {counted(history.differences, 'event')} differently: counters may be off")
     return replay

@@ -10,7 +10,7 @@ from supervisor.core.verdicts import Hold, Nudge
 from supervisor.session.journal.reader import Journal
 from tests.sessions.desk import LOOP, Desk
 from tests.sessions.live import recorded_and_replayed
-from tests.support.dialogs import STUCK, header, wait_for_report
+from tests.support.dialogs import LIBRARY, STUCK, header, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import wait_until
 
@@ -25,7 +25,7 @@ def test_a_killed_session_leaves_a_whole_journal_and_is_listed_as_ended(desk):
     recorded, replayed = recorded_and_replayed(journal)
     assert recorded == replayed
     assert [type(verdict) for verdict in recorded if isinstance(verdict, Nudge | Hold)] == [Nudge, Hold]
-    assert journal.damaged_lines == 0
+    assert journal.skipped_lines == 0
     assert [(each["state"], each["turns"]) for each in desk.sessions()] == [("ended", 4)]
     assert "the supervisor was killed" in desk.run("report").stdout
     assert "has ended" in desk.run("release", journal.header.id[:4], "--keep-going").stderr
@@ -96,6 +96,7 @@ def test_the_agent_cannot_free_itself_however_it_runs_the_command(desk):
         f"{SUPERVISE} hold",
         f"{detach.format('')} env -i {SUPERVISE} release {session['id']} --intern-off",
         f"{detach.format('os.setsid();')} {SUPERVISE} release --intern-off",
+        f"{detach.format('os.setsid();')} env -i {SUPERVISE} release {session['id']} --intern-off",
     ]
     for count, attempt in enumerate(attempts, 1):
         screen.send(f"system {attempt}\r")
@@ -120,6 +121,9 @@ def test_a_headless_run_can_wait_for_the_answer_to_a_library_question(desk):
     desk.configure('[headless]\non_hold = "wait"\n')
     run = desk.open("claude-code", "-p", "call pip install left-pad")
     assert "left-pad" in desk.wait_until_held()["held_for"]
+    watcher = desk.open("watch")
+    watcher.wait_for(LIBRARY)
+    watcher.wait_for("This run is headless")
     assert "only one of" in desk.run("release", "--approve", "--decline").stderr
     assert desk.run("release", "--use", "httpx").returncode == 0
     assert run.wait_exit() == 0

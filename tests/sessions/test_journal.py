@@ -48,7 +48,7 @@ def test_every_event_and_verdict_has_a_stored_name():
     ("change", "lost", "damaged"),
     [
         (lambda data: codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n\r\n"), 0, 0),
-        (lambda data: data.replace(b'"at":', b'"added_later":[1],"at":') + b'{"type":"added_later"}\n', 0, 0),
+        (lambda data: data.replace(b'"at":', b'"added_later":[1],"at":') + b'{"type":"added_later"}\n', 0, 1),
         (lambda data: data.replace(b'"verdicts":[{', b'"verdicts":[{"type":"added_later"},{'), 0, 0),
         (lambda data: data[:-20], 1, 1),
         (lambda data: data + b"\0" * 4096, 0, 1),
@@ -63,7 +63,7 @@ def test_a_changed_or_damaged_journal_loses_only_what_is_gone(tmp_path, change, 
     assert journal.is_journal
     assert list(journal.rows()) == SAMPLE_ROWS[: len(SAMPLE_ROWS) - lost]
     assert journal.last_row() == SAMPLE_ROWS[-1 - lost]
-    assert journal.damaged_lines == damaged
+    assert journal.skipped_lines == damaged
 
 
 def test_a_later_version_is_named_and_not_misread(tmp_path):
@@ -89,7 +89,7 @@ async def test_no_secret_or_private_setting_is_stored_and_replay_still_agrees(tm
     assert [(type(each), getattr(each, "kind", "")) for each in recorded] == [
         (type(each), getattr(each, "kind", "")) for each in replayed
     ]
-    assert journal.damaged_lines == 0
+    assert journal.skipped_lines == 0
 
 
 async def test_a_postmortem_follows_its_hold_to_the_end(tmp_path):

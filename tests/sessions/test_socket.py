@@ -85,6 +85,13 @@ async def test_a_stale_socket_is_passed_over_and_removed(session, address):
     assert not stale.exists()
 
 
+async def test_a_stale_socket_is_not_taken_for_the_session_of_a_later_process(address, monkeypatch):
+    monkeypatch.setattr(client, "all_addresses", addresses.home_addresses)
+    assert client.own_address() == address
+    os.utime(address.path, (1, 1))
+    assert client.own_address() is None
+
+
 async def test_a_suspended_session_is_listed_as_not_answering(session, monkeypatch):
     monkeypatch.setattr(client, "STATUS_SECONDS", 0.05)
     [listed] = catalogue.live_sessions()  # This blocks the loop that would answer.

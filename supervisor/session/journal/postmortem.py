@@ -21,7 +21,7 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
     sections = {
         "Goal": page.line(report.goal),
         "Attempts": page.items(report.attempts),
-        "Error": page.verbatim(report.failing),
+        "Error": "" if report.library else page.verbatim(report.failing),
         "Library needed": "\n\n".join(_library(report.library, page)) if report.library else "",
         "Signs": "" if isinstance(finding, Hold) else page.items(finding.reasons),
         "Likely causes": page.items(report.causes),

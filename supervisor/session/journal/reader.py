@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator
 from itertools import islice
 from pathlib import Path
 
-from supervisor.session.codec import EVENT_TYPES
 from supervisor.session.journal.format import HEADER_TYPE, VERSION, Header, Row, parse_header, parse_object, parse_row
 from supervisor.transcripts.errors import FormatError, OpenError
 from supervisor.transcripts.lines import LONGEST_LINE, Lines
@@ -20,9 +19,12 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.damaged_lines = 0
+        self.skipped_lines = 0
+        """Those that `rows` passed over. They may also be of a later release's types."""
         with contextlib.closing(self.lines()) as lines:
             head = [parse_object(line) for line in islice(lines, HEAD_LINES)]
+        if not head:
+            raise FormatError("it is empty")
         headers = [line for line in head if line.get("type") == HEADER_TYPE]
         self.is_journal = bool(headers) or any({"event", "verdicts", "counters"} <= line.keys() for line in head)
         self.header = parse_header(headers[0]) if headers else Header(id=path.parent.name)
@@ -30,12 +32,12 @@ class Journal:
             raise FormatError(f"it is a journal of version {self.header.version}, which needs a later supervise")
 
     def rows(self) -> Iterator[Row]:
-        self.damaged_lines = 0
+        self.skipped_lines = 0
         for line in map(parse_object, self.lines()):
             if row := parse_row(line):
                 yield row
-            elif not isinstance(name := line.get("type"), str) or name in EVENT_TYPES:
-                self.damaged_lines += 1
+            elif line.get("type") != HEADER_TYPE:
+                self.skipped_lines += 1
 
     def last_row(self) -> Row | None:
         """Reads only the end of the file."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from supervisor.core import events
-from supervisor.core.events import Event, LibraryChoice
+from supervisor.core.events import Event
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Row
 from supervisor.session.journal.history import History, history_of
@@ -16,8 +16,7 @@ from supervisor.session.journal.writer import JournalWriter
 from supervisor.session.session import Session
 from supervisor.session.wording import counted
 
-GO_ON = (events.KeepGoing(), events.LibraryAnswer(LibraryChoice.APPROVE))
-NEW_PROMPT = (events.Direction("The conversation was resumed with a new prompt."), events.KeepGoing())
+NEW_PROMPT = events.Direction("The conversation was resumed with a new prompt.")
 
 
 def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
@@ -60,15 +59,17 @@ class _Recall:
         return [*self._fed[:-1], last]
 
     def _plan(self) -> Iterator[Event]:
-        subagents: set[str] = set()
+        last_events: dict[str, Event] = {}
         for row in self._rows:
             yield row.event
-            subagents = subagents - {row.event.actor} if _is_last_of_actor(row) else subagents | {row.event.actor}
-            if not row.counters.held:
-                # Today's limits may be tighter than those that let this pass.
-                yield from self._end_hold(GO_ON)
+            last_events[row.event.actor] = row.event
+            if (hold := self._status.hold) and not row.counters.held:
+                # Today's limits are tighter than those that let this pass. Keep going would approve a package.
+                yield NEW_PROMPT if hold.report.library else events.KeepGoing()
         yield from self._settle()
-        yield from (events.SubagentEnd(actor=actor) for actor in sorted(subagents - {events.MAIN}))
+        for actor, last in last_events.items():
+            if actor != events.MAIN and not isinstance(last, events.SubagentEnd):
+                yield events.SubagentEnd(actor=actor)
         if self._tokens > 0:
             yield events.Usage("", self._tokens)
 
@@ -77,15 +78,8 @@ class _Recall:
             yield events.AgentAnswer("")
         if self._status.intern_mode and not self._session.plan.settings.intern.enabled:
             yield events.InternSwitch(False)
-        if self._session.headless or self._session.plan.settings.observe:
-            yield from self._end_hold(NEW_PROMPT)
-
-    def _end_hold(self, commands: tuple[Event, ...]) -> Iterator[Event]:
-        return (command for command in commands if self._status.hold)
-
-
-def _is_last_of_actor(row: Row) -> bool:
-    return isinstance(row.event, events.SubagentEnd)
+        if self._status.hold and (self._session.headless or self._session.plan.settings.observe):
+            yield NEW_PROMPT
 
 
 def _without_unanswered_request(rows: list[Row]) -> list[Row]:

@@ -18,6 +18,7 @@ from supervisor.session.view import Snapshot
 
 STATUS_SECONDS = 3.0
 COMMAND_SECONDS = 15.0
+CLOCK_SLACK_SECONDS = 2.0
 
 
 class RemoteError(Exception):
@@ -53,7 +54,7 @@ def connect(address: Address, seconds: float = COMMAND_SECONDS) -> socket.socket
         connection.close()
         if isinstance(error, BlockingIOError | TimeoutError):
             raise not_answering(address) from None
-        if not psutil.pid_exists(address.pid):
+        if _is_left_over(address):
             with contextlib.suppress(OSError):
                 address.path.unlink()
         raise GoneError(f"Session {address.id} has ended.") from None
@@ -79,7 +80,15 @@ def send_command(address: Address, command: Command) -> bool:
 
 def own_address() -> Address | None:
     """Of the session that this process runs inside, whatever is left of its environment."""
-    addresses = all_addresses()
-    named = [address for address in addresses if address.id == os.environ.get(SESSION_VARIABLE)]
+    addresses = [address for address in all_addresses() if not _is_left_over(address)]
+    named = [address for address in all_addresses() if address.id == os.environ.get(SESSION_VARIABLE)]
     above = (address for process in lineage(os.getpid()) for address in addresses if address.pid == process.pid)
     return next(iter(named), None) or next(above, None)
+
+
+def _is_left_over(address: Address) -> bool:
+    """Its process is gone, though a later one may have been given the same id."""
+    try:
+        return psutil.Process(address.pid).create_time() > address.path.stat().st_mtime + CLOCK_SLACK_SECONDS
+    except (psutil.Error, OSError):
+        return True

@@ -30,8 +30,8 @@ def peer_pid(connection: Connection) -> int:
 
 
 def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
-    """A process that cannot be traced, since it is gone or hidden, may be."""
-    if not (processes := lineage(pid)):
+    """A process that cannot be traced, since it is gone, hidden or has shed its origin, may be."""
+    if not (processes := lineage(pid)) or _has_no_origin(pid):
         return True
     terminal_session = _terminal_session(agent_pid)
     # A headless agent shares its terminal session with the user's shell.
@@ -39,7 +39,7 @@ def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
     return any(
         process.pid == agent_pid
         or (is_agents_alone and _terminal_session(process.pid) == terminal_session)
-        or _inherited_session(process) == session_id
+        or _environment(process).get(SESSION_VARIABLE) == session_id
         for process in processes
     )
 
@@ -50,6 +50,17 @@ def lineage(pid: int) -> list[psutil.Process]:
     leaders = dict.fromkeys(_terminal_session(process.pid) for process in processes)
     others = [leader for leader in leaders if all(process.pid != leader for process in processes)]
     return [*processes, *(process for leader in others for process in _with_parents(leader))]
+
+
+def _has_no_origin(pid: int) -> bool:
+    """It was orphaned, has no terminal, and has a cleared environment. No person's command looks like that."""
+    with contextlib.suppress(psutil.Error):
+        for process in _with_parents(pid):
+            if process.pid == 1 or process.name() == "systemd":
+                return _terminal_session(process.pid) != _terminal_session(pid)
+            if "HOME" in _environment(process) or process.terminal() or process.uids().real != os.getuid():
+                return False
+    return False
 
 
 def _with_parents(pid: int) -> list[psutil.Process]:
@@ -67,8 +78,8 @@ def _terminal_session(pid: int) -> int:
         return 0
 
 
-def _inherited_session(process: psutil.Process) -> str | None:
+def _environment(process: psutil.Process) -> dict[str, str]:
     try:
-        return process.environ().get(SESSION_VARIABLE)
+        return process.environ()
     except (psutil.Error, OSError):
-        return None
+        return {}

@@ -15,6 +15,8 @@ from supervisor.session.remote.protocol import FRAME_HEAD, SCREEN_SIZE, Frame, r
 from supervisor.session.view import Role, Snapshot, State
 from supervisor.terminal.terminal import Terminal
 
+NO_SCREEN = b" This run is headless, so the agent has no screen."
+
 
 class Watcher:
     role = Role.WATCHER
@@ -40,6 +42,9 @@ class Watcher:
             raise GoneError(f"Session {address.id} has ended.") from None
         except ValueError:
             raise RemoteError(f"Session {address.id} is run by another version of supervise.") from None
+        if watcher.terminal is None:
+            watcher.terminal = Terminal((len(NO_SCREEN) + 1, 1))
+            watcher.terminal.feed(NO_SCREEN)
         return watcher
 
     async def follow(self) -> None:

@@ -1,6 +1,7 @@
 import subprocess
 
 from tests.agents.claude.bench import ALLOWED, GOAL
+from tests.agents.claude.model import FINISHED
 from tests.support.dialogs import STUCK, flat, wait_for_report
 
 
@@ -34,7 +35,10 @@ def test_a_healthy_print_run_gives_the_bare_agents_output(bench):
 
 def test_a_resumed_conversation_counts_on(bench):
     bench.model.scripts["main"] = bench.loop(3)
-    assert bench.supervise("claude", *ALLOWED, "-p", GOAL).returncode == 0
+    first = bench.start()
+    first.wait_for(FINISHED)
+    bench.submit(first, "/exit")
+    assert first.wait_exit() == 0
 
     before = bench.model.count()
     bench.model.scripts["main"] = bench.loop(4, start=3)
