@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from supervisor.agents.processes import STOPPED_FILE
+from supervisor.session.remote.addresses import all_addresses
 
 GRACE_SECONDS = 3.0
 SLEEP_UNTIL_NEEDED = 'read -r word || { printf %s "$0"; exec "$@"; }'
@@ -30,7 +31,7 @@ def guarded(pid: int, folder: Path, terminal_reset: str = "", tty_settings: list
         started_at = psutil.Process(pid).create_time()
     except psutil.Error:
         started_at = 0.0
-    orders = json.dumps([pid, started_at, str(folder), tty_settings], default=ord)
+    orders = json.dumps([os.getpid(), pid, started_at, str(folder), tty_settings], default=ord)
     guardian = subprocess.Popen(
         ["/bin/sh", "-c", SLEEP_UNTIL_NEEDED, terminal_reset, sys.executable, "-Pm", __name__, orders],
         stdin=subprocess.PIPE,
@@ -75,7 +76,7 @@ def _send(processes: list[psutil.Process], number: signal.Signals) -> None:
             process.send_signal(number)
 
 
-def _clean_up(pid: int, started_at: float, folder: str, tty_settings: list[Any] | None) -> None:
+def _clean_up(supervisor: int, pid: int, started_at: float, folder: str, tty_settings: list[Any] | None) -> None:
     agent = list(_process(pid, started_at))
     _send(agent, signal.SIGTERM)
     _send(_stopped_processes(Path(folder)), signal.SIGCONT)
@@ -84,6 +85,9 @@ def _clean_up(pid: int, started_at: float, folder: str, tty_settings: list[Any] 
     os.close(1)
     _send(psutil.wait_procs(agent, GRACE_SECONDS)[1], signal.SIGKILL)
     shutil.rmtree(folder, ignore_errors=True)
+    for address in all_addresses():
+        if address.pid == supervisor:
+            address.path.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import termios
 
 import psutil
 
+from supervisor.session.remote.addresses import all_addresses
 from tests.support.dialogs import ESC, MENU, STOP, STUCK
 from tests.support.waiting import wait_until
 
@@ -28,6 +29,7 @@ def end(screen, how):
     else:
         _by_keys(screen, how)
     wait_until(lambda: not _alive(started), lambda: f"these to end: {[p.cmdline() for p in _alive(started)]}")
+    assert supervisor.pid not in [address.pid for address in all_addresses()]
 
 
 def _by_keys(screen, how):
