@@ -111,15 +111,18 @@ def test_declined_it_never_runs(answer):
     assert attempts == [Refusal, Refusal, Hold]
 
 
-def test_the_user_can_change_their_mind():
+@pytest.mark.parametrize("words", ["Fine, install flask after all", "I want you to use flask"])
+def test_the_user_can_change_their_mind(words):
     judge = started()
     request(judge, "pip install flask")
     judge.feed(DECLINE)
-    judge.feed(UserMessage("Fine, install flask after all"))
+    judge.feed(UserMessage(words))
     assert request(judge, "pip install flask") == []
 
 
-@pytest.mark.parametrize("answer", [typed("bottle"), typed("use bottle instead"), Direction("Not flask, use bottle")])
+@pytest.mark.parametrize(
+    "answer", [typed("bottle"), typed("use bottle instead"), typed("no use bottle"), Direction("Not flask, use bottle")]
+)
 def test_naming_another_approves_only_that(answer):
     judge = started()
     request(judge, "pip install flask")
@@ -150,7 +153,18 @@ def test_what_is_neither_yes_nor_no_is_no_answer(answer):
 @pytest.mark.parametrize("send", [typed, Direction])
 @pytest.mark.parametrize(
     "words",
-    ["what is flask?", "why flask", "flask is too heavy", "skip flask", "do you need flask", "wait", "use flask?"],
+    [
+        "what is flask?",
+        "why flask",
+        "flask is too heavy",
+        "skip flask",
+        "do you need flask",
+        "wait",
+        "use flask?",
+        "why use flask",
+        "use anything but flask",
+        "ask me before you install flask",
+    ],
 )
 def test_talk_about_a_package_reaches_the_agent_and_approves_nothing(send, words):
     judge = started()

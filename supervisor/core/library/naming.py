@@ -15,6 +15,8 @@ MAX_HEADING = 80
 CLAUSE_END = re.compile(r"([.!?;](?=\s|$)|\n|\bbut\b)")
 # The start of a list's item: "- ", "2. ".
 LIST_ITEM = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
+# A question without its mark: "why use pandas".
+QUESTION_START = re.compile(r"\s*+(?:why|what|how|which|should|is|do (?:you|we|i))\b")
 # A question that is an order: "can you add zod".
 POLITE_ORDER = re.compile(r"\b(?:can|could|would|will) you\b")
 # A name with its scope or path, maybe in backticks, or a comma: "`@types/node`", "github.com/google/uuid".
@@ -46,11 +48,12 @@ def mentions(text: str) -> Iterator[tuple[str, Stance]]:
 
 def _statements(text: str) -> Iterator[str]:
     """The clauses, without the questions: "do we need pandas?" asks for nothing."""
-    text = text[:MAX_TEXT].lower().replace("’", "'").replace("instead of", "instead-of")
-    text = text.replace("rather than", "rather-than").replace("'d like", " want")
+    text = text[:MAX_TEXT].lower().replace("’", "'")
+    for phrase, word in vocabulary.PHRASES.items():
+        text = text.replace(phrase, word)
     parts = CLAUSE_END.split("\n".join(_with_headings(text)).replace(": ", " , "))
     for clause, end in zip(parts[::2], [*parts[1::2], ""], strict=True):
-        if end != "?" or POLITE_ORDER.search(clause):
+        if not (end == "?" or QUESTION_START.match(clause)) or POLITE_ORDER.search(clause):
             yield clause
 
 
@@ -66,18 +69,22 @@ def _with_headings(text: str) -> Iterator[str]:
 
 
 def _clause_mentions(tokens: list[str]) -> Iterator[tuple[str, Stance]]:
-    refusal, in_list = "", len(tokens) == 1
+    refusal, in_list, is_order = "", len(tokens) == 1, True
+    tokens = tokens[1:] if tokens[:2] == ["no", "use"] else tokens  # The dialog drops the comma.
     padded = ["", *tokens, "", ""]
     for before, token, after, then in zip(padded, tokens, padded[2:], padded[3:], strict=False):
         if token in REFUSING:
             refusal, in_list = token, True
         elif token in ASKING or (token == "i" and before in ("npm", "pnpm", "bun")):
             turns = before in (",", "so", "then", "just") or (token == "with" and refusal == "replace")
-            refusal, in_list = "" if turns else refusal, True
+            refusal, in_list, is_order = "" if turns else refusal, True, is_order or turns
         elif token not in LINKS:
-            if _is_name(token, after, in_list) and (stance := _stance(bool(refusal), in_list, before, after, then)):
+            stance = Stance.RULED_OUT if refusal else _stance(in_list and is_order, before, after, then)
+            if stance and _is_name(token, after, in_list):
                 yield token.lstrip("`"), stance
             in_list = in_list and after in LINKS
+            # "yes please use pandas" is an order, and "ask me before you use pandas" is none.
+            is_order = is_order and (in_list or token in vocabulary.BEFORE_AN_ORDER)
 
 
 def _is_name(token: str, after: str, in_list: bool) -> bool:
@@ -85,11 +92,9 @@ def _is_name(token: str, after: str, in_list: bool) -> bool:
     return token not in vocabulary.EVERYDAY_WORDS or after in vocabulary.KINDS or (in_list and after in NEXT_PHRASE)
 
 
-def _stance(refused: bool, in_list: bool, before: str, after: str, then: str) -> Stance | None:
-    if refused:
-        return Stance.RULED_OUT
+def _stance(is_ordered: bool, before: str, after: str, then: str) -> Stance | None:
     if after in vocabulary.REMARKING:
         return Stance.ASKED_FOR if after == "is" and then in vocabulary.CONSENTING else None
-    if in_list:
+    if is_ordered:
         return Stance.ASKED_FOR
     return None if before in vocabulary.DISTANCING else Stance.MENTIONED

@@ -2,6 +2,18 @@
 
 from supervisor.core.library.imports import words
 
+PHRASES = {
+    "instead of": "instead-of",
+    "rather than": "rather-than",
+    "anything but": "except",
+    "'d like": " want",
+    "i want you to": "please",
+    "i want to": "please",
+    "we should ": "please ",
+}
+BEFORE_AN_ORDER = words("""
+        yes ok okay sure fine please now actually let's you can may could would will go ahead pip npm pnpm yarn bun uv
+    """)
 ASKING = words("use using install add with via try import prefer get approve allow")
 REFUSING = words("""
         no not don't dont never without avoid remove drop uninstall replace except shouldn't mustn't cannot can't won't
