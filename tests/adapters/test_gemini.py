@@ -6,7 +6,16 @@ import pytest
 from supervisor.agents.gemini import command_line, extension
 from supervisor.agents.gemini.agent import Gemini
 from supervisor.agents.hooks.composer import text_at_cursor
-from supervisor.core.events import Direction, HoldRequest, Interrupt, MachinePrompt, Prose, SubagentStart, Turn
+from supervisor.core.events import (
+    Compaction,
+    Direction,
+    HoldRequest,
+    Interrupt,
+    MachinePrompt,
+    Prose,
+    SubagentStart,
+    Turn,
+)
 from supervisor.session.view import State
 from tests.adapters.hooked.played import Played, link_gemini, run_hook, stand_in
 from tests.support.hooked_session import until
@@ -133,3 +142,11 @@ def test_a_list_of_extensions_gains_ours(args, expected):
 )
 def test_the_prompt_is_only_where_the_cursor_is(lines, cursor_row, expected):
     assert text_at_cursor(lines, cursor_row, [" > "]) == expected
+
+
+async def test_a_new_summary_is_a_compaction(gemini):
+    await begin(gemini)
+    for summary in ("one", "one", "two"):
+        messages = [{"role": "user", "content": f"<state_snapshot>{summary}</state_snapshot>"}]
+        await gemini.hook("BeforeModel", llm_request={"messages": messages})
+    assert len(gemini.told(Compaction)) == 2

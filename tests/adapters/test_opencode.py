@@ -130,3 +130,9 @@ def test_the_version_is_asked_again_only_when_the_program_changes(tmp_path, monk
         program.write_text(f"#!/bin/sh -e\necho {version}; echo asked >> {tmp_path}/asked\n")
         assert [remembered_output("opencode", "--version", env) for _ in range(2)] == [f"{version}\n"] * 2
     assert (tmp_path / "asked").read_text().count("asked") == 2
+
+
+async def test_a_short_run_in_which_the_plugin_never_loaded_says_so(opencode):
+    async with opencode:
+        await until(lambda: hasattr(opencode.agent, "silence"))
+    assert "this run was not supervised" in opencode.feed

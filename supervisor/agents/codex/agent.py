@@ -1,9 +1,12 @@
 """Follows and holds Codex."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Sequence
 from pathlib import Path
+
+import psutil
 
 from supervisor.agents.base import Launch
 from supervisor.agents.codex import command_line
@@ -14,7 +17,6 @@ from supervisor.agents.codex.trust import has_trusted_hooks
 from supervisor.agents.hooks.gate import marked
 from supervisor.agents.hooks.script import write_relay_script
 from supervisor.agents.hooks.server import Answer, Payload
-from supervisor.agents.hooks.silence import SilenceWatch
 from supervisor.agents.hooks.stepwise import StepwiseAgent, with_context
 from supervisor.agents.processes import STOPPED_FILE
 from supervisor.agents.programs import remembered_output
@@ -70,25 +72,26 @@ class Codex(StepwiseAgent):
             self.host.set_unsupervised(self._obstacle)
             return
         self._composer = CodexComposer(self.host.terminal) if self.host.terminal else None
-        self._silence = SilenceWatch(self.host, SILENCE_CAUSES)
+        self.watch_for_silence(SILENCE_CAUSES)
         if self._composer:
-            self._silence.heard()  # No hook is due before the first prompt.
+            self.silence.heard()  # No hook is due before the first prompt.
         self.set_mid_turn(False)
         await asyncio.gather(super().follow(), self._keep_reading())
 
     def poll(self) -> None:
         if self._composer and not self.conversation and self._composer.shows_work:
-            self._silence.expect_soon()
-        self._silence.check()
+            self.silence.expect_soon()
+        self.silence.check()
 
     # Holding.
 
     def hold(self) -> None:
         super().hold()
-        if not self._brake:
-            freezer = Freezer(ProcessTree(self.host.pid), self.host.folder / STOPPED_FILE)
-            self._brake = Brake(self._may_call_model, self._press_escape, freezer)
-        self._brake.apply()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if not self._brake:
+                freezer = Freezer(ProcessTree(self.host.pid), self.host.folder / STOPPED_FILE)
+                self._brake = Brake(self._may_call_model, self._press_escape, freezer)
+            self._brake.apply()
 
     def needs_words(self) -> bool:
         return self._cut_a_round_short or bool(self._brake and self._brake.pressed_escape)
@@ -117,11 +120,15 @@ class Codex(StepwiseAgent):
         super().release()
 
     def let_end(self) -> None:
+        super().let_end()
         if self._brake:
             self._brake.let_end()
 
     def _may_call_model(self) -> bool:
-        return bool(self._threads.subagents) or (self.mid_turn and not self.gate.waiting_at("prompt"))
+        return bool(self._threads.subagents) or (self.mid_turn and not self._is_at_a_prompt())
+
+    def _is_at_a_prompt(self) -> bool:
+        return self.mid_turn and (self._threads.awaits_prompt_hook or bool(self.gate.waiting_at("prompt")))
 
     def _press_escape(self) -> bool:
         if not self._composer or self._threads.subagents or self._composer.draft is None:
@@ -137,14 +144,14 @@ class Codex(StepwiseAgent):
             return "there is no terminal"
         if self._threads.subagents:
             return "a subagent is at work"
-        if self.gate.waiting_at("prompt"):
+        if self._is_at_a_prompt():
             return "a message of yours is ahead of it"
         return "one of its own dialogs is open" if self.mid_turn else await self._composer.send(words)
 
     # Hooks.
 
     async def answer(self, hook: str, payload: Payload) -> Answer:
-        self._silence.heard()
+        self.silence.heard()
         actor = self._threads.actor_of(payload)
         await self._catch_up()
         match hook:
@@ -162,6 +169,7 @@ class Codex(StepwiseAgent):
 
     async def _prompted(self, text: str, actor: str) -> Answer:
         is_users = actor == MAIN and not (self._composer and self._composer.recognises(text))
+        self._threads.heard_prompt()
         with self.gate.standing_at("prompt", actor):
             self.set_mid_turn(self.mid_turn or actor == MAIN)
             context = await self.gate.pass_to_model(actor)

@@ -12,10 +12,10 @@ from supervisor.agents.screen.freezer import Freezer
 
 LOOK_SECONDS = 0.05
 # A second Esc on an idle prompt would begin to edit the previous message.
-ESCAPE_SECONDS = 3.0
+ESCAPE_SECONDS = 6.0
 ESCAPE_ATTEMPTS = 2
 # The prompt is missing for a moment while a frame is drawn.
-PATIENCE_SECONDS = 0.2
+PATIENCE_SECONDS = 1.0
 
 
 class Brake:

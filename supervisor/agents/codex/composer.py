@@ -12,7 +12,7 @@ ESCAPE = b"\x1b[27u"
 
 class CodexComposer(Composer):
     @property
-    def draft(self) -> str | None:
+    def shown(self) -> str | None:
         # A dialog marks its choice as the prompt is marked, but hides the cursor. The placeholder is faint.
         row, marks = self.terminal.cursor[1], [f"{mark} " for mark in MARKS]
         if not self.terminal.mode(CURSOR_SHOWN):

@@ -1,6 +1,7 @@
 """Follows the rollouts of Codex's main thread and its subagents, and keeps track of which of them are at work."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from supervisor.transcripts.fields import as_text
 from supervisor.transcripts.recent import Recent
 
 MOST_SUBAGENTS = 100
+PROMPT_HOOK_SECONDS = 3.0
 NOT_ALL_TRUSTED = "a command ran with no hook before it: trust every supervise hook under /hooks in Codex"
 
 
@@ -25,6 +27,15 @@ class Threads:
         self._ended_by_us = ended_by_us
         self._main = Rollout(Path(), MAIN)
         self._reading = asyncio.Lock()
+        self._prompt_due_until = 0.0
+
+    @property
+    def awaits_prompt_hook(self) -> bool:
+        """A turn has only just begun. Ending it now would lose its message, and its first hook will hold it."""
+        return time.monotonic() < self._prompt_due_until
+
+    def heard_prompt(self) -> None:
+        self._prompt_due_until = 0.0
 
     def actor_of(self, payload: Payload) -> str:
         """Begins to follow the hook's thread if it is a new one."""
@@ -66,6 +77,7 @@ class Threads:
     async def _live_through(self, moment: Moment, actor: str) -> None:
         agent = self._agent
         if moment in (Moment.TURN_BEGAN, Moment.SENT_BACK, Moment.CALL_CHOSEN) and actor == MAIN:
+            self._prompt_due_until = time.monotonic() + PROMPT_HOOK_SECONDS if moment is Moment.TURN_BEGAN else 0.0
             agent.set_mid_turn(True)
         if moment is Moment.CALL_CHOSEN and agent.gate.answer_due(actor):
             agent.tell_answer(actor)

@@ -13,12 +13,11 @@ from supervisor.agents.gemini.extension import NESTED_VARIABLE, SCRIPT_VARIABLE,
 from supervisor.agents.hooks.reporter import Reporter
 from supervisor.agents.hooks.script import write_relay_script
 from supervisor.agents.hooks.server import Answer, Payload
-from supervisor.agents.hooks.silence import SilenceWatch
 from supervisor.agents.hooks.stepwise import StepwiseAgent, with_context
 from supervisor.agents.keyboard import eventually
 from supervisor.core import events
 from supervisor.core.events import MAIN
-from supervisor.transcripts.fields import as_count, as_text
+from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text
 from supervisor.transcripts.prompts import prompt_event
 
 TURN_END_SECONDS = 15.0
@@ -38,6 +37,8 @@ class Gemini(StepwiseAgent):
         self._reporter = Reporter()
         self._composer: GeminiComposer | None = None
         self._is_linked = False
+        self._serves_an_editor = False
+        self._summary = 0
         self._ending_turn = False
         self._last_prompt_at: float | None = None
 
@@ -50,6 +51,7 @@ class Gemini(StepwiseAgent):
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
         program, *args = launch.argv
         self._is_linked = _have_link(Extension(launch.env), may_ask=consent.can_ask() and not self.is_headless(args))
+        self._serves_an_editor = command_line.serves_an_editor(args)
         self.reads_output = not self._is_linked
         if not self._is_linked:
             return launch
@@ -62,12 +64,12 @@ class Gemini(StepwiseAgent):
             self.host.set_unsupervised(NOT_LINKED)
             return
         self._composer = GeminiComposer(self.host.terminal) if self.host.terminal else None
-        self._silence = SilenceWatch(self.host, SILENCE_CAUSES)
+        self.watch_for_silence(SILENCE_CAUSES)
         await super().follow()
 
     def poll(self) -> None:
         self._calls.read_log()
-        self._silence.check()
+        self.silence.check()
 
     # Speaking.
 
@@ -90,9 +92,9 @@ class Gemini(StepwiseAgent):
             return "there is no terminal"
         if self._calls.subagent:
             return "a subagent is at work"
-        if composer.draft is None:
+        if await composer.look() is None:
             return "one of its own dialogs is open"
-        if self.mid_turn and not await self._end_turn():
+        if self.mid_turn and not self.gate.waiting_at("prompt") and not await self._end_turn():
             return "it is in the middle of a call or a reply"
         if not await eventually(lambda: self.mid_turn or composer.is_idle, TURN_END_SECONDS) or self.mid_turn:
             return "a message of yours is ahead of it"
@@ -117,7 +119,7 @@ class Gemini(StepwiseAgent):
         hook, _, pid = hook.partition("/")
         if not self._reporter.is_ours(as_count(pid)):
             return {}
-        self._silence.heard()
+        self.silence.heard()
         self._calls.follow_chat(payload)
         match hook:
             case "SessionStart":
@@ -125,6 +127,7 @@ class Gemini(StepwiseAgent):
             case "BeforeAgent":
                 return await self._prompted(as_text(payload.get("prompt")))
             case "BeforeModel":
+                self._notice_compaction(as_rows(as_row(payload.get("llm_request")).get("messages")))
                 return await self._model_requested()
             case "BeforeTool":
                 return await self._calls.requested(payload)
@@ -150,9 +153,17 @@ class Gemini(StepwiseAgent):
     def _was_sent_back(self) -> bool:
         """Another AfterAgent hook's retry looks like the user's prompt, but no key was pressed for it."""
         previous, self._last_prompt_at = self._last_prompt_at, time.monotonic()
-        if previous is None:
+        if previous is None or self._serves_an_editor:
             return False
         return self.host.terminal.last_input_at < previous if self.host.terminal else True
+
+    def _notice_compaction(self, messages: Sequence[Payload]) -> None:
+        """Its own hook for this fires before every turn, but a new summary at the head of the history does not."""
+        for text in (as_text(message.get("content")) for message in messages[:2]):
+            if "<state_snapshot>" in text and hash(text) != self._summary and not self._calls.subagent:
+                self._summary = hash(text)
+                self.tell(events.Compaction())
+                return
 
     async def _model_requested(self) -> Answer:
         actor = self._calls.subagent or MAIN

@@ -7,7 +7,8 @@ from supervisor.agents.programs import flags_in
 
 COMMANDS = ("mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models")
 NO_TURNS = "-h --help -v --version -l --list-extensions --list-models --list-sessions --delete-session"
-HEADLESS = frozenset({"-p", "--prompt", "--acp", "--experimental-acp"})
+SERVES_AN_EDITOR = frozenset({"--acp", "--experimental-acp"})
+HEADLESS = SERVES_AN_EDITOR | {"-p", "--prompt"}
 CHOOSE_EXTENSIONS = frozenset({"-e", "--extensions"})
 
 
@@ -17,6 +18,10 @@ def has_no_turns(args: Sequence[str]) -> bool:
 
 def is_headless(args: Sequence[str]) -> bool:
     return bool(flags_in(args) & HEADLESS)
+
+
+def serves_an_editor(args: Sequence[str]) -> bool:
+    return bool(flags_in(args) & SERVES_AN_EDITOR)
 
 
 def with_our_extension(args: Sequence[str]) -> list[str]:

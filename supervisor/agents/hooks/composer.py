@@ -13,9 +13,13 @@ from supervisor.agents.keyboard import ENTER, as_plain_words, eventually, paste
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
-CLEAR = b"\x03"
+CLEAR, BACKSPACE = b"\x03", b"\x7f"
+PROBE = "x"
 
-ECHO_SECONDS = 5.0
+DRAWING_A_FRAME = 2026
+
+FRAME_SECONDS = 2.0
+ECHO_SECONDS = 8.0
 # An Enter that comes right behind a paste is taken for a part of it.
 PASTE_SETTLE_SECONDS = 0.3
 RECEIPT_SECONDS = 4.0
@@ -41,11 +45,23 @@ class Composer(ABC):
         self.terminal = terminal
         self._sent: list[str] | None = None
         self._received = False
+        self._placeholder = ""
 
     @property
     @abstractmethod
+    def shown(self) -> str | None:
+        """The text at the prompt, or None if keys would go elsewhere, as under a dialog."""
+
+    @property
     def draft(self) -> str | None:
-        """What is typed at the prompt, or None if keys would go elsewhere, as under a dialog."""
+        """Also None for the moment that a frame is half drawn."""
+        shown = None if self.terminal.mode(DRAWING_A_FRAME) else self.shown
+        return "" if shown == self._placeholder else shown
+
+    async def look(self) -> str | None:
+        """The draft, once the screen can be trusted."""
+        await eventually(lambda: self.draft is not None, FRAME_SECONDS)
+        return self.draft
 
     @abstractmethod
     async def bring_back(self, draft: str) -> None:
@@ -53,7 +69,9 @@ class Composer(ABC):
 
     async def send(self, words: str) -> str | None:
         """Types and submits the words while the agent is idle. Gives what stood in the way, if anything did."""
-        if (draft := self.draft) is None:
+        if (draft := await self.look()) and not await self._rule_out_placeholder(draft):
+            return "its prompt does not answer"
+        if draft is None or (draft := await self.look()) is None:
             return "one of its own dialogs is open"
         if draft:
             self.terminal.write(CLEAR)
@@ -72,6 +90,16 @@ class Composer(ABC):
             self._sent, self._received = None, True
         return is_ours
 
+    async def _rule_out_placeholder(self, before: str) -> bool:
+        """The key that clears a draft quits an empty prompt. A placeholder is known by giving way to one letter."""
+        self.terminal.write(paste(PROBE))
+        if not await eventually(lambda: self.draft not in (before, None), ECHO_SECONDS):
+            return False
+        if self.draft == PROBE:
+            self._placeholder = before
+        self.terminal.write(BACKSPACE)
+        return await eventually(lambda: self.draft in (before, ""), ECHO_SECONDS)
+
     async def _submit(self, text: str) -> bool:
         self._sent, self._received = text.split(), False
         # The last space keeps a final backslash from swallowing Enter, and a final @path from opening a menu.
@@ -80,7 +108,7 @@ class Composer(ABC):
             return False
         await asyncio.sleep(PASTE_SETTLE_SECONDS)
         for _ in range(ENTER_ATTEMPTS):
-            if self.draft:
+            if await self.look():
                 self.terminal.write(ENTER)
             if await eventually(lambda: self._received, RECEIPT_SECONDS):
                 return True

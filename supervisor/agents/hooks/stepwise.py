@@ -8,6 +8,7 @@ from supervisor.agents.base import Activity
 from supervisor.agents.hooks.agent import HookedAgent, in_the_users_name
 from supervisor.agents.hooks.gate import Gate
 from supervisor.agents.hooks.server import Answer
+from supervisor.agents.hooks.silence import SilenceWatch
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.transcripts.fields import Row
@@ -41,6 +42,7 @@ class StepwiseGate(Gate):
 
 class StepwiseAgent(HookedAgent):
     gate: StepwiseGate
+    silence: SilenceWatch
     can_ask = True
 
     def __init__(self) -> None:
@@ -49,8 +51,18 @@ class StepwiseAgent(HookedAgent):
         self.mid_turn = False
         self.asking_permission = False
         self.conversation = ""
+        self._silence_cause = ""
         self._steps: dict[str, list[tuple[Step, Row]]] = {}
         self._prose: dict[str, str] = {}
+
+    def watch_for_silence(self, likely_cause: str) -> None:
+        self.silence, self._silence_cause = SilenceWatch(self.host, likely_cause), likely_cause
+
+    def let_end(self) -> None:
+        """A short headless run is over before its silence is noticed."""
+        cause, self._silence_cause = self._silence_cause, ""
+        if cause and self.host.headless and self.silence.waiting:
+            self.host.note(f"No hook arrived, so this run was not supervised ({cause})", warning=True)
 
     def set_mid_turn(self, mid_turn: bool) -> None:
         self.mid_turn = mid_turn

@@ -8,7 +8,6 @@ from pathlib import Path
 from supervisor.agents.base import Launch
 from supervisor.agents.hooks.reporter import Reporter
 from supervisor.agents.hooks.server import Answer, Payload
-from supervisor.agents.hooks.silence import SilenceWatch
 from supervisor.agents.hooks.stepwise import StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.opencode import command_line
@@ -23,7 +22,7 @@ from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.recent import Recent
 
 MOST_SESSIONS = 200
-STREAM_LAG_SECONDS = 1.0
+EVENT_LAG_SECONDS = 1.0
 SILENCE_CAUSES = "--pure, or a version that cannot load our plugin"
 ELSEWHERE = "this opencode runs its turns on another server, so it is judged from its screen only"
 NO_MODEL_HOOK = "this opencode has no hook before a model request, so a hold can let one through: upgrade it"
@@ -60,11 +59,11 @@ class Opencode(StepwiseAgent):
         if self._runs_elsewhere:
             self.host.set_unsupervised(ELSEWHERE)
             return
-        self._silence = SilenceWatch(self.host, SILENCE_CAUSES)
+        self.watch_for_silence(SILENCE_CAUSES)
         await super().follow()
 
     def poll(self) -> None:
-        self._silence.check()
+        self.silence.check()
 
     # Speaking.
 
@@ -99,7 +98,7 @@ class Opencode(StepwiseAgent):
     async def answer(self, hook: str, payload: Payload) -> Answer:
         if not self._reporter.is_ours(as_count(payload.get("pid"))):
             return {"foreign": True}
-        self._silence.heard()
+        self.silence.heard()
         match hook:
             case "hello":
                 self.set_mid_turn(self.mid_turn)
@@ -132,6 +131,8 @@ class Opencode(StepwiseAgent):
         self._has_model_hook = True
         self._set_busy(thread, True)
         actor = self._actor(thread)
+        # A call of an unknown tool ends only by an event, and events trail the hooks.
+        await eventually(lambda: not thread.requests, EVENT_LAG_SECONDS)
         await self._end_reply(thread)
         if self.gate.answer_due(actor):
             self.tell_answer(actor)
@@ -155,7 +156,7 @@ class Opencode(StepwiseAgent):
         actor = self._actor(thread)
         self._end_call(thread, as_id(payload.get("id")), payload)
         if self._is_v2 and thread.is_complete:
-            await eventually(lambda: thread.streamed, STREAM_LAG_SECONDS)
+            await eventually(lambda: thread.streamed, EVENT_LAG_SECONDS)
         if thread.is_complete and (thread.streamed or not self._is_v2):
             await self.close_turn(actor)
             if not self.gate.closed and (nudge := self.gate.collect(actor)):

@@ -1,0 +1,86 @@
+"""What only one of the agents has."""
+
+import pytest
+
+from tests.agents.claude.bench import GOAL
+from tests.agents.hooked.bench import Paused, loop
+from tests.agents.hooked.model import FINISHED, SUBAGENT_TASK, plan, say, shell, tool
+from tests.support.dialogs import direct, flat, header, wait_for_report
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.timeout(600)
+
+SUBAGENT_CALLS = {
+    "codex": tool("spawn_agent", task_name="fixer", message=SUBAGENT_TASK, fork_turns="none"),
+    "gemini": tool("invoke_agent", agent_name="generalist", prompt=SUBAGENT_TASK),
+    "opencode": tool("subagent", agent="general", description="Fix it", prompt=SUBAGENT_TASK),
+}
+
+
+def only(*names):
+    return pytest.mark.parametrize("bench", names, indirect=True)
+
+
+@only("codex")
+def test_declined_hooks_are_shown_and_a_headless_run_says_so_too(bench):
+    slow = Paused(say("Done."))
+    bench.model.script = [slow]
+    screen = bench.open("codex", *bench.args)
+    bench.answer_trust_dialog(screen, "3")
+    screen.wait_for(bench.ready)
+    bench.submit(screen, GOAL)
+    wait_until(lambda: "UNSUPERVISED" in header(screen), screen.text)
+    screen.wait_for("no hook has arrived")
+    slow.go()
+    screen.close()
+
+    assert "not trusted yet" in bench.supervise("doctor").stdout
+    done = bench.supervise("codex", *bench.headless_args)
+    assert (done.returncode, done.stdout.strip()) == (0, FINISHED)
+    assert "judged from its output only" in done.stderr
+
+
+@only("gemini")
+def test_the_link_is_asked_for_and_a_nested_gemini_is_not_ours(bench):
+    assert "Removed" in bench.supervise("setup", "gemini", "--remove").stdout
+    assert not bench.extension.entry.exists()
+    screen = bench.open("gemini", *bench.args)
+    screen.wait_for("Link it now?")
+    screen.send("y\r")
+    bench.wait_until_ready(screen)
+    assert bench.extension.is_linked
+
+    nested = "GEMINI_API_KEY=dummy gemini --model gemini-2.5-pro --yolo -p 'A task of its own' > nested.log"
+    bench.model.script = [[plan("Try another agent")], [shell(nested)], [shell("touch nested")], [say("Nested done.")]]
+    bench.submit(screen, GOAL)
+    screen.wait_for(FINISHED, 180)
+    wait_until(lambda: "waiting" in header(screen), screen.text)
+    assert (bench.project / "nested").exists()
+    screen.wait_for("3 turns")
+    assert "Try another agent" in flat(screen).partition("Tasks")[2]
+
+
+@only("codex")
+def test_the_plan_is_followed_and_hooks_given_with_a_flag_are_kept(bench):
+    own = f"hooks.PostToolUse=[{{hooks=[{{type='command',command='cat >> {bench.home}/flag.log'}}]}}]"
+    bench.model.script = [[plan("Find the bug")], [shell("echo hello")]]
+    screen = bench.start((*bench.args, "-c", own))
+    screen.wait_for(FINISHED, 120)
+    wait_until(lambda: "Find the bug" in flat(screen).partition("Tasks")[2], screen.text)
+    assert "echo hello" in (bench.home / "flag.log").read_text()
+
+
+def test_a_looping_subagent_is_held_and_directed(bench):
+    bench.model.script = [[SUBAGENT_CALLS[bench.name]]]
+    bench.model.subagent_script = [*loop(4), [shell("touch directed")], [say("The subagent is done.")]]
+    screen = bench.start()
+    wait_for_report(screen)
+    bench.assert_still(3)
+    assert len(bench.model.subagent_script) == 2
+    assert "test_add" in flat(screen), screen.text()
+
+    held_at = bench.count()
+    direct(screen, "Look at the operator")
+    wait_until(lambda: not bench.model.subagent_script, screen.text, 120)
+    assert any("Look at the operator" in bench.model.text(number + 1) for number in range(held_at, bench.count()))
+    assert (bench.project / "directed").exists()
