@@ -12,6 +12,8 @@ from supervisor.terminal.outer import STDOUT, OuterTerminal
 
 Point = tuple[int, int]
 _SHOW_CURSOR, _HIDE_CURSOR = "\x1b[?25h", "\x1b[?25l"
+_MAX_BACKLOG = 16 << 20
+"""A terminal this far behind gets no more bells, notifications or clipboard writes."""
 
 
 class Display:
@@ -24,6 +26,7 @@ class Display:
         self._cursor_shown = False
         self.mirror = Mirror(outer)
         outer.enter_screen()
+        outer.queue = self._pass_on
 
     @property
     def is_behind(self) -> bool:
@@ -44,9 +47,14 @@ class Display:
         self.write(f"\x1b[?2026h{text}\x1b[?2026l" if synchronised else text)
 
     def close(self) -> None:
+        self._outer.queue = None
         self._outer.write(self._outbox.close())
         os.close(self._fd)
         self._outer.leave_screen()
+
+    def _pass_on(self, sequence: bytes) -> None:
+        if len(self._outbox.backlog) < _MAX_BACKLOG:
+            self._outbox.write(sequence)
 
 
 def _open_without_blocking() -> int:

@@ -14,8 +14,19 @@ class InputGate:
         self._pauses = 0
         self._queued = bytearray()
         self._pressed_ctrl_z = False
-        self.frozen = False
+        self._frozen = False
+        self._missed_focus = b""
         self.last_input_at = 0.0
+
+    @property
+    def frozen(self) -> bool:
+        return self._frozen
+
+    @frozen.setter
+    def frozen(self, frozen: bool) -> None:
+        self._frozen = frozen
+        if not frozen and self._missed_focus:
+            self.send_focus(self._missed_focus)
 
     def send_keys(self, keys: list[bytes]) -> bool:
         """Keys that came together go on together. False if they were refused."""
@@ -28,9 +39,14 @@ class InputGate:
         return True
 
     def send_report(self, data: bytes, *, scrolls: bool = False) -> None:
-        """Mouse, focus and scrolling, which do not count as typing."""
+        """Mouse and scrolling, which do not count as typing."""
         if data and (scrolls or not self.frozen):
             self._pass(data)
+
+    def send_focus(self, report: bytes) -> None:
+        """The latest one waits out a hold: people come back to the window to answer it, and the agent must know."""
+        self._missed_focus = report if self.frozen else b""
+        self.send_report(report)
 
     @property
     def asked_to_suspend(self) -> bool:

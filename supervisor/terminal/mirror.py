@@ -53,13 +53,6 @@ class Mirror:
         # With none to show, the user's own comes back from the stack, and is saved again.
         return notices.title(wanted) + ("" if wanted else "\x1b[23;0t\x1b[22;0t")
 
-    def relayed(self, sequence: bytes) -> str:
-        if sequence.startswith(b"\x1b]12;"):
-            self._outer.undo_later("\x1b]112\x07")
-        elif sequence.startswith(b"\x1b]9;4;"):
-            self._outer.undo_later("\x1b]9;4;0\x07")
-        return sequence.decode(errors="replace")
-
     def _change(self, name: str, value: int) -> str:
         if name == "kitty_flags":
             self._outer.undo_later("\x1b[<u")

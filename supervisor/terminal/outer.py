@@ -8,6 +8,7 @@ import select
 import termios
 import time
 import tty
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from supervisor.terminal.tokens import Reply, Token, Tokenizer
@@ -27,6 +28,8 @@ _LEAVE_SCREEN = (
 )
 RESET = "\x18\x1b[<u\x1b[>4m\x1b[?1l\x1b>\x1b[0 q\x1b[?2031l\x1b]8;;\x1b\\\x1b]112\x07" + _LEAVE_SCREEN
 """Undoes whatever a session may have set, for another process to write if this one is killed."""
+_LASTING = {b"\x1b]12;": "\x1b]112\x07", b"\x1b]9;4;": "\x1b]9;4;0\x07"}
+"""The cursor's colour and a progress bar, each with what undoes it."""
 
 
 class OuterTerminal:
@@ -41,6 +44,8 @@ class OuterTerminal:
         self.traits = Traits()
         self.tokenizer = Tokenizer()
         self.typed_ahead: list[Token] = []
+        self.queue: Callable[[bytes], None] | None = None
+        """While our screen is up, this is the way out, so that nothing lands in the middle of a frame."""
         self._undo: list[str] = []
         self._raw = self._had_screen = False
         self._answers_due = 0.0
@@ -111,6 +116,13 @@ class OuterTerminal:
         self._had_screen = True
         self.write(_ENTER_SCREEN)
         self.undo_later(_LEAVE_SCREEN)
+
+    def pass_on(self, sequence: bytes) -> None:
+        """What the agent says to the terminal itself goes out at once, whether or not our screen is up."""
+        for start, undo in _LASTING.items():
+            if sequence.startswith(start):
+                self.undo_later(undo)
+        (self.queue or self.write)(sequence)
 
     def undo_later(self, sequence: str) -> None:
         """Has `leave_screen` write this, for a change that not every session makes."""

@@ -73,6 +73,7 @@ class Relay:
 
 
 def _finished(string: bytes, ended_by: bytes) -> list[bytes]:
+    string = string.decode(errors="replace").encode()
     bare = string.removeprefix(_TMUX_START)
     if _QUERY.match(bare, 2):
         return []

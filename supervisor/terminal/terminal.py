@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import logging
+import asyncio
 import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -41,7 +41,6 @@ class Terminal:
         self._change_listeners: list[Callable[[], None]] = []
         self._output_listeners: list[Callable[[bytes], None]] = []
         self._resize_listeners: list[Callable[[Size], None]] = []
-        self._relay_listeners: list[Callable[[bytes], None]] = []
         self._suspend_listeners: list[Callable[[], None]] = []
 
     def start(self) -> None:
@@ -120,9 +119,9 @@ class Terminal:
         start = data.rfind(_FRAME_START)
         split = start > 0 and data.rfind(_FRAME_END, 0, start) >= 0 and data.find(_FRAME_END, start) < 0
         for part in (data[:start], data[start:]) if split else (data,):
+            bells = self.emulator.bells
             self.emulator.feed(part)
-            for sequence in self.relay.scan(part):
-                _tell(self._relay_listeners, sequence)
+            self._pass_on(self.relay.scan(part) + [b"\a"] * (self.emulator.bells > bells))
             _tell(self._change_listeners)
         _tell(self._output_listeners, data)
 
@@ -158,13 +157,14 @@ class Terminal:
         """The screen may look different. These listeners run first, since the user is waiting."""
         return _subscribe(self._change_listeners, listener)
 
-    def on_relay(self, listener: Callable[[bytes], None]) -> Unsubscribe:
-        """The agent wrote a sequence that is meant for the user's terminal."""
-        return _subscribe(self._relay_listeners, listener)
-
     def on_suspend(self, listener: Callable[[], None]) -> Unsubscribe:
         """The agent stopped for Ctrl+Z, and waits for `resume`."""
         return _subscribe(self._suspend_listeners, listener)
+
+    def _pass_on(self, sequences: list[bytes]) -> None:
+        if self.outer is not None:
+            for sequence in sequences:
+                self.outer.pass_on(sequence)
 
     def _child_stopped(self, number: int) -> None:
         # SIGSTOP is also how a hold stops an agent, so it counts only as the answer to Ctrl+Z.
@@ -200,5 +200,5 @@ def _tell(listeners: list[Any], *arguments: object) -> None:
     for listener in tuple(listeners):
         try:
             listener(*arguments)
-        except Exception:
-            logging.getLogger(__name__).exception("A terminal listener failed")
+        except Exception as error:
+            asyncio.get_running_loop().call_exception_handler({"message": "A listener failed", "exception": error})

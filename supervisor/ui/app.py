@@ -3,7 +3,6 @@
 from typing import cast
 
 from textual import events
-from textual.app import App
 from textual.driver import Driver
 from textual.widget import Widget
 
@@ -18,6 +17,7 @@ from supervisor.ui.main_screen import MainScreen
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pacing import Pacer
 from supervisor.ui.pane import Pane
+from supervisor.ui.pane.textual_private import QuietApp
 from supervisor.ui.replay import ReplayView
 from supervisor.ui.replay_stage import ReplayStage
 from supervisor.ui.styling import apply_theme
@@ -28,7 +28,7 @@ CLOCK_SECONDS = 20
 """How often the elapsed minutes are looked at."""
 
 
-class SupervisorApp(App[None], inherit_bindings=False):
+class SupervisorApp(QuietApp, inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
 
@@ -66,7 +66,7 @@ class SupervisorApp(App[None], inherit_bindings=False):
             stage.redraw()
         elif isinstance(stage, Pane):
             if was_held and not context.snapshot.status.hold:
-                _return_to_live(stage)
+                stage.return_to_live()
             with context.surviving("terminal alerts"):
                 self._alerts.follow(context.snapshot.alert, stage)
 
@@ -153,11 +153,3 @@ class SupervisorApp(App[None], inherit_bindings=False):
         if isinstance(self.main.stage, Pane):
             self._alerts.follow(None, self.main.stage)
         self.exit()
-
-
-def _return_to_live(pane: Pane) -> None:
-    """Someone who scrolled back to read during a hold now wants to see what the agent does."""
-    viewport = pane.terminal.viewport
-    if viewport.lines_back:
-        viewport.scroll(viewport.lines_back - 1)
-        pane.scroll_page(1)  # The last line goes through the pane, so that it repaints.

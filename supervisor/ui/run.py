@@ -1,6 +1,9 @@
 """The ways into the screen."""
 
+import asyncio
+import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from supervisor.session.view import SessionView, Snapshot
 from supervisor.ui.app import SupervisorApp
@@ -8,6 +11,8 @@ from supervisor.ui.options import UiOptions
 from supervisor.ui.pane import PaneDriver
 
 MOST_ATTEMPTS = 3
+STEADY_SECONDS = 10.0
+"""A screen that stood this long was working, so its crash begins a new count."""
 
 
 async def run_ui(view: SessionView, options: UiOptions) -> None:
@@ -15,13 +20,31 @@ async def run_ui(view: SessionView, options: UiOptions) -> None:
 
     A screen that crashes is put up again. Raises RuntimeError if it keeps crashing.
     """
-    for _ in range(MOST_ATTEMPTS):
-        app = SupervisorApp(view, options, PaneDriver if view.terminal else None)
+    loop = asyncio.get_running_loop()
+    loop.set_exception_handler(lambda _, context: _report_stray(view, context))
+    try:
+        await _keep_up(view, options)
+    finally:
+        loop.set_exception_handler(None)
+
+
+async def _keep_up(view: SessionView, options: UiOptions) -> None:
+    crashes = 0
+    while True:
+        app, started = SupervisorApp(view, options, PaneDriver if view.terminal else None), time.monotonic()
         await app.run_async()
-        if not app.return_code:
+        if app.crash is None:
             return
-        view.degrade("screen", RuntimeError("The screen crashed, printed its traceback and was started again."))
-    raise RuntimeError(f"The screen crashed {MOST_ATTEMPTS} times.")
+        view.degrade("screen", app.crash)
+        crashes = 1 if time.monotonic() - started > STEADY_SECONDS else crashes + 1
+        if crashes == MOST_ATTEMPTS:
+            raise RuntimeError(f"The screen crashed {MOST_ATTEMPTS} times in a row.") from app.crash
+
+
+def _report_stray(view: SessionView, context: dict[str, Any]) -> None:
+    """The pane paints and reads keys in the loop's callbacks. Their errors would go to a hidden standard error."""
+    if isinstance(error := context.get("exception"), Exception):
+        view.degrade("background work", error)
 
 
 async def pick_session(list_sessions: Callable[[], Sequence[Snapshot]], options: UiOptions) -> str | None:

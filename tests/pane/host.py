@@ -91,9 +91,10 @@ class Host(App, inherit_bindings=False):
 
 
 async def run(size, child, outer):
-    terminal = Terminal(size, child, outer)
+    read_only = "READ_ONLY" in os.environ
+    terminal = Terminal(size, child, None if read_only else outer)
     terminal.start()
-    app = Host(terminal, hotkey=os.environ.get("HOTKEY", "ctrl+backslash"), read_only="READ_ONLY" in os.environ)
+    app = Host(terminal, hotkey=os.environ.get("HOTKEY", "ctrl+backslash"), read_only=read_only)
     ended = asyncio.create_task(terminal.wait())
     ended.add_done_callback(lambda _: app.exit())
     await app.run_async()

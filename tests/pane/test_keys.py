@@ -1,3 +1,6 @@
+import pytest
+
+from supervisor.ui.pane.key_events import key_events
 from tests.pane.stage import HOTKEY, Stage, hosted, mouse
 
 CONTROLS = [bytes([code]) for code in [*range(32), 127] if bytes([code]) != HOTKEY]
@@ -55,6 +58,26 @@ def test_keys_right_behind_the_hotkey_go_to_the_menu(stage):
     stage.expect(b"c")
 
 
+@pytest.mark.parametrize(
+    ("name", "sequences"),
+    [
+        ("backspace", ["127;2u", "127;130u", "104;5u", "27;2;127~"]),
+        ("escape", ["27;129u", "91;5u"]),
+        ("enter", ["57414;129u", "109;5u"]),
+        ("shift+enter", ["13;130u", "27;2;13~"]),
+        ("question_mark", ["47:63;2u", "47;2;63u", "27;2;63~"]),
+        ("space", ["32;2u", "32;129u"]),
+        ("slash", ["57410;129u"]),
+        ("ctrl+underscore", ["45;6u", "45:95;6u", "27;6;95~"]),
+    ],
+)
+def test_a_dialog_reads_a_key_alike_in_every_encoding(name, sequences):
+    for sequence in sequences:
+        (event,) = key_events(f"\x1b[{sequence}".encode())
+        assert event.key == name
+        assert event.is_printable == (name in ("question_mark", "space", "slash"))
+
+
 def test_a_rebound_hotkey_frees_the_default(tmp_path):
     with Stage(tmp_path, HOTKEY="ctrl+g") as stage:
         stage.send(HOTKEY + b"\x07")
@@ -85,7 +108,7 @@ def test_focus_is_reported_only_to_an_agent_that_asked(stage):
     stage.expect(b"b\x1b[I")
 
 
-def test_only_scrolling_reaches_a_frozen_agent(stage):
+def test_only_scrolling_reaches_a_frozen_agent_and_it_learns_of_the_focus_afterwards(stage):
     stage.say_and_settle("\x1b[?1049h\x1b[?1004h")
     stage.send(HOTKEY + b"f")
     stage.wait_for("frozen")
@@ -95,7 +118,7 @@ def test_only_scrolling_reaches_a_frozen_agent(stage):
     stage.expect(b"\x1b[5~\x1b[6~\x1b[5~")
     stage.say_and_settle("\x1b[?1003h\x1b[?1006h")
     stage.send(mouse(35, 1, 1) + mouse(0, 1, 1) + mouse(0, 1, 1, "m") + mouse(65, 3, 3) + HOTKEY + b"fz")
-    stage.expect(b"\x1b[<65;4;4Mz")
+    stage.expect(b"\x1b[<65;4;4M\x1b[Iz")
 
 
 def test_keys_typed_during_the_start_are_kept(tmp_path):

@@ -84,7 +84,7 @@ def test_a_tiny_window_works(tmp_path):
     with OuterTerminal(
         [SUPERVISE, "run", "--", "cat"], env=scratch_environment(tmp_path), cwd=tmp_path, size=(20, 5)
     ) as outer:
-        wait_until(lambda: outer.emulator.mode(1049))
+        wait_until(lambda: b"\x1b[?1049h" in outer.received, outer.text)
         outer.send("hello")
         outer.wait_for("hello")
         outer.send("\r\x04")

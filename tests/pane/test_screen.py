@@ -99,8 +99,8 @@ def test_bell_title_cursor_clipboard_and_notifications_pass(stage):
     for sequence in passing:
         stage.wait_sent(sequence.encode())
     assert b"52;c;?" not in stage.outer.received
-    stage.say("\x1b]0;my title\x1b\\\a")
-    stage.wait_sent(b"\x1b]0;my title\a\a")
+    stage.say("\a\x1b]0;my title\x1b\\")
+    stage.wait_sent(b"\a\x1b]0;my title\a")
 
 
 def test_our_alerts_are_plain_text_and_pass_through_tmux(tmp_path):

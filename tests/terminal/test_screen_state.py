@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 
@@ -79,14 +80,16 @@ def test_last_words(output, words):
     assert fed(output).last_words() == words
 
 
-def test_a_failing_listener_does_not_stop_the_others():
-    terminal, heard = Terminal((20, 5)), []
+async def test_a_failing_listener_is_reported_and_does_not_stop_the_others():
+    terminal, heard, reported = Terminal((20, 5)), [], []
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: reported.append(type(context["exception"])))
     terminal.on_output(lambda _: 1 / 0)
     stop = terminal.on_output(heard.append)
     terminal.feed(b"a")
     stop()
     terminal.feed(b"b")
     assert heard == [b"a"]
+    assert reported == [ZeroDivisionError] * 2
 
 
 def test_random_output_never_puts_a_control_character_in_the_text():

@@ -89,7 +89,13 @@ def test_a_path_is_shown_from_home_and_cut_at_the_front(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     assert short_path("/home/me/api", 20) == "~/api"
     assert short_path("/home/meg/api", 20) == "/home/meg/api"
-    assert short_path("/srv/some/long/way/api", 8) == "…way/api"
+    assert short_path("/srv/some/long/way/api", 12) == "…/way/api"
+    assert short_path("/srv/a-very-long-name", 8) == "…ng-name"
+
+
+def test_the_impasse_figure_is_marked_from_the_users_own_threshold():
+    assert "35 clear" in counters_with(impasse_alert_at=36)
+    assert "35 high ▲" in counters_with(impasse_alert_at=35)
 
 
 async def test_a_flood_of_changes_is_one_repaint():

@@ -43,7 +43,7 @@ class Session(SetSession):
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, active_app.get().call_later, lambda: 1 / 0)
 
     def degrade(self, part, error):
-        self.set(warnings=(f"{part} is out of order",))
+        self.set(warnings=(f"{part}: {error}",))
 
 terminal = Terminal((80, 24))
 terminal.feed(b"the agent's output")
@@ -156,10 +156,38 @@ def test_a_watcher_sees_the_pane_survives_a_crash_of_the_screen_and_leaves_with_
         terminal.send("x")
         terminal.wait_for("You are watching")
         terminal.child.kill(signal.SIGUSR1)
-        terminal.wait_for("screen is out of order")
+        terminal.wait_for("screen: division by zero")
         terminal.wait_for("the agent's output")
         terminal.send("q")
         assert terminal.wait_exit() == 0
+        assert b"Traceback" not in terminal.received
+
+
+@pytest.mark.parametrize("before", ["", "read _;"], ids=["before the screen is up", "just before the exit"])
+def test_a_bell_a_clipboard_write_and_a_notification_are_never_lost(start, before):
+    said = r"printf '\033]52;c;aGk=\a\033]9;done\a\a'"
+    terminal = start("run", "--", "sh", "-c", f"{before} {said}")
+    if before:
+        terminal.wait_for("Since progress")
+        terminal.send("\r")
+    assert terminal.wait_exit() == 0
+    assert terminal.received.count(b"\x1b]52;c;aGk=\a\x1b]9;done\a\a") == 1
+
+
+def test_the_menu_and_the_report_take_kitty_keys_with_num_lock_and_releases(echo):
+    def tap(code, modifiers=1):
+        return f"\x1b[{code};{modifiers + 128}u\x1b[{code};{modifiers + 128}:3u"
+
+    echo.send(tap(92, 5) + tap(ord("h")))
+    echo.wait_for(READY)
+    echo.send(tap("103:71", 2) + tap(ord("o")) + tap(ord("x")) + tap(127, 2) + tap(32, 2) + tap(57400))
+    echo.wait_for("│ Go 1 ")
+    echo.send(tap(27))
+    echo.wait_for("shows the report")
+    echo.send(tap(92, 5) + tap(ord("r")))
+    echo.wait_for("│ Go 1 ")
+    echo.send(tap(ord("g"), 5))
+    echo.wait_gone("HELD")
 
 
 def test_a_release_ends_a_look_at_the_scrollback(start):

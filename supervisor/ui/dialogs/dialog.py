@@ -13,6 +13,8 @@ from supervisor.ui.context import Context
 
 FRAME_COLUMNS = 4
 FRAME_ROWS = 2
+LEAST_BESIDE = 20
+"""With fewer columns to spare a dialog takes them all: slivers of the pane beside it look like damage."""
 NARROWEST = 12
 """Below this the window cuts a dialog off. Textual's text field raises when it has no column left."""
 
@@ -47,7 +49,8 @@ class Dialog(ModalScreen[None]):
     @property
     def inner_width(self) -> int:
         columns = self.app.size.width
-        return max(NARROWEST, min(self.WIDEST, columns - self.context.sidebar_columns(columns)) - FRAME_COLUMNS)
+        room = columns - self.context.sidebar_columns(columns)
+        return max(NARROWEST, (room if room < self.WIDEST + LEAST_BESIDE else self.WIDEST) - FRAME_COLUMNS)
 
     @property
     def inner_height(self) -> int:

@@ -10,8 +10,11 @@ from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.help import help_page
 from supervisor.ui.drawing.sidebar import details
 from supervisor.ui.drawing.text import Rows
+from supervisor.ui.layout import BAR_ROWS
 from supervisor.ui.offers import NEVER_FOR
 from supervisor.ui.widgets import Page
+
+FEWEST_ROWS = 3
 
 
 class ReadingDialog(Dialog):
@@ -26,7 +29,7 @@ class ReadingDialog(Dialog):
         yield self._page
 
     def draw(self) -> None:
-        self._page.show_within(self.rows(self.inner_width - 1), self.inner_height - 2)
+        self._page.show_within(self.rows(self.inner_width - 1), max(self.inner_height - BAR_ROWS, FEWEST_ROWS))
 
 
 class HelpDialog(ReadingDialog):

@@ -2,7 +2,6 @@
 
 from textual.content import Content
 
-from supervisor.core.limits import ImpasseLimits
 from supervisor.core.status import Gauge, Status
 from supervisor.core.verdicts import TurnKind
 from supervisor.session.view import Snapshot
@@ -17,7 +16,6 @@ SPARK_STYLES = {
     TurnKind.NEUTRAL: "$muted",
     TurnKind.STALLED: "$warning",
 }
-IMPASSE_FROM = ImpasseLimits().alert_at
 
 
 def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
@@ -107,7 +105,7 @@ def _without_limit(status: Status) -> Content:
 
 def _impasse(status: Status, word: bool = True) -> Content:
     score = status.impasse_score
-    if score >= IMPASSE_FROM:
+    if score >= status.impasse_alert_at:
         return styled(f"{score} high ▲" if word else f"{score} ▲", "bold $warning")
     return Content(str(score)) + muted(" clear" if word else "")
 

@@ -18,6 +18,7 @@ STATES = {
 }
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
 ROOM_FOR_A_WARNING = 36
+LONGEST_PATH = 28
 
 
 def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Content:
@@ -25,7 +26,8 @@ def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Cont
     reserved = name.cell_length + 2 + (ROOM_FOR_A_WARNING if snapshot.warnings else 0)
     right = first_that_fits(_states(snapshot, reopen_keys), width - reserved)
     room = width - name.cell_length - right.cell_length - 4
-    middle = _warning(snapshot.warnings, room) if snapshot.warnings else muted(short_path(snapshot.cwd, room))
+    folder = muted(short_path(snapshot.cwd, min(room, LONGEST_PATH)))
+    middle = _warning(snapshot.warnings, room) if snapshot.warnings else folder
     return spread(spaced([name, middle], 2), right, width, filler="─")
 
 
@@ -34,12 +36,13 @@ def state_label(state: State) -> Content:
 
 
 def short_path(path: str, width: int) -> str:
-    """From the home folder, and cut at the front if need be."""
+    """From the home folder, and cut at the front if need be: between two names, where that is possible."""
     home = str(Path("~").expanduser())
     shown = one_line("~" + path.removeprefix(home) if (path + "/").startswith(home + "/") else path, 4096)
     if cell_len(shown) <= width:
         return shown
-    tails = (f"…{shown[start:]}" for start in range(max(1, len(shown) - width), len(shown) - 4))
+    starts = range(max(1, len(shown) - width), len(shown) - 3)
+    tails = (f"…{shown[start:]}" for start in sorted(starts, key=lambda start: shown[start] != "/"))
     return next((tail for tail in tails if cell_len(tail) <= width), "")
 
 

@@ -80,13 +80,13 @@ class ReportPage:
 
 
 def field_labels(report: Report, settling: bool) -> tuple[Content, Content, Content]:
-    """The field's title, its placeholder and the hint below it."""
+    """The field's title, its placeholder, which leaves a cell for the cursor, and the hint below it."""
     title = Content("Waiting for your choice." if report.library else "Waiting for direction.")
     if settling:
-        return title, Content("Keys are ignored until you pause typing…"), BLANK
+        return title, Content(" Keys are ignored until you pause typing…"), BLANK
     placeholder = "Name the package to use" if report.library else "Tell the agent what to do"
     picking = f"↑↓ pick {'a candidate' if report.library else 'an option'} · " if choices(report) else ""
-    return title, Content(placeholder), muted(f"{picking}Enter sends")
+    return title, Content(f" {placeholder}"), muted(f"{picking}Enter sends")
 
 
 def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:

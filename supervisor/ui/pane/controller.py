@@ -1,4 +1,4 @@
-"""A mounted pane at work: it paints, passes on what the agent says to the terminal, and takes the user's input."""
+"""A mounted pane at work: it paints, mirrors the agent's modes and title, and takes the user's input."""
 
 from __future__ import annotations
 
@@ -29,15 +29,13 @@ class Controller:
         self.pointer = Pointer(terminal, read_only=pane.read_only, on_change=self._view_moved, on_copy=pane.copy)
         self.pacer = FramePacer(self._paint, terminal.emulator)
         self._screen = pane.screen
-        self._bells = terminal.emulator.bells
         self._lines_back = 0
-        self._subscriptions = [terminal.on_change(self.pacer.request), terminal.on_relay(self._relay)]
+        self._unsubscribe = terminal.on_change(self.pacer.request)
 
     def close(self) -> None:
         self.pacer.cancel()
         self.pointer.stop_edge_scroll()
-        for unsubscribe in self._subscriptions:
-            unsubscribe()
+        self._unsubscribe()
 
     @property
     def has_keyboard(self) -> bool:
@@ -48,16 +46,15 @@ class Controller:
         self.painter.placement.update()
         return self.painter.cursor(self.painter.is_on_top if self.pane.read_only else self.has_keyboard)
 
-    def mirror(self) -> None:
-        """Brings the user's terminal up to date with the agent's modes, title and bell."""
-        if (display := self.display) is None:
-            return
-        pane, emulator, modes = self.pane, self.terminal.emulator, Modes.of(self.terminal)
-        title = f"{pane.title_prefix} {emulator.title}".strip() if pane.title_prefix else emulator.title
-        bell = "\a" if emulator.bells != self._bells and not pane.read_only else ""
-        self._bells = emulator.bells
-        modes = modes if self.has_keyboard and not pane.read_only else modes.for_dialog()
-        display.write(display.mirror.modes(modes) + display.mirror.title(title) + bell)
+    def mirror_modes(self) -> None:
+        if self.display is not None:
+            modes, is_agents = Modes.of(self.terminal), self.has_keyboard and not self.pane.read_only
+            self.display.write(self.display.mirror.modes(modes if is_agents else modes.for_dialog()))
+
+    def mirror_title(self) -> None:
+        if self.display is not None:
+            prefix, title = self.pane.title_prefix, self.terminal.title
+            self.display.write(self.display.mirror.title(f"{prefix} {title}".strip() if prefix else title))
 
     def take_keys(self, keys: list[bytes]) -> None:
         """Keys that arrived together, in order."""
@@ -90,7 +87,7 @@ class Controller:
 
     def take_focus(self, gained: bool) -> None:
         if not self.pane.read_only and self.terminal.mode(_FOCUS_REPORTS):
-            self.terminal.gate.send_report(b"\x1b[I" if gained else b"\x1b[O")
+            self.terminal.gate.send_focus(b"\x1b[I" if gained else b"\x1b[O")
 
     def suspends_us(self, key: bytes) -> bool:
         """A watcher has no agent to stop first."""
@@ -133,9 +130,6 @@ class Controller:
         if self.display is not None and self.display.is_behind:
             return
         self.painter.paint(self.display, show_cursor=self.pane.read_only or self.has_keyboard)
-        self.mirror()
+        self.mirror_modes()
+        self.mirror_title()
         self._note_lines_back()
-
-    def _relay(self, sequence: bytes) -> None:
-        if self.display is not None and not self.pane.read_only:
-            self.display.write(self.display.mirror.relayed(sequence))

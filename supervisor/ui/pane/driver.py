@@ -43,6 +43,7 @@ class PaneDriver(SameThreadDriver):
         self._router.controller = controller
         if controller is not None:
             controller.display = self.display
+            controller.mirror_title()
 
     def start_application_mode(self) -> None:
         self.outer.collect_answers()
@@ -76,7 +77,7 @@ class PaneDriver(SameThreadDriver):
         if controller is None:
             self.display.write(self.display.mirror.modes(Modes().for_dialog()))
         else:
-            controller.mirror()
+            controller.mirror_modes()
         self.display.draw(text, controller.cursor() if controller else None)
 
     def suspend(self) -> None:

@@ -35,7 +35,7 @@ def key_events(data: bytes) -> list[events.Key]:
     if not is_press(data):
         return []
     chord = parse_chord(data)
-    sequence = chord.encode() if chord else data.decode(errors="replace")
+    sequence = chord.as_typed() if chord else data.decode(errors="replace")
     if found := parse_key(sequence):
         return [event.copy() for event in found if event.key != "<ignore>" and _is_text(event.character)]
     return _with_alt(sequence)

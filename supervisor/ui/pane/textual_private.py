@@ -15,6 +15,20 @@ from textual.message import Message
 from textual.widget import Widget
 
 
+class QuietApp(App[None]):
+    """Keeps the cause of a crash for its caller, where Textual would ring and print a traceback with its locals."""
+
+    @property
+    def crash(self) -> Exception | None:
+        return self._exception
+
+    def _fatal_error(self) -> None:
+        self.panic()
+
+    def _print_error_renderables(self) -> None:
+        self._exit_renderables.clear()
+
+
 class SameThreadDriver(Driver):
     """A driver whose input is read on the event loop."""
 

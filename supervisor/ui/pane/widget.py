@@ -70,6 +70,11 @@ class Pane(Widget, can_focus=True):
         if self._controller is not None:
             self._controller.pointer.scroll_page(direction)
 
+    def return_to_live(self) -> None:
+        """Ends a look at the scrollback."""
+        if self._controller is not None:
+            self._controller.pointer.return_to_live()
+
     def copy(self, text: str) -> None:
         """Puts text on the user's clipboard, also from within tmux and over ssh."""
         self.app.copy_to_clipboard(text)
@@ -88,7 +93,7 @@ class Pane(Widget, can_focus=True):
         """Shown before the agent's own title in the window or tab."""
         self.title_prefix = text
         if self._controller is not None:
-            self._controller.mirror()
+            self._controller.mirror_title()
 
     def press_hotkey(self, data: bytes) -> None:
         self._hotkey_bytes = data
