@@ -164,3 +164,10 @@ def test_a_hook_given_with_a_flag_is_kept_behind_ours(form):
 )
 def test_the_kind_of_run(args, headless, bare):
     assert (Codex().is_headless(args.split()), Codex().only_prints_about_itself(args.split())) == (headless, bare)
+
+
+async def test_with_no_rollout_a_call_that_never_ends_does_not_hide_the_next(codex):
+    await codex.hook("PreToolUse", transcript_path=None, **bash("never polled"))
+    await codex.hook("PreToolUse", transcript_path=None, **bash("next"))
+    await codex.hook("PostToolUse", transcript_path=None, **bash("next"), tool_response="out")
+    assert codex.turns == [[("shell", "unknown")]]

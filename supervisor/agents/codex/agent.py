@@ -187,6 +187,8 @@ class Codex(StepwiseAgent):
         if not (reason := await self.gate.pass_to_tool(self.host, call, actor)):
             return {}
         replies.refused(call)
+        if replies.is_over:
+            self.gate.end_reply(actor)  # There is no rollout to say when the next reply begins.
         self.host.call_ended(call.id)
         reason = f"{reason}\n\n{self.gate.collect(actor)}".strip()
         denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}

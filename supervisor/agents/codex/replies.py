@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from supervisor.core.events import Call, CallKind, Outcome, Step
+from supervisor.core.recent import Recent
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import Row, as_arguments, as_id, as_number, as_row, as_text, content_text
-from supervisor.transcripts.recent import Recent
 from supervisor.transcripts.steps import make_step
 
 REMEMBERED_CALLS = 256
@@ -51,8 +51,8 @@ class Replies:
 
     @property
     def is_complete(self) -> bool:
-        """Every call that the reply was seen to hold has finished."""
-        return not self._in_flight and self._yet_to_come <= 0
+        """Every call that the reply was seen to hold has finished. With no rollout, each call stands alone."""
+        return self.is_over or (not self._in_flight and self._yet_to_come <= 0)
 
     @property
     def is_over(self) -> bool:
@@ -61,7 +61,7 @@ class Replies:
 
     def requested(self, payload: Row) -> Call:
         call = call_in(payload)
-        self._unfinished.remember(call.id, _Request(call, as_arguments(payload.get("tool_input"))))
+        self._unfinished[call.id] = _Request(call, as_arguments(payload.get("tool_input")))
         self._in_flight = [*self._in_flight[-REMEMBERED_CALLS:], call.id]
         self._yet_to_come -= 1
         self._heard_of_calls = True
@@ -92,7 +92,7 @@ class Replies:
             self._in_flight, self._yet_to_come, self._heard_of_calls = [], 0, False
         call_id, tool = as_id(item.get("call_id")), as_text(item.get("name"))
         arguments = as_arguments(item.get("arguments") or item.get("input"))
-        self._open.remember(call_id, _Request(make_call(call_id, tool, arguments), arguments))
+        self._open[call_id] = _Request(make_call(call_id, tool, arguments), arguments)
         is_script = tool == "exec"
         self._yet_to_come += len(SCRIPTED_CALL.findall(as_text(item.get("input")))) if is_script else 1
         # The hook can overtake the row.
@@ -104,7 +104,7 @@ class Replies:
         output = as_text(item.get("aggregated_output")) or as_text(item.get("stdout")) + as_text(item.get("stderr"))
         call = request.call if (request := self._unfinished.get(item_id)) else make_call(item_id, "Bash", {})
         seconds = as_number(as_row(item.get("duration")).get("secs"))
-        self._items.remember(item_id, make_step(call, output, outcome, seconds))
+        self._items[item_id] = make_step(call, output, outcome, seconds)
 
     def went_unhooked(self, item: Row) -> bool:
         """Whether the model's command or patch ran with no PreToolUse before it."""
@@ -139,6 +139,6 @@ class Replies:
     def _settle(self, call_id: str) -> None:
         self._unfinished.pop(call_id, None)
         self._items.pop(call_id, None)
-        self._reported.remember(call_id, None)
+        self._reported[call_id] = None
         if call_id in self._in_flight:
             self._in_flight.remove(call_id)

@@ -11,8 +11,8 @@ from supervisor.agents.hooks.server import Payload
 from supervisor.agents.hooks.stepwise import StepwiseAgent
 from supervisor.core import events
 from supervisor.core.events import MAIN
+from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import as_text
-from supervisor.transcripts.recent import Recent
 
 MOST_SUBAGENTS = 100
 PROMPT_HOOK_SECONDS = 3.0
@@ -42,7 +42,7 @@ class Threads:
         actor, conversation = as_text(payload.get("agent_id")), as_text(payload.get("session_id"))
         path = Path(as_text(payload.get("transcript_path")))
         if actor and actor not in self.subagents:
-            self.subagents.remember(actor, Rollout(path, actor))
+            self.subagents[actor] = Rollout(path, actor)
             self._agent.tell(events.SubagentStart(as_text(payload.get("agent_type")), actor=actor))
         elif not actor and conversation != self._agent.conversation:
             wants_goal = self._agent.enter(conversation, resumed=payload.get("source") not in ("startup", "clear"))

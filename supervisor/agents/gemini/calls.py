@@ -8,8 +8,8 @@ from supervisor.agents.hooks.server import Answer, Payload
 from supervisor.agents.hooks.stepwise import StepwiseAgent, with_context
 from supervisor.core import events
 from supervisor.core.events import MAIN, Call, CallKind, Outcome
+from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import as_row, as_text, content_text
-from supervisor.transcripts.recent import Recent
 from supervisor.transcripts.steps import make_step
 
 MOST_RUNNING = 256
@@ -58,7 +58,7 @@ class Calls:
             self._account_for(call, actor)
             agent.host.call_ended(call.id)
             return {"decision": "deny", "reason": f"{reason}\n\n{agent.gate.collect(actor)}".strip()}
-        self.running.remember(call.id, (actor, time.monotonic()))
+        self.running[call.id] = (actor, time.monotonic())
         if call.kind is CallKind.SPAWN and actor == MAIN:
             self._begin_subagent(call, as_text(as_row(payload.get("tool_input")).get("agent_name")))
         return {}

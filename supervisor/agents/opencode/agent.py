@@ -17,9 +17,9 @@ from supervisor.agents.opencode.thread import Thread, call_in, step_in
 from supervisor.agents.programs import remembered_output, version_in
 from supervisor.core import events
 from supervisor.core.events import MAIN
+from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text
 from supervisor.transcripts.prompts import prompt_event
-from supervisor.transcripts.recent import Recent
 
 MOST_SESSIONS = 200
 EVENT_LAG_SECONDS = 1.0
@@ -222,5 +222,5 @@ class Opencode(StepwiseAgent):
         return thread
 
     def _thread(self, session: str) -> Thread:
-        self._threads.remember(session, self._threads.pop(session, Thread(session)))
+        self._threads[session] = self._threads.get(session) or Thread(session)
         return self._threads[session]

@@ -5,8 +5,8 @@ import contextlib
 import itertools
 
 from supervisor.agents.hooks.server import Answer, Payload
+from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import as_count, as_text
-from supervisor.transcripts.recent import Recent
 
 RECEIPT_SECONDS = 15.0
 MOST_INSTANCES = 100
@@ -29,7 +29,7 @@ class Courier:
         """Gives what went wrong, if anything did."""
         number = next(self._numbers)
         self._receipts[number] = asyncio.get_running_loop().create_future()
-        self._sent.remember(text, None)
+        self._sent[text] = None
         self._queue(instance).put_nowait({"id": number, "session": session, "text": text, "idle": idle})
         try:
             with contextlib.suppress(TimeoutError):
@@ -44,5 +44,5 @@ class Courier:
 
     def _queue(self, instance: str) -> asyncio.Queue[Answer]:
         if instance not in self._orders:
-            self._orders.remember(instance, asyncio.Queue())
+            self._orders[instance] = asyncio.Queue()
         return self._orders[instance]
