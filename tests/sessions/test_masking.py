@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -26,6 +27,27 @@ SECRETS = [
     ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", BODY),
     ("     1\t-----BEGIN OPENSSH PRIVATE KEY-----\n     2\t{}", BODY),
     ("echo gave {}", "from-the-environment"),
+    ("Ran `echo {}…`", "from-the-env"),
+    ("whsec_{}", BODY),
+    ("https://{}@github.com/a/b", BODY),
+    ("https://files.example.com/a?sig={}&v=1", BODY),
+    ("mysql -u root -p{} shop", "hunter2"),
+    ("sshpass -p {} ssh host", "hunter2"),
+    ("docker login -u me -p {}", "hunter2"),
+    ("CREATE USER app WITH PASSWORD '{}';", "hunter2"),
+    ("<password>{}</password>", "hunter2"),
+    ("machine example.com login me password {}", "hunter2"),
+    ('{{"auth": "{}"}}', BODY),
+    ("Cookie: session={}", BODY),
+    ("Server=db;Pwd={};", "swordfish"),
+    ("host=db password={} port=5432", "supersecret"),
+    ("POSTGRES_PASSWORD={}", "password"),
+    ("'password' => '{}',", "swordfish"),
+    ('password := "{}"', "swordfish"),
+    ('password: str = "{}"', "swordfish"),
+    ('os.environ["API_KEY"] = "{}"', "abcdef"),
+    ('PASSWORD="{}"', "it's $5 more"),
+    ("AWS_SECRET_ACCESS_KEY={}", "/JalrXUtnFEMI/K7MDENG"),
 ]
 HARMLESS = [
     "FAILED tests/test_token.py::test_token - AssertionError: assert 3 == 4",
@@ -36,6 +58,23 @@ HARMLESS = [
     "assert token == 'expected'",
     "def login(password: str, sort_key=lambda x: x)",
     "task-runner-with-a-very-long-name at http://localhost:8080/a@b",
+    "def login(user, password=password):",
+    "Client(api_key=api_key, token=self.token, secret=settings.SECRET)",
+    "self.password = password",
+    "password: string;",
+    "apiKey: process.env.OPENAI_API_KEY,",
+    'password = getpass("Password: ") if asks else "none"',
+    "test_password: FAILED",
+    'Unexpected token: "export"',
+    "'password': 'This field is required.'",
+    "cat: /etc/passwd: Permission denied",
+    "/home/me/sk-learn-experiments-2024/train.py",
+    "git checkout sk-1234-fix-the-login-flow",
+    "PRIVATE_KEY=/home/me/.ssh/id_rsa",
+    "http://localhost:3000?email=a@example.com or http://localhost:8080…",
+    "cache_key=user_profile_12345_v2 max_token=4096 eos_token='</s>'",
+    "Authorization: Bearer undefined",
+    "mysql -u root -p shop; mkdir -p build",
     "commit 4b825dc642cb6eb9a060e54bf8d69288fbee4904",
 ]
 
@@ -57,6 +96,11 @@ def test_a_secret_is_masked_also_inside_json(clean, shape, secret):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_talk_of_secrets_is_left_alone(clean, text):
     assert clean(text) == text
+
+
+@pytest.mark.parametrize("text", ["Ran `API_KEY={}`: it failed", "connect(password={})", "Error: bad token: {}."])
+def test_what_follows_a_secret_is_kept(clean, text):
+    assert re.sub(f"{MASK}[a-z]{{8}}", "{}", clean(text.format("hunter2"))) == text
 
 
 def test_equal_secrets_stay_equal_and_others_differ_but_only_within_a_session(clean):

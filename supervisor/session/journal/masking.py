@@ -1,4 +1,4 @@
-"""Takes the usual secret shapes out of text, and cuts text that is longer than any rule reads.
+"""Takes the usual secrets out of text, and cuts text that is longer than any rule reads.
 
 Equal secrets get equal masks and different ones differ, so the rules judge masked text as they judged the original.
 """
@@ -7,6 +7,9 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
+
+from supervisor.session.journal.named_secrets import mask_named_values
+from supervisor.session.journal.secret_shapes import mask_shapes
 
 MASK = "MASKED_"
 LONGEST_TEXT = 40_000
@@ -18,38 +21,10 @@ SHORTEST_VARIABLE = 12
 # Letters only: the rules take digits for times and ids, and would no longer tell two masks apart.
 HEX_AS_LETTERS = str.maketrans("0123456789abcdef", "ghjkmnpqrstuvwxz")
 
-# "sk-ant-api03-…", "ghp_…", "AKIA…", a JSON web token. One may follow an escape such as "\n" or ESC[1m.
-KNOWN_TOKEN = re.compile(
-    r"(?=[sgrxAnphSye])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[0-9\[]m))(?P<secret>"
-    r"(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|gsk_|xox[a-z]-|xapp-|xai-|AIza|pypi-Ag)[\w-]{16,}"
-    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,})"
-)
-# "https://hooks.slack.com/services/T0/B0/x"
-WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
-# "postgres://app:hunter2@db", also where a summary has cut it short
-URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})(?=@|…)")
-# "curl -u app:hunter2"
-CURL_PASSWORD = re.compile(r"curl [^\n|;&]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:(?P<secret>[^\s'\"\\$]+)")
-# "Authorization: Basic YTpi", "Bearer abc.def"
-AUTHORIZATION = re.compile(
-    r"(?:[Aa]uthorization[\\'\"]{0,2}[:=] ?[\\'\"]{0,2}(?i:basic|bearer|token) |[Bb]earer (?=[\w.~+/-]{16}))"
-    r"(?P<secret>[\w.~+/=-]{4,})"
-)
-# "DB_PASSWORD=hunter2", '"apiKey": "abc123"', "--token abc123"
-NAMED_VALUE = re.compile(
-    r"(?i)(?=[psta_-])(?:(?P<name>pass(?:word|wd|phrase)|_pass|_pwd|secret|token|(?:api|access|private|account)[_-]?key"
-    r"|_key)(?:_?key)?(?:_base)?[\\'\"]{0,2}(?P<link> {0,3}[:=] {0,3})|--(?:password|token|api-key|secret) )"
-    r"(?:\\?(?P<quote>['\"])(?P<quoted>[^'\"\\\n]{4,})|(?P<bare>[^\s'\"\\,;&=:-][^\s'\"\\,;&]{3,}))"
-)
-# What stands where a value would, and is code: "get_token(user)", "$TOKEN", "AssertionError"
-CODE = re.compile(r"^[$<{\[%]|^[\w.]{1,100}[(\[]|(?:Error|Exception):?$|^(?i:none|null|true|false)\W?$")
-# "-----BEGIN RSA PRIVATE KEY-----" and what follows it, up to the closing line
-PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:(?!-----).){1,10000}", re.DOTALL)
-# "MIIEowIBAAKCAQEA7bq9"
-KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
 # "ANTHROPIC_API_KEY"
-SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
-DIGIT = re.compile(r"\d")
+SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS)$")
+# "Zq7Zq7Zq7Z" in "deploy Zq7Zq7Zq7Z…", which a summary has cut short
+CUT_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
 
 
 class Masker:
@@ -74,18 +49,12 @@ class Masker:
         for secret in self._known:
             if secret in text:
                 text = text.replace(secret, self._mask_of(secret))
-        text = PRIVATE_KEY.sub(lambda key: KEY_LINE.sub(lambda line: self._mask_of(line[0]), key[0]), text)
-        for shape in (KNOWN_TOKEN, WEBHOOK, URL_PASSWORD, CURL_PASSWORD, AUTHORIZATION):
-            text = shape.sub(lambda match: self._with_mask(match, "secret"), text)
-        return NAMED_VALUE.sub(self._mask_named_value, text)
+        if self._known and "…" in text:
+            text = CUT_WORD.sub(self._mask_start_of_known, text)
+        return mask_named_values(mask_shapes(text, self._mask_of), self._mask_of)
 
-    def _mask_named_value(self, match: re.Match[str]) -> str:
-        group = "quoted" if match["quote"] else "bare"
-        return self._with_mask(match, group) if _is_secret(match, match[group]) else match[0]
-
-    def _with_mask(self, match: re.Match[str], group: str) -> str:
-        """The secret is the end of the match."""
-        return match.string[match.start() : match.start(group)] + self._mask_of(match[group])
+    def _mask_start_of_known(self, word: re.Match[str]) -> str:
+        return next((self._mask_of(secret) for secret in self._known if secret.startswith(word[0])), word[0])
 
     def _mask_of(self, secret: str) -> str:
         return secret if secret.startswith(MASK) else MASK + self._digest(secret)
@@ -93,14 +62,3 @@ class Masker:
     def _digest(self, text: str) -> str:
         digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=4, salt=self._salt)
         return digest.hexdigest().translate(HEX_AS_LETTERS)
-
-
-def _is_secret(match: re.Match[str], value: str) -> bool:
-    """Programs speak of tokens and keys all the time, so those need more to count than a password does."""
-    name = (match["name"] or "").lower()
-    if value.startswith(("$", "{")) or (not match["quote"] and CODE.search(value)):
-        return False
-    if name == "_key":
-        return len(value) >= 16 and DIGIT.search(value) is not None
-    is_assigned = match["quote"] or match["link"] in ("=", None)
-    return bool(is_assigned or (len(value) >= 6 and (name != "token" or DIGIT.search(value))))
