@@ -9,7 +9,7 @@ from supervisor.cli.options import CommandError
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    from supervisor.session.catalogue import ChoiceError
+    from supervisor.session.choice import ChoiceError
     from supervisor.session.remote.client import RemoteError
     from supervisor.session.report_text import printable
 
@@ -22,7 +22,7 @@ def plain_errors() -> Iterator[None]:
 @contextmanager
 def chosen_file(wanted: str | None) -> Iterator[Path]:
     """A session's journal, or the file that the user named. A failure to read it names it."""
-    from supervisor.session.catalogue import choose_journal
+    from supervisor.session.choice import choose_journal
     from supervisor.session.report_text import printable
     from supervisor.transcripts.errors import TranscriptError
 

@@ -30,11 +30,11 @@ def hold(session_id: str | None) -> None:
 
     ID may be shortened, or left out when one session is the obvious one.
     """
-    from supervisor.session.catalogue import choose_live
+    from supervisor.session.choice import choose_live, here, running
     from supervisor.session.remote.client import send_command
 
     with plain_errors():
-        address = choose_live(session_id, lambda session: session.status.hold is None)
+        address = choose_live(session_id, here, running)
         send_command(address, events.HoldRequest())
     click.echo(f"Session {address.id} is held. Go on with: supervise release {address.id} --keep-going")
 
@@ -82,11 +82,12 @@ def release(
 
 
 def _send(session_id: str | None, commands: list[Command]) -> None:
-    from supervisor.session.catalogue import choose_live
+    from supervisor.session.choice import choose_live, held, here
     from supervisor.session.remote.client import send_command
 
+    needs_a_hold = not isinstance(commands[0], events.InternSwitch)
     with plain_errors():
-        address = choose_live(session_id, lambda session: session.status.hold is not None)
+        address = choose_live(session_id, held, here) if needs_a_hold else choose_live(session_id, here, held)
         for command in commands:
             is_held = send_command(address, command)
             done = "intern mode is off" if isinstance(command, events.InternSwitch) else "released"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,9 @@ from supervisor.cli.options import checked_ui_options, settings_of
 
 if TYPE_CHECKING:
     from supervisor.session.replay import Replay
+    from supervisor.ui.options import UiOptions
 
-SLOW_BYTES = 5 << 20
+SECONDS_BEFORE_THE_SCREEN = 0.5
 EXAMPLES = """\b
 Examples:
   supervise replay
@@ -28,23 +30,29 @@ def replay(ctx: click.Context, source: str | None) -> None:
     """Step through a session, or any agent's transcript.
 
     The arrow keys move by a step, n and b jump between findings, and q leaves. With no terminal, the progress feed is
-    printed instead. ID may be shortened; without it, this folder's latest session is meant, or else the latest of all.
+    printed instead. ID may be shortened; without it, this folder's held or latest session is meant.
     """
     import asyncio
 
     from supervisor.session.replay_sources import open_replay
 
-    settings = settings_of(ctx)
+    settings, has_a_screen = settings_of(ctx), os.isatty(0) and os.isatty(1)
     with chosen_file(source) as path:
-        if os.isatty(2) and path.is_file() and (size := path.stat().st_size) > SLOW_BYTES:
-            click.echo(f"Reading {size >> 20} MB…", err=True)
-        view = open_replay(path, settings)
-    if os.isatty(0) and os.isatty(1):
-        from supervisor.ui.run import run_ui
-
-        asyncio.run(run_ui(view, checked_ui_options(settings)))
+        view = open_replay(path, settings, SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf)
+    if has_a_screen:
+        asyncio.run(_show(view, checked_ui_options(settings)))
     else:
         _print_feed(view)
+
+
+async def _show(view: Replay, options: UiOptions) -> None:
+    import asyncio
+
+    from supervisor.ui.run import run_ui
+
+    reading = asyncio.create_task(view.read_the_rest())
+    await run_ui(view, options)
+    reading.cancel()
 
 
 def _print_feed(view: Replay) -> None:

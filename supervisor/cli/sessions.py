@@ -59,8 +59,16 @@ def _print_table(sessions: Sequence[Snapshot]) -> None:
     for session, row in zip(sessions, rows, strict=True):
         line = "  ".join(map(str.ljust, row, widths)).rstrip()
         click.secho(line, fg=COLOURS.get(session.state), dim=session.ended_at is not None)
-        if hold := session.status.hold:
-            click.echo(f"{'':{widths[0]}}  └ {_one_line(hold.summary)}")
+        if remark := _remark(session):
+            click.echo(f"{'':{widths[0]}}  └ {_one_line(remark)}")
+
+
+def _remark(session: Snapshot) -> str:
+    from supervisor.session.catalogue import ENDED_HELD
+
+    if hold := session.status.hold:
+        return hold.summary
+    return f"{ENDED_HELD}: supervise report {session.id}" if session.detail == ENDED_HELD else ""
 
 
 def _cells(session: Snapshot) -> tuple[str, ...]:

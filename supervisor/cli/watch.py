@@ -38,7 +38,8 @@ def watch(ctx: click.Context, session_id: str | None) -> None:
 
 
 def _candidates(session_id: str | None) -> list[Address]:
-    from supervisor.session.catalogue import live_sessions, named_live
+    from supervisor.session.catalogue import live_sessions
+    from supervisor.session.choice import named_live
 
     if addresses := [named_live(session_id)] if session_id else [session.address for session in live_sessions()]:
         return addresses
@@ -46,7 +47,8 @@ def _candidates(session_id: str | None) -> list[Address]:
 
 
 async def _pick_and_watch(addresses: list[Address], options: UiOptions) -> str | None:
-    from supervisor.session.catalogue import live_sessions, named_live
+    from supervisor.session.catalogue import live_sessions
+    from supervisor.session.choice import named_live
     from supervisor.ui.run import pick_session
 
     if len(addresses) == 1:

@@ -1,6 +1,8 @@
 """Makes a replay out of a journal or a transcript."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,11 +24,14 @@ from supervisor.transcripts.errors import FormatError
 from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, open_transcript
 
 
-def open_replay(path: Path, limits: Limits) -> Replay:
-    """`limits` are for a transcript: a journal has its own. Raises a TranscriptError."""
+def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay:
+    """Reads for at most `seconds`. `limits` are for a transcript: a journal has its own. Raises a TranscriptError."""
     if path.is_file() and (journal := Journal(path)).is_journal:
-        return _of_journal(journal)
-    return _of_transcript(path, replace(limits, observe=False))
+        replay = _of_journal(journal)
+    else:
+        replay = _of_transcript(path, replace(limits, observe=False))
+    replay.read_for(seconds)
+    return replay
 
 
 def judge_again(rows: Iterable[Row], judge: Judge) -> Iterator[tuple[Row, Sequence[Verdict]]]:
@@ -40,19 +45,14 @@ def _of_journal(journal: Journal) -> Replay:
     about = Snapshot(header.id, header.agent, header.cwd, State.ENDED, header.started_at, mode=mode, can_ask=False)
     feed = Feed(observing=header.limits.observe)
     feed.agent_takes_nudges = header.takes_nudges
-    replay = Replay(about, history, feed)
-    if journal.skipped_lines:
-        replay.warn(f"{counted(journal.skipped_lines, 'damaged or unknown line')} skipped")
-    if history.differences:
-        replay.warn(f"the rules now judge {counted(history.differences, 'event')} differently: counters may be off")
-    return replay
+    return Replay(about, history, feed, lambda: (journal.damage, history.drift()))
 
 
 class _RecordedHistory:
     """What happened is shown as it was recorded, even to a release whose rules have changed since."""
 
     def __init__(self, journal: Journal) -> None:
-        self.differences = 0
+        self._differences = 0
         self._journal = journal
         self._judge = Judge(journal.header.limits)
         self._hold: Hold | None = None
@@ -61,9 +61,13 @@ class _RecordedHistory:
         for row, verdicts in judge_again(self._journal.rows(), self._judge):
             self._hold = next((each for each in row.verdicts if isinstance(each, Hold)), self._hold)
             if not row.recalled:
-                self.differences += _gist(verdicts) != _gist(row.verdicts)
+                self._differences += _gist(verdicts) != _gist(row.verdicts)
             if not row.recalled or row.verdicts:
                 yield Judged(row.event, row.verdicts, partial(self._status, row))
+
+    def drift(self) -> str:
+        events = counted(self._differences, "event")
+        return f"the rules now judge {events} differently: counters may be off" if self._differences else ""
 
     def _status(self, row: Row) -> Status:
         hold = self._hold if row.counters.held else None
@@ -77,20 +81,24 @@ def _gist(verdicts: Sequence[Verdict]) -> list[object]:
 
 
 def _of_transcript(path: Path, limits: Limits) -> Replay:
-    with open_transcript(path) as transcript:
+    with ExitStack() as opened:
+        transcript = opened.enter_context(open_transcript(path))
         if transcript.format in (PLAIN_TEXT, HARNESS_STATE):
             raise FormatError("it is neither a journal nor a transcript with steps")
-        about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
-        replay = Replay(about, _with_status(transcript.events, limits), Feed(observing=True))
-        if transcript.skipped:
-            replay.warn(f"{counted(transcript.skipped, 'damaged line')} skipped")
-        return replay
+        history = _with_status(transcript.events, limits, opened.pop_all())
+
+    def damage() -> list[str]:
+        return [f"{counted(transcript.skipped, 'damaged line')} skipped"] if transcript.skipped else []
+
+    about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
+    return Replay(about, history, Feed(observing=True), damage)
 
 
-def _with_status(events: Iterable[Event], limits: Limits) -> Iterator[Judged]:
+def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:
     gauges = Judge(limits)
-    for event, verdicts in judge_events(events, limits):
-        gauges.feed(event)
-        # A transcript has no commands: these are the answers that were made up to go on after each hold.
-        if not isinstance(event, Command):
-            yield Judged(event, verdicts, gauges.status)
+    with source:
+        for event, verdicts in judge_events(events, limits):
+            gauges.feed(event)
+            # A transcript has no commands: these are the answers that were made up to go on after each hold.
+            if not isinstance(event, Command):
+                yield Judged(event, verdicts, gauges.status)

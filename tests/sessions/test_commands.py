@@ -6,6 +6,8 @@ import resource
 import signal
 import stat
 
+import psutil
+
 from supervisor.core.verdicts import Hold, Nudge
 from supervisor.session.journal.reader import Journal
 from tests.sessions.desk import LOOP, Desk
@@ -27,6 +29,7 @@ def test_a_killed_session_leaves_a_whole_journal_and_is_listed_as_ended(desk):
     assert [type(verdict) for verdict in recorded if isinstance(verdict, Nudge | Hold)] == [Nudge, Hold]
     assert journal.skipped_lines == 0
     assert [(each["state"], each["turns"]) for each in desk.sessions()] == [("ended", 4)]
+    assert "ended while held" in desk.run("ls").stdout
     assert "the supervisor was killed" in desk.run("report").stdout
     assert "has ended" in desk.run("release", journal.header.id[:4], "--keep-going").stderr
 
@@ -109,6 +112,18 @@ def test_the_agent_cannot_free_itself_however_it_runs_the_command(desk):
     wait_until(lambda: "intern mode off" in header(screen), screen.text)
 
 
+def test_a_suspended_session_says_so_and_can_be_released_once_it_runs(desk):
+    screen = desk.start(lines=LOOP)
+    wait_for_report(screen)
+    os.kill(screen.pid, signal.SIGSTOP)
+    wait_until(lambda: psutil.Process(screen.pid).status() == psutil.STATUS_STOPPED, "the stop")
+    refusal = desk.run("release", "--keep-going").stderr
+    os.kill(screen.pid, signal.SIGCONT)
+    assert "run fg" in refusal
+    assert desk.run("release", "--keep-going").returncode == 0
+    assert "refused" not in desk.run("replay").stdout
+
+
 def test_a_tool_can_ask_for_the_score_of_the_session_around_it(desk):
     ask = "python -c 'from supervisor.cli.own_session import *; print(own_session_impasse())'"
     printed = desk.headless("fail", "fail", "fail", f"system env -u SUPERVISE_SESSION {ask}").stdout
@@ -154,6 +169,7 @@ def test_a_full_disk_costs_the_journal_and_not_the_session(desk):
     assert done.stderr.count("the journal failed") == 1
     assert STUCK in done.stderr
     assert desk.run("replay").returncode == 0
+    assert "it ends early" in desk.run("report").stdout
 
 
 def test_a_home_that_cannot_be_written_costs_only_what_would_be_stored(desk):

@@ -4,6 +4,7 @@ import pytest
 
 from supervisor.core.events import KeepGoing, UserMessage
 from supervisor.core.limits import Limits
+from supervisor.session.replay import STILL_READING
 from supervisor.session.replay_sources import open_replay
 from supervisor.session.view import State
 from supervisor.transcripts.errors import FormatError
@@ -29,6 +30,17 @@ def test_each_position_shows_what_was_shown_live(recorded):
     for position, live in reversed(list(enumerate(snapshots))):
         replay.seek(position)
         assert (replay.snapshot().status, replay.snapshot().feed) == (live.status, live.feed)
+
+
+async def test_a_long_file_is_shown_before_all_of_it_is_read(recorded, monkeypatch):
+    monkeypatch.setattr("supervisor.session.replay.FIRST_PAINT_SECONDS", 0)
+    path, snapshots = recorded
+    replay, told = open_replay(path, Limits(), seconds=0), []
+    replay.subscribe(lambda: told.append(replay.snapshot().warnings))
+    replay.seek(len(snapshots))
+    assert (replay.position, replay.snapshot().state) == (1, State.WORKING)
+    await replay.read_the_rest()
+    assert (replay.position, replay.length, told) == (1, len(snapshots), [(STILL_READING,), ()])
 
 
 def test_jumps_go_from_finding_to_finding_and_stop_at_the_ends(recorded):

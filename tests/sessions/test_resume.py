@@ -1,8 +1,12 @@
 import contextlib
 
+import pytest
+
 from supervisor.core.events import (
     Direction,
     InternSwitch,
+    LibraryAnswer,
+    LibraryChoice,
     Manifests,
     NewConversation,
     SubagentStart,
@@ -10,6 +14,7 @@ from supervisor.core.events import (
     UserMessage,
 )
 from supervisor.core.limits import InternLimits, LoopLimits
+from supervisor.core.verdicts import Refusal
 from supervisor.session.journal import history
 from supervisor.session.replay_sources import open_replay
 from supervisor.session.view import State
@@ -89,6 +94,22 @@ async def test_a_headless_resume_does_not_approve_the_install_that_was_asked_abo
     async with resumed(tmp_path, headless=True) as session:
         assert session.snapshot().status.hold is None
         play(session, Manifests(), install)
+        assert session.snapshot().status.hold.report.library
+
+
+@pytest.mark.parametrize("headless", [False, True])
+@pytest.mark.parametrize(("choice", "verdicts"), [(LibraryChoice.APPROVE, []), (LibraryChoice.DECLINE, [Refusal])])
+async def test_the_answer_to_a_library_question_outlives_resumes(tmp_path, headless, choice, verdicts):
+    install = request(shell("pip install left-pad"))
+    await first_session(tmp_path, Manifests(), install, LibraryAnswer(choice), read("calc.py"))
+    for _ in range(2):
+        async with resumed(tmp_path, headless=headless) as session:
+            assert [type(verdict) for verdict in await session.request_call(install)] == verdicts
+
+
+async def test_an_open_library_question_comes_back_for_a_person(tmp_path):
+    await first_session(tmp_path, Manifests(), request(shell("pip install left-pad")))
+    async with resumed(tmp_path) as session:
         assert session.snapshot().status.hold.report.library
 
 

@@ -5,6 +5,8 @@ import os
 import socket
 import stat
 import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 
@@ -96,6 +98,25 @@ async def test_a_suspended_session_is_listed_as_not_answering(session, monkeypat
     monkeypatch.setattr(client, "STATUS_SECONDS", 0.05)
     [listed] = catalogue.live_sessions()  # This blocks the loop that would answer.
     assert (listed.snapshot.agent, listed.snapshot.detail) == ("bystander", catalogue.NOT_ANSWERING)
+
+
+async def test_a_person_who_gave_up_waiting_is_not_taken_for_the_agent(session, address):
+    play(session, HoldRequest())
+    request = request_line("command", type="keep_going", event={})
+    send = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({str(address.path)!r}); s.send({request!r})"
+    subprocess.run([sys.executable, "-c", send], check=True)  # This blocks the loop that would answer.
+    await until(lambda: "a process that is gone" in session.snapshot().feed[-1].summary)
+    assert session.snapshot().state is State.HELD
+
+
+async def test_a_sandbox_that_hides_the_session_does_not_cost_it_its_socket(address, monkeypatch):
+    def forbid(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(socket.socket, "connect", forbid)
+    with pytest.raises(client.RemoteError, match="cannot be reached"):
+        client.connect(replace(address, pid=2**22 + 1))
+    assert address.path.exists()
 
 
 async def test_a_folder_that_others_can_enter_is_not_used(tmp_path, monkeypatch):

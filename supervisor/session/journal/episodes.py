@@ -61,8 +61,9 @@ class Episodes:
 
 def _ending(episode: Episode, row: Row) -> str:
     if isinstance(row.event, End):
-        held = " while it was held" if episode.holds_the_agent else ""
-        return f"The agent exited with status {row.event.exit_status}{held}"
+        exited = f"exited with status {row.event.exit_status}"
+        held = f"No direction was given. The agent {exited} while it was held"
+        return held if episode.holds_the_agent else f"The agent ran on, and {exited}"
     if episode.holds_the_agent:
         return f"Released: {release.summary}" if (release := _release(row)) else ""
     if _hold(row):

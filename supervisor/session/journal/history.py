@@ -80,7 +80,7 @@ def _stretches(lines: Iterable[str]) -> Iterator[_Stretch]:
 
 
 def _still_matters(event: Event, counters: Counters) -> bool:
-    """The new launch reads the manifests afresh. Without them, a request that once passed would now be asked about."""
+    """The new launch reads the manifests afresh, and by those a request that once passed might be asked about."""
     if isinstance(event, CallRequest):
         return counters.held
     return not isinstance(event, SessionEvent | Manifests | Usage)

@@ -39,7 +39,7 @@ def _facts(episode: Episode, header: Header) -> Iterator[str]:
     yield f"Session: {header.id}, {header.agent} in {header.cwd}"
     if header.task:
         yield f"Task: {header.task}"
-    yield f"When: {moment(episode.began_at)}, at step {finding.step}"
+    yield f"When: {moment(episode.began_at)}, after {counted(finding.step, 'step')}"
     if isinstance(finding, Hold):
         yield f"Rule: {finding.rule}{'' if episode.holds_the_agent else ' (only observed, so not held)'}"
     if finding.actor:
@@ -66,8 +66,8 @@ def _cost(turns: int, tokens: int, knows_tokens: bool) -> str:
 def _ending(episode: Episode) -> str:
     if not episode.ending:
         return "Still held, waiting for direction." if episode.holds_the_agent else "Not over: the agent runs on."
-    after = f" (after {duration(episode.ended_at - episode.began_at)})" if episode.ended_at else ""
-    return f"{episode.ending}{after}."
+    lasted = episode.ended_at - episode.began_at
+    return f"{episode.ending} ({duration(lasted)} later)." if lasted >= 1 else f"{episode.ending}."
 
 
 class _Page:

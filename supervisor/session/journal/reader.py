@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from supervisor.session.journal.format import HEADER_TYPE, VERSION, Header, Row, parse_header, parse_object, parse_row
+from supervisor.session.wording import counted
 from supervisor.transcripts.errors import FormatError, OpenError
 from supervisor.transcripts.lines import LONGEST_LINE, Lines
 
@@ -30,6 +31,11 @@ class Journal:
         self.header = parse_header(headers[0]) if headers else Header(id=path.parent.name)
         if self.header.version > VERSION:
             raise FormatError(f"it is a journal of version {self.header.version}, which needs a later supervise")
+
+    @property
+    def damage(self) -> str:
+        """A warning, if `rows` passed over any lines."""
+        return f"{counted(self.skipped_lines, 'damaged or unknown line')} skipped" if self.skipped_lines else ""
 
     def rows(self) -> Iterator[Row]:
         self.skipped_lines = 0

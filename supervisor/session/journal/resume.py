@@ -15,6 +15,7 @@ from supervisor.session.journal.reader import Journal
 from supervisor.session.journal.writer import JournalWriter
 from supervisor.session.session import Session
 from supervisor.session.wording import counted
+from supervisor.workspace.manifests import ManifestReader
 
 NEW_PROMPT = events.Direction("The conversation was resumed with a new prompt.")
 
@@ -59,6 +60,9 @@ class _Recall:
         return [*self._fed[:-1], last]
 
     def _plan(self) -> Iterator[Event]:
+        # The library rule is off until it has the manifests, and would miss its earlier questions and their answers.
+        if manifests := ManifestReader(self._session.plan.launch.cwd).read():
+            yield manifests
         last_events: dict[str, Event] = {}
         for row in self._rows:
             yield row.event

@@ -39,30 +39,44 @@ def ask(address: Address, request: bytes, seconds: float = COMMAND_SECONDS) -> d
     except TimeoutError:
         raise not_answering(address) from None
     except (OSError, ValueError):
-        raise GoneError(f"Session {address.id} has ended.") from None
+        raise gone(address) from None
     if "error" in answer:
         raise RemoteError(answer["error"])
     return answer
 
 
 def connect(address: Address, seconds: float = COMMAND_SECONDS) -> socket.socket:
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(seconds)
+    if _is_suspended(address):
+        raise not_answering(address)
     try:
-        connection.connect(str(address.path))
-    except OSError as error:
-        connection.close()
-        if isinstance(error, BlockingIOError | TimeoutError):
-            raise not_answering(address) from None
+        with contextlib.ExitStack() as on_failure:
+            connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+            connection.settimeout(seconds)
+            connection.connect(str(address.path))
+            on_failure.pop_all()
+            return connection
+    except (BlockingIOError, TimeoutError):
+        raise not_answering(address) from None
+    except PermissionError:
+        # In a sandbox, which may hide the session's process too: the socket must not be taken for a stale one.
+        raise RemoteError(f"Session {address.id} cannot be reached: its socket may not be opened from here.") from None
+    except OSError:
         if _is_left_over(address):
             with contextlib.suppress(OSError):
                 address.path.unlink()
-        raise GoneError(f"Session {address.id} has ended.") from None
-    return connection
+        raise gone(address) from None
+
+
+def gone(address: Address) -> GoneError:
+    return GoneError(f"Session {address.id} has ended.")
+
+
+def of_another_version(address: Address) -> RemoteError:
+    return RemoteError(f"Session {address.id} is run by another version of supervise.")
 
 
 def not_answering(address: Address) -> RemoteError:
-    return RemoteError(f"Session {address.id} does not answer. Is it suspended in its own terminal?")
+    return RemoteError(f"Session {address.id} does not answer. If Ctrl+Z suspended it, run fg there first.")
 
 
 def snapshot_of(address: Address) -> Snapshot:
@@ -70,7 +84,7 @@ def snapshot_of(address: Address) -> Snapshot:
     try:
         return from_json(Snapshot, answer.get("snapshot"))
     except ValueError:
-        raise RemoteError(f"Session {address.id} is run by another version of supervise.") from None
+        raise of_another_version(address) from None
 
 
 def send_command(address: Address, command: Command) -> bool:
@@ -84,6 +98,13 @@ def own_address() -> Address | None:
     named = [address for address in all_addresses() if address.id == os.environ.get(SESSION_VARIABLE)]
     above = (address for process in lineage(os.getpid()) for address in addresses if address.pid == process.pid)
     return next(iter(named), None) or next(above, None)
+
+
+def _is_suspended(address: Address) -> bool:
+    try:
+        return psutil.Process(address.pid).status() == psutil.STATUS_STOPPED and not _is_left_over(address)
+    except psutil.Error:
+        return False
 
 
 def _is_left_over(address: Address) -> bool:

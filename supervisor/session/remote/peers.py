@@ -44,6 +44,10 @@ def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
     )
 
 
+def is_gone(pid: int) -> bool:
+    return pid > 0 and not psutil.pid_exists(pid)
+
+
 def lineage(pid: int) -> list[psutil.Process]:
     """The process and its ancestors, nearest first. An orphan's go on with the leader of its terminal session."""
     processes = _with_parents(pid)

@@ -13,7 +13,7 @@ from supervisor.core.events import AskAgent, Command, HoldRequest
 from supervisor.session.codec import EVENT_TYPES, from_named_json, to_json
 from supervisor.session.remote.addresses import Address, new_address
 from supervisor.session.remote.audience import Audience
-from supervisor.session.remote.peers import may_be_the_agents, peer_pid
+from supervisor.session.remote.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.session.remote.protocol import LONGEST_REQUEST, Frame, json_frame
 from supervisor.session.session import Session
 
@@ -124,7 +124,9 @@ class _Control:
             return {"error": "The session does not know this command."}
         if await asyncio.to_thread(may_be_the_agents, peer, session.pid, session.plan.id):
             verb = "hold" if isinstance(command, HoldRequest) else "release"
-            session.note(f"refused: the agent ran `supervise {verb}`", warning=True)
+            # A person's command is gone too, if it gave up waiting for us.
+            who = "a process that is gone" if is_gone(peer) else "the agent"
+            session.note(f"refused: {who} ran `supervise {verb}`", warning=True)
             return {"error": REFUSED}
         if rejection := session.submit(replace(command, at=0.0, actor="")):
             return {"error": rejection}

@@ -10,7 +10,7 @@ from supervisor.core.events import Command
 from supervisor.session.codec import from_json
 from supervisor.session.feed import FEED_LENGTH
 from supervisor.session.remote.addresses import Address
-from supervisor.session.remote.client import COMMAND_SECONDS, GoneError, RemoteError, connect, not_answering
+from supervisor.session.remote.client import COMMAND_SECONDS, connect, gone, not_answering, of_another_version
 from supervisor.session.remote.protocol import FRAME_HEAD, SCREEN_SIZE, Frame, request_line
 from supervisor.session.view import Role, Snapshot, State
 from supervisor.terminal.terminal import Terminal
@@ -39,9 +39,9 @@ class Watcher:
         except TimeoutError:
             raise not_answering(address) from None
         except (OSError, EOFError):
-            raise GoneError(f"Session {address.id} has ended.") from None
+            raise gone(address) from None
         except ValueError:
-            raise RemoteError(f"Session {address.id} is run by another version of supervise.") from None
+            raise of_another_version(address) from None
         if watcher.terminal is None:
             watcher.terminal = Terminal((len(NO_SCREEN) + 1, 1))
             watcher.terminal.feed(NO_SCREEN)
