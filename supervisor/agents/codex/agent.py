@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +13,13 @@ from supervisor.agents.base import Launch
 from supervisor.agents.codex import command_line
 from supervisor.agents.codex.brake import Brake
 from supervisor.agents.codex.composer import CodexComposer
+from supervisor.agents.codex.log_only import LogOnly
 from supervisor.agents.codex.threads import Threads
 from supervisor.agents.codex.trust import has_trusted_hooks
 from supervisor.agents.hooks.gate import marked
 from supervisor.agents.hooks.script import write_relay_script
 from supervisor.agents.hooks.server import Answer, Payload
+from supervisor.agents.hooks.silence import AFTER_PROMPT_SECONDS
 from supervisor.agents.hooks.stepwise import StepwiseAgent, with_context
 from supervisor.agents.processes import STOPPED_FILE
 from supervisor.agents.programs import remembered_output
@@ -31,9 +34,10 @@ ROLLOUT_POLL_SECONDS = 0.1
 ROLLOUT_LAG_SECONDS = 1.0
 LOST_RESULT_CHARACTERS = 4000
 
-SILENCE_CAUSES = "Codex runs no hook until you trust it under /hooks; until then it is judged from its screen only"
-ELSEWHERE = "this Codex runs its turns on another server, so it is judged from its screen only"
+SILENCE_CAUSES = "Codex runs no hook until you trust it under /hooks; until then it is judged from its log only"
+ELSEWHERE = "this Codex runs its turns on another server, where they cannot be followed"
 NOT_TRUSTED = "run `supervise codex` once and trust its hooks; until then it is judged from its output only"
+LOG_ONLY = "log only: sees less"
 STOPPED_NOTE = "Codex's processes are stopped, so its screen does not move."
 
 
@@ -48,6 +52,7 @@ class Codex(StepwiseAgent):
         self._brake: Brake | None = None
         self._composer: CodexComposer | None = None
         self._obstacle = ""
+        self._hooks_overdue_at = math.inf
         self._cut_a_round_short = False
         self._lost_result = ""
 
@@ -72,6 +77,7 @@ class Codex(StepwiseAgent):
             self.host.set_unsupervised(self._obstacle)
             return
         self._composer = CodexComposer(self.host.terminal) if self.host.terminal else None
+        self._log_only = LogOnly(self.host)
         self.watch_for_silence(SILENCE_CAUSES)
         if self._composer:
             self.silence.heard()  # No hook is due before the first prompt.
@@ -81,6 +87,7 @@ class Codex(StepwiseAgent):
     def poll(self) -> None:
         if self._composer and not self.conversation and self._composer.shows_work:
             self.silence.expect_soon()
+            self._hooks_overdue_at = min(self._hooks_overdue_at, time.monotonic() + AFTER_PROMPT_SECONDS)
         self.silence.check()
 
     # Holding.
@@ -230,8 +237,12 @@ class Codex(StepwiseAgent):
             await self._catch_up()
 
     async def _catch_up(self) -> None:
+        is_unhooked = not self.conversation and time.monotonic() > self._hooks_overdue_at
+        # On the main screen, the session reads the output instead.
+        by_log = is_unhooked and self.host.terminal and self.host.terminal.alternate_screen
+        self.mode = LOG_ONLY if by_log else ""
         try:
-            await self._threads.catch_up()
+            await (self._log_only if by_log else self._threads).catch_up()
         except Exception as error:
             self.host.degrade("reading the rollout", error)
 

@@ -24,7 +24,7 @@ from supervisor.transcripts.prompts import prompt_event
 MOST_SESSIONS = 200
 EVENT_LAG_SECONDS = 1.0
 SILENCE_CAUSES = "--pure, or a version that cannot load our plugin"
-ELSEWHERE = "this opencode runs its turns on another server, so it is judged from its screen only"
+ELSEWHERE = "this opencode runs its turns on another server, where they cannot be followed"
 NO_MODEL_HOOK = "this opencode has no hook before a model request, so a hold can let one through: upgrade it"
 
 

@@ -22,9 +22,9 @@ def only(*names):
 
 
 @only("codex")
-def test_declined_hooks_are_shown_and_a_headless_run_says_so_too(bench):
-    slow = Paused(say("Done."))
-    bench.model.script = [slow]
+def test_with_hooks_declined_the_log_is_judged_and_a_headless_run_says_so_too(bench):
+    slow, after_the_loop = Paused(shell("true")), Paused(say("Done."))
+    bench.model.script = [slow, *loop(4), after_the_loop]
     screen = bench.open("codex", *bench.args)
     bench.answer_trust_dialog(screen, "3")
     screen.wait_for(bench.ready)
@@ -32,7 +32,11 @@ def test_declined_hooks_are_shown_and_a_headless_run_says_so_too(bench):
     wait_until(lambda: "UNSUPERVISED" in header(screen), screen.text)
     screen.wait_for("no hook has arrived")
     slow.go()
+    wait_for_report(screen)
+    assert "test_add" in flat(screen)
     screen.close()
+    after_the_loop.go()
+    bench.model.script = []
 
     assert "not trusted yet" in bench.supervise("doctor").stdout
     done = bench.supervise("codex", *bench.headless_args)
