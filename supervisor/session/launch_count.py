@@ -14,6 +14,7 @@ from supervisor.core.verdicts import TurnKind, TurnVerdict, Verdict
 from supervisor.session.codec import to_json
 from supervisor.session.private_files import replace_file
 from supervisor.session.report_text import printable
+from supervisor.session.wording import counted
 from supervisor.workspace.places import project_folders, state_folder
 
 GIT_SECONDS = 5
@@ -39,10 +40,10 @@ class LaunchCount:
         return self.earlier.without_progress + 1 >= hold_at
 
     def refusal(self) -> str:
-        task, launches = self.earlier.task, self.earlier.without_progress
+        task, launches = self.earlier.task, counted(self.earlier.without_progress, "run")
         return printable(
             "STUCK REPORT — task loop\n\n"
-            f"The task {task!r} was launched {launches} times running with no progress, so it was not started again.\n"
+            f"The task {task!r} made no progress in {launches} in a row, so it was not started again.\n"
             f"See what the last launch did: supervise replay {self.earlier.last_session}\n"
             f"To clear the count, run this in the same project: supervise release --task {shlex.quote(task)}"
         )

@@ -117,7 +117,7 @@ async def test_an_impasse_has_a_postmortem_too(tmp_path):
             play(session, events.Prose("I apologize for the confusion. Let me try again."), read(f"{number}.py"))
     text = (store.session_folder(session.plan.id) / "postmortem-1.md").read_text()
     assert text.startswith("# Postmortem 1: impasse, score")
-    assert "Apology" in text
+    assert text.count("Apology") == 1
 
 
 async def test_a_recording_is_asciicast_with_a_marker_at_the_hold(tmp_path):

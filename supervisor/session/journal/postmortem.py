@@ -18,12 +18,14 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
     page = _Page(mask)
     finding, report = episode.finding, episode.finding.report
     summary = finding.summary if isinstance(finding, Hold) else f"impasse, score {finding.score}"
+    signs = () if isinstance(finding, Hold) else finding.reasons
+    has_an_error = not (report.library or report.failing.startswith(signs))
     sections = {
         "Goal": page.line(report.goal),
         "Attempts": page.items(report.attempts),
-        "Error": "" if report.library else page.verbatim(report.failing),
+        "Error": page.verbatim(report.failing) if has_an_error else "",
         "Library needed": "\n\n".join(_library(report.library, page)) if report.library else "",
-        "Signs": "" if isinstance(finding, Hold) else page.items(finding.reasons),
+        "Signs": page.items(signs),
         "Likely causes": page.items(report.causes),
         "Options": page.items(report.options),
         "In the agent's own words": page.verbatim(report.agent_words),
