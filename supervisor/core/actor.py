@@ -12,7 +12,6 @@ from supervisor.core.reading.ledger import Ledger
 from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.turn import ReadTurn, TurnReader
 from supervisor.core.recent import Recent
-from supervisor.core.report.build import FAILING_WIDTH, stuck_report
 from supervisor.core.report.trail import Trail
 from supervisor.core.rules.base import Rule
 from supervisor.core.text import one_line
@@ -59,6 +58,8 @@ class Actor:
         return self._reader.ledger
 
     def report(self, rule: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
+        from supervisor.core.report.build import FAILING_WIDTH, stuck_report  # Most sessions never need it.
+
         report = stuck_report(rule, self.goal, self._trail, None if failing else self.main_failure(), failing, options)
         if self.actor == MAIN:
             return report
@@ -68,7 +69,7 @@ class Actor:
     def main_failure(self) -> OpenFailure | None:
         """The failure that a report is about: one that has recurred, or else a failing test."""
         entries = [entry for entry in self.ledger.open.values() if entry.mark not in self._orders.ignored]
-        entries = [entry for entry in entries if entry.previous_turn or (entry.failure.tests and entry.showing)]
+        entries = [entry for entry in entries if entry.previous_turn or entry.is_failing_test]
         return max(
             entries, key=lambda entry: (entry.showing and entry.count > 1, entry.count, entry.last_turn), default=None
         )
@@ -86,7 +87,7 @@ class Actor:
         if isinstance(event, SubagentStart):
             self._name = one_line(event.name, 24)
         elif isinstance(event, Compaction):
-            self._reader.forget_what_was_read()
+            self.forget_what_was_read()
         elif isinstance(event, Stop):
             self.window.add_stop()
         elif isinstance(event, Prose):
@@ -109,6 +110,9 @@ class Actor:
             yield Hold(IMPASSE_RULE, f"impasse score {impasse.score}: {impasse.reasons[0]}", self._impasse_report())
         elif began:
             yield Impasse(impasse.score, impasse.reasons, self._impasse_report())
+
+    def forget_what_was_read(self) -> None:
+        self._reader.forget_what_was_read()
 
     def start_afresh(self, keep_window: bool) -> None:
         self._reader.start_afresh()

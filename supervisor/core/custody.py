@@ -88,8 +88,19 @@ class Custody:
                 self._roster.guarded(rule.name, rule.on_release, hold, ending)
         for actor in self._roster.actors():
             actor.window.empty(patient=ending is Ending.KEEP_GOING)
+            if actor.actor == held.hold.actor and _is_waved_on(held.hold, ending):
+                self._wave_on(actor)
         if ending is Ending.DIRECTION:
             self._roster.take_direction()
+
+    def _wave_on(self, actor: Actor) -> None:
+        """Otherwise the next rule would hold it for the same loop a few turns later."""
+        for rule in actor.rules:
+            self._roster.guarded(rule.name, rule.on_keep_going)
+
+
+def _is_waved_on(hold: Hold, ending: Ending) -> bool:
+    return ending in (Ending.KEEP_GOING, Ending.IGNORE) and hold.rule != BY_HAND and not hold.report.library
 
 
 def _usual_decision(command: Command, ending: Ending, hold: Hold) -> Release | Rejection:

@@ -61,6 +61,8 @@ class Step:
     outcome: Outcome
     seconds: float = 0.0
     """How long it ran, where known."""
+    continues: bool = False
+    """One call of the model ran both the step before and this one, so they share a number."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,9 +109,10 @@ class Prose(Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
 class Stop(Event):
     """A reply with no tool call: the actor is done and waits for a prompt."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,19 +124,20 @@ class Usage(Event):
     """New input, cache writes and output. Cache reads are left out."""
 
 
-@dataclass(frozen=True, slots=True)
 class Compaction(Event):
-    pass
+    __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
 class NewConversation(Event):
     """The history was cleared, so goal and counters start afresh."""
 
+    __slots__ = ()
 
-@dataclass(frozen=True, slots=True)
+
 class Interrupt(Event):
     """The user cut the turn short."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,9 +145,8 @@ class SubagentStart(Event):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
 class SubagentEnd(Event):
-    pass
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,14 +203,14 @@ class UserMessage(Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
 class Command(Event):
     """Something a person tells the supervisor."""
 
+    __slots__ = ()
 
-@dataclass(frozen=True, slots=True)
+
 class HoldRequest(Command):
-    pass
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,14 +220,12 @@ class Direction(Command):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
 class KeepGoing(Command):
-    pass
+    __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
 class IgnoreFailure(Command):
-    pass
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,9 +233,10 @@ class InternSwitch(Command):
     on: bool
 
 
-@dataclass(frozen=True, slots=True)
 class AskAgent(Command):
     """Let the held agent have one reply, with no tool."""
+
+    __slots__ = ()
 
 
 class LibraryChoice(StrEnum):

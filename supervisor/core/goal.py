@@ -1,9 +1,10 @@
 """What the user asked for, told apart from the remarks that followed it."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from supervisor.core.messages import is_complaint
+from supervisor.core.patterns import pattern
 from supervisor.core.text import one_line
 
 READ_LENGTH = 6000
@@ -12,20 +13,19 @@ SHORT_REMARK = 10
 """In words."""
 
 # "<command-name>", "</task>", "## ", "**"
-MARKUP = re.compile(r"<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}>|^#{1,6} |\*\*", re.MULTILINE)
+MARKUP = pattern(r"<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}>|^#{1,6} |\*\*", re.MULTILINE)
 # Where a template puts the request among its standing instructions: "<task>", "<pr_description>"
-REQUEST_START = re.compile(r"(?i)<(?:task|issue|(?:pr|issue|task)_description|user_(?:query|request))>")
+REQUEST_START = pattern(r"(?i)<(?:task|issue|(?:pr|issue|task)_description|user_(?:query|request))>")
 # A line that only introduces what follows: "Implement the following plan:"
-INTRODUCTION = re.compile(r"\s{0,20}[^\n]{0,60}\bfollowing\b[^\n]{0,40}:\s{0,20}\n")
+INTRODUCTION = pattern(r"\s{0,20}[^\n]{0,60}\bfollowing\b[^\n]{0,40}:\s{0,20}\n")
 # It leans on what was said before: "yes, do that", "go with option 2", "why?"
-REFERS_BACK = re.compile(
+REFERS_BACK = pattern(
     r"(?i)^(?:yes|no|ok|okay|yeah|sure|but|and|also|why|what|do we|did|is|are)\b"
     r"|\b(?:it|that|those|them|again|instead|option|both)\b"
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Goal:
+class Goal(NamedTuple):
     request: str = ""
     remark: str = ""
     """The last thing that the user added to it."""

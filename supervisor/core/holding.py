@@ -1,7 +1,7 @@
 """The hold state machine: what each thing that a person does leads to."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from supervisor.core import events
 from supervisor.core.messages import Meaning, meaning_of
@@ -26,8 +26,7 @@ class Move(Enum):
     ANSWER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Refused:
+class Refused(NamedTuple):
     reason: str
 
 
@@ -60,6 +59,7 @@ MOVES: dict[type[events.Event], Move] = {
     events.AskAgent: Move.ASK,
     events.AgentAnswer: Move.ANSWER,
 }
+WORDS = (events.Direction, events.UserMessage)
 
 
 def next_phase(phase: Phase, move: Move) -> Phase | Refused:
@@ -74,7 +74,7 @@ def move_of(event: events.Event) -> Move:
 
 def as_meant(event: events.Event) -> events.Event:
     """Typed words that stand for a command, as that command. What a subagent is told comes from the agent."""
-    if not isinstance(event, events.Direction | events.UserMessage) or event.actor != events.MAIN:
+    if not isinstance(event, WORDS) or event.actor != events.MAIN:
         return event
     meaning = meaning_of(event.text)
     if meaning is Meaning.INTERN_OFF:

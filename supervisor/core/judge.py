@@ -11,7 +11,7 @@ from supervisor.core.goal import Goal
 from supervisor.core.holding import Phase, as_meant
 from supervisor.core.impasse.score import FEWEST_TURNS, ImpasseScore
 from supervisor.core.limits import Limits
-from supervisor.core.messages import Meaning, is_complaint, meaning_of
+from supervisor.core.messages import Meaning, is_bare_question, is_complaint, meaning_of
 from supervisor.core.roster import Finding, Roster
 from supervisor.core.rules.base import Rule
 from supervisor.core.rules.intern import InternMode
@@ -36,22 +36,24 @@ class Judge:
         self._orders = Orders(limits.intern.enabled)
         self._roster = Roster(limits, self._orders, rules)
         self._custody = Custody(self._roster, self._orders)
-        self._tally = Tally()
+        self.tally = Tally()
         self._waiting: deque[events.CallRequest] = deque(maxlen=200)
         self._released_with = ""
 
     @property
     def steps(self) -> int:
         """The main agent's calls so far."""
-        return self._tally.steps
+        return self.tally.steps
 
     def feed(self, event: events.Event) -> list[Verdict]:
         if isinstance(event, events.Usage):
-            self._tally.add(event)
+            self.tally.add(event)
             return []
         verdicts = self._roster.guarded("judge", self._judge, as_meant(event)) or []
         verdicts += self._roster.take_faults()
-        return [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
+        return verdicts and [
+            verdict if verdict.step else replace(verdict, step=self.tally.steps) for verdict in verdicts
+        ]
 
     def status(self) -> Status:
         impasse = self._impasse()
@@ -60,10 +62,10 @@ class Judge:
             impasse_score=impasse.score,
             impasse_reasons=impasse.reasons,
             impasse_alert_at=self._limits.impasse.alert_at,
-            turns=self._tally.turns,
-            tokens=self._tally.tokens,
+            turns=self.tally.turns,
+            tokens=self.tally.tokens,
             subagents=len(self._roster.subagents),
-            recent_turns=tuple(self._tally.recent_turns),
+            recent_turns=tuple(self.tally.recent_turns),
         )
         for rule in self._roster.rules():
             status = self._roster.guarded(rule.name, rule.contribute, status) or status
@@ -71,7 +73,7 @@ class Judge:
 
     def impasse(self) -> ImpasseScore:
         """For the end of the events as they stand."""
-        return self._impasse() if self._tally.turns >= FEWEST_TURNS else ImpasseScore()
+        return self._impasse() if self.tally.turns >= FEWEST_TURNS else ImpasseScore()
 
     def _impasse(self) -> ImpasseScore:
         scores = (self._roster.guarded(IMPASSE_RULE, actor.window.score) for actor in self._roster.actors())
@@ -91,7 +93,7 @@ class Judge:
         return self._follow(event)
 
     def _follow(self, event: events.Event) -> list[Verdict]:
-        numbers = self._tally.add(event)
+        numbers = self.tally.add(event)
         if event.actor == events.MAIN:
             self._follow_conversation(event)
         elif isinstance(event, events.Prose) and event.actor not in self._roster.subagents:
@@ -116,18 +118,21 @@ class Judge:
         if self._released_with and self._released_with in " ".join(text.split()):
             self._released_with = ""
         elif meaning_of(text) is Meaning.DIRECTION and self._custody.phase is Phase.RUNNING:
-            self._orders.goal = self._orders.goal.after(text, self._tally.mid_work)
-            self._roster.take_direction(keep_window=is_complaint(text))
+            self._orders.goal = self._orders.goal.after(text, self.tally.mid_work)
+            if self.tally.mid_work and is_bare_question(text):
+                self._roster.take_question()
+            else:
+                self._roster.take_direction(keep_window=is_complaint(text))
 
     def _settle(self, findings: list[Finding], actor: Actor) -> list[Verdict]:
-        """At most one hold, and then no nudge."""
+        """At most one hold, and then no nudge; otherwise at most one nudge."""
         if actor.actor != events.MAIN:
             findings = [(rule, replace(verdict, actor=actor.actor)) for rule, verdict in findings]
-        self._tally.recent_turns.extend(verdict.kind for _, verdict in findings if isinstance(verdict, TurnVerdict))
+        self.tally.recent_turns.extend(verdict.kind for _, verdict in findings if isinstance(verdict, TurnVerdict))
         raised = [(rule, verdict) for rule, verdict in findings if isinstance(verdict, Hold)]
         verdicts = [verdict for _, verdict in findings if not (raised and isinstance(verdict, Hold | Nudge))]
         if not raised or self._custody.hold:
-            return verdicts
+            return _with_one_nudge(verdicts) if len(verdicts) > 1 else verdicts
         hold = replace(raised[0][1], step=raised[0][1].step or self.steps)
         actor.note_hold(hold)
         if self._holds and self._limits.observe:
@@ -158,3 +163,13 @@ class Judge:
             self._released_with = " ".join(verdict.words.split())
         # Calls that were asked for during the hold run now, unless there are words, and no rule has seen them.
         return [verdict, *(later for request in waiting if not verdict.words for later in self._judge(request))]
+
+
+def _with_one_nudge(verdicts: list[Verdict]) -> list[Verdict]:
+    """The agent gets one message a turn, under the name of the first rule that has something to say."""
+    nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
+    if len(nudges) < 2:
+        return verdicts
+    summary, message = "; ".join(each.summary for each in nudges), "\n".join(each.message for each in nudges)
+    others = [verdict for verdict in verdicts if not isinstance(verdict, Nudge)]
+    return [*others, replace(nudges[0], summary=summary, message=message)]

@@ -1,34 +1,40 @@
 """What a person's words mean to the supervisor."""
 
-import re
 from enum import Enum, auto
+
+from supervisor.core.patterns import pattern
 
 SHORT_MESSAGE = 200
 
-WORD = re.compile(r"[\w']+")
+WORD = pattern(r"[\w']+")
 COURTESY = r"(?:ok|okay|yes|yeah|sure|fine|alright|please|just|now|thanks|thank you|and|so)"
 # "ok", "got it, thanks"
-ACKNOWLEDGEMENT = re.compile(
+ACKNOWLEDGEMENT = pattern(
     rf"(?:(?:{COURTESY}|k+|o+k+|y|yep|yup|ya|thx|ty|cheers|got it|gotcha|i see|noted|understood|ack|acknowledged|right"
     r"|all right|cool|nice|great|good|perfect|sounds good|looks good|lgtm|makes sense|roger|that|hm+|m+hm+|uh huh|oh|ah"
     r"|a lot|very much|much|will do|no problem|no worries) )*+"
 )
 # "ok, keep going please"
-KEEP_GOING = re.compile(
+KEEP_GOING = pattern(
     rf"(?:{COURTESY} )*(?:keep going|keep at it|keep trying|carry on|go on|go ahead|continue|proceed|resume) "
     rf"(?:{COURTESY} )*"
 )
 THE_MODE = r"(?:the )?(?:intern mode|intern|(?:\d+ turn )?check ?in limit|check ?ins)"
 # "you can turn off intern mode", "drop the check-in limit"
-INTERN_OFF = re.compile(
+INTERN_OFF = pattern(
     rf"(?:(?:{COURTESY}|you can|you may|let's|go ahead) )*"
     rf"(?:(?:turn off|switch off|disable|drop|stop|end|exit|leave|remove|lift|deactivate|no more) {THE_MODE}"
     rf"|(?:(?:turn|switch) )?{THE_MODE} off) (?:(?:{COURTESY}|for now|for this session) )*"
 )
 # "no, that still doesn't work. try again"
-COMPLAINT = re.compile(
+COMPLAINT = pattern(
     rf"(?:(?:{COURTESY}|no|nope|it|it's|its|that|that's|this|is|are|the|tests?|still|same|error|problem|thing|wrong"
     r"|broken|fails?|failing|failed|not|doesn't|didn't|does|did|work|working|fixed|fix|try|again|either) )++"
+)
+# One question that proposes nothing: "what does the prompt look like?", but not "why not mock it?"
+BARE_QUESTION = pattern(
+    r"(?i)(?:what|why|how|where|which|is|are|do|does|did)\b(?! (?:about|if|not|don.?t)\b)(?![^?]*\b(?:try|tried|instead"
+    r"|should|just|use|using)\b)[^.!?;,:\n]*+\.*+\?++"
 )
 
 
@@ -55,6 +61,10 @@ def meaning_of(text: str) -> Meaning:
 def is_complaint(text: str) -> bool:
     """It says that the work failed, and nothing about what to do."""
     return len(text) <= SHORT_MESSAGE and COMPLAINT.fullmatch(_words(text)) is not None
+
+
+def is_bare_question(text: str) -> bool:
+    return len(text) <= SHORT_MESSAGE and BARE_QUESTION.fullmatch(text.strip()) is not None
 
 
 def _words(text: str) -> str:

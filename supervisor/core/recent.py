@@ -15,7 +15,7 @@ class Recent(OrderedDict[K, V]):
         self._size = size
 
     def __setitem__(self, key: K, value: V) -> None:
-        super().__setitem__(key, value)
+        OrderedDict.__setitem__(self, key, value)  # Quicker than through super().
         self.move_to_end(key)
         if len(self) > self._size:
             self.popitem(last=False)

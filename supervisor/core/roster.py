@@ -7,6 +7,7 @@ from typing import TypeVar
 from supervisor.core.actor import IMPASSE_RULE, Actor, Orders
 from supervisor.core.events import MAIN, CallRequest, Event, Stop, Turn
 from supervisor.core.limits import Limits
+from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Rule
 from supervisor.core.verdicts import Fault, Hold, Verdict
@@ -51,11 +52,19 @@ class Roster:
         for actor in self.actors():
             actor.start_afresh(keep_window)
 
+    def take_question(self) -> None:
+        """The user has checked in but given no direction, so the failures count on."""
+        for rule in self.rules():
+            self.guarded(rule.name, rule.on_question)
+        for actor in self.actors():
+            actor.forget_what_was_read()
+            actor.window.empty()
+
     def guarded(self, name: str, action: Callable[..., T], *arguments: object) -> T | None:
         try:
             return action(*arguments)
         except Exception:
-            self._faults[name] = Fault(name, traceback.format_exc())
+            self._note_fault(name)
             return None
 
     def take_faults(self) -> list[Fault]:
@@ -72,26 +81,37 @@ class Roster:
         if isinstance(event, Turn) and (reading := self.guarded("reading", actor.read, event, numbers)):
             turn = reading[0]
             findings.append((None, reading[1]))
-        self._collect(findings, None, actor.notice, event)
-        for rule in actor.rules:
-            self._collect(findings, rule, rule.on_event, event, actor)
-            if turn is not None:
-                self._collect(findings, rule, rule.on_turn, turn, actor)
-            elif isinstance(event, CallRequest):
-                self._collect(findings, rule, rule.on_request, event, actor)
+        elif not isinstance(event, CallRequest):
+            self._collect(findings, actor.notice, event)
+        self._ask_rules(findings, event, turn, actor)
         if isinstance(event, REPLIES) and not any(isinstance(verdict, Hold) for _, verdict in findings):
-            self._collect(findings, None, actor.weigh_impasse)
+            self._collect(findings, actor.weigh_impasse)
         return findings
 
-    def _collect(
-        self, findings: list[Finding], rule: Rule | None, ask: Callable[..., Iterable[Verdict]], *arguments: object
-    ) -> None:
+    def _ask_rules(self, findings: list[Finding], event: Event, turn: ReadTurn | None, actor: Actor) -> None:
+        request = event if isinstance(event, CallRequest) else None
+        for rule in actor.rules:
+            try:
+                for verdict in rule.on_event(event, actor):
+                    findings.append((rule, verdict))
+                if turn is not None:
+                    for verdict in rule.on_turn(turn, actor):
+                        findings.append((rule, verdict))
+                elif request is not None:
+                    for verdict in rule.on_request(request, actor):
+                        findings.append((rule, verdict))
+            except Exception:
+                self._note_fault(rule.name)
+
+    def _collect(self, findings: list[Finding], ask: Callable[..., Iterable[Verdict]], *arguments: object) -> None:
         try:
             for verdict in ask(*arguments):
-                findings.append((rule, verdict))
+                findings.append((None, verdict))
         except Exception:
-            name = rule.name if rule else IMPASSE_RULE
-            self._faults[name] = Fault(name, traceback.format_exc())
+            self._note_fault(IMPASSE_RULE)
+
+    def _note_fault(self, name: str) -> None:
+        self._faults[name] = Fault(name, traceback.format_exc())
 
     def _new_actor(self, name: str) -> Actor:
         rules = [self._shared.get(rule_type) or rule_type(self._limits) for rule_type in self._rule_types]

@@ -26,12 +26,15 @@ class Tally:
         """The number of each of a turn's steps. A subagent's steps go by the main agent's last."""
         if isinstance(event, Usage):
             self._add_usage(event)
-        elif isinstance(event, Turn | Stop):
+        elif isinstance(event, (Turn, Stop)):
             self.turns += 1
             self.mid_work = isinstance(event, Turn) if event.actor == MAIN else self.mid_work
         if not isinstance(event, Turn):
             return []
         if event.actor != MAIN:
             return [self.steps] * len(event.steps)
-        self.steps += len(event.steps)
-        return list(range(self.steps - len(event.steps) + 1, self.steps + 1))
+        numbers = []
+        for step in event.steps:
+            self.steps += not step.continues
+            numbers.append(self.steps)
+        return numbers

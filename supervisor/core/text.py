@@ -1,14 +1,15 @@
 """Small cuts of text that came from an agent, a tool or a user."""
 
-import re
 from collections.abc import Sequence
 
+from supervisor.core.patterns import pattern
+
 # "\x1b[31m", "\x1b]0;title\x07"
-ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,256}\x07?)")
+ESCAPE_SEQUENCE = pattern(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,256}\x07?)")
 # "\x07", a right-to-left override, half of a surrogate pair
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+UNPRINTABLE = pattern("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # "test_add", "Sums.adds[2]", "my-app.ts"
-PLAIN_NAME = re.compile(r"[\w.:/\[\]-]{1,60}")
+PLAIN_NAME = pattern(r"[\w.:/\[\]-]{1,60}")
 
 
 def without_escapes(text: str) -> str:

@@ -43,7 +43,7 @@ def events(document: Row) -> Iterator[Event]:
 
 
 def _agent_entry(reply: Reply, entry: Row, at: float) -> Iterator[Event]:
-    calls, message = as_rows(entry.get("tool_calls")), content_text(entry.get("message"))
+    calls, message = _as_typed(entry), content_text(entry.get("message"))
     if not (calls and message.startswith("Executed ")):
         yield from reply.say(message, at)
     for call in calls:
@@ -54,8 +54,19 @@ def _agent_entry(reply: Reply, entry: Row, at: float) -> Iterator[Event]:
         yield from reply.close()
 
 
+def _as_typed(entry: Row) -> list[Row]:
+    """Terminus gives one screen, with no id, for a whole batch of keystrokes: the last call stands for them all."""
+    calls = as_rows(entry.get("tool_calls"))
+    results = as_rows(as_row(entry.get("observation")).get("results"))
+    typed = [as_text(as_row(call.get("arguments")).get("keystrokes")) for call in calls]
+    if not any(typed[:-1]) or any(result.get("source_call_id") for result in results):
+        return calls
+    batch = "\n".join(keys.rstrip("\n") for keys in typed if keys)
+    is_typing = "keystrokes" in as_row(calls[-1].get("arguments"))
+    return [*calls[:-1], {**calls[-1], "arguments": {"keystrokes": batch}}] if is_typing else calls
+
+
 def _answer(reply: Reply, entry: Row, calls: list[Row]) -> None:
-    """Terminus gives one screen, with no id, for a whole batch of keystrokes: it goes to the last call."""
     results = as_rows(as_row(entry.get("observation")).get("results"))
     ids = [as_id(call.get("tool_call_id")) for call in calls]
     for result in results:

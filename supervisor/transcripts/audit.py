@@ -55,21 +55,24 @@ class Audit:
     def count(self, action: str) -> int:
         return sum(finding.action == action for finding in self.findings)
 
-    def add(self, verdict: Verdict, step: int) -> None:
+    def add(self, verdict: Verdict, step: int, tally: Tally) -> None:
         if isinstance(verdict, Nudge):
             self.findings.append(Finding(step, "nudge", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold) and verdict.report.library:
             self.findings.append(Finding(step, "ask", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
-            self.spent_at_first_hold = self.spent_at_first_hold or self.spent
+            self.spent_at_first_hold = self.spent_at_first_hold or Spend(tally.turns, tally.tokens)
         elif isinstance(verdict, Fault):
             self.faulty_rules.add(verdict.rule)
 
 
 def judge_events(events: Iterable[Event], limits: Limits) -> Iterator[tuple[Event, list[Verdict]]]:
     """Each event with its verdicts, including those that a live session adds: requests, and the end of each hold."""
-    judge = Judge(limits)
+    return _judged(events, Judge(limits))
+
+
+def _judged(events: Iterable[Event], judge: Judge) -> Iterator[tuple[Event, list[Verdict]]]:
     for event in _with_requests(events):
         verdicts = judge.feed(event)
         yield event, verdicts
@@ -95,22 +98,24 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
     if transcript.format == HARNESS_STATE:
         raise FormatError("it is a harness's state, which `supervise check` reads")
     audit.format = transcript.format
-    tally, requested = Tally(), 0
-    for event, verdicts in judge_events(transcript.events, limits):
-        tally.add(event)
-        audit.steps, audit.spent = tally.steps, Spend(tally.turns, tally.tokens)
-        is_request = isinstance(event, CallRequest) and event.actor == MAIN
-        requested += is_request
-        for verdict in verdicts:
-            # A call that is stopped before it runs goes by its own number.
-            audit.add(verdict, requested if is_request else verdict.step)
+    judge, requested = Judge(limits), 0
+    try:
+        for event, verdicts in _judged(transcript.events, judge):
+            is_request = isinstance(event, CallRequest) and event.actor == MAIN
+            requested = 0 if isinstance(event, Turn) else requested + is_request
+            for verdict in verdicts:
+                # A call that is stopped before it runs goes by its own number.
+                audit.add(verdict, judge.steps + requested if is_request else verdict.step, judge.tally)
+    finally:
+        audit.steps, audit.spent = judge.steps, Spend(judge.tally.turns, judge.tally.tokens)
     audit.skipped_lines = transcript.skipped
 
 
 def _with_requests(events: Iterable[Event]) -> Iterator[Event]:
     for event in events:
         if isinstance(event, Turn):
-            yield from (CallRequest(step.call, at=event.at, actor=event.actor) for step in event.steps)
+            for step in event.steps:
+                yield CallRequest(step.call, at=event.at, actor=event.actor)
         yield event
 
 

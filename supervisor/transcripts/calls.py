@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from supervisor.core.events import Call, CallKind
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.fields import Row, as_count, as_rows, as_text, embedded_object
 
 # In lower case and without underscores, so that `WebFetch`, `web_fetch` and `webfetch` are one name.
@@ -46,11 +47,11 @@ _INCIDENTAL = frozenset(
 )
 
 # "*** Update File: src/app.py"
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_PATCHED_FILE = pattern(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 # 'tools.exec_command(' in a script of Codex's code mode
-_SCRIPTED_CALL = re.compile(r"\btools\.(\w{1,80})\(\s{0,80}")
+_SCRIPTED_CALL = pattern(r"\btools\.(\w{1,80})\(\s{0,80}")
 # 'cmd: "ls"' in a JavaScript object, whose keys need no quotes
-_SCRIPTED_COMMAND = re.compile(r'\bcmd"?: ?(?=")')
+_SCRIPTED_COMMAND = pattern(r'\bcmd"?: ?(?=")')
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
 _LINES_PER_READ = 2000

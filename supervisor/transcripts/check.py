@@ -4,7 +4,8 @@ import io
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from supervisor.core.impasse import ImpasseScore, score_text
+from supervisor.core.impasse import ImpasseScore
+from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.tasks.harness import check_harness_state

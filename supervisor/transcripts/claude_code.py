@@ -61,6 +61,7 @@ class ClaudeCodeReader:
         self._subagent_log = subagent_log
         self._replies = {MAIN: Reply()}
         self._message_ids: dict[str, str] = {}
+        self._last_usage = "", 0
         # A resumed session writes earlier rows again.
         self._seen: Recent[int, None] = Recent(_REMEMBERED_IDS)
         self._sidechains: Recent[str, str] = Recent(1000)
@@ -147,8 +148,11 @@ class ClaudeCodeReader:
             elif block.get("type") == "tool_use":
                 yield from self._tool_use(reply, block, at)
         if usage := as_row(message.get("usage")):
-            tokens = sum(as_count(usage.get(field)) for field in _TOKEN_FIELDS)
-            yield Usage(id or as_text(row.get("uuid")), tokens, at=at, actor=reply.actor)
+            tokens = sum(map(as_count, map(usage.get, _TOKEN_FIELDS)))
+            # Each block of a message has a row of its own, which mostly repeats the usage.
+            if not id or (id, tokens) != self._last_usage:
+                self._last_usage = id, tokens
+                yield Usage(id or as_text(row.get("uuid")), tokens, at=at, actor=reply.actor)
 
     def _tool_use(self, reply: Reply, block: Row, at: float) -> Iterator[Event]:
         id = as_id(block.get("id"))

@@ -1,9 +1,9 @@
 """Codex's rollout."""
 
-import re
 from collections.abc import Iterator
 
 from supervisor.core.events import Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -26,7 +26,7 @@ _SCRIPT_TOOLS = ("exec", "wait")
 _ITEM_OUTCOMES = {"completed": Outcome.OK, "failed": Outcome.ERROR, "declined": Outcome.REFUSED}
 
 # A result has no error flag, but Codex's own errors begin so: "apply_patch verification failed: ..."
-_OWN_ERROR = re.compile(r"\w{1,40} (?:verification )?failed[: ]|failed (?:to|in) |unsupported |execution error|error: ")
+_OWN_ERROR = pattern(r"\w{1,40} (?:verification )?failed[: ]|failed (?:to|in) |unsupported |execution error|error: ")
 
 
 def is_rollout(row: Row) -> bool:
@@ -108,11 +108,12 @@ class CodexReader:
     def _end_script(self, id: str, failed: bool, at: float) -> Iterator[Event]:
         """The calls that a script made take its place, unless it has a failure of its own to show."""
         items, self._script_items, self._script = self._script_items, [], None
-        if items and (not failed or any(item.get("status") != "completed" for item in items)):
+        is_replaced = bool(items) and (not failed or any(item.get("status") != "completed" for item in items))
+        if is_replaced:
             self._reply.withdraw(id)
-        for item in items:
+        for position, item in enumerate(items):
             item_id = as_id(item.get("id"))
-            yield from self._reply.call(item_id, *_item_call(item), at)
+            yield from self._reply.call(item_id, *_item_call(item), at, continues=position > 0 or not is_replaced)
             outcome = _ITEM_OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
             output = as_text(item.get("aggregated_output")) or as_text(item.get("stdout")) + as_text(item.get("stderr"))
             self._reply.answer(item_id, output, outcome, at, as_number(as_row(item.get("duration")).get("secs")))

@@ -1,6 +1,7 @@
 """Reading fields of JSON that someone else wrote: a value of the wrong type reads as an empty one."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -22,7 +23,12 @@ def as_text(value: object) -> str:
     """The string, with any lone surrogate replaced so that it can be encoded."""
     if not isinstance(value, str):
         return ""
-    return value if value.isascii() else value.encode(errors="replace").decode()
+    try:
+        if not value.isascii():
+            value.encode()
+    except UnicodeEncodeError:
+        return value.encode(errors="replace").decode()
+    return value
 
 
 def as_id(value: object) -> str:
@@ -81,8 +87,14 @@ def _block_text(block: object) -> str:
     if not isinstance(block, dict):
         return as_text(block)
     if block.get("type") in ("image", "input_image", "image_url"):
-        return "[image]"
+        return f"[image {_checksum(block)}]"
     return as_text(block.get("text") or block.get("tool_name"))
+
+
+def _checksum(image: Row) -> int:
+    """So that two screenshots are the same result only if they are the same. It is too short to be taken for an id."""
+    data = as_row(image.get("source")).get("data") or image.get("data") or image.get("image_url")
+    return zlib.crc32(as_text(data).encode()) % 10**8
 
 
 def without_element(text: str, tag: str) -> str:

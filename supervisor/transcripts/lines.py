@@ -16,6 +16,7 @@ MOST_LINES = 5_000_000
 _GZIP_MARK = b"\x1f\x8b"
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -70,4 +71,4 @@ def _encoding(start: bytes) -> str:
     zeros = [byte == 0 for byte in start[:4]]
     if zeros == [False, True, False, True]:
         return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8-sig"
+    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"

@@ -1,9 +1,9 @@
 """mini-swe-agent's trajectory: a chat in which a fenced command is the call and the next message its result."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from supervisor.core.events import Event, MachinePrompt, Outcome, Usage
+from supervisor.core.patterns import pattern
 from supervisor.transcripts import chat
 from supervisor.transcripts.fields import Row, as_count, as_row, as_rows, as_text, as_time, content_text
 from supervisor.transcripts.prompts import task_statement
@@ -11,11 +11,13 @@ from supervisor.transcripts.reply import Reply
 from supervisor.transcripts.steps import bounded
 
 # "```bash\n" or "<mswea_bash_command>"
-_COMMAND_START = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]{0,80}\n|<mswea_bash_command>")
+_COMMAND_START = pattern(r"```(?:bash|mswea_bash_command)[ \t\r]{0,80}\n|<mswea_bash_command>")
 
 
 def is_trajectory(row: Row) -> bool:
-    return as_text(row.get("trajectory_format")).startswith("mini-swe") or "mini_version" in as_row(row.get("info"))
+    if as_text(row.get("trajectory_format")).startswith("mini-swe") or "mini_version" in as_row(row.get("info")):
+        return True
+    return any(map(is_result, as_rows(row.get("messages"))[:10]))
 
 
 def is_result(message: Row) -> bool:

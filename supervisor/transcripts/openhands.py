@@ -15,7 +15,7 @@ _EDITOR_ERRORS = ("ERROR", "[Your proposed edit has introduced")
 
 
 def is_log(row: Row) -> bool:
-    return any(map(_is_event, _history(row)[:5] or [row]))
+    return any(map(_is_event, _history(row) or [row]))
 
 
 def events(rows: Iterator[Row]) -> Iterator[Event]:

@@ -32,6 +32,7 @@ class _Issued:
     call: Call
     arguments: Row
     at: float
+    continues: bool
     step: Step | None = None
 
 
@@ -63,17 +64,18 @@ class Reply:
             self._spoke, self._at = True, at
             yield Prose(bounded(text), at=at, actor=self.actor)
 
-    def call(self, id: str, tool: str, arguments: Row, at: float = 0.0) -> Iterator[Event]:
+    def call(self, id: str, tool: str, arguments: Row, at: float = 0.0, continues: bool = False) -> Iterator[Event]:
         if len(self._issued) >= MOST_CALLS:
             yield from self.close()
-        self._issued.append(_Issued(make_call(id, tool or "unknown", arguments), arguments, at))
+        self._issued.append(_Issued(make_call(id, tool or "unknown", arguments), arguments, at, continues))
         self._at = at
 
     def answer(self, id: str, output: str, outcome: Outcome, at: float = 0.0, seconds: float = 0.0) -> None:
         """Some models reuse ids, so a result goes to the first call of that id that has none."""
         if issued := self._unanswered(id):
             elapsed = max(at - issued.at, 0.0) if issued.at else 0.0
-            issued.step = make_step(issued.call, output, outcome, seconds or elapsed)
+            step = make_step(issued.call, output, outcome, seconds or elapsed)
+            issued.step = replace(step, continues=True) if issued.continues else step
             self._at = max(at, self._at)
 
     def withdraw(self, id: str) -> None:
@@ -105,7 +107,10 @@ class Reply:
             yield Stop(at=self._at, actor=self.actor)
 
     def _unanswered(self, id: str) -> _Issued | None:
-        return next((issued for issued in self._issued if issued.step is None and issued.call.id == id), None)
+        for issued in self._issued:
+            if issued.step is None and issued.call.id == id:
+                return issued
+        return None
 
     def _turn(self, issued: list[_Issued]) -> Iterator[Event]:
         steps = tuple(each.step or Step(each.call, "", Outcome.UNANSWERED) for each in issued)

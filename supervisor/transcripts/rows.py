@@ -1,9 +1,9 @@
 """Lines to rows of JSON. JSON Lines are streamed; a JSON document is read whole, and a list gives its items."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.errors import DamageError, LimitError
 from supervisor.transcripts.fields import Row
 from supervisor.transcripts.lines import MB
@@ -13,9 +13,9 @@ MOST_CONTAINERS = 5_000_000
 """Opening brackets in one line or document. Each `[]` takes twenty times its size once parsed."""
 
 # '{"type"', '[ {' or '[]', but not '[12:01] error' or '{name}'
-_JSON_START = re.compile(r'\{\s*+(?:["}]|\Z)|\[\s*+(?:[\[{\]]|\Z)')
+_JSON_START = pattern(r'\{\s*+(?:["}]|\Z)|\[\s*+(?:[\[{\]]|\Z)')
 # What may lie between two documents: "\n\n"
-_GAP = re.compile(r"[\s\ufeff]*+")
+_GAP = pattern(r"[\s\ufeff]*+")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -48,12 +48,14 @@ def parse_line(line: str, number: int) -> object:
         if not line.startswith(("{", "[")):
             return None
     try:
-        _check_containers(line, f"line {number}")
-        return _DECODER.decode(line)
+        if len(line) > MOST_CONTAINERS:
+            _check_containers(line, f"line {number}")
+        value, end = _DECODER.raw_decode(line)
     except ValueError:
         return None
     except RecursionError:
         raise LimitError(f"line {number} is nested too deeply") from None
+    return None if line[end:].strip() else value
 
 
 def document_rows(lines: Iterable[str]) -> Iterator[Row]:
@@ -92,7 +94,7 @@ def _document_at(text: str, position: int) -> tuple[object, int]:
 
 
 def _check_containers(text: str, what: str) -> None:
-    if len(text) > MOST_CONTAINERS and text.count("[") + text.count("{") > MOST_CONTAINERS:
+    if text.count("[") + text.count("{") > MOST_CONTAINERS:
         raise LimitError(f"{what} has more lists and objects than the limit of {MOST_CONTAINERS:,}")
 
 

@@ -3,6 +3,7 @@
 import re
 
 from supervisor.core.events import Call, CallKind, Outcome, Step
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.fields import as_text
 from supervisor.transcripts.prompts import OUR_MARK
 from supervisor.transcripts.wrapping import unwrap
@@ -13,7 +14,7 @@ CUT_MARK = "\n[...]\n"
 _INTERRUPTED = "[Request interrupted by user"
 
 # How a result begins when the call was stopped: "The user doesn't want to proceed with this tool use."
-_REFUSAL = re.compile(
+_REFUSAL = pattern(
     "|".join(
         (
             re.escape(OUR_MARK),

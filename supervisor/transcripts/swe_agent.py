@@ -1,10 +1,10 @@
 """SWE-agent's trajectory. Its own tools are written as shell commands, and it records no exit status."""
 
-import re
 import shlex
 from collections.abc import Iterator
 
 from supervisor.core.events import Event, Outcome
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.fields import Row, as_arguments, as_count, as_number, as_rows, as_text, content_text
 from supervisor.transcripts.prompts import task_statement
 from supervisor.transcripts.reply import Reply
@@ -14,7 +14,7 @@ _SEARCH_TOOLS = ("search_dir", "search_file", "find_file")
 _LONGEST_PARSED_ACTION = 100_000
 
 # How its own tools say no: "No replacement was performed, old_str `x` did not appear verbatim"
-_TOOL_ERROR = re.compile(
+_TOOL_ERROR = pattern(
     r"\s{0,9}(?:No replacement was performed|Your proposed edit has introduced|Your edit was not applied|Invalid `"
     r"|Parameter `|The path |File already exists|(?:File|Directory) \S{1,999} not found|No file open"
     r"|[Uu]sage: |Error|ERROR|Traceback)"

@@ -1,8 +1,7 @@
 """Changes to the agent's to-do list, from the calls that make them."""
 
-import re
-
 from supervisor.core.events import MAIN, Outcome, Step, TaskItem, TaskState, TaskUpdate
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.calls import plain_name
 from supervisor.transcripts.fields import Row, as_id, as_rows, as_text
 
@@ -23,7 +22,7 @@ _STATES = {
     "deleted": TaskState.DROPPED,
 }
 # "Task #3 created successfully: Add a filter"
-_CREATED_TASK = re.compile(r"Task #(\w{1,40}) created")
+_CREATED_TASK = pattern(r"Task #(\w{1,40}) created")
 
 
 def task_update(step: Step, arguments: Row, at: float = 0.0, actor: str = MAIN) -> TaskUpdate | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from supervisor.core.patterns import pattern
 from supervisor.transcripts.fields import as_row, as_text, embedded_object, without_element
 
 
@@ -15,28 +16,28 @@ class Unwrapped(NamedTuple):
 
 
 # "Exit code 127\n"
-_CLAUDE_EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
+_CLAUDE_EXIT = pattern(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
 # "Chunk ID: 72800a\nWall time: 0.2 seconds\nProcess exited with code 3\nOutput:\n"
-_CODEX_HEADER = re.compile(
+_CODEX_HEADER = pattern(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines|Script)\b.{0,80}\n){1,6}"
     r"Output:(?:\n|\Z)"
 )
 # "Wall time: 0.2 seconds"
-_CODEX_SECONDS = re.compile(r"Wall time:? (\d{1,9}(?:\.\d{1,9})?)")
+_CODEX_SECONDS = pattern(r"Wall time:? (\d{1,9}(?:\.\d{1,9})?)")
 # "Exit Code: 3", "Process exited with code 3", "[The command completed with exit code 3.]"
-_EXIT_STATUS = re.compile(r"exit(?:ed with)? code:? (-?\d{1,10})", re.IGNORECASE)
+_EXIT_STATUS = pattern(r"exit(?:ed with)? code:? (-?\d{1,10})", re.IGNORECASE)
 # "Process Group PGID: 88", "Exited with code 3", "[Current working directory: /app]"
-_TRAILER = re.compile(
+_TRAILER = pattern(
     r"(?:Process Group PGID|Background PIDs|Exit Code|Signal): |(?:Error|Stderr): \((?:none|empty)\)$"
     r"|Exited with code -?\d|Shell cwd was reset to |\[This command modified \d"
     r"|\[(?:The command completed with|Command finished with|Current working directory:|Python interpreter:) "
 )
 # "Command: ls\nDirectory: (root)\nOutput: "
-_GEMINI_HEADER = re.compile(r"(?:Command: (?s:.{0,20000}?)\nDirectory: .{0,4096}\n)?(?:Output|Stdout): ")
+_GEMINI_HEADER = pattern(r"(?:Command: (?s:.{0,20000}?)\nDirectory: .{0,4096}\n)?(?:Output|Stdout): ")
 # "<returncode>1</returncode>"
-_MINI_EXIT = re.compile(r"<returncode>(-?\d{1,10})</returncode>\n?")
+_MINI_EXIT = pattern(r"<returncode>(-?\d{1,10})</returncode>\n?")
 # "<output_head>" on a line of its own
-_MINI_TAG = re.compile(r"</?output(?:_head|_tail)?>\n?")
+_MINI_TAG = pattern(r"</?output(?:_head|_tail)?>\n?")
 
 _NO_OUTPUT = frozenset(
     {

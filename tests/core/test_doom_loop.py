@@ -1,6 +1,8 @@
 from dataclasses import replace
 
-from supervisor.core.events import Direction, FileChange, IgnoreFailure, KeepGoing, Outcome, UserMessage
+import pytest
+
+from supervisor.core.events import Direction, FileChange, HoldRequest, IgnoreFailure, KeepGoing, Outcome, UserMessage
 from supervisor.core.limits import InternLimits, Limits, LoopLimits
 from supervisor.core.rules.stuck import STUCK_RULES
 from supervisor.core.verdicts import Hold, Nudge
@@ -113,3 +115,67 @@ def test_the_thresholds_are_settings():
 def test_a_run_of_different_failures_is_nudged_at_five_and_held_at_six():
     steps = [shell(f"tool{n}", f"tool{n}: command not found", failed=True) for n in range(5)]
     assert played(*steps, shell(": ls"), rules=STUCK_RULES).actions == [("nudge", 5), ("hold", 6)]
+
+
+def test_two_rules_that_nudge_on_one_turn_send_one_message():
+    (nudge,) = played(*[shell("node app.js", "Error: Cannot find module './a'", failed=True)] * 3).of(Nudge)
+    assert nudge.rule == "doom-loop"
+    assert "one materially different attempt" in nudge.message
+    assert "Retry Loop Detected" in nudge.message
+
+
+def test_a_cycle_gets_one_nudge():
+    cycle = [read(f"{name}.py") for name in "abcd"]
+    assert played(*cycle * 4).actions == [("nudge", 9), ("hold", 16)]
+
+
+def test_copies_of_a_look_in_one_batch_count_once_its_result_has_been_seen():
+    batch = turn(*[read("a.py")] * 5)
+    assert played(batch).actions == []
+    assert played(read("a.py"), batch).actions == [("hold", 4)]
+
+
+def test_keep_going_gives_the_same_loop_twelve_more_turns():
+    scenario = played(*useless_edits(4), KeepGoing(), *useless_edits(5, 4))
+    assert (len(scenario.of(Hold)), scenario.status.since_progress.value) == (1, 10)
+    scenario.play(*useless_edits(1, 9))
+    assert scenario.status.hold.rule == "intern-mode"
+
+
+def test_keep_going_after_intern_mode_is_not_undone_by_the_next_failure():
+    scenario = played(*useless_edits(3), *(read(f"{n}.py") for n in range(8)))
+    assert scenario.status.hold.rule == "intern-mode"
+    scenario.play(KeepGoing(), *useless_edits(1, 3))
+    assert scenario.status.hold is None
+
+
+def test_a_pause_by_hand_restarts_no_count():
+    status = played(*useless_edits(3), HoldRequest(), KeepGoing()).status
+    assert (status.same_failure.value, status.since_progress.value) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("failing", "summary"), [((), "test_add and 1 more pass now"), (("test_add",), "failing tests down from 2 to 1")]
+)
+def test_a_fix_after_a_direction_is_progress(failing, summary):
+    both = run_tests("test_add", "test_sub")
+    scenario = played(*[both] * 4, Direction("Look at the rounding"), edit("money.py", "int", "round"))
+    (verdict,) = scenario.play(run_tests(*failing))
+    assert (verdict.kind, verdict.summary) == ("progress", summary)
+
+
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [
+        ("do we know what the prompt looks like?", 2),
+        ("what are you doing...??", 2),
+        ("why dont we use mise?", 0),
+        ("can you mock the clock?", 0),
+        ("what about the cache?", 0),
+        ("did you try rounding?", 0),
+        ("why? look at money.py", 0),
+    ],
+)
+def test_a_question_that_proposes_nothing_leaves_the_failure_counting(words, count):
+    status = played(*useless_edits(2), UserMessage(words)).status
+    assert (status.same_failure.value, status.since_progress.value) == (count, 0)

@@ -30,7 +30,10 @@ def spawn(number):
 
 @stuck("doom-loop", 4)
 def one_result_though_pids_times_and_ids_differ(n):
-    yield shell("./status", f"12:00:{n:02} pid {4000 + n} job 9f3c{n:04}ab idle after {n}.5s in /tmp/run{n}")
+    yield shell(
+        "./status",
+        f"[{5000 + n}] run={n:06} 12:00:{n:02} pid {4000 + n} job 9f3c{n:04}ab idle after {n}.5s in /tmp/run{n}",
+    )
 
 
 @healthy
@@ -56,6 +59,21 @@ def a_repeat_hidden_between_reads(n):
 @healthy
 def the_same_routine_over_many_files(n):
     yield from (read(f"{n}.py"), edit(f"{n}.py", "old", "new"), shell("ruff check", "All checks passed!"))
+
+
+@healthy
+def the_same_green_checks_after_each_edit(n):
+    yield from (change(n), shell("ruff check", "Clean"), shell("mypy", "Success"), run_tests(), shell("git status"))
+
+
+@healthy
+def formatting_one_file_after_another(n):
+    yield from (shell(f"ruff format {n}.py", "1 file reformatted"), run_tests())
+
+
+@stuck("doom-loop", 4)
+def reworded_searches_that_get_the_same_401(n):
+    yield shell(f"gh issue list --search 'bug {n}'", "HTTP 401: Bad credentials", failed=True)
 
 
 @healthy
@@ -194,6 +212,11 @@ def paging_through_a_file_and_starting_over(n):
     yield from (read("big.py", lines=(page * 100 + n + 1, page * 100 + 100)) for page in range(10))
 
 
+@stuck("intern-mode", 22)
+def paging_with_head_and_tail_and_starting_over(n):
+    yield from (shell(f"head -{page * 100 + 100} big.py | tail -n {100 - n}", f"{page} {n}") for page in range(10))
+
+
 @healthy
 def paging_once(n):
     yield shell(f"sed -n '{n * 100 + 1},{n * 100 + 100}p' big.py", f"page {n}")
@@ -212,6 +235,11 @@ def posting_the_same_comment(n):
 @stuck("doom-loop", 4)
 def posting_the_same_comment_by_a_tool(n):
     yield step("mcp__tracker__add_comment", CallKind.OTHER, f"Comment {n} added")
+
+
+@stuck("doom-loop", 4)
+def posting_the_same_message_by_a_tool_in_camel_case(n):
+    yield step("mcp__chat__postMessage", CallKind.OTHER, f'{{"number": {n}}}')
 
 
 @stuck("doom-loop", 4)

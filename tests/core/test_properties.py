@@ -6,7 +6,7 @@ import random
 import pytest
 
 from supervisor.core import events
-from supervisor.core.impasse import score_text
+from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.rules.stuck import STUCK_RULES

@@ -3,6 +3,8 @@ import textwrap
 import pytest
 
 from supervisor.core.events import FileChange, HoldRequest, Stop, UserMessage
+from supervisor.core.reading.labels import label_of
+from supervisor.transcripts.calls import make_call
 from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "main.py", line 3\n  File "db/store.py", line 9\nKeyError: 7'
@@ -80,3 +82,40 @@ def test_a_report_of_huge_and_hostile_text_is_plain_and_fits_80_by_24():
     assert sum(len(textwrap.wrap(line, 80)) or 1 for line in lines) <= 24
     assert all(line.isprintable() for line in lines)
     assert len(report.options) == 2
+
+
+def test_files_that_changed_on_disk_are_attempts_though_no_call_names_them():
+    report = report_of(*(turn(run_tests("test_add"), changes=(FileChange("calc.py", str(n)),)) for n in range(4)))
+    assert report.attempts[-1] == "Edited calc.py (3 times): same failure"
+    assert report.causes == ("The error stayed the same through the edits to calc.py.",)
+
+
+def test_an_edit_that_gained_ground_is_said_to_have():
+    report = report_of(run_tests("test_add", "test_sub"), *useless_edits(4))
+    assert report.attempts[0] == "Edited calc.py to `return 1`: failing tests down from 2 to 1"
+
+
+@pytest.mark.parametrize(
+    ("goal", "is_offered"), [("Make the cart tests pass", False), ("Look at test_add", False), ("Add a cache", True)]
+)
+def test_leaving_a_test_red_is_offered_only_where_it_is_not_the_task(goal, is_offered):
+    options = report_of(run_tests("test_add"), *useless_edits(3), goal=goal).options
+    assert any("leave it" in option for option in options) is is_offered
+
+
+def test_the_error_is_kept_when_a_later_run_does_not_show_it():
+    terse = shell("pytest -q", "FAILED tests/test_calc.py::test_add", failed=True)
+    assert report_of(run_tests("test_add"), terse, terse, terse).failing.endswith(": assert 3 == 4")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "label"),
+    [
+        ("AskUserQuestion", {"questions": [{"header": "DB", "question": 'Use "pg"?'}]}, 'AskUserQuestion Use "pg"?'),
+        ("mcp__db__run", {"limit": 5, "mode": "ro", "sql": "select 1"}, "run select 1"),
+        ("TodoWrite", {"todos": [{"content": "Add tests"}]}, "TodoWrite"),
+        ("resize", {"width": 80}, "resize"),
+    ],
+)
+def test_a_call_is_labelled_in_words_and_never_in_json(tool, arguments, label):
+    assert label_of(make_call("id", tool, arguments)) == label

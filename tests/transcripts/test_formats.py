@@ -3,6 +3,8 @@ import json
 import pytest
 
 from supervisor.core.events import CallKind, MachinePrompt, Outcome, Prose, Turn, Usage, UserMessage
+from supervisor.core.limits import Limits
+from supervisor.transcripts.audit import audit_file
 from supervisor.transcripts.claude_code import ClaudeCodeReader
 from tests.transcripts import samples
 from tests.transcripts.samples import (
@@ -177,8 +179,28 @@ def test_atif_one_screen_answers_a_batch_of_keystrokes():
     (turn,) = events_of([{"schema_version": "ATIF-v1.5", "steps": [entry]}])
     assert isinstance(turn, Turn)
     assert [step.output for step in turn.steps] == ["", "$ b"]
+    assert turn.steps[-1].call.command == "a\nb"
 
 
 @pytest.mark.parametrize("sample", [samples.openhands, samples.swe_agent])
 def test_each_run_in_a_file_starts_afresh(sample):
     assert kinds_of(events_of([*sample(), *sample()])).count("NewConversation") == 1
+
+
+@pytest.mark.parametrize("result", ["Script completed", "Script failed"])
+def test_codex_a_script_is_numbered_as_one_call(result, tmp_path):
+    runs = [{"type": "CommandExecution", "status": "completed", "command": ["ls", name]} for name in "abc"]
+    (tmp_path / "rollout.jsonl").write_text(samples.json_lines(codex_script(runs, result)))
+    assert audit_file(tmp_path / "rollout.jsonl", Limits()).steps == 1
+
+
+def test_mini_swe_agent_is_known_by_its_results_where_it_does_not_name_itself():
+    (run,) = samples.mini_swe_agent()
+    assert len(steps_of(events_of([{"messages": run["messages"]}]))) == len(samples.STEPS)
+
+
+def test_two_images_are_the_same_result_only_if_they_are_the_same():
+    images = [[{"type": "image", "source": {"data": data}}] for data in ("AAAA", "BBBB", "AAAA")]
+    rows = [row for image in images for row in (claude_call("a", None, "Read"), claude_result("a", image, False))]
+    first, second, third = (step.output for step in steps_of(events_of(rows)))
+    assert first == third != second

@@ -1,6 +1,5 @@
 """The impasse score: from 0 to 100, how stuck the last turns look."""
 
-from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.impasse.score import ImpasseScore
 
-__all__ = ["ImpasseScore", "score_text"]
+__all__ = ["ImpasseScore"]

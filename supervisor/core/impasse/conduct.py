@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from supervisor.core.impasse.score import Signal
 from supervisor.core.reading.step import Activity
@@ -10,8 +10,7 @@ from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.verdicts import TurnKind
 
 
-@dataclass(frozen=True, slots=True)
-class Conduct:
+class Conduct(NamedTuple):
     """One turn. `failed`, `reread` and `redone` say which failure or call it was, or are 0."""
 
     failed: int = 0

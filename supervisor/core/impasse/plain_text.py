@@ -1,12 +1,12 @@
 """Scores text that has no structure, on its wording alone."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from supervisor.core.impasse.score import FEWEST_TURNS, ImpasseScore, Signal, score_of
 from supervisor.core.impasse.wording import wording_of, wording_signals
 from supervisor.core.limits import Limits
+from supervisor.core.patterns import pattern
 from supervisor.core.reading.noise import fingerprint
 from supervisor.core.reading.runners import scan
 from supervisor.core.text import one_line, without_escapes
@@ -14,13 +14,13 @@ from supervisor.core.text import one_line, without_escapes
 READ_PER_TURN = 8000
 
 # "Assistant:", "**User**:", "[tool]"
-SPEAKER = re.compile(
+SPEAKER = pattern(
     r"(?im)^[#*\[ ]{0,4}(?:(user|human|system|tool)|assistant|agent|ai|claude|model)(?:\*{0,2}:\*{0,2}|\]:?)"
 )
-PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]{0,80}\n")
-SENTENCE_BREAK = re.compile(r"(?<=[.!?]) ")
+PARAGRAPH_BREAK = pattern(r"\n[ \t\r]{0,80}\n")
+SENTENCE_BREAK = pattern(r"(?<=[.!?]) ")
 # "read_file(app.py)", "Reading file app.py"
-FILE_READ = re.compile(r"(?i)\b(?:read_file|view_file|read\(|reading (?:the )?file)")
+FILE_READ = pattern(r"(?i)\b(?:read_file|view_file|read\(|reading (?:the )?file)")
 
 
 def score_text(text: str, limits: Limits) -> ImpasseScore:

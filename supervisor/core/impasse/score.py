@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from supervisor.core.limits import ImpasseLimits
 
@@ -21,8 +22,7 @@ class Recommendation(StrEnum):
     ESCALATE_TO_USER = "ESCALATE_TO_USER"
 
 
-@dataclass(frozen=True, slots=True)
-class Signal:
+class Signal(NamedTuple):
     points: int
     reason: str
 

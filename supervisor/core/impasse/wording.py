@@ -3,49 +3,47 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from supervisor.core.impasse.score import Signal
+from supervisor.core.patterns import pattern
 from supervisor.core.text import both_ends, one_line
 
 LONGEST_PROSE = 4000
 MOST_PHRASES = 12
 
 # Code and quotations are not the agent's own voice: `sorry`, "sorry"
-QUOTED = re.compile(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
+QUOTED = pattern(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
 # A table row, a list item, a quotation or a heading: "| a |", "- a", "1. a", "> a"
-NOT_A_SENTENCE = re.compile(r"[|>#*+•-]|\d{1,3}[.)] ")
+NOT_A_SENTENCE = pattern(r"[|>#*+•-]|\d{1,3}[.)] ")
 # "I apologize", "sorry about that", "my mistake"
-APOLOGY = re.compile(
+APOLOGY = pattern(
     r"\b(?:i (?:\w+ )?apologi[sz]e|apologies|(?:i'm|i am) (?:\w+ )?sorry|sorry(?:[,.!]| about| for)"
     r"|my (?:mistake|bad)\b|i was wrong|i made (?:a|an|another) (?:mistake|error))"
 )
 # "let me try again", "I'll try a different approach"
-RETRY = re.compile(
+RETRY = pattern(
     r"\b(?:let me|let's|i'll|i will) (?:retry|try (?:\w+ ){0,2}(?:again|once more|one more)"
     r"|try (?:a different|another|something else))|\btrying again"
 )
 # "I'm stuck", "I don't know why"
-GIVING_UP = re.compile(
+GIVING_UP = pattern(
     r"\b(?:i(?:'m| am) (?:\w+ )?(?:stuck|unable to|at a loss|out of ideas|not sure (?:why|what else|how))|i give up"
     r"|i (?:can't|cannot) (?:\w+ )?(?:figure|fix|solve|resolve|seem|proceed)"
     r"|i don't (?:know|understand) (?:why|what|how)"
     r"|nothing (?:\w+ ){0,2}work(?:s|ed|ing)|going (?:\w+ )?in circles|(?:seems|may be|is) impossible)"
 )
 # "still failing", "that didn't work"
-SETBACK = re.compile(
-    r"\b(?:still (?:fail|not work|broken|getting|doesn't)|(?:didn't|did not) (?:work|help)|same error)"
-)
+SETBACK = pattern(r"\b(?:still (?:fail|not work|broken|getting|doesn't)|(?:didn't|did not) (?:work|help)|same error)")
 # "Fixed!", "all tests pass"
-CLAIM = re.compile(
+CLAIM = pattern(
     r"(?:^|[.!] )(?:fixed|done)[.!]|\b(?:i've|i have|is now|it's|is|that's) (?:fixed|resolved)\b"
     r"|\b(?:all (?:the )?tests|tests now|tests are) (?:now )?pass"
 )
-SENTENCE_END = re.compile(r"[.!?:]\s")
+SENTENCE_END = pattern(r"[.!?:]\s")
 
 
-@dataclass(frozen=True, slots=True)
-class Wording:
+class Wording(NamedTuple):
     apologies: int = 0
     retries: int = 0
     giving_up: int = 0
@@ -97,10 +95,10 @@ def _tone_signals(replies: Sequence[Wording], most_per_reply: int) -> Iterator[S
         yield Signal(min((setbacks - 1) * 6, 24), f"Keeps saying that it still fails ({setbacks} occurrences)")
 
 
-def _count(pattern: re.Pattern[str], text: str, *cues: str) -> int:
+def _count(phrase: re.Pattern[str], text: str, *cues: str) -> int:
     for cue in cues:
         if cue in text:
-            return len(pattern.findall(text))
+            return len(phrase.findall(text))
     return 0
 
 

@@ -1,12 +1,11 @@
 """A check is what a command tries out, however it is spelt: `pytest -q a.py | tail` and `pytest a.py` are one."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 WHOLE_PROJECT = frozenset({".", "./...", "...", "./"})
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(NamedTuple):
     runner: str
     """The program, with its subcommand or script: "go test", "python repro.py"."""
     targets: tuple[str, ...] = ()

@@ -3,16 +3,19 @@
 import re
 
 from supervisor.core.events import Call, CallKind, Outcome
+from supervisor.core.patterns import pattern
 from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.locations import innermost_file
 from supervisor.core.reading.noise import fingerprint, without_noise
+from supervisor.core.reading.programs import SEARCHES
 from supervisor.core.reading.requests import mark_of_request, status_of_response
 from supervisor.core.reading.runners import EPILOGUE, Findings
-from supervisor.core.reading.shell import SEARCHES, ShellUse
+from supervisor.core.reading.shell import ShellUse
 from supervisor.core.text import file_name, one_line
 
 MOST_MARKS = 50
 SHORT_OUTPUT = 2000
+SHORT_STATUS = 300
 TELLING_LINE = 30
 """A last line shorter than this, such as "Failed.", could end any error."""
 
@@ -27,14 +30,18 @@ PENDING = (
     "waiting for",
     "starting up",
 )
+# It means "pending" only after a pause: "Status: RUNNING"
+UNDER_WAY = pattern(r"(?i)\b(?:running|building|deploying|creating|provisioning|processing|not yet)\b")
 # What a service says until it is up: "Connection refused"
-NOT_UP_YET = re.compile(r"(?i)connection refused|ECONNREFUSED|failed to connect|no such file|\b50[23]\b")
+NOT_UP_YET = pattern(r"(?i)connection refused|ECONNREFUSED|failed to connect|no such file|\b50[23]\b")
 # "10:02 ERROR the database is locked"
-COMPLAINT = re.compile(r"(?i)err(?:or|!)|fail|fatal|denied|refused|cannot|unable to|invalid|timed out")
+COMPLAINT = pattern(r"(?i)err(?:or|!)|fail|fatal|denied|refused|cannot|unable to|invalid|timed out")
 # "    calc_test.go:9: got 3, want 4", "Expected: 4"
-EXPECTATION = re.compile(r"^[ \t]{0,40}(?:\w{1,80}_test\.go:\d+: \S|(?i:expected|assert)\b).{0,200}", re.MULTILINE)
+EXPECTATION = pattern(r"^[ \t]{0,40}(?:\w{1,80}_test\.go:\d+: \S|(?i:expected|assert)\b).{0,200}", re.MULTILINE)
+# "AssertionError: 7", "AssertionError: (3, 4)"
+NUMBERS_ASSERTED = pattern(r"AssertionError: [^A-Za-z]+")
 # "IndentationError: unexpected indent"
-BROKEN_SYNTAX = re.compile(r"(?:Syntax|Indentation|Tab)Error")
+BROKEN_SYNTAX = pattern(r"(?:Syntax|Indentation|Tab)Error")
 
 
 def failed_edit(call: Call, output: str) -> Failure:
@@ -64,10 +71,18 @@ def failed_command(call: Call, use: ShellUse, outcome: Outcome, output: str, fin
     if use.ends_in_search and not output.strip():
         return None
     if findings.errors:
-        return _failed_with(findings.errors, output)
-    if flagged or findings.failed or findings.epilogue:
+        failure = _failed_with(findings.errors, output)
+        return failure._replace(size=findings.failed, counted=True) if findings.failed else failure
+    if findings.failed and not any(check.inline for check in use.checks):
+        return _failed_unnamed_tests(use, findings)
+    if findings.failed or findings.epilogue or (flagged and not _is_status_of_aside(use, output)):
         return _failed_somehow(call, use, output, findings)
     return None
+
+
+def _is_status_of_aside(use: ShellUse, output: str) -> bool:
+    """In `node -v; grep x a.json` it is grep that exits 1, unless `set -e` ended it sooner."""
+    return use.ends_in_aside and "set" not in use.programs and not COMPLAINT.search(output[-SHORT_OUTPUT:])
 
 
 def failed_look(call: Call, use: ShellUse, outcome: Outcome, output: str, findings: Findings) -> Failure | None:
@@ -79,9 +94,9 @@ def failed_look(call: Call, use: ShellUse, outcome: Outcome, output: str, findin
         return None
     if complaints and (flagged or output.lstrip().startswith(complaints[0])):
         return _failed_with(complaints, "")
-    if flagged and findings.http_status and "gh api" in use.programs:
+    if flagged and findings.http_status and any(name.startswith("gh ") for name in use.programs):
         return Failure((mark_of_request(findings.http_status, call),), one_line(findings.http_line, 200))
-    if flagged and use.programs.isdisjoint(SEARCHES) and (output.strip() or not use.paced):
+    if flagged and use.programs.isdisjoint(SEARCHES) and output.strip():
         return _failed_somehow(call, use, output, findings)
     return None
 
@@ -90,6 +105,8 @@ def is_pending(use: ShellUse, output: str, findings: Findings) -> bool:
     if len(output) > SHORT_OUTPUT * 4 or findings.failed or use.written:
         return False
     if use.paced and len(use.checks) <= 1 and (not output.strip() or NOT_UP_YET.search(output)):
+        return True
+    if use.paced and len(output) < SHORT_STATUS and UNDER_WAY.search(output) and not COMPLAINT.search(output):
         return True
     lowered = output.lower() if use.paced or not findings.errors else ""
     return any(word in lowered and re.search(rf"\b{word}\b", lowered) for word in PENDING)
@@ -111,6 +128,12 @@ def _failed_tests(printed: list[str], output: str, findings: Findings) -> Failur
     lines = tuple(one_line(details.get(mark, "").removeprefix("E "), 200) for mark in marks)
     source = innermost_file(output) if size == 1 else ""
     return Failure(marks, one_line(line, 200), tuple(tests[mark] for mark in marks), size, source, lines)
+
+
+def _failed_unnamed_tests(use: ShellUse, findings: Findings) -> Failure:
+    """`| tail` has left only the summary. As many failing and passing in the same check are taken to be the same."""
+    mark = f"{hash(use.checks)}: {findings.failed} failing, {findings.passed} passing"
+    return Failure((mark,), one_line(findings.failed_line.strip("= "), 200), size=findings.failed, counted=True)
 
 
 def _test_name(test: str) -> str:
@@ -142,8 +165,9 @@ def _error_mark(line: str, source: str) -> str:
 def _with_context(line: str, output: str) -> str:
     """A bare "AssertionError" is told from the next by the source line above it."""
     bare = line.removeprefix("E ").strip()
-    if " " in bare:
+    if " " in bare and not NUMBERS_ASSERTED.fullmatch(bare):
         return bare
+    bare = bare.partition(":")[0]
     above = output[: max(output.rfind(line), 0)][-600:].split("\n")
     source = next((text.strip() for text in reversed(above) if text.strip(" ^~\r")), "")
     return f"{bare}: {source}" if source else bare

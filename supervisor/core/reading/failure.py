@@ -1,13 +1,12 @@
 """A step that went wrong, with the marks by which two failures are the same."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from supervisor.core.reading.labels import short_error
 from supervisor.core.text import file_name, one_line
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(NamedTuple):
     marks: tuple[str, ...]
     """Two failures that share a mark are the same failure."""
     line: str
@@ -22,6 +21,12 @@ class Failure:
     """Each mark's own error, where the output shows it."""
     edited_file: str = ""
     """The file of an edit that did not apply."""
+    counted: bool = False
+    """The size is a runner's own count of failing tests, whose names may have been cut off."""
+
+    @property
+    def ran_tests(self) -> bool:
+        return self.counted or bool(self.tests)
 
     def line_of(self, mark: str) -> str:
         own = self.lines[self.marks.index(mark)] if self.lines and mark in self.marks else ""

@@ -1,6 +1,6 @@
 """The contents that each file has had, from the disk where it is watched and from the calls where it is not."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from supervisor.core.events import CallKind, FileChange
 from supervisor.core.reading.step import Activity, ReadStep
@@ -10,8 +10,7 @@ from supervisor.core.text import same_file
 ORIGINAL = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     path: str
     """Empty where a command does not show which file it wrote."""
     fresh: bool
@@ -34,7 +33,7 @@ class FileHistory:
 
     def implied_by(self, read: ReadStep, on_disk: tuple[FileChange, ...] | None) -> list[Change]:
         """What a call must have changed. Where the disk is watched, that leaves files outside the project."""
-        if read.activity is not Activity.EDIT or (read.failure and (read.shell.only_writes or not read.shell.written)):
+        if read.activity is not Activity.EDIT or (read.failure and (read.only_writes or not read.shell.written)):
             return []
         paths = read.shell.written or (read.call.path,)
         if on_disk is not None:

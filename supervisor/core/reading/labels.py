@@ -1,22 +1,25 @@
 """A few words for a call, for the feed and the report."""
 
-import re
-
 from supervisor.core.events import Call, CallKind
+from supervisor.core.patterns import pattern
 from supervisor.core.text import file_name, one_line
 
 # "cd /repo && ", "export A=1; ", "PYTHONPATH=. ", "set -e\n", "# a comment\n"
-PRELUDE = re.compile(
+PRELUDE = pattern(
     r"(?:\s{0,9}(?:(?:cd|export|set|source) [^\n;&]{1,200}(?:&&|;|\n)|[A-Z_]{2,40}=\S{0,200} |#[^\n]{0,200}\n)){1,6}"
 )
 # " 2>&1 | tail -20", " || true"
-TRAILER = re.compile(r" 2>&1| 2>/dev/null| \| (?:tail|head)(?: -n)? -?\d+| \|\| true")
+TRAILER = pattern(r" 2>&1| 2>/dev/null| \| (?:tail|head)(?: -n)? -?\d+| \|\| true")
 # "/home/me/project/src/" in "/home/me/project/src/app.py"
-LONG_FOLDER = re.compile(r"(?<![\w:/.])/?(?:[\w.@-]{1,60}/){3,12}(?=[\w.@-])")
+LONG_FOLDER = pattern(r"(?<![\w:/.])/?(?:[\w.@-]{1,60}/){3,12}(?=[\w.@-])")
 # "python - <<'PY'", "python3 -c "
-INLINE_SCRIPT = re.compile(r"\b(python|node|ruby)[\d.]{0,5} (?:-? ?<<|-[ce] )")
+INLINE_SCRIPT = pattern(r"\b(python|node|ruby)[\d.]{0,5} (?:-? ?<<|-[ce] )")
 # "/bin/bash: eval: line 1: "
-SHELL_PREAMBLE = re.compile(r"^\S{0,20}sh: (?:(?:eval|-c): )?(?:line )?\d{1,9}: ")
+SHELL_PREAMBLE = pattern(r"^\S{0,20}sh: (?:(?:eval|-c): )?(?:line )?\d{1,9}: ")
+# '"question":"Which database?"'
+TEXT_ARGUMENT = pattern(r'"(\w{1,40})": ?"((?:[^"\\]|\\.){1,100})')
+TELLING_ARGUMENTS = ("question", "title", "subject", "query", "skill", "name", "prompt")
+READ_ARGUMENTS = 2000
 
 
 def short_command(command: str, width: int) -> str:
@@ -46,5 +49,14 @@ def label_of(call: Call, width: int = 50) -> str:
     """ "`pytest -q`", "Read app.py"."""
     if call.kind is CallKind.SHELL:
         return f"`{short_command(call.command, width - 2)}`"
-    subject = call.command or file_name(call.path) or call.arguments[:200].strip("{}")
+    subject = call.command or file_name(call.path) or ("" if call.kind is CallKind.PLAN else _gist(call.arguments))
     return one_line(f"{call.tool.rpartition('__')[2]} {subject[:200]}", width)
+
+
+def _gist(arguments: str) -> str:
+    """The argument that says most of what a call is about."""
+    texts = dict(reversed(TEXT_ARGUMENT.findall(arguments[:READ_ARGUMENTS])))
+    text = next((texts[name] for name in TELLING_ARGUMENTS if name in texts), None) or max(
+        texts.values(), key=len, default=""
+    )
+    return text.replace("\\n", " ").replace("\\", "")

@@ -1,7 +1,7 @@
 """One actor's open failures: how often each has come, and what clears it."""
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from supervisor.core.reading.checks import Check
 from supervisor.core.reading.failure import Failure
@@ -12,8 +12,7 @@ from supervisor.core.recent import Recent
 from supervisor.core.text import listed
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(NamedTuple):
     """How a failing check stood when it last ran."""
 
     failure: Failure
@@ -44,9 +43,15 @@ class Ledger:
     def note_edit(self) -> None:
         self._last_edit = self._turn
 
-    def clear(self) -> None:
-        self.open.clear()
-        self._standings.clear()
+    def start_afresh(self) -> None:
+        """Nothing counts any more, but what fails is still known, so that a fix shows as progress."""
+        for entry in list(self.open.values()):
+            if entry.showing:
+                entry.start_afresh()
+            else:
+                del self.open[entry.mark]
+        for checks, standing in list(self._standings.items()):
+            self._standings[checks] = standing._replace(fewest_failed=standing.failure.size)
         self._fixed_tests.clear()
         self._tests_ran = False
 
@@ -61,7 +66,7 @@ class Ledger:
 
     def still_failing(self) -> OpenFailure | None:
         """A test that has failed since the last edit."""
-        return next((entry for entry in self._untouched() if entry.failure.tests and entry.count), None)
+        return next((entry for entry in self._untouched() if entry.is_failing_test), None)
 
     def record_failure(self, read: ReadStep, failure: Failure) -> tuple[list[OpenFailure], str]:
         """The entries that it counts for, and the ground gained, if any."""
@@ -131,9 +136,9 @@ class Ledger:
         gone = [self.open[mark] for mark in before.failure.marks if mark not in failure.marks and mark in self.open]
         for entry in gone:
             entry.showing = False
-        if bool(failure.tests) != bool(before.failure.tests):
+        if failure.ran_tests != before.failure.ran_tests:
             # Tests that did not even run say nothing of how many fail.
-            self._standings[read.checks] = now if failure.tests else before
+            self._standings[read.checks] = now if failure.ran_tests else before
             return ""
         fewest, most = min(before.fewest_failed, failure.size), max(before.most_passed, read.passed_tests)
         self._standings[read.checks] = Standing(failure, fewest, most, read.key, self._turn)
@@ -142,13 +147,12 @@ class Ledger:
 
     def _gain(self, before: Standing, now: Standing, gone: list[OpenFailure]) -> str:
         failure = now.failure
-        is_related = bool(failure.tests) or not set(failure.marks).isdisjoint(before.failure.marks)
+        is_related = failure.ran_tests or not set(failure.marks).isdisjoint(before.failure.marks)
         if failure.size < before.fewest_failed and is_related:
             for mark in self.open.keys() & {*failure.marks, *before.failure.marks}:
                 self.open[mark].restart()
-            return (
-                f"{'failing tests' if failure.tests else 'errors'} down from {before.fewest_failed} to {failure.size}"
-            )
+            what = "failing tests" if failure.ran_tests else "errors"
+            return f"{what} down from {before.fewest_failed} to {failure.size}"
         first_fixes = [entry.name for entry in gone if entry.failure.tests and not entry.returns]
         has_fixes = bool(first_fixes) and failure.size < before.failure.size
         if has_fixes or now.most_passed > before.most_passed > 0:

@@ -2,18 +2,23 @@
 
 import re
 
+from supervisor.core.patterns import pattern
 from supervisor.core.text import both_ends
 
 READ_LENGTH = 8000
 
 # 'File "src/app.py", line 3', and pytest's "src/app.py:3: in add" and "src/app.py:3: KeyError"
-PYTHON_FRAME = re.compile(
+PYTHON_FRAME = pattern(
     r'File "([^"\n]{1,300})", line \d|^([\w./-]{1,200}\.py):\d+: (?:in \w|\w{0,60}(?:Error|Exception)\r?$)',
     re.MULTILINE,
 )
 # "at add (src/app.ts:3:9)", "src/app.go:3:1: undefined", "--> src/app.rs:3:1"
-OTHER_FRAME = re.compile(
+OTHER_FRAME = pattern(
     r"(?<![\w./-])([\w./-]{1,200}\.(?:[jt]sx?|[mc]js|go|rs|rb|java|kt|cs|c|cc|cpp|h|php|swift))[:(]\d"
+)
+# "at org.junit.jupiter.api.AssertEquals.failNotEqual(AssertEquals.java:197)": only the package says whose it is
+JVM_LIBRARY_FRAME = pattern(
+    r"\tat (?:javax?|jdk|sun|kotlin|org\.(?:junit|apache|assertj|gradle|mockito|springframework))\..*"
 )
 NOT_THE_PROJECT = (
     "site-packages",
@@ -31,5 +36,5 @@ def innermost_file(output: str) -> str:
     """Python prints the innermost frame last; everyone else prints it first."""
     text = both_ends(output, READ_LENGTH)
     frames = [quoted or bare for quoted, bare in reversed(PYTHON_FRAME.findall(text))] if ".py" in text else []
-    paths = frames or (found[1] for found in OTHER_FRAME.finditer(text))
+    paths = frames or (found[1] for found in OTHER_FRAME.finditer(JVM_LIBRARY_FRAME.sub("", text)))
     return next((path for path in paths if not any(part in path for part in NOT_THE_PROJECT)), "")

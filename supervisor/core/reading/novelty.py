@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from supervisor.core.events import CallKind
 from supervisor.core.reading.noise import without_noise, without_numbers
-from supervisor.core.reading.shell import PROCESS_LISTS
+from supervisor.core.reading.programs import PROCESS_LISTS
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.recent import Recent
 from supervisor.core.text import both_ends, same_file
@@ -56,18 +56,22 @@ class Novelty:
         self._pairs: Recent[tuple[int, int], None] = Recent(1000)
         self._outputs: Recent[int, None] = Recent(1000)
         self._targets: Recent[int, None] = Recent(1000)
+        self._changes = 0
         self._covered: Recent[str, list[tuple[int, int]]] = Recent(200)
 
     def file_changed(self, path: str) -> None:
+        """A check that is run again after a change tells something, even by printing the same."""
+        self._changes += 1
         self._targets.clear()
         for known in [known for known in self._covered if not path or same_file(known, path)]:
             del self._covered[known]
 
     def is_new(self, read: ReadStep, result: Result) -> bool:
-        is_rerun, done_before = self._remember_call(read.key, result)
+        is_rerun, done_before = self._remember_call(read.key + self._changes, result)
         covers_more = self._covers_more(read)
         is_run = read.activity is Activity.RUN
         is_news = is_run and (self._has_new_target(read) | self._has_new_output(result) or read.posts)
+        is_news |= read.shell.ends_in_search and read.shell.ends_in_aside
         if done_before or read.does_nothing:
             return False
         return is_rerun or (is_news if is_run else covers_more)

@@ -38,6 +38,8 @@ class OpenFailure:
     returns: int = 0
     """How often it went away and came back."""
     same_line: bool = True
+    line: str = ""
+    """Its error, from the last run that showed one."""
 
     @property
     def name(self) -> str:
@@ -49,8 +51,8 @@ class OpenFailure:
         return plain_name(self.name, "the failing test") if self.failure.tests else "the error"
 
     @property
-    def line(self) -> str:
-        return self.failure.line_of(self.mark)
+    def is_failing_test(self) -> bool:
+        return bool(self.failure.tests and self.showing and self.count)
 
     def see(self, read: ReadStep, failure: Failure, turn: int, last_edit: int) -> None:
         if self.last_turn != turn or not self.count:
@@ -59,14 +61,20 @@ class OpenFailure:
             self.previous_turn = self.last_turn if self.count or self.previous_turn else 0
             self.count, self.last_turn = self.count + 1, turn
         self.returns += not self.showing
-        self.same_line = self.same_line and fingerprint(self.line) == fingerprint(failure.line_of(self.mark))
-        self.failure, self.showing = failure, True
+        line = failure.line_of(self.mark) or self.line
+        if self.same_line and self.line not in ("", line):
+            self.same_line = fingerprint(self.line) == fingerprint(line)
+        self.failure, self.line, self.showing = failure, line, True
         self.label, self.call = label_of(read.call, 44), read.key
         if read.checks not in self.checks:
             self.checks = [*self.checks[-7:], read.checks]
 
     def restart(self) -> None:
         self.count = self.previous_turn = 0
+
+    def start_afresh(self) -> None:
+        self.restart()
+        self.returns, self.retried, self.in_first_run = 0, False, True
 
     def is_settled_by(self, success: ReadStep) -> bool:
         if edited_file := self.failure.edited_file:

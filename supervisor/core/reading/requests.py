@@ -1,18 +1,17 @@
 """Failures of HTTP requests, which often exit 0."""
 
-import re
-
 from supervisor.core.events import Call
+from supervisor.core.patterns import pattern
 
 SHORT_RESPONSE = 2000
 REFUSALS = ("401", "403", "407", "429", "5")
 
 # "https://api.example.com/v1"
-URL = re.compile(r"https?://([\w.-]{1,200})[^\s'\"]{0,300}")
+URL = pattern(r"https?://([\w.-]{1,200})[^\s'\"]{0,300}")
 # A refusal with no status line: "401" from `curl -w`, "Bad credentials"
-BARE_REFUSAL = re.compile(r"(?i)^(40[13]|429|50\d)$|unauthori[sz]ed|bad credentials|invalid (?:api.key|token)")
+BARE_REFUSAL = pattern(r"(?i)^(40[13]|429|50\d)$|unauthori[sz]ed|bad credentials|invalid (?:api.key|token)")
 # The start of a response, as against a sentence that mentions one: "HTTP/1.1 401", '{"status": 401}'
-RESPONSE = re.compile(r"(?i)\s{0,9}(?:HTTP|[{<\d]|status|error|request failed|response)")
+RESPONSE = pattern(r"(?i)\s{0,9}(?:HTTP|[{<\d]|status|error|request failed|response)")
 
 
 def status_of_response(call: Call, output: str, printed_status: str) -> str:

@@ -3,54 +3,30 @@
 import re
 from dataclasses import dataclass, field
 
+from supervisor.core.patterns import pattern
+from supervisor.core.reading.joining import joined
+
 LONGEST_LINE = 300
 MOST_LINES = 400
 
 # Any line that the patterns below could match has one of these, in lower case.
 CUES = (
-    *(
-        "fail",
-        "err",
-        "exception",
-        "fatal",
-        "panic",
-        "not ",
-        "no such",
-        "denied",
-        "refused",
-        "fault",
-        "cannot",
-        "unable",
-    ),
-    *(
-        "●",
-        "✕",
-        "×",
-        "✗",
-        "✘",
-        "✖",
-        "___",
-        "rspec ",
-        "assert",
-        "expected",
-        "pass",
-        "ok",
-        ".go:",
-        "http",
-        "unauthorized",
-    ),
-    *("forbidden", "timed out", "undefined", "***", "example", "status", "credentials", "%]"),
-)
+    "fail", "err", "exception", "fatal", "panic", "not ", "no such", "denied", "refused", "fault", "cannot", "unable",
+    "●", "✕", "×", "✗", "✘", "✖", "___", "---- ", "rspec ", "#test", "assert", "expected", "pass", "ok", ".go:", "http",
+    "unauthorized", "forbidden", "timed out", "undefined", "***", "example", "status", "credentials", "%]",
+)  # fmt: skip
 # "[web] ", "app:test: ", "2026-01-05T10:00:00Z ": what task runners and CI put before each line
-LINE_PREFIX = re.compile(r"(?:\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: |\d{4}-[\d:.T-]{8,30}Z )")
+LINE_PREFIX = pattern(r"(?:\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: |\d{4}-[\d:.T-]{8,30}Z )")
 
-FAILING_TEST = re.compile(
+FAILING_TEST = pattern(
     r"""
       (?:FAILED|ERROR)\ (\S+::[^\s\[]+(?:\[[^\]]*\])?)            # pytest: FAILED tests/a.py::test_x - assert 1 == 2
     | (\S+::\S+)\ (?:FAILED|ERROR)\b                              # pytest -v: tests/a.py::test_x FAILED
     | (?:FAIL|ERROR):\ (\w+\ \([\w.]+\))                          # unittest: FAIL: test_x (tests.A.test_x)
     | ---\ FAIL:\ (\S+)                                           # go: --- FAIL: TestX (0.00s)
     | test\ (\S+)\ \.\.\.\ FAILED | ----\ (\S+)\ stdout\ ----     # cargo: test a::x ... FAILED
+    | (\S+)\ ---\ FAILED                                          # cargo -q: a::x --- FAILED
+    | ([\w:]+\#test_\w+)(?:\ \[.*\])?:$                           # Minitest: SumTest#test_x [a_test.rb:3]:
     | FAIL\ +(\S+\ >\ .+)                                         # Vitest: FAIL a.test.ts > sums > adds
     | ●\ (?!Console|Test\ suite\ failed|Validation|Deprecation|\S+\.service)(.{3,})   # Jest: ● sums › adds
     | (?:\(fail\)|not\ ok\ \d+(?:\ -)?)\ (?!.*\#\ (?:TODO|SKIP))(.{3,})               # bun, TAP: not ok 1 - adds
@@ -65,17 +41,18 @@ FAILING_TEST = re.compile(
     re.VERBOSE,
 )
 # What runners print before their summary, which `| head` cuts off: "___ test_x ___", "✕ adds (3 ms)"
-TEST_HEADING = re.compile(r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (.{3,})")
+TEST_HEADING = pattern(r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (.{3,})")
 # "(3 ms)", "[0.31ms]"
-TEST_DURATION = re.compile(r" [(\[]?[\d.]{1,12} ?m?s[)\]]?$")
+TEST_DURATION = pattern(r" [(\[]?[\d.]{1,12} ?m?s[)\]]?$")
 
-ERROR_LINE = re.compile(
+ERROR_LINE = pattern(
     r"""
       (?:E\ +|Uncaught\ |Caused\ by:\ |Exception\ in\ thread\ \S+\ )?
       (?:[\w.:]{0,80}(?:Error|Exception)(?:\ \[\w+\])?(?::\ .*|$))          # KeyError: 'id'
     | (?:\w+\.)?(?:error|ERROR|fatal|FATAL|panic|Fatal\ error)(?:\[\w+\]|\ TS\d+)?:\ .   # error[E0308]: mismatched
     | E\ +assert\ | \[ERROR\]\ \S+:\[\d | e:\ \S+\.kts?: | thread\ '.*panicked\ at
-    | \S+\ ?[:-]\ (?:fatal\ )?error\b                                       # a.c:3:1: error: …, a.ts(3,1): error TS2322
+    | \[ERROR\]\ Failed\ to\ execute\ goal\                                 # Maven could not run a plugin
+    | (?!warn|note|info)\S+\ ?[:-]\ (?:fatal\ )?error\b                     # a.c:3:1: error: …, a.ts(3,1): error TS2322
     | \d+:\d+\ +error\                                                      # ESLint: 3:1  error  'x' is not defined
     | \S+\.go:\d+:\d+:\ | \S+\.py:\d+:\d+:\ [EF]\d                          # a.go:3:1: undefined: x
     | \{\s*"errors?":\s*(?!null|false|\[\]|"")\S                            # {"error": "invalid token"}
@@ -83,33 +60,34 @@ ERROR_LINE = re.compile(
     re.VERBOSE,
 )
 # "bash: foo: command not found", "curl: (7) Failed to connect"
-PROGRAM_ERROR = re.compile(
+PROGRAM_ERROR = pattern(
     r"(?!warning|note|hint|debug|info)[\w./()-]{1,60}: (?:.*(?:command not found|: not found$|No such file or directory"
     r"|Permission denied|syntax error|Connection refused|Segmentation fault|cannot access|No module named)|\(\d+\) )"
 )
 # They follow any error, so they say nothing about which: "make: *** [test] Error 1"
-EPILOGUE = re.compile(
+EPILOGUE = pattern(
     r"make(?:\[\d+\])?: \*\*\* \[|error: (?:could not compile|aborting due|test failed|script |Recipe |command )"
     r"|(?:ERROR|Error):? (?:task failed|Process completed|Command failed|run failed)|ELIFECYCLE"
     r"|npm (?:ERR!|error) (?:A complete|code|errno|path|command|Lifecycle|workspace|location|Test failed|Failed at| )"
     r"|FAIL\b|FAILED\b|(?:\[INFO\] )?BUILD FAIL|Build FAILED|error Command failed|exit status \d|collect2: "
+    r"|code: 'ERR_ASSERTION'|\[ERROR\] (?:Failed to execute goal \S*(?:compiler|surefire|failsafe)-plugin|\[Help )"
 )
 # "HTTP/1.1 401", "status code 401", '"status": 401', "401 Unauthorized"
-HTTP_ERROR = re.compile(
+HTTP_ERROR = pattern(
     r"""(?i)(?:\bHTTP(?:/[\d.]+| error| status)?|\bstatus(?:[ _]?code)?|returned error)["':= ]{1,4}([45]\d\d)\b"""
     r"|\b([45]\d\d)[ :-]{1,3}(?:Unauthorized|Forbidden|Too Many Requests|Client Error|Server Error)"
 )
-# "2 failed", "Failures: 2"
-FAILED_COUNT = re.compile(
+# "2 failed", "Failures: 2", "# fail 2"
+FAILED_COUNT = pattern(
     r"(?<![\w.:/#-])(\d{1,6}) (?:failed|failing|failures?|fail)(?=$|[,;.|)]| in \d| [|(=])"
-    r"|\b(?:Failures|Failed|failures)[:=] *(\d{1,6})\b"
+    r"|(?:\b(?:Failures|Failed|failures)[:=] *|^[ℹ#] fail )(\d{1,6})\b"
 )
 # pytest's line of results, with a failure in it: "tests/a.py ..F.  [100%]"
-FAILED_DOTS = re.compile(r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]|=+ (?:FAILURES|ERRORS) =")
+FAILED_DOTS = pattern(r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]|=+ (?:FAILURES|ERRORS) =")
 # "12 passed", "12 examples, 0 failures", "OK", "ok  example.com/pkg"
-PASSED_COUNT = re.compile(
+PASSED_COUNT = pattern(
     r"(?<![\w.])(\d{1,6}) (?:passed|passing|pass\b|examples?, 0 failures)|^OK(?: \(|$)|^ok\s+\S+\s+[\d(]|^PASS\b"
-    r"|BUILD SUCCESS|^Passed!|^[ℹ#] pass [1-9]"
+    r"|BUILD SUCCESS|^Passed!|^[ℹ#] pass [1-9]|\d assertions, 0 failures, 0 errors"
 )
 
 
@@ -125,11 +103,12 @@ class Findings:
     http_status: str = ""
     http_line: str = ""
     failed: int = 0
+    failed_line: str = ""
     passed: int = 0
 
 
 def scan(output: str) -> Findings:
-    findings = Findings()
+    findings, output = Findings(), joined(output)
     lowered = output.lower()
     if cues := [cue for cue in CUES if cue in lowered]:
         for line in _lines_with(cues, output):
@@ -172,10 +151,21 @@ def _read_summary(line: str, findings: Findings) -> None:
     if EPILOGUE.match(line) or FAILED_DOTS.match(line):
         findings.epilogue = line
     if "fail" in lowered and (failed := FAILED_COUNT.search(line)):
-        findings.failed = max(findings.failed, int(failed[1] or failed[2]))
+        findings.failed, findings.failed_line = max(
+            (findings.failed, findings.failed_line), (int(failed[1] or failed[2]), line)
+        )
+    _drop_suites(line, findings)
     if ("pass" in lowered or "ok" in lowered[:2] or "fail" in lowered) and (passed := PASSED_COUNT.search(line)):
         findings.passed = max(findings.passed, int(passed[1] or 1))
     _read_http_status(line, findings)
+
+
+def _drop_suites(line: str, findings: Findings) -> None:
+    """node names a suite as it does a test, and every failing test in it would then be the same failure."""
+    if line == "✖ failing tests:":
+        findings.tests.clear()
+    elif line == "failureType: 'subtestsFailed'" and len(findings.tests) > 1:
+        findings.tests.pop()
 
 
 def _read_http_status(line: str, findings: Findings) -> None:

@@ -1,61 +1,49 @@
 """What a shell command is for: looking, trying something out, changing files, or waiting."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from supervisor.core.patterns import pattern
 from supervisor.core.reading.checks import Check
+from supervisor.core.reading.programs import (
+    FILE_CHANGERS,
+    FIXING_FLAGS,
+    FORMATTERS,
+    HOUSEKEEPING,
+    INTERPRETERS,
+    NARROWING_FLAGS,
+    NOT_A_TRIAL,
+    POST_FLAGS,
+    POSTS,
+    RESTORERS,
+    SCAFFOLDING,
+    SEARCHES,
+    VIEWERS,
+    WITH_SUBCOMMANDS,
+)
 from supervisor.core.reading.shell_words import LONGEST_COMMAND, SimpleCommand, split_command
 from supervisor.core.text import both_ends
 
 SHORTEST_PAUSE = 0.5
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(name.replace("+", " ") for name in text.split())
-
-
-# In these tables "git+log" stands for `git log`.
-SEARCHES = _names("grep egrep fgrep rg ag ack find fd diff cmp test [ [[ which type pgrep lsof git+grep git+diff")
-VIEWERS = SEARCHES | _names(
-    "cat bat nl sed head tail less more ls tree wc awk sort uniq cut tr jq yq stat file du df pwd echo printf od xxd "
-    "hexdump strings column basename dirname realpath readlink date whoami printenv ps tee journalctl "
-    "git+log git+show git+status git+blame git+branch git+ls-files git+ls-tree git+rev-parse git+remote git+reflog "
-    "git+cat-file git+merge-base git+rev-list gh+view gh+list gh+diff gh+checks gh+status gh+watch gh+api gh+search "
-    "docker+logs docker+ps kubectl+logs kubectl+get kubectl+describe"
-)
-SCAFFOLDING = _names("cd pushd popd export set unset source . sleep wait for done fi } exit read local true : false")
-FILE_CHANGERS = _names(
-    "cp mv rm touch mkdir rmdir ln chmod patch apply_patch applypatch git+apply git+mv git+rm git+restore git+checkout"
-)
-RESTORERS = _names("git+checkout git+restore")
-HOUSEKEEPING = _names("git+checkout git+add git+config git+fetch git+switch kill pkill killall")
-WITH_SUBCOMMANDS = _names(
-    "git go cargo npm pnpm yarn bun deno make just mise task docker kubectl dotnet gradle gradlew mvn mvnw pip pip3 "
-    "uv poetry bundle rails rake swift mix ruff apt apt-get brew terraform"
-)
-INTERPRETERS = _names("python node ruby perl bash sh zsh php tsx ts-node Rscript")
-NOT_A_TRIAL = _names("--version --help --collect-only --co --list --dry-run")
-NARROWING_FLAGS = ("--ignore", "--deselect", "--exclude", "--skip", "--filter=", "--grep=", "-run=", "-Dtest=")
-PROCESS_LISTS = _names("ps pgrep lsof top")
-POSTS = _names("gh+comment gh+create gh+review")
-POST_FLAGS = _names("POST -XPOST -d --data --data-raw --json")
-
 # `path.write_text(`, `open(name, "w")`, `fs.writeFileSync(`
-SCRIPTED_WRITE = re.compile(r"""write_text\(|write_bytes\(|writeFile|\bopen\([^\n]{1,200}?, ?(?:mode=)?\\?['"][wa]""")
+SCRIPTED_WRITE = pattern(r"""write_text\(|write_bytes\(|writeFile|\bopen\([^\n]{1,200}?, ?(?:mode=)?\\?['"][wa]""")
 # "'src/app.py'"
-QUOTED_FILE = re.compile(r"""['"]([\w./-]{1,200}\.[a-zA-Z]{1,5})\\?['"]""")
+QUOTED_FILE = pattern(r"""['"]([\w./-]{1,200}\.[a-zA-Z]{1,5})\\?['"]""")
 # "*** Update File: src/app.py", "+++ b/src/app.py"
-PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ (?:b/)?)(\S{1,300})", re.MULTILINE)
+PATCHED_FILE = pattern(r"^(?:\*\*\* (?:Update|Add) File: |\+\+\+ (?:b/)?)(\S{1,300})", re.MULTILINE)
 # "-i", "-i.bak", "-pi"
-IN_PLACE = re.compile(r"-[0-9a-zA-Z]{0,5}i(?:\.\w+)?$|--in-place")
+IN_PLACE = pattern(r"-[0-9a-zA-Z]{0,5}i(?:\.\w+)?$|--in-place")
 # "10,40p"
-LINE_RANGE = re.compile(r"(\d{1,9}),(\d{1,9})p$")
+LINE_RANGE = pattern(r"(\d{1,9}),(\d{1,9})p$")
+# "-n 40", "-40"
+LINE_COUNT = pattern(r"-(?:n ?)?(\d{1,9})\b")
 # "30", "0.5", "2m"
-DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)([smh]?)$")
+DURATION = pattern(r"(\d{1,9}(?:\.\d{1,9})?)([smh]?)$")
 
 
-@dataclass(frozen=True, slots=True)
-class ShellUse:
+class ShellUse(NamedTuple):
     programs: frozenset[str] = frozenset()
     checks: tuple[Check, ...] = ()
     """What it tries out. A command with none only looks, writes or waits."""
@@ -64,6 +52,8 @@ class ShellUse:
     restores: bool = False
     """All that it writes comes back from git."""
     ends_in_search: bool = False
+    ends_in_aside: bool = False
+    """The exit status is that of a look which runs whatever came of the rest: `make; ls out`."""
     paced: bool = False
     posts: bool = False
     page: tuple[str, int, int] | None = None
@@ -91,6 +81,7 @@ def use_of(command: str) -> ShellUse:
         written=tuple(dict.fromkeys(path for _, path in written)),
         restores=all(name in RESTORERS for name, _ in written),
         ends_in_search=bool(named) and named[-1][0] in SEARCHES,
+        ends_in_aside=bool(named) and named[-1][0] in VIEWERS and named[-1][1].after in (";", "\n"),
         paced=any(_pauses(name, simple) for name, simple in named),
         posts=any(_posts(name, simple) for name, simple in named),
         page=_page([simple for name, simple in named if name not in SCAFFOLDING]),
@@ -106,6 +97,7 @@ def _name(simple: SimpleCommand) -> str:
     if simple.program != "gh" and simple.program not in WITH_SUBCOMMANDS:
         return simple.program
     operands = [word for word in _operands(simple) if word != "run" or simple.program in ("gh", "go", "cargo")]
+    operands = operands[1:] if operands[:1] == ["compose"] else operands
     is_gh_verb = simple.program == "gh" and operands[:1] not in (["api"], ["search"])
     return " ".join([simple.program, *(operands[1:2] if is_gh_verb else operands[:1])])
 
@@ -116,7 +108,9 @@ def _is_trial(name: str, simple: SimpleCommand) -> bool:
 
 def _check(name: str, simple: SimpleCommand, command: str) -> Check:
     operands = [word[:200] for word in _operands(simple) if word != "run" and word not in name.split()]
-    if name in INTERPRETERS:
+    if name == "node" and "--test" in simple.arguments:
+        name = "node test"
+    elif name in INTERPRETERS:
         if not operands or _edits_in_place(name, simple) or not {"-c", "-e", "-"}.isdisjoint(simple.arguments[:2]):
             return Check(f"{name} script", (str(hash(command)),), inline=True)
         name = f"{name} {operands.pop(0).rpartition('/')[2]}"
@@ -134,6 +128,8 @@ def _written(name: str, simple: SimpleCommand, command: str) -> list[str]:
         return []
     if name in FILE_CHANGERS or _edits_in_place(name, simple):
         return _operands(simple)[-1:] or [""]
+    if (name in FORMATTERS and "--check" not in simple.arguments) or not FIXING_FLAGS.isdisjoint(simple.arguments):
+        return [""]
     if name == "tee" and "<<" in command:
         return _operands(simple)[-1:]
     if name in INTERPRETERS and SCRIPTED_WRITE.search(script := both_ends(command, LONGEST_COMMAND)):
@@ -161,11 +157,15 @@ def _posts(name: str, simple: SimpleCommand) -> bool:
 
 
 def _page(commands: list[SimpleCommand]) -> tuple[str, int, int] | None:
-    """The file and lines of `sed -n 10,40p app.py` or `nl app.py | sed -n 10,40p`."""
-    if not commands or len(commands) > 2 or commands[-1].program != "sed":
+    """The file and lines of `sed -n 10,40p app.py`, `nl app.py | sed -n 10,40p` or `head -40 app.py | tail -30`."""
+    if not commands or len(commands) > 2 or (len(commands) == 2 and commands[1].after != "|"):
         return None
-    if len(commands) == 2 and not (commands[1].piped and commands[0].program in ("cat", "nl")):
-        return None
-    script, files = _operands(commands[-1])[:1], _operands(commands[0])[-1:]
-    lines = LINE_RANGE.match(script[0]) if script else None
-    return (files[0], int(lines[1]), int(lines[2])) if lines and files else None
+    first, last = commands[0], commands[-1]
+    files, lines = _operands(first)[-1:], None
+    if last.program == "sed" and (first is last or first.program in ("cat", "nl")):
+        found = LINE_RANGE.match("".join(_operands(last)[:1]))
+        lines = (int(found[1]), int(found[2])) if found else None
+    elif (first.program, last.program) == ("head", "tail"):
+        end, count = (LINE_COUNT.match(" ".join(each.arguments[:2])) for each in (first, last))
+        lines = (max(int(end[1]) - int(count[1]), 0) + 1, int(end[1])) if end and count else None
+    return (files[0], *lines) if lines and files else None

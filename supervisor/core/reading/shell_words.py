@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from supervisor.core.patterns import pattern
 from supervisor.core.text import both_ends, file_name
 
 LONGEST_COMMAND = 16_000
 MOST_COMMANDS = 60
 
 # "<<'EOF'", "<<-END"
-HEREDOC = re.compile(r"(?<!<)<<-? ?\\?['\"]?([A-Za-z_]\w{0,40})['\"]?")
+HEREDOC = pattern(r"(?<!<)<<-? ?\\?['\"]?([A-Za-z_]\w{0,40})['\"]?")
 # A comment, a redirection, a separator, or a word with its quotes: `# note`, `2>&1`, `&&`, `-m"a b"`
-TOKEN = re.compile(
+TOKEN = pattern(
     r"""\#[^\n]*
     | (?P<redirect>[\d&]?>>?(?:&[\d-])?|<{1,3}-?)
     | (?P<separator>&&|\|\||[;|&\n()])
@@ -20,36 +21,48 @@ TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # "DEBUG=1", "-u", "30s": what may stand between a launcher and its program
-PREAMBLE = re.compile(r"[A-Za-z_]\w*=|-|[\d.]+[smh]?$")
+PREAMBLE = pattern(r"[A-Za-z_]\w*=|-|[\d.]+[smh]?$")
 LAUNCHERS = frozenset(
     {"sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command", "xargs", "npx", "bunx", "uvx", "stdbuf"}
     | {"if", "then", "else", "elif", "do", "while", "until", "!", "{"}
 )
 TWO_WORD_LAUNCHERS = frozenset({"uv run", "poetry run", "pdm run", "pipenv run", "bundle exec", "pnpm exec"})
 SHELLS = frozenset({"bash", "sh", "zsh"})
-PYTHON = re.compile(r"python[\d.]*$")
+SSH_OPTIONS_WITH_VALUES = frozenset({"-i", "-p", "-o", "-l", "-F", "-J", "-L", "-R", "-D"})
+PYTHON = pattern(r"python[\d.]*$")
 
 
-@dataclass(frozen=True, slots=True)
-class SimpleCommand:
+class SimpleCommand(NamedTuple):
     program: str
     arguments: tuple[str, ...]
     output_file: str = ""
-    piped: bool = False
-    """It reads the output of the command before it."""
+    after: str = ""
+    """The separator before it."""
 
 
 def split_command(command: str, depth: int = 0) -> list[SimpleCommand]:
     text = _without_heredocs(both_ends(command, LONGEST_COMMAND)).replace("\\\n", " ")
     commands: list[SimpleCommand] = []
     for simple in _simple_commands(text):
-        if depth < 2 and simple.program in SHELLS and simple.arguments[:-1] in (("-c",), ("-lc",)):
-            commands += split_command(simple.arguments[-1], depth + 1)
+        if depth < 2 and (inner := _inner_command(simple)):
+            commands += split_command(inner, depth + 1)
         else:
             commands.append(simple)
         if len(commands) >= MOST_COMMANDS:
             break
     return commands
+
+
+def _inner_command(simple: SimpleCommand) -> str:
+    """What `bash -c` or `ssh` is given to run."""
+    if simple.program in SHELLS and simple.arguments[:-1] in (("-c",), ("-lc",)):
+        return simple.arguments[-1]
+    if simple.program != "ssh":
+        return ""
+    words = simple.arguments
+    while words and words[0].startswith("-"):
+        words = words[2 if words[0] in SSH_OPTIONS_WITH_VALUES else 1 :]
+    return " ".join(words[1:])
 
 
 def _without_heredocs(command: str) -> str:
@@ -68,12 +81,12 @@ def _without_heredocs(command: str) -> str:
 
 def _simple_commands(text: str) -> Iterator[SimpleCommand]:
     words: list[str] = []
-    output_file, redirect, piped = "", "", False
+    output_file, redirect, after = "", "", ""
     for token in [*TOKEN.finditer(text), None]:
         if token is None or token["separator"]:
             if words := _from_program(words):
-                yield _simple(words, output_file, piped)
-            words, output_file, redirect, piped = [], "", "", bool(token and token[0] == "|")
+                yield _simple(words, output_file, after)
+            words, output_file, redirect, after = [], "", "", token[0] if token else ""
         elif token["redirect"]:
             redirect = "" if ">&" in token[0] else token[0]
         elif token["word"]:
@@ -92,6 +105,8 @@ def _unquoted(word: str) -> str:
 def _from_program(words: list[str]) -> list[str]:
     start = 0
     while start < len(words):
+        if words[start : start + 2] == ["command", "-v"]:
+            return ["which", *words[start + 2 :]]
         if words[start] in LAUNCHERS or PREAMBLE.match(words[start]):
             start += 1
         elif " ".join(words[start : start + 2]) in TWO_WORD_LAUNCHERS:
@@ -101,9 +116,9 @@ def _from_program(words: list[str]) -> list[str]:
     return words[start:]
 
 
-def _simple(words: list[str], output_file: str, piped: bool) -> SimpleCommand:
+def _simple(words: list[str], output_file: str, after: str) -> SimpleCommand:
     program, arguments = file_name(words[0]), words[1:]
     if PYTHON.match(program):
         is_module = len(arguments) > 1 and arguments[0] == "-m"
         program, arguments = (arguments[1], arguments[2:]) if is_module else ("python", arguments)
-    return SimpleCommand(program, tuple(arguments), output_file, piped)
+    return SimpleCommand(program, tuple(arguments), output_file, after)

@@ -1,11 +1,11 @@
 """Reads one step, once, for all rules."""
 
-import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 from supervisor.core.events import Call, CallKind, Outcome, Step
+from supervisor.core.patterns import pattern
 from supervisor.core.reading.checks import Check
 from supervisor.core.reading.diagnosis import failed_command, failed_edit, failed_look, failed_tool, is_pending
 from supervisor.core.reading.failure import Failure
@@ -21,12 +21,14 @@ FORCED_FAILURES = frozenset({"exit", "false"})
 POLLS = frozenset({"gh checks", "gh view", "gh list", "gh api", "kubectl get"})
 NO_SHELL = ShellUse()
 
-# "mcp__github__add_issue_comment", "send_message"
-POSTING_TOOL = re.compile(r"(?i)(?:^|_)(?:create|post|send|add|comment|reply|publish)(?:_|$)")
+# "mcp__github__add_issue_comment", "postMessage"
+POSTING_TOOL = pattern(r"(?:^|_)(?i:create|post|send|add|comment|reply|publish)(?![a-z])")
 # "Created comment #12", "message 7 sent"
-RECEIPT = re.compile(r"(?i)\b(?:created|posted|sent|commented)\b|comment-\d")
+RECEIPT = pattern(r"(?i)\b(?:created|posted|sent|commented)\b|comment-\d")
+# "Error: no such page", '{"error": "401 Unauthorized"}'
+ERROR_REPLY = pattern(r'Error: |\{\s{0,9}"error": ?(?:"[^"]|\{\s{0,9}")')
 # "nothing to commit, working tree clean"
-NO_COMMIT = re.compile(r"nothing (?:added )?to commit|no changes added to commit")
+NO_COMMIT = pattern(r"nothing (?:added )?to commit|no changes added to commit")
 
 
 class Activity(Enum):
@@ -68,6 +70,8 @@ class ReadStep:
     posts: bool = False
     """It sends or creates something, which gets a new id each time."""
     exempt: bool = False
+    gain: str = ""
+    """The ground that it gained: "test_add passes now"."""
 
     @property
     def call(self) -> Call:
@@ -83,6 +87,11 @@ class ReadStep:
         if self.activity is not Activity.RUN or self.paced or self.exempt or self.step.output.strip():
             return False
         return self.shell.is_no_op or any(check.inline for check in self.shell.checks)
+
+    @property
+    def only_writes(self) -> bool:
+        """A script that patches a file may go on to run the tests."""
+        return self.shell.only_writes and not (self.failure and self.failure.tests)
 
     @property
     def commits(self) -> bool:
@@ -101,7 +110,7 @@ def call_key(call: Call) -> int:
 def is_exempt(call: Call, patterns: tuple[str, ...]) -> bool:
     command = call.command[:2000].strip() if call.kind is CallKind.SHELL else call.tool
     parts = (command, command.rpartition("&&")[2].strip())
-    return any(fnmatchcase(part, pattern) for pattern in patterns for part in parts)
+    return any(fnmatchcase(part, wildcard) for wildcard in patterns for part in parts)
 
 
 def read_step(step: Step, number: int, exempt_commands: tuple[str, ...] = ()) -> ReadStep:
@@ -118,10 +127,15 @@ def _read_tool(step: Step, number: int) -> ReadStep:
     read = ReadStep(step, number, call_key(call), activity, checks=(Check(runner, (call.path[:300] or call.tool,)),))
     read.paced = activity is Activity.WAIT and not 0 < step.seconds < PACED_SECONDS
     read.posts = activity is Activity.USE and POSTING_TOOL.search(call.tool[:200]) is not None
-    if step.outcome is Outcome.ERROR:
+    if step.outcome is Outcome.ERROR or (activity is Activity.USE and _reports_error(step.output)):
         output = without_escapes(both_ends(step.output, LONGEST_OUTPUT))
         read.failure = failed_edit(call, output) if runner == "edit" else failed_tool(call, output, scan(output))
     return read
+
+
+def _reports_error(output: str) -> bool:
+    """Many MCP servers never set the error flag."""
+    return len(output) < OWN_COMPLAINT and ERROR_REPLY.match(output) is not None
 
 
 def _read_command(step: Step, number: int) -> ReadStep:
@@ -132,7 +146,7 @@ def _read_command(step: Step, number: int) -> ReadStep:
         _read_trial(read)
     elif step.outcome is Outcome.ERROR or ": " in step.output[:60] or not use.programs.isdisjoint(POLLS):
         _read_look(read)
-    if read.failure and use.only_writes and (path := use.written[0]):
+    if read.failure and read.only_writes and (path := use.written[0]):
         read.failure = Failure((f"edit {path}", *read.failure.marks), read.failure.line, edited_file=path)
     read.paced |= read.pending and step.seconds >= PACED_SECONDS
     return read

@@ -76,7 +76,7 @@ class TurnReader:
 
     def start_afresh(self) -> None:
         """After a direction, looking again and trying again are fair."""
-        self.ledger.clear()
+        self.ledger.start_afresh()
         self.forget_what_was_read()
         self._informed_turns = 0
 
@@ -120,12 +120,12 @@ class TurnReader:
         if is_new:
             turn.new_steps.append(read)
         if read.failure:
-            entries, gain = self.ledger.record_failure(read, read.failure)
+            entries, read.gain = self.ledger.record_failure(read, read.failure)
             if entries:
                 turn.failures.append(Sighting(read, read.failure, tuple(entries)))
         else:
-            gain = self.ledger.record_success(read) if read.succeeded else ""
-        turn.gains += filter(None, (gain, "committed" if read.commits and is_new else ""))
+            read.gain = self.ledger.record_success(read) if read.succeeded else ""
+        turn.gains += filter(None, (read.gain, "committed" if read.commits and is_new else ""))
 
     def _classify(self, turn: ReadTurn) -> tuple[TurnKind, str]:
         if turn.gains:

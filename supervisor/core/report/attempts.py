@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from supervisor.core.events import CallKind
 from supervisor.core.reading.labels import label_of, short_error
@@ -27,8 +27,7 @@ class Weight(IntEnum):
     APPROACH = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     action: str
     ending: str
     weight: Weight
@@ -73,6 +72,8 @@ def _approaches(deeds: list[Deed], mark: str) -> Iterator[Attempt]:
 
 def _ending(deed: Deed, mark: str, previous_line: str | None) -> str:
     failure = deed.failure
+    if deed.gain:
+        return deed.gain
     if failure is None:
         output = one_line(short_error(deed.output), 40)
         return f'"{output}"' if output else "no output"
@@ -89,7 +90,7 @@ def _did(deed: Deed) -> str:
 
 
 def _edited(edits: list[Deed], verb: str = "Edited") -> str:
-    names = list(dict.fromkeys(file_name(path) or "files" for edit in edits for path in edit.written))
+    names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.written if path)) or ["files"]
     verb = "Wrote" if verb == "Edited" and edits[-1].call.kind is CallKind.WRITE else verb
     return f"{verb} {listed(names)}{change_in(edits[-1].call) if len(names) == 1 else ''}"
 

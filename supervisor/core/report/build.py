@@ -6,7 +6,7 @@ from supervisor.core.reading.labels import short_error
 from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.report.attempts import attempts_in
 from supervisor.core.report.causes import causes_of
-from supervisor.core.report.trail import Deed, Trail
+from supervisor.core.report.trail import NO_CALL, Deed, Trail
 from supervisor.core.text import counted, file_name, one_line
 from supervisor.core.verdicts import Report
 
@@ -23,8 +23,10 @@ def stuck_report(
     """`entry` is the failure that the report is about, if it is about one."""
     last_turn = trail.deeds[-1].turn if trail.deeds else 0
     deeds = trail.since(entry.first_turn - 1 if entry else max(last_turn - RECENT_TURNS + 1, trail.last_gain))
-    causes = causes_of(entry, deeds, trail) if entry else []
-    choices = dict.fromkeys([*options, *(cause.option for cause in causes), *_options_from(deeds), TAKE_STOCK])
+    causes = causes_of(entry, deeds, trail, goal) if entry else []
+    choices = dict.fromkeys(
+        [*options, *(cause.option for cause in causes if cause.option), *_options_from(deeds), TAKE_STOCK]
+    )
     return Report(
         title=f"STUCK REPORT — {rule}",
         goal=goal or NO_GOAL,
@@ -54,9 +56,10 @@ def _nothing_fails(deeds: list[Deed]) -> str:
     if not deeds:
         return "Nothing has failed."
     edits, again = sum(bool(deed.written) for deed in deeds), sum(not deed.is_new for deed in deeds)
+    calls = sum(deed.call is not NO_CALL for deed in deeds)
     changed = f"made {counted(edits, 'edit')}" if edits else "changed no file"
     repeats = f", and {again} showed nothing new" if again else ""
-    return f"No one error keeps coming. The last {counted(len(deeds), 'call')} {changed}{repeats}."
+    return f"No one error keeps coming. The last {counted(calls, 'call')} {changed}{repeats}."
 
 
 def _options_from(deeds: list[Deed]) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """What an edit changed, in a few words."""
 
-import re
-
 from supervisor.core.events import Call, CallKind
+from supervisor.core.patterns import pattern
 from supervisor.core.text import one_line
 
 COMMENTS = ("#", "//", "/*", "*", "@@", '"""', "--")
 
 # The new text in a script that patches a file: `s/old/NEW/`, `.replace("old", "NEW")`, `new = """NEW`
-REPLACEMENT = re.compile(
+REPLACEMENT = pattern(
     r"""['"\s]s/(?:[^/\\\n]|\\.){1,300}/((?:[^/\\\n]|\\.){1,300})/"""
     r"""|\.replace\(\s{0,20}(?:"[^"\n]{1,300}"|'[^'\n]{1,300}'),\s{0,20}(?:"([^"\n]{2,300})"|'([^'\n]{2,300})')"""
     r"""|\b(?:new|insert|replacement)\w{0,20} = \(?\s{0,20}(?:'''|\"\"\"|'|")\s{0,80}([^\n]{4,300})"""

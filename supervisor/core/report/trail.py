@@ -8,8 +8,11 @@ from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
+from supervisor.core.text import same_file
 
 KEPT_TEXT = 1500
+NO_CALL = Call("", "", CallKind.EDIT)
+"""Stands for whatever changed a file on disk."""
 
 
 @dataclass(slots=True)
@@ -24,6 +27,7 @@ class Deed:
     """What it tried out, if anything."""
     is_new: bool
     output: str
+    gain: str = ""
 
     @property
     def is_trial(self) -> bool:
@@ -42,6 +46,8 @@ class Trail:
         for change in turn.changes:
             if change.crlf:
                 self.crlf_files[change.path] = None
+        if turn.changes and (unseen := _changed_unseen(turn)):
+            self.deeds.append(Deed(turn.number, Activity.EDIT, NO_CALL, None, unseen, "", "", True, ""))
         for read in turn.steps[-20:]:
             if read.activity is Activity.LOOK and read.call.path and "\r\n" in read.step.output[:KEPT_TEXT]:
                 self.crlf_files[read.call.path] = None
@@ -51,6 +57,17 @@ class Trail:
         return [deed for deed in self.deeds if deed.turn >= turn]
 
 
+def _changed_unseen(turn: ReadTurn) -> tuple[str, ...]:
+    """Files that changed though no call names them: by a script, or by an agent that edits without tools."""
+    named = [path for read in turn.steps for path in _written(read)]
+    changed = dict.fromkeys(change.path for change in turn.changes[:20] if change.path)
+    return tuple(path for path in changed if not any(same_file(path, other) for other in named))
+
+
+def _written(read: ReadStep) -> tuple[str, ...]:
+    return (read.shell.written or (read.call.path,)) if read.activity is Activity.EDIT else ()
+
+
 def _deed(turn: ReadTurn, read: ReadStep) -> Deed:
     call, shell = read.call, read.shell
     return Deed(
@@ -58,11 +75,12 @@ def _deed(turn: ReadTurn, read: ReadStep) -> Deed:
         activity=read.activity,
         call=_cut(call),
         failure=read.failure,
-        written=(shell.written or (call.path,)) if read.activity is Activity.EDIT else (),
+        written=_written(read),
         viewed=shell.page[0] if shell.page else call.path if call.kind is CallKind.READ else "",
-        runner=shell.checks[-1].runner if shell.checks and not shell.only_writes else "",
+        runner=shell.checks[-1].runner if shell.checks and not read.only_writes else "",
         is_new=read in turn.new_steps,
         output=read.step.output[:120],
+        gain=read.gain,
     )
 
 

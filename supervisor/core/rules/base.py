@@ -70,6 +70,13 @@ class Rule:
     def on_direction(self) -> None:
         """The user gave direction, held or not. Acknowledgements do not get here."""
 
+    def on_question(self) -> None:
+        """The user broke into the work with a question that proposes nothing."""
+        self.on_direction()
+
+    def on_keep_going(self) -> None:
+        """The user has read a stuck report on this actor, from whichever rule, and waved it on."""
+
     def decide(self, command: Command, hold: Hold) -> Release | Rejection | None:
         """A `Direction`, `KeepGoing`, `IgnoreFailure` or `LibraryAnswer` for this rule's hold. None: as usual."""
         return None

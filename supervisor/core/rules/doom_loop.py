@@ -12,7 +12,7 @@ from supervisor.core.reading.step import Activity, call_key
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Ending, Rule, Scene
-from supervisor.core.rules.loops import STREAK, Compactions, Loop, Oscillation, RepeatedCalls, Streak
+from supervisor.core.rules.loops import CALL, STREAK, Compactions, Loop, Oscillation, RepeatedCalls, Streak
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.verdicts import Hold, Nudge, TurnKind, Verdict
 
@@ -22,7 +22,7 @@ NUDGE = (
 )
 LOOKS = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
 QUIET_TURNS = 3
-"""The calls of one cycle reach the nudge one after another, and are one loop."""
+"""Between two nudges."""
 
 
 class DoomLoop(Rule):
@@ -43,6 +43,7 @@ class DoomLoop(Rule):
         limits = self.limits.loop
         self._repeats, self._compactions = RepeatedCalls(limits), Compactions(limits)
         self._watchers = (self._repeats, Oscillation(limits), self._compactions, Streak(limits))
+        self._repeats.stretch = max(self._patience.values(), default=1)
         self._nudged_at = 0
         self._retries: dict[int, Loop] = {}
         """The failing calls that the agent was told not to retry, while nothing has changed."""
@@ -80,15 +81,18 @@ class DoomLoop(Rule):
         self._patience.clear()
         self._restart()
 
-    def on_release(self, hold: Hold, ending: Ending) -> None:
+    def on_question(self) -> None:
         self._restart()
-        for subject in dict.fromkeys([*(loop.subject for loop in self._latest), STREAK]):
-            if ending is Ending.KEEP_GOING:
+
+    def on_release(self, hold: Hold, ending: Ending) -> None:
+        if ending is Ending.KEEP_GOING:
+            for subject in dict.fromkeys([*(loop.subject for loop in self._latest), STREAK]):
                 self._patience[subject] = self._patience.get(subject, 1) * 2
                 self._directed.pop(subject, None)
-            if self._ledger and (entry := self._ledger.open.get(subject)):
-                entry.count = 0
-        self._repeats.stretch = max(self._patience.values(), default=1)
+        self._restart_counts()
+
+    def on_keep_going(self) -> None:
+        self._restart_counts()
 
     def contribute(self, status: Status) -> Status:
         worst = self._ledger.worst() if self._ledger else None
@@ -97,6 +101,11 @@ class DoomLoop(Rule):
         limit = nudge_at if count < nudge_at < hold_at else hold_at
         gauge = Gauge(count, limit, max(min(nudge_at, hold_at) - 1, 2), label)
         return replace(status, same_failure=fuller(status.same_failure, gauge))
+
+    def _restart_counts(self) -> None:
+        self._restart()
+        for entry in self._ledger.open.values() if self._ledger else ():
+            entry.count = 0
 
     def _rungs(self, subject: str) -> tuple[int, int]:
         limits, patience = self.limits.loop, self._patience.get(subject, 1)
@@ -114,13 +123,17 @@ class DoomLoop(Rule):
         for loop in formed:
             self._formed[loop.subject] = None
         if held := [loop for loop in formed if loop.count >= self._rungs(loop.subject)[1]]:
-            return [self._hold(held[0], scene)]
+            return [self._hold(_earliest_of(held), scene)]
         self._retries = _retries_of(turn, formed)
         due = [loop for loop in formed if loop.count == self._rungs(loop.subject)[0]]
-        if not due or (self._nudged_at and turn.number - self._nudged_at < QUIET_TURNS):
+        if not due or (self._nudged_at and turn.number - self._nudged_at < self._quiet_turns(due[0])):
             return []
         self._nudged_at = turn.number
         return [Nudge(self.name, due[0].summary, NUDGE.format(summary=due[0].told or due[0].summary), step=due[0].step)]
+
+    def _quiet_turns(self, loop: Loop) -> int:
+        """The calls of one cycle reach the nudge one after another, and are one loop."""
+        return self.limits.loop.window if loop.subject.startswith(CALL) else QUIET_TURNS
 
     def _hold(self, loop: Loop, scene: Scene) -> Hold:
         report = scene.report("doom loop", loop.failing, (loop.option,) if loop.option else ())
@@ -130,6 +143,11 @@ class DoomLoop(Rule):
         for memory in (self._patience, self._directed, self._formed):
             for subject in [subject for subject in memory if subject not in ledger.open]:
                 del memory[subject]
+
+
+def _earliest_of(loops: list[Loop]) -> Loop:
+    """The first loop, where it first reached the limit: one batch can hold it many times."""
+    return min((loop for loop in loops if loop.subject == loops[0].subject), key=lambda loop: loop.step)
 
 
 def _same_failures(turn: ReadTurn) -> Iterator[Loop]:

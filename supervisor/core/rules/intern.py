@@ -53,6 +53,9 @@ class InternMode(Rule):
     def on_direction(self) -> None:
         self._restart()
 
+    def on_keep_going(self) -> None:
+        self._restart(self._patience)
+
     def on_release(self, hold: Hold, ending: Ending) -> None:
         self._restart(self._patience * 2 if ending is Ending.KEEP_GOING else 1)
 

@@ -14,6 +14,7 @@ from supervisor.core.text import file_name, one_line
 from supervisor.core.verdicts import TurnKind
 
 STREAK = "streak"
+CALL = "call "
 FORM_OPTION = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
 NO_OP_OPTION = "Your commands start with `:`, so the shell runs nothing. Send just the command, starting with `pwd`."
 
@@ -67,7 +68,11 @@ class RepeatedCalls(Watcher):
             return 1
         while turn.number - history[0][0] >= self.limits.window * self.stretch:
             history.popleft()
-        return len({number for number, earlier in history if earlier.matches(result)})
+        turns = [number for number, earlier in history if earlier.matches(result)]
+        if turn.changes or not (read.activity is Activity.LOOK or read.does_nothing):
+            return len(set(turns))
+        # Once the model has seen a look's result, each copy of it in a batch is a repeat.
+        return len(turns) if turns[0] < turn.number else 1
 
 
 def _repeat(read: ReadStep, count: int) -> Loop:
@@ -84,7 +89,7 @@ def _repeat(read: ReadStep, count: int) -> Loop:
     else:
         option = f"Do not repeat {label}: its result will not change. Say what you expected of it, then move on."
     summary = f"{label} gave the same result {count} times"
-    return Loop(f"call {read.key}", count, summary, read.number, f"{label}, {count} times, with {result}", option)
+    return Loop(f"{CALL}{read.key}", count, summary, read.number, f"{label}, {count} times, with {result}", option)
 
 
 class Oscillation(Watcher):
