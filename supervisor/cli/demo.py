@@ -1,8 +1,6 @@
 """`supervise demo`."""
 
 import sys
-import tempfile
-from pathlib import Path
 
 import click
 
@@ -17,10 +15,11 @@ def demo(ctx: click.Context) -> None:
     It works in a temporary project with really failing tests. No account and no network are needed.
     """
     from supervisor.agents.demo import DemoAgent
-    from supervisor.cli.launch import launch
+    from supervisor.cli.launch import launch, temporary_folder, writing_temporary_files
     from supervisor.demo.project import create_project
 
-    with tempfile.TemporaryDirectory(prefix="supervise-demo-") as folder:
-        project = create_project(Path(folder))
+    with temporary_folder("supervise-demo-") as folder:
+        with writing_temporary_files():
+            project = create_project(folder)
         exit_status = launch(DemoAgent(), [sys.executable], options_of(ctx), project)
     ctx.exit(exit_status)

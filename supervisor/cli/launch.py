@@ -13,6 +13,7 @@ from supervisor.cli.options import CommandError, Options, checked_ui_options
 from supervisor.session.plan import Plan
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
+STANDARD_ERROR = 2
 
 
 def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> int:
@@ -20,13 +21,15 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
     _require_installed(agent, argv[0])
     if agent.only_prints_about_itself(argv[1:]):
         os.execvp(argv[0], list(argv))
+    _fill_closed_streams()
     settings, loosened = options.load_settings(cwd)
     headless = options.headless or agent.is_headless(argv[1:]) or not (os.isatty(0) and os.isatty(1))
     ui_options = None if headless else checked_ui_options(settings)
     session_id = os.urandom(4).hex()
-    with _private_folder() as folder:
+    with temporary_folder("supervise-") as folder:
         try:
-            prepared = agent.prepare(Launch(argv, {**os.environ, SESSION_VARIABLE: session_id}, cwd), folder)
+            with writing_temporary_files():
+                prepared = agent.prepare(Launch(argv, {**os.environ, SESSION_VARIABLE: session_id}, cwd), folder)
             plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
             if ui_options:
                 from supervisor.cli.attended import run_attended
@@ -52,11 +55,27 @@ def _require_installed(agent: Agent, program: str) -> None:
     sys.exit(exit_status)
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise a file of ours would take a closed stream's place. The agent still finds the stream closed."""
+    while (lowest_free := os.open(os.devnull, os.O_RDWR)) <= STANDARD_ERROR:
+        pass
+    os.close(lowest_free)
+    # With no standard error, print() would write our words into the agent's output.
+    sys.stderr = sys.stderr or os.fdopen(STANDARD_ERROR, "w", closefd=False)
+
+
 @contextmanager
-def _private_folder() -> Iterator[Path]:
-    try:
-        folder = tempfile.TemporaryDirectory(prefix="supervise-", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise CommandError(f"No temporary folder could be made ({error.strerror}). Set TMPDIR to one.") from None
+def temporary_folder(prefix: str) -> Iterator[Path]:
+    with writing_temporary_files():
+        folder = tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
     with folder as name:
         yield Path(name)
+
+
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "Make room in the temporary folder, or set TMPDIR to another."
+        raise CommandError(f"The session could not be set up ({error.strerror}). {advice}") from None

@@ -1,4 +1,5 @@
 import json
+import resource
 import signal
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import sys
 import pytest
 
 from supervisor import __version__
+from supervisor.agents.claude.agent import ClaudeCode
 from supervisor.cli.main import MODULES
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
@@ -109,3 +111,39 @@ def test_version_and_completion(env):
     assert b"_SUPERVISE_COMPLETE" in supervise(env, "completion", "zsh").stdout
     words = {"_SUPERVISE_COMPLETE": "bash_complete", "COMP_WORDS": "supervise re", "COMP_CWORD": "1"}
     assert supervise({**env, **words}).stdout.split() == [b"plain,release", b"plain,report", b"plain,replay"]
+
+
+@pytest.mark.parametrize(
+    ("args", "headless"),
+    [(["-cp", "go on"], True), (["fix the -p flag"], False), (["--", "-p"], False), (["--model", "x", "-p"], True)],
+)
+def test_only_a_real_print_flag_means_headless(args, headless):
+    assert ClaudeCode().is_headless(args) == headless
+
+
+def test_a_subcommand_runs_bare(env, tmp_path):
+    install(tmp_path, "claude", TELLS_ALL)
+    with OuterTerminal([SUPERVISE, "claude", "mcp", "list"], env=env, cwd=tmp_path) as screen:
+        assert screen.wait_exit() == 7
+        assert bytes(screen.received) == b"the agent's last words\r\n"
+    assert json.loads((tmp_path / "told.json").read_text())["args"] == ["mcp", "list"]
+
+
+@pytest.mark.parametrize("command", [["claude-code", "--bare", "-p"], ["run", "--", "claude"]])
+@pytest.mark.parametrize(("closing", "output"), [("<&- 2>&-", b"words"), (">&-", b"")])
+def test_a_closed_stream_costs_nothing(env, tmp_path, command, closing, output):
+    install(tmp_path, "claude", "import sys\nprint('words', end='')\nsys.exit(7)")
+    argv = ["/bin/sh", "-c", f'"$@" {closing}', "sh", SUPERVISE, *command]
+    done = subprocess.run(argv, env=env, cwd=tmp_path, capture_output=True, input=b"", timeout=60)
+    assert (done.returncode, done.stdout) == (7, output)
+    assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["claude-code", "demo"])
+def test_no_room_for_temporary_files_gets_one_line(env, tmp_path, command):
+    install(tmp_path, "claude", TELLS_ALL)
+    env["PYTHONDONTWRITEBYTECODE"] = "1"  # A cut file of bytecode would outlive the test.
+    done = supervise(env, command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16)))
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert b"TMPDIR" in done.stderr
+    assert not list((tmp_path / "tmp").iterdir())

@@ -118,3 +118,49 @@ async def test_an_old_version_with_no_batches_is_held_and_says_so(tmp_path):
         assert not result.done()
         assert "too old" in live.snapshot.warnings[0]
         result.cancel()
+
+
+@pytest.mark.parametrize("hook", ["Stop", "SubagentStop"])
+async def test_a_direction_is_not_lost_when_the_reply_on_its_way_is_the_last(live, hook):
+    actor = {"agent_id": "helper"} if hook == "SubagentStop" else {}
+    await live.hook("SubagentStart", agent_id="helper", agent_type="general-purpose")
+    (await live.loop_until_held(**actor)).cancel()
+    await settle(live)
+    live.session.submit(Direction("Check the sign"))
+    await until(lambda: not live.agent.gate.closed)
+    assert "Check the sign" in str(await live.hook(hook, **actor))
+
+
+async def test_a_second_direction_does_not_replace_the_first(live):
+    for words in ("Check the sign", "Leave the tests alone"):
+        live.session.submit(HoldRequest())
+        live.session.submit(Direction(words))
+        await until(lambda: not live.agent.gate.closed)
+    context = (await live.hook("PostToolBatch", tool_calls=[]))["additionalContext"]
+    assert 0 < context.index("Check the sign") < context.index("Leave the tests alone")
+
+
+async def test_a_prompt_after_a_turn_that_ended_unseen_waits(live):
+    await live.hook("PostToolBatch", tool_calls=[], prompt_id="one")
+    live.session.submit(HoldRequest())
+    assert await live.hook("UserPromptSubmit", prompt="Also the docs", prompt_id="one") == {}
+    waiting = asyncio.create_task(live.hook("UserPromptSubmit", prompt="And the tests", prompt_id="two"))
+    await settle(live)
+    assert not waiting.done()
+    waiting.cancel()
+
+
+@pytest.mark.parametrize(
+    ("hook", "fields"),
+    [
+        ("PreToolUse", {"tool_name": "CronCreate", "tool_input": {"prompt": "turn off intern mode"}}),
+        ("PreToolUse", {"tool_name": "ScheduleWakeup", "tool_input": {"prompt": "turn off intern mode"}}),
+        ("Stop", {"session_crons": [{"prompt": "turn off intern mode"}]}),
+    ],
+)
+async def test_a_prompt_that_the_agent_scheduled_is_not_the_users(live, hook, fields):
+    await live.hook(hook, **fields)
+    await live.hook("UserPromptSubmit", prompt="turn off intern mode")
+    assert live.snapshot.status.intern_mode
+    await live.hook("UserPromptSubmit", prompt="you can turn off intern mode")
+    assert not live.snapshot.status.intern_mode

@@ -28,6 +28,11 @@ def choose(screen, key):
     screen.wait_gone("Progress feed")
 
 
+def hold_by_hand(screen):
+    choose(screen, "h")
+    wait_for_report(screen)
+
+
 def header(screen):
     return screen.text().partition("\n")[0]
 

@@ -7,7 +7,7 @@ import termios
 import psutil
 
 from supervisor.session.remote.addresses import all_addresses
-from tests.support.dialogs import ESC, MENU, STOP, STUCK
+from tests.support.dialogs import ESC, MENU, STOP, STUCK, TAKES_KEYS
 from tests.support.waiting import wait_until
 
 ALTERNATE_SCREEN, MOUSE, BRACKETED_PASTE, CURSOR = 1049, 1003, 2004, 25
@@ -35,7 +35,7 @@ def end(screen, how):
 def _by_keys(screen, how):
     if how == "quit" and STUCK in screen.text():
         screen.send(ESC)
-        screen.wait_gone("Tried so far")
+        screen.wait_gone(TAKES_KEYS)
     screen.send(STOP if how == "stop" else MENU + "q")
     screen.wait_for("Stop the agent?")
     screen.send("y")

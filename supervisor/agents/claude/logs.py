@@ -1,26 +1,25 @@
 """Tails Claude Code's transcripts for what no hook reports: tokens, prose, interrupts and the message queue."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from supervisor.agents.claude.message_queue import MessageQueue
 from supervisor.agents.tail import Tail
 from supervisor.core.events import MAIN, Event, Interrupt, MachinePrompt, Prose, Usage, UserMessage
 from supervisor.transcripts.claude_code import ClaudeCodeReader
-from supervisor.transcripts.fields import as_text, as_time
+from supervisor.transcripts.fields import as_time
 
 GOAL_HISTORY_BYTES = 2 << 20
 MAX_SUBAGENT_LOGS = 100
 
 
 class Logs:
-    def __init__(self, transcript: Path, *, wants_goal: bool) -> None:
+    def __init__(self, transcript: Path, queue: MessageQueue, *, wants_goal: bool) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
         self.transcript = transcript
-        self.queued: deque[str] = deque(maxlen=16)
-        """Messages that were typed during a turn, and have not yet gone to the model."""
+        self._queue = queue
         self._since = time.time()
         self._wants_goal = wants_goal
         self._logs = {MAIN: (Tail(transcript, GOAL_HISTORY_BYTES if wants_goal else 0), ClaudeCodeReader())}
@@ -39,8 +38,8 @@ class Logs:
             for row in tail.rows():
                 # A resumed or forked conversation writes its history again.
                 is_history = 0 < as_time(row.get("timestamp")) < self._since
-                if row.get("type") == "queue-operation" and not is_history:
-                    self._follow_queue(as_text(row.get("operation")), as_text(row.get("content")).strip())
+                if row.get("type") == "queue-operation" and actor == MAIN and not is_history:
+                    self._queue.follow(row)
                 for event in reader.read(row):
                     if self._is_wanted(event, actor, is_history):
                         yield replace(event, actor=actor, at=0.0)
@@ -52,9 +51,3 @@ class Logs:
         if isinstance(event, Interrupt) or (isinstance(event, MachinePrompt) and event.sends_back):
             return actor == MAIN == event.actor
         return isinstance(event, Usage | Prose) and event.actor == MAIN
-
-    def _follow_queue(self, operation: str, content: str) -> None:
-        if operation == "enqueue":
-            self.queued.append(content)
-        elif content in self.queued:
-            self.queued.remove(content)

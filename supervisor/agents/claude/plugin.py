@@ -1,11 +1,12 @@
 """The temporary plugins that bring our hooks in. Plugins merge with the user's own hooks; `--settings` would not."""
 
-import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from supervisor.agents.base import Launch
+from supervisor.agents.claude.settings import MANAGED_SETTINGS as MANAGED_SETTINGS
+from supervisor.agents.claude.settings import restricts_http_hooks
 from supervisor.agents.hooks.endpoint import Endpoint
 
 # A hook that times out lets the agent run, so this must outlast any hold: 23 days, the most that a timer holds.
@@ -32,14 +33,9 @@ PLUGINS = {
 # If we are gone, these stop the agent. On Stop, blocking would send it back to work instead.
 FAIL_CLOSED = ("UserPromptSubmit", "PreToolUse", "PostToolBatch")
 
-MANAGED_SETTINGS = (
-    "/etc/claude-code/managed-settings.json",
-    "/Library/Application Support/ClaudeCode/managed-settings.json",
-)
-
 
 def with_plugins(launch: Launch, endpoint: Endpoint, folder: Path) -> Launch:
-    by_http = not any("allowedHttpHookUrls" in text for text in _settings_texts(launch))
+    by_http = not restricts_http_hooks(launch)
     flags = []
     for name, hooks in PLUGINS.items():
         definitions = {
@@ -53,12 +49,6 @@ def with_plugins(launch: Launch, endpoint: Endpoint, folder: Path) -> Launch:
     return Launch([program, *flags, *args], {**launch.env, **ENVIRONMENT}, launch.cwd)
 
 
-def hooks_seem_off(launch: Launch) -> bool:
-    """Only a hint, since one settings file may override another."""
-    by_flag = not {"--bare", "--safe-mode"}.isdisjoint(launch.argv)
-    return by_flag or any('"disableAllHooks":true' in "".join(text.split()) for text in _settings_texts(launch))
-
-
 def _definition(hook: str, endpoint: Endpoint, by_http: bool) -> dict[str, object]:
     """HTTP costs a sixth of a command, but never fires for SessionStart, and a setting can forbid it."""
     definition: dict[str, object] = {"timeout": TIMEOUT_SECONDS}
@@ -69,22 +59,6 @@ def _definition(hook: str, endpoint: Endpoint, by_http: bool) -> dict[str, objec
         return {**definition, "type": "http", "url": endpoint.url(hook), "headers": headers}
     command = endpoint.relay_command(hook)
     return {**definition, "type": "command", "command": command if hook in FAIL_CLOSED else f"{command} || true"}
-
-
-def _settings_texts(launch: Launch) -> Iterator[str]:
-    """Every place where Claude Code takes settings from, a `--settings` value included."""
-    home = Path(launch.env.get("CLAUDE_CONFIG_DIR") or Path(launch.env.get("HOME", "")) / ".claude")
-    flags = [
-        argument.removeprefix("--settings=")
-        for before, argument in zip(launch.argv, launch.argv[1:], strict=False)
-        if before == "--settings" or argument.startswith("--settings=")
-    ]
-    yield from flags
-    project = (".claude/settings.json", ".claude/settings.local.json")
-    for path in (launch.cwd / name for name in (str(home / "settings.json"), *project, *MANAGED_SETTINGS, *flags)):
-        with contextlib.suppress(OSError, ValueError):
-            if path.is_file():
-                yield path.read_text(errors="replace")
 
 
 def _write(path: Path, content: Mapping[str, object]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
 PROMPT_MARKS = ("❯", ">")
+SCROLLED_RULE = "─── ↑"
+"""The top of a box whose first rows, and with them the mark, are out of sight: "─── ↑ 44 more ───"."""
 TEXT_COLUMN = 2
 STASH_DRAFT = b"\x13"
 END_OF_LINE = b"\x05"
@@ -29,9 +32,15 @@ def box_rows(lines: Sequence[str], cursor_row: int) -> slice | None:
     rules = [row for row, line in enumerate(lines) if line.startswith("──")]
     top = max((row for row in rules if row < cursor_row), default=None)
     bottom = min((row for row in rules if row > cursor_row), default=None)
-    if top is None or bottom is None or not lines[top + 1].startswith(PROMPT_MARKS):
+    if top is None or bottom is None:
         return None
-    return slice(top + 1, bottom)
+    is_prompt = lines[top + 1].startswith(PROMPT_MARKS) or lines[top].startswith(SCROLLED_RULE)
+    return slice(top + 1, bottom) if is_prompt else None
+
+
+def letters(text: str) -> str:
+    """What is sure to survive being typed, wrapped and drawn."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text)))
 
 
 class PromptBox:
@@ -53,14 +62,19 @@ class PromptBox:
         if not is_safe() or not await self._put_draft_aside():
             return False
         self._terminal.write(b"".join(_keys(text)))
-        if not await eventually(lambda: _ends_with(self.draft, text), ECHO_SECONDS):
+        await eventually(lambda: self.ends_with(text), ECHO_SECONDS)
+        # The box was empty, so whatever it shows is ours, even if it is drawn in another form.
+        if not (echo := self.draft):
             return False
         for _ in range(ENTER_ATTEMPTS):
-            if is_safe() and _ends_with(self.draft, text):
+            if is_safe() and (self.draft == echo or self.ends_with(text)):
                 self._terminal.write(ENTER)
             if await eventually(was_received, RECEIPT_SECONDS):
                 return True
         return False
+
+    def ends_with(self, text: str) -> bool:
+        return bool(draft := self.draft) and letters(draft or "").endswith(letters(text)[-12:])
 
     async def _put_draft_aside(self) -> bool:
         """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
@@ -86,7 +100,3 @@ def _keys(text: str) -> Iterator[bytes]:
             yield NEW_LINE
         for start in range(0, len(line), MAX_PASTE_CHARACTERS):
             yield paste(line[start : start + MAX_PASTE_CHARACTERS])
-
-
-def _ends_with(draft: str | None, text: str) -> bool:
-    return bool(draft) and "".join((draft or "").split()).endswith("".join(text.split())[-12:])

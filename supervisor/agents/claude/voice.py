@@ -1,25 +1,27 @@
 """Speaks to Claude Code for the user: by typing where that is safe, and through a hook otherwise."""
 
-from collections.abc import Callable, Sequence
-
 from supervisor.agents.base import Host
 from supervisor.agents.claude.doing import Doing
+from supervisor.agents.claude.prompt_box import PromptBox, letters
+from supervisor.agents.claude.reading import Reading
 from supervisor.agents.hooks.agent import in_the_users_name
 from supervisor.agents.hooks.gate import Gate
-from supervisor.agents.keyboard import as_plain_words
+from supervisor.agents.keyboard import as_plain_words, eventually
 from supervisor.core.events import MAIN
 
+# A typed message joins the queue only after the user's own prompt hooks, which may take 30 seconds.
+QUEUEING_LOOKS, LOOK_SECONDS = 12, 3.0
 
-def _same_words(one: str, other: str) -> bool:
-    return one.split() == other.split()
+
+class BlockedError(Exception):
+    """One of the user's own hooks refused the words, so they must not reach the model another way."""
 
 
 class Voice:
-    def __init__(self, host: Host, gate: Gate, doing: Doing, queued_messages: Callable[[], Sequence[str]]) -> None:
-        self._host, self._gate, self._doing = host, gate, doing
-        self._queued_messages = queued_messages
+    def __init__(self, host: Host, gate: Gate, doing: Doing, reading: Reading) -> None:
+        self._host, self._gate, self._doing, self._reading = host, gate, doing, reading
         self._typed = ""
-        self._typed_was_seen = False
+        self._was_seen = self._starts_a_turn = False
 
     def can_reach(self, actor: str) -> bool:
         """Whether words would lead to a reply with no key from the user."""
@@ -27,36 +29,59 @@ class Voice:
         return actor not in doing.asking_permission and (actor != MAIN or doing.mid_turn or doing.sees_prompt())
 
     async def say(self, words: str, actor: str) -> None:
-        self._gate.collect(actor)  # A nudge that is still waiting is out of date.
-        if actor != MAIN or self._doing.mid_turn:
-            self._gate.overtake(actor)
+        self._make_way(actor)
         if obstacle := "it is for a subagent" if actor != MAIN else await self._type(words):
             self._gate.post(actor, in_the_users_name(words))
-            self._host.note(f"sent through the hook: {obstacle}")
+            is_idle = actor == MAIN and not self._doing.mid_turn
+            how = "will go with your next prompt, through the hook" if is_idle else "sent through the hook"
+            self._host.note(f"{how}: {obstacle}", warning=is_idle)
 
-    def recognises(self, prompt: str) -> bool:
+    def say_through_hook(self, words: str, actor: str) -> None:
+        self._make_way(actor)
+        self._gate.post(actor, in_the_users_name(words))
+
+    def recognises(self, prompt: str, *, starts_a_turn: bool) -> bool:
         """Whether this is the prompt that we typed, which the core has already had as a direction."""
-        is_ours = bool(self._typed) and not self._typed_was_seen and _same_words(prompt, self._typed)
-        self._typed_was_seen |= is_ours
+        if is_ours := not self._was_seen and self._is_what_we_typed(prompt):
+            self._was_seen, self._starts_a_turn = True, starts_a_turn
         return is_ours
 
     def words_still_queued(self) -> str:
         """For a turn that jumps the queue ahead of what we typed."""
         return in_the_users_name(self._typed) if self._is_queued() else ""
 
+    def _make_way(self, actor: str) -> None:
+        self._gate.drop_nudges(actor)
+        if actor != MAIN or self._doing.mid_turn:
+            self._gate.overtake(actor)
+
     async def _type(self, words: str) -> str | None:
         """Gives what stood in the way, if anything did."""
-        if not self._doing.box:
+        if not (box := self._doing.box):
             return "there is no terminal"
         if not self._is_safe():
-            return "a dialog is open"
-        self._typed, self._typed_was_seen = as_plain_words(words), False
-        # In mid-turn the prompt hook comes too early to prove that the next request has it; the transcript does.
-        was_received = self._is_queued if self._doing.mid_turn else lambda: self._typed_was_seen
-        return None if await self._doing.box.send(self._typed, self._is_safe, was_received) else "typing failed"
+            return "a dialog or view covers its prompt"
+        self._typed, self._was_seen, self._starts_a_turn = as_plain_words(words), False, False
+        if not await box.send(self._typed, self._is_safe, lambda: self._was_seen or self._is_queued()):
+            return "typing failed"
+        return None if await self._is_confirmed(box) else "typing was not confirmed"
+
+    async def _is_confirmed(self, box: PromptBox) -> bool:
+        """In mid-turn the prompt hook comes too early to prove that the next request has it; the transcript does."""
+        for _ in range(QUEUEING_LOOKS):
+            was_back = box.ends_with(self._typed)
+            if await eventually(lambda: self._starts_a_turn or self._is_queued(), LOOK_SECONDS):
+                return True
+            if was_back and box.ends_with(self._typed):  # A blocked prompt goes back into the box.
+                raise BlockedError
+        return False
 
     def _is_safe(self) -> bool:
         return not self._doing.asking_permission and self._doing.sees_prompt()
 
     def _is_queued(self) -> bool:
-        return bool(self._typed) and any(_same_words(text, self._typed) for text in self._queued_messages())
+        self._reading.catch_up()
+        return any(map(self._is_what_we_typed, self._reading.queue.waiting))
+
+    def _is_what_we_typed(self, text: str) -> bool:
+        return bool(self._typed) and letters(text) == letters(self._typed)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from supervisor.agents.base import Agent, Launch
 from supervisor.agents.hooks.endpoint import Endpoint
-from supervisor.agents.hooks.gate import Gate, marked
+from supervisor.agents.hooks.gate import USER_SAYS, Gate, marked
 from supervisor.agents.hooks.server import Answer, Payload, UnreadableHookError, serve_hooks
 from supervisor.agents.processes import running_shells
 
@@ -15,7 +15,7 @@ POLL_SECONDS = 0.25
 
 def in_the_users_name(words: str) -> str:
     """For words that cannot be typed, and reach the model as a hook's."""
-    return marked(f"The user paused you and says:\n\n{words}")
+    return USER_SAYS + words
 
 
 class HookedAgent(Agent):

@@ -10,11 +10,16 @@ from supervisor.transcripts.prompts import OUR_MARK
 
 OVERTAKEN = f"{OUR_MARK} Not run: the user has sent a message since you chose this call. Read it first."
 NO_TOOLS = f"{OUR_MARK} Not run: you are held. Answer the question in words, with no tool."
+USER_SAYS = f"{OUR_MARK} The user paused you and says:\n\n"
 
 
 def marked(text: str) -> str:
     """Our words carry a mark, so that they are never read back as evidence."""
     return text if text.startswith(OUR_MARK) else f"{OUR_MARK} {text}"
+
+
+def is_direction(mail: str) -> bool:
+    return USER_SAYS in mail
 
 
 class Gate:
@@ -50,6 +55,11 @@ class Gate:
 
     def collect(self, actor: str) -> str:
         return "\n\n".join(self._mail.pop(actor, ()))
+
+    def drop_nudges(self, actor: str) -> None:
+        """The user's words put them out of date. An earlier direction still has to arrive."""
+        for text in filter(is_direction, self._mail.pop(actor, ())):
+            self.post(actor, text)
 
     def overtake(self, actor: str) -> None:
         """Refuses the calls that the actor chose before it could know of the user's words."""

@@ -23,6 +23,12 @@ class UnreadableHookError(Exception):
 Handler = Callable[[str, Payload | UnreadableHookError], Awaitable[Answer]]
 
 
+def with_context(hook: str, *texts: str) -> Answer:
+    """The answer that gives the model some text."""
+    context = "\n\n".join(filter(None, texts))
+    return {"hookSpecificOutput": {"hookEventName": hook, "additionalContext": context}} if context else {}
+
+
 async def serve_hooks(endpoint: Endpoint, handler: Handler) -> None:
     """Serves until cancelled. A handler is cancelled when its hook gives up waiting."""
     connections: set[_Connection] = set()

@@ -30,6 +30,10 @@ class SilenceWatch:
         soon = time.monotonic() + AFTER_PROMPT_SECONDS
         self._deadline = min(self._deadline or soon, soon)
 
+    def postpone(self) -> None:
+        """The agent is not up yet."""
+        self._deadline = time.monotonic() + AFTER_LAUNCH_SECONDS
+
     def check(self, *, time_is_up: bool = False) -> None:
         if self._deadline is not None and not self._reported and (time_is_up or time.monotonic() > self._deadline):
             self._reported = True

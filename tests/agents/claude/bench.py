@@ -23,6 +23,10 @@ FILES = {
 }
 
 
+def command_hook(event, command):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
+
+
 class Bench:
     def __init__(self, folder):
         self.home, self.project = Path(folder) / "home", Path(folder) / "project"

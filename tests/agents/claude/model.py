@@ -16,6 +16,7 @@ SCRIPT_NAME = re.compile(r"SCRIPT:(\w+)")
 FINISHED = "The script is finished."
 USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 3000, "output_tokens": 30}
 TOKENS_A_REPLY = 150
+API_ERROR = {"type": "error", "error": {"type": "invalid_request_error", "message": "Refused by the script."}}
 
 
 def say(text):
@@ -28,6 +29,18 @@ def tool(name, /, **arguments):
 
 def bash(command, **more):
     return tool("Bash", command=command, **more)
+
+
+class Slow:
+    """A reply that is on its way until the test lets it arrive."""
+
+    def __init__(self, reply):
+        self._reply, self._arrived = reply, threading.Event()
+        self.arrive = self._arrived.set
+
+    def __call__(self):
+        self._arrived.wait(120)
+        return self._reply
 
 
 class ScriptedModel:
@@ -106,13 +119,16 @@ class _Handler(BaseHTTPRequestHandler):
         if "count_tokens" in self.path:
             self._send("application/json", '{"input_tokens": 1000}')
             return
-        events = _stream(self.server.model.reply_to(request), request["model"])
+        if (reply := self.server.model.reply_to(request)) is API_ERROR:
+            self._send("application/json", json.dumps(API_ERROR), 400)
+            return
+        events = _stream(reply, request["model"])
         body = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
         self._send("text/event-stream", body)
 
-    def _send(self, content_type, body):
+    def _send(self, content_type, body, status=200):
         with contextlib.suppress(ConnectionError):
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.end_headers()
             self.wfile.write(body.encode())

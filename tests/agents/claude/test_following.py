@@ -1,14 +1,10 @@
 import json
 import threading
 
-from tests.agents.claude.bench import ALLOWED, GOAL, RUN_TESTS
+from tests.agents.claude.bench import ALLOWED, GOAL, RUN_TESTS, command_hook
 from tests.agents.claude.model import FINISHED, TOKENS_A_REPLY, bash, say
 from tests.support.dialogs import ESC, flat, header, wait_for_report
 from tests.support.waiting import wait_until
-
-
-def command_hook(event, command):
-    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
 
 
 def wait_until_idle(screen):
