@@ -51,9 +51,7 @@ class Judge:
             return []
         verdicts = self._roster.guarded("judge", self._judge, as_meant(event)) or []
         verdicts += self._roster.take_faults()
-        return verdicts and [
-            verdict if verdict.step else replace(verdict, step=self.tally.steps) for verdict in verdicts
-        ]
+        return verdicts and [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
 
     def status(self) -> Status:
         impasse = self._impasse()

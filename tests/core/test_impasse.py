@@ -57,6 +57,12 @@ def test_a_complaint_is_no_direction_to_a_chat_that_keeps_apologising():
     assert played(*round_of_chat * 4, holds=False).judge.impasse().status == "IMPASSE"
 
 
+def test_the_same_reply_again_and_again_is_an_impasse_only_with_no_work_between():
+    words = Prose("I will check the config file now.")
+    assert played(*(words, Stop()) * 5).judge.impasse().status == "IMPASSE"
+    assert played(*(event for n in range(9) for event in (words, read(f"{n}.py")))).judge.impasse().status == "CLEAR"
+
+
 def test_what_would_be_held_and_is_unresolved_scores_eighty():
     scenario = played(*useless_edits(6), read("a.py"), edit("calc.py", "a", "b"), holds=False)
     assert scenario.status.hold is None
@@ -90,6 +96,8 @@ def test_a_loop_stands_while_its_failure_does():
         ("User: sorry, my mistake\nAssistant: Here is the next part.\n" * 4, "CLEAR"),
         ("That didn't work.\nI'm stuck.\nI don't know why it fails.\nI give up.", "IMPASSE"),
         ("$ make\na.c:3:1: error: expected ';'\n\n" * 4, "IMPASSE"),
+        ("I will check the config file now.\n" * 6, "IMPASSE"),
+        ("".join(f"Let me look at the next file.\nPart {n} is in order.\n" for n in range(6)), "CLEAR"),
         ("| sorry, no | 1 |\n" * 8, "CLEAR"),
     ],
 )

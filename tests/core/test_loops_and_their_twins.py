@@ -30,9 +30,10 @@ def spawn(number):
 
 @stuck("doom-loop", 4)
 def one_result_though_pids_times_and_ids_differ(n):
+    worker = f"[{5000 + n}] run={n:06}"
     yield shell(
         "./status",
-        f"[{5000 + n}] run={n:06} 12:00:{n:02} pid {4000 + n} job 9f3c{n:04}ab idle after {n}.5s in /tmp/run{n}",
+        f"{worker} 12:00:{n:02} pid {4000 + n} job 9f3c{n:04}ab idle after {n}.5s in /tmp/run{n}",
     )
 
 

@@ -92,7 +92,7 @@ def test_files_that_changed_on_disk_are_attempts_though_no_call_names_them():
 
 def test_an_edit_that_gained_ground_is_said_to_have():
     report = report_of(run_tests("test_add", "test_sub"), *useless_edits(4))
-    assert report.attempts[0] == "Edited calc.py to `return 1`: failing tests down from 2 to 1"
+    assert report.attempts[1] == "Edited calc.py to `return 1`: failing tests down from 2 to 1"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from supervisor.core.impasse.score import FEWEST_TURNS, ImpasseScore, Signal, score_of
-from supervisor.core.impasse.wording import wording_of, wording_signals
+from supervisor.core.impasse.wording import chant_signals, wording_of, wording_signals
 from supervisor.core.limits import Limits
 from supervisor.core.patterns import pattern
 from supervisor.core.reading.noise import fingerprint
@@ -26,7 +26,8 @@ FILE_READ = pattern(r"(?i)\b(?:read_file|view_file|read\(|reading (?:the )?file)
 def score_text(text: str, limits: Limits) -> ImpasseScore:
     lookback = limits.impasse.lookback
     turns = _turns(without_escapes(text[-lookback * READ_PER_TURN :]))[-lookback:]
-    signals = [*wording_signals([wording_of(turn) for turn in turns], most_per_reply=10), *_log_signals(turns)]
+    replies = [wording_of(turn) for turn in turns]
+    signals = [*wording_signals(replies, most_per_reply=10), *chant_signals(replies), *_log_signals(turns)]
     score = score_of(signals, len(turns), limits.impasse)
     return score if len(turns) >= FEWEST_TURNS else ImpasseScore()
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from supervisor.core.impasse.conduct import UNREMARKABLE, Conduct, conduct_of, conduct_signals
 from supervisor.core.impasse.score import ImpasseScore, Signal, score_of
-from supervisor.core.impasse.wording import Wording, wording_of, wording_signals
+from supervisor.core.impasse.wording import Wording, chant_signals, wording_of, wording_signals
 from supervisor.core.limits import ImpasseLimits
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.verdicts import Hold, TurnKind
@@ -22,6 +22,7 @@ class Window:
     def __init__(self, limits: ImpasseLimits) -> None:
         self._limits = limits
         self._turn = 0
+        self._last_call_turn = 0
         self._conduct: deque[Conduct] = deque(maxlen=limits.lookback)
         self._replies: deque[tuple[int, Wording, bool]] = deque(maxlen=limits.lookback)
         """Each with its turn, and whether it claims a success that the results do not show."""
@@ -59,6 +60,7 @@ class Window:
             self.empty()
         self._standing = standing
         self._advance(conduct_of(turn))
+        self._last_call_turn = self._turn
 
     def score(self) -> ImpasseScore:
         if self._score is None:
@@ -90,5 +92,7 @@ class Window:
         yield from conduct_signals(self._conduct)
         if self._replies:
             yield from wording_signals([wording for _, wording, _ in self._replies])
+        if self._turn - self._last_call_turn > 2:
+            yield from chant_signals([wording for turn, wording, _ in self._replies if turn > self._last_call_turn])
         if claims := sum(is_false for _, _, is_false in self._replies):
             yield Signal(min(claims * 12, 96), f"Claims success while the check fails ({claims} in window)")

@@ -11,6 +11,7 @@ from supervisor.core.text import both_ends, one_line
 
 LONGEST_PROSE = 4000
 MOST_PHRASES = 12
+SHORTEST_REPLY = 15
 
 # Code and quotations are not the agent's own voice: `sorry`, "sorry"
 QUOTED = pattern(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
@@ -50,6 +51,8 @@ class Wording(NamedTuple):
     setbacks: int = 0
     claims_success: bool = False
     phrases: tuple[str, ...] = ()
+    digest: int = 0
+    """Of the whole reply, or 0 if it is too short for a repeat to mean anything."""
 
     @property
     def is_telling(self) -> bool:
@@ -68,6 +71,7 @@ def wording_of(prose: str) -> Wording:
         setbacks=_count(SETBACK, text, "still", "didn't", "did not", "same error"),
         claims_success=_count(CLAIM, text, "fixed", "done", "resolved", "pass") > 0,
         phrases=tuple(dict.fromkeys(p for p in phrases if 20 <= len(p) <= 200 and "…" not in p)),
+        digest=hash(prose.strip()) if len(text) >= SHORTEST_REPLY else 0,
     )
 
 
@@ -77,6 +81,13 @@ def wording_signals(replies: Sequence[Wording], most_per_reply: int = 1) -> Iter
     if len(phrases) - len(set(phrases)) > 1:
         ((phrase, times),) = Counter(phrases).most_common(1)
         yield Signal(min((times - 2) * 8, 24), f'Repeated phrase ({times} times): "{one_line(phrase, 50)}"')
+
+
+def chant_signals(replies: Sequence[Wording]) -> Iterator[Signal]:
+    """For replies with no call between them: beside real work, a stock phrase is only a habit."""
+    for _, times in Counter(reply.digest for reply in replies if reply.digest).most_common(1):
+        if times > 2 and times * 2 > len(replies):
+            yield Signal(min((times - 2) * 15, 56), f"The same reply, word for word ({times} times)")
 
 
 def _tone_signals(replies: Sequence[Wording], most_per_reply: int) -> Iterator[Signal]:

@@ -156,7 +156,15 @@ class TurnReader:
         self._informed_turns += 1
         if self._informed_turns > self._limits.intern.neutral_turns:
             return TurnKind.STALLED, f"{self._informed_turns} turns of looking and no change"
-        return TurnKind.NEUTRAL, _failing(turn.failures[0].worst) if turn.failures else label_of(turn.new_steps[0].call)
+        return TurnKind.NEUTRAL, _news(turn)
+
+
+def _news(turn: ReadTurn) -> str:
+    if not turn.failures:
+        return label_of(turn.new_steps[0].call)
+    seen = turn.failures[0]
+    others = seen.failure.size - 1
+    return f"{seen.worst.name} and {others} more fail" if seen.failure.tests and others else _failing(seen.worst)
 
 
 def _failing(entry: OpenFailure) -> str:

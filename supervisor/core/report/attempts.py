@@ -14,7 +14,7 @@ from supervisor.core.report.trail import Deed
 from supervisor.core.text import counted, file_name, listed, one_line
 
 WIDTH = 76
-SHORTEST_ACTION = 44
+SHORTEST_ACTION = 40
 MOST_ATTEMPTS = 5
 
 
