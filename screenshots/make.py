@@ -9,7 +9,7 @@ from pathlib import Path
 from screenshots.picture import DARK, LIGHT, Palette, picture
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 
-WIDE, NARROW = (134, 42), (80, 24)
+WIDE, NARROW = (140, 42), (80, 24)
 REPORT_IS_READY = "Enter sends"
 STILL_SECONDS = 0.25
 

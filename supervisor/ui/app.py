@@ -17,7 +17,7 @@ from supervisor.ui.main_screen import MainScreen
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pacing import Pacer
 from supervisor.ui.pane import Pane
-from supervisor.ui.pane.textual_private import QuietApp
+from supervisor.ui.pane.textual_private import QuietApp, deliver_resize
 from supervisor.ui.replay import ReplayView
 from supervisor.ui.replay_stage import ReplayStage
 from supervisor.ui.styling import apply_theme
@@ -81,6 +81,7 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         if isinstance(event, events.Resize):
             # Not in on_resize, which runs before `size` has changed.
             self._redraw()
+            deliver_resize(self)
 
     def on_pane_hotkey_pressed(self) -> None:
         self._took_key(self.context.keymap.key("menu"))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -134,6 +135,13 @@ async def test_markup_and_controls_show_as_text_in_every_panel_and_dialog():
         session.hold(replace(QUESTION, library=library), step=10)
         await shown(6)
         assert session.degraded == []
+
+
+async def test_a_resize_lands_though_textuals_timer_for_it_is_skipped():
+    async with showing(SetSession()) as viewer:
+        viewer.app.set_timer = partial(viewer.app.set_timer, pause=True)
+        await viewer.pilot.resize_terminal(90, 20)
+        await viewer.until(lambda: viewer.app.main.size == (90, 20))
 
 
 async def test_every_dialog_opens_in_a_tiny_window():

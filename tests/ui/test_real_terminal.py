@@ -3,6 +3,7 @@
 import re
 import signal
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,8 @@ class Session(SetSession):
     def subscribe(self, changed):
         super().subscribe(changed)
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, active_app.get().call_later, lambda: 1 / 0)
+        terminal.on_output(lambda _: 1 / 0)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, terminal.feed, b".")
 
     def degrade(self, part, error):
         self.set(warnings=(f"{part}: {error}",))
@@ -73,6 +76,16 @@ def echo(start):
     terminal = start("run", "--", sys.executable, "-c", ECHO)
     terminal.wait_for("listening")
     return terminal
+
+
+@contextmanager
+def watcher(folder):
+    env = scratch_environment(folder, PYTHONPATH=str(Path(__file__).parents[2]))
+    with OuterTerminal([sys.executable, "-c", WATCHER], env=env, cwd=folder) as terminal:
+        terminal.wait_for("the agent's output")
+        terminal.send("x")
+        terminal.wait_for("You are watching")
+        yield terminal
 
 
 def click(terminal, text):
@@ -150,11 +163,7 @@ def test_the_program_is_resized_once_for_each_new_window_and_never_by_a_hold(sta
 
 
 def test_a_watcher_sees_the_pane_survives_a_crash_of_the_screen_and_leaves_with_q(tmp_path):
-    env = scratch_environment(tmp_path, PYTHONPATH=str(Path(__file__).parents[2]))
-    with OuterTerminal([sys.executable, "-c", WATCHER], env=env, cwd=tmp_path) as terminal:
-        terminal.wait_for("the agent's output")
-        terminal.send("x")
-        terminal.wait_for("You are watching")
+    with watcher(tmp_path) as terminal:
         terminal.child.kill(signal.SIGUSR1)
         terminal.wait_for("screen: division by zero")
         terminal.wait_for("the agent's output")
@@ -210,3 +219,10 @@ def test_no_color_draws_the_panels_and_the_report_without_colour(start):
     terminal.send(f"{MENU}h")
     terminal.wait_for(READY)
     assert not COLOUR.search(terminal.received)
+
+
+def test_an_error_while_the_pane_paints_is_reported_and_the_screen_stays(tmp_path):
+    with watcher(tmp_path) as terminal:
+        terminal.child.kill(signal.SIGUSR2)
+        terminal.wait_for("background work: division by zero")
+        assert terminal.received.count(b"\x1b[?1049h") == 1

@@ -230,3 +230,12 @@ async def test_a_report_that_cannot_be_drawn_can_still_be_answered():
         await viewer.sees(READY)
         await viewer.press("ctrl+g")
         await sent(session, viewer, KeepGoing())
+
+
+@pytest.mark.parametrize(("columns", "beside"), [(140, 0), (160, 13)])
+async def test_the_report_leaves_no_sliver_of_the_pane_beside_it(columns, beside):
+    session = SetSession()
+    async with showing(session, (columns, 40)) as viewer:
+        session.hold()
+        await viewer.sees("STUCK REPORT")
+        assert viewer.app.screen.frame.region.x == beside

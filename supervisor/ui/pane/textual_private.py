@@ -44,6 +44,11 @@ def driver_of(app: App[Any]) -> Driver | None:
     return app._driver
 
 
+def deliver_resize(app: App[Any]) -> None:
+    """Textual leaves this to an 8 ms timer, which is skipped if we are kept waiting, and then no resize ever lands."""
+    app._check_resize()
+
+
 class MouseParser:
     def __init__(self) -> None:
         self._parser = XTermParser()
