@@ -21,9 +21,11 @@ from supervisor.session.events import Conversation, End, Note, Output, SessionEv
 from supervisor.session.feed import Feed
 from supervisor.session.holding import Holding
 from supervisor.session.hung_calls import HungCalls
+from supervisor.session.jobs import Jobs
 from supervisor.session.plan import Plan
 from supervisor.session.problems import Problems
 from supervisor.session.project import Project
+from supervisor.session.stream import Stream
 from supervisor.session.view import Role, Snapshot, State
 from supervisor.workspace.places import state_folder
 
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 # Reading the project competes with the first paint, and nothing needs it before the first tool call.
 PROJECT_DELAY_SECONDS = 0.5
+ENDING, READING_THE_SCREEN = "ending the agent", "reading the screen"
 
 STATES = {
     Activity.STARTING: (State.WAITING, "starting"),
@@ -65,18 +68,18 @@ class Session:
         """Brings back the counters of a resumed conversation, and says whether it could."""
         self._judge = Judge(settings)
         self._feed = Feed(observing=settings.observe)
-        self._holding = Holding(plan.agent, self, self._changed)
         self._project = Project(cwd, settings, self)
         self._alerts = Alerts(self, settings, session_id=plan.id, agent=plan.agent.name, cwd=cwd)
         self._hung_calls = HungCalls(settings.alerts.hung_tool_seconds, self._last_sign_of_life, self._on_hung)
-        self._outputs: dict[str, Output] = {
+        outputs: dict[str, Output] = {
             "the feed": self._feed,
             "alerts": self._alerts,
             "the hung-tool watch": self._hung_calls,
             "the retry gate's state": self._project,
         }
-        self._subscribers: list[Callable[[], None]] = []
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._stream = Stream(outputs, self.degrade)
+        self._holding = Holding(plan.agent, self, self._stream.changed)
+        self._jobs = Jobs(self.degrade)
         self._fallback = fallback
         self._activity = Activity.STARTING
         self._unsupervised = False
@@ -86,16 +89,14 @@ class Session:
 
     async def supervise(self) -> int:
         """Runs until the agent is gone, and gives its exit status."""
-        self._start("following the agent", self.plan.agent.follow)
-        self._start("reading the project", self._open_project)
+        self._jobs.start("following the agent", self.plan.agent.follow)
+        self._jobs.start("reading the project", self._open_project)
         try:
             exit_status = await self._exited()
         finally:
             self._holding.cancel()
             self._holding.agent.let_end()
-            for task in self._tasks.values():
-                task.cancel()
-        await asyncio.wait(self._tasks.values())
+            await self._jobs.stop_all()
         self._ended_at = time.time()
         self.tell(End(exit_status))
         await self._alerts.finish()
@@ -103,7 +104,7 @@ class Session:
         return exit_status
 
     def add_output(self, name: str, output: Output) -> None:
-        self._outputs[name] = output
+        self._stream.outputs[name] = output
 
     def restore(self, events: Iterable[Event], earlier_turns: int = 0) -> None:
         """Has the core live through earlier events again, with no word to the agent or the outputs.
@@ -115,14 +116,14 @@ class Session:
             self._judge.feed(event)
         if hold := self._judge.status().hold:
             self._holding.begin(hold)
-        self._changed()
+        self._stream.changed()
 
     def impasse(self) -> ImpasseScore:
         return self._judge.impasse()
 
     def set_watchers(self, count: int) -> None:
         self._watchers = count
-        self._changed()
+        self._stream.changed()
 
     # For the UI.
 
@@ -148,19 +149,19 @@ class Session:
         )
 
     def subscribe(self, changed: Callable[[], None]) -> None:
-        self._subscribers.append(changed)
+        self._stream.subscribers.append(changed)
 
     def submit(self, command: Command) -> str | None:
-        if self._ended_at or "ending the agent" in self._tasks:
+        if self._ended_at or ENDING in self._jobs:
             return "The agent is ending."
         if isinstance(command, AskAgent) and not self._holding.agent.can_ask:
             return "This agent cannot be asked while it is held."
         return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, Rejection)), None)
 
     def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
-        if not self._ended_at and "ending the agent" not in self._tasks:
+        if not self._ended_at and ENDING not in self._jobs:
             self._holding.begin_for_good()
-            self._start("ending the agent", lambda: end_process(self.pid, first_signal, self._holding.agent.let_end))
+            self._jobs.start(ENDING, lambda: end_process(self.pid, first_signal, self._holding.agent.let_end))
 
     def degrade(self, part: str, error: BaseException | str) -> None:
         if line := self.problems.degrade(part, error):
@@ -189,17 +190,17 @@ class Session:
     def set_activity(self, activity: Activity) -> None:
         if activity is not self._activity:
             self._activity, self._attended_at = activity, time.time()
-            self._changed()
+            self._stream.changed()
 
     def set_unsupervised(self, reason: str | None) -> None:
         self._unsupervised = reason is not None
         self.warn("hooks", reason)
         self.note(f"Unsupervised: {reason}" if reason else "Hooks arrive now: supervised", warning=bool(reason))
-        if reason and self._fallback and "reading the screen" not in self._tasks:
+        if reason and self._fallback and READING_THE_SCREEN not in self._jobs:
             self._holding.hand_over(stand_in := self._fallback())
-            self._start("reading the screen", stand_in.follow)
-        elif not reason and (reading := self._tasks.pop("reading the screen", None)):
-            reading.cancel()
+            self._jobs.start(READING_THE_SCREEN, stand_in.follow)
+        elif not reason and READING_THE_SCREEN in self._jobs:
+            self._jobs.drop(READING_THE_SCREEN)
             self._holding.hand_over(self.plan.agent)
 
     def note(self, text: str, *, warning: bool = False) -> None:
@@ -207,11 +208,11 @@ class Session:
 
     def alert(self, what: str, body: str) -> None:
         self._alerts.announce("nudge", what, body)
-        self._changed()
+        self._stream.changed()
 
     def warn(self, part: str, text: str | None) -> None:
         self.problems.warn(part, text)
-        self._changed()
+        self._stream.changed()
 
     def _take(self, event: Event) -> Sequence[Verdict]:
         event = event if event.at else replace(event, at=time.time())
@@ -219,13 +220,7 @@ class Session:
         for verdict in verdicts:
             self._carry_out(verdict)
         self._feed.agent_takes_nudges = self._holding.agent.takes_nudges
-        for name, output in list(self._outputs.items()):
-            try:
-                output.record(event, verdicts)
-            except Exception as error:
-                self._outputs.pop(name, None)
-                self.degrade(name, error)
-        self._changed()
+        self._stream.record(event, verdicts)
         return [] if self.plan.settings.observe and isinstance(event, CallRequest) else verdicts
 
     def _judged(self, event: Event) -> list[Verdict]:
@@ -267,19 +262,6 @@ class Session:
         self._alerts.announce("hung", "may be hung", text)
         self.note(text, warning=True)
 
-    def _changed(self) -> None:
-        for changed in self._subscribers:
-            changed()
-
     async def _open_project(self) -> None:
         await asyncio.sleep(PROJECT_DELAY_SECONDS)
         await self._project.open()
-
-    def _start(self, part: str, work: Callable[[], Awaitable[None]]) -> None:
-        async def guarded() -> None:
-            try:
-                await work()
-            except Exception as error:
-                self.degrade(part, error)
-
-        self._tasks[part] = asyncio.create_task(guarded())

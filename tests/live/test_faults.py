@@ -132,6 +132,14 @@ async def test_a_broken_output_is_dropped(live):
     assert live.feed.count("broken on purpose") == 1
 
 
+async def test_a_broken_view_is_dropped_and_the_hold_stays(live):
+    live.session.subscribe(broken)
+    waiting = await live.loop_until_held()
+    assert live.snapshot.warnings == ("degraded: a view of the session",)
+    assert not waiting.done()
+    waiting.cancel()
+
+
 async def test_twenty_subagents_report_at_once(live):
     async def work(actor):
         await live.hook("SubagentStart", agent_id=actor, agent_type="explorer")
