@@ -182,6 +182,15 @@ def test_a_direction_that_asks_for_the_package_allows_it(words):
     assert request(judge, "pip install flask") == []
 
 
+@pytest.mark.parametrize("words", ["not flask, use bottle", "bottle,falcon", "bottle, falcon"])
+def test_commas_part_names_and_clauses(words):
+    judge = started()
+    request(judge, "pip install flask")
+    judge.feed(typed(words))
+    assert request(judge, "pip install bottle") == []
+    assert request(judge, "pip install flask") != []
+
+
 def test_a_passing_mention_does_not_undo_a_refusal():
     judge = started()
     request(judge, "pip install flask")

@@ -202,7 +202,7 @@ async def test_the_library_question_shows_its_evidence_and_takes_other_names():
             assert part in viewer.text()
         assert "Allow all" not in viewer.text()
         await viewer.press(*"a, b", "enter")
-        await sent(session, viewer, LibraryAnswer(LibraryChoice.OTHER, ("a", "b")))
+        await sent(session, viewer, LibraryAnswer(LibraryChoice.OTHER, ("a,", "b")))
 
 
 async def test_copy_puts_the_report_on_the_clipboard():

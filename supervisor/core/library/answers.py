@@ -43,7 +43,8 @@ def _short_answer(text: str) -> LibraryAnswer | None:
 
 
 def _typed_answer(words: tuple[str, ...], in_question: Collection[str]) -> LibraryAnswer | Direction | Rejection:
-    text, names = " ".join(words), tuple(word for word in words if word not in JOINERS)
+    text = " ".join(words)
+    names = tuple(word for word in text.replace(",", " ").split() if word not in JOINERS)
     if not names or meaning_of(text) is not Meaning.DIRECTION:
         return NO_ANSWER
     if any(_is_talk(name) and spoken(name) not in in_question for name in names):

@@ -26,4 +26,4 @@ BUTTON_COMMANDS: dict[str, Command] = {
 def typed_command(report: Report, text: str) -> Command:
     if report.library is None:
         return Direction(text.strip())
-    return LibraryAnswer(LibraryChoice.OTHER, tuple(text.replace(",", " ").split()))
+    return LibraryAnswer(LibraryChoice.OTHER, tuple(text.split()))
