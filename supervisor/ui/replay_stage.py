@@ -26,7 +26,7 @@ class ReplayStage(Widget):
         self.context = context
         self.replay = replay
         self._bar, self._steps = Panel("position"), Page("steps")
-        self._drawn: tuple[int, int] | None = None
+        self._drawn: tuple[int, int, int] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -38,8 +38,8 @@ class ReplayStage(Widget):
 
     def redraw(self) -> None:
         replay, width = self.replay, self.size.width - 1
-        if self._drawn != (replay.position, width):
-            self._drawn = (replay.position, width)
+        if self._drawn != (wanted := (replay.position, replay.length, width)):
+            self._drawn = wanted
             self._bar.show(
                 [position_bar(replay.position, replay.length, width), key_hints(self.context.keymap, REPLAY_HINTS)]
             )
