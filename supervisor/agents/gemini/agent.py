@@ -21,7 +21,7 @@ from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text
 from supervisor.transcripts.prompts import prompt_event
 
 TURN_END_SECONDS = 15.0
-SILENCE_CAUSES = "hooksConfig, a disabled extension, an untrusted folder or --sandbox switch them off"
+SILENCE_CAUSES = "hooksConfig, a disabled extension or --sandbox switch them off"
 NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only (see `supervise setup gemini`)"
 END_TURN = {"continue": False, "stopReason": "supervise has a message from you"}
 

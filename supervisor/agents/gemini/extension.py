@@ -6,6 +6,7 @@ It is two small files that name nothing of this install, so it stays harmless af
 import json
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,23 +93,40 @@ class Extension:
 
     def remove(self) -> None:
         if self.is_linked and shutil.which("gemini", path=self.env.get("PATH")):
+            self.write()  # Gemini CLI runs in its folder, and cannot find by name an extension whose files are gone.
             self._run_gemini("uninstall", NAME, then_linked=False)
         elif self.is_linked:
             shutil.rmtree(self.entry, ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _run_gemini(self, *args: str, then_linked: bool) -> None:
-        argv = ["gemini", "extensions", *args]
         try:
-            done = subprocess.run(
-                argv, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=LINK_SECONDS
-            )
+            done = _run_outside_any_project(["gemini", "extensions", *args], self.env, self.folder)
             said = (done.stderr or done.stdout).decode(errors="replace").strip().rpartition("\n")[2]
         except (OSError, subprocess.TimeoutExpired) as error:
             said = str(error)
         if self.is_linked != then_linked:
             printable = "".join(filter(str.isprintable, said[:400]))
             raise LaunchError(f"`gemini extensions {args[0]}` failed: {printable or 'it gave no reason'}")
+
+
+def _run_outside_any_project(
+    argv: list[str], env: Mapping[str, str], own_folder: Path
+) -> subprocess.CompletedProcess[bytes]:
+    """In a folder that is not trusted, `--consent` also says yes to trusting it for good, even over a "no".
+
+    So it runs among our own two files, trusted for this process alone, and never sees the user's list of folders.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        trust = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_TRUSTED_FOLDERS_PATH": f"{scratch}/folders.json"}
+        return subprocess.run(
+            argv,
+            env={**env, **trust},
+            cwd=own_folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=LINK_SECONDS,
+        )
 
 
 def _write_if_changed(path: Path, text: str) -> None:

@@ -1,5 +1,7 @@
 """What only one of the agents has."""
 
+import shutil
+
 import pytest
 
 from tests.agents.claude.bench import GOAL
@@ -62,6 +64,22 @@ def test_the_link_is_asked_for_and_a_nested_gemini_is_not_ours(bench):
     assert (bench.project / "nested").exists()
     screen.wait_for("3 turns")
     assert "Try another agent" in flat(screen).partition("Tasks")[2]
+
+
+@only("gemini")
+@pytest.mark.parametrize("restricted", ["", "true"])
+def test_linking_and_removing_trust_no_folder(bench, restricted):
+    del bench.env["GEMINI_CLI_TRUST_WORKSPACE"]
+    bench.env["GEMINI_RESTRICTED_MODE"] = restricted
+    bench.write(bench.home, {".gemini/trustedFolders.json": {str(bench.project): "DO_NOT_TRUST"}})
+    files = [bench.home / ".gemini" / name for name in ("trustedFolders.json", "settings.json")]
+    before = [file.read_text() for file in files]
+    shutil.rmtree(bench.extension.folder)
+
+    for flag, is_linked in (("--remove", False), ("--yes", True)):
+        done = bench.supervise("setup", "gemini", flag)
+        assert (done.returncode, bench.extension.is_linked) == (0, is_linked), done.stderr
+        assert [file.read_text() for file in files] == before
 
 
 @only("codex")
