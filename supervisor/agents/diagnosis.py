@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.agents.claude.plugin import MANAGED_SETTINGS
+from supervisor.agents.claude.settings import MANAGED_SETTINGS, settings_files
 from supervisor.agents.codex.trust import has_trusted_hooks
 from supervisor.agents.gemini.extension import NAME, Extension, gemini_folder
 from supervisor.agents.loose_json import parse_loose_json
@@ -54,11 +54,8 @@ def diagnose(name: str, env: Mapping[str, str], cwd: Path) -> Diagnosis:
 
 
 def _claude_code(install: Install) -> Iterator[str]:
-    home = Path(install.env.get("CLAUDE_CONFIG_DIR") or Path(install.env.get("HOME", "")) / ".claude")
-    project = install.cwd / ".claude"
-    own = [home / "settings.json", project / "settings.json", project / "settings.local.json"]
-    managed = list(map(Path, MANAGED_SETTINGS))
-    for key, files in (("disableAllHooks", own + managed), ("allowManagedHooksOnly", managed)):
+    every, managed = settings_files(install.env, install.cwd), list(map(Path, MANAGED_SETTINGS))
+    for key, files in (("disableAllHooks", every), ("allowManagedHooksOnly", managed)):
         value, path = _setting(files, key)
         if value is True:
             yield f"{key} is set in {path}, {SCREEN_ONLY}."
