@@ -56,15 +56,18 @@ def play_agent(plugins: list[Path], turns: int) -> None:
     supervisor = psutil.Process(int((Path.home() / "pid").read_text()))
     harness.fire("SessionStart", source="startup")
     harness.fire("UserPromptSubmit", prompt="Build every feature in the list")
-    seconds, results = [], []
+    seconds, cpu_seconds, results = [], [], []
     for number in range(turns):
         harness.log(type="assistant", message={"id": f"m{number}", "usage": {"output_tokens": 50}})
         print(f"turn {number}: some output that scrolls by", flush=True)
         started = time.perf_counter()
         take_turn(harness, number)
         seconds.append(time.perf_counter() - started)
+        cpu_seconds.append(sum(supervisor.cpu_times()[:2]))
         if number + 1 in (turns // 10, turns):
-            results.append((number + 1, median(seconds[-SAMPLE:]) * 1000, supervisor.memory_info().rss / 1e6))
+            recent_cpu = cpu_seconds[-SAMPLE:]
+            wait, cpu = median(seconds[-SAMPLE:]), (recent_cpu[-1] - recent_cpu[0]) / len(recent_cpu)
+            results.append((number + 1, wait * 1000, cpu * 1000, supervisor.memory_info().rss / 1e6))
     with ThreadPoolExecutor(SUBAGENTS) as pool:
         list(pool.map(lambda index: run_subagent(harness, index), range(SUBAGENTS)))
     (Path.home() / "results.json").write_text(json.dumps(results))
@@ -83,8 +86,8 @@ def supervise_agent(home: Path, turns: int) -> None:
         )
         screen.wait_exit(1)
         closing_line = screen.text().strip().splitlines()[-1]
-    for turn, milliseconds, megabytes in json.loads((home / "results.json").read_text()):
-        print(f"at turn {turn:6}: {milliseconds:.2f} ms a turn, {megabytes:.1f} MB")
+    for turn, wait, cpu, megabytes in json.loads((home / "results.json").read_text()):
+        print(f"at turn {turn:6}: {wait:.2f} ms a turn, {cpu:.2f} ms of our CPU, {megabytes:.1f} MB")
     print(f"then {SUBAGENTS} subagents at once; sent {turns + SUBAGENTS * (TURNS_EACH + 1)} turns in all")
     print(closing_line)
 
