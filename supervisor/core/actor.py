@@ -98,7 +98,7 @@ class Actor:
     def note_hold(self, hold: Hold) -> None:
         entry = self.main_failure() if hold.report.ignorable else None
         self._held_mark = entry.mark if entry else ""
-        if hold.rule != IMPASSE_RULE:
+        if hold.rule != IMPASSE_RULE and not hold.report.library:
             self.window.stand(hold)
 
     def weigh_impasse(self) -> Iterator[Verdict]:
@@ -113,6 +113,9 @@ class Actor:
 
     def forget_what_was_read(self) -> None:
         self._reader.forget_what_was_read()
+
+    def start_task(self) -> None:
+        self._trail.deeds.clear()
 
     def start_afresh(self, keep_window: bool) -> None:
         self._reader.start_afresh()

@@ -116,7 +116,9 @@ class Judge:
         if self._released_with and self._released_with in " ".join(text.split()):
             self._released_with = ""
         elif meaning_of(text) is Meaning.DIRECTION and self._custody.phase is Phase.RUNNING:
-            self._orders.goal = self._orders.goal.after(text, self.tally.mid_work)
+            earlier, self._orders.goal = self._orders.goal, self._orders.goal.after(text, self.tally.mid_work)
+            if self._orders.goal.request != earlier.request:
+                self._roster.main.start_task()
             if self.tally.mid_work and is_bare_question(text):
                 self._roster.take_question()
             else:

@@ -31,6 +31,16 @@ def test_the_goal_is_the_request_and_not_the_last_word(events, goal):
     assert report_of(*events).goal == goal
 
 
+def test_what_was_tried_for_an_earlier_request_is_left_out():
+    report = report_of(edit("calc.py", "1", "2"), Stop(), UserMessage("Write the release notes"), read("NEWS.md"))
+    assert report.attempts == ("Looked at NEWS.md: 1 look",)
+
+
+def test_no_option_speaks_of_an_error_that_has_been_fixed():
+    assert "last error" in report_of(shell("make", "boom: error", failed=True)).options[0]
+    assert "last error" not in report_of(*useless_edits(1), edit("calc.py", "-", "+"), run_tests()).options[0]
+
+
 def test_edits_that_miss_where_the_traceback_points_come_first():
     rounds = [(edit("main.py", str(n), str(n + 1)), shell("python main.py", TRACEBACK, True)) for n in range(4)]
     report = report_of(*(step for steps in rounds for step in steps))

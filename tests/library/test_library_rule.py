@@ -320,3 +320,10 @@ def test_a_loop_on_an_undeclared_import_asks_ahead_of_the_nudge(error, package):
 def test_a_declared_local_or_standard_module_is_left_to_the_doom_loop(error):
     verdicts = fail_three_times(started(), error)
     assert {type(verdict) for verdict in verdicts} == {Nudge}
+
+
+def test_a_library_question_is_no_impasse():
+    judge = started()
+    request(judge, "pip install httpx")
+    assert judge.status().hold.report.library
+    assert judge.status().impasse_score == 0

@@ -65,7 +65,8 @@ def _nothing_fails(deeds: list[Deed]) -> str:
 def _options_from(deeds: list[Deed]) -> Iterator[str]:
     """For a report that has no one failure to go by."""
     reruns = sum(deed.is_trial and not (deed.is_new or deed.failure) for deed in deeds)
-    if any(deed.failure for deed in deeds[-3:]):
+    telling = [deed for deed in deeds[-3:] if deed.failure or deed.is_trial]
+    if telling and telling[-1].failure:
         yield "Stop varying the same attempt. Read the last error closely, and tell me what it means before you go on."
     elif reruns > 3:
         yield "Those checks will say nothing new. If the work is done, sum it up and stop; if not, do the next part."
