@@ -6,6 +6,9 @@ import time
 import traceback
 from pathlib import Path
 
+from supervisor.session.journal.masking import Masker
+from supervisor.session.private_files import AppendOnlyFile
+
 MAX_LOGGED_PER_PART = 5
 
 
@@ -32,14 +35,13 @@ class Problems:
         if count > MAX_LOGGED_PER_PART:
             return None
         details = cause if isinstance(cause, str) else "".join(traceback.format_exception(cause))
+        details = Masker(os.environ).clean(details)
         self._write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {part}\n{details}\n")
         self.warn(part, f"degraded: {part}")
         where = f" (see {self.log})" if self.logged else ""
         return f"{part} failed: {details.strip().rpartition(chr(10))[2][:200]}{where}" if count == 1 else None
 
     def _write(self, text: str) -> None:
-        with contextlib.suppress(OSError):
-            self.log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with os.fdopen(os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
-                file.write(text.encode(errors="replace"))
+        with contextlib.suppress(OSError), AppendOnlyFile(self.log) as file:
+            file.write(text)
             self.logged = True

@@ -112,7 +112,7 @@ class Replay:
         """There is none."""
 
     def degrade(self, part: str, error: BaseException) -> None:
-        self._faults[part] = f"degraded: {part}"
+        self._faults[part] = f"degraded: {part} ({error!r})"
 
     def _changed(self) -> None:
         for changed in self._subscribers:

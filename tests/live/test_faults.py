@@ -107,6 +107,14 @@ async def test_a_broken_reader_is_named_and_logged_and_holding_goes_on(live, mon
     waiting.cancel()
 
 
+async def test_a_secret_in_an_error_reaches_neither_the_log_nor_the_feed(live):
+    secret = "ghp_" + "Zq7" * 12
+    live.session.degrade("a reader", ValueError(f"cannot read {secret}"))
+    for text in (live.session.problems.log.read_text(), live.feed):
+        assert "cannot read MASKED_" in text
+        assert secret not in text
+
+
 async def test_a_broken_core_answers_hooks_and_opens_no_hold(live, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Judge, "feed", broken)

@@ -71,7 +71,7 @@ class Watcher:
         """A watcher cannot."""
 
     def degrade(self, part: str, error: BaseException) -> None:
-        self._warnings[part] = f"degraded in this window: {part}"
+        self._warnings[part] = f"degraded in this window: {part} ({error!r})"
 
     async def _take_frame(self) -> None:
         kind, length = FRAME_HEAD.unpack(await self._reader.readexactly(FRAME_HEAD.size))
