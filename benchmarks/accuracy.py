@@ -1,6 +1,6 @@
 """How well stuck is told from busy, beside the published rules of other agents.
 
-    python benchmarks/accuracy.py CORPUS [--verbose]
+    python benchmarks/accuracy.py CORPUS [--verbose] [--settings]
 
 CORPUS holds the folders `labelled` and `ordinary`, each with transcripts and a `labels.jsonl`. A line of that gives a
 transcript's `file` and its number of `steps`; in `labelled` also its `label`, "stuck" or "healthy". A stuck one has
@@ -19,7 +19,7 @@ from published_rules import RULES, Rule, stops
 from rich.console import Console
 from rich.table import Table
 
-from supervisor.core.limits import Limits
+from supervisor.core.limits import ImpasseLimits, InternLimits, Limits, LoopLimits
 from supervisor.transcripts.audit import audit_file
 from supervisor.transcripts.reading import open_transcript
 
@@ -31,6 +31,15 @@ HEADINGS = (
     "Holds per 1,000\nordinary steps",
     "Nudges per 1,000\nordinary steps",
 )
+ONE_SETTING_CHANGED = {
+    "Doom loop held at 3": Limits(loop=LoopLimits(nudge_at=2, hold_at=3)),
+    "Doom loop held at 5": Limits(loop=LoopLimits(nudge_at=4, hold_at=5)),
+    "Failing turns held at 5": Limits(loop=LoopLimits(streak_nudge_at=4, streak_hold_at=5)),
+    "Failing turns held at 7": Limits(loop=LoopLimits(streak_nudge_at=6, streak_hold_at=7)),
+    "Intern mode held at 11": Limits(intern=InternLimits(max_turns=11)),
+    "Impasse held over 80": Limits(impasse=ImpasseLimits(hold_above=80)),
+    "No impasse hold": Limits(impasse=ImpasseLimits(hold_above=100)),
+}
 
 
 @dataclass(frozen=True)
@@ -51,12 +60,14 @@ class Result:
 @click.command(help=__doc__)
 @click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--verbose", "-v", is_flag=True, help="List the transcripts that supervise gets wrong.")
-def main(corpus: Path, verbose: bool) -> None:
+@click.option("--settings", is_flag=True, help="Add rows with one setting changed at a time.")
+def main(corpus: Path, verbose: bool, settings: bool) -> None:
     samples = read_labels(corpus / "labelled") + read_labels(corpus / "ordinary")
     detectors: dict[str, Callable[[Path], Result]] = {
         "supervise": partial(ours, Limits()),
         "supervise --strict": partial(ours, Limits(strict=True)),
         **{name: partial(theirs, rule) for name, rule in RULES.items()},
+        **{name: partial(ours, limits) for name, limits in ONE_SETTING_CHANGED.items() if settings},
     }
     results = {name: {sample: detect(sample.path) for sample in samples} for name, detect in detectors.items()}
     table = Table(*HEADINGS, box=None, pad_edge=False)
