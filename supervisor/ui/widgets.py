@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
-from supervisor.ui.drawing.text import BLANK, Rows
+from supervisor.ui.drawing.text import BLANK, Rows, action_at, without_actions
 
 
 class Panel(Widget):
@@ -41,8 +41,15 @@ class Panel(Widget):
         row = self.rows[y] if y < len(self.rows) else BLANK
         key = (self.size.width, row.plain, *row.spans)
         if key not in self._strips:
-            self._strips[key] = _strip(self, row)
+            # Each feed entry has its own action, and as styles they would fill 15 MB of Textual's caches.
+            self._strips[key] = _strip(self, without_actions(row))
         return self._strips[key]
+
+    async def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y < len(self.rows) and (action := action_at(self.rows[offset.y], offset.x)):
+            event.stop()
+            await self.run_action(action)
 
 
 class Page(ScrollView, can_focus=True):
@@ -123,7 +130,8 @@ class Chooser(Page):
         self.move_to(self.cursor)
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and (index := offset.y + self.scroll_offset.y) < len(self.rows):
+        offset = event.get_content_offset(self)
+        if offset is not None and (index := offset.y + self.scroll_offset.y) < len(self.rows):
             self.move_to(index)
             self.action_choose()
 

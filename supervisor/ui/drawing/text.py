@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from textual.content import Content
+from rich.cells import cell_len
+from textual.content import Content, Span
 
 from supervisor.ui.plain import one_line, plain
 
 Rows = list[Content]
 BLANK = Content("")
+CLICK = "@click="
 
 
 def styled(text: str, style: str = "") -> Content:
@@ -19,7 +21,22 @@ def muted(text: str) -> Content:
 
 
 def clickable(content: Content, action: str) -> Content:
-    return content.stylize(f"@click={action}")
+    return content.stylize(CLICK + action)
+
+
+def without_actions(content: Content) -> Content:
+    return Content(content.plain, [span for span in content.spans if not _action_of(span)])
+
+
+def action_at(content: Content, column: int) -> str:
+    def covers(span: Span) -> bool:
+        return cell_len(content.plain[: span.start]) <= column < cell_len(content.plain[: span.end])
+
+    return next((action for span in reversed(content.spans) if (action := _action_of(span)) and covers(span)), "")
+
+
+def _action_of(span: Span) -> str:
+    return span.style.removeprefix(CLICK) if isinstance(span.style, str) and span.style.startswith(CLICK) else ""
 
 
 def key_hint(key: str, label: str, action: str = "") -> Content:
