@@ -1,4 +1,4 @@
-"""A whole day in a minute or two: time a turn and memory of one live session, early and late.
+"""A whole day in a few minutes: time a turn and memory of one live session, early and late.
 
 The real `supervise claude-code` runs in a pseudo-terminal with its panels and journal, and this file plays the agent.
 
