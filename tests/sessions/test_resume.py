@@ -76,6 +76,21 @@ async def test_each_conversation_of_a_session_is_resumed_by_itself(tmp_path):
     assert (status.turns, status.same_failure.value, status.subagents) == (6, 3, 0)
 
 
+async def test_going_back_to_a_conversation_does_not_count_its_totals_twice(tmp_path):
+    await first_session(tmp_path, Usage("a", 100), *useless_edits(1))
+    async with resumed(tmp_path) as session:
+        for round_ in (1, 2):
+            play(session, Usage(str(round_), 100), *useless_edits(1, start=round_), NewConversation())
+            session.enter_conversation(f"other {round_}", resumed=False)
+            play(session, Usage(f"other {round_}", 1), read(f"{round_}.py"), NewConversation())
+            assert session.enter_conversation("one", resumed=True)
+    status = session.snapshot().status
+    assert (status.turns, status.tokens, status.same_failure.value) == (8, 302, 3)
+    async with resumed(tmp_path) as session:
+        status = session.snapshot().status
+    assert (status.turns, status.tokens, status.same_failure.value) == (6, 300, 3)
+
+
 async def test_a_hold_comes_back_for_a_person_and_not_for_a_script(tmp_path):
     await first_session(tmp_path, *useless_edits(4))
     async with resumed(tmp_path) as session:

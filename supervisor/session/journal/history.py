@@ -27,10 +27,14 @@ class History:
 
 
 def history_of(journal: Journal, conversation: str) -> History | None:
-    found = None
+    """A conversation that was left and resumed has several stretches. The last has the rows, and each adds totals."""
+    found, turns, tokens = None, 0, 0
     for stretch in _stretches(journal.lines()):
-        found = stretch if stretch.conversation == conversation else found
-    return found.history(journal.header.limits.intern.enabled) if found else None
+        if stretch.conversation == conversation:
+            found, counters = stretch, stretch.counters()
+            turns += counters.turns - stretch.before.turns
+            tokens += counters.tokens - stretch.before.tokens
+    return History(found.rows(journal.header.limits.intern.enabled), turns, tokens) if found else None
 
 
 class _Stretch:
@@ -38,7 +42,7 @@ class _Stretch:
 
     def __init__(self, before: Counters) -> None:
         self.conversation: str | None = None
-        self._before = before
+        self.before = before
         self._recent: deque[tuple[str, str]] = deque()
         self._turns = 0
         self._earlier_messages: deque[str] = deque(maxlen=EARLIER_MESSAGES)
@@ -54,15 +58,14 @@ class _Stretch:
                 self._earlier_messages.append(self._last_dropped)
 
     def counters(self) -> Counters:
-        return next((row.counters for row in _rows(line for _, line in reversed(self._recent))), self._before)
+        return next((row.counters for row in _rows(line for _, line in reversed(self._recent))), self.before)
 
-    def history(self, began_in_intern_mode: bool) -> History:
+    def rows(self, began_in_intern_mode: bool) -> list[Row]:
         rows = [Row(row.event) for row in _rows(self._earlier_messages)]
         if began_in_intern_mode and any(not row.counters.intern_mode for row in _rows([self._last_dropped])):
             rows.append(Row(InternSwitch(False)))
-        rows += [row for row in _rows(line for _, line in self._recent) if _still_matters(row.event, row.counters)]
-        counters = self.counters()
-        return History(rows, counters.turns - self._before.turns, counters.tokens - self._before.tokens)
+        recent = _rows(line for _, line in self._recent)
+        return rows + [row for row in recent if _still_matters(row.event, row.counters)]
 
 
 def _stretches(lines: Iterable[str]) -> Iterator[_Stretch]:

@@ -25,7 +25,9 @@ def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
     earlier = store.session_of_conversation(conversation)
     if not earlier or not (history := history_of(Journal(store.journal_path(earlier)), conversation)):
         return False
-    recall = _Recall(session, history)
+    own = session.plan.id
+    counted_here = history if earlier == own else history_of(Journal(store.journal_path(own)), conversation)
+    recall = _Recall(session, history, counted_here or History([], 0, 0))
     session.restore(recall.events(), recall.earlier_turns)
     try:
         for row in recall.rows_as_fed():
@@ -37,11 +39,12 @@ def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
 
 
 class _Recall:
-    def __init__(self, session: Session, history: History) -> None:
-        self._session, self._tokens = session, history.tokens
+    def __init__(self, session: Session, history: History, counted_here: History) -> None:
+        """`counted_here` is in the totals already, if this session has been in the conversation before."""
+        self._session, self._tokens = session, history.tokens - counted_here.tokens
         self._rows = _without_unanswered_request(history.rows) if session.headless else history.rows
         kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
-        self.earlier_turns = max(history.turns - kept_turns, 0)
+        self.earlier_turns = max(history.turns - kept_turns, 0) - counted_here.turns
         self._status = session.snapshot().status
         self._fed: list[Row] = []
 
