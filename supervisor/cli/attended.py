@@ -1,28 +1,27 @@
 """A run in the user's terminal, with the pane and the panels."""
 
 import asyncio
-import contextlib
 import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
 from supervisor.agents.base import LaunchError
 from supervisor.session.plan import Plan
+from supervisor.session.printing import say
 from supervisor.session.signals import EndingSignals
 from supervisor.terminal.child import Child
-from supervisor.terminal.outer import RESET, OuterTerminal
+from supervisor.terminal.outer import RESET, STDIN, OuterTerminal
 from supervisor.ui.layout import pane_size
 from supervisor.ui.options import UiOptions
 
 SLOW_MODULES = ("supervisor.session.lifetime", "supervisor.ui.run")
+TERMINAL_CHECK_SECONDS = 1.0
 
 
 def run_attended(plan: Plan, ui_options: UiOptions) -> int:
-    if plan.task and (refusal := _refusal(plan)):
-        print(refusal, file=sys.stderr)
-        return os.EX_TEMPFAIL
     signals = EndingSignals()
     with OuterTerminal() as outer:
         size = pane_size(*outer.size)
@@ -34,15 +33,8 @@ def run_attended(plan: Plan, ui_options: UiOptions) -> int:
 
         with guarded(child.pid, plan.folder, RESET, outer.settings):
             exit_status, farewell = asyncio.run(_supervise(plan, ui_options, child, size, outer, signals))
-    with contextlib.suppress(OSError):
-        print(farewell, flush=True)
+    say(farewell, sys.stdout)
     return exit_status
-
-
-def _refusal(plan: Plan) -> str | None:
-    from supervisor.session.services import refusal_to_launch
-
-    return refusal_to_launch(plan)
 
 
 def _import_the_rest() -> None:
@@ -51,6 +43,13 @@ def _import_the_rest() -> None:
     # All of this lives as long as we do, so the collector need never look at it.
     gc.freeze()
     gc.enable()
+
+
+async def _when_the_terminal_is_gone(stop: Callable[[], None]) -> None:
+    """No SIGHUP comes if it is ignored, or if the shell that started us traps it and waits for us."""
+    while os.isatty(STDIN):
+        await asyncio.sleep(TERMINAL_CHECK_SECONDS)
+    stop()
 
 
 async def _supervise(
@@ -72,10 +71,12 @@ async def _supervise(
     session = new_session(plan, AgentProcess(child.pid, terminal.wait, terminal))
     signals.pass_to(session.stop_agent)
     supervising = asyncio.create_task(run_to_the_end(session))
+    watching = asyncio.create_task(_when_the_terminal_is_gone(session.stop_agent))
     try:
         await run_ui(session, ui_options)
     except Exception as error:
         session.degrade("the screen", error)
+    watching.cancel()
     session.stop_agent(signal.SIGHUP)
     exit_status = await supervising
     last_words = terminal.last_words().rstrip("\r\n")

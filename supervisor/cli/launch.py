@@ -14,11 +14,13 @@ from supervisor.session.plan import Plan
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 STANDARD_ERROR = 2
+DEPTH_VARIABLE, MAX_DEPTH = "SUPERVISE_DEPTH", 5
 
 
 def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> int:
     """Gives the exit status."""
     _require_installed(agent, argv[0])
+    _go_one_deeper(argv[0])
     if agent.only_prints_about_itself(argv[1:]):
         os.execvp(argv[0], list(argv))
     _fill_closed_streams()
@@ -31,6 +33,8 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
             with writing_temporary_files():
                 prepared = agent.prepare(Launch(argv, {**os.environ, SESSION_VARIABLE: session_id}, cwd), folder)
             plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
+            if plan.task and _is_refused(plan):
+                return os.EX_TEMPFAIL
             if ui_options:
                 from supervisor.cli.attended import run_attended
 
@@ -40,6 +44,24 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
             return run_headless(plan)
         except LaunchError as error:
             raise CommandError(str(error)) from None
+
+
+def _is_refused(plan: Plan) -> bool:
+    from supervisor.session.task_loop import refuse_task_loop
+
+    return refuse_task_loop(plan)
+
+
+def _go_one_deeper(program: str) -> None:
+    """A wrapper named after the agent that runs `supervise` would otherwise start copies until memory runs out."""
+    outer_sessions = os.environ.get(DEPTH_VARIABLE, "")
+    depth = int(outer_sessions) + 1 if outer_sessions.isdecimal() else 1
+    if depth > MAX_DEPTH:
+        raise CommandError(
+            f"supervise is already running {MAX_DEPTH} deep inside itself. If {shutil.which(program)} is a wrapper "
+            "that starts supervise, rename it or make it a shell alias."
+        )
+    os.environ[DEPTH_VARIABLE] = str(depth)
 
 
 def _require_installed(agent: Agent, program: str) -> None:

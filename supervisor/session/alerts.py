@@ -1,20 +1,16 @@
 """Calls a person back: once for each hold, library question, impasse and hung tool."""
 
 import asyncio
-import contextlib
-import json
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from supervisor.agents.base import Host
 from supervisor.core.events import MAIN, Event, HoldRequest, Turn, UserMessage
 from supervisor.core.verdicts import Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.session.alert_command import AlertCommand
 from supervisor.session.report_text import printable, report_text
 from supervisor.session.view import Alert
 from supervisor.workspace.settings import Settings
-
-COMMAND_SECONDS = 30.0
 
 
 class Alerts:
@@ -23,8 +19,7 @@ class Alerts:
         self._host = host
         self._settings = settings.alerts
         self._observing = settings.observe
-        self._about = {"session": session_id, "agent": agent, "cwd": str(cwd)}
-        self._name = f"{agent} in {cwd.name}"
+        self._command = AlertCommand(settings.alerts.command, session_id, agent, cwd)
         self._count = 0
         self._held = False
         self._commands: set[asyncio.Task[None]] = set()
@@ -44,12 +39,11 @@ class Alerts:
 
     def announce(self, kind: str, what: str, body: str, report: str = "") -> None:
         self._count += 1
-        title, body = printable(f"{self._name} {what}"), printable(body)
+        title, body = self._command.title(what), printable(body)
         wanted = self._settings
         self.current = Alert(self._count, kind, title, body, wanted.bell, wanted.title, wanted.desktop)
         if wanted.command:
-            message = {"kind": kind, "title": title, "text": f"{title}: {body}", "summary": body, "report": report}
-            task = asyncio.create_task(self._run_command(json.dumps({**message, **self._about}) + "\n"))
+            task = asyncio.create_task(self._run_command(kind, what, body, report))
             self._commands.add(task)
             task.add_done_callback(self._commands.discard)
 
@@ -72,23 +66,8 @@ class Alerts:
         kind, what = ("library", "needs a library") if hold.report.library else ("hold", "is stuck and held")
         self.announce(kind, "would be held" if self._observing else what, hold.summary, report_text(hold.report))
 
-    async def _run_command(self, message: str) -> None:
+    async def _run_command(self, kind: str, what: str, body: str, report: str) -> None:
         try:
-            await _run(self._settings.command, message)
-        except (OSError, subprocess.SubprocessError) as error:
+            await self._command.run(kind, what, body, report)
+        except Exception as error:
             self._host.degrade("the alert command", error)
-
-
-async def _run(command: Sequence[str], message: str) -> None:
-    process = await asyncio.create_subprocess_exec(
-        *command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    try:
-        await asyncio.wait_for(process.communicate(message.encode()), COMMAND_SECONDS)
-    except TimeoutError:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-        raise subprocess.TimeoutExpired(command[0], COMMAND_SECONDS) from None
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command[0])

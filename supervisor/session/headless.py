@@ -5,7 +5,6 @@ import contextlib
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Sequence
 
 from supervisor.agents.base import LaunchError
@@ -15,8 +14,8 @@ from supervisor.session.events import Note
 from supervisor.session.guardian import guarded
 from supervisor.session.lifetime import new_session, run_to_the_end
 from supervisor.session.plan import Plan
+from supervisor.session.printing import say
 from supervisor.session.report_text import printable, report_text
-from supervisor.session.services import refusal_to_launch
 from supervisor.session.session import AgentProcess, Session
 from supervisor.session.signals import EndingSignals
 from supervisor.session.tee import Tee
@@ -25,9 +24,6 @@ HELD = os.EX_TEMPFAIL
 
 
 def run_headless(plan: Plan) -> int:
-    if refusal := refusal_to_launch(plan):
-        _say(refusal)
-        return HELD
     tee = Tee() if plan.agent.reads_output else None
     stdout, stderr = tee.agent_ends if tee else (None, None)
     launch, signals = plan.launch, EndingSignals()
@@ -71,8 +67,7 @@ def _in_the_foreground() -> bool:
 
 
 def _say(text: str) -> None:
-    with contextlib.suppress(OSError):
-        print(printable(text), file=sys.stderr, flush=True)
+    say(printable(text))
 
 
 class _Unattended:

@@ -27,6 +27,8 @@ class Launches:
     commit: str = ""
     """Where the repository stood at the last launch. An outer loop may commit the agent's work itself."""
     last_session: str = ""
+    alerted: bool = False
+    """A person has been called about the refusal of the next launch."""
 
 
 class LaunchCount:
@@ -39,19 +41,26 @@ class LaunchCount:
     def is_a_loop(self, hold_at: int) -> bool:
         return self.earlier.without_progress + 1 >= hold_at
 
+    def summary(self) -> str:
+        launches = counted(self.earlier.without_progress, "run")
+        return f"{self.earlier.task!r} made no progress in {launches} in a row"
+
     def refusal(self) -> str:
-        task, launches = self.earlier.task, counted(self.earlier.without_progress, "run")
+        task = self.earlier.task
         return printable(
             "STUCK REPORT — task loop\n\n"
-            f"The task {task!r} made no progress in {launches} in a row, so it was not started again.\n"
+            f"The task {self.summary()}, so it was not started again.\n"
             f"See what the last launch did: supervise replay {self.earlier.last_session}\n"
             f"To clear the count, run this in the same project: supervise release --task {shlex.quote(task)}"
         )
 
+    def mark_alerted(self) -> None:
+        self._store(replace(self.earlier, alerted=True))
+
     def count(self, session_id: str) -> None:
         """Written before the agent works, so that a launch which is killed counts too."""
         launches = self.earlier.without_progress + 1
-        self._counted = replace(self.earlier, without_progress=launches, last_session=session_id)
+        self._counted = replace(self.earlier, without_progress=launches, last_session=session_id, alerted=False)
         self._store(self._counted)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
@@ -88,7 +97,8 @@ def _read(path: Path) -> Launches:
     """A count that cannot be read starts again."""
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         stored = json.loads(path.read_bytes())
-        return Launches(stored["task"], int(stored["without_progress"]), stored["commit"], stored["last_session"])
+        count, alerted = int(stored["without_progress"]), bool(stored.get("alerted"))
+        return Launches(stored["task"], count, stored["commit"], stored["last_session"], alerted)
     return Launches()
 
 

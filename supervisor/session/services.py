@@ -12,7 +12,6 @@ from supervisor.session.journal.format import Header, only_limits
 from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.writer import JournalWriter
 from supervisor.session.launch_count import LaunchCount
-from supervisor.session.plan import Plan
 from supervisor.session.private_files import AppendOnlyFile
 from supervisor.session.remote.addresses import all_addresses
 from supervisor.session.remote.server import PART as CONTROL_SOCKET
@@ -20,14 +19,6 @@ from supervisor.session.remote.server import control_socket
 from supervisor.session.session import Session
 
 JOURNAL, RECORDING, LAUNCH_COUNT = "the journal", "the screen recording", "the task's launch count"
-
-
-def refusal_to_launch(plan: Plan) -> str | None:
-    """The report of a task loop, if this launch would be one."""
-    if not plan.task or plan.settings.observe:
-        return None
-    launches = LaunchCount(plan.task, plan.launch.cwd)
-    return launches.refusal() if launches.is_a_loop(plan.settings.tasks.hold_at) else None
 
 
 @asynccontextmanager

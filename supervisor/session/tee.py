@@ -11,6 +11,8 @@ import threading
 import tty
 from typing import TYPE_CHECKING
 
+from supervisor.session.printing import say, write_all
+
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
@@ -44,10 +46,9 @@ class Tee:
 
     def _copy(self, source: int, stream: int, terminal: Terminal, loop: asyncio.AbstractEventLoop) -> None:
         """Closing the source when our own reader has gone gives the agent the SIGPIPE that it would get bare."""
-        with contextlib.suppress(OSError), os.fdopen(source, "rb", 0), os.fdopen(stream, "wb", closefd=False) as target:
+        with contextlib.suppress(OSError), os.fdopen(source, "rb", 0):
             while data := self._read(source):
-                target.write(data)
-                target.flush()
+                _pass_on(stream, data)
                 # Waiting for the emulator keeps a flood from piling up in memory.
                 asyncio.run_coroutine_threadsafe(_show(terminal, data), loop).result()
 
@@ -59,6 +60,15 @@ class Tee:
                 return os.read(source, 1 << 16)
             if was_gone:
                 return b""
+
+
+def _pass_on(stream: int, data: bytes) -> None:
+    try:
+        write_all(stream, data)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # The agent only sees a closed pipe, and cannot name the cause.
+            say(f"supervise: the output could not be written: {error.strerror}")
+        raise
 
 
 async def _show(terminal: Terminal, data: bytes) -> None:

@@ -1,5 +1,8 @@
 import json
+import os
 import resource
+import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -147,3 +150,40 @@ def test_no_room_for_temporary_files_gets_one_line(env, tmp_path, command):
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
     assert b"TMPDIR" in done.stderr
     assert not list((tmp_path / "tmp").iterdir())
+
+
+def test_a_reader_that_leaves_early_ends_the_program_as_it_would_bare(env):
+    argv = [SUPERVISE, "run", "--", shutil.which("yes")]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(argv, env=env, cwd=env["HOME"], **pipes) as process:
+        assert process.stdout.readline() == b"y\n"
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (128 + signal.SIGPIPE, b"")
+
+
+def test_output_that_cannot_be_written_is_named(env):
+    argv = ["/bin/sh", "-c", '"$@" 1< /dev/null', "sh", SUPERVISE, "run", "--", shutil.which("yes")]
+    done = subprocess.run(argv, env=env, cwd=env["HOME"], capture_output=True, input=b"", timeout=60)
+    assert done.returncode
+    assert b"the output could not be written" in done.stderr
+
+
+def test_a_slow_reader_of_a_non_blocking_pipe_loses_nothing(env):
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    argv = [SUPERVISE, "run", "--", sys.executable, "-c", "print('x' * 500_000)"]
+    with os.fdopen(reader, "rb") as output, subprocess.Popen(argv, env=env, cwd=env["HOME"], stdout=writer) as process:
+        wait_until(lambda: not select.select([], [writer], [], 0)[1], "a full pipe")
+        os.close(writer)
+        assert (len(output.read()), process.wait(60)) == (500_001, 0)
+
+
+@pytest.mark.parametrize("flag", ["-p", "--version"])
+def test_a_wrapper_that_starts_supervise_again_is_named(env, tmp_path, flag):
+    # It gives up by itself, so that a failure of this test cannot fill the machine.
+    wrapper = f'[ "$ROUNDS" = xxxxxxx ] && exit 9; ROUNDS=x$ROUNDS exec "{SUPERVISE}" claude {flag}'
+    (program := tmp_path / "bin" / "claude").write_text(f"#!/bin/sh\n{wrapper}\n")
+    program.chmod(0o755)
+    done = supervise(env, "claude", flag)
+    assert done.returncode == 2
+    assert f"If {program} is a wrapper".encode() in done.stderr

@@ -1,9 +1,15 @@
+import asyncio
 import json
+import subprocess
 import sys
 from dataclasses import replace
 
+import pytest
+
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
+from supervisor.session.alert_command import AlertCommand
 from supervisor.workspace.settings import Settings
+from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until
 
 COPY_INPUT = "import sys; open(sys.argv[1], 'a').write(sys.stdin.read())"
@@ -39,12 +45,28 @@ async def test_a_hold_by_hand_calls_nobody(live):
     assert live.snapshot.alert is None
 
 
-async def test_a_failing_command_is_named_and_the_hold_stands(tmp_path):
-    async with HookedSession(tmp_path, alerts=alerts(command=("no-such-program",))) as live:
+@pytest.mark.parametrize("program", ["no-such-program", "false", "null\0byte"])
+async def test_a_failing_command_is_named_and_the_hold_stands(tmp_path, program):
+    async with HookedSession(tmp_path, alerts=alerts(command=(program,))) as live:
         waiting = await live.loop_until_held()
         await until(lambda: live.snapshot.warnings == ("degraded: the alert command",))
         assert not waiting.done()
         waiting.cancel()
+
+
+async def test_a_command_that_hangs_is_ended_with_its_children(tmp_path, monkeypatch):
+    child = tmp_path / "child"
+
+    async def time_out_once_it_hangs(running, seconds):
+        running.close()
+        await until(lambda: child.exists() and child.read_text())
+        raise TimeoutError
+
+    monkeypatch.setattr(asyncio, "wait_for", time_out_once_it_hangs)
+    command = AlertCommand(["sh", "-c", 'sleep 100 & echo $! > "$0"; wait', str(child)], "0badcafe", "agent", tmp_path)
+    with pytest.raises(subprocess.TimeoutExpired):
+        await command.run("hold", "is held", "", "")
+    await until(lambda: not is_alive(int(child.read_text())))
 
 
 async def test_a_silent_tool_alerts_and_is_not_held(tmp_path):

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.support.dialogs import choose, wait_for_report
+from tests.support.dialogs import hold_by_hand
 from tests.support.endings import ENDINGS, SHELL_IS_BACK, assert_terminal_is_sane, end, in_a_shell
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 
@@ -29,8 +29,7 @@ def test_every_ending_leaves_nothing_behind(tmp_path, how, held):
     with run(tmp_path, WORKER) as screen:
         screen.wait_for("at work")
         if held:
-            choose(screen, "h")
-            wait_for_report(screen)
+            hold_by_hand(screen)
         turns = (tmp_path / "turns").read_text()
         end(screen, how)
         assert_terminal_is_sane(screen)
@@ -39,6 +38,24 @@ def test_every_ending_leaves_nothing_behind(tmp_path, how, held):
         if how != "SIGKILL":
             screen.wait_for(SHELL_IS_BACK)
             assert "at work\nsupervise: " in screen.text()
+    assert not list((tmp_path / "tmp").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("trap", "held"), [("-", True), (":", False), (":", True), ("''", True)], ids=["plain", "trap", "held", "ignored"]
+)
+def test_a_lost_terminal_ends_the_session_with_or_without_a_sighup(tmp_path, trap, held):
+    script = f'trap {trap} HUP; "$@"; echo $? > status'
+    argv = ["/bin/sh", "-c", script, "sh", SUPERVISE, "run", "--", sys.executable, "-c", WORKER]
+    with OuterTerminal(argv, env=scratch_environment(tmp_path), cwd=tmp_path) as screen:
+        screen.wait_for("at work")
+        if held:
+            hold_by_hand(screen)
+        turns = (tmp_path / "turns").read_text()
+        end(screen, "hang up")
+        screen.wait_exit()
+    assert not held or (tmp_path / "turns").read_text() == turns
+    assert trap == "-" or (tmp_path / "status").read_text() == "143\n"
     assert not list((tmp_path / "tmp").iterdir())
 
 

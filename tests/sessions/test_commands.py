@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import stat
+import subprocess
 
 import psutil
 
@@ -204,6 +205,41 @@ def test_the_third_launch_of_a_task_with_no_progress_is_refused_until_cleared(de
     assert "supervise release --task 'fix it'" in refused.stderr
     assert "cleared" in desk.run("release", "--task", "fix it").stdout
     assert launch().returncode == 0
+
+
+def test_a_refused_task_alerts_once_for_each_time_that_it_gets_stuck(desk):
+    desk.configure('[tasks]\nhold_at = 2\n[alerts]\ncommand = ["sh", "-c", "cat >> ~/alerts; exit 1"]\n')
+
+    def launch():
+        return desk.headless("fail", options=("--task", "fix it"))
+
+    def alerts():
+        return [json.loads(line) for line in (desk.home / "alerts").read_text().splitlines()]
+
+    assert launch().returncode == 0
+    first, second = launch(), launch()
+    assert (first.returncode, second.returncode) == (75, 75)
+    assert "the alert command failed" in first.stderr
+    [alert] = alerts()
+    assert (alert["kind"], alert["session"]) == ("task", desk.journal().parent.name)
+    assert (
+        alert["text"] == "claude-code in my projét was not started again: 'fix it' made no progress in 1 run in a row"
+    )
+    assert alert["report"] == second.stderr.strip()
+
+    desk.run("release", "--task", "fix it")
+    launch()
+    assert desk.open("--task", "fix it", "claude-code").wait_exit() == 75
+    assert len(alerts()) == 2
+
+
+def test_a_hold_exits_75_though_nobody_reads_the_report(desk):
+    reader, writer = os.pipe()
+    os.close(reader)
+    argv = [SUPERVISE, "claude-code", "-p", *LOOP]
+    with os.fdopen(writer, "wb") as closed_pipe:
+        done = subprocess.run(argv, env=desk.env, cwd=desk.project, stdout=subprocess.DEVNULL, stderr=closed_pipe)
+    assert done.returncode == 75
 
 
 def test_with_no_session_each_command_says_so(desk):

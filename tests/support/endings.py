@@ -26,6 +26,8 @@ def end(screen, how):
     started = [supervisor, *supervisor.children(recursive=True)]
     if how.startswith("SIG"):
         os.kill(supervisor.pid, signal.Signals[how])
+    elif how == "hang up":
+        screen.hang_up()
     else:
         _by_keys(screen, how)
     wait_until(lambda: not _alive(started), lambda: f"these to end: {[p.cmdline() for p in _alive(started)]}")
@@ -41,14 +43,15 @@ def _by_keys(screen, how):
     screen.send("y")
 
 
-def _alive(processes):
-    def is_alive(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
-    return [process for process in processes if is_alive(process)]
+
+def _alive(processes):
+    return [process for process in processes if process.is_running() and is_alive(process.pid)]
 
 
 def assert_terminal_is_sane(screen):
