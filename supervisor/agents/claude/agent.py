@@ -103,6 +103,9 @@ class ClaudeCode(HookedAgent):
             self._silence.expect_soon()  # The command hook at the start got through, but no HTTP hook does.
         elif self._silence.waiting and self._doing.sees_prompt():
             self._silence.expect_soon()
-        elif self._silence.waiting and not self._hooks_seem_off and self._doing.screen_is_still():
-            self._silence.postpone()  # A dialog waits for the user, and no hook comes before it is answered.
+        elif self._silence.waiting and not self._hooks_seem_off and self._user_is_at_a_dialog():
+            self._silence.postpone()  # No hook comes before it is answered.
         self._silence.check()
+
+    def _user_is_at_a_dialog(self) -> bool:
+        return self._doing.screen_is_still() or self._doing.user_is_typing()

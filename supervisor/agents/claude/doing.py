@@ -76,6 +76,10 @@ class Doing:
             self._screen, self._screen_changed_at = screen, time.monotonic()
         return time.monotonic() - max(self._screen_changed_at, terminal.last_input_at, self._heard_at) > STILL_SECONDS
 
+    def user_is_typing(self) -> bool:
+        terminal = self._host.terminal
+        return terminal is not None and time.monotonic() - terminal.last_input_at <= STILL_SECONDS
+
     def look_at_screen(self) -> None:
         if MAIN in self.asking_permission:
             self._look_for_an_answer()

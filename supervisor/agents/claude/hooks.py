@@ -107,6 +107,7 @@ class Hooks:
         self._doing.permission_settled(actor)
         if actor == MAIN:
             self._doing.subagents.main_moved_on()
+            self._reading.expect_a_reply()
         if self._gate.answer_due(actor):
             await self._reading.wait_for(lambda: actor in self._reading.last_prose)
             self._host.tell(events.AgentAnswer(self._reading.last_prose.get(actor, ""), actor=actor))

@@ -13,6 +13,7 @@ from supervisor.core import events
 from supervisor.core.events import MAIN
 
 LAG_SECONDS = 1.0
+LAG_REPLIES = 1
 
 
 class Reading:
@@ -22,6 +23,7 @@ class Reading:
         self.sent_back = False
         """Another Stop hook has sent the agent back to work."""
         self.saw_a_reply = False
+        self._replies_missing = 0
         self._host, self._doing = host, doing
         self._logs: Logs | None = None
 
@@ -47,12 +49,20 @@ class Reading:
             self._host.degrade("reading the transcript", error)
         self._doing.took_from_queue(self.queue.started_a_turn_at)
 
-    async def wait_for(self, has_come: Callable[[], bool]) -> None:
+    async def wait_for(self, has_come: Callable[[], bool]) -> bool:
         def read_and_look() -> bool:
             self.catch_up()
             return has_come()
 
-        await eventually(read_and_look, LAG_SECONDS)
+        return await eventually(read_and_look, LAG_SECONDS)
+
+    def expect_a_reply(self) -> None:
+        """A hook has shown a reply of the main agent's."""
+        self._replies_missing += 1
+
+    async def is_being_written(self) -> bool:
+        """Not on a full disk, for one."""
+        return await self.wait_for(lambda: self._replies_missing <= LAG_REPLIES)
 
     def _forget(self, actor: str) -> None:
         self.last_prose.pop(actor, None)
@@ -62,7 +72,7 @@ class Reading:
     def _take(self, event: events.Event) -> None:
         match event:
             case events.Usage():
-                self.saw_a_reply = True
+                self.saw_a_reply, self._replies_missing = True, 0
             case events.Prose():
                 self.last_prose[event.actor] = event.text
             case events.Interrupt():

@@ -59,6 +59,8 @@ class Voice:
         """Gives what stood in the way, if anything did."""
         if not (box := self._doing.box):
             return "there is no terminal"
+        if self._doing.mid_turn and not await self._reading.is_being_written():
+            return "its transcript, which would confirm the typing, is not being written"
         if not self._is_safe():
             return "a dialog or view covers its prompt"
         self._typed, self._was_seen, self._starts_a_turn = as_plain_words(words), False, False

@@ -37,7 +37,7 @@ class Bench:
             path.mkdir(parents=True)
         (self.home / "bin" / "claude").symlink_to(installed("@anthropic-ai/claude-code-linux-*/claude"))
         self.write(FILES)
-        self._skip_first_run_dialogs()
+        self.skip_first_run_dialogs()
         self.env = scratch_environment(
             self.home,
             CLAUDE_CONFIG_DIR=str(self.config),
@@ -47,11 +47,11 @@ class Bench:
         )
         self.env["PATH"] = f"{self.home / 'bin'}:{self.env['PATH']}"
 
-    def _skip_first_run_dialogs(self):
+    def skip_first_run_dialogs(self, *, trusted=True):
         answers = {
             "hasCompletedOnboarding": True,
             "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
-            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": trusted}},
         }
         (self.config / ".claude.json").write_text(json.dumps(answers))
 

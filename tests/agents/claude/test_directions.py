@@ -80,6 +80,62 @@ def test_a_long_direction_is_typed_in_a_small_window(bench):
     assert "paused you" not in bench.model.news(2)
 
 
+def test_a_direction_gets_out_of_a_tiny_window_after_a_storm_of_resizes(bench):
+    bench.model.scripts["main"] = bench.loop(4)
+    screen = bench.start()
+    wait_for_report(screen)
+    for number in range(200):
+        screen.resize(20 + number % 90, 5 + number % 30)
+    screen.resize(20, 5)
+    wait_until(lambda: STUCK in header(screen), screen.text)
+    assert bench.model.count() == 9
+    screen.send(f"{DIRECTION}\r")
+    bench.wait_for_requests(10)
+    assert times_sent(bench, DIRECTION) == 1
+
+
+def test_a_direction_arrives_once_though_no_transcript_can_be_written(bench):
+    (bench.config / "projects").write_text("a file where the folder should be")
+    bench.model.scripts["main"] = bench.loop(4)
+    screen = bench.start()
+    wait_for_report(screen)
+    direct(screen, DIRECTION)
+    bench.wait_for_requests(10)
+    assert times_sent(bench, DIRECTION) == 1
+
+
+def test_while_it_answers_a_second_question_and_a_direction_are_refused(bench):
+    bench.model.scripts["main"] = [*bench.loop(4), answer := Slow([say("A wrong sign.")])]
+    screen = bench.start()
+    wait_for_report(screen)
+    screen.send(ASK + ASK)
+    bench.wait_for_requests(10)
+    direct(screen, DIRECTION)
+    screen.wait_for("still answering")
+    answer.arrive()
+    screen.wait_for("own words")
+    bench.assert_still(1)
+    assert (bench.model.count(), times_sent(bench, "Do not call any tool")) == (10, 1)
+    screen.send("\r")
+    bench.wait_for_requests(11)
+    assert times_sent(bench, DIRECTION) == 1
+
+
+def test_it_is_held_asked_and_directed_behind_its_transcript_view(bench):
+    screen, reply = start_with_a_reply_on_its_way(bench, *bench.loop(4), [say("A wrong sign.")])
+    screen.send("\x0f")
+    screen.wait_for("detailed transcript")
+    reply.arrive()
+    wait_for_report(screen)
+    screen.send(ASK)
+    screen.wait_for("own words")
+    bench.assert_still(1)
+    assert bench.model.count() == 10
+    direct(screen, DIRECTION)
+    bench.wait_for_requests(11)
+    assert times_sent(bench, DIRECTION) == 1
+
+
 def test_a_direction_waits_for_the_users_slow_prompt_hook(bench):
     bench.set_user_settings(command_hook("UserPromptSubmit", "if grep -q Touch; then sleep 9; fi"))
     screen, reply = start_with_a_reply_on_its_way(bench, bench.read("calc.py"))

@@ -1,10 +1,13 @@
 import json
 import threading
 
+from supervisor.agents.hooks.silence import AFTER_LAUNCH_SECONDS
 from tests.agents.claude.bench import ALLOWED, GOAL, RUN_TESTS, command_hook
 from tests.agents.claude.model import FINISHED, TOKENS_A_REPLY, bash, say
 from tests.support.dialogs import ESC, flat, header, wait_for_report
-from tests.support.waiting import wait_until
+from tests.support.waiting import stays, wait_until
+
+UP, DOWN = "\x1b[A", "\x1b[B"
 
 
 def wait_until_idle(screen):
@@ -96,6 +99,52 @@ def test_continue_keeps_the_goal_and_reads_no_old_row_as_new(bench):
     bench.submit(screen, "go on")
     wait_for_report(screen)
     assert f"accomplish: {GOAL}" in flat(screen)
+
+
+def test_resume_from_inside_brings_back_the_counters_and_counts_no_turn_twice(bench):
+    bench.model.scripts["main"] = [*bench.loop(3), [say("First over.")], [say("Second over.")], *bench.loop(4, start=3)]
+    screen = bench.start()
+    screen.wait_for("First over.")
+    wait_until_idle(screen)
+    bench.submit(screen, "/clear")
+    screen.wait_for("new conversation")
+    bench.submit(screen, "Say something else")
+    screen.wait_for("9 turns")
+    wait_until_idle(screen)
+    bench.submit(screen, "/resume")
+    screen.wait_for("enter to resume")
+    screen.send("\r")
+    screen.wait_for("resumed from session")
+    screen.wait_for("First over.")
+    bench.submit(screen, "carry on")
+    wait_for_report(screen)
+    assert bench.model.count() == 12
+    screen.wait_for("12 turns")
+    assert f"accomplish: {GOAL}" in flat(screen)
+
+
+def test_a_long_while_at_the_trust_dialog_is_not_taken_for_missing_hooks(bench):
+    bench.skip_first_run_dialogs(trusted=False)
+    bench.model.scripts["main"] = bench.loop(5)
+    screen = bench.start(prompt=None)
+
+    def move_to(key, choice):
+        screen.send(key)
+        screen.wait_for(f"❯ {choice}")
+
+    def waver():
+        move_to(DOWN, "Yes")
+        move_to(UP, "No")
+        return "UNSUPERVISED" in header(screen)
+
+    assert stays(waver, AFTER_LAUNCH_SECONDS + 1)
+    move_to(DOWN, "Yes")
+    screen.send("\r")
+    wait_until_idle(screen)
+    screen.wait_for("for shortcuts")
+    bench.submit(screen, GOAL)
+    wait_for_report(screen)
+    assert bench.model.count() == 9
 
 
 def test_hooks_fall_back_to_commands_where_http_is_forbidden(bench):
