@@ -154,6 +154,7 @@ class Judge:
         return [Remark(OTHER_HOLD, warning=True)] if hold else verdicts
 
     def _obey(self, command: events.Command | events.AgentAnswer) -> list[Verdict]:
+        hold = self._custody.hold
         verdict = self._custody.obey(command, self.steps)
         if not isinstance(verdict, Release | Question):
             return [verdict]
@@ -161,6 +162,8 @@ class Judge:
         self._waiting.clear()
         if isinstance(verdict, Release):
             self._released_with = " ".join(verdict.words.split())
+            if isinstance(command, events.Direction) and hold and not hold.report.library:
+                self._roster.hear(command, self._roster.main, [])  # Words that a hook delivers never come back.
         # Calls that were asked for during the hold run now, unless there are words, and no rule has seen them.
         return [verdict, *(later for request in waiting if not verdict.words for later in self._judge(request))]
 

@@ -85,9 +85,11 @@ def _judged(events: Iterable[Event], judge: Judge) -> Iterator[tuple[Event, list
 def audit_file(path: Path, limits: Limits) -> Audit:
     """A file that cannot be read gives an audit with its `error`, and with whatever came before it."""
     audit = Audit(path)
+    # A transcript has no manifests, so reading its messages for the names of packages would be wasted.
+    limits = replace(limits, observe=False, library=replace(limits.library, enabled=False))
     try:
         with open_transcript(path) as transcript:
-            _audit_transcript(audit, transcript, replace(limits, observe=False))
+            _audit_transcript(audit, transcript, limits)
     except TranscriptError as error:
         # A fresh one, because a traceback would keep the file's content alive.
         audit.error = type(error)(str(error))

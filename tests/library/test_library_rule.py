@@ -5,6 +5,7 @@ from supervisor.core.events import (
     CallKind,
     CallRequest,
     Direction,
+    HoldRequest,
     IgnoreFailure,
     KeepGoing,
     LibraryAnswer,
@@ -327,3 +328,11 @@ def test_a_library_question_is_no_impasse():
     request(judge, "pip install httpx")
     assert judge.status().hold.report.library
     assert judge.status().impasse_score == 0
+
+
+@pytest.mark.parametrize(("words", "asks"), [("use httpx", False), ("why httpx?", True), ("don't use httpx", True)])
+def test_a_direction_at_another_hold_can_name_a_package(words, asks):
+    judge = started()
+    judge.feed(HoldRequest())
+    judge.feed(Direction(words))
+    assert bool(request(judge, "pip install httpx")) is asks

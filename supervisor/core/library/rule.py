@@ -44,11 +44,13 @@ class LibraryNeeded(Rule):
         return self.limits.library.enabled and self._permits.at_launch is not None
 
     def on_event(self, event: events.Event, scene: Scene) -> Iterable[Verdict]:
+        if not self.limits.library.enabled:
+            return ()
         if isinstance(event, events.Manifests):
             self._permits.read(event)
         elif isinstance(event, events.NewConversation):
             self._import_failures.clear()
-        elif isinstance(event, events.UserMessage) and self._is_new_word(event):
+        elif isinstance(event, events.Direction) or (isinstance(event, events.UserMessage) and self._is_new(event)):
             self._permits.hear(event.text)
         return ()
 
@@ -100,7 +102,7 @@ class LibraryNeeded(Rule):
         if self.limits.observe:  # The call ran, so there is no point in reporting it again.
             self._approve(self._gaps[hold.report.library])
 
-    def _is_new_word(self, message: events.UserMessage) -> bool:
+    def _is_new(self, message: events.UserMessage) -> bool:
         """The words of a release come back as a message, and were heard already."""
         is_echo = bool(self._last_words) and self._last_words in " ".join(message.text.split())
         self._last_words = "" if is_echo else self._last_words
