@@ -16,6 +16,7 @@ from supervisor.transcripts.reading import PLAIN_TEXT
 _MOST_FINDINGS = 10
 _ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan"}
 _WIDTH_WHEN_PIPED = 160
+_NARROW = 60
 
 
 def with_progress(files: Sequence[Path]) -> Iterable[Path]:
@@ -33,7 +34,7 @@ def print_table(audits: Sequence[Audit], passed_over: int) -> None:
     for audit in sorted((each for each in audits if each.findings), key=_cost):
         console.print(Text(_name(audit.file), "bold"), soft_wrap=True)
         console.print(Text(f"  {_overview(audit)}", "dim"))
-        _print_indented(console, _findings(audit.findings))
+        _print_indented(console, (_stacked if console.width < _NARROW else _findings)(audit.findings))
         console.print()
     for note in (note for audit in audits for note in _notes(audit)):
         console.print(note, soft_wrap=True)
@@ -73,8 +74,25 @@ def _findings(findings: Sequence[Finding]) -> Table:
         action = Text(finding.action, _ACTION_STYLES[finding.action])
         table.add_row(str(finding.step), action, Text(_printable(finding.rule)), Text(_printable(finding.summary)))
     if hidden := len(findings) - len(shown):
-        table.add_row("", "", "", Text(f"and {hidden} more; --json lists them all", "dim"))
+        table.add_row("", "", "", _more(hidden))
     return table
+
+
+def _stacked(findings: Sequence[Finding]) -> Table:
+    """Beside three columns, a reason would get a word a line."""
+    table = Table.grid(Column(overflow="fold"))
+    shown = _most_telling(findings)
+    for finding in shown:
+        action = (finding.action, _ACTION_STYLES[finding.action])
+        table.add_row(Text.assemble(f"Step {finding.step}: ", action, f", {_printable(finding.rule)}"))
+        table.add_row(Text(_printable(finding.summary)))
+    if hidden := len(findings) - len(shown):
+        table.add_row(_more(hidden))
+    return table
+
+
+def _more(hidden: int) -> Text:
+    return Text(f"and {hidden} more; --json lists them all", "dim")
 
 
 def _most_telling(findings: Sequence[Finding]) -> list[Finding]:

@@ -150,3 +150,16 @@ def test_the_table_shows_names_and_summaries_as_plain_text():
     assert "\x1b" not in table
     assert "Read 2 transcripts with 11 steps." in table
     assert "3 turns and 200 tokens came after a first hold." in table
+
+
+def test_check_takes_the_json_flag_as_audit_does():
+    result = CliRunner().invoke(main, ["check", "--json", "--content", ""])
+    assert (result.exit_code, json.loads(result.output)["status"]) == (0, "UNKNOWN")
+
+
+def test_a_narrow_terminal_gets_each_reason_under_its_step():
+    write("stuck.jsonl", STUCK)
+    terminal = {"COLUMNS": "38", "TTY_COMPATIBLE": "1", "NO_COLOR": "1", "TERM": "xterm"}
+    output = CliRunner().invoke(main, ["audit", "stuck.jsonl"], env=terminal).stdout
+    assert ": nudge, doom-loop\n" in output
+    assert "Action" not in output
