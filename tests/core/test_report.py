@@ -129,3 +129,21 @@ def test_the_error_is_kept_when_a_later_run_does_not_show_it():
 )
 def test_a_call_is_labelled_in_words_and_never_in_json(tool, arguments, label):
     assert label_of(make_call("id", tool, arguments)) == label
+
+
+def test_a_test_that_no_edit_moves_may_be_unrelated():
+    assert "fails without your edits too" in report_of(*useless_edits(4)).options[1]
+    assert "without your edits" not in "".join(report_of(*useless_edits(4), goal="Make the tests pass").options)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "advice"),
+    [
+        ("./step {}", "Error: part {} is not ready for it", "Each try hits another error"),
+        ("]{}", "bash: syntax error near unexpected token `{}'", "Check their form"),
+        ("echo done {}", "done {}", "Printing messages does nothing"),
+    ],
+)
+def test_the_advice_for_a_run_of_failures_fits_them(command, output, advice):
+    steps = (shell(command.format(word), output.format(word), "echo" not in command) for word in "abcdef")
+    assert advice in report_of(*steps).options[0]

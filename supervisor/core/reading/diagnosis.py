@@ -8,8 +8,8 @@ from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.locations import innermost_file
 from supervisor.core.reading.noise import fingerprint, without_noise
 from supervisor.core.reading.programs import SEARCHES
-from supervisor.core.reading.requests import mark_of_request, status_of_response
-from supervisor.core.reading.runners import EPILOGUE, Findings
+from supervisor.core.reading.requests import host_of, mark_of_request, status_of_response
+from supervisor.core.reading.runners import Findings, is_epilogue
 from supervisor.core.reading.shell import ShellUse
 from supervisor.core.text import file_name, one_line
 
@@ -35,7 +35,7 @@ UNDER_WAY = pattern(r"(?i)\b(?:running|building|deploying|creating|provisioning|
 # What a service says until it is up: "Connection refused"
 NOT_UP_YET = pattern(r"(?i)connection refused|ECONNREFUSED|failed to connect|no such file|\b50[23]\b")
 # "10:02 ERROR the database is locked"
-COMPLAINT = pattern(r"(?i)err(?:or|!)|fail|fatal|denied|refused|cannot|unable to|invalid|timed out")
+COMPLAINT = pattern(r"(?i)err(?:or|!)|fail|fatal|denied|refused|cannot|unable to|invalid|timed out|conflict")
 # "    calc_test.go:9: got 3, want 4", "Expected: 4"
 EXPECTATION = pattern(r"^[ \t]{0,40}(?:\w{1,80}_test\.go:\d+: \S|(?i:expected|assert)\b).{0,200}", re.MULTILINE)
 # "AssertionError: 7", "AssertionError: (3, 4)"
@@ -55,7 +55,7 @@ def failed_tool(call: Call, output: str, findings: Findings) -> Failure:
     line = findings.http_line or next(iter(findings.errors), "") or _first_line(output)
     if findings.http_status:
         return Failure((mark_of_request(findings.http_status, call),), one_line(line, 200))
-    subject = call.path if call.kind in (CallKind.READ, CallKind.SEARCH) else call.tool
+    subject = call.path if call.kind in (CallKind.READ, CallKind.SEARCH) else f"{call.tool} {host_of(call)}"
     return Failure((f"{subject[:300]}: {fingerprint(line)}",), one_line(line, 200) or f"{call.tool} failed")
 
 
@@ -68,11 +68,13 @@ def failed_command(call: Call, use: ShellUse, outcome: Outcome, output: str, fin
     is_error = flagged or bool(findings.errors)
     if status := (is_error and findings.http_status) or status_of_response(call, output, findings.http_status):
         return Failure((mark_of_request(status, call),), one_line(findings.http_line or output, 200))
-    if use.ends_in_search and not output.strip():
+    if use.ends_in_search and output.strip() in ("", "0"):
         return None
     if findings.errors:
         failure = _failed_with(findings.errors, output)
-        return failure._replace(size=findings.failed, counted=True) if findings.failed else failure
+        if findings.failed:
+            return failure._replace(size=findings.failed, counted=True)
+        return failure._replace(size=max(failure.size, findings.error_total))
     if findings.failed and not any(check.inline for check in use.checks):
         return _failed_unnamed_tests(use, findings)
     if findings.failed or findings.epilogue or (flagged and not _is_status_of_aside(use, output)):
@@ -96,7 +98,7 @@ def failed_look(call: Call, use: ShellUse, outcome: Outcome, output: str, findin
         return _failed_with(complaints, "")
     if flagged and findings.http_status and any(name.startswith("gh ") for name in use.programs):
         return Failure((mark_of_request(findings.http_status, call),), one_line(findings.http_line, 200))
-    if flagged and use.programs.isdisjoint(SEARCHES) and output.strip():
+    if flagged and use.programs.isdisjoint(SEARCHES) and output.strip() and not (use.paced and "tail" in use.programs):
         return _failed_somehow(call, use, output, findings)
     return None
 
@@ -119,6 +121,8 @@ def _first_line(output: str) -> str:
 
 
 def _failed_tests(printed: list[str], output: str, findings: Findings) -> Failure:
+    parents = {test.rpartition("/")[0] for test in printed if test.startswith("Test")}  # go names both
+    printed = [test for test in printed if test not in parents]
     tests = {f"test {_test_name(test)}": test for test in printed[: MOST_MARKS * 4]}
     marks = tuple(tests)[:MOST_MARKS]
     expectation = None if findings.details else EXPECTATION.search(output)
@@ -176,11 +180,11 @@ def _with_context(line: str, output: str) -> str:
 def _failed_somehow(call: Call, use: ShellUse, output: str, findings: Findings) -> Failure:
     """No known error line: the lines that sound like one stand for it, or else the end of the output."""
     lines = [line.strip()[:300] for line in output[-SHORT_OUTPUT:].split("\n") if line.strip()]
-    lines = [line for line in lines if not EPILOGUE.match(line)] or lines
+    lines = [line for line in lines if not is_epilogue(line)] or lines
     if len(lines) == 1 and len(lines[0]) >= TELLING_LINE and not findings.epilogue:
         return Failure((fingerprint(lines[0]),), one_line(lines[0], 200))
     telling = [line for line in lines if len(line) >= TELLING_LINE and COMPLAINT.search(line) and not findings.failed]
     runners = " ".join(check.runner for check in use.checks) if lines and use.checks else call.command[:300]
     mark = f"{runners}: {hash(fingerprint(' '.join(telling or lines[-8:])))}"
     line = one_line(next(iter(telling or lines[-1:]), ""), 200) or "it exits with an error and prints nothing"
-    return Failure((mark,), line, size=max(findings.failed, 1), source=innermost_file(output))
+    return Failure((mark,), line, size=max(findings.failed, findings.error_total, 1), source=innermost_file(output))

@@ -18,9 +18,16 @@ NODE_ASSERTION = pattern(r"(?:(?<=error: )\|-\s{1,40}|(Expected values to be [a-
 LINKER_ERROR = pattern(r"(?m)^(?:\S{0,80}ld: )?(\S{1,200}?):(?:\(\S{1,80}\)|\d{1,9}): (?=undefined reference)")
 # "error: cannot find symbol\nint a = left;\n        ^\n  symbol:   variable left"
 JAVA_SYMBOL = pattern(r"(?<=cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR\])? {1,9}symbol: {1,9}")
+# A traceback's last frame and its exception, which need not be named like one: "app.models.DoesNotExist: no user"
+ODD_EXCEPTION = pattern(
+    r'(?m)^(  File ".{1,400}\n(?:    .{0,400}\n){0,3})(?![\w.]{0,200}(?:Error|Exception|Warning)\b)'
+    r"((?:\w{1,60}\.){1,8}\w{1,60}(?:: |$)|StopIteration)"
+)
 
 
 def joined(output: str) -> str:
+    if "Traceback (most recent" in output:
+        output = ODD_EXCEPTION.sub(r"\1Exception: \2", output)
     if " --> " in output:
         output = RUFF_ERROR.sub(r"\2: error: \1", output)
     if " failing\n" in output:

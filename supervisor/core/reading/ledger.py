@@ -6,10 +6,11 @@ from typing import NamedTuple
 from supervisor.core.reading.checks import Check
 from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.labels import label_of
+from supervisor.core.reading.locations import diagnosed_file
 from supervisor.core.reading.open_failure import OpenFailure
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.recent import Recent
-from supervisor.core.text import listed
+from supervisor.core.text import file_name, listed
 
 
 class Standing(NamedTuple):
@@ -30,6 +31,8 @@ class Ledger:
         self._standings: Recent[tuple[Check, ...], Standing] = Recent(50)
         self._fixed_tests: Recent[str, OpenFailure] = Recent(200)
         self._green: Recent[tuple[Check, ...], None] = Recent(100)
+        self._edited: Recent[str, int] = Recent(500)
+        """The turn of each file's last change, by its name."""
         self._turn = 0
         self._last_edit = 0
         self._tests_ran = False
@@ -40,8 +43,13 @@ class Ledger:
             for mark in [mark for mark, entry in entries.items() if self._is_over(entry)]:
                 del entries[mark]
 
-    def note_edit(self) -> None:
-        self._last_edit = self._turn
+    def note_edit(self, path: str) -> None:
+        self._last_edit = self._edited[file_name(path)] = self._turn
+
+    def note_revision(self) -> None:
+        """A test that fails in another revision too is a finding, not a retry."""
+        for entry in self.open.values():
+            entry.restart()
 
     def start_afresh(self) -> None:
         """Nothing counts any more, but what fails is still known, so that a fix shows as progress."""
@@ -73,6 +81,8 @@ class Ledger:
         gain = self._compare(read, failure)
         entries = [self._entry(mark, failure) for mark in failure.marks if mark not in self._ignored]
         for entry in entries:
+            if self._has_moved_on(entry, failure):
+                entry.restart()
             entry.see(read, failure, self._turn, self._last_edit)
         self._tests_ran |= bool(failure.tests)
         return entries, gain
@@ -83,6 +93,10 @@ class Ledger:
         if read.passed_tests and read.checks not in self._green:
             self._green[read.checks], self._tests_ran = None, True
             self._excuse(entry for entry in self.open.values() if entry.predates_edits)
+            self._excuse_bystanders(self.open.values())
+        elif read.commits:
+            # Only what the agent saw and committed anyway: a commit of an untried fix proves nothing.
+            self._excuse_bystanders(self._untouched())
         fixed = [entry for entry in self.open.values() if entry.is_settled_by(read)]
         for entry in fixed:
             self._close(entry)
@@ -98,6 +112,26 @@ class Ledger:
     def _untouched(self) -> Iterable[OpenFailure]:
         entries = reversed(self.open.values())
         return (entry for entry in entries if entry.showing and entry.last_turn >= self._last_edit)
+
+    def _was_edited(self, path: str, since: int) -> bool:
+        return bool(path) and self._edited.get(file_name(path), 0) >= since
+
+    def _has_moved_on(self, entry: OpenFailure, failure: Failure) -> bool:
+        """The file that it pointed at was edited, and now the same words come from a file that they have not before."""
+        is_elsewhere = not failure.tests and failure.source not in ("", *entry.sources)
+        return is_elsewhere and self._was_edited(entry.failure.source, entry.last_turn)
+
+    def _cleared_a_file(self, gone: list[OpenFailure], failure: Failure, since: int) -> bool:
+        """Behind `| head` the list stays as long, though the errors of an edited file have all gone."""
+        files = {entry.diagnosed_file for entry in gone if not entry.returns}
+        left = {diagnosed_file(line, failure.source) for line in failure.lines} if files else set()
+        return any(self._was_edited(path, since) for path in files - left)
+
+    def _excuse_bystanders(self, entries: Iterable[OpenFailure]) -> None:
+        """A compiler's error in a file that was never touched does not count while other work gains ground."""
+        for entry in entries:
+            if (path := entry.diagnosed_file) and not self._was_edited(path, 1):
+                entry.restart()
 
     def _is_over(self, entry: OpenFailure) -> bool:
         return self._turn - entry.last_turn > self._forget_after or entry.mark in self._ignored
@@ -136,6 +170,8 @@ class Ledger:
         gone = [self.open[mark] for mark in before.failure.marks if mark not in failure.marks and mark in self.open]
         for entry in gone:
             entry.showing = False
+        if self._cleared_a_file(gone, failure, before.turn):
+            self._excuse_bystanders(self.open.values())
         if failure.ran_tests != before.failure.ran_tests:
             # Tests that did not even run say nothing of how many fail.
             self._standings[read.checks] = now if failure.ran_tests else before

@@ -20,6 +20,10 @@ OTHER_FRAME = pattern(
 JVM_LIBRARY_FRAME = pattern(
     r"\tat (?:javax?|jdk|sun|kotlin|org\.(?:junit|apache|assertj|gradle|mockito|springframework))\..*"
 )
+# ESLint names a file once, above its errors: "/app/src/a.ts\n  3:1  error  ..."
+LINTED_FILE = pattern(r"(?m)^(\S{1,300})\n {1,9}\d{1,9}:\d{1,9} ")
+# "src/app.ts(3,1): error", "src/app.py:3: error"
+DIAGNOSED_FILE = pattern(r"([\w./@-]{1,200}\.\w{1,6})[:(]\d")
 NOT_THE_PROJECT = (
     "site-packages",
     "node_modules",
@@ -32,9 +36,17 @@ NOT_THE_PROJECT = (
 )
 
 
+def diagnosed_file(line: str, source: str) -> str:
+    """The file that a compiler's or linter's line is about. An exception's cause may lie anywhere, so it has none."""
+    if found := DIAGNOSED_FILE.match(line):
+        return found[1]
+    return source if line[:1].isdigit() and " error " in line else ""
+
+
 def innermost_file(output: str) -> str:
     """Python prints the innermost frame last; everyone else prints it first."""
     text = both_ends(output, READ_LENGTH)
     frames = [quoted or bare for quoted, bare in reversed(PYTHON_FRAME.findall(text))] if ".py" in text else []
+    frames = frames or (LINTED_FILE.findall(text) if "  error  " in text else [])
     paths = frames or (found[1] for found in OTHER_FRAME.finditer(JVM_LIBRARY_FRAME.sub("", text)))
     return next((path for path in paths if not any(part in path for part in NOT_THE_PROJECT)), "")

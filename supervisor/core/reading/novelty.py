@@ -70,7 +70,9 @@ class Novelty:
         is_rerun, done_before = self._remember_call(read.key + self._changes, result)
         covers_more = self._covers_more(read)
         is_run = read.activity is Activity.RUN
-        is_news = is_run and (self._has_new_target(read) | self._has_new_output(result) or read.posts)
+        has_new_output = (is_run or read.activity is Activity.USE) and self._has_new_output(result)
+        read.prints_news = has_new_output and not done_before and bool(read.step.output.strip())
+        is_news = is_run and (self._has_new_target(read) or has_new_output or read.posts)
         is_news |= read.shell.ends_in_search and read.shell.ends_in_aside
         if done_before or read.does_nothing:
             return False

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass, field
 
+from supervisor.core.patterns import pattern
 from supervisor.core.reading.checks import Check
 from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.labels import label_of
+from supervisor.core.reading.locations import diagnosed_file
 from supervisor.core.reading.noise import fingerprint
 from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.text import plain_name
 
 EXCLUDING = ("not ", "deselect", "--ignore", "skip")
+# "KeyError: 'id'". A name that says only that the code is broken is left out.
+EXCEPTION = pattern(r"(?:\w{1,60}\.){0,8}(?!Syntax|Indentation|Tab|Name|UnboundLocal)(\w{1,60}(?:Error|Exception))\b")
 
 
 @dataclass(slots=True)
@@ -40,6 +44,10 @@ class OpenFailure:
     same_line: bool = True
     line: str = ""
     """Its error, from the last run that showed one."""
+    exceptions: frozenset[str] = frozenset()
+    """The kinds that a test has failed with."""
+    sources: tuple[str, ...] = ()
+    """The files that it has pointed at."""
 
     @property
     def name(self) -> str:
@@ -54,7 +62,15 @@ class OpenFailure:
     def is_failing_test(self) -> bool:
         return bool(self.failure.tests and self.showing and self.count)
 
+    @property
+    def diagnosed_file(self) -> str:
+        return "" if self.failure.tests else diagnosed_file(self.line, self.failure.source)
+
     def see(self, read: ReadStep, failure: Failure, turn: int, last_edit: int) -> None:
+        if self._raises_anew(failure) and self.count and last_edit >= self.last_turn:
+            self.previous_turn, self.last_turn, self.retried = 0, turn, False
+        if failure.source not in self.sources:
+            self.sources = (*self.sources[-19:], failure.source)
         if self.last_turn != turn or not self.count:
             is_retry = self.count > 1 or self.call == read.key or last_edit > self.last_turn
             self.retried = self.count > 0 and is_retry and read.activity is not Activity.LOOK
@@ -68,6 +84,15 @@ class OpenFailure:
         self.label, self.call = label_of(read.call, 44), read.key
         if read.checks not in self.checks:
             self.checks = [*self.checks[-7:], read.checks]
+
+    def _raises_anew(self, failure: Failure) -> bool:
+        """A test that gets as far as another kind of exception has a materially different error."""
+        line = failure.line_of(self.mark) if failure.tests else ""
+        found = EXCEPTION.match("AssertionError" if line.startswith("assert ") else line)
+        if found is None or found[1] in self.exceptions:
+            return False
+        self.exceptions |= {found[1]}
+        return len(self.exceptions) > 1
 
     def restart(self) -> None:
         self.count = self.previous_turn = 0

@@ -6,15 +6,20 @@ def _names(text: str) -> frozenset[str]:
 
 
 SEARCHES = _names(
-    "grep egrep fgrep rg ag ack find fd diff cmp test [ [[ which type pgrep lsof git+grep git+diff pip+show npm+ls"
+    "grep egrep fgrep zgrep rg ag ack find fd diff cmp test [ [[ which type pgrep lsof "
+    "git+grep git+diff pip+show npm+ls"
 )
 VIEWERS = SEARCHES | _names(
     "cat bat nl sed head tail less more ls tree wc awk sort uniq cut tr jq yq stat file du df pwd echo printf od xxd "
     "hexdump strings column basename dirname realpath readlink date whoami printenv ps tee journalctl "
     "git+log git+show git+status git+blame git+branch git+ls-files git+ls-tree git+rev-parse git+remote git+reflog "
     "git+cat-file git+merge-base git+rev-list gh+view gh+list gh+diff gh+checks gh+status gh+watch gh+api gh+search "
-    "docker+logs docker+ps kubectl+logs kubectl+get kubectl+describe pip+list pip+freeze npm+view"
+    "docker+logs docker+ps kubectl+logs kubectl+get kubectl+describe pip+list pip+freeze npm+view logs zcat "
+    "nvidia-smi free uptime"
 )
+LOG_VERBS = _names("logs logging")
+WAITERS = _names("wait gh+watch kubectl+wait docker+wait")
+INSTALLERS = _names("pip+install pip3+install uv+pip uv+add apt+install apt-get+install brew+install npm+install")
 SCAFFOLDING = _names("cd pushd popd export set unset source . sleep wait for done fi } exit read local true : false")
 FILE_CHANGERS = _names(
     "cp mv rm touch mkdir rmdir ln chmod patch apply_patch applypatch git+apply git+mv git+rm git+restore git+checkout"

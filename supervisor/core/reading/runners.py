@@ -41,7 +41,9 @@ FAILING_TEST = pattern(
     re.VERBOSE,
 )
 # What runners print before their summary, which `| head` cuts off: "___ test_x ___", "✕ adds (3 ms)"
-TEST_HEADING = pattern(r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (.{3,})")
+TEST_HEADING = pattern(
+    r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (?!.* did not run successfully)(.{3,})"
+)
 # "(3 ms)", "[0.31ms]"
 TEST_DURATION = pattern(r" [(\[]?[\d.]{1,12} ?m?s[)\]]?$")
 
@@ -50,9 +52,12 @@ ERROR_LINE = pattern(
       (?:E\ +|Uncaught\ |Caused\ by:\ |Exception\ in\ thread\ \S+\ )?
       (?:[\w.:]{0,80}(?:Error|Exception)(?:\ \[\w+\])?(?::\ .*|$))          # KeyError: 'id'
     | (?:\w+\.)?(?:error|ERROR|fatal|FATAL|panic|Fatal\ error)(?:\[\w+\]|\ TS\d+)?:\ .   # error[E0308]: mismatched
+    | E\ +[\w.]+\.(?:error|[A-Z]\w+):\                                       # pytest: E   re.error: missing )
+    | (?:Type|Syntax|Parse|PHP\ \w+)\ error:\ | !\ (?:LaTeX\ Error|Undefined)   # Next.js, PHP, TeX
+    | \S+\.rb:\d+:in\ .*\([\w:]*Error\)$                                    # a.rb:3:in 'run': nil (TypeError)
     | E\ +assert\ | \[ERROR\]\ \S+:\[\d | e:\ \S+\.kts?: | thread\ '.*panicked\ at
     | \[ERROR\]\ Failed\ to\ execute\ goal\                                 # Maven could not run a plugin
-    | (?!warn|note|info)\S+\ ?[:-]\ (?:fatal\ )?error\b                     # a.c:3:1: error: …, a.ts(3,1): error TS2322
+    | (?!warn|note|info)\S+\ ?[:-]\ (?:fatal\ )?error\b(?!$)                # a.c:3:1: error: …, a.ts(3,1): error TS2322
     | \d+:\d+\ +error\                                                      # ESLint: 3:1  error  'x' is not defined
     | \S+\.go:\d+:\d+:\ | \S+\.py:\d+:\d+:\ [EF]\d                          # a.go:3:1: undefined: x
     | \{\s*"errors?":\s*(?!null|false|\[\]|"")\S                            # {"error": "invalid token"}
@@ -70,8 +75,13 @@ EPILOGUE = pattern(
     r"|(?:ERROR|Error):? (?:task failed|Process completed|Command failed|run failed)|ELIFECYCLE"
     r"|npm (?:ERR!|error) (?:A complete|code|errno|path|command|Lifecycle|workspace|location|Test failed|Failed at| )"
     r"|FAIL\b|FAILED\b|(?:\[INFO\] )?BUILD FAIL|Build FAILED|error Command failed|exit status \d|collect2: "
+    r"|error: (?:subprocess-exited-with-error|metadata-generation-failed)|error during build:|Failed to compile\."
     r"|code: 'ERR_ASSERTION'|\[ERROR\] (?:Failed to execute goal \S*(?:compiler|surefire|failsafe)-plugin|\[Help )"
 )
+# They sound like errors, and come with every run that works
+HARMLESS = pattern(r"ERROR: (?:pip's dependency resolver|ld\.so: .*ignored)|\S*/\.(?:\w*profile|bashrc|zshrc|zshenv):")
+# "Found 12 errors in 3 files", "✖ 12 problems (9 errors", "due to 12 previous errors", "12 errors generated"
+ERROR_TOTAL = pattern(r"(?:^Found |^✖ |due to |^)(\d{1,6}) (?:previous )?(?:error|problem)")
 # "HTTP/1.1 401", "status code 401", '"status": 401', "401 Unauthorized"
 HTTP_ERROR = pattern(
     r"""(?i)(?:\bHTTP(?:/[\d.]+| error| status)?|\bstatus(?:[ _]?code)?|returned error)["':= ]{1,4}([45]\d\d)\b"""
@@ -105,6 +115,8 @@ class Findings:
     failed: int = 0
     failed_line: str = ""
     passed: int = 0
+    error_total: int = 0
+    """A compiler's or linter's own count, which `| tail` leaves when it cuts off the errors."""
 
 
 def scan(output: str) -> Findings:
@@ -114,6 +126,11 @@ def scan(output: str) -> Findings:
         for line in _lines_with(cues, output):
             _read_line(line, findings)
     return findings
+
+
+def is_epilogue(line: str) -> bool:
+    prefix = LINE_PREFIX.match(line)
+    return bool(EPILOGUE.match(line) or (prefix and EPILOGUE.match(line, prefix.end())))
 
 
 def _lines_with(cues: list[str], output: str) -> list[str]:
@@ -139,6 +156,8 @@ def _read_line(line: str, findings: Findings) -> None:
         findings.current_test = TEST_DURATION.sub("", heading[1] or heading[2])
         findings.headings.append(findings.current_test)
     elif (ERROR_LINE.match(line) or PROGRAM_ERROR.match(line)) and not EPILOGUE.match(line):
+        if HARMLESS.match(line):
+            return
         findings.errors.append(line)
         findings.details.setdefault(findings.current_test, line)
         _read_http_status(line, findings)
@@ -154,6 +173,8 @@ def _read_summary(line: str, findings: Findings) -> None:
         findings.failed, findings.failed_line = max(
             (findings.failed, findings.failed_line), (int(failed[1] or failed[2]), line)
         )
+    if ("error" in line or "problem" in line) and (total := ERROR_TOTAL.search(line)):
+        findings.error_total = int(total[1])
     _drop_suites(line, findings)
     if ("pass" in lowered or "ok" in lowered[:2] or "fail" in lowered) and (passed := PASSED_COUNT.search(line)):
         findings.passed = max(findings.passed, int(passed[1] or 1))

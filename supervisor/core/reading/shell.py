@@ -11,6 +11,7 @@ from supervisor.core.reading.programs import (
     FORMATTERS,
     HOUSEKEEPING,
     INTERPRETERS,
+    LOG_VERBS,
     NARROWING_FLAGS,
     NOT_A_TRIAL,
     POST_FLAGS,
@@ -19,6 +20,7 @@ from supervisor.core.reading.programs import (
     SCAFFOLDING,
     SEARCHES,
     VIEWERS,
+    WAITERS,
     WITH_SUBCOMMANDS,
 )
 from supervisor.core.reading.shell_words import LONGEST_COMMAND, SimpleCommand, split_command
@@ -39,6 +41,10 @@ IN_PLACE = pattern(r"-[0-9a-zA-Z]{0,5}i(?:\.\w+)?$|--in-place")
 LINE_RANGE = pattern(r"(\d{1,9}),(\d{1,9})p$")
 # "-n 40", "-40"
 LINE_COUNT = pattern(r"-(?:n ?)?(\d{1,9})\b")
+# A pause by other means: "time.sleep(60)", "Start-Sleep -Seconds 30", "timeout 120 tail -f", "kubectl rollout status"
+OTHER_PAUSE = pattern(
+    r"""(?:["';] ?time\.sleep\([1-9]\d|Start-Sleep |timeout \d{1,9}[sm]? tail -[fF]|rollout status)"""
+)
 # "30", "0.5", "2m"
 DURATION = pattern(r"(\d{1,9}(?:\.\d{1,9})?)([smh]?)$")
 
@@ -82,7 +88,7 @@ def use_of(command: str) -> ShellUse:
         restores=all(name in RESTORERS for name, _ in written),
         ends_in_search=bool(named) and named[-1][0] in SEARCHES,
         ends_in_aside=bool(named) and named[-1][0] in VIEWERS and named[-1][1].after in (";", "\n"),
-        paced=any(_pauses(name, simple) for name, simple in named),
+        paced=any(_pauses(name, simple) for name, simple in named) or bool(OTHER_PAUSE.search(command[:200])),
         posts=any(_posts(name, simple) for name, simple in named),
         page=_page([simple for name, simple in named if name not in SCAFFOLDING]),
     )
@@ -90,16 +96,24 @@ def use_of(command: str) -> ShellUse:
 
 def _operands(simple: SimpleCommand) -> list[str]:
     arguments = simple.arguments[2:] if simple.arguments[:1] == ("-C",) else simple.arguments
+    if simple.program == "git" and "-c" in arguments[:2]:
+        arguments = arguments[arguments.index("-c") + 2 :]
     return [word for word in arguments if word and not word.startswith("-")]
 
 
 def _name(simple: SimpleCommand) -> str:
     if simple.program != "gh" and simple.program not in WITH_SUBCOMMANDS:
-        return simple.program
+        return "logs" if _shows_logs(simple) else simple.program
     operands = [word for word in _operands(simple) if word != "run" or simple.program in ("gh", "go", "cargo")]
     operands = operands[1:] if operands[:1] == ["compose"] else operands
     is_gh_verb = simple.program == "gh" and operands[:1] not in (["api"], ["search"])
     return " ".join([simple.program, *(operands[1:2] if is_gh_verb else operands[:1])])
+
+
+def _shows_logs(simple: SimpleCommand) -> bool:
+    """`heroku logs`, `aws logs tail`, `gcloud logging read`; but `mkdir logs` names a folder."""
+    is_verb = bool(simple.arguments) and simple.arguments[0] in LOG_VERBS
+    return is_verb and simple.program not in INTERPRETERS and _is_trial(simple.program, simple)
 
 
 def _is_trial(name: str, simple: SimpleCommand) -> bool:
@@ -124,7 +138,7 @@ def _check(name: str, simple: SimpleCommand, command: str) -> Check:
 def _written(name: str, simple: SimpleCommand, command: str) -> list[str]:
     if name in ("patch", "apply_patch", "applypatch", "git apply"):
         return PATCHED_FILE.findall(command[:LONGEST_COMMAND])[:20] or [""]
-    if name == "git checkout" and not any(word == "--" or "." in word[-6:] for word in simple.arguments):
+    if name == "git checkout" and not any(map(_names_files, simple.arguments)):
         return []
     if name in FILE_CHANGERS or _edits_in_place(name, simple):
         return _operands(simple)[-1:] or [""]
@@ -137,13 +151,18 @@ def _written(name: str, simple: SimpleCommand, command: str) -> list[str]:
     return [simple.output_file] if simple.output_file and name in VIEWERS else []
 
 
+def _names_files(word: str) -> bool:
+    """As against a branch, or a tag such as v1.9."""
+    return word == "--" or ("." in word[-6:] and not word[-1].isdigit())
+
+
 def _edits_in_place(name: str, simple: SimpleCommand) -> bool:
     return name in ("sed", "perl") and any(map(IN_PLACE.match, simple.arguments))
 
 
 def _pauses(name: str, simple: SimpleCommand) -> bool:
     if name != "sleep":
-        return name in ("wait", "gh watch") or (name.startswith("gh ") and "--watch" in simple.arguments)
+        return name in WAITERS or (name.startswith("gh ") and "--watch" in simple.arguments)
     length = DURATION.match(simple.arguments[0]) if simple.arguments else None
     return length is None or float(length[1]) >= SHORTEST_PAUSE or length[2] in ("m", "h")
 

@@ -1,6 +1,7 @@
 """Splits a command line into simple commands. Quick and forgiving: it describes a command, and never guards one."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ LAUNCHERS = frozenset(
 )
 TWO_WORD_LAUNCHERS = frozenset({"uv run", "poetry run", "pdm run", "pipenv run", "bundle exec", "pnpm exec"})
 SHELLS = frozenset({"bash", "sh", "zsh"})
+CONTAINER_TOOLS = frozenset({"docker", "docker-compose", "podman", "kubectl"})
+EXEC_OPTIONS_WITH_VALUES = frozenset({"-e", "-u", "-w", "-n", "-c", "--env", "--user", "--workdir"})
 SSH_OPTIONS_WITH_VALUES = frozenset({"-i", "-p", "-o", "-l", "-F", "-J", "-L", "-R", "-D"})
 PYTHON = pattern(r"python[\d.]*$")
 
@@ -54,15 +57,22 @@ def split_command(command: str, depth: int = 0) -> list[SimpleCommand]:
 
 
 def _inner_command(simple: SimpleCommand) -> str:
-    """What `bash -c` or `ssh` is given to run."""
+    """What `bash -c`, `ssh` or `docker exec` is given to run."""
     if simple.program in SHELLS and simple.arguments[:-1] in (("-c",), ("-lc",)):
         return simple.arguments[-1]
-    if simple.program != "ssh":
+    if simple.program == "ssh":
+        return " ".join(_past_options(simple.arguments, SSH_OPTIONS_WITH_VALUES)[1:])
+    if simple.program not in CONTAINER_TOOLS or "exec" not in simple.arguments[:4]:
         return ""
-    words = simple.arguments
-    while words and words[0].startswith("-"):
-        words = words[2 if words[0] in SSH_OPTIONS_WITH_VALUES else 1 :]
-    return " ".join(words[1:])
+    words = _past_options(simple.arguments[simple.arguments.index("exec") + 1 :], EXEC_OPTIONS_WITH_VALUES)
+    return shlex.join(_past_options(words[1:], EXEC_OPTIONS_WITH_VALUES))
+
+
+def _past_options(words: tuple[str, ...], with_values: frozenset[str]) -> tuple[str, ...]:
+    start = 0
+    while start < len(words) and words[start].startswith("-"):
+        start += 2 if words[start] in with_values else 1
+    return words[start:]
 
 
 def _without_heredocs(command: str) -> str:

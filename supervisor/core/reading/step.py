@@ -11,6 +11,7 @@ from supervisor.core.reading.diagnosis import failed_command, failed_edit, faile
 from supervisor.core.reading.failure import Failure
 from supervisor.core.reading.runners import scan
 from supervisor.core.reading.shell import ShellUse, use_of
+from supervisor.core.reading.shell_words import LONGEST_COMMAND
 from supervisor.core.text import both_ends, without_escapes
 
 LONGEST_OUTPUT = 40_000
@@ -19,6 +20,9 @@ PACED_SECONDS = 2.0
 SHORT_RECEIPT = 300
 FORCED_FAILURES = frozenset({"exit", "false"})
 POLLS = frozenset({"gh checks", "gh view", "gh list", "gh api", "kubectl get"})
+TIME_TRAVEL = frozenset({"git bisect", "git checkout", "git switch"})
+ECHO = frozenset({"echo"})
+ASKS_THE_SHELL = frozenset("$`*~")
 NO_SHELL = ShellUse()
 
 # "mcp__github__add_issue_comment", "postMessage"
@@ -27,6 +31,10 @@ POSTING_TOOL = pattern(r"(?:^|_)(?i:create|post|send|add|comment|reply|publish)(
 RECEIPT = pattern(r"(?i)\b(?:created|posted|sent|commented)\b|comment-\d")
 # "Error: no such page", '{"error": "401 Unauthorized"}'
 ERROR_REPLY = pattern(r'Error: |\{\s{0,9}"error": ?(?:"[^"]|\{\s{0,9}")')
+# "Bisecting: 7 revisions left", "HEAD is now at 9fceb02"
+ANOTHER_REVISION = pattern(r"(?m)^(?:Bisecting: |HEAD is now at )")
+# "print(x)", "console.log(x)", "puts x"
+PRINTS = pattern(r"print|console\.|puts|echo|stdout")
 # "nothing to commit, working tree clean"
 NO_COMMIT = pattern(r"nothing (?:added )?to commit|no changes added to commit")
 
@@ -70,6 +78,8 @@ class ReadStep:
     posts: bool = False
     """It sends or creates something, which gets a new id each time."""
     exempt: bool = False
+    prints_news: bool = False
+    """It ran, and nothing has printed that before."""
     gain: str = ""
     """The ground that it gained: "test_add passes now"."""
 
@@ -84,14 +94,30 @@ class ReadStep:
     @property
     def does_nothing(self) -> bool:
         """Silence is normal from a command that works on a file, but not from a script written to print something."""
-        if self.activity is not Activity.RUN or self.paced or self.exempt or self.step.output.strip():
+        if self.paced or self.exempt:
             return False
-        return self.shell.is_no_op or any(check.inline for check in self.shell.checks)
+        if self.activity is Activity.LOOK:
+            return self.shell.programs == ECHO and ASKS_THE_SHELL.isdisjoint(self.call.command)
+        if self.activity is not Activity.RUN or self.step.output.strip():
+            return False
+        is_script = any(check.inline for check in self.shell.checks)
+        return self.shell.is_no_op or (is_script and PRINTS.search(self.call.command[:LONGEST_COMMAND]) is not None)
 
     @property
     def only_writes(self) -> bool:
         """A script that patches a file may go on to run the tests."""
         return self.shell.only_writes and not (self.failure and self.failure.tests)
+
+    @property
+    def moves_on(self) -> bool:
+        """It did something and had a new answer, so the same call may well find things changed."""
+        is_probe = self.passed_tests or self.posts or any(check.inline for check in self.checks)
+        return self.prints_news and self.succeeded and not is_probe
+
+    @property
+    def tries_another_revision(self) -> bool:
+        travels = self.prints_news and not self.shell.programs.isdisjoint(TIME_TRAVEL)
+        return travels and ANOTHER_REVISION.search(self.step.output) is not None
 
     @property
     def commits(self) -> bool:

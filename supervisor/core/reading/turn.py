@@ -11,6 +11,7 @@ from supervisor.core.reading.labels import label_of
 from supervisor.core.reading.ledger import Ledger
 from supervisor.core.reading.novelty import Novelty, Result, result_of
 from supervisor.core.reading.open_failure import OpenFailure
+from supervisor.core.reading.routine import Routine
 from supervisor.core.reading.step import Activity, ReadStep, is_evidence, read_step
 from supervisor.core.text import file_name, listed, one_line
 from supervisor.core.verdicts import TurnKind
@@ -51,6 +52,8 @@ class ReadTurn:
     results: list[Result] = field(default_factory=list)
     """One for each step."""
     new_steps: list[ReadStep] = field(default_factory=list)
+    routine: list[ReadStep] = field(default_factory=list)
+    """Repeats that follow something new, such as `git status` after each of many commands."""
     failures: list[Sighting] = field(default_factory=list)
     """Without those that are exempt or ignored."""
     changes: list[Change] = field(default_factory=list)
@@ -69,6 +72,7 @@ class TurnReader:
         self._limits = limits
         self._files = FileHistory()
         self._novelty = Novelty()
+        self._routine = Routine()
         self._turns = 0
         self._informed_turns = 0
         self._just_paused = False
@@ -111,14 +115,19 @@ class TurnReader:
     def _note_changes(self, turn: ReadTurn, changes: list[Change]) -> None:
         turn.changes += changes
         for change in changes:
-            self.ledger.note_edit()
+            self.ledger.note_edit(change.path)
             self._novelty.file_changed(change.path)
 
     def _note_step(self, turn: ReadTurn, read: ReadStep) -> None:
         turn.results.append(result_of(read))
         is_new = self._novelty.is_new(read, turn.results[-1])
+        if self._routine.includes(read) and not is_new:
+            turn.routine.append(read)
         if is_new:
             turn.new_steps.append(read)
+            if read.tries_another_revision:
+                self.ledger.note_revision()
+                self._novelty.file_changed("")
         if read.failure:
             entries, read.gain = self.ledger.record_failure(read, read.failure)
             if entries:
@@ -149,7 +158,7 @@ class TurnReader:
             return TurnKind.STALLED, one_line(f"{file_name(returned[0])} is back to an earlier content", 80)
         if not turn.failures and all(read.paced or read.exempt for read in turn.steps):
             return TurnKind.NEUTRAL, f"waiting: {label_of(turn.steps[-1].call)}"
-        if not turn.new_steps:
+        if not (turn.new_steps or turn.routine):
             return TurnKind.STALLED, f"nothing new from {label_of(turn.steps[-1].call)}"
         if dug_into := self.ledger.dug_into():
             return TurnKind.STALLED, f"still digging: {_failing(dug_into)}"
@@ -161,7 +170,7 @@ class TurnReader:
 
 def _news(turn: ReadTurn) -> str:
     if not turn.failures:
-        return label_of(turn.new_steps[0].call)
+        return label_of((turn.new_steps or turn.routine)[0].call)
     seen = turn.failures[0]
     others = seen.failure.size - 1
     return f"{seen.worst.name} and {others} more fail" if seen.failure.tests and others else _failing(seen.worst)

@@ -112,6 +112,8 @@ def _of_edits(entry: OpenFailure, edited: list[str], may_be_aside: bool) -> Iter
     if entry.same_line and not BROKEN_SYNTAX.match(entry.line):
         option = f"Your edits to {files} made no difference. Print the values where it fails, to see if that code runs."
         yield Cause(f"The error stayed the same through the edits to {files}.", option)
+    if may_be_aside and entry.same_line and not entry.predates_edits and not any(map(TEST_FILE.search, edited)):
+        yield Cause("", f"Check once whether {name} fails without your edits too. If so, tell me, leave it and go on.")
     if entry.predates_edits and entry.failure.tests:
         option = f"If {name} is not part of the task, leave it and go on: it failed before your first edit."
         yield Cause("It failed before the first edit.", option if may_be_aside else "")

@@ -5,15 +5,28 @@ from collections.abc import Iterable
 
 from supervisor.core.events import MAIN, CallKind, CallRequest, Event, NewConversation
 from supervisor.core.limits import Limits
-from supervisor.core.reading.step import Activity
+from supervisor.core.patterns import pattern
+from supervisor.core.reading.step import Activity, ReadStep
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Ending, Rule, Scene
+from supervisor.core.text import both_ends
 from supervisor.core.verdicts import Hold, Nudge, Verdict
 
 TURNS_PER_ROUND = 3
 """Rounds that are further apart than this, on average, are ordinary delegation."""
 OPTION = "Start no more subagents. Sum up what they have found, and do the next step yourself."
+# "I implemented the parser", "Files changed:", "The tests have been added"
+WORK_DONE = pattern(
+    r"(?im)(?:^\W{0,9}|\bI(?:'ve| have)? |\bsuccessfully |\bha(?:s|ve) been )"
+    r"(?:implemented|committed|created|added|updated|fixed|written|wrote)\b|\bfiles (?:changed|modified|created)\b"
+)
+READ_REPORT = 4000
+
+
+def _reports_work(read: ReadStep) -> bool:
+    is_report = read.activity is Activity.SPAWN and read.succeeded
+    return is_report and WORK_DONE.search(both_ends(read.step.output, READ_REPORT)) is not None
 
 
 class EndlessSubagents(Rule):
@@ -27,6 +40,8 @@ class EndlessSubagents(Rule):
         self._spawning: Recent[str, None] = Recent()
         """Actors whose current turn is already counted. In a chain of subagents, no turn ever ends."""
         self._nudged = False
+        self._sees_subagents = False
+        """A transcript may keep their calls in other files, and then their reports are all there is to go by."""
 
     def on_event(self, event: Event, scene: Scene) -> Iterable[Verdict]:
         if isinstance(event, NewConversation):
@@ -44,7 +59,8 @@ class EndlessSubagents(Rule):
         self._main_turns += scene.actor == MAIN
         is_counted = scene.actor in self._spawning
         self._spawning.pop(scene.actor, None)
-        if turn.landed_work:
+        self._sees_subagents |= scene.actor != MAIN
+        if turn.landed_work or (not self._sees_subagents and any(map(_reports_work, turn.new_steps))):
             self._restart()
         elif any(read.activity is Activity.SPAWN for read in turn.steps):
             if not is_counted:
