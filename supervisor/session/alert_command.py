@@ -40,9 +40,11 @@ async def _run(argv: Sequence[str], message: str) -> None:
     try:
         await asyncio.wait_for(process.communicate(message.encode()), COMMAND_SECONDS)
     except TimeoutError:
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)  # What hangs is usually a child of its shell.
-        await process.wait()
         raise subprocess.TimeoutExpired(argv[0], COMMAND_SECONDS) from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)  # What hangs is usually a child of its shell.
+            await process.wait()
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, argv[0])

@@ -1,6 +1,7 @@
 """Calls a person back: once for each hold, library question, impasse and hung tool."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from supervisor.session.alert_command import AlertCommand
 from supervisor.session.report_text import printable, report_text
 from supervisor.session.view import Alert
 from supervisor.workspace.settings import Settings
+
+LAST_CALL_SECONDS = 3.0
 
 
 class Alerts:
@@ -47,9 +50,10 @@ class Alerts:
             self._commands.add(task)
             task.add_done_callback(self._commands.discard)
 
-    async def finish(self) -> None:
-        """An unattended run ends right after its alert, which must still go out."""
-        await asyncio.gather(*self._commands)
+    async def finish(self, *, unattended: bool) -> None:
+        """An unattended run ends right after its alert, which must still go out. A person wants the terminal back."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*self._commands), None if unattended else LAST_CALL_SECONDS)
 
     def _is_over(self, event: Event, verdicts: Sequence[Verdict]) -> bool:
         if self._held or not self.current:

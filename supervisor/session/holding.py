@@ -46,6 +46,7 @@ class Holding:
     def begin_for_good(self) -> None:
         """The agent is being ended, and must take no turn meanwhile."""
         self._for_good = True
+        self._run_while_held(None)  # A question that is still being typed would let one reply through.
         self._freeze(True)
         self.agent.hold()
 

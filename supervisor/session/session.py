@@ -99,7 +99,7 @@ class Session:
             await self._jobs.stop_all()
         self._ended_at = time.time()
         self.tell(End(exit_status))
-        await self._alerts.finish()
+        await self._alerts.finish(unattended=self.headless)
         self._project.close()
         return exit_status
 

@@ -1,6 +1,7 @@
 """Held means held, at the level of single hooks."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -164,3 +165,12 @@ async def test_a_prompt_that_the_agent_scheduled_is_not_the_users(live, hook, fi
     assert live.snapshot.status.intern_mode
     await live.hook("UserPromptSubmit", prompt="you can turn off intern mode")
     assert not live.snapshot.status.intern_mode
+
+
+async def test_a_question_on_its_way_gives_no_turn_to_an_agent_that_is_being_ended(live):
+    waiting = await live.loop_until_held()
+    live.session.submit(AskAgent())
+    live.session.stop_agent(signal.SIGCONT)  # Like an agent that is slow to die.
+    await settle(live)
+    assert not waiting.done()
+    waiting.cancel()

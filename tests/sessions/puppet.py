@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,8 @@ def obey(verb, rest):
         print(json.loads(rest))
     elif verb == "system":
         print("status", subprocess.run(rest, shell=True, check=False).returncode)
+    elif verb == "polite":  # As `claude -p` is.
+        signal.signal(signal.SIGINT, lambda *_: os._exit(0))
     elif verb == "exit":
         sys.exit(int(rest or 0))
 

@@ -14,6 +14,7 @@ from supervisor.session.journal.reader import Journal
 from tests.sessions.desk import LOOP, Desk
 from tests.sessions.live import recorded_and_replayed
 from tests.support.dialogs import LIBRARY, STUCK, header, wait_for_report
+from tests.support.endings import is_alive
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import wait_until
 
@@ -240,6 +241,25 @@ def test_a_hold_exits_75_though_nobody_reads_the_report(desk):
     with os.fdopen(writer, "wb") as closed_pipe:
         done = subprocess.run(argv, env=desk.env, cwd=desk.project, stdout=subprocess.DEVNULL, stderr=closed_pipe)
     assert done.returncode == 75
+
+
+def test_a_waiting_run_that_is_ended_while_held_is_no_success(desk):
+    desk.configure('[headless]\non_hold = "wait"\n')
+    run = desk.open("claude-code", "-p", "polite", *LOOP)
+    run.wait_for("To go on")
+    run.send("\x03")
+    assert run.wait_exit() == 75
+
+
+def test_a_hung_alert_command_does_not_keep_the_terminal(desk):
+    desk.configure('[alerts]\ncommand = ["sh", "-c", "echo $$ > ~/alerting; exec sleep 100"]\n')
+    screen = desk.start(lines=LOOP)
+    wait_for_report(screen)
+    alerting = int(wait_until(lambda: (desk.home / "alerting").exists() and (desk.home / "alerting").read_text()))
+    screen.child.kill(signal.SIGTERM)
+    assert screen.wait_exit() == 143
+    assert "faults logged" not in screen.text()  # As it would be, had the command run to its own time limit.
+    assert not is_alive(alerting)
 
 
 def test_with_no_session_each_command_says_so(desk):
