@@ -51,6 +51,10 @@ def test_a_loop_with_no_pause_is_held(desk):
     wait_for_report(desk.run("sh", "-c", f"while :; do echo '{FAILED}'; done"))
 
 
+def test_a_loop_that_clears_the_screen_before_each_run_is_held(desk):
+    wait_for_report(desk.run(desk.script(rf"while :; do printf '\e[H\e[2J\e[3J'; sleep 0.4; {FAIL}; sleep 0.4; done")))
+
+
 @pytest.mark.parametrize("asks_for_pastes", [False, True])
 def test_a_direction_is_pasted_and_only_the_users_enter_sends_it(desk, asks_for_pastes):
     mode = r"printf '\e[?2004h';" if asks_for_pastes else ""

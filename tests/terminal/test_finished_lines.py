@@ -1,7 +1,11 @@
 import pytest
 
-from supervisor.terminal.finished_lines import MOST_ROWS, FinishedLines
+from supervisor.terminal.finished_lines import MOST_ROWS, REPAINT_SECONDS, REPRINT_SECONDS, FinishedLines
 from supervisor.terminal.terminal import Terminal
+
+A_WHILE = 2 * REPAINT_SECONDS
+CLEARS = {"clear": "\x1b[H\x1b[2J\x1b[3J", "clear -x": "\x1b[H\x1b[2J", "in tmux": "\x1b[H\x1b[J", "reset": "\x1bc"}
+each_clear = pytest.mark.parametrize("clear", CLEARS.values(), ids=CLEARS)
 
 
 @pytest.fixture
@@ -11,9 +15,12 @@ def terminal():
 
 @pytest.fixture
 def after(terminal):
-    reader = FinishedLines(terminal)
+    now = 0.0
+    reader = FinishedLines(terminal, lambda: now)
 
-    def after(output, **options):
+    def after(output, pause=0.0, **options):
+        nonlocal now
+        now += pause
         terminal.feed(output.replace("\n", "\r\n").encode())
         return reader.read(**options)
 
@@ -52,8 +59,51 @@ def test_a_resize_or_a_reprint_of_the_history_is_no_repeat(after, terminal):
     for size in ((12, 3), (80, 20), (30, 6)):
         terminal.resize(*size)
         assert after("\x1b[m") == []
-    assert after("\x1b[2J\x1b[3J\x1b[H" + history[:99]) == []
+    assert after("\x1b[2J\x1b[3J\x1b[H" + history[:99], pause=60) == []
     assert after(history[99:] + "new\n") == ["new"]
+
+
+@each_clear
+@pytest.mark.parametrize("height", [1, 9])
+def test_what_comes_a_while_after_a_clear_was_run_again(after, clear, height):
+    run = [f"Error: {letter}" for letter in "abcdefghi"[:height]]
+    for _ in range(4):
+        after(f"{clear[:2]}", pause=A_WHILE)
+        after(f"{clear[2:]}a banner\n")
+        assert after("\n".join(run) + "\n", pause=A_WHILE) == run
+
+
+@each_clear
+def test_what_comes_with_a_clear_is_a_repaint(after, clear):
+    assert after(f"{clear}last error:\nKeyError\n") == ["last error:", "KeyError"]
+    for _ in range(4):
+        assert after(clear, pause=A_WHILE) == []
+        assert after("last error:\nKeyError\n") == []
+        assert "KeyError" not in after("a slow footer\n", pause=A_WHILE)
+
+
+@each_clear
+def test_an_interface_that_reads_keys_may_repaint_slowly(after, clear):
+    assert after("\x1b[?2004hKeyError\n") == ["KeyError"]
+    assert after(f"{clear}\x1b[?2004h") == []
+    assert after("KeyError\n", pause=A_WHILE) == []
+
+
+def test_an_interface_may_reprint_more_than_it_cleared(after):
+    history = "".join(f"Error: {word}\n" for word in "abcabcabcabc")
+    assert len(after(f"\x1b[?2004h{history}")) == 12
+    for _ in range(3):
+        assert after(f"\x1b[1;1H\x1b[J{history[:45]}", pause=A_WHILE) == []
+        assert after(history[45:]) == []
+    assert after("Error: a\n", pause=A_WHILE) == ["Error: a"]
+
+
+def test_a_history_that_is_wrapped_anew_after_a_resize_is_no_repeat(after, terminal):
+    assert len(after("\x1b[?2004h" + "Error: it did not work\n" * 9)) == 9
+    terminal.resize(15, 6)
+    assert after("\x1b[1;1H\x1b[J", pause=A_WHILE) == []
+    assert after("Error: it did\nnot work\n" * 9) == []
+    assert after("Error: it did\nnot work\n", pause=REPRINT_SECONDS) == ["Error: it did", "not work"]
 
 
 def test_the_alternate_screen_gives_nothing(after):
