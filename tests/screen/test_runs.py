@@ -44,7 +44,15 @@ def slow_pytest(failing, total=300):
     ]
 
 
+def node(*names):
+    failures = [
+        f"✖ {name} (1.5ms)\n  AssertionError [ERR_ASSERTION]: 2 == 3\n    code: 'ERR_ASSERTION'," for name in names
+    ]
+    return [*failures, "\n".join(["ℹ pass 1", f"ℹ fail {len(names)}", "✖ failing tests:", *failures])]
+
+
 LOOPS = {
+    "node": "\n".join(node("adds")),
     "a bare test line": FAILED,
     "pytest": f"collected 3 items\ntests/test_login.py ..F [100%]\n{FAILED}\n1 failed, 2 passed in 0.{{n}}s",
     "unittest": "FAIL: test_add (a.T.test_add)\nAssertionError: 1 != 5\nRan 1 test in 0.{n}s\nFAILED (failures=1)",
@@ -87,6 +95,37 @@ def test_a_slow_run_that_names_200_tests_three_times_each_is_one_whole_turn():
     assert "200 failed" in run.output
 
 
+def test_the_recap_after_a_slow_run_is_part_of_it():
+    assert len(runs_of(node("adds", "subtracts", "divides"), pause=2)) == 1
+
+
+def test_more_or_fewer_quick_runs_in_a_turn_are_no_progress():
+    run = "attempt {}\na.c:1:20: error: 'x' undeclared\n"
+    assert held_at(["".join(map(run.format, range(count))) for count in (9, 7, 5, 3)]) == 4
+
+
+def test_fewer_errors_of_one_kind_are_progress():
+    error = "error[E0308]: mismatched types\n --> src/lib.rs:{}:5\n  |\n  | expected due to this\n  |\n"
+    assert held_at(["".join(map(error.format, range(count))) for count in (9, 7, 5, 3, 2)]) is None
+
+
+@pytest.mark.parametrize("banner", ["=== Iteration {} ===", "Attempt #{} of 20", "[loop {}]"])
+def test_a_loop_that_counts_its_rounds_is_held_whatever_is_said_in_them(banner):
+    talk = ["\n".join([f"I will try {idea}"] * 40) for idea in ("this", "that", "another", "the first")]
+    assert held_at([f"{banner.format(n)}\n{words}\n{MISSING}" for n, words in enumerate(talk)], pause=30) == 4
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    ["curl: (7) Failed to connect to localhost port 8000", "ConnectionRefusedError: [Errno 111] Connection refused"],
+)
+def test_a_service_gets_a_minute_to_come_up(refusal):
+    assert held_at([refusal] * 25, pause=2) is None
+    assert held_at([refusal] * 40, pause=2) == 4
+    assert held_at([refusal] * 4, pause=30) == 4
+    assert held_at([f"{FAILED}\n{refusal}"] * 4, pause=2) == 4
+
+
 def test_a_slow_suite_whose_failures_shrink_is_left_alone():
     bursts = [burst for failing in (9, 8, 7, 5, 4, 3, 2, 1) for burst in slow_pytest(failing)]
     assert len(runs_of(bursts, pause=2)) == 8
@@ -105,7 +144,7 @@ def test_one_broken_header_in_many_files_is_one_turn():
 
 def test_a_complaint_after_each_new_step_of_a_build_is_one_turn():
     steps = ("configure", "compile", "link", "strip", "package", "sign")
-    assert len(runs_of([f"{step}\nERROR: ld.so: object 'x.so' cannot be preloaded: ignored." for step in steps])) == 1
+    assert len(runs_of([f"{step}\nERROR: the build cache is out of reach" for step in steps])) == 1
 
 
 def test_warnings_and_passing_runs_are_no_turns():

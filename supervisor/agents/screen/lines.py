@@ -18,7 +18,11 @@ SERVER_BANNER = re.compile(
     r"(?i)\b(?:listening|running|serving(?: http)?|server|started) (?:on|at):? (?:https?://|port \d|[\w.]*:\d|\d+\.\d)"
     r"|\blocal: +https?://|\b(?:GET|POST|PUT|PATCH|DELETE) /\S{0,200} (?:HTTP/[\d.]+\" )?[1-5]\d\d\b"
 )
-BANNER_CUES = ("changes", "watch", " on ", " at ", "local:", " /")
+# "=== Iteration 3 ===", "Attempt #2 of 10"
+ROUND_WORDS = ("iteration", "attempt", "round", "loop")
+ROUND_BANNER = re.compile(rf"(?i)\b(?:{'|'.join(ROUND_WORDS)})[ :#]{{1,3}}\d")
+RECAP_HEADING = "✖ failing tests:"
+BANNER_CUES = ("changes", "watch", " on ", " at ", "local:", " /", *ROUND_WORDS)
 ANY_CUE = (*CUES, *BANNER_CUES)
 
 
@@ -33,6 +37,10 @@ class Kind(Enum):
     PASS = auto()
     WATCHING = auto()
     SERVING = auto()
+    ROUND = auto()
+    """A loop says that it goes round again."""
+    RECAP = auto()
+    """The failures that were just counted are listed once more, as node does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +75,8 @@ def _without_gutter(text: str) -> str:
 def _read(text: str) -> Line:
     if WATCHER_BANNER.search(text):
         return Line(text, Kind.WATCHING)
+    if text.strip() == RECAP_HEADING:
+        return Line(text, Kind.RECAP)
     found = scan(text)
     if tests := found.tests or found.headings:
         return Line(text, Kind.TEST, without_numbers(text.partition(tests[0])[0]) + without_noise(tests[0]))
@@ -79,4 +89,6 @@ def _read(text: str) -> Line:
         return Line(text, Kind.EPILOGUE, fingerprint(text))
     if found.passed and not found.failed:
         return Line(text, Kind.PASS, tests_run=found.passed if f"{found.passed} pass" in text else 0)
-    return Line(text, Kind.SERVING if SERVER_BANNER.search(text) else Kind.PLAIN)
+    if SERVER_BANNER.search(text):
+        return Line(text, Kind.SERVING)
+    return Line(text, Kind.ROUND if ROUND_BANNER.search(text) else Kind.PLAIN)

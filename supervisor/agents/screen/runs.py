@@ -7,6 +7,7 @@ from typing import Protocol
 
 from supervisor.agents.screen.block import Block
 from supervisor.agents.screen.lines import Kind, Line, read_lines
+from supervisor.agents.screen.polling import Polling
 from supervisor.core.reading.noise import without_noise
 from supervisor.core.recent import Recent
 
@@ -65,6 +66,7 @@ class RunReader:
         """The latest run that was reported, until its check passes."""
         self._passes: Recent[str, None] = Recent()
         self._serving = False
+        self._polling = Polling()
 
     def read(self, batch: Batch) -> list[Run | Prompt]:
         lines = read_lines(batch.texts)
@@ -123,10 +125,12 @@ class RunReader:
 
     def _report(self) -> Iterator[Run]:
         """A server's errors are its answers to requests, not attempts of its own."""
-        output = self._block.take_output()
-        if not (self._serving and self._block.has_only_errors):
-            self._failing = self._block
-            yield Run(output)
+        block = self._block
+        output = block.take_output()
+        if block.has_only_errors and (self._serving or self._polling.excuses(output, block.failed_at)):
+            return
+        self._failing = block
+        yield Run(output)
 
     def _take_pass(self, line: Line, batch: Batch) -> Iterator[Run]:
         block, text = self._block, without_noise(line.text)
