@@ -4,16 +4,15 @@ A script is a list of replies, and a reply is a list of blocks or a function tha
 the script "main"; a subagent follows the one that its prompt names as "SCRIPT:name".
 """
 
-import contextlib
 import json
 import re
-import threading
 import uuid
 from collections import defaultdict
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.agents.hooked.serving import EVENT_STREAM, FINISHED, JSON, ModelServer
+from tests.agents.hooked.serving import Slow as Slow
 
 SCRIPT_NAME = re.compile(r"SCRIPT:(\w+)")
-FINISHED = "The script is finished."
 USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 3000, "output_tokens": 30}
 TOKENS_A_REPLY = 150
 API_ERROR = {"type": "error", "error": {"type": "invalid_request_error", "message": "Refused by the script."}}
@@ -31,30 +30,11 @@ def bash(command, **more):
     return tool("Bash", command=command, **more)
 
 
-class Slow:
-    """A reply that is on its way until the test lets it arrive."""
-
-    def __init__(self, reply):
-        self._reply, self._arrived = reply, threading.Event()
-        self.arrive = self._arrived.set
-
-    def __call__(self):
-        self._arrived.wait(120)
-        return self._reply
-
-
-class ScriptedModel:
+class ScriptedModel(ModelServer):
     def __init__(self):
         self.scripts = defaultdict(list)
         self.requests = defaultdict(list)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__()
 
     def count(self, script="main"):
         return len(self.requests[script])
@@ -64,6 +44,15 @@ class ScriptedModel:
         messages = self.requests[script][number - 1]["messages"]
         start = max((index + 1 for index, message in enumerate(messages) if message["role"] == "assistant"), default=0)
         return "\n".join(_texts(messages[start:]))
+
+    def respond(self, path, request):
+        if "count_tokens" in path:
+            return 200, JSON, '{"input_tokens": 1000}'
+        if (reply := self.reply_to(request)) is API_ERROR:
+            return 400, JSON, json.dumps(API_ERROR)
+        events = _stream(reply, request["model"])
+        body = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
+        return 200, EVENT_STREAM, body
 
     def reply_to(self, request):
         script = _script_of(request)
@@ -111,27 +100,3 @@ def _stream(blocks, model):
     reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
     yield "message_delta", {"delta": {"stop_reason": reason}, "usage": {"output_tokens": USAGE["output_tokens"]}}
     yield "message_stop", {}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if "count_tokens" in self.path:
-            self._send("application/json", '{"input_tokens": 1000}')
-            return
-        if (reply := self.server.model.reply_to(request)) is API_ERROR:
-            self._send("application/json", json.dumps(API_ERROR), 400)
-            return
-        events = _stream(reply, request["model"])
-        body = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
-        self._send("text/event-stream", body)
-
-    def _send(self, content_type, body, status=200):
-        with contextlib.suppress(ConnectionError):
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass

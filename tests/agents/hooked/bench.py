@@ -4,7 +4,6 @@ import contextlib
 import json
 import shutil
 import subprocess
-import threading
 from pathlib import Path
 
 from tests.adapters.hooked.played import link_gemini
@@ -26,20 +25,6 @@ def loop(rounds, start=0):
 
 def fix():
     return [[edit("    return a - b", "    return a + b")], [shell(RUN_TESTS)], [say(FIXED)]]
-
-
-class Paused:
-    """A reply that the model is slow to give."""
-
-    def __init__(self, *parts):
-        self._parts, self._go = list(parts), threading.Event()
-
-    def __call__(self):
-        self._go.wait(200)
-        return self._parts
-
-    def go(self):
-        self._go.set()
 
 
 class Bench:

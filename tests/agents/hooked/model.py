@@ -3,12 +3,10 @@
 A script is a list of replies. A reply is a list of parts, or a function that gives one when its request arrives.
 """
 
-import contextlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-FINISHED = "The script is finished."
+from tests.agents.hooked.serving import EVENT_STREAM, FINISHED, JSON, ModelServer
+
 SUBAGENT_TASK = "Do this as a subagent"
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 
@@ -44,7 +42,7 @@ def example_of(schema):
     return {"string": "scripted", "array": [], "boolean": False}.get(kind, 0)
 
 
-class ScriptedModel:
+class ScriptedModel(ModelServer):
     def __init__(self, dialect):
         self.script = []
         self.subagent_script = []
@@ -52,14 +50,7 @@ class ScriptedModel:
         self.requests = []
         """Those of the agent's loop. Titles and other side requests are left out."""
         self.dialect = dialect
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__()
 
     def text(self, number):
         """The whole history in request `number`, counted from 1."""
@@ -69,7 +60,13 @@ class ScriptedModel:
         """What that request says in the user's own role, outside any tool's result."""
         return "\n".join(self.dialect.user_texts(self.requests[number - 1]))
 
-    def answer(self, path, request):
+    def respond(self, path, request):
+        answer = self._answer(path, request)
+        if isinstance(answer, list):
+            return 200, EVENT_STREAM, "".join(f"data: {json.dumps(event)}\n\n" for event in answer)
+        return 200, JSON, json.dumps(answer)
+
+    def _answer(self, path, request):
         if (side_reply := self.dialect.side_reply(path, request)) is not None:
             return self.dialect.encode(path, request, [say(side_reply)])
         history = json.dumps(self.dialect.history(request))
@@ -78,18 +75,3 @@ class ScriptedModel:
         reply = script.pop(0) if script else [say(FINISHED)]
         self.requests.append(request)
         return self.dialect.encode(path, request, reply() if callable(reply) else reply)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        answer = self.server.model.answer(self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        is_stream = isinstance(answer, list)
-        body = "".join(f"data: {json.dumps(event)}\n\n" for event in answer) if is_stream else json.dumps(answer)
-        with contextlib.suppress(ConnectionError):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass

@@ -6,8 +6,9 @@ import pytest
 
 from supervisor.ui.drawing.report import AGENT_WORDS
 from tests.agents.claude.bench import GOAL, RUN_TESTS
-from tests.agents.hooked.bench import FIXED, Paused, fix, loop
+from tests.agents.hooked.bench import FIXED, fix, loop
 from tests.agents.hooked.model import FINISHED, edit, say, shell
+from tests.agents.hooked.serving import Slow
 from tests.support.dialogs import (
     APPROVE,
     ASK,
@@ -34,14 +35,14 @@ STILL_SECONDS = {"codex": 41}
 
 def test_a_loop_is_nudged_held_asked_and_released_by_a_direction(bench):
     *opening, last = loop(4)
-    last = Paused(*last)
+    last = Slow(last)
     answer = [say("I suspect the operator."), shell("touch ran-while-asked")]
     bench.model.script = [*opening, last, answer, *fix()]
     screen = bench.start()
     bench.wait_for_requests(AT_THE_FOURTH_FAILURE)
     screen.send(DRAFT)
     screen.wait_for(DRAFT)
-    last.go()
+    last.arrive()
     wait_for_report(screen)
 
     bench.assert_still(STILL_SECONDS.get(bench.name, 3))
@@ -91,7 +92,7 @@ def test_an_undeclared_install_waits_for_the_answer(bench):
 
 
 def test_healthy_work_is_left_alone_and_a_hold_by_hand_holds(bench):
-    slow = Paused(shell("touch ran"))
+    slow = Slow([shell("touch ran")])
     bench.model.script = [[shell(RUN_TESTS), shell("cat calc.py")], *fix(), slow]
     screen = bench.start()
     screen.wait_for(FIXED, 120)
@@ -110,7 +111,7 @@ def test_healthy_work_is_left_alone_and_a_hold_by_hand_holds(bench):
     screen.wait_gone(STUCK)
     choose(screen, "h")
     wait_for_report(screen)
-    slow.go()
+    slow.arrive()
     bench.assert_still(3)
     assert (bench.count(), (bench.project / "ran").exists()) == (5, False)
     screen.send(KEEP_GOING)
@@ -130,7 +131,7 @@ def test_a_headless_loop_ends_with_the_report(bench):
 
 
 def test_a_resumed_conversation_keeps_its_count_and_an_interrupt_is_seen(bench):
-    slow = Paused(say("Too late."))
+    slow = Slow([say("Too late.")])
     bench.model.script = [*loop(2), [say("Stopping for now.")]]
     screen = bench.start()
     screen.wait_for("Stopping for now.", 120)
@@ -151,7 +152,7 @@ def test_a_resumed_conversation_keeps_its_count_and_an_interrupt_is_seen(bench):
         screen.send(key)
         bench.assert_still(0.3)
     wait_until(lambda: "waiting" in header(screen), screen.text)
-    slow.go()
+    slow.arrive()
     assert json.loads(bench.supervise("ls", "--json").stdout)[0]["state"] == "waiting"
 
 
@@ -179,7 +180,7 @@ def test_a_direction_never_answers_a_permission_dialog_and_failed_edits_count(be
 
 
 def test_a_message_that_was_queued_does_not_slip_through_a_hold(bench):
-    slow = Paused(say("That is all."))
+    slow = Slow([say("That is all.")])
     bench.model.script = [slow]
     screen = bench.start()
     screen.send("\x1b[200~Also update the changelog\x1b[201~")
@@ -189,7 +190,7 @@ def test_a_message_that_was_queued_does_not_slip_through_a_hold(bench):
     bench.assert_still(1)
     choose(screen, "h")
     wait_for_report(screen)
-    slow.go()
+    slow.arrive()
     bench.assert_still(5)
     assert bench.count() == 1
 

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from tests.agents.claude.bench import GOAL
-from tests.agents.hooked.bench import Paused, loop
+from tests.agents.hooked.bench import loop
 from tests.agents.hooked.model import FINISHED, SUBAGENT_TASK, plan, say, shell, tool
+from tests.agents.hooked.serving import Slow
 from tests.support.dialogs import direct, flat, header, wait_for_report
 from tests.support.waiting import wait_until
 
@@ -25,7 +26,7 @@ def only(*names):
 
 @only("codex")
 def test_with_hooks_declined_the_log_is_judged_and_a_headless_run_says_so_too(bench):
-    slow, after_the_loop = Paused(shell("true")), Paused(say("Done."))
+    slow, after_the_loop = Slow([shell("true")]), Slow([say("Done.")])
     bench.model.script = [slow, *loop(4), after_the_loop]
     screen = bench.open("codex", *bench.args)
     bench.answer_trust_dialog(screen, "3")
@@ -33,11 +34,11 @@ def test_with_hooks_declined_the_log_is_judged_and_a_headless_run_says_so_too(be
     bench.submit(screen, GOAL)
     wait_until(lambda: "UNSUPERVISED" in header(screen), screen.text)
     screen.wait_for("no hook has arrived")
-    slow.go()
+    slow.arrive()
     wait_for_report(screen)
     assert "test_add" in flat(screen)
     screen.close()
-    after_the_loop.go()
+    after_the_loop.arrive()
     bench.model.script = []
 
     assert "not trusted yet" in bench.supervise("doctor").stdout
@@ -80,6 +81,20 @@ def test_linking_and_removing_trust_no_folder(bench, restricted):
         done = bench.supervise("setup", "gemini", flag)
         assert (done.returncode, bench.extension.is_linked) == (0, is_linked), done.stderr
         assert [file.read_text() for file in files] == before
+
+
+@only("gemini")
+def test_our_hooks_hold_in_a_folder_that_is_not_trusted(bench):
+    del bench.env["GEMINI_CLI_TRUST_WORKSPACE"]
+    bench.write(bench.home, {".gemini/trustedFolders.json": {str(bench.project): "DO_NOT_TRUST"}})
+    bench.model.script = [[tool("read_file", file_path="missing.py")]] * 8
+    screen = bench.start(prompt=None)
+    screen.wait_for("untrusted")
+    bench.submit(screen, GOAL)
+    wait_for_report(screen)
+    bench.assert_still()
+    assert bench.count() == 4
+    assert "no hook has arrived" not in flat(screen)
 
 
 @only("codex")
