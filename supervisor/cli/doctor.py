@@ -23,7 +23,7 @@ def doctor() -> None:
     """Say which agents are here, and how each would be supervised.
 
     For each agent on your PATH: its version, how it would be observed and held in this folder, and what stands in
-    the way. It asks each agent for its version, and changes nothing.
+    the way. It runs each agent only to ask about it, and changes no setting.
     """
     from concurrent.futures import ThreadPoolExecutor
 
