@@ -7,7 +7,7 @@ from supervisor.session.session import AgentProcess, Session
 
 
 def new_session(plan: Plan, process: AgentProcess) -> Session:
-    can_fall_back = process.terminal is not None and not plan.agent.reads_output
+    can_fall_back = process.terminal is not None
     return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
 
 
