@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from supervisor.terminal.clears import Clears, News
 from supervisor.terminal.ghostty.grid import Mark, span, text_of, wraps
-from supervisor.terminal.terminal import Size, Terminal
+from supervisor.terminal.terminal import Terminal
 
 MOST_ROWS = 1_000
 """One read looks at no more than this; of a flood it gives the end."""
-REPAINT_SECONDS = 0.15
-"""A repaint follows its clearing of the screen at once. What comes later had to be worked out again."""
-ANSWER_TO_A_RESIZE_SECONDS = 3.0
-"""A program waits for a resize to settle, clears the screen and prints all again, wrapped past recognition."""
-REPRINT_SECONDS = 1.0
 
-_BRACKETED_PASTE = 2004
-_WIPES = (b"\x1b[3J", b"\x1bc")
-_CLEARS = (*_WIPES, b"\x1b[2J", b"\x1b[H\x1b[J", b"\x1b[1;1H\x1b[J")
-_TAIL_BYTES = max(map(len, _CLEARS)) - 1
 # What a spinner, a timer or a progress bar changes: all but the letters of "⠙ Thinking (12s)".
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
@@ -43,7 +33,7 @@ class FinishedLines:
         """The lines from there on that were already given."""
         self._height = 0
         self._recent: deque[str] = deque(maxlen=MOST_ROWS)
-        self._clears = _Clears(terminal, clock)
+        self._clears = Clears(terminal, clock)
         self._live: list[str] = []
         self._changed = True
         terminal.on_output(self._note_output)
@@ -70,7 +60,7 @@ class FinishedLines:
     def _note_output(self, data: bytes) -> None:
         self._changed = True
 
-    def _start(self, end: int, news: _News) -> int:
+    def _start(self, end: int, news: News) -> int:
         top = self._top.point if self._top and not news.wiped else (0, 0)
         if news.may_reprint:
             self._known, self._height = Counter(self._recent), len(self._recent)
@@ -109,71 +99,6 @@ class FinishedLines:
         while y > floor and wraps(self._emulator, y - 1):
             y -= 1
         return y
-
-
-@dataclass(slots=True)
-class _News:
-    """What clearing the screen has meant since the last read."""
-
-    cleared: bool = False
-    wiped: bool = False
-    """The scrollback went too."""
-    may_reprint: bool = False
-    """This is how inline agents begin to print their whole history again."""
-    answers_a_resize: bool = False
-    runs_again: bool = False
-    """Output has come too long after the latest clearing to be a repaint."""
-
-
-class _Clears:
-    """Watches the bytes, since a screen that was cleared and filled again looks untouched."""
-
-    def __init__(self, terminal: Terminal, clock: Callable[[], float]) -> None:
-        self._terminal = terminal
-        self._clock = clock
-        self._news = _News()
-        self._tail = b""
-        self._cleared_at = math.inf
-        self._resized_at = self._reprints_until = -math.inf
-        terminal.on_output(self._note_output)
-        terminal.on_resize(self._note_resize)
-
-    def take(self) -> _News:
-        news, self._news = self._news, _News()
-        return news
-
-    def _note_resize(self, size: Size) -> None:
-        self._resized_at = self._clock()
-
-    def _note_output(self, data: bytes) -> None:
-        now, news = self._clock(), self._news
-        clears = [each for each in _CLEARS if self._brings(each, data)]
-        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-        if any(each in _WIPES for each in clears):
-            news.wiped = news.may_reprint = True
-        if self._terminal.alternate_screen:
-            return
-        if clears:
-            self._note_clear(now)
-        elif now - self._cleared_at >= REPAINT_SECONDS and not self._is_an_interface:
-            news.runs_again, self._cleared_at = True, math.inf
-        news.answers_a_resize |= now < self._reprints_until
-
-    def _note_clear(self, now: float) -> None:
-        self._cleared_at, self._news.cleared, self._news.runs_again = now, True, False
-        self._news.may_reprint |= self._is_an_interface
-        if now - self._resized_at < ANSWER_TO_A_RESIZE_SECONDS:
-            self._resized_at, self._reprints_until = -math.inf, now + REPRINT_SECONDS
-
-    @property
-    def _is_an_interface(self) -> bool:
-        """A program that reads keys may take its time over a repaint. A shell turns this mode off for a command."""
-        return self._terminal.mode(_BRACKETED_PASTE)
-
-    def _brings(self, sequence: bytes, data: bytes) -> bool:
-        """It may have begun in the output before."""
-        overlap = len(sequence) - 1
-        return sequence in data or sequence in self._tail[-overlap:] + data[:overlap]
 
 
 def _shape(line: str) -> str:
