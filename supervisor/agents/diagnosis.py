@@ -17,6 +17,8 @@ CLAUDE_TURNS_SINCE = (2, 1, 145)
 CLAUDE_FAILS_CLOSED_SINCE = (2, 1, 295)
 GEMINI_SYSTEM_SETTINGS = ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json")
 SCREEN_ONLY = "so it is judged from its screen only"
+LOG_ONLY = "so it is judged from its log only"
+BY_HAND_ONLY = "so it is not judged, and can only be held by hand"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +60,7 @@ def _claude_code(install: Install) -> Iterator[str]:
     for key, files in (("disableAllHooks", every), ("allowManagedHooksOnly", managed)):
         value, path = _setting(files, key)
         if value is True:
-            yield f"{key} is set in {path}, {SCREEN_ONLY}."
+            yield f"{key} is set in {path}, {BY_HAND_ONLY}."
     if install.version < CLAUDE_TURNS_SINCE:
         yield "This version reports neither failed edits nor whole turns. Run `claude update`."
     elif install.version < CLAUDE_FAILS_CLOSED_SINCE:
@@ -69,9 +71,9 @@ def _codex(install: Install) -> Iterator[str]:
     features = [line.split() for line in output_of([install.path, "features", "list"], install.env).splitlines()]
     switch = next((words[-1] for words in features if words[:1] in (["hooks"], ["codex_hooks"])), None)
     if switch is None:
-        yield f"It lists no hooks feature, {SCREEN_ONLY}. Update it, or mend what `codex features list` reports."
+        yield f"It lists no hooks feature, {LOG_ONLY}. Update it, or mend what `codex features list` reports."
     elif switch != "true":
-        yield f"Its hooks feature is off, {SCREEN_ONLY}. Run `codex features enable hooks`."
+        yield f"Its hooks feature is off, {LOG_ONLY}. Run `codex features enable hooks`."
     elif not has_trusted_hooks(install.env):
         yield "Our hooks are not trusted yet. Run `supervise codex` and trust them in Codex's own dialog, once."
 
@@ -106,7 +108,7 @@ def _is_extension_off(install: Install) -> bool:
 
 def _opencode(install: Install) -> Iterator[str]:
     if install.env.get("OPENCODE_PURE", "").lower() in ("1", "true"):
-        yield f"OPENCODE_PURE switches plugins off, {SCREEN_ONLY}."
+        yield f"OPENCODE_PURE switches plugins off, {BY_HAND_ONLY}."
     theirs = install.env.get("OPENCODE_CONFIG_CONTENT", "")
     if theirs.strip() and not isinstance(parse_loose_json(theirs), dict):
         yield "OPENCODE_CONFIG_CONTENT is not a JSON object, so our plugin cannot join it."
