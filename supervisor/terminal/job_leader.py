@@ -14,6 +14,8 @@ def lead(agent: int, reports: int) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGHUP})
     while os.WIFSTOPPED(status := os.waitpid(agent, os.WUNTRACED)[1]):
         _report(reports, f"stopped {os.WSTOPSIG(status)}")
+    # The report makes the supervisor close the terminal; that hang-up is not for what the agent left running.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     _take_foreground()
     code = os.waitstatus_to_exitcode(status)
     _report(reports, f"exited {code if code >= 0 else 128 - code}")
