@@ -9,11 +9,11 @@ demo: $(INSTALLED)
 	$(BIN)/supervise demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n auto --ignore tests/agents $(ARGS)
+	$(BIN)/pytest -q -n auto --ignore tests/real_agents $(ARGS)
 
 # The real agents, on scripted models, in a network namespace that has only loopback. Needs Linux and npm.
 test-agents: $(INSTALLED) $(AGENTS)
-	$(BIN)/python tests/agents/loopback_only.py $(BIN)/pytest -q -n auto tests/agents $(ARGS)
+	$(BIN)/python tests/real_agents/loopback_only.py $(BIN)/pytest -q -n auto tests/real_agents $(ARGS)
 
 # The wheel, and an install from the git URL of HEAD, each run the demo and the real Claude Code. PYTHON picks the version.
 test-package: $(INSTALLED) $(AGENTS)
@@ -37,7 +37,7 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
-$(AGENTS): tests/agents/package.json
+$(AGENTS): tests/real_agents/package.json
 	mkdir -p .agents
 	cp $< .agents/
 	cd .agents && npm install --ignore-scripts --no-package-lock --no-audit --no-fund

@@ -1,7 +1,7 @@
 """What supervision costs the real Claude Code on an instant scripted model: time to its prompt, and time a tool turn.
 
 make test-agents   # once, to install it
-.venv/bin/python tests/agents/loopback_only.py .venv/bin/python -m benchmarks.claude_overhead
+.venv/bin/python tests/real_agents/loopback_only.py .venv/bin/python -m benchmarks.claude_overhead
 """
 
 import argparse
@@ -11,9 +11,9 @@ import time
 from itertools import pairwise
 from statistics import median
 
-from tests.agents.claude.bench import ALLOWED, GOAL, Bench
-from tests.agents.claude.model import FINISHED, bash
-from tests.agents.loopback_only import is_loopback_only
+from tests.real_agents.claude.bench import ALLOWED, GOAL, Bench
+from tests.real_agents.claude.model import FINISHED, bash
+from tests.real_agents.loopback_only import is_loopback_only
 from tests.support.outer_terminal import SUPERVISE
 
 LAUNCHES = {"bare": ["claude"], "supervised": [SUPERVISE, "claude-code"]}
@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=25)
     options = parser.parse_args()
     if not is_loopback_only():
-        sys.exit("Run this through tests/agents/loopback_only.py.")
+        sys.exit("Run this through tests/real_agents/loopback_only.py.")
     rounds = [[measure(launch, options.turns) for launch in LAUNCHES.values()] for _ in range(options.rounds)]
     print(f"{'median, ms':16}{'bare':>8}{'supervised':>12}{'ratio':>8}")
     for index, name in enumerate(("prompt shown", "Read turn", "Bash turn")):

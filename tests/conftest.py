@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.support.hooked_session import HookedSession
+
 
 @pytest.fixture(autouse=True)
 def _scratch_home(tmp_path_factory, monkeypatch):
@@ -10,3 +12,9 @@ def _scratch_home(tmp_path_factory, monkeypatch):
         if name.startswith(("XDG_", "CLAUDE", "CODEX", "GEMINI", "OPENCODE", "ANTHROPIC", "SUPERVISE")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+async def live(tmp_path):
+    async with HookedSession(tmp_path) as session:
+        yield session

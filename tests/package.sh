@@ -12,5 +12,5 @@ for source in "$scratch"/*.whl "git+file://$PWD"; do
   "$python" -m venv --clear "$scratch/venv"
   "$scratch/venv/bin/pip" install --quiet "$source"
   PROGRAM_UNDER_TEST="$scratch/venv/bin/supervise" \
-    .venv/bin/python tests/agents/loopback_only.py .venv/bin/pytest -q -n auto -m shipped
+    .venv/bin/python tests/real_agents/loopback_only.py .venv/bin/pytest -q -n auto -m shipped
 done

@@ -23,7 +23,7 @@ SECTIONS = {
         "report": "postmortem",
         "replay": "replay",
     },
-    "Judge transcripts": {"check": "check", "audit": "audit"},
+    "Engine transcripts": {"check": "check", "audit": "audit"},
     "Connect and set up": {
         "gate": "gate",
         "mcp": "mcp",

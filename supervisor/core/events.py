@@ -203,10 +203,19 @@ class UserMessage(Event):
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class NeverHoldRules(Event):
+    """The loops that the user wants no hold for in this project. Each reading replaces the last."""
+
+    keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Command(Event):
     """Something a person tells the supervisor."""
 
-    __slots__ = ()
+    hold_id: int = 0
+    """The hold that it answers. It is rejected if another is in force; 0 answers whichever is."""
 
 
 class HoldRequest(Command):
@@ -225,6 +234,12 @@ class KeepGoing(Command):
 
 
 class IgnoreFailure(Command):
+    __slots__ = ()
+
+
+class NeverHold(Command):
+    """End the hold, and never hold for this loop in this project again."""
+
     __slots__ = ()
 
 

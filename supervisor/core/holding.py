@@ -54,6 +54,7 @@ MOVES: dict[type[events.Event], Move] = {
     events.Direction: Move.DIRECT,
     events.KeepGoing: Move.KEEP_GOING,
     events.IgnoreFailure: Move.IGNORE,
+    events.NeverHold: Move.IGNORE,
     events.InternSwitch: Move.INTERN_OFF,
     events.LibraryAnswer: Move.CHOOSE_LIBRARY,
     events.AskAgent: Move.ASK,
@@ -78,7 +79,7 @@ def as_meant(event: events.Event) -> events.Event:
         return event
     meaning = meaning_of(event.text)
     if meaning is Meaning.INTERN_OFF:
-        return events.InternSwitch(False, at=event.at)
+        return events.InternSwitch(False, at=event.at, hold_id=getattr(event, "hold_id", 0))
     if meaning is Meaning.KEEP_GOING and isinstance(event, events.Direction):
-        return events.KeepGoing(at=event.at)
+        return events.KeepGoing(at=event.at, hold_id=event.hold_id)
     return event

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from supervisor.core.events import TaskState
-from supervisor.core.verdicts import Hold, TurnKind
+from supervisor.core.verdicts import Flag, Hold, TurnKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,8 @@ class Status:
     recent_turns: tuple[TurnKind, ...] = ()
     tasks: tuple[TaskStatus, ...] = ()
     task_alarms: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    """Those that are still true, the latest last."""
     hold: Hold | None = None
     asking: bool = False
     """The held agent is giving its one reply."""

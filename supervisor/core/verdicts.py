@@ -69,13 +69,61 @@ class Nudge(Verdict):
     """For the agent, which keeps running."""
 
 
+class HoldKind(StrEnum):
+    STUCK = "stuck"
+    LIBRARY = "library"
+
+
+class HoldAction(StrEnum):
+    """What a person can answer to a hold. Where one has a key, the value is that binding's id."""
+
+    DIRECT = "direct"
+    KEEP_GOING = "keep_going"
+    IGNORE = "ignore"
+    NEVER_HOLD = "never_hold"
+    INTERN_OFF = "intern_off"
+    APPROVE = "approve"
+    DO_WITHOUT = "do_without"
+    ALLOW_ALL = "allow_all"
+    ASK = "ask"
+
+
+@dataclass(frozen=True, slots=True)
+class NeverHoldRule:
+    """One loop, named narrowly enough that other loops are still held."""
+
+    key: str
+    """The same in every session, and safe to store: it is a digest."""
+    description: str
+    """For a person: "test_add failing again and again"."""
+
+
 @dataclass(frozen=True, slots=True)
 class Hold(Verdict):
-    """The whole tree stops. With `report.library`, this is the library question."""
+    """The agent and all of its subagents stop."""
 
     rule: str
     summary: str
     report: Report
+    id: int = 0
+    """Counts the session's holds from 1. An answer names it, so that it cannot end a later hold."""
+    actions: tuple[HoldAction, ...] = ()
+    """The answers on offer, the common ones first. Every view shows these."""
+    never_hold: NeverHoldRule | None = None
+    """What the user can ask never to be held for again."""
+
+    @property
+    def kind(self) -> HoldKind:
+        return HoldKind.LIBRARY if self.report.library else HoldKind.STUCK
+
+
+@dataclass(frozen=True, slots=True)
+class Flag(Verdict):
+    """Something that the user should know. The agent keeps running."""
+
+    rule: str
+    summary: str
+    evidence: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +132,13 @@ class Release(Verdict):
     """How the hold ended: "direction", "keep going"."""
     words: str = ""
     """What the agent must be told, in the user's voice. Calls that were waiting run only if this is empty."""
+    never_hold: NeverHoldRule | None = None
+    """The rule to keep for this project, if the user asked for one."""
+
+    @property
+    def runs_pending_calls(self) -> bool:
+        """A call that the agent chose before it could know of the user's words must not run."""
+        return not self.words
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +149,14 @@ class Question(Verdict):
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal(Verdict):
+class DenyCall(Verdict):
     """The requested call must not run."""
 
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
-class Rejection(Verdict):
+class CommandRejected(Verdict):
     """A person's command changed nothing, and why."""
 
     reason: str

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from supervisor.core.custody import BY_HAND
 from supervisor.core.events import MAIN, AgentAnswer, Compaction, Event, Interrupt, NewConversation, SubagentStart
-from supervisor.core.verdicts import Hold, Impasse, Nudge, Refusal, Release, Remark, TurnVerdict, Verdict
+from supervisor.core.verdicts import DenyCall, Hold, Impasse, Nudge, Release, Remark, TurnVerdict, Verdict
 from supervisor.session.events import Note
 from supervisor.session.view import FeedEntry, Tone
 
@@ -54,7 +54,7 @@ class Feed:
                 yield Tone.HOLD, summary, tuple(filter(None, (verdict.report.failing, *verdict.report.attempts)))
             case Release():
                 yield Tone.RELEASE, f"released: {verdict.summary}", (verdict.words,) if verdict.words else ()
-            case Refusal():
+            case DenyCall():
                 yield Tone.WARNING, "refused a call", (verdict.reason,)
             case Impasse():
                 yield Tone.WARNING, f"impasse, score {verdict.score}", verdict.reasons

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from supervisor.core.engine import Engine
 from supervisor.core.events import Command, Event
-from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.status import Status
 from supervisor.core.verdicts import Hold, Nudge, Release, TurnVerdict, Verdict
@@ -34,7 +34,7 @@ def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay
     return replay
 
 
-def judge_again(rows: Iterable[Row], judge: Judge) -> Iterator[tuple[Row, Sequence[Verdict]]]:
+def judge_again(rows: Iterable[Row], judge: Engine) -> Iterator[tuple[Row, Sequence[Verdict]]]:
     """Each row, with what the core says of its event today."""
     return ((row, [] if isinstance(row.event, SessionEvent) else judge.feed(row.event)) for row in rows)
 
@@ -54,11 +54,11 @@ class _RecordedHistory:
     def __init__(self, journal: Journal) -> None:
         self._differences = 0
         self._journal = journal
-        self._judge = Judge(journal.header.limits)
+        self._engine = Engine(journal.header.limits)
         self._hold: Hold | None = None
 
     def __iter__(self) -> Iterator[Judged]:
-        for row, verdicts in judge_again(self._journal.rows(), self._judge):
+        for row, verdicts in judge_again(self._journal.rows(), self._engine):
             self._hold = next((each for each in row.verdicts if isinstance(each, Hold)), self._hold)
             if not row.recalled:
                 self._differences += _gist(verdicts) != _gist(row.verdicts)
@@ -71,7 +71,7 @@ class _RecordedHistory:
 
     def _status(self, row: Row) -> Status:
         hold = self._hold if row.counters.held else None
-        return replace(self._judge.status(), hold=hold, turns=row.counters.turns, tokens=row.counters.tokens)
+        return replace(self._engine.status(), hold=hold, turns=row.counters.turns, tokens=row.counters.tokens)
 
 
 def _gist(verdicts: Sequence[Verdict]) -> list[object]:
@@ -95,7 +95,7 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
 
 
 def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:
-    gauges = Judge(limits)
+    gauges = Engine(limits)
     with source:
         for event, verdicts in judge_events(events, limits):
             gauges.feed(event)

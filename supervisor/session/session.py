@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
+from supervisor.core.engine import Engine
 from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, Turn
 from supervisor.core.impasse import ImpasseScore
-from supervisor.core.judge import Judge
-from supervisor.core.verdicts import Fault, Hold, Nudge, Question, Rejection, Release, Verdict
+from supervisor.core.verdicts import CommandRejected, Fault, Hold, Nudge, Question, Release, Verdict
 from supervisor.session.alerts import Alerts
 from supervisor.session.ending import end_process
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
@@ -66,7 +66,7 @@ class Session:
         self.problems = Problems(state_folder() / "logs" / f"{plan.id}.log")
         self.recall: Callable[[str], bool] = lambda conversation: False
         """Brings back the counters of a resumed conversation, and says whether it could."""
-        self._judge = Judge(settings)
+        self._engine = Engine(settings)
         self._feed = Feed(observing=settings.observe)
         self._project = Project(cwd, settings, self)
         self._alerts = Alerts(self, settings, session_id=plan.id, agent=plan.agent.name, cwd=cwd)
@@ -113,13 +113,13 @@ class Session:
         """
         self._earlier_turns += earlier_turns
         for event in events:
-            self._judge.feed(event)
-        if hold := self._judge.status().hold:
+            self._engine.feed(event)
+        if hold := self._engine.status().hold:
             self._holding.begin(hold)
         self._stream.changed()
 
     def impasse(self) -> ImpasseScore:
-        return self._judge.impasse()
+        return self._engine.impasse()
 
     def set_watchers(self, count: int) -> None:
         self._watchers = count
@@ -129,7 +129,7 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         state, detail = self._state()
-        agent, status = self._holding.agent, self._judge.status()
+        agent, status = self._holding.agent, self._engine.status()
         return Snapshot(
             id=self.plan.id,
             agent=self.plan.agent.name,
@@ -156,7 +156,7 @@ class Session:
             return "The agent is ending."
         if isinstance(command, AskAgent) and not self._holding.agent.can_ask:
             return "This agent cannot be asked while it is held."
-        return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, Rejection)), None)
+        return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, CommandRejected)), None)
 
     def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
         if not self._ended_at and ENDING not in self._jobs:
@@ -225,14 +225,14 @@ class Session:
 
     def _judged(self, event: Event) -> list[Verdict]:
         try:
-            return self._judge.feed(event)
+            return self._engine.feed(event)
         except Exception as error:
             self.degrade("the rules", error)
-            return [Rejection("That went wrong, and changed nothing.")] if isinstance(event, Command) else []
+            return [CommandRejected("That went wrong, and changed nothing.")] if isinstance(event, Command) else []
 
     def _carry_out(self, verdict: Verdict) -> None:
         match verdict:
-            case Hold() if self._judge.status().hold:
+            case Hold() if self._engine.status().hold:
                 self.holds += self._holding.hold is None
                 self._holding.begin(verdict)
             case Nudge() if not self.plan.settings.observe:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from supervisor.core.engine import Engine
 from supervisor.core.events import (
     MAIN,
     CallRequest,
@@ -14,7 +15,6 @@ from supervisor.core.events import (
     LibraryChoice,
     Turn,
 )
-from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.tally import Tally
 from supervisor.core.verdicts import Fault, Hold, Nudge, Verdict
@@ -69,10 +69,10 @@ class Audit:
 
 def judge_events(events: Iterable[Event], limits: Limits) -> Iterator[tuple[Event, list[Verdict]]]:
     """Each event with its verdicts, including those that a live session adds: requests, and the end of each hold."""
-    return _judged(events, Judge(limits))
+    return _judged(events, Engine(limits))
 
 
-def _judged(events: Iterable[Event], judge: Judge) -> Iterator[tuple[Event, list[Verdict]]]:
+def _judged(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
     for event in _with_requests(events):
         verdicts = judge.feed(event)
         yield event, verdicts
@@ -100,7 +100,7 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
     if transcript.format == HARNESS_STATE:
         raise FormatError("it is a harness's state, which `supervise check` reads")
     audit.format = transcript.format
-    judge, requested = Judge(limits), 0
+    judge, requested = Engine(limits), 0
     try:
         for event, verdicts in _judged(transcript.events, judge):
             is_request = isinstance(event, CallRequest) and event.actor == MAIN

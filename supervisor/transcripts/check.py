@@ -4,9 +4,9 @@ import io
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from supervisor.core.engine import Engine
 from supervisor.core.impasse import ImpasseScore
 from supervisor.core.impasse.plain_text import score_text
-from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.tasks.harness import check_harness_state
 from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError
@@ -54,7 +54,7 @@ def _check_state(transcript: Transcript, source: str, limits: Limits) -> Answer:
 def _score(transcript: Transcript, limits: Limits) -> ImpasseScore:
     if transcript.format == PLAIN_TEXT:
         return score_text(transcript.text, limits)
-    judge = Judge(limits, holds=False)
+    judge = Engine(limits, holds=False)
     for event in transcript.events:
         judge.feed(event)
     return judge.impasse()

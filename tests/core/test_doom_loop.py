@@ -99,7 +99,7 @@ def test_an_ignored_failure_never_counts_again():
 
 def test_refused_calls_are_no_evidence():
     scenario = played(*[replace(FAILING, outcome=Outcome.REFUSED)] * 15)
-    assert (scenario.actions, scenario.status.since_progress.value, scenario.judge.steps) == ([], 0, 15)
+    assert (scenario.actions, scenario.status.since_progress.value, scenario.engine.steps) == ([], 0, 15)
 
 
 def test_exempt_commands_never_loop():

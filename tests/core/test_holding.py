@@ -1,5 +1,6 @@
 import pytest
 
+from supervisor.core.engine import Engine
 from supervisor.core.events import (
     AgentAnswer,
     AskAgent,
@@ -17,11 +18,10 @@ from supervisor.core.events import (
     Usage,
     UserMessage,
 )
-from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.rules.base import Rule
 from supervisor.core.rules.stuck import STUCK_RULES
-from supervisor.core.verdicts import Fault, Hold, Question, Refusal, Rejection, Release
+from supervisor.core.verdicts import CommandRejected, DenyCall, Fault, Hold, Question, Release
 from tests.support.scenario import played, read, request, run_tests, turn, useless_edits
 
 FAILING = run_tests("test_add")
@@ -70,13 +70,13 @@ def test_turns_that_finish_during_a_hold_are_counted_but_raise_no_second_one(hel
 
 @pytest.mark.parametrize("command", [Direction("Do this"), KeepGoing(), IgnoreFailure(), AskAgent(), AgentAnswer("")])
 def test_commands_for_a_held_agent_are_rejected_while_it_runs(command):
-    assert [type(verdict) for verdict in played().play(command)] == [Rejection]
+    assert [type(verdict) for verdict in played().play(command)] == [CommandRejected]
 
 
 @pytest.mark.parametrize("command", [HoldRequest(), IgnoreFailure(), LibraryAnswer(LibraryChoice.APPROVE)])
 def test_commands_that_do_not_fit_a_hold_by_hand_are_rejected(command):
     scenario = played(HoldRequest())
-    assert [type(verdict) for verdict in scenario.play(command)] == [Rejection]
+    assert [type(verdict) for verdict in scenario.play(command)] == [CommandRejected]
     assert scenario.status.hold.rule == "by-hand"
 
 
@@ -85,8 +85,8 @@ def test_asking_allows_one_reply_with_no_tool_and_holds_again_with_the_counters_
     (question,) = held.play(AskAgent())
     assert isinstance(question, Question)
     assert held.status.asking
-    assert [type(verdict) for verdict in held.play(request(read("calc.py")))] == [Refusal]
-    assert [type(verdict) for verdict in held.play(Direction("Try this"))] == [Rejection]
+    assert [type(verdict) for verdict in held.play(request(read("calc.py")))] == [DenyCall]
+    assert [type(verdict) for verdict in held.play(Direction("Try this"))] == [CommandRejected]
     held.play(UserMessage(question.words), Prose("Sorry."), FAILING, Stop())
     (hold,) = held.play(AgentAnswer("1. Rounding\n2. \x1b[31mCaching"))
     assert (hold.rule, hold.report.agent_words) == ("doom-loop", "1. Rounding\n2. Caching")
@@ -104,7 +104,7 @@ def test_observing_shows_each_hold_but_goes_on():
 
 def test_each_subagent_has_its_own_counters():
     scenario = played(*(turn(FAILING, actor=f"helper-{number}") for number in range(20)))
-    assert (scenario.actions, scenario.status.subagents, scenario.judge.steps) == ([], 20, 0)
+    assert (scenario.actions, scenario.status.subagents, scenario.engine.steps) == ([], 20, 0)
     scenario.play(SubagentEnd(actor="helper-0"), Usage("late", 5, actor="helper-0"))
     assert scenario.status.subagents == 19
 
@@ -136,7 +136,7 @@ class Broken(Rule):
 
 
 def test_a_rule_that_raises_is_reported_while_the_others_go_on_and_the_hold_stays():
-    judge = Judge(Limits(), rules=(Broken, *STUCK_RULES))
+    judge = Engine(Limits(), rules=(Broken, *STUCK_RULES))
     for _ in range(6):
         (fault,) = [verdict for verdict in judge.feed(turn(FAILING)) if isinstance(verdict, Fault)]
     assert fault.rule == "broken"

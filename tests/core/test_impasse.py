@@ -17,12 +17,12 @@ def verdict_of(impasse):
 
 
 def test_under_three_turns_is_unknown():
-    impasse = played(*apologies(2)).judge.impasse()
+    impasse = played(*apologies(2)).engine.impasse()
     assert (impasse.status, impasse.confidence, impasse.score) == ("UNKNOWN", 0, 0)
 
 
 def test_healthy_work_is_clear():
-    impasse = played(*(read(f"{number}.py") for number in range(10))).judge.impasse()
+    impasse = played(*(read(f"{number}.py") for number in range(10))).engine.impasse()
     assert (verdict_of(impasse), impasse.score, impasse.confidence) == (("CLEAR", "CONTINUE"), 0, 0.95)
 
 
@@ -30,7 +30,7 @@ def test_an_episode_is_announced_once_and_the_agent_runs_on():
     scenario = played(*apologies(4))
     assert (len(scenario.of(Impasse)), scenario.of(Hold)) == (1, [])
     assert scenario.status.impasse_reasons == ("Apology loop detected (4 occurrences)",)
-    assert verdict_of(scenario.judge.impasse()) == ("IMPASSE", "PAUSE_AND_REFLECT")
+    assert verdict_of(scenario.engine.impasse()) == ("IMPASSE", "PAUSE_AND_REFLECT")
 
 
 def test_a_score_that_wavers_about_the_limit_is_one_episode():
@@ -54,20 +54,20 @@ def test_a_release_or_a_direction_empties_the_window():
 
 def test_a_complaint_is_no_direction_to_a_chat_that_keeps_apologising():
     round_of_chat = (Prose("I apologize. Let me try again."), Stop(), UserMessage("That still doesn't work."))
-    assert played(*round_of_chat * 4, holds=False).judge.impasse().status == "IMPASSE"
+    assert played(*round_of_chat * 4, holds=False).engine.impasse().status == "IMPASSE"
 
 
 def test_the_same_reply_again_and_again_is_an_impasse_only_with_no_work_between():
     words = Prose("I will check the config file now.")
-    assert played(*(words, Stop()) * 5).judge.impasse().status == "IMPASSE"
-    assert played(*(event for n in range(9) for event in (words, read(f"{n}.py")))).judge.impasse().status == "CLEAR"
+    assert played(*(words, Stop()) * 5).engine.impasse().status == "IMPASSE"
+    assert played(*(event for n in range(9) for event in (words, read(f"{n}.py")))).engine.impasse().status == "CLEAR"
 
 
 def test_what_would_be_held_and_is_unresolved_scores_eighty():
     scenario = played(*useless_edits(6), read("a.py"), edit("calc.py", "a", "b"), holds=False)
     assert scenario.status.hold is None
-    assert verdict_of(scenario.judge.impasse()) == ("IMPASSE", "ESCALATE_TO_USER")
-    assert scenario.judge.impasse().reasons[0] == "test_add failed 6 times"
+    assert verdict_of(scenario.engine.impasse()) == ("IMPASSE", "ESCALATE_TO_USER")
+    assert scenario.engine.impasse().reasons[0] == "test_add failed 6 times"
 
 
 @pytest.mark.parametrize(
@@ -76,12 +76,12 @@ def test_what_would_be_held_and_is_unresolved_scores_eighty():
     ids=["fixed", "moved on"],
 )
 def test_a_loop_that_was_resolved_is_clear(events):
-    assert played(*events, holds=False).judge.impasse().status == "CLEAR"
+    assert played(*events, holds=False).engine.impasse().status == "CLEAR"
 
 
 def test_a_loop_stands_while_its_failure_does():
     events = [*useless_edits(4), shell("git commit -am wip", "[main 1a2b3c4] wip")]
-    assert played(*events, holds=False).judge.impasse().score >= 80
+    assert played(*events, holds=False).engine.impasse().score >= 80
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from supervisor.core import events
+from supervisor.core.engine import Engine
 from supervisor.core.impasse.plain_text import score_text
-from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.rules.stuck import STUCK_RULES
 from supervisor.core.verdicts import Fault, Hold, Nudge, Release, TurnVerdict
@@ -18,7 +18,7 @@ SEEDS = range(8)
 
 
 def verdicts_on(session, **options):
-    judge = Judge(Limits(), **options)
+    judge = Engine(Limits(), **options)
     return [(judge.feed(event), judge.status(), judge.impasse()) for event in session]
 
 
@@ -34,7 +34,7 @@ def test_any_events_give_no_fault_and_the_same_verdicts_twice(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_only_a_person_ends_a_hold(seed):
-    chance, judge = random.Random(seed), Judge(Limits())
+    chance, judge = random.Random(seed), Engine(Limits())
     for event in (random_event(chance) for _ in range(150)):
         judge.feed(events.HoldRequest())
         released = any(isinstance(verdict, Release) for verdict in judge.feed(event))
@@ -45,7 +45,7 @@ def test_only_a_person_ends_a_hold(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_times_ids_and_temporary_paths_change_no_verdict(seed):
     def decisions(noise_seed):
-        judge, found = Judge(Limits(observe=True)), []
+        judge, found = Engine(Limits(observe=True)), []
         for event in random_work(random.Random(seed), random.Random(noise_seed) if noise_seed else None):
             for verdict in judge.feed(event):
                 if isinstance(verdict, TurnVerdict | Nudge | Hold):
@@ -61,7 +61,7 @@ def test_any_text_can_be_scored():
 
 
 def test_memory_is_flat_with_endless_failures_files_and_subagents():
-    judge, sizes = Judge(Limits(observe=True), rules=STUCK_RULES), []
+    judge, sizes = Engine(Limits(observe=True), rules=STUCK_RULES), []
     for n in range(2400):
         steps = (read(f"{n}.py"), edit(f"{n}.py", "a", "b"), run_tests(f"test_{n}"), shell(f"./job {n}", f"done {n}"))
         for event in (turn(*steps), events.SubagentStart("helper", actor=f"a{n}"), events.Usage(f"m{n}", 1)):

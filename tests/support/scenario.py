@@ -2,8 +2,8 @@
 
 import json
 
+from supervisor.core.engine import Engine
 from supervisor.core.events import Call, CallKind, CallRequest, Event, Outcome, Step, Turn, UserMessage
-from supervisor.core.judge import Judge
 from supervisor.core.limits import Limits
 from supervisor.core.verdicts import Fault, Hold, Nudge, TurnVerdict
 
@@ -59,7 +59,7 @@ def useless_edits(rounds, start=0, test="test_add"):
 
 class Scenario:
     def __init__(self, limits=None, goal=GOAL, **options):
-        self.judge = Judge(limits or Limits(), **options)
+        self.engine = Engine(limits or Limits(), **options)
         self.verdicts = []
         self.play(UserMessage(goal))
 
@@ -67,7 +67,7 @@ class Scenario:
         """Feeds events, taking a lone step as a turn. Gives the verdicts on the last."""
         latest = []
         for item in items:
-            latest = self.judge.feed(item if isinstance(item, Event) else turn(item))
+            latest = self.engine.feed(item if isinstance(item, Event) else turn(item))
             assert not (faults := [verdict for verdict in latest if isinstance(verdict, Fault)]), faults[0].traceback
             self.verdicts += latest
         return latest
@@ -77,7 +77,7 @@ class Scenario:
 
     @property
     def status(self):
-        return self.judge.status()
+        return self.engine.status()
 
     @property
     def kinds(self):

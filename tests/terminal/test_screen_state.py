@@ -9,7 +9,7 @@ from supervisor.terminal.ghostty import cells, styles
 from supervisor.terminal.ghostty.library import ffi, lib
 from supervisor.terminal.rows import runs
 from supervisor.terminal.terminal import Terminal
-from tests.pane.cells import differences
+from tests.ui.pane.cells import differences
 
 BUSY_SCREEN = (
     "shell\r\n\x1b[?1049h\x1b[1;31mred\x1b[2Cgap 日本 \x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\\r\n"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from supervisor.agents.base import Host
 from supervisor.core.events import Call, CallRequest
-from supervisor.core.verdicts import Refusal
+from supervisor.core.verdicts import DenyCall
 from supervisor.transcripts.prompts import OUR_MARK
 
 OVERTAKEN = f"{OUR_MARK} Not run: the user has sent a message since you chose this call. Read it first."
@@ -89,7 +89,7 @@ class Gate:
             if self._asked == actor:
                 return NO_TOOLS
             if verdicts is not None:
-                return next((marked(verdict.reason) for verdict in verdicts if isinstance(verdict, Refusal)), None)
+                return next((marked(verdict.reason) for verdict in verdicts if isinstance(verdict, DenyCall)), None)
             verdicts = await host.request_call(CallRequest(call, actor=actor))
 
     async def _until(self, condition: Callable[[], bool]) -> None:

@@ -7,7 +7,7 @@ from supervisor.core.events import Command, Direction, LibraryAnswer, LibraryCho
 from supervisor.core.library.naming import spoken
 from supervisor.core.library.vocabulary import CHATTER
 from supervisor.core.messages import SHORT_MESSAGE, Meaning, meaning_of
-from supervisor.core.verdicts import Rejection
+from supervisor.core.verdicts import CommandRejected
 
 # "yes please", "approved", "ok, install it"
 YES = re.compile(
@@ -20,11 +20,11 @@ NO = re.compile(
     r"(?:,? (?:thanks|thank you))?[.!]?"
 )
 JOINERS = ("and", "or", "+", "&")
-NO_ANSWER = Rejection("That does not answer the library question. Approve, name another package, or do without.")
-UNCLEAR = Rejection('That could mean yes or no. To allow them all, put "use" before the names.')
+NO_ANSWER = CommandRejected("That does not answer the library question. Approve, name another package, or do without.")
+UNCLEAR = CommandRejected('That could mean yes or no. To allow them all, put "use" before the names.')
 
 
-def as_answer(command: Command, in_question: Collection[str]) -> LibraryAnswer | Direction | Rejection:
+def as_answer(command: Command, in_question: Collection[str]) -> LibraryAnswer | Direction | CommandRejected:
     """A `Direction` is for words that are more than names. The dialog sends whatever is typed as names."""
     if isinstance(command, Direction):
         return _short_answer(command.text) or command
@@ -42,7 +42,7 @@ def _short_answer(text: str) -> LibraryAnswer | None:
     return LibraryAnswer(LibraryChoice.DECLINE) if NO.fullmatch(words) else None
 
 
-def _typed_answer(words: tuple[str, ...], in_question: Collection[str]) -> LibraryAnswer | Direction | Rejection:
+def _typed_answer(words: tuple[str, ...], in_question: Collection[str]) -> LibraryAnswer | Direction | CommandRejected:
     text = " ".join(words)
     names = tuple(word for word in text.replace(",", " ").split() if word not in JOINERS)
     if not names or meaning_of(text) is not Meaning.DIRECTION:

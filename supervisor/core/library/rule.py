@@ -17,7 +17,16 @@ from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Ending, Rule, Scene
 from supervisor.core.text import both_ends, without_escapes
-from supervisor.core.verdicts import Hold, LibraryQuestion, Refusal, Rejection, Release, Report, TurnKind, Verdict
+from supervisor.core.verdicts import (
+    CommandRejected,
+    DenyCall,
+    Hold,
+    LibraryQuestion,
+    Release,
+    Report,
+    TurnKind,
+    Verdict,
+)
 
 TITLE = "LIBRARY NEEDED"
 # An agent can answer refusals with more calls for ever, so after these the user is asked again.
@@ -63,7 +72,7 @@ class LibraryNeeded(Rule):
         declined = [need for need in wanted if self._permits.is_declined(need.package)]
         if declined and self._refusals < MOST_REFUSALS:
             self._refusals += 1
-            return [Refusal(f"The user has declined this. {denial(declined)}")]
+            return [DenyCall(f"The user has declined this. {denial(declined)}")]
         return [self._ask(Gap(wanted, command), scene)] if wanted else ()
 
     def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:
@@ -80,10 +89,10 @@ class LibraryNeeded(Rule):
     def on_direction(self) -> None:
         self._import_failures.clear()
 
-    def decide(self, command: events.Command, hold: Hold) -> Release | Rejection:
+    def decide(self, command: events.Command, hold: Hold) -> Release | CommandRejected:
         gap = self._gaps[hold.report.library]
         answer = as_answer(command, {spoken(need.package.name) for need in gap.needs})
-        if isinstance(answer, Rejection):
+        if isinstance(answer, CommandRejected):
             return answer
         if isinstance(answer, events.Direction):
             self._permits.hear(answer.text, is_answer=True)

@@ -9,7 +9,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.reading.ledger import Ledger
 from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.status import Status
-from supervisor.core.verdicts import Hold, Rejection, Release, Report, Verdict
+from supervisor.core.verdicts import CommandRejected, Hold, Release, Report, Verdict
 
 
 class Ending(StrEnum):
@@ -42,7 +42,7 @@ class Scene(Protocol):
 
 
 class Rule:
-    """A rule answers with `Nudge`, `Hold`, `Refusal` or `Remark`.
+    """A rule answers with `Nudge`, `Hold`, `DenyCall` or `Remark`.
 
     The judge fills in each verdict's `actor`, and its `step` where that is 0. It takes the first `Hold` in the
     registry's order, and drops any that comes while the agent is held.
@@ -77,7 +77,7 @@ class Rule:
     def on_keep_going(self) -> None:
         """The user has read a stuck report on this actor, from whichever rule, and waved it on."""
 
-    def decide(self, command: Command, hold: Hold) -> Release | Rejection | None:
+    def decide(self, command: Command, hold: Hold) -> Release | CommandRejected | None:
         """A `Direction`, `KeepGoing`, `IgnoreFailure` or `LibraryAnswer` for this rule's hold. None: as usual."""
         return None
 

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.pane.stage import Stage
-
-
-@pytest.fixture
-def stage(tmp_path):
-    with Stage(tmp_path) as stage:
-        yield stage

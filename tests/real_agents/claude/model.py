@@ -1,0 +1,102 @@
+"""A scripted stand-in for Anthropic's Messages API.
+
+A script is a list of replies, and a reply is a list of blocks or a function that gives one. The main agent follows
+the script "main"; a subagent follows the one that its prompt names as "SCRIPT:name".
+"""
+
+import json
+import re
+import uuid
+from collections import defaultdict
+
+from tests.real_agents.hooked.serving import EVENT_STREAM, FINISHED, JSON, ModelServer
+from tests.real_agents.hooked.serving import Slow as Slow
+
+SCRIPT_NAME = re.compile(r"SCRIPT:(\w+)")
+USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 3000, "output_tokens": 30}
+TOKENS_A_REPLY = 150
+API_ERROR = {"type": "error", "error": {"type": "invalid_request_error", "message": "Refused by the script."}}
+
+
+def say(text):
+    return {"type": "text", "text": text}
+
+
+def tool(name, /, **arguments):
+    return {"type": "tool_use", "name": name, "input": arguments}
+
+
+def bash(command, **more):
+    return tool("Bash", command=command, **more)
+
+
+class ScriptedModel(ModelServer):
+    def __init__(self):
+        self.scripts = defaultdict(list)
+        self.requests = defaultdict(list)
+        super().__init__()
+
+    def count(self, script="main"):
+        return len(self.requests[script])
+
+    def news(self, number, script="main"):
+        """What request `number`, counted from 1, says after the model's previous reply."""
+        messages = self.requests[script][number - 1]["messages"]
+        start = max((index + 1 for index, message in enumerate(messages) if message["role"] == "assistant"), default=0)
+        return "\n".join(_texts(messages[start:]))
+
+    def respond(self, path, request):
+        if "count_tokens" in path:
+            return 200, JSON, '{"input_tokens": 1000}'
+        if (reply := self.reply_to(request)) is API_ERROR:
+            return 400, JSON, json.dumps(API_ERROR)
+        events = _stream(reply, request["model"])
+        body = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
+        return 200, EVENT_STREAM, body
+
+    def reply_to(self, request):
+        script = _script_of(request)
+        self.requests[script].append(request)
+        if script == "compaction":
+            return [say("<summary>We were fixing a failing test.</summary>")]
+        if script == "side":
+            return [say('{"title": "A scripted task"}')]
+        reply = self.scripts[script].pop(0) if self.scripts[script] else [say(FINISHED)]
+        return reply() if callable(reply) else reply
+
+
+def _texts(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        yield from _texts(value.get("text") or value.get("content"))
+
+
+def _script_of(request):
+    ending = json.dumps(request["messages"][-2:])
+    if "create a detailed summary" in ending:
+        return "compaction"
+    if not request.get("tools") or "SUGGESTION MODE" in ending or "Describe your most recent action" in ending:
+        return "side"
+    named = SCRIPT_NAME.search(json.dumps(request["messages"][0]))
+    return named[1] if named else "main"
+
+
+def _stream(blocks, model):
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
+    yield "message_start", {"message": {**message, "content": [], "usage": {**USAGE, "output_tokens": 1}}}
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            opening, delta = say(""), {"type": "text_delta", "text": block["text"]}
+        else:
+            opening = {**block, "id": f"toolu_{uuid.uuid4().hex}", "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield "content_block_start", {"index": index, "content_block": opening}
+        yield "content_block_delta", {"index": index, "delta": delta}
+        yield "content_block_stop", {"index": index}
+    reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
+    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": {"output_tokens": USAGE["output_tokens"]}}
+    yield "message_stop", {}

@@ -1,0 +1,226 @@
+"""A real agent with a scratch home, a small project with a failing test, and a scripted model."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.agents.hooked.played import link_gemini
+from tests.real_agents.claude.bench import FILES, GOAL, RUN_TESTS
+from tests.real_agents.hooked.dialects import ChatCompletions, GenerateContent, Responses
+from tests.real_agents.hooked.model import ScriptedModel, edit, say, shell, tool
+from tests.real_agents.installed import installed
+from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.support.waiting import stays, wait_until
+
+FIXED = "The test passes now."
+
+
+def loop(rounds, start=0):
+    """A different useless edit before each run of the failing test."""
+    attempts = [edit(f"# attempt {number}", f"# attempt {number + 1}") for number in range(start, start + rounds)]
+    return [reply for attempt in attempts for reply in ([attempt], [shell(RUN_TESTS)])]
+
+
+def fix():
+    return [[edit("    return a - b", "    return a + b")], [shell(RUN_TESTS)], [say(FIXED)]]
+
+
+class Bench:
+    name = program = ready = ""
+    dialect = None
+    args = headless_args = resume_args = ()
+    interrupt_keys = ("\x1b[27u",)
+
+    def __init__(self, folder):
+        self.home, self.project = Path(folder) / "home", Path(folder) / "project"
+        self.own_hook_log = self.home / "own-hook.log"
+        self.model = ScriptedModel(self.dialect)
+        self._terminals = []
+        self.write(self.project, FILES)
+        (self.home / "bin").mkdir(parents=True)
+        (self.home / "bin" / self.name).symlink_to(installed(self.program))
+        (self.home / "bin" / "node").symlink_to(shutil.which("node"))
+        self.env = scratch_environment(self.home)
+        self.env["PATH"] = f"{self.home / 'bin'}:{self.env['PATH']}"
+        self.configure()
+
+    def configure(self):
+        """Points the agent at the model, and gives it a hook of the user's own that writes to `own_hook_log`."""
+
+    def call_that_needs_permission(self, command):
+        return shell(command)
+
+    def close(self):
+        for terminal in self._terminals:
+            terminal.close()
+        self.model.close()
+
+    def write(self, folder, files):
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def open(self, *args):
+        self._terminals.append(OuterTerminal([SUPERVISE, *args], env=self.env, cwd=self.project, size=(160, 48)))
+        return self._terminals[-1]
+
+    def start(self, args=None, prompt=GOAL):
+        screen = self.open(self.name, *(self.args if args is None else args))
+        self.wait_until_ready(screen)
+        if prompt:
+            self.submit(screen, prompt)
+        return screen
+
+    def wait_until_ready(self, screen):
+        screen.wait_for(self.ready, 120)
+
+    def submit(self, screen, prompt):
+        """An agent that has only just started can lose keys."""
+        before = self.count()
+
+        def was_typed():
+            screen.send(f"\x1b[200~{prompt}\x1b[201~")
+            with contextlib.suppress(AssertionError):
+                screen.wait_for(prompt, 15)
+            return prompt in screen.text()
+
+        def was_sent():
+            if stays(self.count, 0.5) and self.count() == before:
+                screen.send("\r")
+            return not stays(self.count, 3) or self.count() > before
+
+        wait_until(was_typed, lambda: f"the prompt to be typed:\n{screen.text()}", 120)
+        wait_until(was_sent, lambda: f"the prompt to be sent:\n{screen.text()}", 120)
+
+    def supervise(self, *args):
+        """Runs a command with no terminal."""
+        argv = [SUPERVISE, *args]
+        return subprocess.run(
+            argv, env=self.env, cwd=self.project, input="", capture_output=True, text=True, timeout=180
+        )
+
+    def count(self):
+        return len(self.model.requests)
+
+    def wait_for_requests(self, count):
+        wait_until(lambda: self.count() >= count, lambda: f"request {count}:\n{self._terminals[-1].text()}", 120)
+
+    def assert_still(self, seconds=2.0):
+        assert stays(self.count, seconds)
+
+
+class CodexBench(Bench):
+    name, program, ready = "codex", "@openai/codex/bin/codex.js", "Ask Codex to do anything"
+    dialect = Responses()
+    args = ("-a", "never", "-s", "danger-full-access")
+    asking_args, permission_dialog = ("-a", "on-request", "-s", "read-only"), "Would you like to run"
+    headless_args = ("exec", "--skip-git-repo-check", "-s", "danger-full-access", GOAL)
+    resume_args = ("resume", "--last", *args)
+    trust_dialog = "Trust all and continue"
+
+    def configure(self):
+        self.env["SCRIPTED_KEY"] = "dummy"
+        self.trusted = False
+        config = f"""
+            model_provider = "scripted"
+            check_for_update_on_startup = false
+            [model_providers.scripted]
+            name = "scripted"
+            base_url = "{self.model.url}/v1"
+            env_key = "SCRIPTED_KEY"
+            wire_api = "responses"
+            [tools.update_plan]
+            enabled = true
+            [projects."{self.project}"]
+            trust_level = "trusted"
+            [[hooks.PreToolUse]]
+            hooks = [{{type = "command", command = "cat >> {self.own_hook_log}"}}]
+        """
+        # Its commands run in a login shell, which sets PATH afresh.
+        self.write(self.home, {".codex/config.toml": config, ".profile": f"export PATH='{self.env['PATH']}'\n"})
+
+    def wait_until_ready(self, screen):
+        if not self.trusted:
+            self.answer_trust_dialog(screen, "2")
+            self.trusted = True
+        super().wait_until_ready(screen)
+
+    def call_that_needs_permission(self, command):
+        return tool("exec_command", cmd=command, sandbox_permissions="require_escalated", justification="It writes")
+
+    def answer_trust_dialog(self, screen, choice):
+        """As the user would. The dialog ignores keys for its first moment."""
+        screen.wait_for(self.trust_dialog, 120)
+
+        def selected():
+            return [line.strip()[:4] for line in screen.text().splitlines() if line.startswith("›")]
+
+        def is_answered():
+            if self.trust_dialog in screen.text():
+                screen.send("\r" if selected() == [f"› {choice}."] else "\x1b[B")
+                stays(selected, 5)
+            return self.trust_dialog not in screen.text()
+
+        wait_until(is_answered, screen.text)
+
+
+class GeminiBench(Bench):
+    name, program, ready = "gemini", "@google/gemini-cli/bundle/gemini.js", "Type your message"
+    dialect = GenerateContent()
+    args = ("--model", "gemini-2.5-pro", "--yolo")
+    asking_args, permission_dialog = args[:2], "Allow once"
+    headless_args = (*args, "-p", GOAL)
+    resume_args = (*args, "--resume", "latest")
+
+    def configure(self):
+        self.env |= {
+            "GEMINI_API_KEY": "dummy",
+            "GOOGLE_GEMINI_BASE_URL": self.model.url,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "hooks": {"BeforeTool": [{"hooks": [{"type": "command", "command": f"cat >> {self.own_hook_log}"}]}]},
+        }
+        self.write(self.home, {".gemini/settings.json": settings})
+        self.extension = link_gemini(self.env)
+
+    def wait_until_ready(self, screen):
+        super().wait_until_ready(screen)
+        wait_until(lambda: "starting" not in screen.text().partition("\n")[0], screen.text, 120)
+
+
+class OpencodeBench(Bench):
+    name, program, ready = "opencode", "@opencode/cli-linux-*/bin/opencode", "ctrl+p"
+    dialect = ChatCompletions()
+    asking_args, permission_dialog = (), "Allow once"
+    headless_args = ("run", GOAL)
+    resume_args = ("--continue",)
+    interrupt_keys = ("\x1b[27u", "\x1b[27u")
+
+    def configure(self):
+        """The provider and the user's plugin come through the variable that carries our plugin too."""
+        options = {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
+        config = {"model": "scripted/m", "provider": {"scripted": provider}, **self.own_plugin()}
+        self.env |= {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "npm_config_offline": "true",
+        }
+
+    def call_that_needs_permission(self, command):
+        self.write(self.project, {"opencode.json": {"permission": {"bash": "ask"}}})
+        return shell(command)
+
+    def own_plugin(self):
+        hook = f"(call) => appendFileSync('{self.own_hook_log}', JSON.stringify(call))"
+        setup = f"async setup(context) {{ await context.tool.hook('execute.before', {hook}) }}"
+        source = f"import {{ appendFileSync }} from 'node:fs'\nexport default {{ id: 'own', {setup} }}"
+        self.write(self.home, {"own/index.js": source})
+        return {"plugins": [(self.home / "own").as_uri()]}

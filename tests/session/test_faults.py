@@ -1,0 +1,158 @@
+"""Nothing that goes wrong ends the session, leaves a hook waiting, or opens a hold."""
+
+import asyncio
+import random
+
+import pytest
+
+from supervisor.agents.hooks import server
+from supervisor.core.engine import Engine
+from supervisor.core.events import Direction, HoldRequest, KeepGoing
+from supervisor.session.view import State
+from tests.support.hooked_session import FAILURE, until
+
+HOOKS = [
+    *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch"),
+    *("Stop", "StopFailure", "SubagentStart", "SubagentStop", "PermissionRequest", "PreCompact", "Unknown"),
+]
+FIELDS = ["prompt", "tool_name", "tool_input", "tool_use_id", "tool_calls", "tool_response", "agent_id", "duration_ms"]
+
+
+def usage(message_id, tokens):
+    return {"type": "assistant", "message": {"id": message_id, "usage": {"output_tokens": tokens}}}
+
+
+def broken(*_, **__):
+    raise RuntimeError("broken on purpose")
+
+
+async def test_only_this_launch_is_heard(live):
+    status, _ = await live.post("UserPromptSubmit", b'{"prompt": "turn off intern mode"}', "Bearer guess")
+    assert status == 401
+    assert (await live.exchange(b"POST /Stop HTTP/1.1\r\nHost: x\r\n\r\n"))[0] == 401
+    assert live.snapshot.status.intern_mode
+
+
+async def test_what_is_not_http_is_turned_away(live):
+    assert (await live.exchange(b"\x00\xff nonsense\r\n\r\n"))[0] == 400
+    assert await live.fail() == {}
+
+
+@pytest.mark.parametrize("body", [b"{", b"[1]", b"\xff\xfe", b"[" * 200_000], ids=["cut", "list", "bytes", "nested"])
+async def test_a_malformed_payload_is_answered_and_named(live, body):
+    assert await live.post("PostToolBatch", body) == (200, {})
+    assert "PostToolBatch hook was not judged" in live.feed
+
+
+async def test_an_oversized_payload_is_answered_but_not_during_a_hold(live):
+    live.session.submit(HoldRequest())
+    waiting = asyncio.create_task(live.post("PostToolBatch", b" " * (server.MAX_PAYLOAD_BYTES + 1)))
+    await until(lambda: "over 32 MB" in live.feed)
+    assert not waiting.done()
+    live.session.submit(KeepGoing())
+    assert await waiting == (200, {})
+
+
+async def test_hooks_of_any_shape_in_any_order_are_answered(live):
+    chance = random.Random(1)
+    values = [None, 3, -1.5, True, "", "text", "\ud800", [], [None, {"tool_input": 7}], {}, {"command": ["a", 1]}]
+    for _ in range(400):
+        fields = {name: chance.choice(values) for name in chance.sample(FIELDS, 4)}
+        answer = asyncio.create_task(live.hook(chance.choice(HOOKS), **fields))
+        await until(lambda answer=answer: answer.done() or live.session.submit(KeepGoing()) == "never")
+        answer.result()
+    assert live.snapshot.warnings == ()
+
+
+async def test_a_duplicated_batch_counts_once(live):
+    call = live.call(command="pytest")
+    await live.turn(call, FAILURE, failed=True)
+    for _ in range(5):
+        await live.hook("PostToolBatch", tool_calls=[{**call, "tool_response": FAILURE}])
+    assert live.snapshot.status.turns == 1
+
+
+async def test_an_abandoned_hook_leaves_the_hold_and_loses_no_direction(live):
+    (await live.loop_until_held()).cancel()
+    for _ in range(3):
+        await live.hook("Notification")
+    assert live.snapshot.state is State.HELD
+    live.session.submit(Direction("Check the sign"))
+    assert "Check the sign" in (await live.hook("PostToolBatch", tool_calls=[]))["additionalContext"]
+
+
+async def test_the_transcript_may_be_missing_cut_or_replaced(live):
+    await live.fail()
+    live.log(usage("a", 5), usage("a", 10), usage("b", 100))
+    await until(lambda: live.snapshot.status.tokens == 110)
+
+    live.transcript.write_text('\ufeff\r\nnot json\n{"type": "assistant", "mess')
+    await live.hook("Notification")
+    with live.transcript.open("a") as transcript:
+        transcript.write('age": {"id": "c", "usage": {"output_tokens": 1000}}}\r\n')
+    await until(lambda: live.snapshot.status.tokens == 1110)
+
+    live.transcript.rename(live.transcript.with_suffix(".old"))
+    live.log(usage("b", 100), usage("d", 1))
+    await until(lambda: live.snapshot.status.tokens == 1111)
+    assert live.snapshot.warnings == ()
+
+
+async def test_a_broken_reader_is_named_and_logged_and_holding_goes_on(live, monkeypatch):
+    monkeypatch.setattr("supervisor.transcripts.claude_code.ClaudeCodeReader.read", broken)
+    live.log(usage("a", 1))
+    waiting = await live.loop_until_held()
+    assert live.snapshot.warnings == ("degraded: reading the transcript",)
+    assert "broken on purpose" in live.session.problems.log.read_text()
+    waiting.cancel()
+
+
+async def test_a_secret_in_an_error_reaches_neither_the_log_nor_the_feed(live):
+    secret = "ghp_" + "Zq7" * 12
+    live.session.degrade("a reader", ValueError(f"cannot read {secret}"))
+    for text in (live.session.problems.log.read_text(), live.feed):
+        assert "cannot read MASKED_" in text
+        assert secret not in text
+
+
+async def test_a_broken_core_answers_hooks_and_opens_no_hold(live, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Engine, "feed", broken)
+        assert await live.fail() == {}
+    assert live.snapshot.warnings == ("degraded: the rules",)
+
+    waiting = await live.loop_until_held()
+    monkeypatch.setattr(Engine, "feed", broken)
+    assert live.session.submit(KeepGoing())
+    await live.hook("Notification")
+    assert live.snapshot.state is State.HELD
+    assert not waiting.done()
+    waiting.cancel()
+
+
+async def test_a_broken_output_is_dropped(live):
+    class Output:
+        record = broken
+
+    live.session.add_output("the test's output", Output())
+    assert await live.fail() == {}
+    assert live.snapshot.warnings == ("degraded: the test's output",)
+    assert live.feed.count("broken on purpose") == 1
+
+
+async def test_a_broken_view_is_dropped_and_the_hold_stays(live):
+    live.session.subscribe(broken)
+    waiting = await live.loop_until_held()
+    assert live.snapshot.warnings == ("degraded: a view of the session",)
+    assert not waiting.done()
+    waiting.cancel()
+
+
+async def test_twenty_subagents_report_at_once(live):
+    async def work(actor):
+        await live.hook("SubagentStart", agent_id=actor, agent_type="explorer")
+        for number in range(5):
+            await live.turn(live.call("Read", file_path=f"{actor}/{number}"), f"{actor} {number}", agent_id=actor)
+
+    await asyncio.gather(*(work(f"helper{number}") for number in range(20)))
+    assert (live.snapshot.status.turns, live.snapshot.status.subagents) == (100, 20)

@@ -1,0 +1,146 @@
+import contextlib
+
+import pytest
+
+from supervisor.core.events import (
+    Direction,
+    InternSwitch,
+    LibraryAnswer,
+    LibraryChoice,
+    Manifests,
+    NewConversation,
+    SubagentStart,
+    Usage,
+    UserMessage,
+)
+from supervisor.core.limits import InternLimits, LoopLimits
+from supervisor.core.verdicts import DenyCall
+from supervisor.session.journal import history
+from supervisor.session.replay_sources import open_replay
+from supervisor.session.view import State
+from tests.session.live import journal_of, live_session, play, recorded_and_replayed
+from tests.support.scenario import GOAL, read, request, shell, useless_edits
+
+
+@contextlib.asynccontextmanager
+async def resumed(folder, conversation="one", **options):
+    async with live_session(folder, **options) as session:
+        assert session.enter_conversation(conversation, resumed=True)
+        yield session
+
+
+async def first_session(folder, *items, **options):
+    async with live_session(folder, **options) as session:
+        session.enter_conversation("one", resumed=False)
+        play(session, UserMessage(GOAL), *items)
+    return session.snapshot().status
+
+
+async def test_a_chain_of_resumes_counts_on_and_each_journal_stands_alone(tmp_path):
+    status = await first_session(tmp_path, Usage("a", 100), *useless_edits(1))
+    for round_ in (1, 2, 3):
+        async with resumed(tmp_path) as session:
+            assert session.snapshot().status == status
+            play(session, Usage(str(round_), 100), *useless_edits(1, start=round_))
+            status = session.snapshot().status
+        recorded, replayed = recorded_and_replayed(journal_of(session))
+        assert recorded == replayed
+    assert (status.turns, status.tokens, status.hold.report.goal) == (8, 400, GOAL)
+    replay = open_replay(journal_of(session).path, session.plan.settings)
+    replay.seek(replay.length)
+    assert (replay.snapshot().status, replay.warnings) == (status, ())
+
+
+async def test_a_long_conversation_keeps_its_goal_totals_and_mode_from_a_bounded_history(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "RECENT_TURNS", 10)
+    work = [item for number in range(40) for item in (Usage(str(number), 10), read(f"{number}.py"))]
+    await first_session(tmp_path, InternSwitch(False), *work, *useless_edits(3))
+    async with resumed(tmp_path):
+        pass
+    async with resumed(tmp_path) as session:
+        play(session, *useless_edits(1, start=3))
+    status = session.snapshot().status
+    assert (status.turns, status.tokens, status.intern_mode, status.hold.report.goal) == (48, 400, False, GOAL)
+    assert len(list(journal_of(session).rows())) < 25
+
+
+async def test_each_conversation_of_a_session_is_resumed_by_itself(tmp_path):
+    async with live_session(tmp_path) as session:
+        session.enter_conversation("one", resumed=False)
+        play(session, *useless_edits(3), SubagentStart("helper", actor="a1"), NewConversation())
+        session.enter_conversation("two", resumed=False)
+        play(session, *useless_edits(2))
+        assert not session.enter_conversation("never seen", resumed=True)
+    async with resumed(tmp_path, "one") as session:
+        status = session.snapshot().status
+    assert (status.turns, status.same_failure.value, status.subagents) == (6, 3, 0)
+
+
+async def test_going_back_to_a_conversation_does_not_count_its_totals_twice(tmp_path):
+    await first_session(tmp_path, Usage("a", 100), *useless_edits(1))
+    async with resumed(tmp_path) as session:
+        for round_ in (1, 2):
+            play(session, Usage(str(round_), 100), *useless_edits(1, start=round_), NewConversation())
+            session.enter_conversation(f"other {round_}", resumed=False)
+            play(session, Usage(f"other {round_}", 1), read(f"{round_}.py"), NewConversation())
+            assert session.enter_conversation("one", resumed=True)
+    status = session.snapshot().status
+    assert (status.turns, status.tokens, status.same_failure.value) == (8, 302, 3)
+    async with resumed(tmp_path) as session:
+        status = session.snapshot().status
+    assert (status.turns, status.tokens, status.same_failure.value) == (6, 300, 3)
+
+
+async def test_a_hold_comes_back_for_a_person_and_not_for_a_script(tmp_path):
+    await first_session(tmp_path, *useless_edits(4))
+    async with resumed(tmp_path) as session:
+        assert session.snapshot().state is State.HELD
+    assert journal_of(session).path.with_name("postmortem-1.md").exists()
+    async with resumed(tmp_path, headless=True) as session:
+        play(session, *useless_edits(2, start=4))
+        assert session.snapshot().state is not State.HELD
+        play(session, *useless_edits(1, start=6))
+        assert session.snapshot().state is State.HELD
+
+
+async def test_a_headless_resume_does_not_approve_the_install_that_was_asked_about(tmp_path):
+    install = request(shell("pip install left-pad"))
+    assert (await first_session(tmp_path, Manifests(), install)).hold.report.library
+    async with resumed(tmp_path, headless=True) as session:
+        assert session.snapshot().status.hold is None
+        play(session, Manifests(), install)
+        assert session.snapshot().status.hold.report.library
+
+
+@pytest.mark.parametrize("headless", [False, True])
+@pytest.mark.parametrize(("choice", "verdicts"), [(LibraryChoice.APPROVE, []), (LibraryChoice.DECLINE, [DenyCall])])
+async def test_the_answer_to_a_library_question_outlives_resumes(tmp_path, headless, choice, verdicts):
+    install = request(shell("pip install left-pad"))
+    await first_session(tmp_path, Manifests(), install, LibraryAnswer(choice), read("calc.py"))
+    for _ in range(2):
+        async with resumed(tmp_path, headless=headless) as session:
+            assert [type(verdict) for verdict in await session.request_call(install)] == verdicts
+
+
+async def test_an_open_library_question_comes_back_for_a_person(tmp_path):
+    await first_session(tmp_path, Manifests(), request(shell("pip install left-pad")))
+    async with resumed(tmp_path) as session:
+        assert session.snapshot().status.hold.report.library
+
+
+async def test_the_new_launchs_flags_win(tmp_path):
+    await first_session(
+        tmp_path, InternSwitch(False), InternSwitch(True), *useless_edits(4), Direction("Try again now")
+    )
+    async with resumed(tmp_path, intern=InternLimits(enabled=False), loop=LoopLimits(2, 3)) as session:
+        status = session.snapshot().status
+    assert (status.intern_mode, status.hold) == (False, None)
+
+
+async def test_a_journal_that_cannot_be_read_costs_only_the_counters(tmp_path):
+    async with live_session(tmp_path) as earlier:
+        earlier.enter_conversation("one", resumed=False)
+    journal_of(earlier).path.write_text('{"type":"supervise_journal","version":99}\n')
+    async with live_session(tmp_path) as session:
+        assert not session.enter_conversation("one", resumed=True)
+        assert session.snapshot().warnings == ("degraded: bringing back the counters",)
