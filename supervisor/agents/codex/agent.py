@@ -23,8 +23,7 @@ from supervisor.agents.hooks.silence import AFTER_PROMPT_SECONDS
 from supervisor.agents.hooks.stepwise import StepwiseAgent, with_context
 from supervisor.agents.processes import STOPPED_FILE
 from supervisor.agents.programs import remembered_output
-from supervisor.agents.screen.freezer import Freezer
-from supervisor.agents.screen.process_tree import ProcessTree
+from supervisor.agents.screen.freezer import Freezer, ProcessTree
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.transcripts.fields import as_text

@@ -1,8 +1,9 @@
-"""Turns what a program prints into turns for the session."""
+"""Turns what a program prints into turns for the session, unless it is a log viewer or a test watcher."""
 
 from __future__ import annotations
 
 import asyncio
+import re
 import shlex
 import time
 from collections.abc import Sequence
@@ -12,10 +13,10 @@ from typing import TYPE_CHECKING
 import psutil
 
 from supervisor.agents.base import Host
-from supervisor.agents.screen.bystanders import is_bystander
-from supervisor.agents.screen.process_tree import is_shell
+from supervisor.agents.screen.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.screen.runs import Batch, Prompt, Reader, Run, RunReader
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
+from supervisor.core.reading.shell import use_of
 from supervisor.core.reading.step import read_step
 
 if TYPE_CHECKING:
@@ -25,6 +26,12 @@ MOST_RUNS_AT_ONCE = 8
 ANSWER_TO_A_KEY_SECONDS = 1.0
 ECHO_SECONDS = 5.0
 TYPED = "Do what was typed in the terminal"
+
+WATCHERS = frozenset({"watch", "watchexec", "entr", "nodemon", "ptw", "pytest-watch", "pytest-watcher", "cargo-watch"})
+WATCH_FLAGS = frozenset({"--watch", "--watchAll", "--looponfail", "--continuous"})
+
+# "-f", "-fu", "--follow=name"
+FOLLOW_FLAG = re.compile(r"-[a-zA-Z0-9]{0,8}[fF][a-zA-Z0-9]{0,8}$|--follow")
 
 
 class Follower:
@@ -85,7 +92,8 @@ class CommandFollower(Follower):
 
     def read(self, batch: Batch) -> list[Run | Prompt]:
         if self._terminal.last_input_at > self._typed_at:
-            self._typed_at, self._was_typed_to = self._terminal.last_input_at, True
+            self._typed_at = self._terminal.last_input_at
+            self._was_typed_to = True
             self.reader.start_over()
         found = super().read(batch)
         # Several runs right after a key are a log being shown.
@@ -93,7 +101,7 @@ class CommandFollower(Follower):
         return found[-1:] if follows_a_key else found[-MOST_RUNS_AT_ONCE:]
 
     async def _finish_turn(self, step: Step) -> None:
-        if await asyncio.to_thread(is_bystander, self._root):
+        if await asyncio.to_thread(is_viewer_or_watcher, self._root):
             self._explain_once()
             return
         if self._was_typed_to and step.outcome is not Outcome.OK:
@@ -112,3 +120,34 @@ def _command(argv: Sequence[str]) -> str:
     name = Path(argv[0]).name
     is_inline = is_shell(argv) and any(word.startswith("-") and word.endswith("c") for word in argv[1:3])
     return name if is_inline else shlex.join([name, *argv[1:]])
+
+
+def is_viewer_or_watcher(root: psutil.Process) -> bool:
+    """Whether the program shows one failure again and again without being stuck.
+
+    It looks at what runs now, so it also sees what the user started in a supervised shell.
+    """
+    try:
+        argv, below = command_line(root), root.children(recursive=True)
+        jobs = [command_line(job) for job in root.children()] if is_interactive_shell(argv) else [argv]
+        parents = {process.ppid() for process in below}
+    except psutil.Error:
+        return False
+    leaves = [command_line(process) for process in (root, *below) if process.pid not in parents]
+    return _only_shows(argv) or any(map(_watches, jobs)) or all(map(_follows_a_log, leaves))
+
+
+def _only_shows(argv: Sequence[str]) -> bool:
+    return bool(argv) and not is_shell(argv) and not use_of(shlex.join(argv)).checks
+
+
+def _watches(argv: Sequence[str]) -> bool:
+    """Such as `node /usr/bin/nodemon`, `cargo watch` or `npm run test:watch`."""
+    words = " ".join(argv[:1]).split() + list(argv[1:])  # npm rewrites its arguments as one string.
+    names = {Path(word).name.rpartition(":")[2] for word in words[:3]}
+    return not (WATCHERS.isdisjoint(names) and WATCH_FLAGS.isdisjoint(words))
+
+
+def _follows_a_log(argv: Sequence[str]) -> bool:
+    shows_logs = bool(argv) and (Path(argv[0]).name in ("tail", "journalctl") or "logs" in argv[1:4])
+    return shows_logs and any(map(FOLLOW_FLAG.match, argv[1:]))

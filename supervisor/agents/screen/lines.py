@@ -45,6 +45,8 @@ class Kind(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """One line of output, classified."""
+
     text: str
     kind: Kind = Kind.PLAIN
     identity: str = ""

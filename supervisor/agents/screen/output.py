@@ -23,6 +23,8 @@ FLOOD_SAMPLE_LINES = 100
 
 
 class Output:
+    """Gathers finished lines into batches, at a pace that keeps the cost of reading them low."""
+
     def __init__(self, terminal: Terminal) -> None:
         self._lines = FinishedLines(terminal)
         self._printed = asyncio.Event()
@@ -42,7 +44,9 @@ class Output:
             await self._wait_out_a_flood()
 
     def take(self) -> Batch:
-        now, texts, floods = time.monotonic(), self._lines.read(), self._bytes > FLOOD_BYTES
+        now = time.monotonic()
+        texts = self._lines.read()
+        floods = self._bytes > FLOOD_BYTES
         began_at = self._began_at if self._printed.is_set() else now
         self._printed.clear()
         self._bytes = 0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.agents.screen.aider_output import AiderReader, OpenPrompt, open_prompt
+from supervisor.agents.screen.aider import AiderReader, OpenPrompt, open_prompt
 from supervisor.agents.screen.runs import Batch, Prompt
 from tests.support.dialogs import STUCK, choose, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE

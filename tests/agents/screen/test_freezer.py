@@ -8,8 +8,7 @@ import sys
 import psutil
 import pytest
 
-from supervisor.agents.screen.freezer import Freezer
-from supervisor.agents.screen.process_tree import ProcessTree
+from supervisor.agents.screen.freezer import Freezer, ProcessTree
 from tests.support.waiting import stays, wait_until
 
 WRITER = """

@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from supervisor.agents.screen.bystanders import is_bystander
+from supervisor.agents.screen.follower import is_viewer_or_watcher
 from tests.support.waiting import wait_until
 
 
@@ -26,7 +26,7 @@ from tests.support.waiting import wait_until
 def test_by_its_command(command, expected, monkeypatch):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         monkeypatch.setattr(psutil.Process, "cmdline", lambda _: command.split())
-        assert is_bystander(psutil.Process(process.pid)) is expected
+        assert is_viewer_or_watcher(psutil.Process(process.pid)) is expected
 
 
 def test_a_script_that_works_beside_a_log_viewer_is_judged(tmp_path):
@@ -34,4 +34,4 @@ def test_a_script_that_works_beside_a_log_viewer_is_judged(tmp_path):
     with subprocess.Popen(["sh", "-c", "tail -f log & cat; kill $!"], stdin=subprocess.PIPE, cwd=tmp_path) as script:
         root = psutil.Process(script.pid)
         wait_until(lambda: {child.name() for child in root.children()} == {"tail", "cat"})
-        assert not is_bystander(root)
+        assert not is_viewer_or_watcher(root)
