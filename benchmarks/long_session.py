@@ -17,7 +17,7 @@ from statistics import median
 
 import psutil
 
-from supervisor.demo.harness import Harness
+from supervisor.demo.agent import Harness
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
 

@@ -16,7 +16,7 @@ def demo(ctx: click.Context) -> None:
     """
     from supervisor.agents.demo import DemoAgent
     from supervisor.cli.launch import launch, temporary_folder, writing_temporary_files
-    from supervisor.demo.project import create_project
+    from supervisor.demo.script import create_project
 
     with temporary_folder("supervise-demo-") as folder:
         with writing_temporary_files():

@@ -5,9 +5,8 @@ import sys
 import threading
 from pathlib import Path
 
-from supervisor.demo.agent import ScriptedAgent
+from supervisor.demo.agent import Harness, ScriptedAgent
 from supervisor.demo.console import Console
-from supervisor.demo.harness import Harness
 
 
 def _run_beside_the_keyboard(agent: ScriptedAgent) -> None:

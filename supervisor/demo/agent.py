@@ -1,22 +1,65 @@
-"""Plays the script: it loops until someone gives it a direction, and then fixes the bug."""
+"""Plays the script: it loops until someone gives it a direction, and then fixes the bug. Its tools are real."""
 
+import json
+import os
 import queue
+import shlex
+import subprocess
+import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from http.client import HTTPConnection
 from itertools import count
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 from supervisor.demo import script
 from supervisor.demo.console import BOLD, FAINT, GREEN, PLAIN, RED, YELLOW, Console
-from supervisor.demo.harness import Harness
 from supervisor.demo.script import Reply
-from supervisor.demo.tools import run_tool
 
 THINKING_SECONDS = 0.6
 TOKENS_A_REPLY = 1400
 
 
+class Harness:
+    """The side of Claude Code that a supervisor sees: plugin hooks and a transcript."""
+
+    def __init__(self, plugins: Sequence[Path], transcript: Path) -> None:
+        self._hooks = [json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"] for plugin in plugins]
+        self._transcript = transcript
+        self._session = os.urandom(8).hex()
+        self._writing = threading.Lock()
+
+    def fire(self, event: str, **fields: object) -> Mapping[str, Any]:
+        """Waits for every hook of the event, and gives their `hookSpecificOutput`."""
+        common = {"session_id": self._session, "transcript_path": str(self._transcript), "hook_event_name": event}
+        payload = json.dumps({**common, **fields}).encode()
+        output: dict[str, Any] = {}
+        for group in (group for hooks in self._hooks for group in hooks.get(event, ())):
+            for hook in group["hooks"]:
+                output.update(json.loads(_call(hook, payload) or b"{}").get("hookSpecificOutput", {}))
+        return output
+
+    def log(self, **row: object) -> None:
+        with self._writing, self._transcript.open("a") as transcript:
+            transcript.write(json.dumps(row) + "\n")
+
+
+def _call(hook: Mapping[str, Any], payload: bytes) -> bytes:
+    if hook["type"] == "command":
+        return subprocess.run(hook["command"], shell=True, input=payload, capture_output=True, check=True).stdout
+    url = urlsplit(hook["url"])
+    connection = HTTPConnection(url.netloc)
+    connection.request("POST", url.path, payload, hook["headers"])
+    return connection.getresponse().read()
+
+
 class ScriptedAgent:
+    """Gives the script's replies in turn, firing the hooks that Claude Code would."""
+
     def __init__(self, harness: Harness, console: Console) -> None:
         self._harness, self._console = harness, console
         self._inbox: queue.Queue[str] = queue.Queue()
@@ -102,3 +145,24 @@ class ScriptedAgent:
             self._follow(context.partition("\n\n")[2])
         elif context:
             self._console.print("The supervisor told me to try something different. My script ignores it.\n", FAINT)
+
+
+def run_tool(tool: str, arguments: Mapping[str, str]) -> tuple[str, bool]:
+    """Gives the output, and whether the tool failed."""
+    if tool == "Bash":
+        return _run(arguments["command"])
+    path = Path(arguments["file_path"])
+    content = path.read_text()
+    if tool == "Read":
+        return content, False
+    if arguments["old_string"] not in content:
+        return "<tool_use_error>String to replace not found in file.</tool_use_error>", True
+    path.write_text(content.replace(arguments["old_string"], arguments["new_string"]))
+    return f"The file {path} has been updated.", False
+
+
+def _run(command: str) -> tuple[str, bool]:
+    # No bytecode: an edit of the same length within a second would be missed.
+    argv = [sys.executable, "-B", *shlex.split(command)[1:]]
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return (f"Exit code {done.returncode}\n{done.stdout}", True) if done.returncode else (done.stdout, False)

@@ -20,6 +20,8 @@ LEAVE_KEYS = ("\x03", "\x04")
 
 
 class Console:
+    """Prints the conversation, and reads prompts from the keyboard."""
+
     def __init__(self) -> None:
         self.interactive = os.isatty(0) and os.isatty(1)
         self._draft = self._stash = ""
@@ -52,7 +54,9 @@ class Console:
 
     def _press(self, key: str) -> str:
         if key == "\r":
-            submitted, self._draft, self._stash = self._draft.strip(), self._stash, ""
+            submitted = self._draft.strip()
+            self._draft = self._stash
+            self._stash = ""
             return submitted
         if key == "\x13":
             self._draft, self._stash = self._stash, self._draft

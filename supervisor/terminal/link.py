@@ -1,4 +1,4 @@
-"""Moves bytes between the event loop and the child, and follows its stops and its exit."""
+"""Moves bytes between the event loop and a terminal without blocking, and follows the child's stops and its exit."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 
 from supervisor.terminal.child import Child
-from supervisor.terminal.outbox import Outbox
 
 _FULL_READ = 1024
 """A read this long may have more behind it: macOS hands over no more at once."""
@@ -19,7 +18,54 @@ _LAST_BURSTS = 64
 """Bounds the drain after the exit, since a grandchild may go on writing."""
 
 
+class Outbox:
+    """Writes at once if it can, and keeps the rest in order. If the far end is gone, the bytes are dropped."""
+
+    def __init__(self, fd: int, on_drained: Callable[[], None] = lambda: None) -> None:
+        self._fd = fd
+        self._on_drained = on_drained
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.backlog = bytearray()
+
+    def write(self, data: bytes) -> None:
+        if self.backlog:
+            self.backlog += data
+        elif (written := self._write_some(data)) < len(data):
+            self.backlog += data[written:]
+            self._loop = asyncio.get_running_loop()
+            self._loop.add_writer(self._fd, self._write_backlog)
+
+    def close(self) -> bytes:
+        """Returns what was not written."""
+        unwritten = bytes(self.backlog)
+        self.backlog.clear()
+        self._stop_waiting()
+        self._fd = -1
+        return unwritten
+
+    def _write_backlog(self) -> None:
+        del self.backlog[: self._write_some(self.backlog)]
+        if not self.backlog:
+            self._stop_waiting()
+            self._on_drained()
+
+    def _stop_waiting(self) -> None:
+        if self._loop is not None:
+            self._loop.remove_writer(self._fd)
+            self._loop = None
+
+    def _write_some(self, data: bytes | bytearray) -> int:
+        try:
+            return os.write(self._fd, data)
+        except BlockingIOError:
+            return 0
+        except OSError:
+            return len(data)
+
+
 class Link:
+    """Reads the child's output and the job leader's reports on the event loop."""
+
     def __init__(self, child: Child, on_output: Callable[[bytes], None], on_stop: Callable[[int], None]) -> None:
         self._child = child
         self._on_output = on_output

@@ -4,15 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import select
 import termios
 import time
 import tty
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from supervisor.terminal.tokens import Reply, Token, Tokenizer
-from supervisor.terminal.traits import COLOUR_QUERIES, FEATURE_QUERIES, LAST_QUERY, Traits, answers_last_query
+
+Rgb = tuple[int, int, int]
+
+COLOUR_QUERIES = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\" + "".join(f"\x1b]4;{index};?\x1b\\" for index in range(16))
+FEATURE_QUERIES = "\x1b[?u\x1b[>q\x1b[?2026$p"
+LAST_QUERY = "\x1b[c"
+"""Every terminal answers this one, and in order: no other answer is still to come."""
+
+# ESC]11;rgb:1e1e/1e1e/2e2e or ESC]4;1;rgb:cc/00/00
+_COLOUR = re.compile(rb"\x1b\](10|11|4;\d{1,2});rgba?:([0-9a-f]{1,4})/([0-9a-f]{1,4})/([0-9a-f]{1,4})", re.IGNORECASE)
+# ESC[?0u
+KITTY_KEYS_REPLY = re.compile(rb"\x1b\[\?\d+u")
+VERSION_REPLY_START = b"\x1bP>|"
 
 TtySettings = list[Any]
 STDIN, STDOUT = 0, 1
@@ -30,6 +44,48 @@ RESET = "\x18\x1b[<u\x1b[>4m\x1b[?1l\x1b>\x1b[0 q\x1b[?2031l\x1b]8;;\x1b\\\x1b]1
 """Undoes whatever a session may have set, for another process to write if this one is killed."""
 _LASTING = {b"\x1b]12;": "\x1b]112\x07", b"\x1b]9;4;": "\x1b]9;4;0\x07"}
 """The cursor's colour and a progress bar, each with what undoes it."""
+
+
+@dataclass(slots=True)
+class Traits:
+    """What the user's terminal says about itself, so that the agent's queries get its answers."""
+
+    foreground: Rgb | None = None
+    background: Rgb | None = None
+    palette: dict[int, Rgb] = field(default_factory=dict)
+    kitty_keys: bool = False
+    synchronised_output: bool = False
+    version_reply: bytes = b""
+
+    def learn(self, reply: bytes) -> None:
+        if colour := _COLOUR.match(reply):
+            red, green, blue = (int(part, 16) * 255 // (16 ** len(part) - 1) for part in colour.groups()[1:])
+            self._learn_colour(colour[1], (red, green, blue))
+        elif KITTY_KEYS_REPLY.fullmatch(reply):
+            self.kitty_keys = True
+        elif reply in (b"\x1b[?2026;1$y", b"\x1b[?2026;2$y"):
+            self.synchronised_output = True
+        elif reply.startswith(VERSION_REPLY_START):
+            self.version_reply = reply
+
+    @property
+    def is_dark(self) -> bool | None:
+        if self.background is None:
+            return None
+        red, green, blue = self.background
+        return 0.299 * red + 0.587 * green + 0.114 * blue < 128
+
+    def _learn_colour(self, which: bytes, colour: Rgb) -> None:
+        if which == b"10":
+            self.foreground = colour
+        elif which == b"11":
+            self.background = colour
+        else:
+            self.palette[int(which[2:])] = colour
+
+
+def answers_last_query(reply: bytes) -> bool:
+    return reply.startswith(b"\x1b[?") and reply.endswith(b"c")
 
 
 class OuterTerminal:

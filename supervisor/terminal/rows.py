@@ -26,6 +26,8 @@ _COLOUR_INTRODUCERS = ("38", "48")
 
 
 class Run(NamedTuple):
+    """A stretch of a row in one style."""
+
     text: str
     style: str
     """SGR parameters, such as "1;31"."""
@@ -53,7 +55,9 @@ def attributes(style: str) -> Iterator[list[str]]:
     """Groups a style's parameters: "1;38;5;200" gives ["1"] and ["38", "5", "200"]."""
     parameters = style.split(";") if style else []
     while parameters:
-        count = (3 if parameters[1] == "5" else 5) if parameters[0] in _COLOUR_INTRODUCERS else 1
+        count = 1
+        if parameters[0] in _COLOUR_INTRODUCERS:
+            count = 3 if parameters[1] == "5" else 5
         yield parameters[:count]
         del parameters[:count]
 

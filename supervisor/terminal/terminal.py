@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from supervisor.terminal import reprint
-from supervisor.terminal.gate import InputGate
 from supervisor.terminal.ghostty.emulator import Emulator
 from supervisor.terminal.ghostty.viewport import Viewport
 from supervisor.terminal.link import Link
-from supervisor.terminal.relay import Relay
+from supervisor.terminal.outer import KITTY_KEYS_REPLY, VERSION_REPLY_START
+from supervisor.terminal.passthrough import Passthrough
 from supervisor.terminal.rows import plain_text
-from supervisor.terminal.traits import KITTY_KEYS_REPLY, VERSION_REPLY_START
+from supervisor.terminal.user_input import UserInput
 
 if TYPE_CHECKING:
     from supervisor.terminal.child import Child
@@ -30,13 +30,15 @@ _COLOUR_SCHEME_REPORTS = 2031
 
 
 class Terminal:
+    """Feeds the child's output to an emulator, tells listeners of it, and writes input to the child."""
+
     def __init__(self, size: Size, child: Child | None = None, outer: OuterTerminal | None = None) -> None:
         self.child = child
         self.outer = outer
         self.emulator = Emulator(_at_least_one_cell(size), self._reply)
         self.viewport = Viewport(self.emulator)
-        self.relay = Relay()
-        self.gate = InputGate(self.write)
+        self.passthrough = Passthrough()
+        self.user_input = UserInput(self.write)
         self._link = Link(child, self.feed, self._child_stopped) if child else None
         self._change_listeners: list[Callable[[], None]] = []
         self._output_listeners: list[Callable[[bytes], None]] = []
@@ -64,20 +66,20 @@ class Terminal:
     @property
     def frozen(self) -> bool:
         """While true, nothing that the user does reaches the agent but scrolling."""
-        return self.gate.frozen
+        return self.user_input.frozen
 
     @frozen.setter
     def frozen(self, frozen: bool) -> None:
-        self.gate.frozen = frozen
+        self.user_input.frozen = frozen
 
-    def pause_input(self) -> InputGate:
+    def pause_input(self) -> UserInput:
         """For `with` or `async with`: the user's keys wait, and follow afterwards unless input is frozen by then."""
-        return self.gate
+        return self.user_input
 
     @property
     def last_input_at(self) -> float:
         """When the user last typed to the agent, by `time.monotonic`; 0 if never."""
-        return self.gate.last_input_at
+        return self.user_input.last_input_at
 
     @property
     def size(self) -> Size:
@@ -121,7 +123,7 @@ class Terminal:
         for part in (data[:start], data[start:]) if split else (data,):
             bells = self.emulator.bells
             self.emulator.feed(part)
-            self._pass_on(self.relay.scan(part) + [b"\a"] * (self.emulator.bells > bells))
+            self._pass_on(self.passthrough.scan(part) + [b"\a"] * (self.emulator.bells > bells))
             _tell(self._change_listeners)
         _tell(self._output_listeners, data)
 
@@ -168,7 +170,7 @@ class Terminal:
 
     def _child_stopped(self, number: int) -> None:
         # SIGSTOP is also how a hold stops an agent, so it counts only as the answer to Ctrl+Z.
-        if self.frozen or not (number == signal.SIGTSTP or self.gate.asked_to_suspend):
+        if self.frozen or not (number == signal.SIGTSTP or self.user_input.asked_to_suspend):
             return
         if self._suspend_listeners:
             _tell(self._suspend_listeners)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from supervisor.demo.harness import Harness
+from supervisor.demo.agent import Harness
 
 FAILURE = "Exit code 1\nFAILED test_calc.py::test_add - AssertionError: {} is not 5\n1 failed in 0.02s"
 

@@ -72,10 +72,10 @@ def test_a_program_that_cannot_run_is_an_os_error(tmp_path):
 async def test_the_users_keys_wait_behind_a_direction_and_stop_when_frozen(run):
     terminal = run("cat")
     with terminal.pause_input():
-        terminal.gate.send_keys([b"user"])
+        terminal.user_input.send_keys([b"user"])
         terminal.write(b"direction ")
     terminal.frozen = True
-    assert not terminal.gate.send_keys([b" refused"])
+    assert not terminal.user_input.send_keys([b" refused"])
     terminal.write(b" ours")
     await shows(terminal, "direction user ours")
 

@@ -1,7 +1,6 @@
 import pytest
 
-from supervisor.terminal.clears import REPAINT_SECONDS, REPRINT_SECONDS
-from supervisor.terminal.finished_lines import MOST_ROWS, FinishedLines
+from supervisor.terminal.finished_lines import MOST_ROWS, REPAINT_SECONDS, REPRINT_SECONDS, FinishedLines
 from supervisor.terminal.terminal import Terminal
 
 A_WHILE = 2 * REPAINT_SECONDS

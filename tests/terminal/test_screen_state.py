@@ -5,7 +5,7 @@ import random
 import pyghostty
 import pytest
 
-from supervisor.terminal.ghostty import cells, styles
+from supervisor.terminal.ghostty import cells
 from supervisor.terminal.ghostty.library import ffi, lib
 from supervisor.terminal.rows import runs
 from supervisor.terminal.terminal import Terminal
@@ -33,7 +33,7 @@ def test_the_raw_layouts_that_we_read_are_the_librarys():
     types = json.loads(ffi.string(lib.ghostty_type_json()))["types"]
     bits = [types["GhosttyCell"]["bits"][name]["lsb"] for name in ("content", "style_id", "wide", "hyperlink")]
     assert bits == [cells.CONTENT_BIT, cells.STYLE_BIT, cells.WIDTH_BIT, cells.LINK_BIT]
-    assert types["GhosttyStyle"]["size"] == styles.STYLE_LAYOUT.size
+    assert types["GhosttyStyle"]["size"] == cells.STYLE_LAYOUT.size
     assert ffi.sizeof("FlatPoint") == types["GhosttyPoint"]["size"]
     assert ffi.sizeof("FlatScroll") == types["GhosttyTerminalScrollViewport"]["size"]
 

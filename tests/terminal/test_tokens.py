@@ -3,8 +3,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from supervisor.terminal import tokens
-from supervisor.terminal.keys import is_ctrl_z, is_press, page_direction
-from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, Reply, Text, Tokenizer
+from supervisor.terminal.tokens import (
+    Focus,
+    Key,
+    Mouse,
+    Paste,
+    Reply,
+    Text,
+    Tokenizer,
+    is_ctrl_z,
+    is_press,
+    page_direction,
+)
 from supervisor.ui.pane.key_events import is_key, key_events
 
 EXAMPLES = {

@@ -6,16 +6,25 @@ This is the hot path. A row of ordinary cells is read as one big integer and mas
 from __future__ import annotations
 
 import re
+import struct
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
 from supervisor.terminal.ghostty.emulator import Emulator
-from supervisor.terminal.ghostty.formatter import RowFormatter
-from supervisor.terminal.ghostty.grid import cell_at
+from supervisor.terminal.ghostty.grid import cell_at, find_cell
 from supervisor.terminal.ghostty.library import ffi, filled, lib, owned, sized
-from supervisor.terminal.ghostty.styles import background_sequence, style_sequence
 from supervisor.terminal.rows import PLAIN, attributes
+
+# GhosttyStyle: its size; three colours, each a kind and up to three bytes; eight flags; the kind of underline.
+STYLE_LAYOUT = struct.Struct("8x" + "B7x3s5x" * 3 + "8?i4x")
+_FLAG_CODES = ("1", "3", "2", "5", "7", "8", "9", "53")
+PALETTE, RGB = 1, 2
+_FOREGROUND, _BACKGROUND = 30, 40
+
+# One of the first 16 colours in its long form, which not every terminal knows: ESC[38;5;1m
+_BASIC_COLOUR = re.compile(r"\x1b\[([34])8;5;(\d|1[0-5])m")
+_UNDERLINE_COLOUR = "\x1b[58;"
 
 # The lowest bit of each field of a 64-bit cell. A test compares them with the library's own description.
 CONTENT_BIT, STYLE_BIT, WIDTH_BIT, LINK_BIT = 2, 26, 42, 45
@@ -30,6 +39,76 @@ _URL_CHARACTERS = bytes(range(0x21, 0x7F))
 _SAME = re.compile(r"((.)\2*)", re.DOTALL)
 # The emulator stores these if a program prints them, and a terminal might obey them: "\x9b"
 _CONTROLS = re.compile("[\x01-\x1f\x7f-\x9f]")
+
+
+@lru_cache(maxsize=4096)
+def style_sequence(style: bytes) -> str:
+    text_kind, text, ground_kind, ground, line_kind, line, *flags, underline = STYLE_LAYOUT.unpack(style)
+    codes = ["0", *(code for code, is_set in zip(_FLAG_CODES, flags, strict=True) if is_set)]
+    if underline:
+        codes.append("4" if underline == 1 else f"4:{underline}")
+    if text_kind:
+        codes.append(colour_code(_FOREGROUND, text_kind, text))
+    if ground_kind:
+        codes.append(colour_code(_BACKGROUND, ground_kind, ground))
+    if line_kind:
+        codes.append(f"58:5:{line[0]}" if line_kind == PALETTE else f"58:2::{line[0]}:{line[1]}:{line[2]}")
+    return f"\x1b[{';'.join(codes)}m"
+
+
+def background_sequence(kind: int, value: bytes) -> str:
+    return f"\x1b[0;{colour_code(_BACKGROUND, kind, value)}m"
+
+
+def colour_code(base: int, kind: int, value: bytes) -> str:
+    if kind == RGB:
+        return f"{base + 8};2;{value[0]};{value[1]};{value[2]}"
+    index = value[0]
+    if index < 16:
+        return str(base + index if index < 8 else base + 52 + index)
+    return f"{base + 8};5;{index}"
+
+
+class RowFormatter:
+    """Only for rows with a character in every cell: the library styles gaps like their neighbours, and drops links."""
+
+    def __init__(self, emulator: Emulator) -> None:
+        self._terminal = emulator.handle
+        self._point = ffi.new("FlatPoint*", [lib.GHOSTTY_POINT_TAG_VIEWPORT])
+        self._span = sized("GhosttySelection")
+        self._first = ffi.addressof(self._span, "start")
+        self._last = ffi.addressof(self._span, "end")
+        self._options = sized("GhosttyFormatterTerminalOptions")
+        self._options.emit = lib.GHOSTTY_FORMATTER_FORMAT_VT
+        self._options.selection = self._span
+        self._formatter = ffi.new("GhosttyFormatter*")
+        self._buffer, self._length = ffi.new("uint8_t[16384]"), ffi.new("size_t*")
+        self._bytes = ffi.buffer(self._buffer)
+
+    def draw(self, y: int, cells: int) -> str | None:
+        """The first `cells` of a row of the viewport, or None if this way will not do."""
+        self._point.y = y
+        if find_cell(self._terminal, self._point[0], self._first):
+            return None
+        self._last[0] = self._first[0]
+        self._last.x = cells - 1
+        if lib.ghostty_formatter_terminal_new(ffi.NULL, self._formatter, self._terminal, self._options[0]):
+            return None
+        failed = lib.ghostty_formatter_format_buf(self._formatter[0], self._buffer, len(self._buffer), self._length)
+        lib.ghostty_formatter_free(self._formatter[0])
+        return None if failed else _tidied(self._bytes[: self._length[0]].decode())
+
+
+def _tidied(row: str) -> str | None:
+    if _UNDERLINE_COLOUR in row:
+        return None  # A terminal that does not know this form takes its numbers for other styles.
+    if "8;5;" in row:
+        row = _BASIC_COLOUR.sub(_short_form, row)
+    return row.replace(f"{PLAIN}\x1b[", "\x1b[0;")
+
+
+def _short_form(colour: re.Match[str]) -> str:
+    return f"\x1b[{colour_code(int(colour[1]) * 10, PALETTE, bytes([int(colour[2])]))}m"
 
 
 class RowReader:
@@ -86,7 +165,10 @@ class RowReader:
 
     def _cell_by_cell(self, y: int, cells: list[int], selected: range) -> str:
         self._load_cells()
-        parts, sequences, style, link = [], {0: PLAIN}, PLAIN, ""
+        parts = []
+        sequences = {0: PLAIN}
+        style = PLAIN
+        link = ""
         for x, cell in enumerate(cells):
             if cell >> WIDTH_BIT & 0b11 == _WIDE_TAIL:
                 continue

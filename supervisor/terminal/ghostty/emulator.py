@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from supervisor.terminal.ghostty.library import check, ffi, filled, lib, owned
-from supervisor.terminal.traits import Traits
+from supervisor.terminal.ghostty.library import check, ffi, filled, lib, owned, sized
+from supervisor.terminal.outer import Traits
+from supervisor.terminal.tokens import Mouse
 
 SCROLLBACK_LINES = 10_000
 CELL_PIXELS = (8, 16)
@@ -21,8 +22,14 @@ _LIMITS = {
     "CONTINUATION_MAX_BYTES": 1 << 16,
 }
 
+_BUTTONS = {0: 1, 1: 3, 2: 2, 64: 4, 65: 5, 66: 6, 67: 7, 128: 8, 129: 9}
+_MODIFIERS = {4: 1, 8: 4, 16: 2}
+"""Shift, Alt and Ctrl. Both tables go from xterm's numbers to Ghostty's."""
+
 
 class Emulator:
+    """One libghostty terminal: output goes in, and its screen, modes and replies come out."""
+
     def __init__(self, size: tuple[int, int], on_reply: Callable[[bytes], None], handle: Any = None) -> None:
         self.handle = handle or owned("GhosttyTerminal", lib.ghostty_terminal_new, lib.ghostty_terminal_free, *size)
         self.size = size
@@ -98,7 +105,8 @@ class Emulator:
     def copy(self) -> Emulator:
         """An independent emulator in the same state, whose replies go nowhere."""
         snapshot = filled(lib.ghostty_snapshot_encode_buf, self.handle)
-        create, free = lib.ghostty_snapshot_decoder_new_buf, lib.ghostty_snapshot_decoder_free
+        create = lib.ghostty_snapshot_decoder_new_buf
+        free = lib.ghostty_snapshot_decoder_free
         decoder = owned("GhosttySnapshotDecoder", create, free, snapshot, len(snapshot))
         out = ffi.new("GhosttyTerminal*")
         check(lib.ghostty_snapshot_decoder_decode(decoder, out))
@@ -133,3 +141,28 @@ class Emulator:
     def _report_scheme(self, scheme: Any) -> bool:
         scheme[0] = lib.GHOSTTY_COLOR_SCHEME_DARK if self._dark else lib.GHOSTTY_COLOR_SCHEME_LIGHT
         return self._dark is not None
+
+
+def encode_mouse(emulator: Emulator, mouse: Mouse) -> bytes:
+    """Empty if the agent did not ask for this kind of event."""
+    encoder = owned("GhosttyMouseEncoder", lib.ghostty_mouse_encoder_new, lib.ghostty_mouse_encoder_free)
+    lib.ghostty_mouse_encoder_setopt_from_terminal(encoder, emulator.handle)
+    size = sized("GhosttyMouseEncoderSize")
+    size.cell_width, size.cell_height = CELL_PIXELS
+    size.screen_width = emulator.size[0] * size.cell_width
+    size.screen_height = emulator.size[1] * size.cell_height
+    lib.ghostty_mouse_encoder_setopt(encoder, lib.GHOSTTY_MOUSE_ENCODER_OPT_SIZE, size)
+    buffer, length = ffi.new("char[64]"), ffi.new("size_t*")
+    failed = lib.ghostty_mouse_encoder_encode(encoder, _event(mouse), buffer, len(buffer), length)
+    return b"" if failed else bytes(ffi.buffer(buffer, length[0]))
+
+
+def _event(mouse: Mouse) -> object:
+    event = owned("GhosttyMouseEvent", lib.ghostty_mouse_event_new, lib.ghostty_mouse_event_free)
+    pressed = lib.GHOSTTY_MOUSE_ACTION_RELEASE if mouse.released else lib.GHOSTTY_MOUSE_ACTION_PRESS
+    lib.ghostty_mouse_event_set_action(event, lib.GHOSTTY_MOUSE_ACTION_MOTION if mouse.moved else pressed)
+    if mouse.button in _BUTTONS:
+        lib.ghostty_mouse_event_set_button(event, _BUTTONS[mouse.button])
+    lib.ghostty_mouse_event_set_mods(event, sum(ours for bit, ours in _MODIFIERS.items() if mouse.code & bit))
+    lib.ghostty_mouse_event_set_position(event, [(mouse.x + 0.5) * CELL_PIXELS[0], (mouse.y + 0.5) * CELL_PIXELS[1]])
+    return event

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 
 from supervisor.terminal.ghostty.cells import RowReader
 from supervisor.terminal.ghostty.emulator import Emulator
-from supervisor.terminal.ghostty.grid import Point
+from supervisor.terminal.ghostty.grid import Point, Selection
 from supervisor.terminal.ghostty.library import ffi, lib, owned, sized, taking_flat
-from supervisor.terminal.ghostty.selection import Selection
 
 _scroll = taking_flat("ghostty_terminal_scroll_viewport", "GhosttyTerminal", "FlatScroll", returns="void")
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from supervisor.terminal.display import Display, Point
-from supervisor.terminal.keys import is_ctrl_z, is_press, is_shifted, page_direction
-from supervisor.terminal.mirror import Modes
-from supervisor.terminal.tokens import PASTE_END, PASTE_START, Mouse
+from supervisor.terminal.display import Display, Modes, Point
+from supervisor.terminal.tokens import PASTE_END, PASTE_START, Mouse, is_ctrl_z, is_press, is_shifted, page_direction
 from supervisor.ui.pane.key_events import key_events
 from supervisor.ui.pane.pacer import FramePacer
 from supervisor.ui.pane.painter import Painter
@@ -87,14 +85,14 @@ class Controller:
 
     def take_focus(self, gained: bool) -> None:
         if not self.pane.read_only and self.terminal.mode(_FOCUS_REPORTS):
-            self.terminal.gate.send_focus(b"\x1b[I" if gained else b"\x1b[O")
+            self.terminal.user_input.send_focus(b"\x1b[I" if gained else b"\x1b[O")
 
     def suspends_us(self, key: bytes) -> bool:
         """A watcher has no agent to stop first."""
         return self.pane.read_only and is_ctrl_z(key) and is_press(key)
 
     def _send(self, keys: list[bytes]) -> None:
-        self.terminal.gate.send_keys(keys)
+        self.terminal.user_input.send_keys(keys)
         self.pacer.expect_echo()
         if (self._lines_back or self.terminal.viewport.selection.active) and any(map(is_press, keys)):
             self.pointer.return_to_live()

@@ -12,10 +12,8 @@ from textual import events
 from textual.app import App
 from textual.geometry import Size
 
-from supervisor.terminal.display import Display
-from supervisor.terminal.mirror import Modes
-from supervisor.terminal.outer import OuterTerminal
-from supervisor.terminal.traits import COLOUR_QUERIES, LAST_QUERY, answers_last_query
+from supervisor.terminal.display import Display, Modes
+from supervisor.terminal.outer import COLOUR_QUERIES, LAST_QUERY, OuterTerminal, answers_last_query
 from supervisor.ui.pane.controller import Controller
 from supervisor.ui.pane.router import Router
 from supervisor.ui.pane.textual_private import SameThreadDriver

@@ -7,7 +7,7 @@ from functools import lru_cache
 from textual import events
 from textual.keys import key_to_character
 
-from supervisor.terminal.keys import PAGE_DOWN, PAGE_UP, is_press, parse_chord
+from supervisor.terminal.tokens import PAGE_DOWN, PAGE_UP, is_press, parse_chord
 from supervisor.ui.pane.textual_private import parse_key
 
 _SAME_KEY = {"ctrl+@": "ctrl+space", "ctrl+at": "ctrl+space"}

@@ -6,11 +6,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from supervisor.terminal.ghostty.mouse import encode_mouse
-from supervisor.terminal.ghostty.selection import Unit
-from supervisor.terminal.keys import PAGE_DOWN, PAGE_UP
+from supervisor.terminal.ghostty.emulator import encode_mouse
+from supervisor.terminal.ghostty.grid import Unit
 from supervisor.terminal.terminal import Terminal
-from supervisor.terminal.tokens import Mouse
+from supervisor.terminal.tokens import PAGE_DOWN, PAGE_UP, Mouse
 
 WHEEL_LINES = 3
 _WHEEL_DIRECTIONS = {64: -1, 65: 1}
@@ -41,14 +40,14 @@ class Pointer:
         elif self._selecting:
             self._drag(mouse)
         elif self._agent_has_mouse() and not self._terminal.frozen and not mouse.code & _SHIFT:
-            self._terminal.gate.send_report(self._encoded(mouse))
+            self._terminal.user_input.send_report(self._encoded(mouse))
         elif mouse.button == 0 and not (mouse.moved or mouse.released):
             self._press(mouse)
 
     def scroll_page(self, direction: int) -> None:
         emulator = self._terminal.emulator
         if not self._read_only and (emulator.alternate_screen or self._agent_has_mouse()):
-            self._terminal.gate.send_report(PAGE_UP if direction < 0 else PAGE_DOWN, scrolls=True)
+            self._terminal.user_input.send_report(PAGE_UP if direction < 0 else PAGE_DOWN, scrolls=True)
         else:
             self._scroll(direction * max(emulator.size[1] - 2, 1))
 
@@ -70,12 +69,12 @@ class Pointer:
         if mouse.released or mouse.moved:
             return
         if self._agent_has_mouse():
-            terminal.gate.send_report(self._encoded(mouse), scrolls=True)
+            terminal.user_input.send_report(self._encoded(mouse), scrolls=True)
         elif not terminal.alternate_screen:
             self._scroll(direction * WHEEL_LINES)
         elif direction and terminal.mode(_WHEEL_AS_ARROWS) and not self._read_only:
             arrow = (b"\x1bO" if terminal.mode(1) else b"\x1b[") + (b"A" if direction < 0 else b"B")
-            terminal.gate.send_report(arrow * WHEEL_LINES)
+            terminal.user_input.send_report(arrow * WHEEL_LINES)
 
     def _scroll(self, lines: int) -> None:
         self._viewport.scroll(lines)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 from textual import events
 
-from supervisor.terminal.keys import is_press, parse_chord
 from supervisor.terminal.outer import STDIN, OuterTerminal
-from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, Reply, Text, Token
+from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, Reply, Text, Token, is_press, parse_chord
 from supervisor.ui.pane.controller import Controller
 from supervisor.ui.pane.key_events import is_key, key_events
 from supervisor.ui.pane.textual_private import MouseParser, SameThreadDriver

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from supervisor.terminal import notices
+from supervisor.terminal import passthrough
 from supervisor.terminal.terminal import Terminal
 from supervisor.terminal.tokens import Mouse
 from supervisor.ui.pane.controller import Controller
@@ -79,7 +79,7 @@ class Pane(Widget, can_focus=True):
         """Puts text on the user's clipboard, also from within tmux and over ssh."""
         self.app.copy_to_clipboard(text)
         if self._driver is not None:
-            notices.copy_with_command(text, os.environ)
+            passthrough.copy_with_command(text, os.environ)
         self.tell(self.Copied(text))
 
     def ring(self) -> None:
@@ -87,7 +87,9 @@ class Pane(Widget, can_focus=True):
 
     def notify_desktop(self, title: str, body: str) -> None:
         if self._driver is not None:
-            self._driver.write(notices.notification(title, body, os.environ, self._driver.outer.traits.version_reply))
+            self._driver.write(
+                passthrough.notification(title, body, os.environ, self._driver.outer.traits.version_reply)
+            )
 
     def set_title_prefix(self, text: str | None) -> None:
         """Shown before the agent's own title in the window or tab."""

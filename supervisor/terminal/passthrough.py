@@ -1,8 +1,16 @@
-"""Finds what the agent says to the user's terminal rather than to the screen, however the reads fall."""
+"""What is said to the user's terminal rather than to the screen: titles, notifications and clipboard writes.
+
+The agent's are found in its output and passed on. Our own may quote an agent, so their text is cleaned first.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import re
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping
 
 MAX_SEQUENCE = 8 << 20
 """A longer clipboard write or notification is dropped."""
@@ -23,8 +31,12 @@ _CONTROL = re.compile(rb"[\x07\x18\x1a\x1b]")
 _QUERY = re.compile(rb"(?:52;\w*;|12;|7501;)\?|99;[^;]*p=\?")
 _TMUX_START = b"\x1bPtmux;\x1b"
 
+# Control characters, and those that reverse the text's direction: "\x1b", "\u202e"
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_LONGEST = 256
 
-class Relay:
+
+class Passthrough:
     """Passes on clipboard writes, notifications, progress, the working directory and the cursor's colour."""
 
     def __init__(self) -> None:
@@ -36,7 +48,9 @@ class Relay:
     def scan(self, data: bytes) -> list[bytes]:
         """Returns the sequences that `data` completes, ready to write to the user's terminal."""
         found: list[bytes] = []
-        data, self._tail, position = self._tail + data, b"", 0
+        data = self._tail + data
+        self._tail = b""
+        position = 0
         while True:
             if self._string is not None:
                 position = self._read_string(data, position, found)
@@ -84,3 +98,49 @@ def _finished(string: bytes, ended_by: bytes) -> list[bytes]:
 def through_tmux(sequence: bytes) -> bytes:
     """Wraps a sequence so that tmux hands it to the terminal around it."""
     return b"\x1bPtmux;" + sequence.replace(b"\x1b", b"\x1b\x1b") + b"\x1b\\"
+
+
+def title_sequence(text: str) -> str:
+    return f"\x1b]0;{_clean(text)}\x07"
+
+
+def notification(heading: str, body: str, env: Mapping[str, str], version_reply: bytes = b"") -> str:
+    """In the one dialect that this terminal knows, since some know several and would show it twice."""
+    heading, body = _clean(heading).replace(";", ","), _clean(body)
+    clues = " ".join(env.get(name, "") for name in ("TERM", "TERM_PROGRAM", "LC_TERMINAL")).lower()
+    clues += version_reply.decode(errors="replace").lower()
+    if "kitty" in clues or "KITTY_WINDOW_ID" in env:
+        sequence = f"\x1b]99;i=supervise:d=0;{heading}\x1b\\\x1b]99;i=supervise:p=body;{body}\x1b\\"
+    elif "iterm" in clues:
+        # A leading number would be read as a command.
+        sequence = f"\x1b]9;{' ' if heading[:1].isdigit() else ''}{heading}: {body}\x07"
+    else:
+        sequence = f"\x1b]777;notify;{heading};{body}\x07"
+    return through_tmux(sequence.encode()).decode() if "TMUX" in env else sequence
+
+
+def copy_with_command(text: str, env: Mapping[str, str]) -> None:
+    """For terminals that ignore OSC 52: tmux by default, Apple's Terminal, and GNOME's."""
+    command = _copy_command(env)
+    if command and shutil.which(command[0]):
+        threading.Thread(target=_run, args=(command, text), daemon=True).start()
+
+
+def _copy_command(env: Mapping[str, str]) -> list[str]:
+    if "TMUX" in env:
+        return ["tmux", "load-buffer", "-w", "-"]
+    if env.get("TERM_PROGRAM") == "Apple_Terminal":
+        return ["pbcopy"]
+    if "VTE_VERSION" in env and "SSH_TTY" not in env:
+        return ["wl-copy"] if "WAYLAND_DISPLAY" in env else ["xclip", "-selection", "clipboard"]
+    return []
+
+
+def _run(command: list[str], text: str) -> None:
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        quiet = subprocess.DEVNULL
+        subprocess.run(command, input=text.encode(errors="replace"), stdout=quiet, stderr=quiet, timeout=5, check=False)
+
+
+def _clean(text: str) -> str:
+    return _UNSAFE.sub(" ", text[:_LONGEST]).strip()

@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from supervisor.terminal.keys import is_ctrl_z, is_press
+from supervisor.terminal.tokens import is_ctrl_z, is_press
 
 
-class InputGate:
+class UserInput:
+    """Forwards the user's input. It is dropped while frozen, and queued inside a `with` block."""
+
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self._write = write
         self._pauses = 0
