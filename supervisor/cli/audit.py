@@ -1,9 +1,15 @@
 """`supervise audit`."""
 
 import json
+import multiprocessing
 import os
-from collections.abc import Iterable, Iterator
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
@@ -36,13 +42,14 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
     if not files:
         click.echo(f"No transcripts in {', '.join(map(click.format_filename, paths))}.", err=True)
         return
-    if as_json:
-        audits = [_print_json(each) for each in _audits(files, paths, limits)]
-    else:
-        from supervisor.cli.audit_table import print_table, with_progress
+    with _auditing(files, limits) as results:
+        if as_json:
+            audits = [_print_json(each) for each in _transcripts(results, paths)]
+        else:
+            from supervisor.cli.audit_table import print_table, with_progress
 
-        audits = list(_audits(with_progress(files), paths, limits))
-        print_table(audits, passed_over=len(files) - len(audits))
+            audits = list(_transcripts(with_progress(results, len(files)), paths))
+            print_table(audits, passed_over=len(files) - len(audits))
     ctx.exit(2 if any(each.error for each in audits) else 0)
 
 
@@ -64,13 +71,55 @@ def _warn(error: OSError) -> None:
     click.echo(f"Could not list {error.filename!r}: {error.strerror}", err=True)
 
 
-def _audits(files: Iterable[Path], named: Iterable[Path], limits: Limits) -> Iterator[Audit]:
+@contextmanager
+def _auditing(files: Sequence[Path], limits: Limits) -> Iterator[Iterator[Audit]]:
+    """Each file's audit, in the order of the files, as soon as it is ready. The work is spread over every core."""
+    audit_one = partial(audit_file, limits=limits)
+    workers = min(len(files), _cores())
+    # A pipe, such as `<(zcat log)`, may be open in this process only.
+    if workers < 2 or any(map(_is_pipe, files)):
+        yield map(audit_one, files)
+        return
+    pool = ProcessPoolExecutor(workers, initializer=_prepare_worker)
+    try:
+        futures = [pool.submit(audit_one, file) for file in files]
+        yield (future.result() for future in futures)
+    except BrokenProcessPool:
+        click.echo("The audit is incomplete: one of its processes was killed, perhaps for lack of memory.", err=True)
+        raise click.exceptions.Exit(2) from None
+    finally:
+        # After Ctrl+C or a closed pipe, shutting down alone would wait for the files in hand.
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        pool.shutdown()
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _is_pipe(file: Path) -> bool:
+    return os.path.exists(file) and not os.path.isfile(file)  # noqa: PTH110, PTH113 (these never raise)
+
+
+def _prepare_worker() -> None:
+    """Ctrl+C is left to the parent, and a worker does not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _transcripts(audits: Iterable[Audit], named: Iterable[Path]) -> Iterator[Audit]:
     """Folders hold other JSON too, so only a file that was named is faulted for not being a transcript."""
     named = set(named)
-    for file in files:
-        result = audit_file(file, limits)
-        if file in named or not isinstance(result.error, FormatError):
-            yield result
+    return (each for each in audits if each.file in named or not isinstance(each.error, FormatError))
 
 
 def _print_json(result: Audit) -> Audit:
@@ -79,6 +128,7 @@ def _print_json(result: Audit) -> Audit:
         "format": result.format,
         "steps": result.steps,
         "findings": [asdict(finding) for finding in result.findings],
+        "flags": [asdict(flag) for flag in result.flags],
         "turns": result.spent.turns,
         "tokens": result.spent.tokens,
         "turns_after_hold": result.after_hold.turns,

@@ -4,24 +4,34 @@ import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
-from supervisor.transcripts.audit import Audit, Finding
+from supervisor.transcripts.audit import Audit
 from supervisor.transcripts.reading import PLAIN_TEXT
 
 _MOST_FINDINGS = 10
-_ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan"}
+_ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan", "flag": "magenta"}
 _WIDTH_WHEN_PIPED = 160
 _NARROW = 60
 
 
-def with_progress(files: Sequence[Path]) -> Iterable[Path]:
+class _Row(NamedTuple):
+    """A finding or a flag."""
+
+    step: int
+    action: str
+    rule: str
+    summary: str
+
+
+def with_progress(audits: Iterable[Audit], total: int) -> Iterable[Audit]:
     console = Console(stderr=True)
-    return track(files, "Auditing", console=console, transient=True) if console.is_terminal else files
+    return track(audits, "Auditing", total, console=console, transient=True) if console.is_terminal else audits
 
 
 def print_table(audits: Sequence[Audit], passed_over: int) -> None:
@@ -31,15 +41,21 @@ def print_table(audits: Sequence[Audit], passed_over: int) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_WHEN_PIPED
-    for audit in sorted((each for each in audits if each.findings), key=_cost):
+    for audit in sorted((each for each in audits if each.findings or each.flags), key=_cost):
         console.print(Text(_name(audit.file), "bold"), soft_wrap=True)
         console.print(Text(f"  {_overview(audit)}", "dim"))
-        _print_indented(console, (_stacked if console.width < _NARROW else _findings)(audit.findings))
+        _print_indented(console, (_stacked if console.width < _NARROW else _findings)(_rows(audit)))
         console.print()
     for note in (note for audit in audits for note in _notes(audit)):
         console.print(note, soft_wrap=True)
     for line in _totals([each for each in audits if not each.error], passed_over):
         console.print(Text(line))
+
+
+def _rows(audit: Audit) -> list[_Row]:
+    rows = [_Row(each.step, each.action, each.rule, each.summary) for each in audit.findings]
+    rows += [_Row(each.step, "flag", each.rule, each.summary) for each in audit.flags]
+    return sorted(rows, key=lambda row: row.step)
 
 
 def _print_indented(console: Console, table: Table) -> None:
@@ -59,7 +75,7 @@ def _overview(audit: Audit) -> str:
     return f"{overview}; {_spent([audit])} after the first hold" if audit.count("hold") else overview
 
 
-def _findings(findings: Sequence[Finding]) -> Table:
+def _findings(findings: Sequence[_Row]) -> Table:
     table = Table(
         Column("Step", justify="right", no_wrap=True),
         Column("Action", no_wrap=True),
@@ -78,7 +94,7 @@ def _findings(findings: Sequence[Finding]) -> Table:
     return table
 
 
-def _stacked(findings: Sequence[Finding]) -> Table:
+def _stacked(findings: Sequence[_Row]) -> Table:
     """Beside three columns, a reason would get a word a line."""
     table = Table.grid(Column(overflow="fold"))
     shown = _most_telling(findings)
@@ -95,7 +111,7 @@ def _more(hidden: int) -> Text:
     return Text(f"and {hidden} more; --json lists them all", "dim")
 
 
-def _most_telling(findings: Sequence[Finding]) -> list[Finding]:
+def _most_telling(findings: Sequence[_Row]) -> list[_Row]:
     """The first few, and the first hold wherever it is."""
     holds = [position for position, finding in enumerate(findings) if finding.action == "hold"]
     return [each for position, each in enumerate(findings) if position < _MOST_FINDINGS or position in holds[:1]]
@@ -126,6 +142,8 @@ def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
         yield f"{counts}; {_counted(alone, 'transcript')} left alone."
     elif steps:
         yield "It would not have stepped in."
+    if flags := sum(len(audit.flags) for audit in audits):
+        yield f"It would have raised {_counted(flags, 'flag')}."
     if holds:
         yield f"{_spent(audits)} came after a first hold."
 

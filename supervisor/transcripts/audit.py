@@ -17,7 +17,7 @@ from supervisor.core.events import (
 )
 from supervisor.core.limits import Limits
 from supervisor.core.tally import Tally
-from supervisor.core.verdicts import Fault, Hold, Nudge, Verdict
+from supervisor.core.verdicts import Fault, Flag, Hold, Nudge, Verdict
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.reading import HARNESS_STATE, Transcript, open_transcript
 
@@ -30,6 +30,15 @@ class Finding:
     summary: str
 
 
+@dataclass(frozen=True, slots=True)
+class FlagFinding:
+    """Something that the user would have been told, while the agent ran on."""
+
+    step: int
+    rule: str
+    summary: str
+
+
 class Spend(NamedTuple):
     turns: int = 0
     tokens: int = 0
@@ -37,9 +46,12 @@ class Spend(NamedTuple):
 
 @dataclass
 class Audit:
+    """What the rules found in one transcript, and what the session cost."""
+
     file: Path
     format: str | None = None
     findings: list[Finding] = field(default_factory=list)
+    flags: list[FlagFinding] = field(default_factory=list)
     steps: int = 0
     spent: Spend = field(default_factory=Spend)
     spent_at_first_hold: Spend | None = None
@@ -63,6 +75,8 @@ class Audit:
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
             self.spent_at_first_hold = self.spent_at_first_hold or Spend(tally.turns, tally.tokens)
+        elif isinstance(verdict, Flag):
+            self.flags.append(FlagFinding(step, verdict.rule, verdict.summary))
         elif isinstance(verdict, Fault):
             self.faulty_rules.add(verdict.rule)
 

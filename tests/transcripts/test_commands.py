@@ -6,6 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from supervisor.cli.main import main
+from supervisor.core.events import UserMessage
+from supervisor.core.verdicts import Flag
 from tests.transcripts import samples
 from tests.transcripts.samples import claude_call, claude_result, json_lines
 
@@ -163,3 +165,16 @@ def test_a_narrow_terminal_gets_each_reason_under_its_step():
     output = CliRunner().invoke(main, ["audit", "stuck.jsonl"], env=terminal).stdout
     assert ": nudge, doom-loop\n" in output
     assert "Action" not in output
+
+
+def test_flags_are_listed_beside_the_findings(monkeypatch):
+    def feed(engine, event):
+        return [Flag("waiting", "It has waited an hour", step=2)] if isinstance(event, UserMessage) else []
+
+    monkeypatch.setattr("supervisor.transcripts.audit.Engine.feed", feed)
+    (line,) = audit(write("log", STUCK))
+    assert (line["findings"], line["flags"]) == (
+        [],
+        [{"step": 2, "rule": "waiting", "summary": "It has waited an hour"}],
+    )
+    assert "2  flag    waiting  It has waited an hour" in run("audit", "log").stdout
