@@ -7,6 +7,9 @@ from enum import StrEnum
 MAIN = ""
 """The actor that is the main agent. A subagent's actor is its id."""
 
+CUT_MARK = "\n[...]\n"
+"""Stands in a step's output where lines were left out. The lines on either side of it are whole."""
+
 
 class CallKind(StrEnum):
     """What a tool does, whatever its agent calls it."""
@@ -63,6 +66,14 @@ class Step:
     """How long it ran, where known."""
     continues: bool = False
     """One call of the model ran both the step before and this one, so they share a number."""
+    denied: bool = False
+    """It was refused by a hook or a rule, and not by the user or by us."""
+    running: bool = False
+    """Its command had not ended when the result was given."""
+    process: str = ""
+    """The harness's id for the process that it left running, or that it polls."""
+    saved_to: str = ""
+    """The file to which the harness writes its whole output."""
 
 
 @dataclass(frozen=True, slots=True)

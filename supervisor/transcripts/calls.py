@@ -50,8 +50,8 @@ _INCIDENTAL = frozenset(
 _PATCHED_FILE = pattern(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 # 'tools.exec_command(' in a script of Codex's code mode
 _SCRIPTED_CALL = pattern(r"\btools\.(\w{1,80})\(\s{0,80}")
-# 'cmd: "ls"' in a JavaScript object, whose keys need no quotes
-_SCRIPTED_COMMAND = pattern(r'\bcmd"?: ?(?=")')
+# 'cmd: "ls"' or 'session_id: 7' in a JavaScript object, whose keys need no quotes
+_SCRIPTED_ARGUMENT = pattern(r'\b(cmd|command|chars|session_id)"?: ?(?=["\d])')
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
 _LINES_PER_READ = 2000
@@ -160,16 +160,24 @@ def _first_text(arguments: Row, *keys: str) -> str:
 
 
 def _scripted_call(script: str) -> tuple[str, Row] | None:
-    """The call in a code-mode script that makes exactly one, with a literal argument."""
-    match = _SCRIPTED_CALL.search(script)
-    if not match or _SCRIPTED_CALL.search(script, match.end()):
+    """The one call that a code-mode script amounts to. Several commands count as one list of commands."""
+    calls = list(_SCRIPTED_CALL.finditer(script))
+    if len({call[1] for call in calls}) != 1:
         return None
-    argument = _literal_at(script, match.end())
-    if argument is None and (command := _SCRIPTED_COMMAND.search(script, match.end())):
-        argument = {"cmd": _literal_at(script, command.end())}
+    tool = calls[0][1]
+    if tool == "apply_patch" and (patch := script.find('"*** Begin Patch')) >= 0:
+        return tool, {"input": _literal_at(script, patch)}
+    argument = _literal_at(script, calls[0].end()) if len(calls) == 1 else None
     if isinstance(argument, str):
-        argument = embedded_object(argument) or {"input": argument}
-    return (match[1], argument) if isinstance(argument, dict) else None
+        return tool, embedded_object(argument) or {"input": argument}
+    if isinstance(argument, dict):
+        return tool, argument
+    named = [(name[1], _literal_at(script, name.end())) for name in _SCRIPTED_ARGUMENT.finditer(script)]
+    if commands := [as_text(value) for name, value in named if name in ("cmd", "command")]:
+        return tool, {"command": "\n".join(commands)}
+    if _KINDS.get(plain_name(tool)) is CallKind.SHELL and not named:
+        return None
+    return tool, dict(named) or {"script": script}
 
 
 def _literal_at(script: str, position: int) -> object:

@@ -6,12 +6,14 @@ from supervisor.transcripts.fields import as_text, element_text, without_element
 OUR_MARK = "[supervise]"
 """What our own nudges and refusals begin with."""
 
+_CODEX_OBJECTIVE = '<codex_internal_context source="user_goal"'
 _INTERRUPTS = ("[Request interrupted by user", "<turn_aborted>")
 _SENT_BACK = (
     "Stop hook feedback",
     "SubagentStop hook feedback",
     "<hook_prompt",
     "<goal_context>",
+    '<codex_internal_context source="goal"',
     "Continue working toward the active thread goal",
     "Please continue working on the task",
 )
@@ -39,6 +41,8 @@ _NOISE = (
     "<session_context>",
     "<permissions",
     "<skill>",
+    "<codex_internal_context",
+    "<recommended_plugins>",
     "# AGENTS.md instructions",
     "Caveat: The messages below",
     "This session is being continued from a previous conversation",
@@ -62,13 +66,16 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
     for tag in _ADDED_CONTEXT:
         text = without_element(text, tag)
     text = text.strip()
-    if not text or text.startswith(_NOISE):
-        return None
+    if text.startswith(_CODEX_OBJECTIVE):
+        inner = text.partition(">")[2].removesuffix("</codex_internal_context>")
+        return UserMessage((element_text(inner, "objective") or inner).strip(), at=at)
     if text.startswith(_INTERRUPTS):
         return Interrupt(at=at)
     if text.startswith(_SENT_BACK):
         ours = text.partition("\n")[2].lstrip().startswith(OUR_MARK)
         return None if ours else MachinePrompt(text, sends_back=True, at=at)
+    if not text or text.startswith(_NOISE):
+        return None
     if text.startswith(_NOTIFICATIONS):
         return MachinePrompt(text, at=at)
     if text.startswith(("<command-name>", "<command-message>")):

@@ -13,23 +13,30 @@ class Unwrapped(NamedTuple):
     failed: bool | None = None
     """None where the wrapping does not say."""
     seconds: float = 0.0
+    running: str = ""
+    """The id of the process, if it has not ended."""
 
 
 # "Exit code 127\n"
 _CLAUDE_EXIT = pattern(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
 # "Chunk ID: 72800a\nWall time: 0.2 seconds\nProcess exited with code 3\nOutput:\n"
 _CODEX_HEADER = pattern(
+    r"(?:Command: (?s:.{0,20000}?)\n(?=Chunk ID))?"
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines|Script)\b.{0,80}\n){1,6}"
     r"Output:(?:\n|\Z)"
 )
 # "Wall time: 0.2 seconds"
 _CODEX_SECONDS = pattern(r"Wall time:? (\d{1,9}(?:\.\d{1,9})?)")
+# "Process running with session ID 4411", "Script running with cell ID 3"
+_CODEX_RUNNING = pattern(r"(?m)^(?:Process|Script) running with (?:session|cell) ID (\w{1,40})")
+# "<task_id>b1</task_id>", "<exit_code>2</exit_code>": the fields before the output of Claude Code's background task
+_TASK_FIELD = pattern(r"<(task_id|status|exit_code)>([\w-]{1,40})<")
 # "Exit Code: 3", "Process exited with code 3", "[The command completed with exit code 3.]"
 _EXIT_STATUS = pattern(r"exit(?:ed with)? code:? (-?\d{1,10})", re.IGNORECASE)
 # "Process Group PGID: 88", "Exited with code 3", "[Current working directory: /app]"
 _TRAILER = pattern(
     r"(?:Process Group PGID|Background PIDs|Exit Code|Signal): |(?:Error|Stderr): \((?:none|empty)\)$"
-    r"|Exited with code -?\d|Shell cwd was reset to |\[This command modified \d"
+    r"|Exited with code -?\d|Shell cwd was reset to |\[This command modified \d|\[rerun: \w+\]$"
     r"|\[(?:The command completed with|Command finished with|Current working directory:|Python interpreter:) "
 )
 # "Command: ls\nDirectory: (root)\nOutput: "
@@ -57,9 +64,9 @@ def unwrap(output: str, from_shell: bool, passed: bool) -> Unwrapped:
     for peel in _LAYERS[from_shell, passed]:
         if inner := peel(result.output):
             failed = result.failed if inner.failed is None else inner.failed
-            result = Unwrapped(inner.output, failed, result.seconds or inner.seconds)
+            result = Unwrapped(inner.output, failed, result.seconds or inner.seconds, inner.running or result.running)
     text = result.output.strip("\n").rstrip()
-    return Unwrapped("" if text in _NO_OUTPUT else text, result.failed, result.seconds)
+    return result._replace(output="" if text in _NO_OUTPUT else text)
 
 
 def _tags(output: str) -> Unwrapped | None:
@@ -81,7 +88,18 @@ def _codex_header(output: str) -> Unwrapped | None:
     seconds = _CODEX_SECONDS.search(match[0])
     failed = output.startswith("Script failed") or _exit_failed(match[0])
     body = output[match.end() :].lstrip("\n").removeprefix("Script error:\n")
-    return Unwrapped(body, failed, float(seconds[1]) if seconds else 0.0)
+    running = _CODEX_RUNNING.search(match[0])
+    return Unwrapped(body, failed, float(seconds[1]) if seconds else 0.0, running[1] if running else "")
+
+
+def _claude_task(output: str) -> Unwrapped | None:
+    if not output.startswith("<retrieval_status>"):
+        return None
+    header, _, body = output.partition("<output>")
+    fields = dict(_TASK_FIELD.findall(header))
+    failed = fields["exit_code"] != "0" if "exit_code" in fields else None
+    running = fields.get("task_id", "") if fields.get("status") == "running" else ""
+    return Unwrapped(body.removesuffix("</output>"), failed, running=running)
 
 
 def _json_envelope(output: str) -> Unwrapped | None:
@@ -92,7 +110,9 @@ def _json_envelope(output: str) -> Unwrapped | None:
     if not isinstance(code, int) and "chunk_id" not in envelope:
         return None
     parts = (as_text(envelope.get(key)) for key in ("output", "output_head", "output_tail"))
-    return Unwrapped("\n".join(filter(None, parts)), None if code is None else code != 0)
+    if code is None:
+        return Unwrapped("\n".join(filter(None, parts)), running=str(envelope.get("session_id", "")))
+    return Unwrapped("\n".join(filter(None, parts)), code != 0)
 
 
 def _mini_tags(output: str) -> Unwrapped | None:
@@ -131,6 +151,6 @@ def _exit_failed(wrapping: str) -> bool | None:
 _LAYERS: dict[tuple[bool, bool], tuple[Callable[[str], Unwrapped | None], ...]] = {
     (False, True): (_tags, _codex_header),
     (False, False): (_tags, _codex_header, _json_envelope),
-    (True, True): (_tags, _codex_header, _trailers_after_success),
+    (True, True): (_tags, _claude_task, _codex_header, _trailers_after_success),
     (True, False): (_tags, _codex_header, _json_envelope, _claude_exit, _mini_tags, _trailers),
 }

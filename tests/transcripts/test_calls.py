@@ -80,4 +80,13 @@ def test_an_unknown_tool_keeps_its_description():
 
 def test_a_script_of_several_calls_is_not_taken_for_its_first():
     script = 'await tools.exec_command({"cmd": "a"}); await tools.exec_command({"cmd": "b"})'
-    assert make_call("1", "exec", {"input": script}).kind is CallKind.OTHER
+    assert make_call("1", "exec", {"input": script}).command == "a\nb"
+    mixed = 'await tools.exec_command({"cmd": "a"}); await tools.view_image({"path": "b"})'
+    assert make_call("1", "exec", {"input": mixed}).kind is CallKind.OTHER
+
+
+def test_a_script_that_polls_or_patches_is_read_as_that_call():
+    poll = make_call("1", "exec", {"input": 'text(await tools.write_stdin({session_id:7,chars:""}))'})
+    assert poll.kind is CallKind.WAIT
+    script = 'const patch = "*** Begin Patch\\n*** Update File: a.rs\\n*** End Patch"; tools.apply_patch(patch)'
+    assert make_call("1", "exec", {"input": script}).path == "a.rs"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from supervisor.core.events import Outcome, TaskItem, TaskState, UserMessage
+from supervisor.core.events import CUT_MARK, MachinePrompt, Outcome, TaskItem, TaskState, UserMessage
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.prompts import prompt_event, reply_in
 from supervisor.transcripts.steps import make_step
@@ -149,3 +149,48 @@ def test_single_tasks():
     assert update("TaskUpdate", {"taskId": 7, "status": "completed"}).items == (TaskItem("7", None, TaskState.DONE),)
     assert update("TaskUpdate", {"taskId": "7", "addBlockedBy": ["1"]}) is None
     assert update("TaskUpdate", {"taskId": "7", "status": "completed"}, "No such task", Outcome.ERROR) is None
+
+
+@pytest.mark.parametrize(
+    ("output", "denied"),
+    [
+        ("PreToolUse:Bash hook error: [./lock.sh]: the workspace is locked", True),
+        ("Claude requested permissions to use Bash, but you haven't granted it yet.", True),
+        ("Command blocked by PreToolUse hook: no", True),
+        ("PreToolUse:Bash hook error: [supervise] Not run: you are held.", False),
+        ("The user doesn't want to proceed with this tool use.", False),
+    ],
+)
+def test_a_refusal_by_a_hook_or_a_rule_is_told_from_the_users_and_ours(output, denied):
+    step = make_step(SHELL, output, Outcome.ERROR)
+    assert (step.outcome, step.denied) == (Outcome.REFUSED, denied)
+
+
+def test_a_poll_names_the_process_that_a_command_left_running():
+    header = "Chunk ID: a1\nWall time: 1.0 seconds\nProcess {}\nOutput:\n"
+    started = make_step(SHELL, header.format("running with session ID 41"), Outcome.UNKNOWN)
+    poll = make_call("2", "write_stdin", {"session_id": 41, "chars": ""})
+    ended = make_step(poll, header.format("exited with code 1") + "boom", Outcome.UNKNOWN)
+    assert [(step.process, step.running) for step in (started, ended)] == [("41", True), ("41", False)]
+
+
+@pytest.mark.parametrize("cut", ["\n\n... [90 characters truncated] ...\n\n", "…90 tokens truncated…"])
+def test_the_part_lines_round_a_cut_are_dropped(cut):
+    assert make_step(SHELL, f"first\nError: abc{cut}xyz\nlast", Outcome.OK).output == f"first{CUT_MARK}last"
+
+
+@pytest.mark.parametrize(("folder", "end"), [("tool-results", "1 failed"), ("private", "")])
+def test_the_end_of_a_saved_output_is_read_only_from_the_harnesss_folder(tmp_path, folder, end):
+    saved = tmp_path / folder / "b1.txt"
+    saved.parent.mkdir()
+    saved.write_text("x" * 50_000 + "\n1 failed\n")
+    notice = f"<persisted-output>\nOutput too large (50KB). Full output saved to: {saved}\n\nPreview (first 2KB):\n"
+    step = make_step(SHELL, notice + "start\nhalf a li\n...\n</persisted-output>", Outcome.OK)
+    assert (step.output, step.saved_to) == (f"start{CUT_MARK}{end}", str(saved))
+
+
+def test_codexs_goal_restart_is_not_the_user_but_its_objective_is():
+    restart = prompt_event('<codex_internal_context source="goal">\nContinue.\n</codex_internal_context>')
+    assert isinstance(restart, MachinePrompt) and restart.sends_back
+    objective = prompt_event('<codex_internal_context source="user_goal">\nShip it\n</codex_internal_context>')
+    assert objective == UserMessage("Ship it")
