@@ -1,0 +1,1 @@
+"""The one shell parser: which commands a script runs, with what words."""
