@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.hooked_session import HookedSession
+from tests.support.user import User
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +19,10 @@ def _scratch_home(tmp_path_factory, monkeypatch):
 async def live(tmp_path):
     async with HookedSession(tmp_path) as session:
         yield session
+
+
+@pytest.fixture
+def user(tmp_path):
+    user = User(tmp_path)
+    yield user
+    user.close()

@@ -11,13 +11,13 @@ from importlib import import_module
 from supervisor.agents.base import LaunchError
 from supervisor.session.plan import Plan
 from supervisor.session.printing import say
-from supervisor.session.signals import EndingSignals
+from supervisor.session.processes import EndingSignals
 from supervisor.terminal.child import Child
 from supervisor.terminal.outer import RESET, STDIN, OuterTerminal
 from supervisor.ui.layout import pane_size
 from supervisor.ui.options import UiOptions
 
-SLOW_MODULES = ("supervisor.session.lifetime", "supervisor.ui.run")
+SLOW_MODULES = ("supervisor.session.services", "supervisor.ui.run")
 TERMINAL_CHECK_SECONDS = 1.0
 
 
@@ -63,8 +63,8 @@ async def _supervise(
     terminal.start()
     await asyncio.to_thread(_import_the_rest)
 
-    from supervisor.session.lifetime import closing_line, new_session, run_to_the_end
-    from supervisor.session.report_text import printable
+    from supervisor.session.printing import printable
+    from supervisor.session.services import closing_line, new_session, run_to_the_end
     from supervisor.session.session import AgentProcess
     from supervisor.ui.run import run_ui
 

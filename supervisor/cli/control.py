@@ -2,8 +2,7 @@
 
 import click
 
-from supervisor.cli.choosing import plain_errors
-from supervisor.cli.options import CommandError, options_of, working_folder
+from supervisor.cli.options import CommandError, options_of, plain_errors, working_folder
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 
@@ -30,8 +29,8 @@ def hold(session_id: str | None) -> None:
 
     ID may be shortened, or left out when one session is the obvious one.
     """
-    from supervisor.session.choice import choose_live, here, running
-    from supervisor.session.remote.client import send_command
+    from supervisor.session.catalogue import choose_live, here, running
+    from supervisor.session.ipc.client import send_command
 
     with plain_errors():
         address = choose_live(session_id, here, running)
@@ -82,8 +81,8 @@ def release(
 
 
 def _send(session_id: str | None, commands: list[Command]) -> None:
-    from supervisor.session.choice import choose_live, held, here
-    from supervisor.session.remote.client import send_command
+    from supervisor.session.catalogue import choose_live, held, here
+    from supervisor.session.ipc.client import send_command
 
     needs_a_hold = not isinstance(commands[0], events.InternSwitch)
     with plain_errors():
@@ -95,8 +94,8 @@ def _send(session_id: str | None, commands: list[Command]) -> None:
 
 
 def _clear(task: str) -> None:
-    from supervisor.session.launch_count import clear_count
-    from supervisor.session.remote.client import own_address
+    from supervisor.session.ipc.client import own_address
+    from supervisor.session.task_loop import clear_count
 
     if own_address():
         raise CommandError("Refused: this command was started by an agent. Only a person may clear a launch count.")

@@ -68,11 +68,14 @@ def _require_installed(agent: Agent, program: str) -> None:
     if shutil.which(program):
         return
     if agent.install_hint:
-        problem, exit_status = f"{program} is not installed. Install it with: {agent.install_hint}", NOT_FOUND
+        problem = f"{program} is not installed. Install it with: {agent.install_hint}"
+        exit_status = NOT_FOUND
     elif os.sep in program and os.access(program, os.F_OK):
-        problem, exit_status = f"{program} is not an executable file.", NOT_EXECUTABLE
+        problem = f"{program} is not an executable file."
+        exit_status = NOT_EXECUTABLE
     else:
-        problem, exit_status = f"{program}: command not found.", NOT_FOUND
+        problem = f"{program}: command not found."
+        exit_status = NOT_FOUND
     print(f"supervise: {problem}", file=sys.stderr)
     sys.exit(exit_status)
 

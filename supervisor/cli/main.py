@@ -17,20 +17,20 @@ SECTIONS = {
     },
     "Follow sessions": {
         "ls": "sessions",
-        "watch": "watch",
+        "watch": "sessions",
         "hold": "control",
         "release": "control",
-        "report": "postmortem",
-        "replay": "replay",
+        "report": "sessions",
+        "replay": "sessions",
     },
-    "Engine transcripts": {"check": "check", "audit": "audit"},
+    "Judge transcripts": {"check": "check", "audit": "audit"},
     "Connect and set up": {
-        "gate": "gate",
-        "mcp": "mcp",
+        "gate": "retry_gate",
+        "mcp": "retry_gate",
         "setup": "setup",
         "doctor": "doctor",
-        "completion": "shell",
-        "help": "shell",
+        "completion": "completion",
+        "help": "completion",
     },
 }
 MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}

@@ -14,7 +14,8 @@ from pydantic import Field
 
 from supervisor import __version__
 from supervisor.cli.options import CommandError, Options, working_folder
-from supervisor.session.remote.client import own_address
+from supervisor.session.ipc.client import RemoteError, ask, own_address
+from supervisor.session.ipc.protocol import request_line
 from supervisor.workspace.rigour import Gate, StateError, timestamp
 
 Answer = dict[str, Any]
@@ -91,7 +92,6 @@ class Tools:
             return check_file(_existing(path, "file"), limits)
         if content:
             return check_text(content, limits)
-        from supervisor.cli.own_session import own_session_impasse
 
         return own_session_impasse() or {**check_text("", limits), "reasons": [NOTHING_TO_JUDGE]}
 
@@ -121,3 +121,12 @@ def _plain_errors() -> Iterator[None]:
         yield
     except (StateError, CommandError) as error:
         raise ToolError(str(error)) from None
+
+
+def own_session_impasse() -> dict[str, Any] | None:
+    """The impasse score as `supervise check` prints it, or None outside a live session."""
+    try:
+        impasse = ask(address, request_line("impasse"))["impasse"] if (address := own_address()) else None
+    except RemoteError:
+        return None
+    return impasse and {name: impasse[name] for name in ("status", "confidence", "score", "recommendation", "reasons")}

@@ -1,7 +1,9 @@
-"""The options that come before a command, and the settings that they make."""
+"""What the commands share: the options that come before them, the settings that those make, and plain errors."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,3 +82,30 @@ def checked_ui_options(settings: Settings) -> UiOptions:
     except ValueError as error:
         raise CommandError(str(error)) from None
     return options
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from supervisor.session.catalogue import ChoiceError
+    from supervisor.session.ipc.client import RemoteError
+    from supervisor.session.printing import printable
+
+    try:
+        yield
+    except (ChoiceError, RemoteError) as error:
+        raise CommandError(printable(str(error))) from None
+
+
+@contextmanager
+def chosen_file(wanted: str | None) -> Iterator[Path]:
+    """A session's journal, or the file that the user named. A failure to read it names it."""
+    from supervisor.session.catalogue import choose_journal
+    from supervisor.session.printing import printable
+    from supervisor.transcripts.errors import TranscriptError
+
+    with plain_errors():
+        path = choose_journal(wanted)
+    try:
+        yield path
+    except TranscriptError as error:
+        raise CommandError(printable(f"Could not read {path}: {error}.")) from None

@@ -1,9 +1,12 @@
-"""`supervise ls`."""
+"""The commands that show sessions: `ls`, `watch`, `report` and `replay`."""
 
 from __future__ import annotations
 
+import contextlib
 import json
+import math
 import os
+import signal
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +14,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from supervisor.cli.options import CommandError, checked_ui_options, chosen_file, plain_errors, settings_of
+
 if TYPE_CHECKING:
+    from supervisor.session.ipc.protocol import Address
+    from supervisor.session.replay import Replay
     from supervisor.session.view import Snapshot
+    from supervisor.ui.options import UiOptions
 
 TITLES = ("ID", "STATE", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "WATCHERS", "STARTED", "FOLDER")
 COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
@@ -73,7 +81,7 @@ def _remark(session: Snapshot) -> str:
 
 def _cells(session: Snapshot) -> tuple[str, ...]:
     from supervisor.session.catalogue import NOT_ANSWERING
-    from supervisor.session.wording import duration
+    from supervisor.session.printing import duration
 
     status, gauge = session.status, session.status.since_progress
     return (
@@ -95,6 +103,136 @@ def _from_home(folder: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    from supervisor.session.report_text import printable
+    from supervisor.session.printing import printable
 
     return printable(text).replace("\n", " ").replace("\t", " ")
+
+
+NICENESS = 10
+
+
+@click.command(epilog="\b\nExamples:\n  supervise watch\n  ssh -t host supervise watch 5e1a")
+@click.argument("session_id", metavar="[ID]", required=False)
+@click.pass_context
+def watch(ctx: click.Context, session_id: str | None) -> None:
+    """Watch a live session, without being able to change it.
+
+    ID may be shortened. With several sessions live and no ID, pick one from a list. q leaves.
+    """
+    import asyncio
+
+    with plain_errors():
+        addresses = _candidates(session_id)
+        if not (os.isatty(0) and os.isatty(1)):
+            raise CommandError("Watching needs a terminal. Over ssh, use: ssh -t HOST supervise watch")
+        if farewell := asyncio.run(_pick_and_watch(addresses, checked_ui_options(settings_of(ctx)))):
+            click.echo(farewell)
+
+
+def _candidates(session_id: str | None) -> list[Address]:
+    from supervisor.session.catalogue import live_sessions, named_live
+
+    if addresses := [named_live(session_id)] if session_id else [session.address for session in live_sessions()]:
+        return addresses
+    raise CommandError("No session is live. For one that has ended: supervise replay")
+
+
+async def _pick_and_watch(addresses: list[Address], options: UiOptions) -> str | None:
+    from supervisor.session.catalogue import live_sessions, named_live
+    from supervisor.ui.run import pick_session
+
+    if len(addresses) == 1:
+        return await _watch(addresses[0], options)
+    picked = await pick_session(lambda: [session.snapshot for session in live_sessions()], options)
+    return await _watch(named_live(picked), options) if picked else None
+
+
+async def _watch(address: Address, options: UiOptions) -> str | None:
+    import asyncio
+
+    from supervisor.session.ipc.remote_session import RemoteSession
+    from supervisor.ui.run import run_ui
+
+    session = await RemoteSession.join(address)
+    # Where processors are few, the owner's typing comes before a watcher's drawing.
+    with contextlib.suppress(OSError):
+        os.nice(NICENESS)
+    following = asyncio.create_task(session.follow())
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, following.cancel)
+    await run_ui(session, options)
+    has_ended = following.done() and not following.cancelled()
+    following.cancel()
+    return f"Session {address.id} has ended. See: supervise replay {address.id}" if has_ended else None
+
+
+@click.command(epilog="\b\nExamples:\n  supervise report\n  supervise report 5e1a --last > postmortem.md")
+@click.argument("session_id", metavar="[ID|JOURNAL]", required=False)
+@click.option("--last", is_flag=True, help="Print only the latest postmortem.")
+def report(session_id: str | None, last: bool) -> None:
+    """Print a session's postmortems as Markdown.
+
+    There is one for each hold and impasse: the goal, the attempts, the error, its likely causes, what was spent and
+    how it ended. ID may be shortened; without it, this folder's held or latest session is meant.
+    """
+    from supervisor.session.catalogue import is_live
+    from supervisor.session.journal.format import Journal
+    from supervisor.session.journal.postmortem import postmortems
+
+    with chosen_file(session_id) as path:
+        journal = Journal(path)
+        pages = postmortems(journal, is_live(journal.header.id))
+    if journal.damage:
+        click.echo(f"supervise: warning: {journal.damage}", err=True)
+    click.echo("\n".join(pages[-1:] if last else pages), nl=False)
+
+
+SECONDS_BEFORE_THE_SCREEN = 0.5
+REPLAY_EXAMPLES = """\b
+Examples:
+  supervise replay
+  supervise --strict replay session.jsonl
+  supervise replay 5e1a | grep hold"""
+
+
+@click.command(epilog=REPLAY_EXAMPLES)
+@click.argument("source", metavar="[ID|FILE]", required=False)
+@click.pass_context
+def replay(ctx: click.Context, source: str | None) -> None:
+    """Step through a session, or any agent's transcript.
+
+    The arrow keys move by a step, n and b jump between findings, and q leaves. With no terminal, the progress feed is
+    printed instead. ID may be shortened; without it, this folder's held or latest session is meant.
+    """
+    import asyncio
+
+    from supervisor.session.replay import open_replay
+
+    settings = settings_of(ctx)
+    has_a_screen = os.isatty(0) and os.isatty(1)
+    with chosen_file(source) as path:
+        view = open_replay(path, settings, SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf)
+    if has_a_screen:
+        asyncio.run(_show_replay(view, checked_ui_options(settings)))
+    else:
+        _print_feed(view)
+
+
+async def _show_replay(view: Replay, options: UiOptions) -> None:
+    import asyncio
+
+    from supervisor.ui.run import run_ui
+
+    reading = asyncio.create_task(view.read_the_rest())
+    await run_ui(view, options)
+    reading.cancel()
+
+
+def _print_feed(view: Replay) -> None:
+    from supervisor.session.printing import moment, printable
+
+    for warning in view.warnings:
+        click.echo(f"supervise: warning: {warning}", err=True)
+    for entry in view.entries:
+        when = f"{moment(entry.at)}  " if entry.at else ""
+        click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(entry.summary.split()))}")

@@ -1,15 +1,32 @@
-"""Calls a person back: once for each hold, library question, impasse and hung tool."""
+"""Calls a person back: once for each hold, library question, impasse, flag and hung tool."""
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+import json
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from supervisor.agents.base import Host
-from supervisor.core.events import MAIN, Event, HoldRequest, Turn, UserMessage
+from supervisor.core.events import (
+    MAIN,
+    Call,
+    CallKind,
+    CallRequest,
+    Event,
+    HoldRequest,
+    Interrupt,
+    Stop,
+    SubagentEnd,
+    Turn,
+    UserMessage,
+)
 from supervisor.core.verdicts import Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
-from supervisor.session.alert_command import AlertCommand
-from supervisor.session.report_text import printable, report_text
+from supervisor.session.printing import printable, report_text
 from supervisor.session.view import Alert
 from supervisor.workspace.settings import Settings
 
@@ -17,6 +34,8 @@ LAST_CALL_SECONDS = 3.0
 
 
 class Alerts:
+    """Decides which verdicts call a person, and keeps the alert that is showing."""
+
     def __init__(self, host: Host, settings: Settings, *, session_id: str, agent: str, cwd: Path) -> None:
         self.current: Alert | None = None
         self._host = host
@@ -75,3 +94,83 @@ class Alerts:
             await self._command.run(kind, what, body, report)
         except Exception as error:
             self._host.degrade("the alert command", error)
+
+
+COMMAND_SECONDS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class AlertCommand:
+    """The user's `alerts.command`: what it is told, and how it is run."""
+
+    argv: Sequence[str]
+    session_id: str
+    agent: str
+    cwd: Path
+
+    def title(self, what: str) -> str:
+        return printable(f"{self.agent} in {self.cwd.name} {what}")
+
+    async def run(self, kind: str, what: str, summary: str, report: str) -> None:
+        """Raises if the command fails."""
+        title, summary = self.title(what), printable(summary)
+        message = {"kind": kind, "title": title, "text": f"{title}: {summary}", "summary": summary, "report": report}
+        about = {"session": self.session_id, "agent": self.agent, "cwd": str(self.cwd)}
+        await _run(self.argv, json.dumps({**message, **about}) + "\n")
+
+
+async def _run(argv: Sequence[str], message: str) -> None:
+    process = await asyncio.create_subprocess_exec(
+        *argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    try:
+        await asyncio.wait_for(process.communicate(message.encode()), COMMAND_SECONDS)
+    except TimeoutError:
+        raise subprocess.TimeoutExpired(argv[0], COMMAND_SECONDS) from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)  # What hangs is usually a child of its shell.
+            await process.wait()
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, argv[0])
+
+
+# These wait for a subagent or a person by design.
+WAITING_KINDS = (CallKind.SPAWN, CallKind.PLAN, CallKind.WAIT)
+MAX_CALLS = 256
+
+
+class HungCalls:
+    """Notices a tool that has run for long without a sign of life."""
+
+    def __init__(self, seconds: float, last_sign_of_life: Callable[[], float], hung: Callable[[Call], None]) -> None:
+        self._seconds = seconds
+        self._last_sign_of_life = last_sign_of_life
+        self._hung = hung
+        self._timers: dict[str, tuple[str, asyncio.TimerHandle]] = {}
+
+    def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        if isinstance(event, CallRequest):
+            if self._seconds and event.call.kind not in WAITING_KINDS and len(self._timers) < MAX_CALLS:
+                self._check_in(self._seconds, event)
+        elif isinstance(event, Turn | Stop | Interrupt | SubagentEnd):
+            for call_id in [call_id for call_id, (actor, _) in self._timers.items() if actor == event.actor]:
+                self.forget(call_id)
+
+    def forget(self, call_id: str) -> None:
+        if entry := self._timers.pop(call_id, None):
+            entry[1].cancel()
+
+    def _check_in(self, seconds: float, request: CallRequest) -> None:
+        self.forget(request.call.id)
+        timer = asyncio.get_running_loop().call_later(seconds, self._check, request)
+        self._timers[request.call.id] = request.actor, timer
+
+    def _check(self, request: CallRequest) -> None:
+        remaining = self._last_sign_of_life() + self._seconds - time.time()
+        if remaining > 0:
+            self._check_in(remaining, request)
+        else:
+            self.forget(request.call.id)
+            self._hung(request.call)

@@ -1,16 +1,17 @@
-"""The user's sessions, live and ended."""
+"""The user's sessions, live and ended, and which of them a command means."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 
 from supervisor.core.status import Gauge, Status
+from supervisor.session.ipc.client import GoneError, RemoteError, own_address, snapshot_of
+from supervisor.session.ipc.protocol import Address, all_addresses, home_addresses
 from supervisor.session.journal import store
-from supervisor.session.journal.format import Counters
-from supervisor.session.journal.reader import Journal
-from supervisor.session.remote.addresses import Address, all_addresses, home_addresses
-from supervisor.session.remote.client import GoneError, RemoteError, snapshot_of
+from supervisor.session.journal.format import Counters, Journal
 from supervisor.session.view import Snapshot, State
 from supervisor.transcripts.errors import TranscriptError
 
@@ -64,3 +65,101 @@ def _as_recorded(session_id: str) -> Snapshot | None:
     ended_at = last.event.at if last else header.started_at
     session = Snapshot(session_id, header.agent, header.cwd, State.ENDED, header.started_at, status)
     return replace(session, detail=ENDED_HELD if counters.held else "", ended_at=ended_at)
+
+
+Preference = Callable[[Sequence[Snapshot]], list[Snapshot]]
+
+
+class ChoiceError(Exception):
+    """No session fits, or several do. The message is for the user."""
+
+
+def held(sessions: Sequence[Snapshot]) -> list[Snapshot]:
+    return [session for session in sessions if session.status.hold]
+
+
+def running(sessions: Sequence[Snapshot]) -> list[Snapshot]:
+    return [session for session in sessions if not session.status.hold]
+
+
+def here(sessions: Sequence[Snapshot]) -> list[Snapshot]:
+    """Those of the nearest folder, from the current one upwards, that has any."""
+    folders = ([session for session in sessions if session.cwd == str(folder)] for folder in _upwards())
+    return next(filter(None, folders), [])
+
+
+def choose_live(prefix: str | None, *preferences: Preference) -> Address:
+    """With no ID: the session around this process, or else the only one that the preferences leave."""
+    if prefix:
+        return named_live(prefix)
+    if own := own_address():
+        return own
+    if not (live := live_sessions()):
+        raise ChoiceError("No session is live.")
+    ids = [session.id for session in _preferred([each.snapshot for each in live], preferences)]
+    if len(ids) > 1:
+        raise ChoiceError(f"Several sessions are live. Say which: {', '.join(ids)}. See: supervise ls")
+    return next(each.address for each in live if each.snapshot.id == ids[0])
+
+
+def named_live(prefix: str) -> Address:
+    """A whole ID also finds a session that was started with another HOME."""
+    if address := next((address for address in all_addresses() if address.id == prefix), None):
+        return address
+    addresses = {session.address.id: session.address for session in live_sessions()}
+    if session_id := _only_match(prefix, list(addresses)):
+        return addresses[session_id]
+    if session_id := _only_match(prefix, store.recorded_sessions()):
+        raise ChoiceError(f"Session {session_id} has ended. See: supervise replay {session_id}")
+    raise ChoiceError(f"No live session has the ID {prefix!r}. See: supervise ls")
+
+
+def choose_journal(wanted: str | None) -> Path:
+    """`wanted` is a file or an ID. With neither: the session around this process, else here, held, the latest."""
+    ids = store.recorded_sessions()
+    if wanted:
+        return _named_journal(wanted, ids)
+    if not ids:
+        raise ChoiceError("No session has left a journal yet.")
+    if (own := own_address()) and own.id in ids:
+        return store.journal_path(own.id)
+    live = {session.snapshot.id: session.snapshot for session in live_sessions()}
+    sessions = [live.get(session_id) or _from_header(session_id) for session_id in ids]
+    return store.journal_path(_preferred(sessions, (here, held))[0].id)
+
+
+def _preferred(sessions: list[Snapshot], preferences: Iterable[Preference]) -> list[Snapshot]:
+    for prefer in preferences:
+        sessions = prefer(sessions) or sessions
+    return sessions
+
+
+def _named_journal(wanted: str, ids: Sequence[str]) -> Path:
+    if not os.path.isfile(wanted) and (session_id := _only_match(wanted, ids)):  # noqa: PTH113 (never raises)
+        return store.journal_path(session_id)
+    if not os.access(wanted, os.F_OK):
+        raise ChoiceError(f"{wanted!r} is neither a file nor the ID of a session with a journal. See: supervise ls")
+    inside = Path(wanted, store.JOURNAL_FILE)
+    return inside if os.access(inside, os.F_OK) else Path(wanted)
+
+
+def _only_match(prefix: str, ids: Sequence[str]) -> str | None:
+    matches = [session_id for session_id in ids if session_id.startswith(prefix)]
+    if len(matches) > 1:
+        raise ChoiceError(f"Several sessions begin with {prefix!r}: {', '.join(matches[:RECENT])}.")
+    return matches[0] if matches else None
+
+
+def _from_header(session_id: str) -> Snapshot:
+    try:
+        cwd = Journal(store.journal_path(session_id)).header.cwd
+    except TranscriptError:
+        cwd = ""
+    return Snapshot(session_id, "", cwd, State.ENDED, 0.0)
+
+
+def _upwards() -> list[Path]:
+    try:
+        return [Path.cwd(), *Path.cwd().parents]
+    except OSError:
+        return []

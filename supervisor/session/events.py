@@ -1,9 +1,12 @@
-"""What a session records besides the core's events. The core never sees these."""
+"""What a session records besides the core's events, and every event and verdict as JSON."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
+from functools import cache
+from typing import Any, Protocol, TypeVar
 
+from supervisor.core import events, verdicts
 from supervisor.core.events import Event
 from supervisor.core.verdicts import Verdict
 
@@ -35,3 +38,85 @@ class Output(Protocol):
     """A reader of the session's one event stream. One that raises is dropped, with a warning."""
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None: ...
+
+
+T = TypeVar("T")
+
+# These names are stored in journals: add to them, and never change one.
+EVENT_TYPES: dict[str, type[events.Event]] = {
+    "turn": events.Turn,
+    "call_request": events.CallRequest,
+    "prose": events.Prose,
+    "stop": events.Stop,
+    "usage": events.Usage,
+    "compaction": events.Compaction,
+    "new_conversation": events.NewConversation,
+    "interrupt": events.Interrupt,
+    "subagent_start": events.SubagentStart,
+    "subagent_end": events.SubagentEnd,
+    "machine_prompt": events.MachinePrompt,
+    "task_update": events.TaskUpdate,
+    "manifests": events.Manifests,
+    "user_message": events.UserMessage,
+    "hold_request": events.HoldRequest,
+    "direction": events.Direction,
+    "keep_going": events.KeepGoing,
+    "ignore_failure": events.IgnoreFailure,
+    "never_hold": events.NeverHold,
+    "never_hold_rules": events.NeverHoldRules,
+    "intern_switch": events.InternSwitch,
+    "ask_agent": events.AskAgent,
+    "library_answer": events.LibraryAnswer,
+    "agent_answer": events.AgentAnswer,
+    "note": Note,
+    "conversation": Conversation,
+    "end": End,
+}
+VERDICT_TYPES: dict[str, type[verdicts.Verdict]] = {
+    "turn": verdicts.TurnVerdict,
+    "nudge": verdicts.Nudge,
+    "hold": verdicts.Hold,
+    "flag": verdicts.Flag,
+    "release": verdicts.Release,
+    "question": verdicts.Question,
+    "refusal": verdicts.DenyCall,
+    "rejection": verdicts.CommandRejected,
+    "impasse": verdicts.Impasse,
+    "remark": verdicts.Remark,
+    "fault": verdicts.Fault,
+}
+TYPE_NAMES: dict[type, str] = {kind: name for name, kind in (*EVENT_TYPES.items(), *VERDICT_TYPES.items())}
+
+
+def to_json(value: object, clean: Callable[[str], str] = str) -> Any:
+    """Every text in the value passes through `clean`."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str):
+        return clean(value)
+    if isinstance(value, tuple | list):
+        return [to_json(item, clean) for item in value]
+    if is_dataclass(value):
+        return {field.name: to_json(getattr(value, field.name), clean) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: to_json(item, clean) for key, item in value.items()}
+    return value
+
+
+def from_json(kind: type[T], value: object) -> T:
+    """Skips unknown fields, and raises ValueError if the rest does not fit."""
+    result: T = _validator(kind)(value)  # type: ignore[arg-type]
+    return result
+
+
+def from_named_json(types: Mapping[str, type[T]], name: object, value: object) -> T:
+    if not isinstance(name, str) or name not in types:
+        raise ValueError("unknown type")
+    return from_json(types[name], value)
+
+
+@cache
+def _validator(kind: type) -> Callable[[object], Any]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind).validate_python

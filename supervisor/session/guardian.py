@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from supervisor.agents.processes import STOPPED_FILE
-from supervisor.session.remote.addresses import all_addresses
+from supervisor.session.ipc.protocol import all_addresses
 
 GRACE_SECONDS = 3.0
 SLEEP_UNTIL_NEEDED = 'read -r word || { printf %s "$0"; exec "$@"; }'
@@ -31,9 +31,9 @@ def guarded(pid: int, folder: Path, terminal_reset: str = "", tty_settings: list
         started_at = psutil.Process(pid).create_time()
     except psutil.Error:
         started_at = 0.0
-    orders = json.dumps([os.getpid(), pid, started_at, str(folder), tty_settings], default=ord)
+    arguments = json.dumps([os.getpid(), pid, started_at, str(folder), tty_settings], default=ord)
     guardian = subprocess.Popen(
-        ["/bin/sh", "-c", SLEEP_UNTIL_NEEDED, terminal_reset, sys.executable, "-Pm", __name__, orders],
+        ["/bin/sh", "-c", SLEEP_UNTIL_NEEDED, terminal_reset, sys.executable, "-Pm", __name__, arguments],
         stdin=subprocess.PIPE,
         stdout=None if terminal_reset else subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -9,6 +9,8 @@ from supervisor.workspace.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """The agent, its command line and the settings of one session."""
+
     id: str
     agent: Agent
     launch: Launch

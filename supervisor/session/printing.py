@@ -1,10 +1,16 @@
-"""Our own words on standard output and error, whose reader may be slow or gone."""
+"""Our own words as plain text: the stuck report, times, and writing to a stream whose reader may be slow or gone."""
 
 import contextlib
 import os
 import select
 import sys
+import time
+from collections.abc import Iterator
+from string import ascii_uppercase
 from typing import TextIO
+
+from supervisor.core.text import UNPRINTABLE
+from supervisor.core.verdicts import LibraryQuestion, Report
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -22,3 +28,50 @@ def say(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stderr
     with contextlib.suppress(OSError):
         write_all(stream.fileno(), f"{text}\n".encode(stream.encoding, "replace"))
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def moment(at: float) -> str:
+    try:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else "unknown"
+    except (OverflowError, ValueError, OSError):
+        return "unknown"
+
+
+def printable(text: str) -> str:
+    """Replaces whatever would steer a terminal or reorder a line. Line breaks and tabs are kept."""
+    return UNPRINTABLE.sub(lambda found: found[0] if found[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
+
+
+def report_text(report: Report) -> str:
+    sections = _library_sections(report.library) if report.library else _stuck_sections(report)
+    words = [f"In the agent's own words:\n{report.agent_words}"] if report.agent_words else []
+    goal = f"What I'm trying to accomplish: {report.goal}"
+    return printable("\n\n".join([report.title, goal, *sections, *words, "Waiting for direction."]))
+
+
+def _stuck_sections(report: Report) -> Iterator[str]:
+    if report.attempts:
+        yield _listed("Tried so far:", report.attempts)
+    if report.failing:
+        yield f"What keeps failing: {report.failing}"
+    if report.options:
+        options = (f"Option {letter}: {text}" for letter, text in zip(ascii_uppercase, report.options, strict=False))
+        yield _listed("What I think I need to move forward:", tuple(options))
+
+
+def _library_sections(question: LibraryQuestion) -> Iterator[str]:
+    yield f"The gap: {question.gap}"
+    yield f"Manifests checked: {', '.join(question.manifests) or 'none found'}"
+    if question.candidates:
+        yield _listed("Candidates:", tuple(f"{c.name}: {c.description} ({c.install})" for c in question.candidates))
+
+
+def _listed(heading: str, items: tuple[str, ...]) -> str:
+    return "\n".join([heading, *(f"- {item}" for item in items)])

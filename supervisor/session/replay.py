@@ -1,25 +1,37 @@
 """A journal or a transcript, judged by the same core as a live session, to step through."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from supervisor.core import events
+from supervisor.core.engine import Engine
 from supervisor.core.events import Command, Event
+from supervisor.core.limits import Limits
 from supervisor.core.status import Status
-from supervisor.core.verdicts import Hold, Impasse, Nudge, Verdict
+from supervisor.core.text import counted
+from supervisor.core.verdicts import Hold, Impasse, Nudge, Release, TurnVerdict, Verdict
 from supervisor.session.events import SessionEvent
-from supervisor.session.feed import FEED_LENGTH, Feed
+from supervisor.session.journal.format import Journal, Row
+from supervisor.session.outputs import FEED_LENGTH, Feed
 from supervisor.session.view import FeedEntry, Role, Snapshot, State
-from supervisor.transcripts.errors import TranscriptError
+from supervisor.transcripts.audit import judge_events
+from supervisor.transcripts.errors import FormatError, TranscriptError
+from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, open_transcript
 
 FINDINGS = (Nudge, Hold, Impasse)
 # A position ends with one of these, or with a finding.
 MILESTONES = (events.Turn, events.Stop, events.UserMessage, events.MachinePrompt, events.AgentAnswer, Command)
 UNSHOWN = (events.CallRequest, events.Usage, events.Manifests, SessionEvent)
 STILL_READING = "still reading: the end is not in reach yet"
-FIRST_PAINT_SECONDS, SLICE_SECONDS, PAUSE_SECONDS = 0.5, 0.02, 0.005
+FIRST_PAINT_SECONDS = 0.5
+SLICE_SECONDS = 0.02
+PAUSE_SECONDS = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +44,8 @@ class Judged:
 
 @dataclass(frozen=True, slots=True)
 class Position:
+    """One stop of a replay: the events since the last, and the panels as they then stood."""
+
     events: tuple[Event, ...]
     status: Status
     feed_length: int
@@ -40,6 +54,8 @@ class Position:
 
 
 class Replay:
+    """A SessionView of the past, with a position that the user moves."""
+
     role = Role.REPLAY
     terminal = None
 
@@ -127,7 +143,9 @@ class Replay:
 
     def _group(self, history: Iterable[Judged], feed: Feed) -> Iterator[Position]:
         shown: list[Event] = []
-        at, last, feed_length = 0.0, None, 0
+        at = 0.0
+        last = None
+        feed_length = 0
         for last in history:
             event, at = last.event, last.event.at or at
             self._add_entries(feed, last)
@@ -145,3 +163,82 @@ class Replay:
         recent = feed.entries
         if recent and (added := recent[-1].number - len(self.entries)):
             self.entries += recent[-added:]
+
+
+def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay:
+    """Reads for at most `seconds`. `limits` are for a transcript: a journal has its own. Raises a TranscriptError."""
+    if path.is_file() and (journal := Journal(path)).is_journal:
+        replay = _of_journal(journal)
+    else:
+        replay = _of_transcript(path, replace(limits, observe=False))
+    replay.read_for(seconds)
+    return replay
+
+
+def judge_again(rows: Iterable[Row], engine: Engine) -> Iterator[tuple[Row, Sequence[Verdict]]]:
+    """Each row, with what the core says of its event today."""
+    return ((row, [] if isinstance(row.event, SessionEvent) else engine.feed(row.event)) for row in rows)
+
+
+def _of_journal(journal: Journal) -> Replay:
+    header, history = journal.header, _RecordedHistory(journal)
+    mode = "observing" if header.limits.observe else ""
+    about = Snapshot(header.id, header.agent, header.cwd, State.ENDED, header.started_at, mode=mode, can_ask=False)
+    feed = Feed(observing=header.limits.observe)
+    feed.agent_takes_nudges = header.takes_nudges
+    return Replay(about, history, feed, lambda: (journal.damage, history.drift()))
+
+
+class _RecordedHistory:
+    """What happened is shown as it was recorded, even to a release whose rules have changed since."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._differences = 0
+        self._journal = journal
+        self._engine = Engine(journal.header.limits)
+        self._hold: Hold | None = None
+
+    def __iter__(self) -> Iterator[Judged]:
+        for row, verdicts in judge_again(self._journal.rows(), self._engine):
+            self._hold = next((each for each in row.verdicts if isinstance(each, Hold)), self._hold)
+            if not row.recalled:
+                self._differences += _gist(verdicts) != _gist(row.verdicts)
+            if not row.recalled or row.verdicts:
+                yield Judged(row.event, row.verdicts, partial(self._status, row))
+
+    def drift(self) -> str:
+        events = counted(self._differences, "event")
+        return f"the rules now judge {events} differently: counters may be off" if self._differences else ""
+
+    def _status(self, row: Row) -> Status:
+        hold = self._hold if row.counters.held else None
+        return replace(self._engine.status(), hold=hold, turns=row.counters.turns, tokens=row.counters.tokens)
+
+
+def _gist(verdicts: Sequence[Verdict]) -> list[object]:
+    """Without their words, which masking may have changed."""
+    turns = [verdict.kind for verdict in verdicts if isinstance(verdict, TurnVerdict)]
+    return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release))]
+
+
+def _of_transcript(path: Path, limits: Limits) -> Replay:
+    with ExitStack() as opened:
+        transcript = opened.enter_context(open_transcript(path))
+        if transcript.format in (PLAIN_TEXT, HARNESS_STATE):
+            raise FormatError("it is neither a journal nor a transcript with steps")
+        history = _with_status(transcript.events, limits, opened.pop_all())
+
+    def damage() -> list[str]:
+        return [f"{counted(transcript.skipped, 'damaged line')} skipped"] if transcript.skipped else []
+
+    about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
+    return Replay(about, history, Feed(observing=True), damage)
+
+
+def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:
+    engine = Engine(limits)
+    with source:
+        for event, verdicts in judge_events(events, engine):
+            # A transcript has no commands: these are the answers that were made up to go on after each hold.
+            if not isinstance(event, Command):
+                yield Judged(event, verdicts, engine.status)

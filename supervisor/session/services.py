@@ -1,4 +1,7 @@
-"""What a live session offers besides supervising. A service that fails costs itself, and never the session."""
+"""What surrounds every live session: its journal, socket and other services, and its closing line.
+
+A service that fails costs itself, and never the session.
+"""
 
 import asyncio
 import time
@@ -6,19 +9,52 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 
+from supervisor.agents.registry import new_agent
+from supervisor.core.text import counted
+from supervisor.files import AppendOnlyFile
+from supervisor.session.ipc.protocol import all_addresses
+from supervisor.session.ipc.server import PART as CONTROL_SOCKET
+from supervisor.session.ipc.server import control_socket
 from supervisor.session.journal import store
-from supervisor.session.journal.cast import Cast
 from supervisor.session.journal.format import Header, only_limits
 from supervisor.session.journal.masking import Masker
-from supervisor.session.journal.writer import JournalWriter
-from supervisor.session.launch_count import LaunchCount
-from supervisor.session.private_files import AppendOnlyFile
-from supervisor.session.remote.addresses import all_addresses
-from supervisor.session.remote.server import PART as CONTROL_SOCKET
-from supervisor.session.remote.server import control_socket
-from supervisor.session.session import Session
+from supervisor.session.journal.writer import Cast, JournalWriter
+from supervisor.session.plan import Plan
+from supervisor.session.session import AgentProcess, Session
+from supervisor.session.task_loop import LaunchCount
 
-JOURNAL, RECORDING, LAUNCH_COUNT = "the journal", "the screen recording", "the task's launch count"
+
+def new_session(plan: Plan, process: AgentProcess) -> Session:
+    can_fall_back = process.terminal is not None
+    return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
+
+
+async def run_to_the_end(session: Session) -> int:
+    async with services(session):
+        for line in session.plan.loosened:
+            session.note(line, warning=True)
+        return await session.supervise()
+
+
+def closing_line(session: Session, exit_status: int) -> str:
+    snapshot = session.snapshot()
+    status = snapshot.status
+    minutes = round(((snapshot.ended_at or snapshot.started_at) - snapshot.started_at) / 60)
+    facts = [counted(status.turns, "turn")]
+    if status.tokens:
+        facts.append(counted(status.tokens, "token"))
+    if minutes:
+        facts.append(f"{minutes} min")
+    if holds := session.holds:
+        facts.append(f"held {'once' if holds == 1 else f'{holds} times'} (supervise report {snapshot.id})")
+    if session.problems.logged:
+        facts.append(f"faults logged in {session.problems.log}")
+    return f"supervise: {snapshot.agent} exited with status {exit_status} · {' · '.join(facts)}"
+
+
+JOURNAL = "the journal"
+RECORDING = "the screen recording"
+LAUNCH_COUNT = "the task's launch count"
 
 
 @asynccontextmanager

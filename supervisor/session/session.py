@@ -15,17 +15,13 @@ from supervisor.core.engine import Engine
 from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, Turn
 from supervisor.core.impasse import ImpasseScore
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, Nudge, Question, Release, Verdict
-from supervisor.session.alerts import Alerts
-from supervisor.session.ending import end_process
+from supervisor.session.alerts import Alerts, HungCalls
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
-from supervisor.session.feed import Feed
 from supervisor.session.holding import Holding
-from supervisor.session.hung_calls import HungCalls
-from supervisor.session.jobs import Jobs
+from supervisor.session.outputs import Feed, Problems, Stream
 from supervisor.session.plan import Plan
-from supervisor.session.problems import Problems
+from supervisor.session.processes import end_process
 from supervisor.session.project import Project
-from supervisor.session.stream import Stream
 from supervisor.session.view import Role, Snapshot, State
 from supervisor.workspace.places import state_folder
 
@@ -46,6 +42,8 @@ STATES = {
 
 @dataclass(frozen=True, slots=True)
 class AgentProcess:
+    """The running agent, as a session needs to know it."""
+
     pid: int
     exited: Callable[[], Awaitable[int]]
     terminal: Terminal | None
@@ -60,8 +58,12 @@ class Session:
     def __init__(self, plan: Plan, process: AgentProcess, fallback: Callable[[], Agent] | None = None) -> None:
         """`fallback` makes the adapter that takes over while the agent's hooks are silent."""
         settings, cwd = plan.settings, plan.launch.cwd
-        self.plan, self.folder, self._exited = plan, plan.folder, process.exited
-        self.pid, self.terminal, self.headless = process.pid, process.terminal, process.headless
+        self.plan = plan
+        self.folder = plan.folder
+        self._exited = process.exited
+        self.pid = process.pid
+        self.terminal = process.terminal
+        self.headless = process.headless
         self.holds = 0
         self.problems = Problems(state_folder() / "logs" / f"{plan.id}.log")
         self.recall: Callable[[str], bool] = lambda conversation: False
@@ -197,8 +199,8 @@ class Session:
         self.warn("hooks", reason)
         self.note(f"Unsupervised: {reason}" if reason else "Hooks arrive now: supervised", warning=bool(reason))
         if reason and self._fallback and READING_THE_SCREEN not in self._jobs:
-            self._holding.hand_over(stand_in := self._fallback())
-            self._jobs.start(READING_THE_SCREEN, stand_in.follow)
+            self._holding.hand_over(fallback := self._fallback())
+            self._jobs.start(READING_THE_SCREEN, fallback.follow)
         elif not reason and READING_THE_SCREEN in self._jobs:
             self._jobs.drop(READING_THE_SCREEN)
             self._holding.hand_over(self.plan.agent)
@@ -265,3 +267,31 @@ class Session:
     async def _open_project(self) -> None:
         await asyncio.sleep(PROJECT_DELAY_SECONDS)
         await self._project.open()
+
+
+class Jobs:
+    """The named work that runs beside the agent. A job that fails is reported, and the others go on."""
+
+    def __init__(self, failed: Callable[[str, BaseException], None]) -> None:
+        self._failed = failed
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tasks
+
+    def start(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        async def guarded() -> None:
+            try:
+                await work()
+            except Exception as error:
+                self._failed(name, error)
+
+        self._tasks[name] = asyncio.create_task(guarded())
+
+    def drop(self, name: str) -> None:
+        self._tasks.pop(name).cancel()
+
+    async def stop_all(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.wait(self._tasks.values())

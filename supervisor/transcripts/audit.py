@@ -81,12 +81,8 @@ class Audit:
             self.faulty_rules.add(verdict.rule)
 
 
-def judge_events(events: Iterable[Event], limits: Limits) -> Iterator[tuple[Event, list[Verdict]]]:
+def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
     """Each event with its verdicts, including those that a live session adds: requests, and the end of each hold."""
-    return _judged(events, Engine(limits))
-
-
-def _judged(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
     for event in _with_requests(events):
         verdicts = judge.feed(event)
         yield event, verdicts
@@ -116,7 +112,7 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
     audit.format = transcript.format
     judge, requested = Engine(limits), 0
     try:
-        for event, verdicts in _judged(transcript.events, judge):
+        for event, verdicts in judge_events(transcript.events, judge):
             is_request = isinstance(event, CallRequest) and event.actor == MAIN
             requested = 0 if isinstance(event, Turn) else requested + is_request
             for verdict in verdicts:

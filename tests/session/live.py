@@ -9,11 +9,11 @@ from dataclasses import replace
 from supervisor.agents.base import Agent, Launch
 from supervisor.core.engine import Engine
 from supervisor.core.events import Event
-from supervisor.session.codec import TYPE_NAMES
+from supervisor.session.events import TYPE_NAMES
 from supervisor.session.journal import store
-from supervisor.session.journal.reader import Journal
+from supervisor.session.journal.format import Journal
 from supervisor.session.plan import Plan
-from supervisor.session.replay_sources import judge_again
+from supervisor.session.replay import judge_again
 from supervisor.session.services import services
 from supervisor.session.session import AgentProcess, Session
 from supervisor.workspace.settings import Settings

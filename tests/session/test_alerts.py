@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
-from supervisor.session.alert_command import AlertCommand
+from supervisor.session.alerts import AlertCommand
 from supervisor.workspace.settings import Settings
 from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until

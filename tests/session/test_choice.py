@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from supervisor.cli.control import hold, release
 from supervisor.core.events import HoldRequest
-from supervisor.session import catalogue, choice
+from supervisor.session import catalogue
 from tests.session.live import live_session, play
 
 
@@ -16,7 +16,7 @@ def api(tmp_path, monkeypatch):
     """The current folder, in which no session surrounds the test."""
     (folder := tmp_path / "api").mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(choice, "own_address", lambda: None)
+    monkeypatch.setattr(catalogue, "own_address", lambda: None)
     return folder
 
 
@@ -25,7 +25,7 @@ async def run(command, *args):
 
 
 async def reported():
-    return (await asyncio.to_thread(choice.choose_journal, None)).parent.name
+    return (await asyncio.to_thread(catalogue.choose_journal, None)).parent.name
 
 
 async def test_only_an_answer_to_a_hold_reaches_past_the_nearest_session(api):

@@ -8,9 +8,9 @@ import pytest
 from supervisor.core import events, verdicts
 from supervisor.core.events import AgentAnswer, AskAgent, Direction, KeepGoing, Usage, UserMessage
 from supervisor.core.limits import LoopLimits
-from supervisor.session.codec import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, to_json
+from supervisor.session.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, to_json
 from supervisor.session.journal import store
-from supervisor.session.journal.reader import Journal
+from supervisor.session.journal.format import Journal
 from supervisor.terminal.terminal import Terminal
 from supervisor.transcripts.errors import FormatError
 from supervisor.workspace.config.models import AlertSettings, JournalSettings

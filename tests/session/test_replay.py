@@ -4,8 +4,7 @@ import pytest
 
 from supervisor.core.events import KeepGoing, UserMessage
 from supervisor.core.limits import Limits
-from supervisor.session.replay import STILL_READING
-from supervisor.session.replay_sources import open_replay
+from supervisor.session.replay import STILL_READING, open_replay
 from supervisor.session.view import State
 from supervisor.transcripts.errors import FormatError
 from tests.session.live import journal_of, live_session, play

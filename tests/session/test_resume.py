@@ -15,8 +15,8 @@ from supervisor.core.events import (
 )
 from supervisor.core.limits import InternLimits, LoopLimits
 from supervisor.core.verdicts import DenyCall
-from supervisor.session.journal import history
-from supervisor.session.replay_sources import open_replay
+from supervisor.session.journal import resume
+from supervisor.session.replay import open_replay
 from supervisor.session.view import State
 from tests.session.live import journal_of, live_session, play, recorded_and_replayed
 from tests.support.scenario import GOAL, read, request, shell, useless_edits
@@ -52,7 +52,7 @@ async def test_a_chain_of_resumes_counts_on_and_each_journal_stands_alone(tmp_pa
 
 
 async def test_a_long_conversation_keeps_its_goal_totals_and_mode_from_a_bounded_history(tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "RECENT_TURNS", 10)
+    monkeypatch.setattr(resume, "RECENT_TURNS", 10)
     work = [item for number in range(40) for item in (Usage(str(number), 10), read(f"{number}.py"))]
     await first_session(tmp_path, InternSwitch(False), *work, *useless_edits(3))
     async with resumed(tmp_path):

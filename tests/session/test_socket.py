@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import pytest
 
-from supervisor.cli.own_session import own_session_impasse
+from supervisor.cli.mcp_server import own_session_impasse
 from supervisor.core.events import HoldRequest, KeepGoing
 from supervisor.session import catalogue
-from supervisor.session.remote import addresses, audience, client, server
-from supervisor.session.remote.peers import may_be_the_agents
-from supervisor.session.remote.protocol import FRAME_HEAD, LONGEST_REQUEST, request_line
-from supervisor.session.remote.watcher import Watcher
+from supervisor.session.ipc import client, protocol, server
+from supervisor.session.ipc.peers import may_be_the_agents
+from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, request_line
+from supervisor.session.ipc.remote_session import RemoteSession
 from supervisor.session.view import State
 from supervisor.terminal.terminal import Terminal
 from tests.session.live import live_session, play
@@ -32,7 +32,7 @@ async def session(tmp_path):
 
 @pytest.fixture
 def address(session):
-    [address] = addresses.home_addresses()
+    [address] = protocol.home_addresses()
     return address
 
 
@@ -88,7 +88,7 @@ async def test_a_stale_socket_is_passed_over_and_removed(session, address):
 
 
 async def test_a_stale_socket_is_not_taken_for_the_session_of_a_later_process(address, monkeypatch):
-    monkeypatch.setattr(client, "all_addresses", addresses.home_addresses)
+    monkeypatch.setattr(client, "all_addresses", protocol.home_addresses)
     assert client.own_address() == address
     os.utime(address.path, (1, 1))
     assert client.own_address() is None
@@ -121,21 +121,21 @@ async def test_a_sandbox_that_hides_the_session_does_not_cost_it_its_socket(addr
 
 async def test_a_folder_that_others_can_enter_is_not_used(tmp_path, monkeypatch):
     (folder := tmp_path / "open").mkdir(mode=0o755)
-    monkeypatch.setattr(addresses, "_folders", lambda: iter([folder]))
+    monkeypatch.setattr(protocol, "_folders", lambda: iter([folder]))
     async with live_session(tmp_path) as session:
         assert session.snapshot().warnings == ("degraded: the control socket",)
         assert list(folder.iterdir()) == []
 
 
 def test_outside_a_session_there_is_no_score(monkeypatch):
-    monkeypatch.setattr(client, "all_addresses", addresses.home_addresses)
+    monkeypatch.setattr(client, "all_addresses", protocol.home_addresses)
     assert own_session_impasse() is None
 
 
 async def test_a_watcher_sees_what_the_owner_sees(session, address):
     session.terminal.feed(b"before \x1b[3")
     play(session, read("first.py"))
-    watcher = await Watcher.join(address)
+    watcher = await RemoteSession.join(address)
     following = asyncio.create_task(watcher.follow())
     session.terminal.feed(b"1mafter")
     play(session, *useless_edits(4))
@@ -148,8 +148,8 @@ async def test_a_watcher_sees_what_the_owner_sees(session, address):
 
 
 async def test_a_watcher_that_stops_reading_is_skipped_and_later_catches_up(session, address, monkeypatch):
-    monkeypatch.setattr(audience, "TICK_SECONDS", 0)
-    watcher = await Watcher.join(address)
+    monkeypatch.setattr(server, "TICK_SECONDS", 0)
+    watcher = await RemoteSession.join(address)
     taken, take = [], watcher.terminal.feed
     watcher.terminal.feed = lambda data: taken.append(len(data)) or take(data)
     for number in range(100):

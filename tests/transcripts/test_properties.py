@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from supervisor.core.engine import Engine
 from supervisor.core.events import Outcome
 from supervisor.core.limits import Limits
 from supervisor.core.verdicts import Fault
@@ -63,7 +64,7 @@ def assert_sound(content):
         events = read(content)[1]
         assert events == read(content)[1]
         assert "\\ud800" not in repr(events).replace("\\\\", "")
-        verdicts = [verdict for _, verdicts in judge_events(events, Limits()) for verdict in verdicts]
+        verdicts = [verdict for _, verdicts in judge_events(events, Engine(Limits())) for verdict in verdicts]
         assert [verdict.traceback for verdict in verdicts if isinstance(verdict, Fault)] == []
 
 

@@ -1,17 +1,23 @@
-"""The journal's lines. Every later release must open what this one writes."""
+"""The journal's lines, and reading them however they were cut or damaged. Every later release must open them."""
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+import mmap
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, fields
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from supervisor import __version__
 from supervisor.core.events import Event
 from supervisor.core.limits import Limits
 from supervisor.core.status import Status
+from supervisor.core.text import counted
 from supervisor.core.verdicts import Verdict
-from supervisor.session.codec import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, from_json, from_named_json, to_json
+from supervisor.session.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, from_json, from_named_json, to_json
+from supervisor.transcripts.errors import FormatError, OpenError
+from supervisor.transcripts.lines import LONGEST_LINE, Lines
 
 HEADER_TYPE = "supervise_journal"
 VERSION = 1
@@ -20,6 +26,8 @@ VERSION = 1
 
 @dataclass(frozen=True, slots=True)
 class Header:
+    """A journal's first line."""
+
     id: str = ""
     agent: str = ""
     cwd: str = ""
@@ -46,6 +54,8 @@ class Counters:
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One event of a journal, with the verdicts that it got."""
+
     event: Event
     verdicts: tuple[Verdict, ...] = ()
     counters: Counters = Counters()
@@ -113,3 +123,61 @@ def _verdicts(values: object) -> Iterator[Verdict]:
 
 def _line(value: dict[str, Any]) -> str:
     return json.dumps(value, separators=(",", ":")) + "\n"
+
+
+HEAD_LINES = 5
+TAIL_LINES = 20
+
+
+class Journal:
+    """Making one, and reading it, may raise a TranscriptError."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.skipped_lines = 0
+        """Those that `rows` passed over. They may also be of a later release's types."""
+        with contextlib.closing(self.lines()) as lines:
+            head = [parse_object(line) for line in islice(lines, HEAD_LINES)]
+        if not head:
+            raise FormatError("it is empty")
+        headers = [line for line in head if line.get("type") == HEADER_TYPE]
+        self.is_journal = bool(headers) or any({"event", "verdicts", "counters"} <= line.keys() for line in head)
+        self.header = parse_header(headers[0]) if headers else Header(id=path.parent.name)
+        if self.header.version > VERSION:
+            raise FormatError(f"it is a journal of version {self.header.version}, which needs a later supervise")
+
+    @property
+    def damage(self) -> str:
+        """A warning, if `rows` passed over any lines."""
+        return f"{counted(self.skipped_lines, 'damaged or unknown line')} skipped" if self.skipped_lines else ""
+
+    def rows(self) -> Iterator[Row]:
+        self.skipped_lines = 0
+        for line in map(parse_object, self.lines()):
+            if row := parse_row(line):
+                yield row
+            elif line.get("type") != HEADER_TYPE:
+                self.skipped_lines += 1
+
+    def last_row(self) -> Row | None:
+        """Reads only the end of the file."""
+        with (
+            contextlib.suppress(OSError, ValueError),
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
+        ):
+            end = len(content)
+            for _ in range(TAIL_LINES):
+                start = max(content.rfind(b"\n", 0, end), end - LONGEST_LINE, 0)
+                if row := parse_row(parse_object(content[start:end].decode(errors="replace"))):
+                    return row
+                end = start
+        return None
+
+    def lines(self) -> Generator[str, None, None]:
+        try:
+            stream = self.path.open("rb")
+        except OSError as error:
+            raise OpenError(error.strerror or str(error)) from error
+        with stream:
+            yield from (line for line in Lines(stream) if not line.isspace())

@@ -6,10 +6,7 @@ Equal secrets get equal masks and different ones differ, so the rules judge mask
 import hashlib
 import os
 import re
-from collections.abc import Mapping
-
-from supervisor.session.journal.named_secrets import mask_named_values
-from supervisor.session.journal.secret_shapes import mask_shapes
+from collections.abc import Callable, Mapping
 
 MASK = "MASKED_"
 LONGEST_TEXT = 40_000
@@ -28,6 +25,8 @@ CUT_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
 
 
 class Masker:
+    """Replaces each secret with a mask that is the same throughout one session."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         """The values of the environment's secret variables are masked wherever they stand."""
         # The salt is never stored, so a mask cannot be checked against a guess.
@@ -62,3 +61,133 @@ class Masker:
     def _digest(self, text: str) -> str:
         digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=4, salt=self._salt)
         return digest.hexdigest().translate(HEX_AS_LETTERS)
+
+
+Mask = Callable[[str], str]
+
+# "sk-ant-api03-…", "ghp_…", "AKIA…", a JSON web token. One may follow an escape such as "\n" or ESC[1m.
+KNOWN_TOKEN = re.compile(
+    r"(?=[sgrxAnphSyewGL])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[0-9\[]m))(?P<secret>"
+    r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|gsk_|xox[a-z]-|xapp-|xai-|AIza|GOCSPX-|pypi-Ag"
+    r"|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)[\w-]{16,}"
+    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,})"
+)
+# "Bearer abc.def0123456789"
+BEARER = re.compile(r"[Bb]earer (?P<secret>[\w.~+/=-]{16,})")
+# "https://0123456789abcdef0123@github.com"
+URL_TOKEN = re.compile(r"https?://(?P<secret>[\w-]{20,200})(?=@)")
+# "sk-learn-experiments-2024", "user_profile_v2": a name that somebody chose
+WORDS = re.compile(r"(?:(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})[-_]){1,20}(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})")
+
+# "https://hooks.slack.com/services/T0/B0/x"
+WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
+# "postgres://app:hunter2@db", also where a summary has cut it short, and not the port of "http://host:80?to=a@b"
+URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?!\d{1,5}[?…\"',])(?P<secret>[^\s/]{1,200})(?=@|…)")
+# "…/report.pdf?sig=Zq7Zq7Zq7Zq7Zq7Zq7"
+URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-]{20,})")
+# "curl -u app:hunter2", "mysql -u root -phunter2", "sshpass -p hunter2", "docker login -p hunter2"
+COMMAND_PASSWORD = re.compile(
+    r"(?:curl [^\n|;&]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:|mysql(?:dump|admin)?(?: [^\n|;&]{0,200}?)? -p['\"]?"
+    r"|(?:sshpass|docker login(?: [^\n|;&]{0,200}?)?) -p ?['\"]?)(?P<secret>[^\s'\"`\\$][^\s'\"`\\]*)"
+)
+# "CREATE USER app WITH PASSWORD 'hunter2'", "<password>hunter2</password>", a line of .netrc
+STATED_PASSWORD = re.compile(
+    r"(?:PASSWORD '|IDENTIFIED BY '|<password>|login \S{1,100} password |aws_secret_access_key )"
+    r"(?P<secret>[^\s'\"`\\<$%{=:][^\s'\"`\\<]{3,})"
+)
+# "Authorization: Basic YTpi", Docker's '"auth": "YTpi…"'
+AUTHORIZATION = re.compile(
+    r"(?:[Aa]uthorization[\\'\"]{0,2}[:=] ?[\\'\"]{0,2}(?i:basic|bearer|token) (?!undefined\b|null\b|None\b)"
+    r"|auth\\?\": ?\\?\"(?=[A-Za-z0-9+/=]{16}))(?P<secret>[\w.~+/=-]{4,})"
+)
+# "Cookie: theme=dark; session=Zq7Zq7"
+COOKIES = re.compile(r"[Cc]ookie: (?P<secret>[\w.-]{1,100}=[^\n'\"`\\]{16,})")
+
+# "-----BEGIN RSA PRIVATE KEY-----" and what follows it, up to the closing line
+PRIVATE_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?!-----).){1,10000}", re.DOTALL)
+# "MIIEowIBAAKCAQEA7bq9"
+KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
+
+UNLESS_WORDS = (KNOWN_TOKEN, BEARER, URL_TOKEN, URL_SIGNATURE)
+ALWAYS = (WEBHOOK, URL_PASSWORD, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
+
+
+def mask_shapes(text: str, mask: Mask) -> str:
+    def masked(match: re.Match[str]) -> str:
+        """The secret is the end of the match."""
+        if match.re in UNLESS_WORDS and WORDS.fullmatch(match["secret"]):
+            return match[0]
+        return match[0].removesuffix(match["secret"]) + mask(match["secret"])
+
+    text = PRIVATE_KEY.sub(lambda key: KEY_LINE.sub(lambda line: mask(line[0]), key[0]), text)
+    for shape in (*UNLESS_WORDS, *ALWAYS):
+        text = shape.sub(masked, text)
+    return text
+
+
+# "DB_PASSWORD=hunter2", '"apiKey": "abc123"', 'password: str = "abc123"', "'secret' => 'abc123'", "--token abc123"
+NAMED_VALUE = re.compile(
+    r"(?i)(?=[psta_;-])(?:(?P<name>pass(?:word|phrase)|(?<!/)passwd|_pass|[_;]pwd|secret|token"
+    r"|(?:api|access|private|account)[_-]?key|_key)(?:_?key)?(?:_base)?(?:[\\'\"]{1,2}\]?)?"
+    r"(?P<link>: ?str(?:ing)? ?= ?| {0,3}(?:=>|:=|[:=]) {0,3})|--(?:password|token|api-key) )"
+    r"(?:\\?\"(?P<double>[^\s\"\\),;][^\"\\\n]{3,})|'(?P<single>[^\s'\"\\),;][^'\"\\\n]{3,})"
+    r"|(?P<bare>[^\s'\"`\\,;&=:>-][^\s'\"`\\,;&]{3,}))"
+)
+# Stands for a value, however it is quoted: "${TOKEN}", "$TOKEN", "<your key>", "[PAD]", "****", "/run/secrets/db"
+PLACEHOLDER = re.compile(r"\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z_\d]*\b|[<{\[]|%[s(]|\*+$|[~.]{0,2}/[a-z.][a-z\d_.-]*/")
+# "This field is required."
+MESSAGE = re.compile(r" (?:is|are|must|should|not|cannot) ")
+# "get_token(user)", "Optional[str]", "self.token", "AssertionError", "None"
+EXPRESSION = re.compile(
+    r"[\w.:]{1,100}[(\[]|[A-Za-z_]{1,30}(?:\??\.[A-Za-z_]{1,40}\d?){1,8}!?$|\w{0,100}(?:Error|Exception)$"
+    r"|(?i:none|null|undefined|true|false)$"
+)
+# "swordfish", "user_input", and not "hunter2"
+IDENTIFIER = re.compile(r"[A-Za-z_]{1,30}")
+# "password", "new_password", "apiKey", and not "supersecret"
+SECRETS_NAME = re.compile(r"(?:(?:^|_)(?i:password|secret|token|key)|[a-z](?:Password|Secret|Token|Key))$")
+# "4096", "100/100"
+COUNT = re.compile(r"[\d./%]{1,7}")
+DIGIT = re.compile(r"\d")
+# Types, and what programs say after a colon.
+USUAL_WORDS = (
+    " string secretstr bytes text boolean number unknown await async self this optional required requires missing"
+    " invalid expired empty failed passed skipped error permission cannot please provide expected value must "
+)
+CLOSING = ")]}:.…"
+LONG_ENOUGH_FOR_A_KEY = 16
+
+
+def mask_named_values(text: str, mask: Mask) -> str:
+    def masked(match: re.Match[str]) -> str:
+        whole = match["double"] or match["single"] or match["bare"]
+        value = whole.rstrip(CLOSING) if match["bare"] else whole
+        if not value or not _is_secret(match, value):
+            return match[0]
+        return match[0].removesuffix(whole) + mask(value) + whole.removeprefix(value)
+
+    return NAMED_VALUE.sub(masked, text)
+
+
+def _is_secret(match: re.Match[str], value: str) -> bool:
+    name = match["name"] or ""
+    if PLACEHOLDER.match(value) or MESSAGE.search(value) or (match["bare"] and EXPRESSION.match(value)):
+        return False
+    if name.lower() == "_key":
+        return len(value) >= LONG_ENOUGH_FOR_A_KEY and bool(DIGIT.search(value)) and not WORDS.fullmatch(value)
+    if name.lower() in ("token", "_pass") and COUNT.fullmatch(value):
+        return False
+    is_variable = name.isupper() and match["link"] == "="
+    if is_variable or not IDENTIFIER.fullmatch(value):
+        return True
+    if match["bare"] and _is_code_or_prose(match, value):
+        return False
+    # A parser's tokens are words too.
+    return name.lower() != "token" or len(value) >= LONG_ENOUGH_FOR_A_KEY
+
+
+def _is_code_or_prose(match: re.Match[str], word: str) -> bool:
+    is_an_argument = match.string.startswith((",", ")"), match.start("bare") + len(word))
+    link = match["link"] or ""
+    is_another_variable = (":" not in link and bool(SECRETS_NAME.search(word))) or (link == " = " and "_" in word)
+    return is_an_argument or is_another_variable or f" {word.lower()} " in USUAL_WORDS

@@ -1,13 +1,104 @@
-"""An episode as Markdown. Nothing that an agent or a tool wrote becomes a link, HTML or an escape sequence."""
+"""Finds each hold and impasse in a session's rows, and tells it as Markdown.
+
+Nothing that an agent or a tool wrote becomes a link, HTML or an escape sequence.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-from supervisor.core.verdicts import Hold, LibraryQuestion
-from supervisor.session.journal.episodes import Episode
-from supervisor.session.journal.format import Header
-from supervisor.session.report_text import printable
-from supervisor.session.wording import counted, duration, moment
+from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
+from supervisor.core.text import counted
+from supervisor.core.verdicts import Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
+from supervisor.session.events import End
+from supervisor.session.journal.format import Counters, Header, Journal, Row
+from supervisor.session.printing import duration, moment, printable
+from supervisor.transcripts.errors import FormatError
+
+
+@dataclass(slots=True)
+class Episode:
+    """One hold or impasse, with what it cost and how it ended."""
+
+    number: int
+    finding: Hold | Impasse
+    began_at: float
+    at_last_progress: Counters
+    counters: Counters
+    ending: str = ""
+    """Empty while it lasts."""
+    words: str = ""
+    """What the user said to end it."""
+    ended_at: float = 0.0
+
+    @property
+    def holds_the_agent(self) -> bool:
+        return isinstance(self.finding, Hold) and self.counters.held
+
+
+class Episodes:
+    """Follows a session's rows, and finds where each episode begins and ends."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._open: Episode | None = None
+        self._at_last_progress = Counters()
+
+    def follow(self, row: Row) -> list[Episode]:
+        """The episodes that this row begins, adds to or ends."""
+        changed = [*self._end(row), *self._begin(row)]
+        if _made_progress(row) or _release(row) or isinstance(row.event, NewConversation):
+            self._at_last_progress = row.counters
+        return changed
+
+    def _end(self, row: Row) -> Iterator[Episode]:
+        if (episode := self._open) and (ending := _ending(episode, row)):
+            release = _release(row)
+            episode.ending = ending
+            episode.words = release.words if release else ""
+            episode.ended_at = row.event.at
+            self._open = None
+            yield episode
+
+    def _begin(self, row: Row) -> Iterator[Episode]:
+        impasse = next((verdict for verdict in row.verdicts if isinstance(verdict, Impasse)), None)
+        if not (finding := _hold(row) or impasse):
+            return
+        if self._open and isinstance(row.event, AgentAnswer):
+            self._open.finding = finding
+        elif not (self._open and self._open.holds_the_agent):
+            self._count += 1
+            self._open = Episode(self._count, finding, row.event.at, self._at_last_progress, row.counters)
+        yield self._open
+
+
+def _ending(episode: Episode, row: Row) -> str:
+    if isinstance(row.event, End):
+        exited = f"exited with status {row.event.exit_status}"
+        held = f"No direction was given. The agent {exited} while it was held"
+        return held if episode.holds_the_agent else f"The agent ran on, and {exited}"
+    if episode.holds_the_agent:
+        return f"Released: {release.summary}" if (release := _release(row)) else ""
+    if _hold(row):
+        return "The agent ran on, and was held" if row.counters.held else "The agent ran on, and got stuck again"
+    if any(isinstance(verdict, Impasse) for verdict in row.verdicts):
+        return "The agent ran on, into an impasse"
+    if isinstance(row.event, UserMessage | NewConversation):
+        return "The user stepped in"
+    return "The agent ran on, and made progress" if _made_progress(row) else ""
+
+
+def _hold(row: Row) -> Hold | None:
+    return next((verdict for verdict in row.verdicts if isinstance(verdict, Hold)), None)
+
+
+def _release(row: Row) -> Release | None:
+    return next((verdict for verdict in row.verdicts if isinstance(verdict, Release)), None)
+
+
+def _made_progress(row: Row) -> bool:
+    return any(isinstance(verdict, TurnVerdict) and verdict.kind is TurnKind.PROGRESS for verdict in row.verdicts)
+
 
 # What opens a tag, a link or a block, with any backslashes that would undo our own: "<img", "](", a leading "#"
 MARKUP = re.compile(r"\\(?=[\\<\]])|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>]|`(?=``)|~(?=~~))")
@@ -30,7 +121,7 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
         "Options": page.items(report.options),
         "In the agent's own words": page.verbatim(report.agent_words),
         "Spent": _spent(episode),
-        "How it ended": "\n\n".join(filter(None, [page.line(_ending(episode)), page.verbatim(episode.words)])),
+        "How it ended": "\n\n".join(filter(None, [page.line(_how_it_ended(episode)), page.verbatim(episode.words)])),
     }
     parts = [f"# Postmortem {episode.number}: {page.line(summary)}", page.items(_facts(episode, header))]
     return "\n\n".join([*parts, *(f"## {title}\n\n{body}" for title, body in sections.items() if body)]) + "\n"
@@ -65,7 +156,7 @@ def _cost(turns: int, tokens: int, knows_tokens: bool) -> str:
     return f"{counted(turns, 'turn')}, {counted(tokens, 'token') if knows_tokens else 'tokens not reported'}"
 
 
-def _ending(episode: Episode) -> str:
+def _how_it_ended(episode: Episode) -> str:
     if not episode.ending:
         return "Still held, waiting for direction." if episode.holds_the_agent else "Not over: the agent runs on."
     lasted = episode.ended_at - episode.began_at
@@ -73,6 +164,8 @@ def _ending(episode: Episode) -> str:
 
 
 class _Page:
+    """Turns untrusted text into Markdown that stays text."""
+
     def __init__(self, mask: Callable[[str], str]) -> None:
         self._mask = mask
 
@@ -85,3 +178,34 @@ class _Page:
     def verbatim(self, text: str) -> str:
         fence = "`" * (1 + max([2, *map(len, BACKTICKS.findall(text))]))
         return f"{fence}text\n{printable(self._mask(text)).strip()}\n{fence}" if text.strip() else ""
+
+
+WHY_CUT_OFF = "the supervisor was killed, or could write no more"
+
+
+def postmortems(journal: Journal, is_live: bool) -> list[str]:
+    """With none, one line that says so. Raises a TranscriptError."""
+    if not journal.is_journal:
+        raise FormatError("it is not a journal. For a transcript, use `supervise audit` or `supervise replay`")
+    episodes, has_an_end = _episodes(journal)
+    is_cut_off = not (has_an_end or is_live)
+    if not episodes:
+        return [_none_found(printable(journal.header.id), is_cut_off)]
+    if is_cut_off and not episodes[-1].ending:
+        episodes[-1].ending = f"Not known. The journal ends here: {WHY_CUT_OFF}"
+    return [postmortem(episode, journal.header) for episode in episodes]
+
+
+def _episodes(journal: Journal) -> tuple[list[Episode], bool]:
+    finder, has_an_end = Episodes(), False
+    found: dict[int, Episode] = {}
+    for row in journal.rows():
+        found.update((episode.number, episode) for episode in finder.follow(row))
+        has_an_end |= isinstance(row.event, End)
+    return list(found.values()), has_an_end
+
+
+def _none_found(session_id: str, is_cut_off: bool) -> str:
+    if is_cut_off:
+        return f"The journal of session {session_id} has no hold and no impasse, but it ends early: {WHY_CUT_OFF}.\n"
+    return f"Session {session_id} has no postmortem: it has had no hold and no impasse.\n"

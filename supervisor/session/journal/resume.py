@@ -3,21 +3,38 @@
 The events that do so are copied into the new journal, which therefore replays and resumes by itself.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from supervisor.core import events
-from supervisor.core.events import Event
+from supervisor.core.events import CallRequest, Event, InternSwitch, Manifests, Usage
+from supervisor.core.text import counted
+from supervisor.session.events import Conversation, SessionEvent
 from supervisor.session.journal import store
-from supervisor.session.journal.format import Counters, Row
-from supervisor.session.journal.history import History, history_of
-from supervisor.session.journal.reader import Journal
+from supervisor.session.journal.format import Counters, Journal, Row, parse_object, parse_row
 from supervisor.session.journal.writer import JournalWriter
 from supervisor.session.session import Session
-from supervisor.session.wording import counted
 from supervisor.workspace.manifests import ManifestReader
 
 NEW_PROMPT = events.Direction("The conversation was resumed with a new prompt.")
+RECENT_TURNS = 300
+RECENT_LINES = 20 * RECENT_TURNS
+EARLIER_MESSAGES = 20
+
+# {"type":"turn","event":…
+ROW_TYPE = re.compile(r'\{"type": ?"(\w{1,40})"')
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """The end of one conversation, out of a journal of any length."""
+
+    rows: list[Row]
+    turns: int
+    """Of the whole conversation, as are the tokens."""
+    tokens: int
 
 
 def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
@@ -39,9 +56,12 @@ def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
 
 
 class _Recall:
+    """The events that bring an engine to where an earlier session left a conversation."""
+
     def __init__(self, session: Session, history: History, counted_here: History) -> None:
         """`counted_here` is in the totals already, if this session has been in the conversation before."""
-        self._session, self._tokens = session, history.tokens - counted_here.tokens
+        self._session = session
+        self._tokens = history.tokens - counted_here.tokens
         self._rows = _without_unanswered_request(history.rows) if session.headless else history.rows
         kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
         self.earlier_turns = max(history.turns - kept_turns, 0) - counted_here.turns
@@ -95,3 +115,72 @@ def _without_unanswered_request(rows: list[Row]) -> list[Row]:
     while start and rows[start - 1].counters.held:
         start -= 1
     return rows[:start] if start < len(rows) and isinstance(rows[start].event, events.CallRequest) else rows
+
+
+def history_of(journal: Journal, conversation: str) -> History | None:
+    """A conversation that was left and resumed has several segments. The last has the rows, and each adds totals."""
+    found = None
+    turns = 0
+    tokens = 0
+    for segment in _segments(journal.lines()):
+        if segment.conversation == conversation:
+            found, counters = segment, segment.counters()
+            turns += counters.turns - segment.before.turns
+            tokens += counters.tokens - segment.before.tokens
+    return History(found.rows(journal.header.limits.intern.enabled), turns, tokens) if found else None
+
+
+class _Segment:
+    """The lines of one conversation."""
+
+    def __init__(self, before: Counters) -> None:
+        self.conversation: str | None = None
+        self.before = before
+        self._recent: deque[tuple[str, str]] = deque()
+        self._turns = 0
+        self._earlier_messages: deque[str] = deque(maxlen=EARLIER_MESSAGES)
+        self._last_dropped = ""
+
+    def add(self, kind: str, line: str) -> None:
+        self._recent.append((kind, line))
+        self._turns += kind == "turn"
+        while self._turns > RECENT_TURNS or len(self._recent) > RECENT_LINES:
+            kind, self._last_dropped = self._recent.popleft()
+            self._turns -= kind == "turn"
+            if kind == "user_message":
+                self._earlier_messages.append(self._last_dropped)
+
+    def counters(self) -> Counters:
+        return next((row.counters for row in _rows(line for _, line in reversed(self._recent))), self.before)
+
+    def rows(self, began_in_intern_mode: bool) -> list[Row]:
+        rows = [Row(row.event) for row in _rows(self._earlier_messages)]
+        if began_in_intern_mode and any(not row.counters.intern_mode for row in _rows([self._last_dropped])):
+            rows.append(Row(InternSwitch(False)))
+        recent = _rows(line for _, line in self._recent)
+        return rows + [row for row in recent if _still_matters(row.event, row.counters)]
+
+
+def _segments(lines: Iterable[str]) -> Iterator[_Segment]:
+    segment = _Segment(Counters())
+    for line in lines:
+        kind = match[1] if (match := ROW_TYPE.match(line)) else str(parse_object(line).get("type"))
+        if kind == "new_conversation":
+            yield segment
+            segment = _Segment(segment.counters())
+            continue
+        for row in _rows([line] if kind == "conversation" else ()):
+            segment.conversation = row.event.id if isinstance(row.event, Conversation) else segment.conversation
+        segment.add(kind, line)
+    yield segment
+
+
+def _still_matters(event: Event, counters: Counters) -> bool:
+    """The new launch reads the manifests afresh, and by those a request that once passed might be asked about."""
+    if isinstance(event, CallRequest):
+        return counters.held
+    return not isinstance(event, SessionEvent | Manifests | Usage)
+
+
+def _rows(lines: Iterable[str]) -> Iterator[Row]:
+    return filter(None, (parse_row(parse_object(line)) for line in lines))

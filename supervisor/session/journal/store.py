@@ -7,7 +7,7 @@ import time
 from collections.abc import Container
 from pathlib import Path
 
-from supervisor.session.private_files import replace_file
+from supervisor.files import replace_file
 from supervisor.workspace.places import state_folder
 
 JOURNAL_FILE = "journal.jsonl"

@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from supervisor.core.events import Command
 from supervisor.core.verdicts import Report
-from supervisor.session.report_text import report_text
+from supervisor.session.printing import report_text
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.answers import BUTTON_COMMANDS, typed_command

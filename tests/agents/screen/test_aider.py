@@ -18,25 +18,25 @@ REPLY = "Tokens: 2.5k sent, 25 received."
 FAILING = ["FAILED test_calc.py::test_add - assert -1 == 5", "Added 1 line of output to the chat."]
 
 
-def start(desk, *steps):
-    desk.script(f'exec {sys.executable} {Path(__file__).with_name("recorded_aider.py")} "$@"', "aider")
-    desk.env["PATH"] = f"{desk.project}:{desk.env['PATH']}"
-    return desk.open(SUPERVISE, "aider", *steps)
+def start(user, *steps):
+    user.script(f'exec {sys.executable} {Path(__file__).with_name("recorded_aider.py")} "$@"', "aider")
+    user.env["PATH"] = f"{user.project}:{user.env['PATH']}"
+    return user.open_program(SUPERVISE, "aider", *steps)
 
 
-def start_at_its_prompt(desk, *steps):
-    screen = start(desk, "start", "enter", *steps)
+def start_at_its_prompt(user, *steps):
+    screen = start(user, "start", "enter", *steps)
     screen.wait_for("Aider v0.86.2")
     screen.wait_for("○ waiting   ")
     return screen
 
 
-def wait_until_received(desk, text):
-    wait_until(lambda: desk.read("received") == text, lambda: f"{text!r}, after {desk.read('received')!r}")
+def wait_until_received(user, text):
+    wait_until(lambda: user.read("received") == text, lambda: f"{text!r}, after {user.read('received')!r}")
 
 
-def test_the_fourth_failure_is_held_and_a_direction_waits_out_a_question(desk):
-    screen = start_at_its_prompt(desk, *FAILURES, "enter", "gives up", "enter", "passes")
+def test_the_fourth_failure_is_held_and_a_direction_waits_out_a_question(user):
+    screen = start_at_its_prompt(user, *FAILURES, "enter", "gives up", "enter", "passes")
     screen.send("\r")
     wait_for_report(screen)
     assert "Make the addition test pass" in flat(screen)
@@ -44,32 +44,32 @@ def test_the_fourth_failure_is_held_and_a_direction_waits_out_a_question(desk):
     direct(screen, "Add, do not subtract")
     screen.wait_gone(STUCK)
     screen.wait_for("aider is asking")
-    assert stays(lambda: desk.read("received"), 0.3)
+    assert stays(lambda: user.read("received"), 0.3)
     screen.send("n\r")
-    wait_until_received(desk, f"<enter>n<enter>{SENT}")
+    wait_until_received(user, f"<enter>n<enter>{SENT}")
     screen.wait_for("5 turns")
 
 
-def test_at_its_prompt_a_direction_is_sent(desk):
-    screen = start_at_its_prompt(desk)
+def test_at_its_prompt_a_direction_is_sent(user):
+    screen = start_at_its_prompt(user)
     choose(screen, "h")
     wait_for_report(screen)
     direct(screen, "Add, do not subtract")
-    wait_until_received(desk, SENT)
+    wait_until_received(user, SENT)
 
 
-def test_in_the_middle_of_its_work_it_is_interrupted_first(desk):
-    screen = start_at_its_prompt(desk, "work", "start", "enter")
+def test_in_the_middle_of_its_work_it_is_interrupted_first(user):
+    screen = start_at_its_prompt(user, "work", "start", "enter")
     screen.send("\r")
     screen.wait_for("Waiting for the model")
     choose(screen, "h")
     wait_for_report(screen)
     direct(screen, "Add, do not subtract")
-    wait_until_received(desk, f"<enter><interrupt>{SENT}")
+    wait_until_received(user, f"<enter><interrupt>{SENT}")
 
 
-def test_a_prompt_that_nobody_typed_is_not_the_users(desk):
-    screen = start(desk, *["start", "failure 1", "gives up"] * 4)
+def test_a_prompt_that_nobody_typed_is_not_the_users(user):
+    screen = start(user, *["start", "failure 1", "gives up"] * 4)
     wait_for_report(screen)
     assert "accomplish: Make the addition" not in flat(screen)
 

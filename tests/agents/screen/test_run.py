@@ -24,71 +24,75 @@ while os.path.exists(os.environ["OUT"] + "/alive"):
 until [ -s $OUT/detached ]; do sleep 0.05; done"""
 
 
-def is_still(desk, seconds=0.7):
-    return stays(lambda: (desk.read("runs"), desk.read("detached")), seconds)
+def is_still(user, seconds=0.7):
+    return stays(lambda: (user.read("runs"), user.read("detached")), seconds)
 
 
-def wait_for_growth(desk, name):
-    before = desk.read(name)
-    wait_until(lambda: desk.read(name) != before, f"{name} to grow")
+def wait_for_growth(user, name):
+    before = user.read(name)
+    wait_until(lambda: user.read(name) != before, f"{name} to grow")
 
 
-def test_a_looping_script_is_held_with_its_detached_child_and_goes_on_when_told(desk):
-    screen = desk.run(desk.script(f"{DETACH}\n{LOOP}"))
+def test_a_looping_script_is_held_with_its_detached_child_and_goes_on_when_told(user):
+    screen = user.supervise(user.script(f"{DETACH}\n{LOOP}"))
     screen.wait_for("sees less")
     wait_for_report(screen)
     assert "Run loop.sh" in flat(screen)
     assert "test_token" in flat(screen)
-    assert is_still(desk)
+    assert is_still(user)
     screen.send(KEEP_GOING)
-    wait_for_growth(desk, "runs")
-    wait_for_growth(desk, "detached")
+    wait_for_growth(user, "runs")
+    wait_for_growth(user, "detached")
     screen.wait_for("alerted you")
     assert "nudged" not in screen.text()
 
 
-def test_a_loop_with_no_pause_is_held(desk):
-    wait_for_report(desk.run("sh", "-c", f"while :; do echo '{FAILED}'; done"))
+def test_a_loop_with_no_pause_is_held(user):
+    wait_for_report(user.supervise("sh", "-c", f"while :; do echo '{FAILED}'; done"))
 
 
-def test_a_loop_that_clears_the_screen_before_each_run_is_held(desk):
-    wait_for_report(desk.run(desk.script(rf"while :; do printf '\e[H\e[2J\e[3J'; sleep 0.4; {FAIL}; sleep 0.4; done")))
+def test_a_loop_that_clears_the_screen_before_each_run_is_held(user):
+    wait_for_report(
+        user.supervise(user.script(rf"while :; do printf '\e[H\e[2J\e[3J'; sleep 0.4; {FAIL}; sleep 0.4; done"))
+    )
 
 
 @pytest.mark.parametrize("asks_for_pastes", [False, True])
-def test_a_direction_is_pasted_and_only_the_users_enter_sends_it(desk, asks_for_pastes):
+def test_a_direction_is_pasted_and_only_the_users_enter_sends_it(user, asks_for_pastes):
     mode = r"printf '\e[?2004h';" if asks_for_pastes else ""
-    screen = desk.run(desk.script(f'{mode} {FAIL}; {FAIL}; {FAIL}; {FAIL}; read -r line; echo "$line" > $OUT/line'))
+    screen = user.supervise(
+        user.script(f'{mode} {FAIL}; {FAIL}; {FAIL}; {FAIL}; read -r line; echo "$line" > $OUT/line')
+    )
     wait_for_report(screen)
     screen.send("\x1b[200~use the\nother token\x1b[201~")
     direct(screen, " instead")
     screen.wait_for("pasted")
-    assert stays(lambda: desk.read("line"), 0.3)
-    assert not desk.read("line")
+    assert stays(lambda: user.read("line"), 0.3)
+    assert not user.read("line")
     screen.send("\r")
     assert screen.wait_exit() == 0
     words = "use the other token instead"
-    assert desk.read("line") == (f"\x1b[200~{words}\x1b[201~\n" if asks_for_pastes else f"{words}\n")
+    assert user.read("line") == (f"\x1b[200~{words}\x1b[201~\n" if asks_for_pastes else f"{words}\n")
 
 
-def test_a_job_of_an_interactive_shell_keeps_the_foreground_through_a_hold(desk):
-    screen = desk.run("bash", "--norc")
+def test_a_job_of_an_interactive_shell_keeps_the_foreground_through_a_hold(user):
+    screen = user.supervise("bash", "--norc")
     screen.wait_for("ready$")
-    screen.send(desk.script(LOOP) + "\r")
+    screen.send(user.script(LOOP) + "\r")
     wait_for_report(screen)
-    assert is_still(desk)
+    assert is_still(user)
     screen.send(KEEP_GOING)
-    wait_for_growth(desk, "runs")
+    wait_for_growth(user, "runs")
     screen.wait_gone(STUCK)
-    (desk.outside / "done").touch()
+    (user.outside / "done").touch()
     screen.send("echo jobs: $(jobs | wc -l | tr -d ' ')\r")
     screen.wait_for("jobs: 0")
     assert "Stopped" not in screen.text()
 
 
-def test_a_person_who_reruns_a_failing_test_is_not_held(desk):
-    screen = desk.run("bash", "--norc")
-    command = desk.script(FAIL)
+def test_a_person_who_reruns_a_failing_test_is_not_held(user):
+    screen = user.supervise("bash", "--norc")
+    command = user.script(FAIL)
     screen.wait_for("ready$")
     for runs in range(1, 7):
         screen.send(f"{command}\r")
@@ -97,11 +101,11 @@ def test_a_person_who_reruns_a_failing_test_is_not_held(desk):
     assert "again" not in screen.text()
 
 
-def test_a_log_viewer_is_not_held(desk):
-    screen = desk.run(desk.script("touch $OUT/log; echo viewing; tail -f $OUT/log; :"))
+def test_a_log_viewer_is_not_held(user):
+    screen = user.supervise(user.script("touch $OUT/log; echo viewing; tail -f $OUT/log; :"))
     screen.wait_for("viewing")
     for number in range(6):
-        with (desk.outside / "log").open("a") as log:
+        with (user.outside / "log").open("a") as log:
             log.write(f"{FAILED}\n1 failed in 0.1s\nentry {number}\n")
         screen.wait_for(f"entry {number}")
     screen.wait_for("log viewer")
@@ -109,33 +113,33 @@ def test_a_log_viewer_is_not_held(desk):
     assert "HELD" not in header(screen)
 
 
-def test_an_edit_is_provisional_progress_and_a_pass_clears_the_failure(desk):
+def test_an_edit_is_provisional_progress_and_a_pass_clears_the_failure(user):
     gate = "until [ -e $OUT/{} ]; do sleep 0.05; done"
     steps = [FAIL, gate.format(1), "echo fix > auth.py", FAIL.replace("token", "name"), gate.format(2)]
-    screen = desk.run(desk.script("\n".join([*steps, "echo 3 passed in 0.1s", "read"])))
+    screen = user.supervise(user.script("\n".join([*steps, "echo 3 passed in 0.1s", "read"])))
     screen.wait_for("test_token fails")
-    (desk.outside / "1").touch()
+    (user.outside / "1").touch()
     screen.wait_for("2 turns")
     screen.wait_for("edited auth.py")
-    (desk.outside / "2").touch()
+    (user.outside / "2").touch()
     screen.wait_for("test_name passes now")
 
 
 @pytest.mark.parametrize("how", ["stop", "SIGKILL"])
-def test_an_ending_while_held_takes_no_turn_and_leaves_nothing_stopped(desk, how):
-    inner = desk.script(LOOP, "inner.sh")
-    screen = desk.open(*in_a_shell(SUPERVISE, "run", "--", desk.script(f"{DETACH}\n{inner}\n{inner}")))
+def test_an_ending_while_held_takes_no_turn_and_leaves_nothing_stopped(user, how):
+    inner = user.script(LOOP, "inner.sh")
+    screen = user.open_program(*in_a_shell(SUPERVISE, "run", "--", user.script(f"{DETACH}\n{inner}\n{inner}")))
     wait_for_report(screen)
-    runs = desk.read("runs")
+    runs = user.read("runs")
     end(screen, how)
-    wait_for_growth(desk, "detached")
-    assert desk.read("runs") == runs
+    wait_for_growth(user, "detached")
+    assert user.read("runs") == runs
 
 
 @pytest.mark.skipif(not shutil.which("vim"), reason="vim is not installed")
-def test_vim_full_of_failures_is_not_judged_but_can_be_held_by_hand(desk):
-    (desk.project / "log").write_text(f"{FAILED}\n1 failed in 0.1s\n" * 200 + "the end\n")
-    screen = desk.run("vim", "--clean", "log")
+def test_vim_full_of_failures_is_not_judged_but_can_be_held_by_hand(user):
+    (user.project / "log").write_text(f"{FAILED}\n1 failed in 0.1s\n" * 200 + "the end\n")
+    screen = user.supervise("vim", "--clean", "log")
     screen.wait_for("not judged")
     screen.send("\x06" * 12)
     screen.wait_for("the end")
@@ -148,16 +152,16 @@ def test_vim_full_of_failures_is_not_judged_but_can_be_held_by_hand(desk):
     assert screen.wait_exit() == 0
 
 
-def test_headless_a_loop_exits_75_with_the_report(desk):
-    result = desk.run_headless(desk.script(LOOP))
+def test_headless_a_loop_exits_75_with_the_report(user):
+    result = user.supervise_headless(user.script(LOOP))
     assert result.returncode == 75
     assert STUCK in result.stderr
     assert result.stdout.count(FAILED) >= 4
-    assert is_still(desk, 0.5)
+    assert is_still(user, 0.5)
 
 
-def test_headless_a_flood_of_errors_and_a_build_full_of_warnings_pass_untouched(desk):
+def test_headless_a_flood_of_errors_and_a_build_full_of_warnings_pass_untouched(user):
     build = 'for n in $(seq 30); do echo "cc f$n.c"; echo "all.h:3:1: warning: unused"; sleep 0.05; done'
-    result = desk.run_headless(desk.script(f"{build}; yes 'Error: no luck' | head -n 300000; sleep 0.3; exit 3"))
+    result = user.supervise_headless(user.script(f"{build}; yes 'Error: no luck' | head -n 300000; sleep 0.3; exit 3"))
     assert (result.returncode, result.stderr) == (3, "")
     assert result.stdout.count("\n") == 300_060

@@ -1,4 +1,4 @@
-"""A live session's control socket."""
+"""A live session's control socket: it answers requests, and sends the screen and the counters to watchers."""
 
 import asyncio
 import contextlib
@@ -10,11 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from supervisor.core.events import AskAgent, Command, HoldRequest
-from supervisor.session.codec import EVENT_TYPES, from_named_json, to_json
-from supervisor.session.remote.addresses import Address, new_address
-from supervisor.session.remote.audience import Audience
-from supervisor.session.remote.peers import is_gone, may_be_the_agents, peer_pid
-from supervisor.session.remote.protocol import LONGEST_REQUEST, Frame, json_frame
+from supervisor.session.events import EVENT_TYPES, from_named_json, to_json
+from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
+from supervisor.session.ipc.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
 from supervisor.session.session import Session
 
 PART = "the control socket"
@@ -33,16 +31,16 @@ Answer = dict[str, Any]
 async def control_socket(session: Session) -> AsyncIterator[None]:
     """Raises OSError if the socket cannot be opened."""
     address = new_address(session.plan.id)
-    control = _Control(session)
+    requests = _Requests(session)
     try:
-        server = await asyncio.start_unix_server(control.accept, sock=_bound(address), limit=LONGEST_REQUEST)
+        server = await asyncio.start_unix_server(requests.accept, sock=_bound(address), limit=LONGEST_REQUEST)
         touching = asyncio.create_task(_keep_fresh(address))
         try:
             yield
         finally:
             touching.cancel()
             server.close()
-            await control.close()
+            await requests.close()
     finally:
         with contextlib.suppress(OSError):
             address.path.unlink()
@@ -67,10 +65,12 @@ async def _keep_fresh(address: Address) -> None:
             os.utime(address.path)
 
 
-class _Control:
+class _Requests:
+    """Serves each connection to the control socket."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._audience = Audience(session)
+        self._broadcaster = Broadcaster(session)
         self._connections: set[asyncio.Task[None]] = set()
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -79,7 +79,7 @@ class _Control:
         task.add_done_callback(self._connections.discard)
 
     async def close(self) -> None:
-        self._audience.flush()
+        self._broadcaster.flush()
         for task in self._connections:
             task.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)
@@ -110,13 +110,13 @@ class _Control:
             case "impasse":
                 return {"impasse": to_json(self._session.impasse())}
             case "command":
-                return await self._obey(request, peer_pid(writer.get_extra_info("socket")))
+                return await self._run_command(request, peer_pid(writer.get_extra_info("socket")))
             case "watch":
                 await self._show(reader, writer)
                 return None
         return {"error": "The session does not know this request. Is it run by another version of supervise?"}
 
-    async def _obey(self, request: dict[str, Any], peer: int) -> Answer:
+    async def _run_command(self, request: dict[str, Any], peer: int) -> Answer:
         session = self._session
         try:
             command = await asyncio.to_thread(from_named_json, COMMANDS, request.get("type"), request.get("event"))
@@ -134,7 +134,7 @@ class _Control:
 
     async def _show(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Whatever a watcher sends is thrown away: it is read only to notice when it leaves."""
-        serving = asyncio.create_task(self._audience.serve(writer))
+        serving = asyncio.create_task(self._broadcaster.serve(writer))
         serving.add_done_callback(lambda _: writer.transport.abort())
         try:
             while await reader.read(1 << 16):
@@ -143,3 +143,97 @@ class _Control:
             serving.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await serving
+
+
+TICK_SECONDS = 0.05
+"""All that happens within this time goes out together, and after the owner has seen it."""
+MOST_OUTPUT = 128 << 10
+"""More output than this in one tick is replaced by the screen that it leads to."""
+MOST_UNSENT = 256 << 10
+"""A watcher this far behind is skipped, and gets the whole screen again once it has caught up."""
+
+
+class Broadcaster:
+    """Sends the screen and the counters to watchers, none of whom the session ever waits for."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._up_to_date: dict[asyncio.StreamWriter, asyncio.Event] = {}
+        """Each with the signal that it has fallen behind."""
+        self._count = 0
+        self._output = bytearray()
+        self._screen_is_due = self._snapshot_is_due = False
+        self._last_entry = 0
+        self._tick: asyncio.TimerHandle | None = None
+        session.subscribe(self._on_change)
+        if session.terminal:
+            session.terminal.on_output(self._on_output)
+            session.terminal.on_resize(self._on_resize)
+
+    async def serve(self, watcher: asyncio.StreamWriter) -> None:
+        """Runs until cancelled, or until the connection breaks."""
+        watcher.transport.set_write_buffer_limits(high=MOST_UNSENT)
+        self._add_to_count(1)
+        try:
+            while True:
+                self.flush()
+                watcher.write(self._screen() + self._snapshot(after=0))
+                self._up_to_date[watcher] = fell_behind = asyncio.Event()
+                await fell_behind.wait()
+                await watcher.drain()
+        finally:
+            self._up_to_date.pop(watcher, None)
+            self._add_to_count(-1)
+
+    def flush(self) -> None:
+        if self._tick:
+            self._tick.cancel()
+        update = self._update()
+        self._output.clear()
+        self._tick = None
+        self._screen_is_due = False
+        self._snapshot_is_due = False
+        for watcher in list(self._up_to_date) if update else ():
+            if watcher.transport.get_write_buffer_size() > MOST_UNSENT:
+                self._up_to_date.pop(watcher).set()
+            elif not watcher.is_closing():
+                watcher.write(update)
+
+    def _update(self) -> bytes:
+        output = frame(Frame.OUTPUT, bytes(self._output)) if self._output else b""
+        snapshot = self._snapshot(after=self._last_entry) if self._snapshot_is_due else b""
+        return (self._screen() if self._screen_is_due else output) + snapshot
+
+    def _screen(self) -> bytes:
+        terminal = self._session.terminal
+        return frame(Frame.SCREEN, SCREEN_SIZE.pack(*terminal.size) + terminal.redraw()) if terminal else b""
+
+    def _snapshot(self, after: int) -> bytes:
+        snapshot = self._session.snapshot()
+        self._last_entry = snapshot.feed[-1].number if snapshot.feed else 0
+        new_entries = tuple(entry for entry in snapshot.feed if entry.number > after)
+        return json_frame(Frame.SNAPSHOT, to_json(replace(snapshot, feed=new_entries)))
+
+    def _add_to_count(self, change: int) -> None:
+        self._count += change
+        self._session.set_watchers(self._count)
+
+    def _on_output(self, data: bytes) -> None:
+        if not self._wake() or self._screen_is_due:
+            return
+        if len(self._output) + len(data) > MOST_OUTPUT:
+            self._screen_is_due = True
+        else:
+            self._output += data
+
+    def _on_resize(self, size: tuple[int, int]) -> None:
+        self._screen_is_due |= self._wake()
+
+    def _on_change(self) -> None:
+        self._snapshot_is_due |= self._wake()
+
+    def _wake(self) -> bool:
+        """Whether anyone is there to tell."""
+        if self._up_to_date and not self._tick:
+            self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self.flush)
+        return bool(self._up_to_date)

@@ -1,13 +1,47 @@
-"""The progress feed: one line for each thing worth seeing, with its evidence."""
+"""Where a session's events go: the stream that hands them out, the progress feed, and the log of faults."""
 
+import contextlib
+import os
+import time
+import traceback
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from supervisor.core.custody import BY_HAND
 from supervisor.core.events import MAIN, AgentAnswer, Compaction, Event, Interrupt, NewConversation, SubagentStart
 from supervisor.core.verdicts import DenyCall, Hold, Impasse, Nudge, Release, Remark, TurnVerdict, Verdict
-from supervisor.session.events import Note
+from supervisor.files import AppendOnlyFile
+from supervisor.session.events import Note, Output
+from supervisor.session.journal.masking import Masker
 from supervisor.session.view import FeedEntry, Tone
+
+
+class Stream:
+    """A reader that raises is dropped and named, and never keeps a hook from its answer."""
+
+    def __init__(self, outputs: dict[str, Output], failed: Callable[[str, BaseException], None]) -> None:
+        self.outputs = outputs
+        self.subscribers: list[Callable[[], None]] = []
+        self._failed = failed
+
+    def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        for name, output in list(self.outputs.items()):
+            try:
+                output.record(event, verdicts)
+            except Exception as error:
+                self.outputs.pop(name, None)
+                self._failed(name, error)
+        self.changed()
+
+    def changed(self) -> None:
+        for subscriber in list(self.subscribers):
+            try:
+                subscriber()
+            except Exception as error:
+                self.subscribers = [other for other in self.subscribers if other is not subscriber]
+                self._failed("a view of the session", error)
+
 
 FEED_LENGTH = 200
 
@@ -15,6 +49,8 @@ _Line = tuple[Tone, str, tuple[str, ...]]
 
 
 class Feed:
+    """The progress feed: one line for each thing worth seeing, with its evidence."""
+
     def __init__(self, *, observing: bool = False) -> None:
         self.agent_takes_nudges = True
         self._observing = observing
@@ -79,3 +115,43 @@ def _event_lines(event: Event) -> Iterator[_Line]:
             yield Tone.NOTE, "interrupted by you", ()
         case SubagentStart():
             yield Tone.NOTE, f"subagent started: {event.name}", ()
+
+
+MAX_LOGGED_PER_PART = 5
+
+
+class Problems:
+    """What is out of order: a line for the header, and the cause in a log."""
+
+    def __init__(self, log: Path) -> None:
+        self.log = log
+        self.logged = False
+        self._warnings: dict[str, str] = {}
+        self._counts: dict[str, int] = {}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._warnings.values())
+
+    def warn(self, part: str, text: str | None) -> None:
+        if text is None:
+            self._warnings.pop(part, None)
+        else:
+            self._warnings[part] = text
+
+    def degrade(self, part: str, cause: BaseException | str) -> str | None:
+        """Gives a line for the feed the first time that a part fails."""
+        self._counts[part] = count = self._counts.get(part, 0) + 1
+        if count > MAX_LOGGED_PER_PART:
+            return None
+        details = cause if isinstance(cause, str) else "".join(traceback.format_exception(cause))
+        details = Masker(os.environ).clean(details)
+        self._write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {part}\n{details}\n")
+        self.warn(part, f"degraded: {part}")
+        where = f" (see {self.log})" if self.logged else ""
+        return f"{part} failed: {details.strip().rpartition(chr(10))[2][:200]}{where}" if count == 1 else None
+
+    def _write(self, text: str) -> None:
+        with contextlib.suppress(OSError), AppendOnlyFile(self.log) as file:
+            file.write(text)
+            self.logged = True

@@ -1,4 +1,4 @@
-"""Folders and files that only their owner can open."""
+"""Writing files: privately, and so that no reader finds half of one."""
 
 import os
 from pathlib import Path
@@ -12,12 +12,16 @@ def make_folder(folder: Path) -> Path:
     return folder
 
 
-def replace_file(path: Path, text: str) -> None:
-    """A reader finds the old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def replace_file(path: Path, text: str, mode: int = 0o600, *, durable: bool = False) -> None:
+    """A reader finds the old content or the new, never a part. With `durable`, so it does after a power cut."""
+    draft = make_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}"
     try:
-        with AppendOnlyFile(draft) as file:
-            file.write(text)
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(text.encode(errors="replace"))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Where control sockets are.
+"""Where control sockets are, and what is said on them: one line of JSON from the client, then frames from the session.
 
 The place depends on no variable, because an ssh login, a desktop and a cleared environment all differ in those, and
 it is short, because a socket's path has about 100 bytes. Each name says which home the session belongs to.
@@ -6,13 +6,17 @@ it is short, because a socket's path has about 100 bytes. Each name says which h
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import stat
+import struct
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 SHARED_FOLDER = Path("/tmp")
 
@@ -22,6 +26,8 @@ SOCKET_NAME = re.compile(r"([0-9a-f]{12})-(\w{1,32})-(\d{1,9})\.sock")
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """A session's socket, and what its name says of the session."""
+
     path: Path
     home: str
     id: str
@@ -70,3 +76,31 @@ def _home_mark() -> str:
     # Unlike Path.home, this does not raise for a user who has no home.
     home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
     return hashlib.sha256(os.fsencode(home)).hexdigest()[:12]
+
+
+LONGEST_REQUEST = 1 << 20
+FRAME_HEAD = struct.Struct("!BI")
+"""A frame's kind and the length of what follows."""
+SCREEN_SIZE = struct.Struct("!HH")
+
+
+class Frame(IntEnum):
+    ANSWER = 1
+    """JSON, with "error" if nothing was done."""
+    SNAPSHOT = 2
+    """JSON. Its feed holds the entries that are new since the last one."""
+    SCREEN = 3
+    """A size, then the output that draws the whole screen."""
+    OUTPUT = 4
+
+
+def frame(kind: Frame, payload: bytes) -> bytes:
+    return FRAME_HEAD.pack(kind, len(payload)) + payload
+
+
+def json_frame(kind: Frame, value: object) -> bytes:
+    return frame(kind, json.dumps(value).encode())
+
+
+def request_line(name: str, **fields: Any) -> bytes:
+    return json.dumps({"request": name, **fields}).encode() + b"\n"

@@ -7,18 +7,19 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from supervisor.core.events import Command
-from supervisor.session.codec import from_json
-from supervisor.session.feed import FEED_LENGTH
-from supervisor.session.remote.addresses import Address
-from supervisor.session.remote.client import COMMAND_SECONDS, connect, gone, not_answering, of_another_version
-from supervisor.session.remote.protocol import FRAME_HEAD, SCREEN_SIZE, Frame, request_line
+from supervisor.session.events import from_json
+from supervisor.session.ipc.client import COMMAND_SECONDS, connect, gone, not_answering, of_another_version
+from supervisor.session.ipc.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
+from supervisor.session.outputs import FEED_LENGTH
 from supervisor.session.view import Role, Snapshot, State
 from supervisor.terminal.terminal import Terminal
 
 NO_SCREEN = b" This run is headless, so the agent has no screen."
 
 
-class Watcher:
+class RemoteSession:
+    """A read-only SessionView of a session in another process, kept up to date over its socket."""
+
     role = Role.WATCHER
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -29,23 +30,23 @@ class Watcher:
         self._warnings: dict[str, str] = {}
 
     @classmethod
-    async def join(cls, address: Address) -> "Watcher":
+    async def join(cls, address: Address) -> "RemoteSession":
         """Returns once it has the current screen and counters. Raises RemoteError."""
-        watcher = cls(*await asyncio.open_unix_connection(sock=connect(address)))
-        watcher._writer.write(request_line("watch"))
+        session = cls(*await asyncio.open_unix_connection(sock=connect(address)))
+        session._writer.write(request_line("watch"))
         try:
-            while watcher._snapshot is None:
-                await asyncio.wait_for(watcher._take_frame(), COMMAND_SECONDS)
+            while session._snapshot is None:
+                await asyncio.wait_for(session._take_frame(), COMMAND_SECONDS)
         except TimeoutError:
             raise not_answering(address) from None
         except (OSError, EOFError):
             raise gone(address) from None
         except ValueError:
             raise of_another_version(address) from None
-        if watcher.terminal is None:
-            watcher.terminal = Terminal((len(NO_SCREEN) + 1, 1))
-            watcher.terminal.feed(NO_SCREEN)
-        return watcher
+        if session.terminal is None:
+            session.terminal = Terminal((len(NO_SCREEN) + 1, 1))
+            session.terminal.feed(NO_SCREEN)
+        return session
 
     async def follow(self) -> None:
         """Runs until the session is gone, or until cancelled. Either way the screen then closes."""

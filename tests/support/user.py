@@ -1,4 +1,4 @@
-"""A user with a scratch home, a project, and the puppet installed as `claude`."""
+"""A user with a scratch home, a project, and a stand-in installed as `claude`."""
 
 import json
 import shlex
@@ -12,17 +12,17 @@ from tests.support.waiting import wait_until
 LOOP = ["fail"] * 4
 
 
-class Desk:
-    def __init__(self, folder, home="home"):
-        self.home, self.project = folder / home, folder / "my projét"
+class User:
+    def __init__(self, folder, home="home", project="my projét"):
+        self.home, self.project = folder / home, folder / project
         self.state = self.home / "state" / "supervise"
         self.env = scratch_environment(
             self.home, XDG_STATE_HOME=str(self.state.parent), XDG_CONFIG_HOME=str(self.home / "config")
         )
         self.env["PATH"] = f"{self.home}:{self.env['PATH']}"
         self.project.mkdir(exist_ok=True)
-        puppet = shlex.join([sys.executable, str(Path(__file__).with_name("puppet.py"))])
-        (self.home / "claude").write_text(f'#!/bin/sh\nexec {puppet} "$@"\n')
+        stand_in = shlex.join([sys.executable, str(Path(__file__).with_name("fake_claude.py"))])
+        (self.home / "claude").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
         (self.home / "claude").chmod(0o755)
         self._terminals = []
 
@@ -36,12 +36,15 @@ class Desk:
         (self.home / "config" / "supervise" / "config.toml").write_text(text)
 
     def open(self, *args, size=(160, 48)):
-        self._terminals.append(OuterTerminal([SUPERVISE, *args], env=self.env, cwd=self.project, size=size))
+        return self.open_program(SUPERVISE, *args, size=size)
+
+    def open_program(self, *argv, size=(160, 48)):
+        self._terminals.append(OuterTerminal(argv, env=self.env, cwd=self.project, size=size))
         return self._terminals[-1]
 
     def start(self, *options, args=(), lines=()):
         screen = self.open(*options, "claude-code", *args)
-        screen.wait_for("puppet ready")
+        screen.wait_for("stand-in ready")
         screen.send("".join(f"{line}\r" for line in lines))
         return screen
 

@@ -10,10 +10,9 @@ import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.core.events import Command
-from supervisor.session.codec import TYPE_NAMES, from_json, to_json
-from supervisor.session.remote.addresses import Address, all_addresses
-from supervisor.session.remote.peers import lineage
-from supervisor.session.remote.protocol import FRAME_HEAD, LONGEST_REQUEST, request_line
+from supervisor.session.events import TYPE_NAMES, from_json, to_json
+from supervisor.session.ipc.peers import lineage
+from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, request_line
 from supervisor.session.view import Snapshot
 
 STATUS_SECONDS = 3.0

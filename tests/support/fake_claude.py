@@ -56,7 +56,7 @@ def obey(verb, rest):
 fire("SessionStart", source="resume" if arguments.resume else "startup")
 fire("BatchesWork")
 fire("UserPromptSubmit", prompt="continue" if arguments.resume else "Make the addition test pass")
-print("puppet ready", flush=True)
+print("stand-in ready", flush=True)
 for number, line in enumerate(arguments.p or sys.stdin, 1):
     obey(*line.strip().partition(" ")[::2])
     print(f"done {number}.", flush=True)

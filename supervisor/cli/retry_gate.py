@@ -1,11 +1,10 @@
-"""`supervise gate`."""
+"""`supervise gate` and `supervise mcp`: the retry gate for scripts, and for agents."""
 
 import json
 
 import click
 
-from supervisor.cli.options import CommandError, settings_of, working_folder
-from supervisor.workspace.rigour import Gate, StateError
+from supervisor.cli.options import CommandError, options_of, settings_of, working_folder
 
 
 @click.command()
@@ -25,6 +24,8 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
       supervise gate --record "connect ECONNREFUSED 127.0.0.1:5432"
       supervise gate --clear network
     """
+    from supervisor.workspace.rigour import Gate, StateError
+
     if category is not None and error is None:
         raise click.UsageError("--category goes with --record.")
     retry_gate = Gate(working_folder(), settings_of(ctx).retry_gate)
@@ -43,3 +44,20 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
     by_category = {failures.category: failures.count for failures in counts}
     click.echo(json.dumps({"status": "FAIL" if packets else "PASS", "failures": packets, "counts": by_category}))
     ctx.exit(1 if packets else 0)
+
+
+@click.command()
+@click.pass_context
+def mcp(ctx: click.Context) -> None:
+    """Serve the retry gate and the impasse check over MCP.
+
+    Speaks on standard input and output, so the agent starts it. Its tools are rigour_record_failure,
+    rigour_clear_failure and check_impasse. None of them can release a hold or end intern mode.
+
+    \b
+    Example:
+      claude mcp add supervise -- supervise mcp
+    """
+    from supervisor.cli.mcp_server import build_server
+
+    build_server(options_of(ctx)).run("stdio")
