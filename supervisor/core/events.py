@@ -43,6 +43,11 @@ class Call:
     lines: tuple[int, int] | None = None
     """The first and last line that a read asks for."""
 
+    @property
+    def script(self) -> str:
+        """The shell script that it runs, if any. A tool that waits, such as Monitor, can run one too."""
+        return self.command if self.kind in (CallKind.SHELL, CallKind.WAIT) else ""
+
 
 class Outcome(StrEnum):
     """What the agent's harness said of a step. The core reads the output too."""
@@ -212,6 +217,8 @@ class UserMessage(Event):
     """Words that the user typed to the agent."""
 
     text: str
+    question: str = ""
+    """What the agent asked through its question tool, one question a line. Each line of `text` answers one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,7 @@ class Project:
         await self.open()
         if request.call.kind in EDITS:
             await self._look(lambda files: files.before_edit(request))
-        elif request.call.kind is CallKind.SHELL:
+        elif request.call.script:
             await self._read_manifests()
             return replace(request, changes=await self._look(_Files.scan) or ())
         return request

@@ -107,6 +107,8 @@ def _kind(tool: str, arguments: Row) -> CallKind:
 def _command(kind: CallKind, arguments: Row) -> str:
     if kind is CallKind.SHELL:
         return _shell_command(arguments)
+    if kind is CallKind.WAIT:
+        return _first_text(arguments, "command").strip()
     if kind is CallKind.SEARCH:
         return _first_text(arguments, "pattern", "query", "url", "prompt")
     return _first_text(arguments, "url")

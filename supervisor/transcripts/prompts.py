@@ -1,6 +1,6 @@
 """Who wrote a prompt. Agents log their own notices in the user's role, and those must not count as direction."""
 
-from supervisor.core.events import Event, Interrupt, MachinePrompt, NewConversation, Outcome, Step, UserMessage
+from supervisor.core.events import Event, Interrupt, MachinePrompt, NewConversation, UserMessage
 from supervisor.transcripts.fields import as_text, element_text, without_element
 
 OUR_MARK = "[supervise]"
@@ -57,8 +57,6 @@ _LOCAL_COMMANDS = (
     "/login /logout /mcp /memory /model /permissions /plugin /quit /rename /resume /status /tasks /theme /usage"
 )
 
-_QUESTION_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input", "question")
-
 
 def prompt_event(text: str, at: float = 0.0) -> Event | None:
     """What a prompt in the user's role amounts to, or None if it is only noise."""
@@ -81,22 +79,6 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
     if text.startswith(("<command-name>", "<command-message>")):
         return _slash_command(text, at)
     return UserMessage(text, at=at)
-
-
-def reply_in(step: Step, at: float = 0.0) -> UserMessage | None:
-    """The user's words inside a result: an answer to a question, a plan's approval, or the reason for a refusal."""
-    tool, output = step.call.tool, step.output
-    if step.outcome is Outcome.REFUSED and output.startswith("The user doesn't want to proceed"):
-        words = output.partition("the user said:\n")[2].partition("\n\nNote: ")[0].strip()
-    elif step.outcome not in (Outcome.OK, Outcome.UNKNOWN):
-        return None
-    elif tool in _QUESTION_TOOLS:
-        words = output.removeprefix("User has answered your questions: ").partition(". You can now continue")[0]
-    elif tool == "ExitPlanMode" and output.startswith("User has approved"):
-        words = "Go ahead with the plan."
-    else:
-        return None
-    return UserMessage(words, at=at) if words else None
 
 
 def task_statement(prompt: str) -> str:

@@ -17,9 +17,10 @@ from supervisor.core.events import (
     Turn,
     UserMessage,
 )
+from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import Row
-from supervisor.transcripts.prompts import prompt_event, reply_in
+from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import bounded, make_step
 from supervisor.transcripts.todo import task_update
 

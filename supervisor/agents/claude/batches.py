@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from supervisor.agents.hooks.server import Payload
 from supervisor.core.events import Call, Event, Outcome, Step
 from supervisor.core.recent import Recent
+from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text, content_text
-from supervisor.transcripts.prompts import reply_in
 from supervisor.transcripts.steps import make_step
 from supervisor.transcripts.todo import task_update
 
