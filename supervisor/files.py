@@ -1,7 +1,15 @@
 """Writing files: privately, and so that no reader finds half of one."""
 
+import errno
+import fcntl
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+LOCK_SECONDS = 5.0
+LOCK_POLL_SECONDS = 0.005
 
 
 def make_folder(folder: Path) -> Path:
@@ -25,6 +33,29 @@ def replace_file(path: Path, text: str, mode: int = 0o600, *, durable: bool = Fa
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+    """Keeps other writers out, or raises TimeoutError. A file that gets replaced cannot itself carry the lock."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        deadline = time.monotonic() + seconds
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise TimeoutError(errno.ETIMEDOUT, f"it has been locked by another process for {seconds:g} seconds")
+            time.sleep(LOCK_POLL_SECONDS)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 class AppendOnlyFile:

@@ -1,25 +1,31 @@
-"""`supervise hold` and `supervise release`."""
+"""The commands that begin, end and rule out holds: `hold`, `release` and `rules`."""
+
+import json
+from dataclasses import replace
 
 import click
 
 from supervisor.cli.options import CommandError, options_of, plain_errors, working_folder
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
+from supervisor.core.verdicts import Hold
+from supervisor.session.printing import moment, printable_line
 
 RELEASE_EXAMPLES = """\b
 Examples:
   supervise release --direction "Read money.py before the next edit"
-  supervise release 5e1a --keep-going
+  supervise release 5e1a --hold 2 --keep-going
   supervise release --use httpx"""
 
 ANSWERS: dict[str, Command] = {
     "keep_going": events.KeepGoing(),
     "ignore": events.IgnoreFailure(),
+    "never_hold": events.NeverHold(),
     "approve": LibraryAnswer(LibraryChoice.APPROVE),
     "allow_all": LibraryAnswer(LibraryChoice.APPROVE_ALL),
     "decline": LibraryAnswer(LibraryChoice.DECLINE),
 }
-CHOICES = "--direction TEXT, --keep-going, --ignore, --approve, --use PACKAGE, --allow-all or --decline"
+CHOICES = "--direction TEXT, --keep-going, --ignore, --never-hold, --approve, --use PACKAGE, --allow-all or --decline"
 
 
 @click.command(epilog="\b\nExample:\n  supervise hold 5e1a")
@@ -27,15 +33,16 @@ CHOICES = "--direction TEXT, --keep-going, --ignore, --approve, --use PACKAGE, -
 def hold(session_id: str | None) -> None:
     """Hold a live session's agent, from another terminal.
 
-    ID may be shortened, or left out when one session is the obvious one.
+    ID may be shortened, or left out when one session of this project is the obvious one.
     """
     from supervisor.session.catalogue import choose_live, here, running
-    from supervisor.session.ipc.client import send_command
+    from supervisor.session.ipc.client import COMMAND_SECONDS, send_command, snapshot_of
 
     with plain_errors():
         address = choose_live(session_id, here, running)
+        folder = snapshot_of(address, COMMAND_SECONDS).cwd
         send_command(address, events.HoldRequest())
-    click.echo(f"Session {address.id} is held. Go on with: supervise release {address.id} --keep-going")
+    _print(f"Session {address.id} in {folder} is held. Go on with: supervise release {address.id} --keep-going")
 
 
 @click.command(epilog=RELEASE_EXAMPLES)
@@ -43,11 +50,13 @@ def hold(session_id: str | None) -> None:
 @click.option("--direction", metavar="TEXT", help="Tell the agent what to do next.")
 @click.option("--keep-going", is_flag=True, help="Let it go on, with twice the limit.")
 @click.option("--ignore", is_flag=True, help="Let it go on, and stop counting this failure.")
+@click.option("--never-hold", is_flag=True, help="Let it go on, and never hold for this in this project.")
 @click.option("--intern-off", is_flag=True, help="Turn intern mode off, held or not.")
 @click.option("--approve", is_flag=True, help="Library question: allow what it asked for.")
 @click.option("--use", metavar="PACKAGE", multiple=True, help="Library question: name another package.")
 @click.option("--allow-all", is_flag=True, help="Library question, with no manifest: stop asking.")
 @click.option("--decline", is_flag=True, help="Library question: it must do without.")
+@click.option("--hold", "hold_id", type=click.IntRange(min=1), metavar="N", help="Answer hold N, and no later one.")
 @click.option("--task", metavar="NAME", help="Clear this task's launch count in the current project.")
 @click.pass_context
 def release(
@@ -57,12 +66,14 @@ def release(
     direction: str | None,
     use: tuple[str, ...],
     intern_off: bool,
+    hold_id: int | None,
     task: str | None,
     **flags: bool,
 ) -> None:
     """End a hold, from another terminal.
 
-    ID may be shortened, or left out when one session is the obvious one. The agent's own processes are refused.
+    ID may be shortened, or left out when one session of this project is the obvious one.
+    The agent's own processes are refused.
     """
     commands = [ANSWERS[name] for name, given in flags.items() if given]
     commands += [] if direction is None else [events.Direction(direction)]
@@ -70,27 +81,48 @@ def release(
     if len(commands) > 1:
         ctx.fail(f"Give only one of {CHOICES}.")
     commands += [events.InternSwitch(False)] if intern_off else []
-    if task and (commands or session_id):
+    if task and (commands or session_id or hold_id):
         ctx.fail("--task clears a launch count, and takes no ID and no other option.")
     if commands:
-        _send(session_id, commands)
+        _send(session_id, commands, hold_id)
     elif task := task or options_of(ctx).task:
         _clear(task)
     else:
         ctx.fail(f"Say how to go on: --intern-off, or one of {CHOICES}.")
 
 
-def _send(session_id: str | None, commands: list[Command]) -> None:
+def _send(session_id: str | None, commands: list[Command], hold_id: int | None) -> None:
     from supervisor.session.catalogue import choose_live, held, here
-    from supervisor.session.ipc.client import send_command
+    from supervisor.session.ipc.client import COMMAND_SECONDS, send_command, snapshot_of
 
     needs_a_hold = not isinstance(commands[0], events.InternSwitch)
     with plain_errors():
         address = choose_live(session_id, held, here) if needs_a_hold else choose_live(session_id, here, held)
+        session = snapshot_of(address, COMMAND_SECONDS)
+        name = f"Session {address.id} in {session.cwd}"
+        seen = session.status.hold
+        if problem := _why_not(seen, hold_id, needs_a_hold):
+            raise CommandError(printable_line(f"{name}: {problem}"))
         for command in commands:
-            is_held = send_command(address, command)
-            done = "intern mode is off" if isinstance(command, events.InternSwitch) else "released"
-            click.echo(f"Session {address.id}: {done}{', but another rule holds the agent' if is_held else ''}.")
+            if seen and not isinstance(command, events.InternSwitch):
+                outcome = send_command(address, replace(command, hold_id=seen.id))
+                done = f"released from hold {seen.id} ({seen.summary})" if seen.id else f"released ({seen.summary})"
+            else:
+                outcome = send_command(address, command)
+                done = "intern mode is off"
+            _print(f"{name}: {done}{', but another rule holds the agent' if outcome.held else ''}.")
+            if outcome.warning:
+                click.echo(printable_line(f"supervise: warning: {outcome.warning}"), err=True)
+
+
+def _why_not(seen: Hold | None, hold_id: int | None, needs_a_hold: bool) -> str | None:
+    if seen is None:
+        return "The agent is not held." if needs_a_hold or hold_id else None
+    if hold_id and not seen.id:
+        return "It is run by an earlier supervise, which does not number its holds. Leave out --hold."
+    if hold_id and hold_id != seen.id:
+        return f"Hold {hold_id} is not the one in force. The agent is now in hold {seen.id}: {seen.summary}."
+    return None
 
 
 def _clear(task: str) -> None:
@@ -104,3 +136,47 @@ def _clear(task: str) -> None:
     except OSError as error:
         raise CommandError(f"The launch count could not be cleared: {error.strerror}.") from None
     click.echo(f"The launch count of {task!r} is cleared." if cleared else f"{task!r} has no launch count here.")
+
+
+@click.command(epilog="\b\nExamples:\n  supervise rules\n  supervise rules --remove 3fa9")
+@click.option("--remove", metavar="ID", multiple=True, help="Hold for this again. ID may be shortened.")
+@click.option("--clear", is_flag=True, help="Remove all of this project's rules.")
+@click.option("--json", "as_json", is_flag=True, help="Print the rules, or those removed, as a JSON list.")
+def rules(remove: tuple[str, ...], clear: bool, as_json: bool) -> None:
+    """List or remove this project's never-hold rules.
+
+    "Never hold for this here" in a stuck report makes one, as does `supervise release --never-hold`. A change is in
+    force at once, in running sessions too.
+    """
+    from supervisor.session.never_hold import NeverHoldStore
+
+    store = NeverHoldStore(working_folder())
+    is_removal = clear or bool(remove)
+    with plain_errors():
+        shown = store.rules()
+        if remove and not clear:
+            ids = {_only_rule(prefix, [rule.id for rule in shown]) for prefix in remove}
+            shown = [rule for rule in shown if rule.id in ids]
+        if is_removal and shown:
+            store.remove({rule.key for rule in shown})
+    if as_json:
+        listed = [{"id": rule.id, "description": rule.description, "added_at": rule.added_at} for rule in shown]
+        click.echo(json.dumps(listed))
+    elif not shown:
+        _print(f"{store.project} has no never-hold rules.")
+    else:
+        _print(f"{'Removed, and held again' if is_removal else 'Never held'} in {store.project}:")
+        for rule in shown:
+            _print(f"{rule.id}  {moment(rule.added_at)}  {rule.description}")
+
+
+def _only_rule(prefix: str, ids: list[str]) -> str:
+    matches = [rule_id for rule_id in ids if prefix and rule_id.startswith(prefix)]
+    if len(matches) != 1:
+        how_many = "More than one" if matches else "No"
+        raise CommandError(f"{how_many} rule of this project has the ID {prefix!r}. See: supervise rules")
+    return matches[0]
+
+
+def _print(line: str) -> None:
+    click.echo(printable_line(line))

@@ -1,5 +1,7 @@
 """The `supervise` command. Subcommands are imported on use, so that the agent starts at once."""
 
+import io
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ SECTIONS = {
         "watch": "sessions",
         "hold": "control",
         "release": "control",
+        "rules": "control",
         "report": "sessions",
         "replay": "sessions",
     },
@@ -90,4 +93,7 @@ class LazyGroup(click.Group):
 @click.pass_context
 def main(ctx: click.Context, /, **options: Any) -> None:
     """Run a coding agent as usual, and hold it when it is stuck."""
+    # A character that the locale's encoding lacks is shown as "?".
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="replace")
     ctx.obj = Options(**options)

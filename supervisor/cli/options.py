@@ -88,11 +88,12 @@ def checked_ui_options(settings: Settings) -> UiOptions:
 def plain_errors() -> Iterator[None]:
     from supervisor.session.catalogue import ChoiceError
     from supervisor.session.ipc.client import RemoteError
+    from supervisor.session.never_hold import RulesError
     from supervisor.session.printing import printable
 
     try:
         yield
-    except (ChoiceError, RemoteError) as error:
+    except (ChoiceError, RemoteError, RulesError) as error:
         raise CommandError(printable(str(error))) from None
 
 
@@ -107,5 +108,7 @@ def chosen_file(wanted: str | None) -> Iterator[Path]:
         path = choose_journal(wanted)
     try:
         yield path
+    except MemoryError:
+        raise CommandError(printable(f"Could not read {path}: there is not enough memory.")) from None
     except TranscriptError as error:
         raise CommandError(printable(f"Could not read {path}: {error}.")) from None

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.cli.options import CommandError, checked_ui_options, chosen_file, plain_errors, settings_of
+from supervisor.session.printing import duration, moment, printable, printable_line
 
 if TYPE_CHECKING:
     from supervisor.session.ipc.protocol import Address
@@ -45,6 +46,7 @@ def ls(as_json: bool, everything: bool) -> None:
 
 def _as_json(session: Snapshot) -> dict[str, object]:
     status = session.status
+    hold = status.hold
     return {
         "id": session.id,
         "agent": session.agent,
@@ -56,32 +58,35 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "turns": status.turns,
         "tokens": status.tokens,
         "started_at": session.started_at,
-        "held_for": status.hold.summary if status.hold else None,
+        "held_for": hold.summary if hold else None,
+        "hold_id": hold.id if hold and hold.id else None,
+        "hold_kind": hold.kind.value if hold else None,
+        "hold_actions": [action.value for action in hold.actions] if hold else [],
+        "flags": [{"step": flag.step, "rule": flag.rule, "summary": flag.summary} for flag in status.flags],
     }
 
 
 def _print_table(sessions: Sequence[Snapshot]) -> None:
-    rows = [[_one_line(cell) for cell in _cells(session)] for session in sessions]
+    rows = [[printable_line(cell) for cell in _cells(session)] for session in sessions]
     widths = [max(map(len, column)) for column in zip(TITLES, *rows, strict=True)]
     click.secho("  ".join(map(str.ljust, TITLES, widths)).rstrip(), bold=True)
     for session, row in zip(sessions, rows, strict=True):
         line = "  ".join(map(str.ljust, row, widths)).rstrip()
         click.secho(line, fg=COLOURS.get(session.state), dim=session.ended_at is not None)
         if remark := _remark(session):
-            click.echo(f"{'':{widths[0]}}  └ {_one_line(remark)}")
+            click.echo(f"{'':{widths[0]}}  └ {printable_line(remark)}")
 
 
 def _remark(session: Snapshot) -> str:
     from supervisor.session.catalogue import ENDED_HELD
 
     if hold := session.status.hold:
-        return hold.summary
+        return f"hold {hold.id}: {hold.summary}" if hold.id else hold.summary
     return f"{ENDED_HELD}: supervise report {session.id}" if session.detail == ENDED_HELD else ""
 
 
 def _cells(session: Snapshot) -> tuple[str, ...]:
     from supervisor.session.catalogue import NOT_ANSWERING
-    from supervisor.session.printing import duration
 
     status, gauge = session.status, session.status.since_progress
     return (
@@ -100,12 +105,6 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
 def _from_home(folder: str) -> str:
     home = os.environ.get("HOME", "/")
     return str("~" / Path(folder).relative_to(home)) if home != "/" and Path(folder).is_relative_to(home) else folder
-
-
-def _one_line(text: str) -> str:
-    from supervisor.session.printing import printable
-
-    return printable(text).replace("\n", " ").replace("\t", " ")
 
 
 NICENESS = 10
@@ -181,10 +180,10 @@ def report(session_id: str | None, last: bool) -> None:
 
     with chosen_file(session_id) as path:
         journal = Journal(path)
-        pages = postmortems(journal, is_live(journal.header.id))
+        pages = postmortems(journal, is_live(journal.header.id), only_last=last)
     if journal.damage:
         click.echo(f"supervise: warning: {journal.damage}", err=True)
-    click.echo("\n".join(pages[-1:] if last else pages), nl=False)
+    click.echo("\n".join(pages), nl=False)
 
 
 SECONDS_BEFORE_THE_SCREEN = 0.5
@@ -229,7 +228,6 @@ async def _show_replay(view: Replay, options: UiOptions) -> None:
 
 
 def _print_feed(view: Replay) -> None:
-    from supervisor.session.printing import moment, printable
 
     for warning in view.warnings:
         click.echo(f"supervise: warning: {warning}", err=True)

@@ -25,10 +25,11 @@ from supervisor.core.events import (
     Turn,
     UserMessage,
 )
-from supervisor.core.verdicts import Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.session.journal.masking import Masker
+from supervisor.session.plan import Plan
 from supervisor.session.printing import printable, report_text
 from supervisor.session.view import Alert
-from supervisor.workspace.settings import Settings
 
 LAST_CALL_SECONDS = 3.0
 
@@ -36,12 +37,14 @@ LAST_CALL_SECONDS = 3.0
 class Alerts:
     """Decides which verdicts call a person, and keeps the alert that is showing."""
 
-    def __init__(self, host: Host, settings: Settings, *, session_id: str, agent: str, cwd: Path) -> None:
+    def __init__(self, host: Host, plan: Plan, true_flags: Callable[[], Sequence[Flag]]) -> None:
         self.current: Alert | None = None
         self._host = host
-        self._settings = settings.alerts
-        self._observing = settings.observe
-        self._command = AlertCommand(settings.alerts.command, session_id, agent, cwd)
+        self._settings = plan.settings.alerts
+        self._observing = plan.settings.observe
+        self._command = AlertCommand.of(plan, plan.id)
+        self._true_flags = true_flags
+        self._flagged_rule = ""
         self._count = 0
         self._held = False
         self._commands: set[asyncio.Task[None]] = set()
@@ -51,23 +54,20 @@ class Alerts:
             self.current, self._held = None, False
         holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
         impasses = [verdict for verdict in verdicts if isinstance(verdict, Impasse)]
-        if self._held:
-            return
-        if holds:
+        if holds and not self._held:
             self._on_hold(holds[0], by_hand=isinstance(event, HoldRequest))
-        elif impasses:
+        elif impasses and not self._held:
             impasse = impasses[0]
             self.announce("impasse", "is at an impasse", "; ".join(impasse.reasons), report_text(impasse.report))
+        for verdict in verdicts:
+            if isinstance(verdict, Flag):
+                self._on_flag(verdict)
 
     def announce(self, kind: str, what: str, body: str, report: str = "") -> None:
         self._count += 1
-        title, body = self._command.title(what), printable(body)
-        wanted = self._settings
-        self.current = Alert(self._count, kind, title, body, wanted.bell, wanted.title, wanted.desktop)
-        if wanted.command:
-            task = asyncio.create_task(self._run_command(kind, what, body, report))
-            self._commands.add(task)
-            task.add_done_callback(self._commands.discard)
+        title, wanted = self._command.title(what), self._settings
+        self.current = Alert(self._count, kind, title, printable(body), wanted.bell, wanted.title, wanted.desktop)
+        self._start_command(kind, what, body, report)
 
     async def finish(self, *, unattended: bool) -> None:
         """An unattended run ends right after its alert, which must still go out. A person wants the terminal back."""
@@ -77,6 +77,9 @@ class Alerts:
     def _is_over(self, event: Event, verdicts: Sequence[Verdict]) -> bool:
         if self._held or not self.current:
             return any(isinstance(verdict, Release) for verdict in verdicts)
+        if self.current.kind == "flag":
+            is_still_true = any(flag.rule == self._flagged_rule for flag in self._true_flags())
+            return isinstance(event, UserMessage) or not is_still_true
         if self.current.kind == "hung" and isinstance(event, Turn) and event.actor == MAIN:
             return True
         progress = any(isinstance(verdict, TurnVerdict) and verdict.kind is TurnKind.PROGRESS for verdict in verdicts)
@@ -88,6 +91,21 @@ class Alerts:
             return
         kind, what = ("library", "needs a library") if hold.report.library else ("hold", "is stuck and held")
         self.announce(kind, "would be held" if self._observing else what, hold.summary, report_text(hold.report))
+
+    def _on_flag(self, flag: Flag) -> None:
+        """While a hold's alert shows, only the command hears of a flag."""
+        what, evidence = "needs a look", "\n".join(flag.evidence)
+        if self._held or (self.current and self.current.kind in ("hold", "library")):
+            self._start_command("flag", what, flag.summary, evidence)
+        else:
+            self._flagged_rule = flag.rule
+            self.announce("flag", what, flag.summary, evidence)
+
+    def _start_command(self, kind: str, what: str, body: str, report: str) -> None:
+        if self._settings.command:
+            task = asyncio.create_task(self._run_command(kind, what, body, report))
+            self._commands.add(task)
+            task.add_done_callback(self._commands.discard)
 
     async def _run_command(self, kind: str, what: str, body: str, report: str) -> None:
         try:
@@ -107,13 +125,20 @@ class AlertCommand:
     session_id: str
     agent: str
     cwd: Path
+    masker: Masker
+
+    @classmethod
+    def of(cls, plan: Plan, session_id: str) -> "AlertCommand":
+        return cls(plan.settings.alerts.command, session_id, plan.agent.name, plan.launch.cwd, Masker(plan.launch.env))
 
     def title(self, what: str) -> str:
         return printable(f"{self.agent} in {self.cwd.name} {what}")
 
     async def run(self, kind: str, what: str, summary: str, report: str) -> None:
         """Raises if the command fails."""
-        title, summary = self.title(what), printable(summary)
+        title = self.title(what)
+        summary = printable(self.masker.clean(summary))
+        report = printable(self.masker.clean(report))
         message = {"kind": kind, "title": title, "text": f"{title}: {summary}", "summary": summary, "report": report}
         about = {"session": self.session_id, "agent": self.agent, "cwd": str(self.cwd)}
         await _run(self.argv, json.dumps({**message, **about}) + "\n")

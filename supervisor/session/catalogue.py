@@ -9,7 +9,7 @@ from pathlib import Path
 
 from supervisor.core.status import Gauge, Status
 from supervisor.session.ipc.client import GoneError, RemoteError, own_address, snapshot_of
-from supervisor.session.ipc.protocol import Address, all_addresses, home_addresses
+from supervisor.session.ipc.protocol import Address, all_addresses, home_addresses, home_mark
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Journal
 from supervisor.session.view import Snapshot, State
@@ -89,17 +89,36 @@ def here(sessions: Sequence[Snapshot]) -> list[Snapshot]:
 
 
 def choose_live(prefix: str | None, *preferences: Preference) -> Address:
-    """With no ID: the session around this process, or else the only one that the preferences leave."""
+    """With no ID: the session around this process, or else the only one of this project that the preferences leave."""
     if prefix:
         return named_live(prefix)
-    if own := own_address():
+    if own := _enclosing():
         return own
-    if not (live := live_sessions()):
+    live = {session.snapshot.id: session for session in live_sessions()}
+    if not live:
         raise ChoiceError("No session is live.")
-    ids = [session.id for session in _preferred([each.snapshot for each in live], preferences)]
-    if len(ids) > 1:
-        raise ChoiceError(f"Several sessions are live. Say which: {', '.join(ids)}. See: supervise ls")
-    return next(each.address for each in live if each.snapshot.id == ids[0])
+    sessions = [session.snapshot for session in live.values()]
+    candidates = _preferred(_in_this_project(sessions), preferences)
+    if not candidates:
+        raise ChoiceError(f"No session is live in this project. For another, give its ID: {_named(sessions)}.")
+    if len(candidates) > 1:
+        raise ChoiceError(f"Several sessions are live. Say which: {_named(candidates)}. See: supervise ls")
+    return live[candidates[0].id].address
+
+
+def _enclosing() -> Address | None:
+    """A command that was given a home of its own, as a test's is, means that home's sessions."""
+    own = own_address()
+    return own if own and (own.home == home_mark() or "HOME" not in os.environ) else None
+
+
+def _in_this_project(sessions: Sequence[Snapshot]) -> list[Snapshot]:
+    roots = [store.project_root(folder) for folder in _upwards()[:1]]
+    return [session for session in sessions if session.cwd and store.project_root(Path(session.cwd)) in roots]
+
+
+def _named(sessions: Sequence[Snapshot]) -> str:
+    return ", ".join(f"{session.id} in {session.cwd or 'an unknown folder'}" for session in sessions[:RECENT])
 
 
 def named_live(prefix: str) -> Address:

@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from supervisor.agents.processes import STOPPED_FILE
-from supervisor.session.ipc.protocol import all_addresses
+from supervisor.session.ipc.protocol import home_addresses
 
 GRACE_SECONDS = 3.0
 SLEEP_UNTIL_NEEDED = 'read -r word || { printf %s "$0"; exec "$@"; }'
@@ -85,7 +85,7 @@ def _clean_up(supervisor: int, pid: int, started_at: float, folder: str, tty_set
     os.close(1)
     _send(psutil.wait_procs(agent, GRACE_SECONDS)[1], signal.SIGKILL)
     shutil.rmtree(folder, ignore_errors=True)
-    for address in all_addresses():
+    for address in home_addresses():
         if address.pid == supervisor:
             address.path.unlink(missing_ok=True)
 

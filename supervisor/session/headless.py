@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from supervisor.agents.base import LaunchError
 from supervisor.core.events import Event, HoldRequest
-from supervisor.core.verdicts import Hold, Verdict
+from supervisor.core.verdicts import Flag, Hold, Verdict
 from supervisor.session.events import Note
 from supervisor.session.guardian import guarded
 from supervisor.session.plan import Plan
@@ -54,7 +54,7 @@ async def _supervise(plan: Plan, agent: subprocess.Popen[bytes], tee: Tee | None
 
     session = new_session(plan, AgentProcess(agent.pid, exited, tee.start() if tee else None, headless=True))
     signals.pass_to(lambda number: _on_signal(session, number))
-    session.add_output("standard error", unattended := _Unattended(session))
+    session.add_output("standard error", unattended := Unattended(session))
     exit_status = await run_to_the_end(session)
     # An agent may answer Ctrl+C with status 0, which a script would take for work done.
     left_held = exit_status == 0 and session.snapshot().status.hold
@@ -80,7 +80,7 @@ def _say(text: str) -> None:
     say(printable(text))
 
 
-class _Unattended:
+class Unattended:
     """Prints warnings, flags and holds, and ends a held agent that nobody will answer."""
 
     def __init__(self, session: Session) -> None:
@@ -90,8 +90,11 @@ class _Unattended:
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         if isinstance(event, Note) and event.warning:
             _say(f"supervise: {event.text}")
-        for hold in (verdict for verdict in verdicts if isinstance(verdict, Hold)):
-            self._on_hold(hold, by_hand=isinstance(event, HoldRequest))
+        for verdict in verdicts:
+            if isinstance(verdict, Flag):
+                _say(f"supervise: flag ({verdict.rule}): {verdict.summary}")
+            elif isinstance(verdict, Hold):
+                self._on_hold(verdict, by_hand=isinstance(event, HoldRequest))
 
     def _on_hold(self, hold: Hold, *, by_hand: bool) -> None:
         plan = self._session.plan

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from supervisor.core.custody import BY_HAND
 from supervisor.core.events import MAIN, AgentAnswer, Compaction, Event, Interrupt, NewConversation, SubagentStart
-from supervisor.core.verdicts import DenyCall, Hold, Impasse, Nudge, Release, Remark, TurnVerdict, Verdict
+from supervisor.core.verdicts import DenyCall, Flag, Hold, Impasse, Nudge, Release, Remark, TurnVerdict, Verdict
 from supervisor.files import AppendOnlyFile
 from supervisor.session.events import Note, Output
 from supervisor.session.journal.masking import Masker
@@ -88,6 +88,8 @@ class Feed:
             case Hold():
                 summary = verdict.summary if verdict.rule == BY_HAND else f"{self._did('held')}: {verdict.summary}"
                 yield Tone.HOLD, summary, tuple(filter(None, (verdict.report.failing, *verdict.report.attempts)))
+            case Flag():
+                yield Tone.WARNING, f"flag: {verdict.summary}", verdict.evidence
             case Release():
                 yield Tone.RELEASE, f"released: {verdict.summary}", (verdict.words,) if verdict.words else ()
             case DenyCall():

@@ -49,6 +49,10 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub(lambda found: found[0] if found[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
 
 
+def printable_line(text: str) -> str:
+    return printable(text).replace("\n", " ").replace("\t", " ")
+
+
 def report_text(report: Report) -> str:
     sections = _library_sections(report.library) if report.library else _stuck_sections(report)
     words = [f"In the agent's own words:\n{report.agent_words}"] if report.agent_words else []

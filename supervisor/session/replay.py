@@ -15,7 +15,7 @@ from supervisor.core.events import Command, Event
 from supervisor.core.limits import Limits
 from supervisor.core.status import Status
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Hold, Impasse, Nudge, Release, TurnVerdict, Verdict
+from supervisor.core.verdicts import Flag, Hold, Impasse, Nudge, Release, TurnVerdict, Verdict
 from supervisor.session.events import SessionEvent
 from supervisor.session.journal.format import Journal, Row
 from supervisor.session.outputs import FEED_LENGTH, Feed
@@ -24,10 +24,10 @@ from supervisor.transcripts.audit import judge_events
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, open_transcript
 
-FINDINGS = (Nudge, Hold, Impasse)
+FINDINGS = (Nudge, Hold, Impasse, Flag)
 # A position ends with one of these, or with a finding.
 MILESTONES = (events.Turn, events.Stop, events.UserMessage, events.MachinePrompt, events.AgentAnswer, Command)
-UNSHOWN = (events.CallRequest, events.Usage, events.Manifests, SessionEvent)
+UNSHOWN = (events.CallRequest, events.Usage, events.Manifests, events.NeverHoldRules, SessionEvent)
 STILL_READING = "still reading: the end is not in reach yet"
 FIRST_PAINT_SECONDS = 0.5
 SLICE_SECONDS = 0.02
@@ -89,6 +89,8 @@ class Replay:
                 self._positions.append(position)
                 if time.monotonic() >= until:
                     return
+        except MemoryError:
+            self._faults["reading"] = "the rest could not be read: there is not enough memory"
         except TranscriptError as error:
             self._faults["reading"] = f"the rest could not be read: {error}"
         self._is_read = True
@@ -177,7 +179,7 @@ def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay
 
 def judge_again(rows: Iterable[Row], engine: Engine) -> Iterator[tuple[Row, Sequence[Verdict]]]:
     """Each row, with what the core says of its event today."""
-    return ((row, [] if isinstance(row.event, SessionEvent) else engine.feed(row.event)) for row in rows)
+    return ((row, [] if isinstance(row.event, SessionEvent) else engine.feed(row.event_to_judge)) for row in rows)
 
 
 def _of_journal(journal: Journal) -> Replay:
@@ -196,6 +198,7 @@ class _RecordedHistory:
         self._differences = 0
         self._journal = journal
         self._engine = Engine(journal.header.limits)
+        self._engine.allow_asking(journal.header.can_ask)
         self._hold: Hold | None = None
 
     def __iter__(self) -> Iterator[Judged]:
@@ -218,7 +221,7 @@ class _RecordedHistory:
 def _gist(verdicts: Sequence[Verdict]) -> list[object]:
     """Without their words, which masking may have changed."""
     turns = [verdict.kind for verdict in verdicts if isinstance(verdict, TurnVerdict)]
-    return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release))]
+    return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release | Flag))]
 
 
 def _of_transcript(path: Path, limits: Limits) -> Replay:

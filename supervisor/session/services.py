@@ -88,8 +88,16 @@ def _optional(session: Session, part: str) -> Iterator[None]:
 
 def _keep_journal(session: Session, running: AsyncExitStack) -> None:
     plan = session.plan
-    agent, limits = plan.agent, only_limits(plan.settings)
-    header = Header(plan.id, agent.name, str(plan.launch.cwd), time.time(), plan.task, limits, agent.takes_nudges)
+    header = Header(
+        id=plan.id,
+        agent=plan.agent.name,
+        cwd=str(plan.launch.cwd),
+        started_at=time.time(),
+        task=plan.task,
+        limits=only_limits(plan.settings),
+        takes_nudges=plan.agent.takes_nudges,
+        can_ask=plan.agent.can_ask,
+    )
     file = running.enter_context(AppendOnlyFile(store.journal_path(plan.id)))
     writer = JournalWriter(file, header, Masker(plan.launch.env), lambda: session.snapshot().status)
     running.callback(writer.stop)

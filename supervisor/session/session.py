@@ -12,18 +12,22 @@ from typing import TYPE_CHECKING
 from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
 from supervisor.core.engine import Engine
-from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, Turn
+from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, NeverHoldRules, Turn
 from supervisor.core.impasse import ImpasseScore
-from supervisor.core.verdicts import CommandRejected, Fault, Hold, Nudge, Question, Release, Verdict
+from supervisor.core.status import Status
+from supervisor.core.text import one_line
+from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
 from supervisor.session.alerts import Alerts, HungCalls
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
 from supervisor.session.holding import Holding
+from supervisor.session.journal.masking import Masker
+from supervisor.session.journal.store import log_path
+from supervisor.session.never_hold import NeverHoldStore, RulesError
 from supervisor.session.outputs import Feed, Problems, Stream
 from supervisor.session.plan import Plan
 from supervisor.session.processes import end_process
 from supervisor.session.project import Project
 from supervisor.session.view import Role, Snapshot, State
-from supervisor.workspace.places import state_folder
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -31,6 +35,8 @@ if TYPE_CHECKING:
 # Reading the project competes with the first paint, and nothing needs it before the first tool call.
 PROJECT_DELAY_SECONDS = 0.5
 ENDING, READING_THE_SCREEN = "ending the agent", "reading the screen"
+NEVER_HOLD = "never-hold rules"
+RULES_UNREADABLE = "never-hold rules cannot be read: see supervise rules"
 
 STATES = {
     Activity.STARTING: (State.WAITING, "starting"),
@@ -65,13 +71,19 @@ class Session:
         self.terminal = process.terminal
         self.headless = process.headless
         self.holds = 0
-        self.problems = Problems(state_folder() / "logs" / f"{plan.id}.log")
+        self.problems = Problems(log_path(plan.id))
         self.recall: Callable[[str], bool] = lambda conversation: False
         """Brings back the counters of a resumed conversation, and says whether it could."""
         self._engine = Engine(settings)
         self._feed = Feed(observing=settings.observe)
         self._project = Project(cwd, settings, self)
-        self._alerts = Alerts(self, settings, session_id=plan.id, agent=plan.agent.name, cwd=cwd)
+        self._alerts = Alerts(self, plan, lambda: self._engine.status().flags)
+        self._never_hold = NeverHoldStore(cwd)
+        self._never_hold_keys: tuple[str, ...] = ()
+        """Those that the engine was last told."""
+        self.never_hold_problem: str | None = None
+        """Why the last rule that the user asked for was not kept."""
+        self._recalled_hold: Hold | None = None
         self._hung_calls = HungCalls(settings.alerts.hung_tool_seconds, self._last_sign_of_life, self._on_hung)
         outputs: dict[str, Output] = {
             "the feed": self._feed,
@@ -91,6 +103,7 @@ class Session:
 
     async def supervise(self) -> int:
         """Runs until the agent is gone, and gives its exit status."""
+        self._read_never_hold_rules()
         self._jobs.start("following the agent", self.plan.agent.follow)
         self._jobs.start("reading the project", self._open_project)
         try:
@@ -116,9 +129,16 @@ class Session:
         self._earlier_turns += earlier_turns
         for event in events:
             self._engine.feed(event)
-        if hold := self._engine.status().hold:
+            if isinstance(event, NeverHoldRules):
+                self._never_hold_keys = event.keys
+        if hold := self._status().hold:
             self._holding.begin(hold)
         self._stream.changed()
+
+    def show_as(self, recorded: Hold) -> None:
+        """The hold in force stands for one that an earlier session recorded, and shows that one's reason."""
+        if hold := self._status().hold:
+            self._recalled_hold = replace(recorded, id=hold.id)
 
     def impasse(self) -> ImpasseScore:
         return self._engine.impasse()
@@ -131,7 +151,7 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         state, detail = self._state()
-        agent, status = self._holding.agent, self._engine.status()
+        agent, status = self._holding.agent, self._status()
         return Snapshot(
             id=self.plan.id,
             agent=self.plan.agent.name,
@@ -216,17 +236,57 @@ class Session:
         self.problems.warn(part, text)
         self._stream.changed()
 
+    def _status(self) -> Status:
+        self._engine.allow_asking(self._holding.agent.can_ask)
+        status = self._engine.status()
+        hold, recalled = status.hold, self._recalled_hold
+        if not (hold and recalled and hold.id == recalled.id):
+            return status
+        agent_words = hold.report.agent_words or recalled.report.agent_words
+        report = replace(recalled.report, agent_words=agent_words, ignorable=False, library=None)
+        return replace(status, hold=replace(hold, rule=recalled.rule, summary=recalled.summary, report=report))
+
+    def _read_never_hold_rules(self) -> None:
+        """Runs before each verdict, so that a change made anywhere is in force for the very next one."""
+        try:
+            keys = tuple(rule.key for rule in self._never_hold.rules())
+            self.problems.warn(NEVER_HOLD, None)
+        except RulesError as error:
+            keys = ()
+            if RULES_UNREADABLE not in self.problems.warnings:
+                self.warn(NEVER_HOLD, RULES_UNREADABLE)
+                self.note(str(error), warning=True)
+        if keys != self._never_hold_keys:
+            self._never_hold_keys = keys
+            self._take(NeverHoldRules(keys))
+
+    def _keep_never_hold_rule(self, rule: NeverHoldRule) -> None:
+        try:
+            self._never_hold.add(rule.key, Masker(self.plan.launch.env).clean(rule.description))
+        except RulesError as error:
+            self.never_hold_problem = f"The rule was not kept. {error}"
+            self.note(self.never_hold_problem, warning=True)
+        else:
+            self.never_hold_problem = None
+            self.note(f"no more holds in this project for {rule.description} (undo: supervise rules)")
+
     def _take(self, event: Event) -> Sequence[Verdict]:
+        if not isinstance(event, SessionEvent | NeverHoldRules):
+            self._read_never_hold_rules()
         event = event if event.at else replace(event, at=time.time())
         verdicts = [] if isinstance(event, SessionEvent) else self._judged(event)
         for verdict in verdicts:
             self._carry_out(verdict)
         self._feed.agent_takes_nudges = self._holding.agent.takes_nudges
         self._stream.record(event, verdicts)
+        for verdict in verdicts:
+            if isinstance(verdict, Release) and verdict.never_hold:
+                self._keep_never_hold_rule(verdict.never_hold)
         return [] if self.plan.settings.observe and isinstance(event, CallRequest) else verdicts
 
     def _judged(self, event: Event) -> list[Verdict]:
         try:
+            self._engine.allow_asking(self._holding.agent.can_ask)
             return self._engine.feed(event)
         except Exception as error:
             self.degrade("the rules", error)
@@ -259,7 +319,7 @@ class Session:
         return time.time() if waits_for_a_person else max(self._attended_at, last_output_at(self.pid))
 
     def _on_hung(self, call: Call) -> None:
-        what = (call.command or call.tool)[:120]
+        what = one_line(call.command or call.tool, 120)
         text = f"No output for {self.plan.settings.alerts.hung_tool_seconds} seconds from: {what}"
         self._alerts.announce("hung", "may be hung", text)
         self.note(text, warning=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import json
 import shlex
 import subprocess
@@ -16,9 +15,10 @@ from supervisor.core.verdicts import TurnKind, TurnVerdict, Verdict
 from supervisor.files import replace_file
 from supervisor.session.alerts import AlertCommand
 from supervisor.session.events import to_json
+from supervisor.session.journal.store import project_file
 from supervisor.session.plan import Plan
 from supervisor.session.printing import printable, say
-from supervisor.workspace.places import project_folders, state_folder
+from supervisor.workspace.places import project_folders
 
 GIT_SECONDS = 5
 
@@ -94,8 +94,7 @@ def clear_count(task: str, cwd: Path) -> bool:
 
 
 def _count_file(cwd: Path) -> Path:
-    project = bytes(project_folders(cwd)[-1])
-    return state_folder() / "tasks" / f"{hashlib.sha256(project).hexdigest()[:32]}.json"
+    return project_file("tasks", project_folders(cwd)[-1])
 
 
 def _read(path: Path) -> Launches:
@@ -138,9 +137,7 @@ def refuse_task_loop(plan: Plan) -> bool:
 def _alert(plan: Plan, launches: LaunchCount) -> None:
     with contextlib.suppress(OSError):
         launches.mark_alerted()
-    command = AlertCommand(
-        plan.settings.alerts.command, launches.earlier.last_session, plan.agent.name, plan.launch.cwd
-    )
+    command = AlertCommand.of(plan, launches.earlier.last_session)
     try:
         asyncio.run(command.run("task", "was not started again", launches.summary(), launches.refusal()))
     except Exception as error:

@@ -8,6 +8,7 @@ import pytest
 
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
 from supervisor.session.alerts import AlertCommand
+from supervisor.session.journal.masking import Masker
 from supervisor.workspace.settings import Settings
 from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until
@@ -63,7 +64,9 @@ async def test_a_command_that_hangs_is_ended_with_its_children(tmp_path, monkeyp
         raise TimeoutError
 
     monkeypatch.setattr(asyncio, "wait_for", time_out_once_it_hangs)
-    command = AlertCommand(["sh", "-c", 'sleep 100 & echo $! > "$0"; wait', str(child)], "0badcafe", "agent", tmp_path)
+    command = AlertCommand(
+        ["sh", "-c", 'sleep 100 & echo $! > "$0"; wait', str(child)], "0badcafe", "agent", tmp_path, Masker({})
+    )
     with pytest.raises(subprocess.TimeoutExpired):
         await command.run("hold", "is held", "", "")
     await until(lambda: not is_alive(int(child.read_text())))
@@ -78,3 +81,12 @@ async def test_a_silent_tool_alerts_and_is_not_held(tmp_path):
         assert "npm run dev" in live.snapshot.alert.body
         await live.hook("PostToolBatch", tool_calls=[{**call, "tool_response": "ready"}])
         assert live.snapshot.alert is None
+
+
+async def test_the_command_gets_no_secret(tmp_path):
+    secret, received = "ghp_" + "Zq7" * 12, tmp_path / "alerts.jsonl"
+    command = (sys.executable, "-c", COPY_INPUT, str(received))
+    async with HookedSession(tmp_path, alerts=alerts(command=command)) as live:
+        (await live.loop_until_held(f"Exit code 1\nError: {secret} was refused")).cancel()
+    assert "MASKED_" in received.read_text()
+    assert "Zq7" not in received.read_text()

@@ -60,7 +60,7 @@ def test_two_sessions_in_one_project_keep_separate_counters(user):
     picker.send("\r")
     picker.wait_for(STUCK)
 
-    assert held["id"] in user.run("release", "--direction", "Look at the minus sign").stdout
+    assert f"{held['id']} in {user.project}" in user.run("release", "--direction", "Look at the minus sign").stdout
     stuck.wait_for("heard: Look at the minus sign")
     picker.wait_for("heard: Look at the minus sign")
     assert "Several sessions are live" in user.run("hold").stderr

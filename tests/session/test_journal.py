@@ -152,3 +152,15 @@ async def test_only_old_journals_of_ended_sessions_are_deleted(tmp_path):
         async with live_session(tmp_path, journal=JournalSettings(keep_days=30)) as new:
             pass
         assert set(store.recorded_sessions()) == {idle.plan.id, new.plan.id}
+
+
+async def test_old_fault_logs_are_deleted_too(tmp_path):
+    async with live_session(tmp_path) as old:
+        old.degrade("a reader", "broken")
+    async with live_session(tmp_path) as idle:
+        idle.degrade("a reader", "broken")
+        for session in (old, idle):
+            os.utime(session.problems.log, (1, 1))
+        async with live_session(tmp_path, journal=JournalSettings(keep_days=30)) as new:
+            new.degrade("a reader", "broken")
+        assert [session.problems.log.exists() for session in (old, idle, new)] == [False, True, True]

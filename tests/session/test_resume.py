@@ -4,7 +4,9 @@ import pytest
 
 from supervisor.core.events import (
     Direction,
+    HoldRequest,
     InternSwitch,
+    KeepGoing,
     LibraryAnswer,
     LibraryChoice,
     Manifests,
@@ -144,3 +146,29 @@ async def test_a_journal_that_cannot_be_read_costs_only_the_counters(tmp_path):
     async with live_session(tmp_path) as session:
         assert not session.enter_conversation("one", resumed=True)
         assert session.snapshot().warnings == ("degraded: bringing back the counters",)
+
+
+async def test_a_hold_comes_back_though_todays_rules_would_not_raise_it(tmp_path):
+    recorded = (await first_session(tmp_path, *useless_edits(4))).hold
+    for _ in range(2):
+        async with resumed(tmp_path, loop=LoopLimits(20, 30)) as session:
+            hold = session.snapshot().status.hold
+            assert (hold.rule, hold.summary, hold.report.attempts) == (
+                recorded.rule,
+                recorded.summary,
+                recorded.report.attempts,
+            )
+    async with resumed(tmp_path, loop=LoopLimits(20, 30)) as session:
+        assert session.submit(Direction("Read the test first")) is None
+        assert session.snapshot().state is not State.HELD
+
+
+async def test_an_answer_counts_on_resume_though_the_holds_are_numbered_afresh(tmp_path):
+    earlier = (HoldRequest(), KeepGoing(hold_id=1), NewConversation())
+    async with live_session(tmp_path) as session:
+        play(session, *earlier)
+        session.enter_conversation("one", resumed=False)
+        play(session, Manifests(), install := request(shell("pip install left-pad")))
+        play(session, LibraryAnswer(LibraryChoice.APPROVE, hold_id=1), LibraryAnswer(LibraryChoice.DECLINE, hold_id=2))
+    async with resumed(tmp_path) as session:
+        assert [type(verdict) for verdict in await session.request_call(install)] == [DenyCall]

@@ -61,7 +61,7 @@ async def test_bad_requests_get_an_error_and_open_no_hold(session, address):
         assert "error" in await asyncio.to_thread(exchange, address, data), data[:50]
     snapshot = session.snapshot()
     assert (snapshot.state, snapshot.status.intern_mode, snapshot.warnings) == (State.HELD, True, ())
-    assert await asyncio.to_thread(client.send_command, address, KeepGoing()) is False
+    assert not (await asyncio.to_thread(client.send_command, address, KeepGoing())).held
 
 
 async def test_a_client_that_says_nothing_is_dropped(address, monkeypatch):
@@ -92,6 +92,19 @@ async def test_a_stale_socket_is_not_taken_for_the_session_of_a_later_process(ad
     assert client.own_address() == address
     os.utime(address.path, (1, 1))
     assert client.own_address() is None
+
+
+def test_a_process_id_from_another_container_is_not_taken_for_an_ancestor(monkeypatch):
+    ours = protocol.new_address("deadbeef")
+    foreign = replace(ours, home="0" * 12, pid=os.getppid())
+    monkeypatch.setattr(client, "all_addresses", lambda: [foreign])
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(foreign.path))
+        listener.listen()
+        try:
+            assert client.own_address() is None
+        finally:
+            foreign.path.unlink()
 
 
 async def test_a_suspended_session_is_listed_as_not_answering(session, monkeypatch):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import socket
+from dataclasses import dataclass
 from typing import Any
 
 import psutil
@@ -11,8 +12,8 @@ import psutil
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.core.events import Command
 from supervisor.session.events import TYPE_NAMES, from_json, to_json
-from supervisor.session.ipc.peers import lineage
-from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, request_line
+from supervisor.session.ipc.peers import lineage, peer_pid
+from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, home_mark, request_line
 from supervisor.session.view import Snapshot
 
 STATUS_SECONDS = 3.0
@@ -78,25 +79,48 @@ def not_answering(address: Address) -> RemoteError:
     return RemoteError(f"Session {address.id} does not answer. If Ctrl+Z suspended it, run fg there first.")
 
 
-def snapshot_of(address: Address) -> Snapshot:
-    answer = ask(address, request_line("status"), STATUS_SECONDS)
+def snapshot_of(address: Address, seconds: float | None = None) -> Snapshot:
+    answer = ask(address, request_line("status"), seconds or STATUS_SECONDS)
     try:
         return from_json(Snapshot, answer.get("snapshot"))
     except ValueError:
         raise of_another_version(address) from None
 
 
-def send_command(address: Address, command: Command) -> bool:
-    """Whether the agent is held afterwards."""
-    return bool(ask(address, request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command)))["held"])
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a command that was taken left behind."""
+
+    held: bool
+    warning: str | None = None
+
+
+def send_command(address: Address, command: Command) -> Outcome:
+    answer = ask(address, request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command)))
+    return Outcome(bool(answer["held"]), answer.get("warning"))
 
 
 def own_address() -> Address | None:
     """Of the session that this process runs inside, whatever is left of its environment."""
-    addresses = [address for address in all_addresses() if not _is_left_over(address)]
-    named = [address for address in all_addresses() if address.id == os.environ.get(SESSION_VARIABLE)]
+    addresses = all_addresses()
+    for address in addresses:
+        if address.id == os.environ.get(SESSION_VARIABLE):
+            return address
     above = (address for process in lineage(os.getpid()) for address in addresses if address.pid == process.pid)
-    return next(iter(named), None) or next(above, None)
+    return next(filter(_is_served_by_its_pid, above), None)
+
+
+def _is_served_by_its_pid(address: Address) -> bool:
+    """Containers may share /tmp but not process ids, so the id in a socket's name proves nothing by itself."""
+    if _is_left_over(address):
+        return False
+    try:
+        with connect(address, STATUS_SECONDS) as connection:
+            return peer_pid(connection) == address.pid
+    except GoneError:
+        return False
+    except RemoteError:
+        return address.home == home_mark()
 
 
 def _is_suspended(address: Address) -> bool:

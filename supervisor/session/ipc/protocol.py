@@ -40,7 +40,7 @@ def new_address(session_id: str) -> Address:
         with contextlib.suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)
         if _is_private(folder) and os.access(folder, os.W_OK):
-            home, pid = _home_mark(), os.getpid()
+            home, pid = home_mark(), os.getpid()
             return Address(folder / f"{home}-{session_id}-{pid}.sock", home, session_id, pid)
     raise PermissionError(f"{next(_folders())} cannot be made, or is not private to this user")
 
@@ -53,7 +53,7 @@ def all_addresses() -> list[Address]:
 
 
 def home_addresses() -> list[Address]:
-    home = _home_mark()
+    home = home_mark()
     return [address for address in all_addresses() if address.home == home]
 
 
@@ -72,7 +72,7 @@ def _is_private(folder: Path) -> bool:
     return stat.S_ISDIR(facts.st_mode) and facts.st_uid == os.geteuid() and not facts.st_mode & 0o077
 
 
-def _home_mark() -> str:
+def home_mark() -> str:
     # Unlike Path.home, this does not raise for a user who has no home.
     home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
     return hashlib.sha256(os.fsencode(home)).hexdigest()[:12]

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from supervisor.core.events import AskAgent, Command, HoldRequest
+from supervisor.core.events import AskAgent, Command, HoldRequest, NeverHold
 from supervisor.session.events import EVENT_TYPES, from_named_json, to_json
 from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.session.ipc.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
@@ -130,7 +130,8 @@ class _Requests:
             return {"error": REFUSED}
         if rejection := session.submit(replace(command, at=0.0, actor="")):
             return {"error": rejection}
-        return {"held": session.snapshot().status.hold is not None}
+        warning = session.never_hold_problem if isinstance(command, NeverHold) else None
+        return {"held": session.snapshot().status.hold is not None, "warning": warning}
 
     async def _show(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Whatever a watcher sends is thrown away: it is read only to notice when it leaves."""

@@ -4,19 +4,19 @@ import contextlib
 import json
 import mmap
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from supervisor import __version__
-from supervisor.core.events import Event
+from supervisor.core.events import Command, Event
 from supervisor.core.limits import Limits
 from supervisor.core.status import Status
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Verdict
+from supervisor.core.verdicts import CommandRejected, Verdict
 from supervisor.session.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, from_json, from_named_json, to_json
-from supervisor.transcripts.errors import FormatError, OpenError
+from supervisor.transcripts.errors import FormatError, LimitError, OpenError
 from supervisor.transcripts.lines import LONGEST_LINE, Lines
 
 HEADER_TYPE = "supervise_journal"
@@ -35,6 +35,7 @@ class Header:
     task: str | None = None
     limits: Limits = field(default_factory=Limits)
     takes_nudges: bool = True
+    can_ask: bool = True
     version: int = VERSION
     written_by: str = __version__
 
@@ -62,6 +63,17 @@ class Row:
     """As they stood after the event."""
     recalled: bool = False
     """It comes from before a resume, and brought the counters back."""
+
+    @property
+    def was_rejected(self) -> bool:
+        return any(isinstance(verdict, CommandRejected) for verdict in self.verdicts)
+
+    @property
+    def event_to_judge(self) -> Event:
+        """Another engine may number its holds differently, so an answer that was taken goes to whichever is up."""
+        if isinstance(self.event, Command) and not self.was_rejected:
+            return replace(self.event, hold_id=0)
+        return self.event
 
 
 def only_limits(settings: Limits) -> Limits:
@@ -92,6 +104,8 @@ def parse_object(line: str) -> dict[str, Any]:
         value = json.loads(line, parse_constant=lambda _: 0)
     except (ValueError, RecursionError):
         return {}
+    except MemoryError:
+        raise LimitError(NO_MEMORY) from None
     return value if isinstance(value, dict) else {}
 
 
@@ -127,6 +141,7 @@ def _line(value: dict[str, Any]) -> str:
 
 HEAD_LINES = 5
 TAIL_LINES = 20
+NO_MEMORY = "there is not enough memory to read it"
 
 
 class Journal:
@@ -162,7 +177,7 @@ class Journal:
     def last_row(self) -> Row | None:
         """Reads only the end of the file."""
         with (
-            contextlib.suppress(OSError, ValueError),
+            contextlib.suppress(OSError, ValueError, MemoryError, LimitError),
             self.path.open("rb") as file,
             mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
         ):
@@ -180,4 +195,7 @@ class Journal:
         except OSError as error:
             raise OpenError(error.strerror or str(error)) from error
         with stream:
-            yield from (line for line in Lines(stream) if not line.isspace())
+            try:
+                yield from (line for line in Lines(stream) if not line.isspace())
+            except MemoryError:
+                raise LimitError(NO_MEMORY) from None

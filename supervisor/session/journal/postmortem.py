@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
+from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
 from supervisor.session.events import End
 from supervisor.session.journal.format import Counters, Header, Journal, Row
 from supervisor.session.printing import duration, moment, printable
@@ -25,6 +25,8 @@ class Episode:
     began_at: float
     at_last_progress: Counters
     counters: Counters
+    flags: list[Flag]
+    """Those raised since the episode before, up to this one's end."""
     ending: str = ""
     """Empty while it lasts."""
     words: str = ""
@@ -40,13 +42,21 @@ class Episodes:
     """Follows a session's rows, and finds where each episode begins and ends."""
 
     def __init__(self) -> None:
+        self.later_flags: list[Flag] = []
+        """Those that belong to no episode yet."""
         self._count = 0
         self._open: Episode | None = None
         self._at_last_progress = Counters()
 
     def follow(self, row: Row) -> list[Episode]:
         """The episodes that this row begins, adds to or ends."""
+        flags = [verdict for verdict in row.verdicts if isinstance(verdict, Flag)]
         changed = [*self._end(row), *self._begin(row)]
+        if flags and self._open:
+            self._open.flags += flags
+            changed.append(self._open)
+        else:
+            self.later_flags += flags
         if _made_progress(row) or _release(row) or isinstance(row.event, NewConversation):
             self._at_last_progress = row.counters
         return changed
@@ -68,7 +78,10 @@ class Episodes:
             self._open.finding = finding
         elif not (self._open and self._open.holds_the_agent):
             self._count += 1
-            self._open = Episode(self._count, finding, row.event.at, self._at_last_progress, row.counters)
+            self._open = Episode(
+                self._count, finding, row.event.at, self._at_last_progress, row.counters, self.later_flags
+            )
+            self.later_flags = []
         yield self._open
 
 
@@ -117,6 +130,7 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
         "Error": page.verbatim(report.failing) if has_an_error else "",
         "Library needed": "\n\n".join(_library(report.library, page)) if report.library else "",
         "Signs": page.items(signs),
+        "Flags": _flags(episode.flags, page),
         "Likely causes": page.items(report.causes),
         "Options": page.items(report.options),
         "In the agent's own words": page.verbatim(report.agent_words),
@@ -144,6 +158,10 @@ def _library(question: LibraryQuestion, page: "_Page") -> Iterator[str]:
     yield page.line(f"Manifests checked: {', '.join(question.manifests) or 'none found'}")
     if question.candidates:
         yield page.items(f"{each.name}: {each.description} ({each.install})" for each in question.candidates)
+
+
+def _flags(flags: Iterable[Flag], page: "_Page") -> str:
+    return page.items(f"Step {flag.step}, {flag.rule}: {flag.summary}" for flag in flags)
 
 
 def _spent(episode: Episode) -> str:
@@ -183,26 +201,26 @@ class _Page:
 WHY_CUT_OFF = "the supervisor was killed, or could write no more"
 
 
-def postmortems(journal: Journal, is_live: bool) -> list[str]:
-    """With none, one line that says so. Raises a TranscriptError."""
+def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> list[str]:
+    """Written afresh: unlike the stored ones, these can say that the journal was cut off. Raises a TranscriptError."""
     if not journal.is_journal:
         raise FormatError("it is not a journal. For a transcript, use `supervise audit` or `supervise replay`")
-    episodes, has_an_end = _episodes(journal)
-    is_cut_off = not (has_an_end or is_live)
-    if not episodes:
-        return [_none_found(printable(journal.header.id), is_cut_off)]
-    if is_cut_off and not episodes[-1].ending:
-        episodes[-1].ending = f"Not known. The journal ends here: {WHY_CUT_OFF}"
-    return [postmortem(episode, journal.header) for episode in episodes]
-
-
-def _episodes(journal: Journal) -> tuple[list[Episode], bool]:
     finder, has_an_end = Episodes(), False
     found: dict[int, Episode] = {}
     for row in journal.rows():
         found.update((episode.number, episode) for episode in finder.follow(row))
         has_an_end |= isinstance(row.event, End)
-    return list(found.values()), has_an_end
+    episodes = list(found.values())
+    is_cut_off = not (has_an_end or is_live)
+    if is_cut_off and episodes and not episodes[-1].ending:
+        episodes[-1].ending = f"Not known. The journal ends here: {WHY_CUT_OFF}"
+    pages = [postmortem(episode, journal.header) for episode in episodes]
+    pages = pages or [_none_found(printable(journal.header.id), is_cut_off)]
+    if only_last:
+        return pages[-1:]
+    if finder.later_flags:
+        pages.append(f"# Flags with no hold after them\n\n{_flags(finder.later_flags, _Page(str))}\n")
+    return pages
 
 
 def _none_found(session_id: str, is_cut_off: bool) -> str:

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from supervisor.core import events
+from supervisor.core.engine import BY_HAND
 from supervisor.core.events import CallRequest, Event, InternSwitch, Manifests, Usage
 from supervisor.core.text import counted
+from supervisor.core.verdicts import Hold
 from supervisor.session.events import Conversation, SessionEvent
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Journal, Row, parse_object, parse_row
@@ -88,7 +90,7 @@ class _Recall:
             yield manifests
         last_events: dict[str, Event] = {}
         for row in self._rows:
-            yield row.event
+            yield row.event_to_judge
             last_events[row.event.actor] = row.event
             if (hold := self._status.hold) and not row.counters.held:
                 # Today's limits are tighter than those that let this pass. Keep going would approve a package.
@@ -105,8 +107,21 @@ class _Recall:
             yield events.AgentAnswer("")
         if self._status.intern_mode and not self._session.plan.settings.intern.enabled:
             yield events.InternSwitch(False)
-        if self._status.hold and (self._session.headless or self._session.plan.settings.observe):
-            yield NEW_PROMPT
+        if self._session.headless or self._session.plan.settings.observe:
+            if self._status.hold:
+                yield NEW_PROMPT
+        elif recorded := _unanswered_hold(self._rows):
+            # Only a person ends a hold, even one that today's rules would not raise.
+            if not self._status.hold:
+                yield events.HoldRequest()
+            if self._status.hold and self._status.hold.rule == BY_HAND:
+                self._session.show_as(recorded)
+
+
+def _unanswered_hold(rows: list[Row]) -> Hold | None:
+    if not rows or not rows[-1].counters.held:
+        return None
+    return next((verdict for row in reversed(rows) for verdict in row.verdicts if isinstance(verdict, Hold)), None)
 
 
 def _without_unanswered_request(rows: list[Row]) -> list[Row]:
@@ -158,7 +173,7 @@ class _Segment:
         if began_in_intern_mode and any(not row.counters.intern_mode for row in _rows([self._last_dropped])):
             rows.append(Row(InternSwitch(False)))
         recent = _rows(line for _, line in self._recent)
-        return rows + [row for row in recent if _still_matters(row.event, row.counters)]
+        return rows + [row for row in recent if _still_matters(row.event, row.counters) and not row.was_rejected]
 
 
 def _segments(lines: Iterable[str]) -> Iterator[_Segment]:

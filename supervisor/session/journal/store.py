@@ -1,14 +1,15 @@
-"""Where each session's files are kept, and for how long."""
+"""Where each session's and each project's files are kept, and for how long."""
 
 import contextlib
 import hashlib
+import os
 import shutil
 import time
 from collections.abc import Container
 from pathlib import Path
 
 from supervisor.files import replace_file
-from supervisor.workspace.places import state_folder
+from supervisor.workspace.places import project_folders, state_folder
 
 JOURNAL_FILE = "journal.jsonl"
 CAST_FILE = "screen.cast"
@@ -21,6 +22,21 @@ def session_folder(session_id: str) -> Path:
 
 def journal_path(session_id: str) -> Path:
     return session_folder(session_id) / JOURNAL_FILE
+
+
+def log_path(session_id: str) -> Path:
+    return state_folder() / "logs" / f"{session_id}.log"
+
+
+def project_root(folder: Path) -> Path:
+    """The repository's root, or else the folder itself. A home that is kept in git is not one project."""
+    folders = project_folders(folder)
+    is_home = str(folders[-1]) == os.path.realpath(os.environ.get("HOME", "/"))
+    return folders[0] if is_home else folders[-1]
+
+
+def project_file(kind: str, root: Path) -> Path:
+    return state_folder() / kind / f"{hashlib.sha256(bytes(root)).hexdigest()[:32]}.json"
 
 
 def recorded_sessions() -> list[str]:
@@ -47,6 +63,10 @@ def forget_older_than(days: int, live: Container[str]) -> None:
         last_change = max(_changed_at(folder / JOURNAL_FILE), _changed_at(folder / CAST_FILE)) or _changed_at(folder)
         if folder.name not in live and last_change < limit:
             shutil.rmtree(folder, ignore_errors=True)
+    for file in _entries("logs"):
+        with contextlib.suppress(OSError):
+            if file.stem not in live and _changed_at(file) < limit:
+                file.unlink()
     for file in _entries("conversations"):
         with contextlib.suppress(OSError, ValueError):
             if _changed_at(file) < limit and not session_folder(file.read_text()).is_dir():
