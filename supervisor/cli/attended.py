@@ -14,8 +14,7 @@ from supervisor.session.printing import say
 from supervisor.session.processes import EndingSignals
 from supervisor.terminal.child import Child
 from supervisor.terminal.outer import RESET, STDIN, OuterTerminal
-from supervisor.ui.layout import pane_size
-from supervisor.ui.options import UiOptions
+from supervisor.ui.options import UiOptions, pane_size
 
 SLOW_MODULES = ("supervisor.session.services", "supervisor.ui.run")
 TERMINAL_CHECK_SECONDS = 1.0

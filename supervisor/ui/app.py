@@ -1,34 +1,39 @@
 """Wires one session to the screen."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 from textual import events
+from textual.app import App
 from textual.driver import Driver
 from textual.widget import Widget
 
-from supervisor.session.view import Role, SessionView, State
-from supervisor.ui.actions import Actions
-from supervisor.ui.alerts import TerminalAlerts
-from supervisor.ui.context import Context
-from supervisor.ui.dialogs.dialog import Dialog
+from supervisor.core.events import Command, HoldRequest, InternSwitch
+from supervisor.core.verdicts import Hold
+from supervisor.session.view import Alert, Role, SessionView, State
+from supervisor.ui.context import Context, menu_offers
+from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
+from supervisor.ui.dialogs.menu import DetailsDialog, FeedDialog, HelpDialog, Menu, ThemeDialog
+from supervisor.ui.drawing.text import one_line
 from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Place
 from supervisor.ui.main_screen import MainScreen
-from supervisor.ui.options import UiOptions
+from supervisor.ui.options import UiOptions, has_sidebar
 from supervisor.ui.pacing import Pacer
 from supervisor.ui.pane import Pane
 from supervisor.ui.pane.textual_private import QuietApp, deliver_resize
-from supervisor.ui.replay import ReplayView
-from supervisor.ui.replay_stage import ReplayStage
-from supervisor.ui.styling import apply_theme
+from supervisor.ui.replay_stage import ReplayStage, ReplayView
 from supervisor.ui.themes import load_theme
-from supervisor.ui.widgets import Panel
+from supervisor.ui.widgets import Panel, apply_theme
 
 CLOCK_SECONDS = 20
 """How often the elapsed minutes are looked at."""
 
 
 class SupervisorApp(QuietApp, inherit_bindings=False):
+    """Redraws as the session changes, and routes each key to a dialog, an action or the pane."""
+
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
 
@@ -37,13 +42,13 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         super().__init__(driver_class=driver_class, ansi_color=True)
         self.animation_level = "none"
         self.context = Context(view, options)
-        self.flow = HoldFlow(self, self.context, self._copy)
+        self.flow = HoldFlow(self, self.context, self._hold_dialog)
         self._alerts = TerminalAlerts()
         apply_theme(self, options.theme, load_theme(options.theme, options.theme_folder))
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(self.context, self._stage())
-        self.actions = Actions(self, self.context, self.main, self.flow)
+        self.actions = MenuActions(self, self.context, self.main, self.flow)
         return self.main
 
     def on_mount(self) -> None:
@@ -139,6 +144,12 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         pane.can_focus = view.role is Role.OWNER
         return pane
 
+    def _hold_dialog(self, hold: Hold) -> Dialog:
+        # Its text field is slow to import, and most sessions are never held.
+        from supervisor.ui.dialogs.hold_dialog import HoldDialog
+
+        return HoldDialog(self.context, self.flow, hold, self._copy)
+
     def _copy(self, text: str) -> None:
         if isinstance(self.main.stage, Pane):
             self.main.stage.copy(text)
@@ -154,3 +165,102 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         if isinstance(self.main.stage, Pane):
             self._alerts.follow(None, self.main.stage)
         self.exit()
+
+
+class MenuActions:
+    """Carries out the menu's actions."""
+
+    def __init__(self, app: App[None], context: Context, main: MainScreen, flow: HoldFlow) -> None:
+        self.app = app
+        self.context = context
+        self.main = main
+        self.flow = flow
+        self._handlers: dict[str, Callable[[], object]] = {
+            "menu": self._menu,
+            "report": flow.show,
+            "hold": lambda: self._submit(HoldRequest()),
+            "intern": self._switch_intern_mode,
+            "feed": self.open_feed,
+            "details": self._details,
+            "panels": self._switch_panels,
+            "scroll_back": partial(self._scroll, -1),
+            "scroll_forward": partial(self._scroll, 1),
+            "theme": self._theme,
+            "help": self._help,
+            "quit": self._quit,
+            **{action.id: partial(self._seek, action.id) for action in context.keymap.in_places(Place.REPLAY)},
+        }
+
+    def run(self, name: str) -> None:
+        with self.context.surviving(f"{name} action"):
+            self._handlers[name]()
+
+    def offers(self) -> dict[str, str]:
+        return menu_offers(self.context, has_sidebar(self.app.size.width))
+
+    def open_feed(self, number: int | None = None) -> None:
+        self.app.push_screen(FeedDialog(self.context, number))
+
+    def _menu(self) -> None:
+        self.app.push_screen(Menu(self.context, self.offers, self._chosen))
+
+    def _chosen(self, name: str) -> None:
+        if name == "menu" and isinstance(self.main.stage, Pane):
+            self.main.stage.send_hotkey()
+        elif name != "menu":
+            self.run(name)
+
+    def _details(self) -> None:
+        self.app.push_screen(DetailsDialog(self.context))
+
+    def _help(self) -> None:
+        self.app.push_screen(HelpDialog(self.context))
+
+    def _theme(self) -> None:
+        self.app.push_screen(ThemeDialog(self.context))
+
+    def _quit(self) -> None:
+        if self.context.view.role is Role.OWNER:
+            self.app.push_screen(ConfirmStop(self.context))
+        else:
+            self.app.exit()
+
+    def _submit(self, command: Command, success: str = "") -> None:
+        self.main.tell(one_line(self.context.view.submit(command) or success))
+
+    def _switch_intern_mode(self) -> None:
+        on = not self.context.snapshot.status.intern_mode
+        self._submit(InternSwitch(on), "Intern mode is on." if on else "Intern mode is off. The other rules stay.")
+
+    def _switch_panels(self) -> None:
+        self.context.panels_shown = not self.context.panels_shown
+        self.main.redraw()
+
+    def _scroll(self, direction: int) -> None:
+        if isinstance(self.main.stage, Pane):
+            self.main.stage.scroll_page(direction)
+
+    def _seek(self, name: str) -> None:
+        if isinstance(self.main.stage, ReplayStage):
+            moved = self.main.stage.move(name)
+            self.main.tell("" if moved or "finding" not in name else "No more findings that way.")
+
+
+class TerminalAlerts:
+    """Passes the session's alerts to the user's terminal, each one once."""
+
+    def __init__(self) -> None:
+        self._last_number: int | None = None
+        self._prefix = ""
+
+    def follow(self, alert: Alert | None, pane: Pane) -> None:
+        prefix = f"[{one_line(alert.title, 60)}] " if alert and alert.retitle else ""
+        if prefix != self._prefix:
+            self._prefix = prefix
+            pane.set_title_prefix(prefix)
+        if alert and alert.number != self._last_number:
+            self._last_number = alert.number
+            if alert.bell:
+                pane.ring()
+            if alert.desktop:
+                pane.notify_desktop(one_line(alert.title, 100), one_line(alert.body))

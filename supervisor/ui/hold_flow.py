@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual.app import App
 from textual.message import Message
+from textual.screen import Screen
 
 from supervisor.core.events import Command
 from supervisor.core.verdicts import Hold
@@ -25,10 +26,12 @@ class Draft:
 
 
 class HoldFlow:
-    def __init__(self, app: App[None], context: Context, copy: Callable[[str], None]) -> None:
+    """Opens a dialog when a hold begins, closes it when the hold ends, and keeps the draft in between."""
+
+    def __init__(self, app: App[None], context: Context, new_dialog: Callable[[Hold], Screen[None]]) -> None:
         self.app = app
         self.context = context
-        self.copy = copy
+        self._new_dialog = new_dialog
         self.draft = Draft()
         self.settling = False
         """The report has just opened by itself, and keys that come now were meant for the agent."""
@@ -51,10 +54,8 @@ class HoldFlow:
     def show(self, settling: bool = False) -> None:
         if hold := self.context.snapshot.status.hold:
             with self.context.surviving("report dialog"):
-                from supervisor.ui.dialogs.report import ReportDialog
-
                 self.close_dialogs()
-                self.app.push_screen(ReportDialog(self.context, self, hold.report))
+                self.app.push_screen(self._new_dialog(hold))
                 self.settling = settling
 
     def answer(self, command: Command) -> str | None:

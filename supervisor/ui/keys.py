@@ -7,6 +7,8 @@ from enum import StrEnum
 
 
 class Place(StrEnum):
+    """Where a key works."""
+
     ANYWHERE = "Anywhere"
     MENU = "In the menu"
     REPORT = "In the stuck report"
@@ -16,6 +18,8 @@ class Place(StrEnum):
 
 @dataclass(frozen=True)
 class Action:
+    """One thing that a key does, with its default key and its wording."""
+
     id: str
     key: str
     label: str
@@ -126,7 +130,8 @@ def _checked(action: Action, written: str) -> str:
             f"a letter, a digit, {', '.join(NAMED_KEYS)}, one of {' '.join(SYMBOLS.values())}, f1 to f12, or {CHORDS}"
         )
     else:
-        usable, allowed = _is_chord(key), f"f1 to f12, or {CHORDS}, since other keys type into the field"
+        usable = _is_chord(key)
+        allowed = f"f1 to f12, or {CHORDS}, since other keys type into the field"
     if not usable:
         raise ValueError(f"keys: {action.id} cannot be {written!r}. Use {allowed}.")
     return key

@@ -11,18 +11,18 @@ from textual.widget import Widget
 
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
-from supervisor.ui.drawing.counters import folded_counters
-from supervisor.ui.drawing.footer import footer
-from supervisor.ui.drawing.header import header
-from supervisor.ui.drawing.sidebar import sidebar
+from supervisor.ui.drawing.bars import footer, header
+from supervisor.ui.drawing.sidebar import folded_counters, sidebar
 from supervisor.ui.drawing.text import BLANK, styled
-from supervisor.ui.layout import SIDEBAR_COLUMNS, pane_size
+from supervisor.ui.options import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.widgets import Panel
 
 NOTICE_SECONDS = 5.0
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
+    """Lays out the header, the pane, the panels and the footer."""
+
     DEFAULT_CSS = f"""
     MainScreen {{
         overflow: hidden;
@@ -37,7 +37,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.context = context
         self.stage = stage
-        self._header, self._sidebar, self._footer = Panel("header"), Panel("sidebar"), Panel("footer")
+        self._header = Panel("header")
+        self._sidebar = Panel("sidebar")
+        self._footer = Panel("footer")
         self._notice = BLANK
         self._notice_timer: Timer | None = None
         self._lines_back = 0

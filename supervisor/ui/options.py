@@ -1,4 +1,4 @@
-"""What the user may choose about the screen. Checked before the agent starts, so Textual is not imported here."""
+"""The user's choices about the screen, and the pane's size. Both are needed before Textual is imported."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,6 +6,11 @@ from pathlib import Path
 
 from supervisor.ui.keys import Keymap
 from supervisor.ui.themes import DEFAULT_THEME, load_theme
+
+FOLD_BELOW = 110
+SIDEBAR_COLUMNS = 38
+BAR_ROWS = 2
+"""The header and the footer."""
 
 
 @dataclass(frozen=True)
@@ -21,3 +26,13 @@ def check_options(options: UiOptions) -> None:
     """Raises ValueError, saying what is allowed."""
     load_theme(options.theme, options.theme_folder)
     Keymap(options.keys)
+
+
+def has_sidebar(columns: int) -> bool:
+    return columns >= FOLD_BELOW
+
+
+def pane_size(columns: int, rows: int) -> tuple[int, int]:
+    """The pane's columns and rows in a window of this size. No warning or dialog changes them."""
+    beside = SIDEBAR_COLUMNS if has_sidebar(columns) else 0
+    return max(1, columns - beside), max(1, rows - BAR_ROWS)

@@ -1,16 +1,72 @@
-"""Stands in the pane's place during a replay."""
+"""What a replay shows in the pane's place: the events of one position."""
+
+from typing import Protocol
 
 from textual.app import ComposeResult
+from textual.content import Content
 from textual.widget import Widget
 
+from supervisor.core import events
+from supervisor.core.events import Call, Event, Outcome, Step
+from supervisor.session.view import SessionView
 from supervisor.ui.context import Context
-from supervisor.ui.drawing.footer import REPLAY_HINTS, key_hints
-from supervisor.ui.drawing.steps import happened, position_bar
-from supervisor.ui.replay import ReplayView
+from supervisor.ui.drawing.bars import REPLAY_HINTS, key_hints
+from supervisor.ui.drawing.text import BLANK, Rows, hanging, label, muted, one_line, paragraphs, quoted, spread, styled
 from supervisor.ui.widgets import Page, Panel
+
+OUTCOMES = {
+    Outcome.OK: ("● ", "$success", ""),
+    Outcome.ERROR: ("✗ ", "$error", "error"),
+    Outcome.UNKNOWN: ("● ", "$muted", ""),
+    Outcome.REFUSED: ("– ", "$warning", "refused"),
+    Outcome.UNANSWERED: ("? ", "$muted", "no result"),
+}
+SPEAKERS: dict[type[Event], str] = {
+    events.UserMessage: "User",
+    events.Direction: "Direction",
+    events.Prose: "Agent",
+    events.AgentAnswer: "Agent, when asked",
+    events.MachinePrompt: "Machine-made prompt",
+}
+HAPPENINGS: dict[type[Event], str] = {
+    events.Stop: "The agent stopped and waited for a prompt.",
+    events.Compaction: "The conversation was compacted.",
+    events.NewConversation: "The conversation was cleared.",
+    events.Interrupt: "The user interrupted.",
+    events.SubagentEnd: "A subagent ended.",
+    events.TaskUpdate: "The to-do list changed.",
+    events.HoldRequest: "The user asked for a hold.",
+    events.KeepGoing: "The user said to keep going.",
+    events.IgnoreFailure: "The user chose to ignore the failure.",
+    events.AskAgent: "The user asked the agent what it thinks.",
+}
+END_LINES = 15
+"""How much of each end of a long text is shown."""
+MOST_ITEMS = 50
+
+
+class ReplayView(SessionView, Protocol):
+    """Each move calls the subscribers."""
+
+    @property
+    def position(self) -> int:
+        """From 0 to `length` - 1."""
+
+    @property
+    def length(self) -> int: ...
+
+    def seek(self, position: int) -> None: ...
+
+    def seek_finding(self, direction: int) -> None:
+        """Goes to the next finding (1) or the previous one (-1), and stays put if there is none."""
+
+    def current(self) -> tuple[Event, ...]:
+        """The events of the present position."""
 
 
 class ReplayStage(Widget):
+    """Shows a replay's position and its events."""
+
     DEFAULT_CSS = """
     ReplayStage {
         background: $background;
@@ -56,3 +112,70 @@ class ReplayStage(Widget):
         else:
             replay.seek_finding(1 if action == "next_finding" else -1)
         return replay.position != start
+
+
+def position_bar(position: int, length: int, width: int) -> Content:
+    done = min(position + 1, length)
+    title = styled(f"{done:,} of {length:,} ", "bold")
+    room = max(0, width - title.cell_length)
+    filled = room * done // max(1, length)
+    return Content.assemble(title, ("━" * filled, "$accent"), ("─" * (room - filled), "$line"))
+
+
+def happened(current: tuple[Event, ...], width: int) -> Rows:
+    blocks = [rows for event in current if (rows := _event(event, width))]
+    return paragraphs(_capped(blocks)) or [muted("Nothing to show here.")]
+
+
+def _event(event: Event, width: int) -> Rows:
+    rows = _body(event, width)
+    return [label(f"Subagent {event.actor}", width, "$muted"), *rows] if rows and event.actor else rows
+
+
+def _body(event: Event, width: int) -> Rows:
+    match event:
+        case events.Turn(steps=steps, changes=changes):
+            changed = ", ".join(change.path for change in changes or ())
+            on_disk = hanging(muted("Changed on disk: "), changed, width) if changed else []
+            return paragraphs([*_capped([_step(step, width) for step in steps]), on_disk])
+        case events.CallRequest(call=call):
+            return hanging(muted("About to run: "), _target(call), width)
+        case events.SubagentStart(name=name):
+            return [label(f"Subagent {name} started.", width, "$muted")]
+        case events.InternSwitch(on=on):
+            return [muted(f"The user turned intern mode {'on' if on else 'off'}.")]
+        case events.LibraryAnswer(choice=choice, names=names):
+            return hanging(muted("Library answer: "), " ".join((choice.replace("_", " "), *names)), width)
+    if speaker := SPEAKERS.get(type(event)):
+        return [styled(speaker, "bold $accent"), *hanging(BLANK, _ends(getattr(event, "text", "")), width)]
+    return [muted(HAPPENINGS[type(event)])] if type(event) in HAPPENINGS else []
+
+
+def _step(step: Step, width: int) -> Rows:
+    mark, style, word = OUTCOMES[step.outcome]
+    call = step.call
+    title = Content.assemble((mark, style), (one_line(call.tool, 60), "bold"))
+    body = hanging(BLANK, _ends(_target(call)), width - 2, "$accent") if _target(call) else []
+    for sign, text, colour in (("- ", call.old_text, "$error"), ("+ ", call.new_text, "$success")):
+        body += [
+            row for line in _ends(text).splitlines() for row in hanging(styled(sign, colour), line, width - 2, colour)
+        ]
+    body += quoted(_ends(step.output), width - 2) if step.output.strip() else []
+    return [spread(title, styled(word, style), width), *(row.pad_left(2) for row in body)]
+
+
+def _target(call: Call) -> str:
+    return call.command or call.path or call.arguments
+
+
+def _ends(text: str) -> str:
+    """Errors tend to be at the end of an output, and their context at its start."""
+    lines = text.rstrip().split("\n")
+    if (left_out := len(lines) - 2 * END_LINES) > 1:
+        lines[END_LINES:-END_LINES] = [f"… {left_out:,} lines left out …"]
+    return "\n".join(line if len(line) <= 250 else line[:250] + "…" for line in lines)
+
+
+def _capped(blocks: list[Rows]) -> list[Rows]:
+    left_out = len(blocks) - MOST_ITEMS
+    return [*blocks[:MOST_ITEMS], [muted(f"and {left_out:,} more")]] if left_out > 0 else blocks

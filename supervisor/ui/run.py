@@ -9,6 +9,7 @@ from supervisor.session.view import SessionView, Snapshot
 from supervisor.ui.app import SupervisorApp
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pane import PaneDriver
+from supervisor.ui.picker import Picker
 
 MOST_ATTEMPTS = 3
 STEADY_SECONDS = 10.0
@@ -31,7 +32,8 @@ async def run_ui(view: SessionView, options: UiOptions) -> None:
 async def _keep_up(view: SessionView, options: UiOptions) -> None:
     crashes = 0
     while True:
-        app, started = SupervisorApp(view, options, PaneDriver if view.terminal else None), time.monotonic()
+        app = SupervisorApp(view, options, PaneDriver if view.terminal else None)
+        started = time.monotonic()
         await app.run_async()
         if app.crash is None:
             return
@@ -49,6 +51,4 @@ def _report_stray(view: SessionView, context: dict[str, Any]) -> None:
 
 async def pick_session(list_sessions: Callable[[], Sequence[Snapshot]], options: UiOptions) -> str | None:
     """The id of the session that the user picks from a live list, or None if they leave."""
-    from supervisor.ui.picker import Picker
-
     return await Picker(list_sessions, options).run_async()

@@ -1,9 +1,10 @@
-"""The widgets that show drawn rows."""
+"""The widgets that show drawn rows, and the theme variables that colour them."""
 
 from itertools import zip_longest
 from typing import ClassVar
 
 from textual import events
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.content import Content
@@ -11,10 +12,12 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.theme import Theme
 from textual.visual import Visual
 from textual.widget import Widget
 
 from supervisor.ui.drawing.text import BLANK, Rows, action_at, without_actions
+from supervisor.ui.themes import Colours
 
 
 class Panel(Widget):
@@ -139,3 +142,44 @@ class Chooser(Page):
 def _strip(widget: Widget, row: Content) -> Strip:
     width = max(1, widget.size.width)
     return Visual.to_strips(widget, row.truncate(width, ellipsis=True, pad=True), width, 1, widget.visual_style)[0]
+
+
+def apply_theme(app: App[None] | App[str], name: str, colours: Colours) -> None:
+    # Textual makes a CSS class of the name, and a file may be called anything.
+    theme = _theme(f"theme-{name.encode(errors='replace').hex()}", colours)
+    app.register_theme(theme)
+    app.theme = theme.name
+
+
+def _theme(name: str, colours: Colours) -> Theme:
+    surface = _css(colours.surface)
+    text = _css(colours.text)
+    accent = _css(colours.accent)
+    outline = "ansi_bright_black" if colours.line == "dim" else _css(colours.line)
+    return Theme(
+        name=name,
+        ansi=True,
+        primary=accent,
+        accent=accent,
+        success=_css(colours.good),
+        warning=_css(colours.warning),
+        error=_css(colours.danger),
+        foreground=text,
+        background=_css(colours.background),
+        variables={
+            "surface": surface,
+            "muted": _css(colours.muted),
+            "line": _css(colours.line),
+            "outline": outline,
+            "ansi-background": surface,
+            "ansi-foreground": text,
+            "input-cursor-background": surface,
+            "input-cursor-foreground": text,
+            **dict.fromkeys(("scrollbar", "scrollbar-hover", "scrollbar-active"), outline),
+            **{f"scrollbar-background{state}": surface for state in ("", "-hover", "-active")},
+        },
+    )
+
+
+def _css(colour: str) -> str:
+    return colour if colour == "dim" or colour.startswith("#") else f"ansi_{colour}"

@@ -9,13 +9,11 @@ from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import TurnKind
 from supervisor.session.view import FeedEntry, Role, State, Tone
-from supervisor.ui.drawing.counters import counters, sparkline, totals
+from supervisor.ui.drawing.bars import header, short_path
 from supervisor.ui.drawing.feed import latest_entries
-from supervisor.ui.drawing.header import header, short_path
-from supervisor.ui.drawing.tasks import tasks
-from supervisor.ui.drawing.text import BLANK, hanging
+from supervisor.ui.drawing.sidebar import counters, sparkline, tasks, totals
+from supervisor.ui.drawing.text import BLANK, hanging, plain
 from supervisor.ui.pacing import Pacer
-from supervisor.ui.plain import plain
 from tests.ui.sessions import STATUS, working
 
 

@@ -3,7 +3,7 @@
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
 from supervisor.session.view import Alert, Role, State
 from supervisor.ui import picker
-from supervisor.ui.alerts import TerminalAlerts
+from supervisor.ui.app import TerminalAlerts
 from supervisor.ui.options import UiOptions
 from tests.ui.sessions import SetReplay, SetSession, Viewer, showing, working
 

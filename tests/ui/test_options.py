@@ -24,7 +24,7 @@ def luminance(colour):
 
 def test_what_runs_before_the_agent_starts_does_not_import_textual():
     program = (
-        "import sys, supervisor.ui.layout, supervisor.ui.options as options;"
+        "import sys, supervisor.ui.options as options;"
         "options.check_options(options.UiOptions()); sys.exit('textual' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

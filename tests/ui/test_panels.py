@@ -7,7 +7,7 @@ from supervisor.core.events import HoldRequest, InternSwitch, TaskState
 from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import Candidate, LibraryQuestion, Report
 from supervisor.session.view import FeedEntry, Tone
-from supervisor.ui.layout import pane_size
+from supervisor.ui.options import pane_size
 from tests.ui.sessions import QUESTION, TASKS, SetSession, showing
 
 MENU = "ctrl+backslash"

@@ -6,8 +6,7 @@ from functools import lru_cache
 from textual.content import Content
 
 from supervisor.session.view import FeedEntry, Tone
-from supervisor.ui.drawing.text import BLANK, Rows, clickable, fit, hanging, label, muted, quoted, styled
-from supervisor.ui.plain import one_line
+from supervisor.ui.drawing.text import BLANK, Rows, clickable, fit, hanging, label, muted, one_line, quoted, styled
 
 MARKS = {
     Tone.PROGRESS: ("✓", "$success", "progress"),

@@ -7,9 +7,20 @@ from textual.content import Content
 
 from supervisor.core.verdicts import LibraryQuestion, Report
 from supervisor.session.view import Role, Snapshot
-from supervisor.ui.drawing.tasks import warnings
-from supervisor.ui.drawing.text import BLANK, Rows, clickable, hanging, muted, paragraphs, quoted, styled, wrapped
-from supervisor.ui.plain import one_line, plain
+from supervisor.ui.drawing.sidebar import warnings
+from supervisor.ui.drawing.text import (
+    BLANK,
+    Rows,
+    clickable,
+    hanging,
+    muted,
+    one_line,
+    paragraphs,
+    plain,
+    quoted,
+    styled,
+    wrapped,
+)
 
 HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"
@@ -23,6 +34,8 @@ def choices(report: Report) -> list[str]:
 
 @dataclass(frozen=True)
 class ReportPage:
+    """Lays a report out as rows."""
+
     report: Report
     width: int
     height: int

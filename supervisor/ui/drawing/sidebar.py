@@ -1,18 +1,49 @@
-"""Stacks the panels beside the pane, and in the details dialog."""
+"""The panels beside the pane and in the details dialog: gauges, totals, tasks and warnings."""
 
 from collections.abc import Callable
 
 from textual.content import Content
 
+from supervisor.core.events import TaskState
+from supervisor.core.status import Gauge, Status, TaskStatus
+from supervisor.core.verdicts import TurnKind
 from supervisor.session.view import Snapshot
-from supervisor.ui.drawing.counters import counters
 from supervisor.ui.drawing.feed import latest_entries
-from supervisor.ui.drawing.tasks import tasks, warnings
-from supervisor.ui.drawing.text import BLANK, Rows, clickable, hanging, muted, paragraphs, rule, styled
+from supervisor.ui.drawing.text import (
+    BLANK,
+    Rows,
+    clickable,
+    fit,
+    hanging,
+    label,
+    muted,
+    paragraphs,
+    rule,
+    spaced,
+    spread,
+    styled,
+)
 
 Guarded = Callable[[str, Callable[[], Rows]], Rows]
 """Draws the named part, or says that it is out of order."""
 MOST_TASKS = 200
+
+NAME_COLUMNS = 15
+BAR_COLUMNS = 12
+SPARKS = "▁▂▃▄▅▆▇█"
+SPARK_STYLES = {
+    TurnKind.PROGRESS: "$success",
+    TurnKind.PROVISIONAL: "$accent",
+    TurnKind.NEUTRAL: "$muted",
+    TurnKind.STALLED: "$warning",
+}
+
+TASK_MARKS = {
+    TaskState.ACTIVE: ("▸ ", "$accent", "bold"),
+    TaskState.PENDING: ("○ ", "$muted", ""),
+    TaskState.DONE: ("✓ ", "$success", "$muted"),
+    TaskState.DROPPED: ("– ", "$muted", "strike $muted"),
+}
 
 
 def sidebar(snapshot: Snapshot, now: float, width: int, height: int, guarded: Guarded) -> Rows:
@@ -50,3 +81,140 @@ def _edged(rows: Rows) -> Rows:
 
 def _section(title: str, rows: Rows, width: int) -> Rows:
     return [*_edged([BLANK]), styled("├", "$line") + rule(title, width - 1), *_edged(rows)] if rows else []
+
+
+def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
+    status = snapshot.status
+    return [
+        _gauge("Since progress", status.since_progress) if status.intern_mode else _without_limit(status),
+        *_labelled_gauge("Same failure", status.same_failure, width),
+        *(_labelled_gauge("Retries", status.retries, width) if status.retries.value else []),
+        _name("Impasse") + _impasse(status),
+        BLANK,
+        fit(totals(snapshot, now), width),
+        *([muted(_count(status.subagents, "subagent") + " running")] if status.subagents else []),
+        sparkline(status.recent_turns, width),
+    ]
+
+
+def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
+    """The panels as one line, from the fullest to the barest."""
+    status = snapshot.status
+    stalled = since_progress(status)
+    gauges = [muted("since progress ") + stalled, muted("same failure ") + figure(status.same_failure)]
+    alarms = [
+        styled("▲ task alarm", "bold $warning") if status.task_alarms else BLANK,
+        muted("retries ") + figure(status.retries) if status.retries.value else BLANK,
+    ]
+    impasse = muted("impasse ") + _impasse(status, word=False)
+    return [
+        spaced([*gauges, *alarms, impasse, totals(snapshot, now)]),
+        spaced([*gauges, *alarms, impasse, muted(_count(status.turns, "turn"))]),
+        spaced([*gauges, *alarms, impasse], 2),
+        spaced([*gauges, *alarms], 2),
+        spaced([stalled, figure(status.same_failure)], 1),
+    ]
+
+
+def totals(snapshot: Snapshot, now: float) -> Content:
+    status = snapshot.status
+    seconds = (snapshot.ended_at or now) - snapshot.started_at
+    parts = [
+        _count(status.turns, "turn"),
+        f"{_rounded(status.tokens)} tokens" if status.tokens else "",
+        _duration(seconds) if snapshot.started_at else "",
+    ]
+    return muted(" · ".join(part for part in parts if part))
+
+
+def sparkline(turns: tuple[TurnKind, ...], width: int) -> Content:
+    """A mark a turn. Each stalled one stands taller than the last, until there is progress."""
+    marks, stalled = [], 0
+    for kind in turns:
+        stalled = 0 if kind is TurnKind.PROGRESS else stalled + (kind is TurnKind.STALLED)
+        height = min(stalled + 1, len(SPARKS) - 1) if kind is TurnKind.STALLED else 0
+        marks.append((SPARKS[height], SPARK_STYLES[kind]))
+    return Content.assemble(*marks[-width:]).simplify()
+
+
+def since_progress(status: Status) -> Content:
+    return figure(status.since_progress) if status.intern_mode else Content(str(status.since_progress.value))
+
+
+def _alarm_style(gauge: Gauge) -> str:
+    if gauge.limit and gauge.value >= gauge.limit:
+        return "$error"
+    return "$warning" if gauge.warn_at and gauge.value >= gauge.warn_at else ""
+
+
+def figure(gauge: Gauge) -> Content:
+    count = f"{gauge.value}/{gauge.limit}" if gauge.limit else str(gauge.value)
+    style = _alarm_style(gauge)
+    return styled(f"{count} ▲", f"bold {style}") if style else Content(count)
+
+
+def _gauge(name: str, gauge: Gauge) -> Content:
+    filled = min(BAR_COLUMNS, max(gauge.value > 0, BAR_COLUMNS * gauge.value // max(1, gauge.limit)))
+    bar = Content.assemble(("━" * filled, _alarm_style(gauge) or "$accent"), ("─" * (BAR_COLUMNS - filled), "$line"))
+    return Content.assemble(_name(name), bar, " ", figure(gauge))
+
+
+def _labelled_gauge(name: str, gauge: Gauge, width: int) -> Rows:
+    counted = [muted("└ ") + label(gauge.label, width - 2, "$muted")] if gauge.value and gauge.label else []
+    return [_gauge(name, gauge), *counted]
+
+
+def _without_limit(status: Status) -> Content:
+    return Content.assemble(_name("Since progress"), str(status.since_progress.value), muted(" no limit"))
+
+
+def _impasse(status: Status, word: bool = True) -> Content:
+    score = status.impasse_score
+    if score >= status.impasse_alert_at:
+        return styled(f"{score} high ▲" if word else f"{score} ▲", "bold $warning")
+    return Content(str(score)) + muted(" clear" if word else "")
+
+
+def _name(name: str) -> Content:
+    return Content(name.ljust(NAME_COLUMNS))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _rounded(number: int) -> str:
+    if number >= 1_000_000:
+        return f"{number / 1_000_000:.1f}M"
+    return f"{number // 1000}k" if number >= 1000 else str(number)
+
+
+def _duration(seconds: float) -> str:
+    hours, minutes = divmod(max(0, int(seconds // 60)), 60)
+    return f"{hours} h {minutes:02}" if hours else f"{minutes or '<1'} min"
+
+
+def tasks(status: Status, width: int, most: int) -> Rows:
+    """At most `most` tasks, in their own order: first the active and the doubted ones are kept, then the pending."""
+    by_interest = sorted(range(len(status.tasks)), key=lambda index: _rank(status.tasks[index]))
+    left_out = len(status.tasks) - most
+    return [
+        *warnings(status.task_alarms, width),
+        *(row for index in sorted(by_interest[:most]) for row in _task(status.tasks[index], width)),
+        *([muted(f"  and {left_out} more")] if left_out > 0 else []),
+    ]
+
+
+def warnings(texts: tuple[str, ...], width: int) -> Rows:
+    return [row for text in texts for row in hanging(styled("▲ ", "$warning"), text, width, "$warning")]
+
+
+def _rank(task: TaskStatus) -> int:
+    return 0 if task.flag else list(TASK_MARKS).index(task.state)
+
+
+def _task(task: TaskStatus, width: int) -> Rows:
+    mark, mark_style, name_style = ("? ", "bold $warning", "") if task.flag else TASK_MARKS[task.state]
+    name = styled(mark, mark_style) + label(task.name.strip() or "(no name)", width, name_style)
+    repeats = styled(f"×{task.selections}" if task.selections > 1 else "", "bold $warning")
+    return [spread(name, repeats, width), *(hanging(muted("  "), task.flag, width, "$warning") if task.flag else [])]

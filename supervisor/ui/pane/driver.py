@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
+from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,15 +15,19 @@ from textual.app import App
 from textual.geometry import Size
 
 from supervisor.terminal.display import Display, Modes
-from supervisor.terminal.outer import COLOUR_QUERIES, LAST_QUERY, OuterTerminal, answers_last_query
-from supervisor.ui.pane.controller import Controller
-from supervisor.ui.pane.router import Router
-from supervisor.ui.pane.textual_private import SameThreadDriver
+from supervisor.terminal.outer import COLOUR_QUERIES, LAST_QUERY, STDIN, OuterTerminal, answers_last_query
+from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, Reply, Text, Token, is_press, parse_chord
+from supervisor.ui.pane.key_events import is_key, key_events
+from supervisor.ui.pane.textual_private import MouseParser, SameThreadDriver
+from supervisor.ui.pane.widget import Controller
 
 _RESIZE_SECONDS = 0.02
 """Resizes closer together than this are one."""
 _FOREGROUND_POLL_SECONDS = 0.2
 _COLOUR_SCHEME_CHANGED = b"\x1b[?997;"
+
+_LONGEST_WAIT = 0.5
+"""For the menu to open, or for Textual to take a key."""
 
 
 class PaneDriver(SameThreadDriver):
@@ -33,7 +39,7 @@ class PaneDriver(SameThreadDriver):
         self._cleanup = ExitStack()
         self.outer = OuterTerminal.current or self._cleanup.enter_context(OuterTerminal())
         self.display: Display | None = None
-        self._router = Router(self, self.outer, self._take_reply, self.suspend)
+        self._router = InputRouter(self, self.outer, self._take_reply, self.suspend)
         self._pending: list[str] = []
         self._resize_due = self._stopped = False
 
@@ -158,3 +164,154 @@ def _stop_our_job() -> None:
     handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
     os.killpg(0, signal.SIGTSTP)
     signal.signal(signal.SIGTSTP, handler)
+
+
+class InputRouter:
+    """A key for Textual may open or close a dialog, so the tokens behind it wait until it has been handled."""
+
+    def __init__(
+        self,
+        driver: SameThreadDriver,
+        outer: OuterTerminal,
+        on_reply: Callable[[bytes], None],
+        suspend: Callable[[], None],
+    ) -> None:
+        self._driver = driver
+        self._outer = outer
+        self._on_reply = on_reply
+        self._suspend = suspend
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[Token] = deque()
+        self._cut_timer: asyncio.TimerHandle | None = None
+        self._wait: asyncio.TimerHandle | None = None
+        self._mouse_parser = MouseParser()
+        self._dragging_in_pane: bool | None = None
+        self._hovering_outside = False
+        self.controller: Controller | None = None
+
+    def start(self) -> None:
+        self._loop.add_reader(STDIN, self._read)
+        typed, self._outer.typed_ahead = self._outer.typed_ahead, []
+        self._take(typed)
+
+    def stop(self) -> None:
+        self._loop.remove_reader(STDIN)
+        for timer in (self._cut_timer, self._wait):
+            if timer is not None:
+                timer.cancel()
+        self._cut_timer = self._wait = None
+
+    def _read(self) -> None:
+        if data := self._outer.read():
+            self._take(self._outer.tokenizer.feed(data))
+        else:
+            self._loop.remove_reader(STDIN)
+
+    def _give_up_on_rest(self) -> None:
+        self._take(self._outer.tokenizer.flush())
+
+    def _take(self, tokens: list[Token]) -> None:
+        self._queue.extend(tokens)
+        self._route_queue()
+        if self._cut_timer is not None:
+            self._cut_timer.cancel()
+        patience = self._outer.tokenizer.patience
+        self._cut_timer = None if patience is None else self._loop.call_later(patience, self._give_up_on_rest)
+
+    def _route_queue(self) -> None:
+        while self._queue and self._wait is None:
+            token, controller = self._queue.popleft(), self.controller
+            if isinstance(token, Text | Key | Paste):
+                self._typed(token, controller)
+            elif isinstance(token, Mouse):
+                self._mouse(token, controller)
+            elif isinstance(token, Focus):
+                self._focus(token, controller)
+            elif isinstance(token, Reply):
+                self._on_reply(token.data)
+
+    def _typed(self, token: Text | Key | Paste, controller: Controller | None) -> None:
+        if controller and isinstance(token, Key) and controller.suspends_us(token.data):
+            self._suspend()
+        elif controller is None or not controller.has_keyboard:
+            self._to_textual(token)
+        elif isinstance(token, Paste):
+            controller.take_paste(token.data)
+        elif not _is_hotkey(token, controller):
+            controller.take_keys([token.data, *self._following_keys(controller)])
+        elif is_press(token.data):
+            controller.pane.press_hotkey(token.data)
+            self._wait_for_menu(controller, self._loop.time() + _LONGEST_WAIT)
+
+    def _following_keys(self, controller: Controller) -> list[bytes]:
+        keys = []
+        while self._queue and isinstance(key := self._queue[0], Text | Key) and not _is_hotkey(key, controller):
+            keys.append(key.data)
+            self._queue.popleft()
+        return keys
+
+    def _to_textual(self, token: Text | Key | Paste) -> None:
+        text = token.data.decode(errors="replace")
+        if isinstance(token, Paste):
+            self._driver.process_message(events.Paste(text.replace("\0", "")))
+            return
+        if isinstance(token, Text) and text[1:]:
+            self._queue.extendleft(Text(character.encode()) for character in reversed(text))
+            return
+        for event in key_events(token.data):
+            self._driver.process_message(event)
+        self._wait = wait = self._loop.call_later(_LONGEST_WAIT, self._carry_on)
+        self._driver.app.call_later(lambda: self._carry_on() if self._wait is wait else None)
+
+    def _wait_for_menu(self, controller: Controller, deadline: float) -> None:
+        if controller.has_keyboard and self._loop.time() < deadline:
+            self._wait = self._loop.call_later(0.002, self._wait_for_menu, controller, deadline)
+        else:
+            self._carry_on()
+
+    def _carry_on(self) -> None:
+        if self._wait is not None:
+            self._wait.cancel()
+        self._wait = None
+        self._route_queue()
+
+    def _mouse(self, mouse: Mouse, controller: Controller | None) -> None:
+        if controller is None or not self._is_for_pane(mouse, controller):
+            self._hovering_outside = True
+            self._mouse_to_textual(mouse)
+            return
+        if self._hovering_outside:  # One last move, so that nothing outside stays highlighted.
+            self._hovering_outside = False
+            self._mouse_to_textual(Mouse(35, mouse.x, mouse.y))
+        controller.take_mouse(mouse)
+
+    def _is_for_pane(self, mouse: Mouse, controller: Controller) -> bool:
+        """A drag belongs to where it began."""
+        painter = controller.painter
+        painter.placement.update()
+        in_pane = painter.shows(mouse.x, mouse.y)
+        if not mouse.is_wheel:
+            began_in_pane = self._dragging_in_pane
+            if (mouse.moved or mouse.released) and began_in_pane is not None:
+                in_pane = began_in_pane
+            is_held = not mouse.released and mouse.button != 3
+            self._dragging_in_pane = in_pane and painter.is_on_top if is_held else None
+        return in_pane and painter.is_on_top
+
+    def _mouse_to_textual(self, mouse: Mouse) -> None:
+        report = f"\x1b[<{mouse.code};{mouse.x + 1};{mouse.y + 1}{'m' if mouse.released else 'M'}"
+        if event := self._mouse_parser.parse(report):
+            self._driver.process_message(event)
+
+    def _focus(self, focus: Focus, controller: Controller | None) -> None:
+        self._driver.process_message(events.AppFocus() if focus.gained else events.AppBlur())
+        if controller is not None:
+            controller.take_focus(focus.gained)
+
+
+def _is_hotkey(token: Text | Key, controller: Controller) -> bool:
+    """Going down or coming up: the agent sees neither."""
+    if isinstance(token, Text):
+        return False
+    chord = parse_chord(token.data)
+    return is_key(chord.encode().encode() if chord else token.data, controller.pane.hotkey)

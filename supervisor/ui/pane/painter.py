@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import Any
+
+from rich.color import Color
+from rich.segment import ControlType, Segment
+from rich.style import Style
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from supervisor.terminal.display import Display, Point
-from supervisor.terminal.rows import shifted
+from supervisor.terminal.rows import attributes, runs, shifted
 from supervisor.terminal.terminal import Terminal
-from supervisor.ui.pane.strips import strip_of
-from supervisor.ui.pane.textual_private import Placement
+from supervisor.ui.pane.textual_private import Placement, drawn_with
+
+_FLAGS = {
+    "1": "bold",
+    "2": "dim",
+    "3": "italic",
+    "4": "underline",
+    "5": "blink",
+    "7": "reverse",
+    "8": "conceal",
+    "9": "strike",
+    "53": "overline",
+}
+_GROUNDS = {"3": "color", "9": "color", "4": "bgcolor", "10": "bgcolor"}
 
 
 class Painter:
+    """Draws the rows that changed, and places the cursor."""
+
     def __init__(self, widget: Widget, terminal: Terminal) -> None:
         self._widget = widget
         self._app = widget.app
@@ -30,9 +50,12 @@ class Painter:
         return self.placement.is_on_top(self._app)
 
     def paint(self, display: Display | None, *, show_cursor: bool) -> None:
-        viewport, before, framing = self._terminal.viewport, self._rows, (self._size, self.origin)
+        viewport = self._terminal.viewport
+        before = self._rows
+        framing = (self._size, self.origin)
         self._rows, self._size = viewport.rows(), self._terminal.size
-        cursor_moved, self._cursor = self._cursor != viewport.cursor, viewport.cursor
+        cursor_moved = self._cursor != viewport.cursor
+        self._cursor = viewport.cursor
         self.placement.update()
         if (region := self.placement.region) is not None:
             self.origin = self._following_cursor(region)
@@ -50,7 +73,8 @@ class Painter:
         region = self.placement.region
         if not wanted or self._cursor is None or region is None:
             return None
-        x, y = region.x + self._cursor[0] - self.origin[0], region.y + self._cursor[1] - self.origin[1]
+        x = region.x + self._cursor[0] - self.origin[0]
+        y = region.y + self._cursor[1] - self.origin[1]
         return (x, y) if self.shows(x, y) else None
 
     def shows(self, x: int, y: int) -> bool:
@@ -71,7 +95,9 @@ class Painter:
         return columns <= region.width and rows <= region.height and not self.placement.covers and self.is_on_top
 
     def _drawing(self, changed: list[int], region: Region) -> str:
-        left, top, rows = region.x, region.y + 1, self._rows
+        left = region.x
+        top = region.y + 1
+        rows = self._rows
         return "".join([f"\x1b[{top + y};{left + 1}H{shifted(rows[y], left) if left else rows[y]}" for y in changed])
 
     def _following_cursor(self, region: Region) -> Point:
@@ -87,3 +113,33 @@ def _keeping_in_view(cursor: int, start: int, visible: int, total: int) -> int:
     """Moves as little as it can, and keeps a few cells beyond the cursor in view: agents put their status there."""
     beyond = min(3, visible // 3)
     return max(min(max(start, cursor + beyond + 1 - visible), cursor, total - visible), 0)
+
+
+@lru_cache(maxsize=256)
+def strip_of(row: str, column: int | None) -> Strip:
+    """Given the row's column on a real terminal, what follows an emoji is put in its place there."""
+    segments = []
+    for run in runs(row):
+        segments.append(Segment(run.text, _style(run.style, run.link)))
+        if run.next_column and column is not None:
+            move = [(ControlType.CURSOR_MOVE_TO_COLUMN, column + run.next_column - 1)]
+            segments.append(Segment(f"\x1b[{column + run.next_column}G", None, move))
+    return Strip(segments)
+
+
+@lru_cache(maxsize=1024)
+def _style(parameters: str, link: str) -> Style:
+    settings: dict[str, Any] = {"link": link or None}
+    for group in attributes(parameters):
+        code = group[0].partition(":")[0]
+        if code in _FLAGS:
+            settings[_FLAGS[code]] = True
+        elif code[:-1] in _GROUNDS:
+            settings[_GROUNDS[code[:-1]]] = _colour([int(number) for number in group])
+    return drawn_with(Style(**settings), parameters)
+
+
+def _colour(numbers: list[int]) -> Color:
+    if len(numbers) == 1:
+        return Color.from_ansi(numbers[0] % 10 + (8 if numbers[0] >= 90 else 0))
+    return Color.from_ansi(numbers[2]) if len(numbers) == 3 else Color.from_rgb(*numbers[2:])

@@ -65,7 +65,8 @@ class Pointer:
         return not self._read_only and self._terminal.emulator.tracks_mouse and not self._viewport.lines_back
 
     def _wheel(self, mouse: Mouse) -> None:
-        terminal, direction = self._terminal, _WHEEL_DIRECTIONS.get(mouse.button, 0)
+        terminal = self._terminal
+        direction = _WHEEL_DIRECTIONS.get(mouse.button, 0)
         if mouse.released or mouse.moved:
             return
         if self._agent_has_mouse():

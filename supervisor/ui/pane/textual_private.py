@@ -92,7 +92,9 @@ class Placement:
         layout = self._screen._compositor.visible_widgets
         if layout is self._layout:
             return
-        self._layout, self.region, self.covers = layout, None, []
+        self._layout = layout
+        self.region = None
+        self.covers = []
         in_front: list[Region] = []
         for widget, (region, clip) in layout.items():
             if widget is self._widget and clip.contains_region(region):

@@ -1,4 +1,4 @@
-"""The top row: who is running where, and in what state."""
+"""The top row, which says who runs where and in what state, and the bottom row, with our keys and notices."""
 
 from pathlib import Path
 
@@ -6,8 +6,18 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from supervisor.session.view import Role, Snapshot, State
-from supervisor.ui.drawing.text import BLANK, clickable, first_that_fits, muted, spaced, spread, styled
-from supervisor.ui.plain import one_line
+from supervisor.ui.drawing.text import (
+    BLANK,
+    clickable,
+    first_that_fits,
+    key_hint,
+    muted,
+    one_line,
+    spaced,
+    spread,
+    styled,
+)
+from supervisor.ui.keys import Keymap
 
 STATES = {
     State.WORKING: ("● working", "$success"),
@@ -19,6 +29,14 @@ STATES = {
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
 ROOM_FOR_A_WARNING = 36
 LONGEST_PATH = 28
+
+ONLOOKER_HINTS = ("quit", "help", "feed", "details", "menu")
+REPLAY_HINTS = {
+    "previous_step": "back",
+    "next_step": "forward",
+    "next_finding": "next finding",
+    "previous_finding": "previous finding",
+}
 
 
 def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Content:
@@ -72,3 +90,18 @@ def _warning(warnings: tuple[str, ...], width: int) -> Content:
     more = f" +{len(warnings) - 1}" if len(warnings) > 1 else ""
     first = Content(f"▲ {one_line(warnings[0])}").truncate(max(1, width - len(more)), ellipsis=True)
     return clickable((first + more).stylize("$warning"), "app.do('details')")
+
+
+def footer(role: Role, keymap: Keymap, notice: Content, folded: list[Content], width: int) -> Content:
+    """`folded` is the choice of status lines; it is empty while the panels show."""
+    names = ("menu",) if role is Role.OWNER else ("quit", "help") if folded or notice else ONLOOKER_HINTS
+    hints = key_hints(keymap, {name: name for name in names})
+    room = width - hints.cell_length - 2
+    if notice:
+        return spaced([hints, notice]).truncate(width, ellipsis=True)
+    status = first_that_fits([*folded, BLANK], room)
+    return spread(hints, clickable(status, "app.do('details')"), width)
+
+
+def key_hints(keymap: Keymap, labels: dict[str, str]) -> Content:
+    return spaced((key_hint(keymap.shown(name), label, f"app.do('{name}')") for name, label in labels.items()), 2)
