@@ -1,9 +1,21 @@
 import os
+import signal
 
 import pytest
 
 from tests.support.hooked_session import HookedSession
 from tests.support.user import User
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _default_signals_for_children():
+    """Under nohup or `&`, every program that a test starts would inherit ignored signals.
+
+    A handler that does nothing protects the tests just as well, and is reset to the default by exec.
+    """
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
