@@ -7,6 +7,7 @@ import errno
 import os
 import shutil
 import signal
+import socket
 import sys
 import termios
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,10 @@ _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class Child:
-    """`pid` is the agent's, and also its process group. `reports` carries the lines of `job_leader`."""
+    """`pid` is the agent's, and also its process group. `reports` carries the lines of `job_leader`.
+
+    The agent inherits the signals that we were started with ignored, as under nohup, just as it would without us.
+    """
 
     def __init__(self, leader: _Leader, pid: int, reports: int) -> None:
         self._leader = leader
@@ -39,7 +43,7 @@ class Child:
         """Raises OSError if the program is missing or cannot be run."""
         program = _find_program(argv[0], env, Path(cwd))
         outer = OuterTerminal.current
-        reports, report_end = os.pipe()
+        reports, report_end = (end.detach() for end in socket.socketpair())
         try:
             leader = _Leader([program, *argv[1:]], env, cwd, size, outer.settings if outer else None, report_end)
         except OSError as error:

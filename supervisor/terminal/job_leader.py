@@ -44,5 +44,17 @@ def _report(reports: int, line: str) -> None:
         return
 
 
+def wait_until_read(reports: int) -> None:
+    """Keeps the terminal open until the supervisor has read it all, and closes its end of `reports`.
+
+    macOS discards unread output when a terminal is last closed, or when its session leader exits.
+    """
+    try:
+        os.read(reports, 1)
+    except OSError:
+        return
+
+
 if __name__ == "__main__":
     lead(int(sys.argv[1]), int(sys.argv[2]))
+    wait_until_read(int(sys.argv[2]))

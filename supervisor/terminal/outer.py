@@ -11,6 +11,7 @@ import time
 import tty
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 from supervisor.terminal.tokens import Reply, Token, Tokenizer
@@ -109,6 +110,8 @@ class OuterTerminal:
     def __enter__(self) -> OuterTerminal:
         OuterTerminal.current = self
         if os.isatty(STDIN) and os.isatty(STDOUT):
+            _reopen_by_real_name(STDIN)
+            _reopen_by_real_name(STDOUT)
             self.settings = termios.tcgetattr(STDIN)
             self.make_raw()
             # Apple's Terminal prints pieces of the queries that it does not know.
@@ -209,3 +212,16 @@ class OuterTerminal:
         with contextlib.suppress(OSError):
             while remaining:
                 remaining = remaining[os.write(STDOUT, remaining) :]
+
+
+def _reopen_by_real_name(fd: int) -> None:
+    """After `</dev/tty` or `xargs -o` the descriptor is of that alias, which macOS's kqueue refuses to watch."""
+    with contextlib.suppress(OSError):
+        if os.fstat(fd).st_rdev != Path("/dev/tty").stat().st_rdev:
+            return
+        import psutil  # Slow to import, and seldom needed this early.
+
+        if name := psutil.Process().terminal():
+            device = os.open(name, os.O_RDWR | os.O_NOCTTY)
+            os.dup2(device, fd)
+            os.close(device)

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -101,3 +102,24 @@ async def test_a_stop_by_a_hold_is_not_taken_for_ctrl_z(run):
 def test_the_launch_path_imports_nothing_heavy():
     code = "import sys, supervisor.terminal.child; print({'textual', '_cffi_backend', 'asyncio'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+async def test_a_signal_that_we_were_told_to_ignore_is_ignored_by_the_agent_too(run):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        terminal = run("sh", "-c", "kill -HUP $$; exit 3")
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert await terminal.wait() == 3
+
+
+async def test_the_terminal_stays_open_until_the_message_of_an_agent_that_failed_at_once_is_read(tmp_path):
+    """macOS would discard the message. Linux keeps it, but shows the closing as a hang-up."""
+    child = Child.spawn(["sh", "-c", "echo no such flag; exit 2"], ENV, tmp_path, (80, 24))
+    assert select.select([child.reports], [], [], 30)[0]
+    hang_up = select.poll()
+    hang_up.register(child.fd, select.POLLHUP)
+    assert not hang_up.poll(300)
+    terminal = Terminal((80, 24), child)
+    assert await terminal.wait() == 2
+    assert terminal.last_words().strip() == "no such flag"
