@@ -62,19 +62,3 @@ def menu_offers(context: Context, has_room_for_panels: bool) -> dict[str, str]:
         "panels": not has_room_for_panels,
     }
     return {name: label for name, label in offers.items() if not withheld.get(name) and name not in NEVER_FOR[role]}
-
-
-def report_offers(context: Context) -> list[str]:
-    snapshot = context.snapshot
-    hold = snapshot.status.hold
-    if hold is None or context.view.role is not Role.OWNER:
-        return ["copy"]
-    library = hold.report.library
-    withheld = {
-        "ignore": not hold.report.ignorable,
-        "intern_off": not snapshot.status.intern_mode,
-        "allow_all": bool(library and library.manifests),
-        "ask": not snapshot.can_ask,
-    }
-    actions = context.keymap.in_places(Place.LIBRARY if library else Place.REPORT)
-    return [action.id for action in actions if not withheld.get(action.id)]

@@ -7,7 +7,6 @@ from textual.app import App
 from textual.message import Message
 from textual.screen import Screen
 
-from supervisor.core.events import Command
 from supervisor.core.verdicts import Hold
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
@@ -36,14 +35,14 @@ class HoldFlow:
         self.settling = False
         """The report has just opened by itself, and keys that come now were meant for the agent."""
         self.pause = TypingPause(lambda: app.call_later(self._settle))
-        self._identity: tuple[object, ...] | None = None
+        self._hold_id: int | None = None
 
     def follow(self) -> None:
         hold = self.context.snapshot.status.hold
-        identity = _identity(hold)
-        if identity == self._identity:
+        hold_id = hold.id if hold else None
+        if hold_id == self._hold_id:
             return
-        self._identity = identity
+        self._hold_id = hold_id
         self.draft = Draft()
         self.settling = False
         self.close_dialogs()
@@ -58,12 +57,6 @@ class HoldFlow:
                 self.app.push_screen(self._new_dialog(hold))
                 self.settling = settling
 
-    def answer(self, command: Command) -> str | None:
-        """Gives the reason if it changed nothing. Repaints lag, and an answer must not go to a hold not yet shown."""
-        view = self.context.view
-        is_shown = _identity(view.snapshot().status.hold) == self._identity
-        return view.submit(command) if is_shown else None
-
     def close_dialogs(self) -> None:
         while len(self.app.screen_stack) > 1:
             self.app.pop_screen()
@@ -71,10 +64,3 @@ class HoldFlow:
     def _settle(self) -> None:
         self.settling = False
         self.app.screen.post_message(Settled())
-
-
-def _identity(hold: Hold | None) -> tuple[object, ...] | None:
-    """The report itself changes during a hold, when the agent answers."""
-    if hold is None:
-        return None
-    return hold.rule, hold.actor, hold.step, hold.summary, hold.report.library and hold.report.library.gap

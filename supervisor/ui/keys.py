@@ -25,6 +25,8 @@ class Action:
     label: str
     tooltip: str
     places: tuple[Place, ...]
+    gives_way: bool = False
+    """It goes without its key if the user gave that to another action: their settings may be older than it."""
 
 
 _MENU = (Place.MENU,)
@@ -48,6 +50,9 @@ ACTIONS = (
     Action("quit", "q", "Quit", "End the agent; a watcher only leaves", _MENU),
     Action("keep_going", "ctrl+g", "Keep going", "Release it with twice the limit", _REPORT),
     Action("ignore", "ctrl+o", "Ignore this failure", "Release it and stop counting this one", _REPORT),
+    Action(
+        "never_hold", "f4", "Never hold for this here", "Release it and remember this loop", _REPORT, gives_way=True
+    ),
     Action("intern_off", "ctrl+n", "Turn intern mode off", "Drop the check-in limit; other rules stay", _REPORT),
     Action("approve", "ctrl+g", "Approve", "Let it install what it asked for", _LIBRARY),
     Action("do_without", "ctrl+n", "Do without", "Refuse, and tell it to do without", _LIBRARY),
@@ -55,6 +60,7 @@ ACTIONS = (
     Action("ask", "ctrl+t", "Ask the agent", "Give it one reply, with no tool", _BOTH),
     Action("copy", "ctrl+y", "Copy", "Put the report on the clipboard", _BOTH),
     Action("stop", "ctrl+x", "Stop the agent", "End it with no further turn", _BOTH),
+    Action("more", "f2", "More actions", "Show those that had no room", _BOTH, gives_way=True),
     Action("previous_step", "left", "Previous step", "Go back one step", _REPLAY),
     Action("next_step", "right", "Next step", "Go on one step", _REPLAY),
     Action("previous_finding", "b", "Previous finding", "Jump back to a nudge, hold or question", _REPLAY),
@@ -96,6 +102,9 @@ class Keymap:
             if name not in self.actions:
                 raise ValueError(f"keys: there is no action {name!r}. The actions are: {', '.join(self.actions)}.")
             self._keys[name] = _checked(self.actions[name], key)
+        for action in ACTIONS:
+            if action.gives_way and action.id not in rebound and action.key in map(self.key, rebound):
+                self._keys[action.id] = ""
         # A watcher and a replay take the menu's keys without the menu.
         for together in ((Place.MENU, Place.REPLAY), (Place.REPORT,), (Place.LIBRARY,)):
             self._refuse_clashes(self.in_places(Place.ANYWHERE, *together))
@@ -106,7 +115,8 @@ class Keymap:
 
     def shown(self, name: str) -> str:
         control, _, base = self._keys[name].rpartition("+")
-        symbol = SYMBOLS.get(base) or NAMED_KEYS.get(base) or (base.upper() if control or len(base) > 1 else base)
+        is_letter = len(base) == 1 and not control
+        symbol = SYMBOLS.get(base) or NAMED_KEYS.get(base) or (base if is_letter else base.upper())
         return f"^{symbol}" if control else symbol
 
     def in_places(self, *places: Place) -> list[Action]:
@@ -116,7 +126,7 @@ class Keymap:
         owners: dict[str, str] = {}
         for action in actions:
             key = self._keys[action.id]
-            if (owner := owners.setdefault(key, action.id)) != action.id:
+            if key and (owner := owners.setdefault(key, action.id)) != action.id:
                 raise ValueError(f"keys: {owner} and {action.id} both have {key}. Give one of them another key.")
 
 

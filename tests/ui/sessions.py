@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, Status, TaskStatus
-from supervisor.core.verdicts import Candidate, Hold, LibraryQuestion, Report, TurnKind
+from supervisor.core.verdicts import Candidate, Hold, HoldAction, LibraryQuestion, NeverHoldRule, Report, TurnKind
 from supervisor.session.view import FeedEntry, Role, Snapshot, State, Tone
 from supervisor.ui.app import SupervisorApp
 from supervisor.ui.options import UiOptions
@@ -36,6 +36,8 @@ QUESTION = Report(
         candidates=(Candidate("pyyaml", "asked for by the agent", "pip install pyyaml"),),
     ),
 )
+STUCK_ACTIONS = tuple(map(HoldAction, ("direct", "keep_going", "ask", "ignore", "never_hold", "intern_off")))
+LIBRARY_ACTIONS = tuple(map(HoldAction, ("direct", "approve", "do_without", "ask")))
 STATUS = Status(
     since_progress=Gauge(6, 12, 8),
     same_failure=Gauge(2, 4, 3, "test_token"),
@@ -95,8 +97,11 @@ class SetSession:
     def set_status(self, **changes):
         self.set(status=replace(self.shown.status, **changes))
 
-    def hold(self, report=REPORT, step=9):
-        self.set_status(hold=Hold("doom loop", "test_token failed 4 times", report, step=step))
+    def hold(self, report=REPORT, number=1, actions=None):
+        actions = actions or (LIBRARY_ACTIONS if report.library else STUCK_ACTIONS)
+        rule = NeverHoldRule("digest", "test_token failing again and again")
+        hold = Hold("doom loop", "test_token failed 4 times", report, id=number, actions=actions, never_hold=rule)
+        self.set_status(hold=hold)
         self.set(state=State.HELD)
 
     def release(self):

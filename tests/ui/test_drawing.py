@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, TaskStatus
-from supervisor.core.verdicts import TurnKind
+from supervisor.core.verdicts import Flag, TurnKind
 from supervisor.session.view import FeedEntry, Role, State, Tone
 from supervisor.ui.drawing.bars import header, short_path
 from supervisor.ui.drawing.feed import latest_entries
-from supervisor.ui.drawing.sidebar import counters, sparkline, tasks, totals
-from supervisor.ui.drawing.text import BLANK, hanging, plain
+from supervisor.ui.drawing.sidebar import counters, details, sparkline, tasks, totals
+from supervisor.ui.drawing.text import BLANK, hanging, plain, prose
 from supervisor.ui.pacing import Pacer
 from tests.ui.sessions import STATUS, working
 
@@ -104,3 +104,50 @@ async def test_a_flood_of_changes_is_one_repaint():
             pacer.request()
         await repaints.get()
         assert repaints.empty()
+
+
+def test_backticked_spans_are_code_and_nothing_else_is_markup():
+    shown = prose("ran `make [bold]test` [red]twice")
+    assert shown.plain == "ran make [bold]test [red]twice"
+    assert [shown.plain[span.start : span.end] for span in shown.spans] == ["make [bold]test"]
+
+
+@pytest.mark.parametrize("words", ["run `pip install `cat names``", "run `echo `id` now`", "undefined `add'"])
+def test_a_shells_own_backticks_are_kept(words):
+    assert prose(words).plain == words
+
+
+@pytest.mark.parametrize(
+    ("summary", "kept"),
+    [
+        ("`pytest " + "--some-option value " * 30 + "-q` fails again (3)", ["pytest", "fails again (3)"]),
+        ("edited packages/storefront/src/checkout/totals.py", ["edited", "…/src/checkout/totals.py"]),
+        ("tests/checkout/test_totals.py::test_rounding passes now", ["…::test_rounding", "passes now"]),
+    ],
+)
+def test_a_long_feed_entry_keeps_whole_words_and_its_verb(summary, kept):
+    rows = latest_entries((FeedEntry(1, 1e9, Tone.FAILURE, summary),), 35, 10)
+    words = text(rows).split()[2:]
+    assert len(rows) <= 3
+    assert all(part in " ".join(words) for part in kept)
+    assert all(word in summary.replace("`", "").split() or word.startswith("…") for word in words)
+
+
+FLAGS = (Flag("waiting", "for 20 minutes"), Flag("weakened-check", "an assertion went", ("- assert total == 3",)))
+
+
+@pytest.mark.parametrize("state", [State.WORKING, State.HELD, State.UNSUPERVISED])
+@pytest.mark.parametrize("warnings", [(), ("no hook has arrived " * 9,)])
+@pytest.mark.parametrize("flags", [(), FLAGS])
+def test_the_projects_name_and_any_flag_show_at_80_columns(state, warnings, flags):
+    status = replace(STATUS, flags=flags)
+    snapshot = working(cwd="/srv/far/down/storefront", state=state, warnings=warnings, status=status, mode="m" * 30)
+    row = header(snapshot, Role.OWNER, "", 78).plain
+    assert "storefront" in row
+    assert ("⚑" in row) == bool(flags)
+
+
+def test_the_header_has_the_latest_flag_and_the_details_have_all():
+    snapshot = working(status=replace(STATUS, flags=FLAGS))
+    assert "⚑ weakened check: an assertion went +1" in header(snapshot, Role.OWNER, "", 158).plain
+    assert "- assert total == 3\n⚑ waiting: for 20 minutes" in text(details(snapshot, 0, 70))

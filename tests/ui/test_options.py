@@ -101,3 +101,8 @@ def test_the_manual_names_every_action_and_every_theme_key():
     screen, themes = ((docs / name).read_text(encoding="utf-8") for name in ("screen.md", "themes.md"))
     assert [action.id for action in ACTIONS if f"`{action.id}`" not in screen] == []
     assert [field.name for field in fields(Colours) if f"`{field.name}`" not in themes] == []
+
+
+def test_a_newer_action_gives_up_its_key_to_the_users_settings():
+    keymap = Keymap({"menu": "f2", "keep_going": "f4"})
+    assert [keymap.key(name) for name in ("menu", "keep_going", "more", "never_hold")] == ["f2", "f4", "", ""]

@@ -132,7 +132,7 @@ async def test_markup_and_controls_show_as_text_in_every_panel_and_dialog():
         await shown(3)
         session.hold(report)
         await shown(8)
-        session.hold(replace(QUESTION, library=library), step=10)
+        session.hold(replace(QUESTION, library=library), number=2)
         await shown(6)
         assert session.degraded == []
 

@@ -226,3 +226,26 @@ def test_an_error_while_the_pane_paints_is_reported_and_the_screen_stays(tmp_pat
         terminal.child.kill(signal.SIGUSR2)
         terminal.wait_for("background work: division by zero")
         assert terminal.received.count(b"\x1b[?1049h") == 1
+
+
+def test_the_pane_is_faint_behind_a_dialog_and_itself_again_afterwards(start):
+    terminal = start("run", "--", "sh", "-c", "echo output; cat")
+
+    def is_faint():
+        with terminal.lock:
+            return terminal.emulator.style(0, 1)["faint"]
+
+    terminal.wait_for("output")
+    terminal.send(f"{MENU}h")
+    terminal.wait_for(READY)
+    wait_until(is_faint)
+    terminal.send("\x1b")
+    wait_until(lambda: not is_faint())
+
+
+def test_never_hold_says_what_it_covers_and_ends_the_hold(start):
+    terminal = start("demo", size=(80, 24))
+    terminal.wait_for(READY)
+    assert re.search("F4 Never hold for this here: .*test_total", terminal.text())
+    terminal.send("\x1bOS")
+    terminal.wait_gone("STUCK REPORT")

@@ -14,12 +14,14 @@ from supervisor.core.events import (
     KeepGoing,
     LibraryAnswer,
     LibraryChoice,
+    NeverHold,
 )
+from supervisor.core.verdicts import HoldAction
 from supervisor.ui import pacing
-from tests.ui.sessions import QUESTION, REPORT, SetSession, showing
+from supervisor.ui.keys import Keymap, Place
+from tests.ui.sessions import LIBRARY_ACTIONS, QUESTION, REPORT, SetSession, showing
 
 READY = "Enter sends"
-NO_MANIFEST = replace(QUESTION, library=replace(QUESTION.library, manifests=()))
 
 
 @pytest.fixture(autouse=True)
@@ -28,9 +30,9 @@ def short_pause(monkeypatch):
 
 
 @asynccontextmanager
-async def held(report=REPORT, size=(80, 24), **changes):
+async def held(report=REPORT, size=(80, 24), actions=None, **changes):
     session = SetSession(**changes)
-    session.hold(report)
+    session.hold(report, actions=actions)
     async with showing(session, size) as viewer:
         await viewer.sees(READY)
         yield session, viewer
@@ -39,14 +41,14 @@ async def held(report=REPORT, size=(80, 24), **changes):
 
 async def sent(session, viewer, *commands):
     await viewer.until(lambda: len(session.commands) >= len(commands))
-    assert session.commands == list(commands)
+    assert session.commands == [replace(command, hold_id=1) for command in commands]
 
 
 async def test_the_whole_report_fits_80_by_24():
     async with held(hold_notes=("A background shell is still running.",)) as (_, viewer):
         words = " ".join(viewer.text().replace("│", " ").split())
         parts = [REPORT.title, REPORT.goal, *REPORT.attempts, REPORT.failing, *REPORT.options, *REPORT.causes]
-        for part in [*parts, "Option A:", "background shell", "Waiting for direction.", "Stop the agent"]:
+        for part in [*parts, "Option A:", "background shell", "Waiting for direction.", "Stop the agent", "· api"]:
             assert part in words
 
 
@@ -55,7 +57,7 @@ async def test_a_rejection_is_explained_and_the_dialog_stays_until_the_hold_ends
         session.rejection = "That is no direction."
         await viewer.press("o", "k", "enter")
         await viewer.sees("That is no direction.")
-        assert session.commands == [Direction("ok")]
+        assert session.commands == [Direction("ok", hold_id=1)]
         session.release()
         await viewer.loses("STUCK REPORT")
 
@@ -90,15 +92,17 @@ async def test_a_paste_keeps_its_lines_and_loses_its_controls():
     [
         (REPORT, "ctrl+g", "Keep going", KeepGoing()),
         (REPORT, "ctrl+o", "Ignore this failure", IgnoreFailure()),
+        (REPORT, "f4", "Never hold for this here: test_token failing again and again", NeverHold()),
         (REPORT, "ctrl+n", "Turn intern mode off", InternSwitch(on=False)),
         (REPORT, "ctrl+t", "Ask the agent", AskAgent()),
         (QUESTION, "ctrl+g", "Approve", LibraryAnswer(LibraryChoice.APPROVE)),
         (QUESTION, "ctrl+n", "Do without", LibraryAnswer(LibraryChoice.DECLINE)),
-        (NO_MANIFEST, "ctrl+l", "Allow all installs", LibraryAnswer(LibraryChoice.APPROVE_ALL)),
+        (QUESTION, "ctrl+l", "Allow all installs", LibraryAnswer(LibraryChoice.APPROVE_ALL)),
     ],
 )
 async def test_each_button_works_by_key_and_by_mouse(report, key, label, command):
-    async with held(report) as (session, viewer):
+    actions = (*LIBRARY_ACTIONS, HoldAction.ALLOW_ALL) if report.library else None
+    async with held(report, actions=actions) as (session, viewer):
         await viewer.press(key)
         await viewer.click(label)
         await sent(session, viewer, command, command)
@@ -122,8 +126,9 @@ async def test_tab_reaches_the_buttons():
 
 
 async def test_what_does_not_apply_is_neither_shown_nor_sent():
-    async with held(replace(REPORT, ignorable=False), can_ask=False) as (session, viewer):
-        await viewer.press("ctrl+o", "ctrl+t")
+    async with held(actions=(HoldAction.DIRECT, HoldAction.KEEP_GOING)) as (session, viewer):
+        await viewer.press("ctrl+o", "ctrl+t", "f4")
+        assert "Never hold" not in viewer.text()
         assert "Ignore" not in viewer.text()
         assert "Ask the agent" not in viewer.text()
         assert session.commands == []
@@ -143,25 +148,43 @@ async def test_escape_tucks_it_away_and_the_draft_comes_back():
 async def test_a_new_hold_replaces_the_old_report_and_its_draft():
     async with held() as (session, viewer):
         await viewer.press("z", "z", "ctrl+x")
-        session.hold(QUESTION, step=10)
+        session.hold(QUESTION, number=2)
         await viewer.sees("LIBRARY NEEDED")
         assert "zz" not in viewer.text()
         assert len(viewer.app.screen_stack) == 2
 
 
-async def test_an_answer_never_goes_to_a_question_that_is_not_yet_on_the_screen():
+async def test_an_answer_names_the_hold_on_the_screen_and_not_a_later_one():
     async with held(QUESTION) as (session, viewer):
         session.subscribers.clear()
-        session.hold(replace(QUESTION, library=replace(QUESTION.library, gap="Another package.")))
+        session.hold(QUESTION, number=2)
         await viewer.press("ctrl+g")
-        assert session.commands == []
+        assert session.commands == [LibraryAnswer(LibraryChoice.APPROVE, hold_id=1)]
+
+
+async def test_actions_that_have_no_room_are_one_key_away_and_their_keys_work_meanwhile():
+    async with held(size=(60, 24)) as (session, viewer):
+        assert "Keep going" in viewer.text()
+        assert "Turn intern mode off" not in viewer.text()
+        await viewer.press("ctrl+n", "f2")
+        await viewer.sees("Turn intern mode off")
+        await viewer.sees("Copy")
+        await sent(session, viewer, InternSwitch(on=False))
+
+
+async def test_nine_actions_are_complete_at_80_by_24():
+    async with held(actions=tuple(HoldAction)) as (_, viewer):
+        await viewer.click("More actions")
+        for action in Keymap({}).in_places(Place.REPORT, Place.LIBRARY):
+            await (viewer.loses if action.id == "more" else viewer.sees)(action.label)
+        assert READY in viewer.text()
 
 
 async def test_holds_that_come_and_go_faster_than_a_dialog_opens_leave_one_report():
     session = SetSession()
     async with showing(session) as viewer:
         for step in range(6):
-            for change in (partial(session.hold, step=step), session.release):
+            for change in (partial(session.hold, number=step + 2), session.release):
                 change()
                 viewer.app.follow_session()
                 await asyncio.sleep(0.002 * step)

@@ -1,7 +1,8 @@
 """The dialog that answers a hold: the stuck report or the library question, a text field and the actions."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from textual import events
@@ -20,19 +21,22 @@ from supervisor.core.events import (
     KeepGoing,
     LibraryAnswer,
     LibraryChoice,
+    NeverHold,
 )
-from supervisor.core.verdicts import Hold, Report
+from supervisor.core.verdicts import Hold, HoldAction, HoldKind
 from supervisor.session.printing import report_text
 from supervisor.session.view import Role
-from supervisor.ui.context import Context, report_offers
+from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
+from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.report import AGENT_WORDS, ReportPage, choices, field_labels, first_row_with, notes
-from supervisor.ui.drawing.text import BLANK, Rows, label, muted, plain
+from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled
 from supervisor.ui.hold_flow import HoldFlow
-from supervisor.ui.keys import Action, Keymap, Place
+from supervisor.ui.keys import Keymap
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel
 
+BUTTON_ROWS = 2
 BUTTON_COLUMNS = 25
 """The longest label with its key and a space on each side."""
 
@@ -45,14 +49,19 @@ BUTTONS_FROM = 12
 """With fewer rows the buttons give way to the report. Their keys still work."""
 LONGEST_COPY = 70_000
 
-BUTTON_COMMANDS: dict[str, Command] = {
-    "keep_going": KeepGoing(),
-    "ignore": IgnoreFailure(),
-    "intern_off": InternSwitch(on=False),
-    "ask": AskAgent(),
-    "approve": LibraryAnswer(LibraryChoice.APPROVE),
-    "do_without": LibraryAnswer(LibraryChoice.DECLINE),
-    "allow_all": LibraryAnswer(LibraryChoice.APPROVE_ALL),
+STOP, COPY, MORE = "stop", "copy", "more"
+"""The dialog's own actions. The others are the hold's."""
+OUTSIDE_THE_GRID = (HoldAction.DIRECT, HoldAction.NEVER_HOLD)
+"""One is the text field. The other has a row to itself, to say what it would cover."""
+COMMANDS: dict[str, Command] = {
+    HoldAction.KEEP_GOING: KeepGoing(),
+    HoldAction.IGNORE: IgnoreFailure(),
+    HoldAction.NEVER_HOLD: NeverHold(),
+    HoldAction.INTERN_OFF: InternSwitch(on=False),
+    HoldAction.ASK: AskAgent(),
+    HoldAction.APPROVE: LibraryAnswer(LibraryChoice.APPROVE),
+    HoldAction.DO_WITHOUT: LibraryAnswer(LibraryChoice.DECLINE),
+    HoldAction.ALLOW_ALL: LibraryAnswer(LibraryChoice.APPROVE_ALL),
 }
 
 
@@ -63,20 +72,17 @@ class Button(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,space", "press")]
     FOCUS_ON_CLICK = False
 
+    @dataclass
     class Pressed(Message):
-        def __init__(self, name: str) -> None:
-            super().__init__()
-            self.name = name
+        name: str
 
-    def __init__(self, action: Action, key: str) -> None:
-        super().__init__(id=action.id)
-        self._action = action
-        self._key = key
+    def __init__(self, keymap: Keymap, name: str, detail: Content = BLANK) -> None:
+        super().__init__(id=name)
+        self._action = keymap.actions[name]
+        self._text = Content.assemble(" ", (keymap.shown(name), "bold $accent"), f" {self._action.label}", detail)
 
     def render(self) -> Content:
-        if self.has_focus:
-            return Content.styled(f" {self._key} {self._action.label} ", "bold reverse $accent")
-        return Content.assemble(" ", (self._key, "bold $accent"), " ", self._action.label)
+        return styled(f"{self._text.plain} ", "bold reverse $accent") if self.has_focus else self._text
 
     def action_press(self) -> None:
         self.post_message(self.Pressed(self._action.id))
@@ -85,19 +91,25 @@ class Button(Widget, can_focus=True):
         self.action_press()
 
 
-class Buttons(Widget):
-    DEFAULT_CSS = "Buttons { layout: grid; grid-rows: 1; height: 1; }"
+class ButtonGrid(Widget):
+    """The first actions in two rows. If there are more, the last button unfolds them."""
 
-    def __init__(self, keymap: Keymap, actions: Sequence[Action]) -> None:
-        self._buttons = [Button(action, keymap.shown(action.id)) for action in actions]
+    DEFAULT_CSS = "ButtonGrid { layout: grid; grid-rows: 1; height: 1; }"
+
+    def __init__(self, keymap: Keymap, names: Sequence[str]) -> None:
+        self._buttons = [Button(keymap, name) for name in (*names, MORE)]
         super().__init__(*self._buttons)
+        self.is_unfolded = False
 
     def offer(self, names: Sequence[str], width: int) -> int:
         """Shows only these, and gives the rows that they take."""
+        columns = max(1, width // BUTTON_COLUMNS)
+        places = columns * BUTTON_ROWS
+        if len(names) > places and not self.is_unfolded:
+            names = [*names[: places - 1], MORE]
         for button in self._buttons:
             button.display = button.id in names
-        columns = max(1, min(3, width // BUTTON_COLUMNS))
-        rows = -(-len(names) // columns)
+        rows = math.ceil(len(names) / columns)
         self.styles.grid_size_columns = columns
         self.styles.height = rows
         return rows
@@ -178,25 +190,28 @@ class HoldDialog(Dialog):
 
     def __init__(self, context: Context, flow: HoldFlow, hold: Hold, copy: Callable[[str], None]) -> None:
         super().__init__(context)
-        report = hold.report
-        self._copy_text = copy
+        self._hold = hold
         self._flow = flow
+        self._copy_text = copy
         self._draft = flow.draft
-        self._report = report
-        self._answerable = context.view.role is Role.OWNER
+        self._is_owner = context.view.role is Role.OWNER
+        self._has_field = self._is_owner and HoldAction.DIRECT in hold.actions
         self._remark = ""
         self._page = Page("report")
+        self._page.can_focus = not self._has_field
         self._notes = Panel("notes")
         self._field = Field(flow.draft.text)
-        self._page.can_focus = not self._answerable
-        actions = context.keymap.in_places(Place.LIBRARY if report.library else Place.REPORT)
-        self._buttons = Buttons(context.keymap, actions)
+        # An action can come on offer during the hold, so each has its button.
+        names = dict.fromkeys([*hold.actions, *COMMANDS, STOP, COPY])
+        self._buttons = ButtonGrid(context.keymap, [name for name in names if name not in OUTSIDE_THE_GRID])
+        scope = prose(f": {one_line(hold.never_hold.description)}", "$muted") if hold.never_hold else BLANK
+        self._never_hold = Button(context.keymap, HoldAction.NEVER_HOLD, scope)
 
     def parts(self) -> Iterable[Widget]:
         yield from (self._page, self._notes)
-        if self._answerable:
+        if self._has_field:
             yield self._field
-        yield self._buttons
+        yield from (self._buttons, self._never_hold)
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._flow.pause.restart)
@@ -205,22 +220,24 @@ class HoldDialog(Dialog):
         self._draft.text = self._field.text
 
     def draw(self) -> None:
-        before = self._report
-        if hold := self.context.snapshot.status.hold:
-            self._report = hold.report
-        if answered := self._report.agent_words != before.agent_words:
+        words_before = self._hold.report.agent_words
+        latest = self.context.snapshot.status.hold
+        if latest and latest.id == self._hold.id:
+            self._hold = latest
+        if answered := self._hold.report.agent_words != words_before:
             self._remark = ""
-        self.frame.border_title = label(self._report.title, self.inner_width)
-        leave = "Esc shows the output; it stays held" if self._answerable else "Esc closes"
-        self.frame.border_subtitle = muted(leave)
-        buttons = report_offers(self.context) if self.inner_height >= BUTTONS_FROM else []
-        taken = self._buttons.offer(buttons, self.inner_width) + self._draw_field()
-        self._draw_page(self.inner_height - taken - self._draw_notes())
+        # In a small window the dialog covers the header, which says whose hold this is.
+        project = muted(f" · {project_name(self.context.snapshot.cwd)}")
+        title = label(self._hold.report.title, self.inner_width - project.cell_length - 2)
+        self.frame.border_title = title + project
+        self.frame.border_subtitle = muted("Esc shows the output; it stays held" if self._is_owner else "Esc closes")
+        taken = self._draw_buttons() + self._draw_field() + self._draw_notes()
+        self._draw_page(self.inner_height - taken)
         if answered:
             self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
 
     def take_key(self, key: str) -> bool:
-        for name in report_offers(self.context):
+        for name in [*self._offered(), MORE]:
             if self.context.keymap.key(name) == key:
                 self._press(name)
                 return True
@@ -230,7 +247,7 @@ class HoldDialog(Dialog):
         return self._page.turn_page(key) or super().take_key(key)
 
     def action_pick(self, index: int) -> None:
-        if self._answerable and index < len(offered := choices(self._report)):
+        if self._has_field and index < len(offered := choices(self._hold.report)):
             self._field.fill(offered[index])
             self._field.focus()
 
@@ -246,38 +263,56 @@ class HoldDialog(Dialog):
         self._press(message.name)
 
     def on_field_sent(self, message: Field.Sent) -> None:
-        self._submit(typed_command(self._report, message.text))
+        if self._hold.kind is HoldKind.LIBRARY:
+            self._submit(LibraryAnswer(LibraryChoice.OTHER, tuple(message.text.split())))
+        else:
+            self._submit(Direction(message.text.strip()))
 
     def on_text_area_changed(self) -> None:
         self._remark = ""
         self.redraw()
 
+    def _offered(self) -> list[str]:
+        if not self._is_owner:
+            return [COPY]
+        return [*(action for action in self._hold.actions if action in COMMANDS), STOP, COPY]
+
     def _press(self, name: str) -> None:
-        if name == "stop":
+        if name == STOP:
             self.app.push_screen(ConfirmStop(self.context))
-        elif name == "copy":
+        elif name == COPY:
             self._copy()
+        elif name == MORE:
+            self._buttons.is_unfolded = not self._buttons.is_unfolded
+            self.redraw()
         else:
-            self._submit(BUTTON_COMMANDS[name])
+            self._submit(COMMANDS[name])
 
     def _submit(self, command: Command) -> None:
+        """Repaints lag, so the answer names the hold that is shown: it cannot end a later one."""
         self._remark = "That went wrong; the header says more. The agent is still held."
         with self.context.surviving("answering"):
-            self._remark = self._flow.answer(command) or ""
+            self._remark = self.context.view.submit(replace(command, hold_id=self._hold.id)) or ""
         self.redraw()
+
+    def _draw_buttons(self) -> int:
+        offered = self._offered() if self.inner_height >= BUTTONS_FROM else []
+        self._never_hold.display = HoldAction.NEVER_HOLD in offered
+        in_grid = [name for name in offered if name not in OUTSIDE_THE_GRID]
+        return self._buttons.offer(in_grid, self.inner_width) + self._never_hold.display
 
     def _copy(self) -> None:
         with self.context.surviving("copying"):
-            self._copy_text(plain(report_text(self._report), LONGEST_COPY))
+            self._copy_text(plain(report_text(self._hold.report), LONGEST_COPY))
             self._remark = "Copied, if your terminal lets programs set the clipboard."
         self.redraw()
 
     def _draw_field(self) -> int:
-        if not self._answerable:
+        if not self._has_field:
             return 0
         field = self._field
-        field.choices = choices(self._report)
-        field.border_title, field.placeholder, field.border_subtitle = field_labels(self._report, self._flow.settling)
+        field.choices = choices(self._hold.report)
+        field.border_title, field.placeholder, field.border_subtitle = field_labels(self._hold, self._flow.settling)
         field.set_class(self._flow.settling, "settling")
         field.styles.height = field.rows_needed
         return field.rows_needed
@@ -290,13 +325,7 @@ class HoldDialog(Dialog):
 
     def _draw_page(self, room: int) -> None:
         margin: Rows = [BLANK] if self.inner_height >= ROOMY_FROM else []
-        page = ReportPage(self._report, self.inner_width - 1, room - BAR_ROWS - 2 * len(margin), self._field.text)
+        page = ReportPage(self._hold.report, self.inner_width - 1, room - BAR_ROWS - 2 * len(margin), self._field.text)
         self._page.show_within(
             [*margin, *self.context.guarded("report", page.rows), *margin], room - BAR_ROWS * len(margin)
         )
-
-
-def typed_command(report: Report, text: str) -> Command:
-    if report.library is None:
-        return Direction(text.strip())
-    return LibraryAnswer(LibraryChoice.OTHER, tuple(text.split()))

@@ -75,7 +75,7 @@ class FeedDialog(Dialog):
     """The whole progress feed, with the evidence of the entry under the cursor."""
 
     DEFAULT_CSS = "FeedDialog #rule { height: 1; }"
-    WIDEST = 100
+    WIDEST = 140
     HEADING = "Progress"
     HINT = "↑↓ choose · PgUp PgDn scroll the evidence · Esc closes"
 
@@ -220,6 +220,6 @@ def _keys(role: Role, place: Place, keymap: Keymap, unavailable: frozenset[str],
     entries = [(keymap.shown(action.id), action.label, action.tooltip) for action in actions]
     rows = [styled("With or without the menu" if place is Place.MENU and role is not Role.OWNER else place, "bold")]
     for key, name, tooltip in [*(FIELD_KEYS if place is Place.REPORT else ()), *entries]:
-        lead = styled(f"{key:<6}", "bold $accent") + f"{name:<22}"
+        lead = styled(f"{key:<6}", "bold $accent") + f"{name:<26}"
         rows += hanging(lead, tooltip, width, "$muted") if width >= 50 else [lead]
     return rows

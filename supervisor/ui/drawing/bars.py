@@ -6,11 +6,14 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from supervisor.session.view import Role, Snapshot, State
+from supervisor.ui.drawing.sidebar import FLAG_MARK, flag_text
 from supervisor.ui.drawing.text import (
     BLANK,
     clickable,
     first_that_fits,
+    fit,
     key_hint,
+    label,
     muted,
     one_line,
     spaced,
@@ -27,8 +30,8 @@ STATES = {
     State.ENDED: ("□ ended", "$muted"),
 }
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
-ROOM_FOR_A_WARNING = 36
-LONGEST_PATH = 28
+ROOM_FOR_A_NOTICE = 34
+LONGEST_PROJECT_NAME = 24
 
 ONLOOKER_HINTS = ("quit", "help", "feed", "details", "menu")
 REPLAY_HINTS = {
@@ -40,13 +43,23 @@ REPLAY_HINTS = {
 
 
 def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Content:
+    """The agent, the project's name and the state always show. A notice comes before the rest of the path."""
     name = spaced([styled(one_line(snapshot.agent, 40), "bold"), styled(ROLES[role], "$accent")], 2)
-    reserved = name.cell_length + 2 + (ROOM_FOR_A_WARNING if snapshot.warnings else 0)
+    project = muted(project_name(snapshot.cwd))
+    has_notice = bool(snapshot.warnings or snapshot.status.flags)
+    reserved = name.cell_length + project.cell_length + 4 + (ROOM_FOR_A_NOTICE if has_notice else 0)
     right = first_that_fits(_states(snapshot, reopen_keys), width - reserved)
     room = width - name.cell_length - right.cell_length - 4
-    folder = muted(short_path(snapshot.cwd, min(room, LONGEST_PATH)))
-    middle = _warning(snapshot.warnings, room) if snapshot.warnings else folder
+    if has_notice:
+        middle = spaced([project, _notices(snapshot, room - project.cell_length - 2)], 2)
+    else:
+        path = muted(short_path(snapshot.cwd, room))
+        middle = path if path.cell_length > project.cell_length else project
     return spread(spaced([name, middle], 2), right, width, filler="─")
+
+
+def project_name(folder: str) -> str:
+    return label(Path(folder).name or folder, LONGEST_PROJECT_NAME).plain
 
 
 def state_label(state: State) -> Content:
@@ -69,7 +82,7 @@ def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
     badge = state_label(snapshot.state)
     if snapshot.state in (State.HELD, State.UNSUPERVISED):
         badge = styled(f" {badge.plain} ", f"reverse {STATES[snapshot.state][1]}")
-    detail = muted(one_line(snapshot.detail, 60))
+    detail = muted(one_line(snapshot.detail))
     reopen = BLANK
     if snapshot.status.hold and reopen_keys:
         reopen = clickable(Content.assemble((reopen_keys, "bold $accent"), " shows the report"), "app.do('report')")
@@ -86,15 +99,30 @@ def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
     ]
 
 
-def _warning(warnings: tuple[str, ...], width: int) -> Content:
-    more = f" +{len(warnings) - 1}" if len(warnings) > 1 else ""
-    first = Content(f"▲ {one_line(warnings[0])}").truncate(max(1, width - len(more)), ellipsis=True)
-    return clickable((first + more).stylize("$warning"), "app.do('details')")
+def _notices(snapshot: Snapshot, width: int) -> Content:
+    """The first warning, or else the latest flag. Beside a warning, flags are only counted."""
+    flags = [flag_text(flag) for flag in reversed(snapshot.status.flags)]
+    if snapshot.warnings:
+        counted = Content(f"  {FLAG_MARK} {len(flags)}") if flags else BLANK
+        warnings = [styled(f"▲ {one_line(text)}", "$warning") for text in snapshot.warnings]
+        shown = _first_of(warnings, width - counted.cell_length) + counted
+    else:
+        shown = styled(f"{FLAG_MARK} ", "$warning") + _first_of(flags, width - 2)
+    return clickable(shown, "app.do('details')")
+
+
+def _first_of(notices: list[Content], width: int) -> Content:
+    more = f" +{len(notices) - 1}" if len(notices) > 1 else ""
+    return fit(notices[0], max(1, width - len(more))) + more
 
 
 def footer(role: Role, keymap: Keymap, notice: Content, folded: list[Content], width: int) -> Content:
     """`folded` is the choice of status lines; it is empty while the panels show."""
-    names = ("menu",) if role is Role.OWNER else ("quit", "help") if folded or notice else ONLOOKER_HINTS
+    names: tuple[str, ...] = ONLOOKER_HINTS
+    if role is Role.OWNER:
+        names = ("menu",)
+    elif folded or notice:
+        names = ("quit", "help")
     hints = key_hints(keymap, {name: name for name in names})
     room = width - hints.cell_length - 2
     if notice:
@@ -104,4 +132,4 @@ def footer(role: Role, keymap: Keymap, notice: Content, folded: list[Content], w
 
 
 def key_hints(keymap: Keymap, labels: dict[str, str]) -> Content:
-    return spaced((key_hint(keymap.shown(name), label, f"app.do('{name}')") for name, label in labels.items()), 2)
+    return spaced((key_hint(keymap.shown(name), text, f"app.do('{name}')") for name, text in labels.items()), 2)

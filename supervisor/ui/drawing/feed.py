@@ -1,12 +1,24 @@
 """The progress feed."""
 
+import re
 import time
 from functools import lru_cache
 
+from rich.cells import cell_len
 from textual.content import Content
 
 from supervisor.session.view import FeedEntry, Tone
-from supervisor.ui.drawing.text import BLANK, Rows, clickable, fit, hanging, label, muted, one_line, quoted, styled
+from supervisor.ui.drawing.text import (
+    BLANK,
+    Rows,
+    clickable,
+    indented,
+    muted,
+    one_line,
+    prose,
+    quoted,
+    styled,
+)
 
 MARKS = {
     Tone.PROGRESS: ("✓", "$success", "progress"),
@@ -21,7 +33,13 @@ MARKS = {
     Tone.WARNING: ("▲", "$warning", "a warning"),
 }
 SUMMARY_STYLES = {Tone.NEUTRAL: "$muted", Tone.NOTE: "$muted", Tone.NUDGE: "bold", Tone.HOLD: "bold"}
-ROWS_AN_ENTRY = 2
+ROWS_AN_ENTRY = 3
+LAST_WORDS = 4
+LONGEST_SUMMARY = 2000
+SPACE = Content(" ")
+ELLIPSIS = muted("…")
+# In "tests/test_cart.py::test_total".
+SEPARATOR = re.compile(r"/|::")
 MOST_EVIDENCE = 100
 
 
@@ -37,21 +55,52 @@ def latest_entries(feed: tuple[FeedEntry, ...], width: int, height: int) -> Rows
 
 
 def entry_line(entry: FeedEntry, width: int) -> Content:
-    return fit(_lead(entry) + label(entry.summary, width, SUMMARY_STYLES.get(entry.tone, "")), width)
+    return _abridged(entry, width, most_rows=1)[0]
 
 
 def evidence(entry: FeedEntry, width: int) -> Rows:
+    heading = indented(_lead(entry), prose(entry.summary, "bold"), width)
     found = [row for text in entry.evidence[:MOST_EVIDENCE] for row in quoted(text, width)]
-    return [*hanging(_lead(entry), entry.summary, width, "bold"), BLANK, *(found or [muted("No further evidence.")])]
+    return [*heading, BLANK, *(found or [muted("No further evidence.")])]
 
 
 @lru_cache(maxsize=128)
 def _short_entry(entry: FeedEntry, width: int) -> Rows:
-    summary = one_line(entry.summary, width * (ROWS_AN_ENTRY + 1))
-    rows = hanging(_lead(entry), summary, width, SUMMARY_STYLES.get(entry.tone, ""))
-    if len(rows) > ROWS_AN_ENTRY:
-        rows[ROWS_AN_ENTRY - 1 :] = [rows[ROWS_AN_ENTRY - 1].truncate(width - 1) + "…"]
-    return [clickable(row, f"app.open_entry({entry.number:d})") for row in rows]
+    return [clickable(row, f"app.open_entry({entry.number:d})") for row in _abridged(entry, width, ROWS_AN_ENTRY)]
+
+
+def _abridged(entry: FeedEntry, width: int, most_rows: int) -> Rows:
+    """Leaves whole words out of the middle. The verb is at one end: "edited a.py", "`make` fails again (3)"."""
+    lead = _lead(entry)
+    room = max(2, width - lead.cell_length)
+    summary = prose(one_line(entry.summary, LONGEST_SUMMARY), SUMMARY_STYLES.get(entry.tone, ""))
+    if summary.cell_length <= room:
+        return [lead + summary]
+    words = [_shortened(word, room) for word in summary.split(" ")]
+    rows = indented(lead, SPACE.join(words), width)
+    start, ending = words[:-LAST_WORDS], words[-LAST_WORDS:]
+    start = start[: room * most_rows // 2]  # No more could fit.
+    while len(rows) > most_rows and len(start) + len(ending) > 2:
+        if len(start) > 1:
+            start.pop()
+        elif start:
+            ending.pop(0)
+        else:
+            start.append(ending.pop(0))
+            continue
+        rows = indented(lead, SPACE.join([*start, ELLIPSIS, *ending]), width)
+    return rows[:most_rows]
+
+
+def _shortened(word: Content, width: int) -> Content:
+    """A word wider than a row is mostly a path or a test's id. It keeps its end, from a separator if it has one."""
+    if word.cell_length <= width:
+        return word
+    start = max(0, len(word) - width)
+    while cell_len(word.plain[start:]) >= width:
+        start += 1
+    separator = SEPARATOR.search(word.plain, start)
+    return ELLIPSIS + word[separator.start() if separator else start :]
 
 
 def _lead(entry: FeedEntry) -> Content:

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 from textual.content import Content
 
-from supervisor.core.verdicts import LibraryQuestion, Report
+from supervisor.core.verdicts import Hold, HoldKind, LibraryQuestion, Report
 from supervisor.session.view import Role, Snapshot
 from supervisor.ui.drawing.sidebar import warnings
 from supervisor.ui.drawing.text import (
@@ -13,10 +13,12 @@ from supervisor.ui.drawing.text import (
     Rows,
     clickable,
     hanging,
+    indented,
     muted,
     one_line,
     paragraphs,
     plain,
+    prose,
     quoted,
     styled,
     wrapped,
@@ -24,6 +26,10 @@ from supervisor.ui.drawing.text import (
 
 HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"
+FIELD_WORDS = {
+    HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
+    HoldKind.LIBRARY: ("Waiting for your choice.", "Name the package to use", "↑↓ pick a candidate"),
+}
 
 
 def choices(report: Report) -> list[str]:
@@ -75,16 +81,16 @@ class ReportPage:
         ]
 
     def _sentence(self, heading: str, text: str) -> Rows:
-        return wrapped(Content.assemble((heading, HEADING), " ", plain(text).strip()), self.width) if text else []
+        return wrapped(Content.assemble((heading, HEADING), " ", prose(text.strip())), self.width) if text else []
 
     def _list(self, heading: str, items: tuple[str, ...]) -> Rows:
-        return _headed(heading, [hanging(muted("- "), one_line(item, 1000), self.width) for item in items])
+        return _headed(heading, [indented(muted("- "), prose(one_line(item, 1000)), self.width) for item in items])
 
     def _choice(self, index: int, name: str, text: str) -> Rows:
         picked = choices(self.report)[index] == self.typed
         bullet = styled("▸ ", "bold $accent") if picked else muted("- ")
         title = styled(name.format(ascii_uppercase[index]), "bold $accent" if picked else "bold")
-        first, *rest = wrapped(title + styled(one_line(text, 2000), "$accent" if picked else ""), self.width - 2)
+        first, *rest = wrapped(title + prose(one_line(text, 2000), "$accent" if picked else ""), self.width - 2)
         return [clickable(row, f"screen.pick({index})") for row in (bullet + first, *(row.pad_left(2) for row in rest))]
 
     def _agent_words(self, heading: str) -> Rows:
@@ -92,14 +98,13 @@ class ReportPage:
         return _headed(heading, [quoted(words, self.width, "italic")] if words else [])
 
 
-def field_labels(report: Report, settling: bool) -> tuple[Content, Content, Content]:
+def field_labels(hold: Hold, settling: bool) -> tuple[Content, Content, Content]:
     """The field's title, its placeholder, which leaves a cell for the cursor, and the hint below it."""
-    title = Content("Waiting for your choice." if report.library else "Waiting for direction.")
+    title, placeholder, picking = FIELD_WORDS[hold.kind]
     if settling:
-        return title, Content(" Keys are ignored until you pause typing…"), BLANK
-    placeholder = "Name the package to use" if report.library else "Tell the agent what to do"
-    picking = f"↑↓ pick {'a candidate' if report.library else 'an option'} · " if choices(report) else ""
-    return title, Content(f" {placeholder}"), muted(f"{picking}Enter sends")
+        return Content(title), Content(" Keys are ignored until you pause typing…"), BLANK
+    hint = f"{picking} · Enter sends" if choices(hold.report) else "Enter sends"
+    return Content(title), Content(f" {placeholder}"), muted(hint)
 
 
 def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, Status, TaskStatus
-from supervisor.core.verdicts import TurnKind
+from supervisor.core.verdicts import Flag, TurnKind
 from supervisor.session.view import Snapshot
 from supervisor.ui.drawing.feed import latest_entries
 from supervisor.ui.drawing.text import (
@@ -15,9 +15,13 @@ from supervisor.ui.drawing.text import (
     clickable,
     fit,
     hanging,
+    indented,
     label,
     muted,
+    one_line,
     paragraphs,
+    prose,
+    quoted,
     rule,
     spaced,
     spread,
@@ -27,6 +31,7 @@ from supervisor.ui.drawing.text import (
 Guarded = Callable[[str, Callable[[], Rows]], Rows]
 """Draws the named part, or says that it is out of order."""
 MOST_TASKS = 200
+FLAG_MARK = "⚑"
 
 NAME_COLUMNS = 15
 BAR_COLUMNS = 12
@@ -62,13 +67,26 @@ def details(snapshot: Snapshot, now: float, width: int) -> Rows:
     status = snapshot.status
     sections = {
         "Warnings": warnings(snapshot.warnings, width),
+        "Flags": [row for flag in reversed(status.flags) for row in _flag(flag, width)],
         "Mode": hanging(BLANK, snapshot.mode, width) if snapshot.mode else [],
-        "Impasse reasons": [row for reason in status.impasse_reasons for row in hanging(muted("- "), reason, width)],
+        "Impasse reasons": [
+            row for reason in status.impasse_reasons for row in indented(muted("- "), prose(reason), width)
+        ],
         "Tasks": tasks(status, width, MOST_TASKS),
         "Session": hanging(BLANK, f"{snapshot.id} in {snapshot.cwd}", width, "$muted"),
     }
     titled = [[styled(title, "bold $accent"), *rows] for title, rows in sections.items() if rows]
     return paragraphs([counters(snapshot, now, width), *titled])
+
+
+def flag_text(flag: Flag) -> Content:
+    """Its kind comes first, to survive a cut: "still broken: test_total fails"."""
+    return prose(one_line(f"{flag.rule.replace('-', ' ')}: {flag.summary}"))
+
+
+def _flag(flag: Flag, width: int) -> Rows:
+    evidence = [row.pad_left(2) for text in flag.evidence for row in quoted(text, width - 2)]
+    return [*indented(styled(f"{FLAG_MARK} ", "$warning"), flag_text(flag), width), *evidence]
 
 
 def _opens_details(rows: Rows) -> Rows:
@@ -160,7 +178,9 @@ def _gauge(name: str, gauge: Gauge) -> Content:
 
 
 def _labelled_gauge(name: str, gauge: Gauge, width: int) -> Rows:
-    counted = [muted("└ ") + label(gauge.label, width - 2, "$muted")] if gauge.value and gauge.label else []
+    counted = (
+        [muted("└ ") + fit(prose(one_line(gauge.label), "$muted"), width - 2)] if gauge.value and gauge.label else []
+    )
     return [_gauge(name, gauge), *counted]
 
 

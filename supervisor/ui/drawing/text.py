@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 
 from rich.cells import cell_len
 from textual.content import Content, Span
@@ -18,6 +19,9 @@ UNPRINTABLE = re.compile(
 Rows = list[Content]
 BLANK = Content("")
 CLICK = "@click="
+CODE_STYLE = "$accent"
+# The span in "ran `make test` twice".
+CODE_SPAN = re.compile(r"(?<![\w`])`(?! )([^`\n]+)(?<! )`(?![\w`])")
 
 
 def plain(text: str, limit: int = LONGEST_TEXT) -> str:
@@ -95,10 +99,25 @@ def wrapped(content: Content, width: int) -> Rows:
     return [row.rstrip() for row in content.wrap(max(2, width))] or [BLANK]
 
 
-def hanging(lead: Content, text: str, width: int, style: str = "") -> Rows:
-    """Foreign text, wrapped and indented to clear `lead`."""
-    first, *rest = wrapped(styled(plain(text).strip("\n"), style), width - lead.cell_length)
+def prose(text: str, style: str = "") -> Content:
+    """Foreign text with its backticked spans styled as code. Nothing else in it is markup."""
+    shown = plain(text)
+    pieces = CODE_SPAN.split(shown)
+    if any("`" in piece for piece in pieces):
+        # These may be a shell's own backticks, and a command must be shown as it would run.
+        return styled(shown, style)
+    return Content.assemble(*map(styled, pieces, cycle([style, CODE_STYLE])))
+
+
+def indented(lead: Content, content: Content, width: int) -> Rows:
+    """Wrapped, and indented to clear `lead`."""
+    first, *rest = wrapped(content, width - lead.cell_length)
     return [lead + first, *(row.pad_left(lead.cell_length) for row in rest)]
+
+
+def hanging(lead: Content, text: str, width: int, style: str = "") -> Rows:
+    """Foreign text as it is, indented to clear `lead`."""
+    return indented(lead, styled(plain(text).strip("\n"), style), width)
 
 
 def quoted(text: str, width: int, style: str = "") -> Rows:

@@ -88,7 +88,7 @@ class Painter:
         row = self._rows[top + y] if top + y < len(self._rows) else ""
         region = self.placement.region
         column = region.x if for_terminal and region is not None and not left else None
-        return strip_of(row, column).crop_extend(left, left + width, None)
+        return strip_of(row, column, is_backdrop=not self.is_on_top).crop_extend(left, left + width, None)
 
     def _can_draw_directly(self, region: Region) -> bool:
         columns, rows = self._size
@@ -116,15 +116,21 @@ def _keeping_in_view(cursor: int, start: int, visible: int, total: int) -> int:
 
 
 @lru_cache(maxsize=256)
-def strip_of(row: str, column: int | None) -> Strip:
+def strip_of(row: str, column: int | None, *, is_backdrop: bool) -> Strip:
     """Given the row's column on a real terminal, what follows an emoji is put in its place there."""
     segments = []
     for run in runs(row):
-        segments.append(Segment(run.text, _style(run.style, run.link)))
+        style = _backdrop_style(run.style) if is_backdrop else _style(run.style, run.link)
+        segments.append(Segment(run.text, style))
         if run.next_column and column is not None:
             move = [(ControlType.CURSOR_MOVE_TO_COLUMN, column + run.next_column - 1)]
             segments.append(Segment(f"\x1b[{column + run.next_column}G", None, move))
     return Strip(segments)
+
+
+def _backdrop_style(parameters: str) -> Style:
+    """Behind a dialog all is faint and has no colour. What the agent conceals stays concealed."""
+    return _style("2;8" if ["8"] in attributes(parameters) else "2", "")
 
 
 @lru_cache(maxsize=1024)
