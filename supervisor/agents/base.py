@@ -90,7 +90,7 @@ class Host(Protocol):
 
 
 class Agent(ABC):
-    """One launch of one agent."""
+    """One launch of one agent. Its name, program and install hint come from its entry in the registry."""
 
     name: str
     program: str
@@ -133,8 +133,8 @@ class Agent(ABC):
         """While still held, puts the user's words where the actor's next model request finds them."""
 
     @abstractmethod
-    def release(self) -> None:
-        """Lets the agent run again."""
+    def release(self, *, runs_pending_calls: bool = False) -> None:
+        """Lets the agent run again. A call that waited during the hold is denied, unless `runs_pending_calls`."""
 
     async def ask(self, words: str, actor: str) -> None:
         """Lets the held actor reply once, with no tool, and tells the host an AgentAnswer."""

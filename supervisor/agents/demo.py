@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.agents.base import Launch
-from supervisor.agents.claude.agent import ClaudeCode
+from supervisor.agents.claude.adapter import ClaudeCode
 
 
 class DemoAgent(ClaudeCode):
-    name = "demo"
+    name = program = "demo"
     mode = "scripted"
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:

@@ -1,8 +1,10 @@
-"""Turns words into the bytes that type them, and nothing but them."""
+"""Turns words into the bytes that type them and nothing else, and recognises them when they come back."""
 
 import asyncio
 import re
 import time
+import unicodedata
+from collections import deque
 from collections.abc import Callable
 
 ENTER = b"\r"
@@ -21,6 +23,35 @@ def as_plain_words(words: str) -> str:
 
 def paste(text: str) -> bytes:
     return b"\x1b[200~" + text.encode() + b"\x1b[201~"
+
+
+def letters(text: str) -> str:
+    """What is sure to survive being typed, wrapped and drawn."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text))) or text.strip()
+
+
+class SentWords:
+    """What we have sent in the user's name, until the agent reports it as a prompt.
+
+    The core has had those words as a direction already, and must not get them again as the user's message.
+    """
+
+    def __init__(self) -> None:
+        self._awaited: deque[str] = deque(maxlen=16)
+
+    def __contains__(self, words: str) -> bool:
+        return letters(words) in self._awaited
+
+    def add(self, words: str) -> None:
+        if words.strip() and words not in self:
+            self._awaited.append(letters(words))
+
+    def is_echo(self, prompt: str) -> bool:
+        """True once for each message. An agent may append to it, such as a file that it names."""
+        matches = list(filter(letters(prompt).startswith, self._awaited))
+        if matches:
+            self._awaited.remove(max(matches, key=len))
+        return bool(matches)
 
 
 async def eventually(condition: Callable[[], object], seconds: float) -> bool:

@@ -1,17 +1,32 @@
-"""Asks an installed agent about itself, and finds the subcommand among its arguments."""
+"""Asks an installed agent about itself, reads its settings, and finds the subcommand among its arguments."""
 
 import contextlib
 import hashlib
+import json
 import re
 import shutil
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+from supervisor.transcripts.fields import Row, as_row
 
 ANSWER_SECONDS = 30
 
 VERSION = re.compile(r"(?<![\d.])(\d{1,6})\.(\d{1,6})\.(\d{1,9})")
 """The numbers in "opencode v2.2.5" or "codex-cli 0.177.3"."""
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+
+COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?", re.S)
+"""A string, which is kept, or a comment: /* off for now */"""
+
+TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])", re.S)
+"""A string, which is kept, or the comma in: [1, 2,]"""
+
+BY_HAND_ONLY = "so it is not judged, and can only be held by hand"
+
 
 Version = tuple[int, ...]
 
@@ -82,3 +97,41 @@ def first_word(args: Sequence[str], take_a_value: Collection[str]) -> tuple[int,
             return index, argument
         skip = not skip and argument in take_a_value
     return -1, ""
+
+
+def parse_loose_json(text: str) -> object:
+    """JSON as agents accept it in their settings, with comments and trailing commas. None if it cannot be read."""
+    for pattern in (COMMENT, TRAILING_COMMA):
+        text = pattern.sub(lambda match: match[1] or " ", text.removeprefix("\ufeff"))
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    """An agent as `supervise doctor` found it."""
+
+    path: str
+    version: Version
+    env: Mapping[str, str]
+    cwd: Path
+
+
+def setting_in(files: list[Path], *keys: str) -> tuple[object, Path | None]:
+    """The value in the last file that has one, and that file."""
+    for path in reversed(files):
+        value: object = _read_settings(path)
+        for key in keys:
+            value = as_row(value).get(key)
+        if value is not None:
+            return value, path
+    return None, None
+
+
+def _read_settings(path: Path) -> Row:
+    try:
+        return as_row(parse_loose_json(path.read_text(errors="replace"))) if path.is_file() else {}
+    except OSError:
+        return {}

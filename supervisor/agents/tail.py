@@ -8,6 +8,8 @@ from typing import Any
 
 MAX_LINE_BYTES = 32 << 20
 CHUNK_BYTES = 1 << 20
+GOAL_HISTORY_BYTES = 2 << 20
+"""How far back to look for the user's request in a resumed conversation."""
 
 
 class Tail:

@@ -2,6 +2,7 @@
 
 import click
 
+from supervisor.agents.registry import AgentSpec, new_agent
 from supervisor.cli.options import options_of, working_folder
 
 
@@ -17,28 +18,21 @@ class AgentCommand(click.Command):
 
 
 def _launch(ctx: click.Context, name: str, argv: list[str] | None = None) -> None:
-    from supervisor.agents.registry import new_agent
     from supervisor.cli.launch import launch
 
     agent = new_agent(name)
     ctx.exit(launch(agent, argv or [agent.program, *ctx.args], options_of(ctx), working_folder()))
 
 
-def _agent_command(name: str, title: str, example: str) -> click.Command:
+def command_for(spec: AgentSpec) -> click.Command:
+    name, title = spec.name, spec.title
     return AgentCommand(
         name,
         callback=lambda: _launch(click.get_current_context(), name),
         help=f"Run {title}, and hold it when it is stuck.\n\nARGS go to {title} untouched. Its exit status is ours.",
-        epilog=f"\b\nExample:\n  supervise {name} {example}",
+        epilog=f"\b\nExample:\n  supervise {name} {spec.example}",
         add_help_option=False,
     )
-
-
-claude_code = _agent_command("claude-code", "Claude Code", "--continue")
-codex = _agent_command("codex", "Codex", '"make the failing test pass"')
-gemini = _agent_command("gemini", "Gemini CLI", "--model gemini-2.5-pro")
-opencode = _agent_command("opencode", "opencode", "--continue")
-aider = _agent_command("aider", "aider", '--test-cmd "pytest -q" --auto-test')
 
 
 @click.command(

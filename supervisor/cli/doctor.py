@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from supervisor.agents.registry import SPECS
 from supervisor.cli.options import working_folder
 
 if TYPE_CHECKING:
-    from supervisor.agents.diagnosis import Diagnosis
+    from supervisor.agents.doctor import Diagnosis
 
 LABEL_WIDTH = 12
 
@@ -27,28 +28,30 @@ def doctor() -> None:
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from supervisor.agents.diagnosis import PROFILES, diagnose
+    from supervisor.agents.doctor import diagnose
 
     cwd = working_folder()
     with ThreadPoolExecutor() as pool:
-        for diagnosis in pool.map(lambda name: diagnose(name, os.environ, cwd), PROFILES):
+        for diagnosis in pool.map(lambda spec: diagnose(spec, os.environ, cwd), SPECS):
             click.echo("\n".join(_lines(diagnosis)) + "\n")
     click.echo("Any other program is judged from its output: supervise run -- COMMAND")
 
 
 def _lines(diagnosis: Diagnosis) -> Iterator[str]:
-    name, profile = click.style(diagnosis.name, bold=True), diagnosis.profile
+    spec = diagnosis.spec
+    name = click.style(spec.name, bold=True)
     if not (install := diagnosis.install):
         yield f"{name}: not installed"
-        yield _row("install", diagnosis.install_hint)
+        yield _row("install", spec.install_hint)
         return
     state = click.style("needs attention", "yellow") if diagnosis.obstacles else click.style("ready", "green")
-    yield f"{name} {_dotted(install.version)}".rstrip() + f": {state}"
+    version = ".".join(map(str, install.version))
+    yield f"{name} {version}".rstrip() + f": {state}"
     yield _row("found at", click.format_filename(install.path))
-    yield _row("observed by", profile.observed)
-    yield _row("on a hold", profile.held)
-    if install.version not in profile.tested:
-        yield _row("tested with", " and ".join(map(_dotted, profile.tested)))
+    yield _row("observed by", spec.observed_by)
+    yield _row("on a hold", spec.on_a_hold)
+    if version not in spec.tested:
+        yield _row("tested with", " and ".join(spec.tested))
     for obstacle in diagnosis.obstacles:
         yield _row("in the way", obstacle)
 
@@ -65,7 +68,3 @@ def _row(label: str, text: str) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))

@@ -9,12 +9,13 @@ from typing import Any
 import click
 
 from supervisor import __version__
+from supervisor.agents.registry import AGENTS
 from supervisor.cli.options import Options
 
 # By section of the help: each command, and the module of this package that defines it under that name.
 SECTIONS = {
     "Run an agent": {
-        **dict.fromkeys(("claude-code", "codex", "gemini", "opencode", "aider", "run"), "agents"),
+        **dict.fromkeys((*AGENTS, "run"), "agents"),
         "demo": "demo",
     },
     "Follow sessions": {
@@ -53,6 +54,10 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = ALIASES.get(cmd_name, cmd_name)
+        if name in AGENTS:
+            from supervisor.cli.agents import command_for
+
+            return command_for(AGENTS[name])
         if name not in MODULES:
             return None
         command: click.Command = getattr(import_module(f"supervisor.cli.{MODULES[name]}"), name.replace("-", "_"))

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from supervisor.agents.registry import AGENTS
 from supervisor.cli.options import CommandError
 
 if TYPE_CHECKING:
-    from supervisor.agents.gemini.extension import Extension
+    from supervisor.agents.gemini.launch import Extension
 
 
 @click.command(epilog="\b\nExamples:\n  supervise setup gemini --yes\n  supervise setup gemini --remove")
@@ -23,7 +24,7 @@ def setup(agent: str, yes: bool, remove: bool) -> None:
     setting up.
     """
     from supervisor.agents.base import LaunchError
-    from supervisor.agents.gemini.extension import Extension
+    from supervisor.agents.gemini.launch import Extension
 
     extension = Extension(os.environ)
     try:
@@ -39,17 +40,17 @@ def _remove(extension: "Extension") -> str:
 
 
 def _link(extension: "Extension", agreed: bool) -> str:
-    from supervisor.agents.gemini import consent
-    from supervisor.agents.gemini.agent import Gemini
+    from supervisor.agents.gemini.launch import agrees_to_link, can_ask
 
+    spec = AGENTS["gemini"]
     if extension.is_linked:
         extension.write()
         return "Gemini CLI is already linked."
-    if not shutil.which(Gemini.program):
-        raise CommandError(f"{Gemini.program} is not installed. Install it with: {Gemini.install_hint}")
-    if not agreed and not consent.can_ask():
+    if not shutil.which(spec.program):
+        raise CommandError(f"{spec.program} is not installed. Install it with: {spec.install_hint}")
+    if not agreed and not can_ask():
         raise CommandError("There is no terminal to ask on. To agree to the link, add --yes.")
-    if not agreed and not consent.agrees_to_link(extension):
+    if not agreed and not agrees_to_link(extension):
         return "Nothing was changed."
     extension.link()
     return "Linked. Run it with: supervise gemini"

@@ -45,6 +45,11 @@ class Engine:
         """The main agent's calls so far."""
         return self.tally.steps
 
+    @property
+    def hold(self) -> Hold | None:
+        """The hold that is in force."""
+        return self._custody.hold
+
     def allow_asking(self, can_ask: bool) -> None:
         """Say whether the agent can give one reply while it is held, and so whether holds offer that."""
         self._custody.can_ask = can_ask

@@ -18,8 +18,8 @@ from supervisor.core.status import Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
 from supervisor.session.alerts import Alerts, HungCalls
+from supervisor.session.enforcer import Enforcer
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
-from supervisor.session.holding import Holding
 from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.store import log_path
 from supervisor.session.never_hold import NeverHoldStore, RulesError
@@ -70,7 +70,7 @@ class Session:
         self.pid = process.pid
         self.terminal = process.terminal
         self.headless = process.headless
-        self.holds = 0
+        self._hold_ids: set[int] = set()
         self.problems = Problems(log_path(plan.id))
         self.recall: Callable[[str], bool] = lambda conversation: False
         """Brings back the counters of a resumed conversation, and says whether it could."""
@@ -92,7 +92,7 @@ class Session:
             "the retry gate's state": self._project,
         }
         self._stream = Stream(outputs, self.degrade)
-        self._holding = Holding(plan.agent, self, self._stream.changed)
+        self._enforcer = Enforcer(plan.agent, self, self._is_held, self._stream.changed)
         self._jobs = Jobs(self.degrade)
         self._fallback = fallback
         self._activity = Activity.STARTING
@@ -109,14 +109,19 @@ class Session:
         try:
             exit_status = await self._exited()
         finally:
-            self._holding.cancel()
-            self._holding.agent.let_end()
+            self._enforcer.cancel()
+            self._enforcer.agent.let_end()
             await self._jobs.stop_all()
         self._ended_at = time.time()
         self.tell(End(exit_status))
         await self._alerts.finish(unattended=self.headless)
         self._project.close()
         return exit_status
+
+    @property
+    def holds(self) -> int:
+        """How many there have been in this launch."""
+        return len(self._hold_ids)
 
     def add_output(self, name: str, output: Output) -> None:
         self._stream.outputs[name] = output
@@ -132,7 +137,7 @@ class Session:
             if isinstance(event, NeverHoldRules):
                 self._never_hold_keys = event.keys
         if hold := self._status().hold:
-            self._holding.begin(hold)
+            self._enforcer.hold(hold)
         self._stream.changed()
 
     def show_as(self, recorded: Hold) -> None:
@@ -151,7 +156,7 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         state, detail = self._state()
-        agent, status = self._holding.agent, self._status()
+        agent, status = self._enforcer.agent, self._status()
         return Snapshot(
             id=self.plan.id,
             agent=self.plan.agent.name,
@@ -163,7 +168,7 @@ class Session:
             detail=detail,
             mode=", ".join(filter(None, ["observing" if self.plan.settings.observe else "", agent.mode])),
             warnings=self.problems.warnings,
-            hold_notes=self._holding.notes,
+            hold_notes=self._enforcer.notes,
             can_ask=agent.can_ask,
             watchers=self._watchers,
             alert=self._alerts.current,
@@ -176,14 +181,14 @@ class Session:
     def submit(self, command: Command) -> str | None:
         if self._ended_at or ENDING in self._jobs:
             return "The agent is ending."
-        if isinstance(command, AskAgent) and not self._holding.agent.can_ask:
+        if isinstance(command, AskAgent) and not self._enforcer.agent.can_ask:
             return "This agent cannot be asked while it is held."
         return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, CommandRejected)), None)
 
     def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
         if not self._ended_at and ENDING not in self._jobs:
-            self._holding.begin_for_good()
-            self._jobs.start(ENDING, lambda: end_process(self.pid, first_signal, self._holding.agent.let_end))
+            self._enforcer.hold_for_good()
+            self._jobs.start(ENDING, lambda: end_process(self.pid, first_signal, self._enforcer.agent.let_end))
 
     def degrade(self, part: str, error: BaseException | str) -> None:
         if line := self.problems.degrade(part, error):
@@ -199,7 +204,7 @@ class Session:
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
         request = await self._project.with_context(request)
-        return None if self._holding.hold else self._take(request)
+        return None if self._is_held() else self._take(request)
 
     def call_ended(self, call_id: str) -> None:
         self._hung_calls.forget(call_id)
@@ -219,11 +224,11 @@ class Session:
         self.warn("hooks", reason)
         self.note(f"Unsupervised: {reason}" if reason else "Hooks arrive now: supervised", warning=bool(reason))
         if reason and self._fallback and READING_THE_SCREEN not in self._jobs:
-            self._holding.hand_over(fallback := self._fallback())
+            self._enforcer.hand_over(fallback := self._fallback())
             self._jobs.start(READING_THE_SCREEN, fallback.follow)
         elif not reason and READING_THE_SCREEN in self._jobs:
             self._jobs.drop(READING_THE_SCREEN)
-            self._holding.hand_over(self.plan.agent)
+            self._enforcer.hand_over(self.plan.agent)
 
     def note(self, text: str, *, warning: bool = False) -> None:
         self.tell(Note(text, warning))
@@ -237,7 +242,7 @@ class Session:
         self._stream.changed()
 
     def _status(self) -> Status:
-        self._engine.allow_asking(self._holding.agent.can_ask)
+        self._engine.allow_asking(self._enforcer.agent.can_ask)
         status = self._engine.status()
         hold, recalled = status.hold, self._recalled_hold
         if not (hold and recalled and hold.id == recalled.id):
@@ -277,7 +282,7 @@ class Session:
         verdicts = [] if isinstance(event, SessionEvent) else self._judged(event)
         for verdict in verdicts:
             self._carry_out(verdict)
-        self._feed.agent_takes_nudges = self._holding.agent.takes_nudges
+        self._feed.agent_takes_nudges = self._enforcer.agent.takes_nudges
         self._stream.record(event, verdicts)
         for verdict in verdicts:
             if isinstance(verdict, Release) and verdict.never_hold:
@@ -286,7 +291,7 @@ class Session:
 
     def _judged(self, event: Event) -> list[Verdict]:
         try:
-            self._engine.allow_asking(self._holding.agent.can_ask)
+            self._engine.allow_asking(self._enforcer.agent.can_ask)
             return self._engine.feed(event)
         except Exception as error:
             self.degrade("the rules", error)
@@ -294,28 +299,31 @@ class Session:
 
     def _carry_out(self, verdict: Verdict) -> None:
         match verdict:
-            case Hold() if self._engine.status().hold:
-                self.holds += self._holding.hold is None
-                self._holding.begin(verdict)
+            case Hold() if self._is_held():
+                self._hold_ids.add(verdict.id)
+                self._enforcer.hold(verdict)
             case Nudge() if not self.plan.settings.observe:
-                self._holding.agent.nudge(verdict.message, verdict.actor)
+                self._enforcer.agent.nudge(verdict.message, verdict.actor)
             case Release():
                 self._attended_at = time.time()
-                self._holding.end(verdict)
+                self._enforcer.release(verdict)
             case Question():
-                self._holding.ask(verdict)
+                self._enforcer.ask(verdict)
             case Fault():
                 self.degrade(f"the {verdict.rule} rule", verdict.traceback)
+
+    def _is_held(self) -> bool:
+        return self._engine.hold is not None
 
     def _state(self) -> tuple[State, str]:
         if self._ended_at:
             return State.ENDED, ""
-        if self._holding.hold:
+        if self._is_held():
             return State.HELD, ""
         return (State.UNSUPERVISED, "") if self._unsupervised else STATES[self._activity]
 
     def _last_sign_of_life(self) -> float:
-        waits_for_a_person = self._holding.hold or self._activity is Activity.PERMISSION
+        waits_for_a_person = self._is_held() or self._activity is Activity.PERMISSION
         return time.time() if waits_for_a_person else max(self._attended_at, last_output_at(self.pid))
 
     def _on_hung(self, call: Call) -> None:

@@ -5,9 +5,9 @@ import tomllib
 import psutil
 import pytest
 
-from supervisor.agents.codex import command_line
-from supervisor.agents.codex.agent import Codex
-from supervisor.agents.codex.brake import Brake
+from supervisor.agents.codex import launch
+from supervisor.agents.codex.adapter import Codex
+from supervisor.agents.codex.prompt import TurnStopper
 from supervisor.core.events import Direction, HoldRequest, Interrupt, Usage, UserMessage
 from tests.agents.hooked.played import Played, run_hook, stand_in
 from tests.support.hooked_session import until
@@ -17,7 +17,7 @@ PATCH = "*** Begin Patch\n*** Update File: app.py\n@@\n-a\n+b\n*** End Patch\n"
 
 @pytest.fixture
 async def codex(tmp_path):
-    async with Played(tmp_path, Codex(), stand_in(tmp_path, "codex", "echo --no-daemon")) as played:
+    async with Played(tmp_path, "codex", stand_in(tmp_path, "codex", "echo --no-daemon")) as played:
         yield played
 
 
@@ -113,17 +113,17 @@ async def test_escape_is_pressed_once_and_never_for_an_idle_agent():
         working = False
         return True
 
-    brake = Brake(lambda: working, press, freezer=None)
-    brake.apply()
+    stopper = TurnStopper(lambda: working, press, freezer=None)
+    stopper.start()
     await asyncio.sleep(0)
-    assert not brake.pressed_escape
+    assert not stopper.pressed_escape
     working = True
-    await brake.ease()
-    assert (presses, brake.pressed_escape, brake.has_stopped_it) == ([True], True, False)
+    await stopper.allow_next_turn()
+    assert (presses, stopper.pressed_escape, stopper.has_stopped_it) == ([True], True, False)
 
 
-async def test_only_the_gates_block_once_the_supervisor_is_gone(tmp_path):
-    async with Played(tmp_path, Codex(), stand_in(tmp_path, "codex", "true")) as codex:
+async def test_only_the_hooks_before_work_block_once_the_supervisor_is_gone(tmp_path):
+    async with Played(tmp_path, "codex", stand_in(tmp_path, "codex", "true")) as codex:
         commands = {name: groups[0]["hooks"][0]["command"] for name, groups in hooks_in(codex.launch.argv).items()}
         assert await run_hook(commands["UserPromptSubmit"], codex.launch.env) == (0, b"")
     await asyncio.sleep(0)
@@ -145,17 +145,17 @@ async def test_only_the_gates_block_once_the_supervisor_is_gone(tmp_path):
     ],
 )
 def test_no_daemon_goes_where_codex_takes_it(args, expected):
-    ours = command_line.with_hooks(args.split(), has_daemon=True)
+    ours = launch.with_hooks(args.split(), has_daemon=True)
     assert [word for word in ours if word != "-c" and not word.startswith("hooks.")] == expected.split()
 
 
 @pytest.mark.parametrize("form", [["-c", "{}"], ["--config={}"], ["-c{}"]])
 def test_a_hook_given_with_a_flag_is_kept_behind_ours(form):
     theirs = [part.format("hooks.Stop=[{hooks=[{type='command',command='theirs'}]}]") for part in form]
-    args = command_line.with_hooks(["exec", *theirs, "the prompt"], has_daemon=True)
+    args = launch.with_hooks(["exec", *theirs, "the prompt"], has_daemon=True)
     assert (args[: 1 + len(theirs)], args[-1]) == (["exec", *theirs], "the prompt")
     first, second = (group["hooks"][0]["command"] for group in hooks_in(args)["Stop"])
-    assert (command_line.SCRIPT_VARIABLE in first, second) == (True, "theirs")
+    assert (launch.SCRIPT_VARIABLE in first, second) == (True, "theirs")
 
 
 @pytest.mark.parametrize(

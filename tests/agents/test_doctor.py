@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from supervisor.agents.diagnosis import diagnose
+from supervisor.agents.doctor import diagnose
+from supervisor.agents.registry import AGENTS
 from tests.agents.hooked.played import link_gemini, stand_in
 from tests.support.outer_terminal import SUPERVISE
 
@@ -15,7 +16,7 @@ def obstacles(folder, name, program, script, files=None, **env):
     for path, content in (files or {}).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(content)
-    return " ".join(diagnose(name, {**stand_in(folder, program, script), **env}, folder / "project").obstacles)
+    return " ".join(diagnose(AGENTS[name], {**stand_in(folder, program, script), **env}, folder / "project").obstacles)
 
 
 def test_each_agent_is_listed_found_or_not(tmp_path):

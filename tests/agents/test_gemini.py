@@ -3,9 +3,8 @@ import os
 
 import pytest
 
-from supervisor.agents.gemini import command_line, extension
-from supervisor.agents.gemini.agent import Gemini
-from supervisor.agents.hooks.composer import text_at_cursor
+from supervisor.agents.gemini import launch
+from supervisor.agents.hooks.prompt import text_at_cursor
 from supervisor.core.events import (
     Compaction,
     Direction,
@@ -25,7 +24,7 @@ from tests.support.hooked_session import until
 async def gemini(tmp_path):
     env = stand_in(tmp_path, "gemini", "exit 1")
     link_gemini(env)
-    async with Played(tmp_path, Gemini(), env, hook_suffix=f"/{os.getpid()}") as played:
+    async with Played(tmp_path, "gemini", env, hook_suffix=f"/{os.getpid()}") as played:
         yield played
 
 
@@ -83,7 +82,7 @@ async def test_a_direction_that_cannot_be_typed_is_heard_before_any_call_runs(ge
     await begin(gemini)
     gemini.session.submit(HoldRequest())
     waiting = asyncio.create_task(gemini.hook("BeforeModel"))
-    await until(lambda: gemini.agent.gate.waiting_at("a stop"))
+    await gemini.settle()
     gemini.session.submit(Direction("Use the other parser"))
     assert await waiting == {}
     answer = await gemini.hook("BeforeTool", **shell("a"))
@@ -104,20 +103,20 @@ async def test_another_gemini_that_inherits_the_variable_is_not_ours(gemini):
     await begin(gemini)
     gemini.session.submit(HoldRequest())
     assert await gemini.hook(f"BeforeTool/{os.getppid()}", session_id="another", **shell("a")) == {}
-    nested = {**gemini.launch.env, extension.NESTED_VARIABLE: "1"}
-    assert await run_hook(extension.command("BeforeTool"), nested) == (0, b"")
+    nested = {**gemini.launch.env, launch.NESTED_VARIABLE: "1"}
+    assert await run_hook(launch.command("BeforeTool"), nested) == (0, b"")
     assert gemini.agent.conversation == "conversation"
 
 
-async def test_the_hooks_do_nothing_outside_a_launch_and_the_gates_block_when_the_supervisor_is_gone(tmp_path):
-    gone = {extension.SCRIPT_VARIABLE: str(tmp_path / "hook.sh")}
-    for hook in extension.HOOKS:
-        assert await run_hook(extension.command(hook), {}) == (0, b"")
-        assert await run_hook(extension.command(hook), gone) == (2 if hook.startswith("Before") else 0, b"")
+async def test_the_hooks_do_nothing_outside_a_launch_and_those_before_work_block_when_the_supervisor_is_gone(tmp_path):
+    gone = {launch.SCRIPT_VARIABLE: str(tmp_path / "hook.sh")}
+    for hook in launch.HOOKS:
+        assert await run_hook(launch.command(hook), {}) == (0, b"")
+        assert await run_hook(launch.command(hook), gone) == (2 if hook.startswith("Before") else 0, b"")
 
 
 async def test_with_no_link_and_no_terminal_nothing_is_linked_and_the_session_says_so(tmp_path):
-    async with Played(tmp_path, Gemini(), stand_in(tmp_path, "gemini", "exit 1")) as gemini:
+    async with Played(tmp_path, "gemini", stand_in(tmp_path, "gemini", "exit 1")) as gemini:
         await until(lambda: gemini.snapshot.state is State.UNSUPERVISED)
         assert "supervise setup gemini" in gemini.snapshot.warnings[0]
     assert not (tmp_path / ".gemini").exists()
@@ -128,7 +127,7 @@ async def test_with_no_link_and_no_terminal_nothing_is_linked_and_the_session_sa
     [("-y", "-y"), ("-e mine", "--extensions=supervise -e mine"), ("-e none", "-e none"), ("-- -e", "-- -e")],
 )
 def test_a_list_of_extensions_gains_ours(args, expected):
-    assert command_line.with_our_extension(args.split()) == expected.split()
+    assert launch.with_our_extension(args.split()) == expected.split()
 
 
 @pytest.mark.parametrize(

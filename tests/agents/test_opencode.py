@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from supervisor.agents.base import Launch, LaunchError
-from supervisor.agents.opencode import command_line
-from supervisor.agents.opencode.agent import Opencode
+from supervisor.agents.opencode import launch as launching
 from supervisor.agents.programs import remembered_output
 from supervisor.core.events import Direction, HoldRequest, Stop, UserMessage
 from tests.agents.hooked.played import HERE, Played, recording, stand_in
@@ -56,7 +55,7 @@ def generation(request):
 
 @pytest.fixture
 def opencode(tmp_path, generation):
-    return Played(tmp_path, Opencode(), stand_in(tmp_path, "opencode", f"echo {VERSIONS[generation]}"))
+    return Played(tmp_path, "opencode", stand_in(tmp_path, "opencode", f"echo {VERSIONS[generation]}"))
 
 
 async def test_a_recorded_session_gives_its_turns(opencode, generation):
@@ -95,17 +94,17 @@ async def test_a_nested_opencode_runs_free_and_ours_stops_once_the_supervisor_is
 
 
 def launched(args="", theirs=""):
-    launch = Launch(["opencode", *args.split()], {command_line.CONFIG_VARIABLE: theirs}, Path())
-    return command_line.with_plugin(launch, Path("address"), is_v2=True)
+    launch = Launch(["opencode", *args.split()], {launching.CONFIG_VARIABLE: theirs}, Path())
+    return launching.with_plugin(launch, Path("address"), is_v2=True)
 
 
 @pytest.mark.parametrize("key", ["plugin", "plugins"])
 def test_the_users_own_config_is_kept(key):
     theirs = f'\ufeff{{"model": "a//b,}}", // a comment\r\n "{key}": ["theirs", /* and */],}}'
-    once = launched(theirs=theirs).env[command_line.CONFIG_VARIABLE]
+    once = launched(theirs=theirs).env[launching.CONFIG_VARIABLE]
     config = json.loads(once)
-    assert (config["model"], config["plugins"]) == ("a//b,}", ["theirs", command_line.PLUGIN.as_uri()])
-    assert launched(theirs=once).env[command_line.CONFIG_VARIABLE] == once
+    assert (config["model"], config["plugins"]) == ("a//b,}", ["theirs", launching.PLUGIN.as_uri()])
+    assert launched(theirs=once).env[launching.CONFIG_VARIABLE] == once
 
 
 @pytest.mark.parametrize("theirs", ["{", "[]", '{"plugins": "one"}', "/* cut"])
@@ -134,5 +133,5 @@ def test_the_version_is_asked_again_only_when_the_program_changes(tmp_path, monk
 
 async def test_a_short_run_in_which_the_plugin_never_loaded_says_so(opencode):
     async with opencode:
-        await until(lambda: hasattr(opencode.agent, "silence"))
+        await opencode.settle()
     assert "this run was not supervised" in opencode.feed

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from supervisor.agents.gemini.extension import Extension
+from supervisor.agents.gemini.launch import Extension
 from tests.agents.hooked.played import link_gemini, stand_in
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal
 

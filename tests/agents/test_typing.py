@@ -1,7 +1,7 @@
 import pytest
 
-from supervisor.agents.claude.prompt_box import box_rows
-from supervisor.agents.keyboard import as_plain_words
+from supervisor.agents.claude.prompt import box_rows
+from supervisor.agents.keyboard import SentWords, as_plain_words
 
 RULE = "─" * 40
 
@@ -35,3 +35,19 @@ def test_words_never_act_as_keys_or_commands(words, typed):
 )
 def test_only_the_prompt_box_counts_as_one(lines, cursor_row, rows):
     assert box_rows(lines, cursor_row) == rows
+
+
+@pytest.mark.parametrize(
+    ("sent", "prompt", "is_ours"),
+    [
+        ("Check the\nsign", "Check the sign ", True),
+        ("Read @a.py", "Read @a.py\n--- Content from a.py ---", True),
+        ("👎", "👎 ", True),
+        ("👎", "Carry on", False),
+        ("Check the sign", "Do not check the sign", False),
+    ],
+)
+def test_our_words_are_recognised_once(sent, prompt, is_ours):
+    words = SentWords()
+    words.add(sent)
+    assert [words.is_echo(prompt), words.is_echo(prompt)] == [is_ours, False]

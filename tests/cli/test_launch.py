@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from supervisor import __version__
-from supervisor.agents.claude.agent import ClaudeCode
+from supervisor.agents.claude.adapter import ClaudeCode
 from supervisor.cli.main import MODULES
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until

@@ -38,7 +38,7 @@ class Bystander(Agent):
     def hold(self):
         pass
 
-    def release(self):
+    def release(self, runs_pending_calls=False):
         pass
 
 

@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import replace
 
 from supervisor.agents.base import Launch
-from supervisor.agents.claude.agent import ClaudeCode
+from supervisor.agents.registry import new_agent
 from supervisor.session.plan import Plan
 from supervisor.session.session import AgentProcess, Session
 from supervisor.workspace.settings import Settings
@@ -23,27 +23,33 @@ async def until(condition, timeout=30):
 
 
 class HookedSession:
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, name="claude-code", env=None, **settings):
         self.project, private = folder / "project", folder / "private"
         for path in (self.project, private):
             path.mkdir(exist_ok=True)
         self.transcript = folder / "transcript.jsonl"
-        self.agent = ClaudeCode()
+        self.agent = new_agent(name)
         self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
-        launch = self.agent.prepare(Launch(["claude"], {"HOME": str(folder)}, self.project), private)
-        plan = Plan("0badcafe", self.agent, launch, private, replace(Settings(), **settings))
+        self.launch = self.agent.prepare(
+            Launch([self.agent.program], env or {"HOME": str(folder)}, self.project), private
+        )
+        plan = Plan("0badcafe", self.agent, self.launch, private, replace(Settings(), **settings))
         exited = lambda: asyncio.to_thread(self.process.wait)  # noqa: E731
         self.session = Session(plan, AgentProcess(self.process.pid, exited, None, headless=True))
         self._ids = itertools.count()
 
     async def __aenter__(self):
         self._supervising = asyncio.create_task(self.session.supervise())
+        await self.begin()
+        return self
+
+    async def begin(self):
         await self.hook("SessionStart", source="startup")
         await self.hook("BatchesWork")
         await self.hook("UserPromptSubmit", prompt="Make the addition test pass")
-        return self
 
     async def __aexit__(self, *_):
+        self.agent.let_end()
         self.process.stdin.close()
         await self._supervising
 
@@ -67,6 +73,11 @@ class HookedSession:
         authorization = authorization or self.agent.endpoint.authorization
         head = f"POST /{hook} HTTP/1.1\r\nHost: x\r\nAuthorization: {authorization}\r\nContent-Length: {len(body)}"
         return await self.exchange(f"{head}\r\n\r\n".encode() + body)
+
+    async def settle(self):
+        """Requests that are refused at once have been answered, so the ones sent before them have been read."""
+        for _ in range(10):
+            await self.post("Nothing", b"{}", authorization="none")
 
     async def hook(self, hook, **fields):
         payload = {"session_id": "conversation", "transcript_path": str(self.transcript), **fields}

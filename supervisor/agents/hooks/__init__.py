@@ -1,1 +1,1 @@
-"""What every agent with hooks shares: the endpoint, the relay for command hooks, and the gate."""
+"""What every agent with hooks shares: the server that answers them, the barrier where they wait, and typing."""

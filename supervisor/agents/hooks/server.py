@@ -1,16 +1,62 @@
-"""Answers hook requests over HTTP. An answer may take as long as a hold lasts."""
+"""Answers hook requests over HTTP, on a loopback port with a secret. An answer may take as long as a hold lasts."""
 
 import asyncio
 import hmac
 import json
+import os
+import shlex
+import socket
+import sys
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import h11
 
-from supervisor.agents.hooks.endpoint import Endpoint
+RELAY = Path(__file__).with_name("relay.py")
 
 MAX_PAYLOAD_BYTES = 32 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """Where one launch's hooks report."""
+
+    listener: socket.socket
+    token: str
+    address_file: Path
+    """Holds the port and the token for the relay, which keeps the token out of `ps` and the environment."""
+
+    @classmethod
+    def open(cls, folder: Path) -> "Endpoint":
+        """Listens at once, so that a hook which comes before the server is up waits instead of failing."""
+        listener = socket.create_server(("127.0.0.1", 0), backlog=256)
+        endpoint = cls(listener, os.urandom(32).hex(), folder / "endpoint")
+        endpoint.address_file.write_text(f"{listener.getsockname()[1]} {endpoint.token}")
+        return endpoint
+
+    def url(self, hook: str) -> str:
+        return f"http://127.0.0.1:{self.listener.getsockname()[1]}/{hook}"
+
+    @property
+    def authorization(self) -> str:
+        return f"Bearer {self.token}"
+
+    def relay_command(self, hook: str) -> str:
+        """A shell command that passes a command hook's input to the endpoint and prints the answer."""
+        return shlex.join([sys.executable, "-SI", str(RELAY), hook, str(self.address_file)])
+
+    def write_relay_script(self) -> Path:
+        """For hook definitions that must stay the same from launch to launch: they run a script that a variable names.
+
+        Run it as `sh SCRIPT HOOK`, which works where the temporary folder forbids programs.
+        """
+        script = self.address_file.with_name("hook.sh")
+        relay = shlex.join([sys.executable, "-SI", str(RELAY)])
+        script.write_text(f'exec {relay} "$1" {shlex.quote(str(self.address_file))}\n')
+        return script
+
 
 Payload = Mapping[str, Any]
 Answer = Mapping[str, object]
@@ -27,6 +73,12 @@ def with_context(hook: str, *texts: str) -> Answer:
     """The answer that gives the model some text."""
     context = "\n\n".join(filter(None, texts))
     return {"hookSpecificOutput": {"hookEventName": hook, "additionalContext": context}} if context else {}
+
+
+def denial(reason: str) -> Answer:
+    """The answer to a PreToolUse hook whose call must not run."""
+    output = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": output}
 
 
 async def serve_hooks(endpoint: Endpoint, handler: Handler) -> None:

@@ -1,14 +1,13 @@
 """What is shared by the agents whose hooks report one call at a time, so that turns have to be put together."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from enum import Enum, auto
 
-from supervisor.agents.base import Activity
-from supervisor.agents.hooks.agent import HookedAgent, in_the_users_name
-from supervisor.agents.hooks.gate import Gate
-from supervisor.agents.hooks.server import Answer
-from supervisor.agents.hooks.silence import SilenceWatch
+import psutil
+
+from supervisor.agents.hooks.adapter import HookedAgent
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.transcripts.answers import reply_in
@@ -18,62 +17,29 @@ from supervisor.transcripts.todo import task_update
 MOST_STEPS_A_TURN = 200
 
 
-class StepwiseGate(Gate):
-    def __init__(self) -> None:
-        super().__init__()
-        self._waiting: Counter[tuple[str, str]] = Counter()
+class Place(Enum):
+    """Where an actor's hook waits, which decides how it can be spoken to."""
 
-    async def pass_on(self, actor: str) -> None:
-        """For a hook on the way to a model request, which must not use up the one reply that a question allows."""
-        await self._until(lambda: not self.closed or self._asked == actor)
-
-    @contextmanager
-    def standing_at(self, place: str, actor: str) -> Iterator[None]:
-        self._waiting[place, actor] += 1
-        try:
-            yield
-        finally:
-            self._waiting -= Counter([(place, actor)])
-
-    def waiting_at(self, place: str, actor: str = MAIN) -> int:
-        """Where the agent stands decides how it can be spoken to."""
-        return self._waiting[place, actor]
+    PROMPT = auto()
+    TOOL = auto()
+    MODEL = auto()
 
 
 class StepwiseAgent(HookedAgent):
-    gate: StepwiseGate
-    silence: SilenceWatch
-    can_ask = True
+    """Collects each actor's steps until its reply is over, and has them judged as one turn."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.gate = StepwiseGate()
-        self.mid_turn = False
-        self.asking_permission = False
         self.conversation = ""
-        self._silence_cause = ""
         self._steps: dict[str, list[tuple[Step, Row]]] = {}
-        self._prose: dict[str, str] = {}
-
-    def watch_for_silence(self, likely_cause: str) -> None:
-        self.silence, self._silence_cause = SilenceWatch(self.host, likely_cause), likely_cause
+        self._waiting: Counter[tuple[Place, str]] = Counter()
+        self._has_ended = False
 
     def let_end(self) -> None:
         """A short headless run is over before its silence is noticed."""
-        cause, self._silence_cause = self._silence_cause, ""
-        if cause and self.host.headless and self.silence.waiting:
-            self.host.note(f"No hook arrived, so this run was not supervised ({cause})", warning=True)
-
-    def set_mid_turn(self, mid_turn: bool) -> None:
-        self.mid_turn = mid_turn
-        self.set_asking_permission(self.asking_permission and mid_turn)
-        if not mid_turn:
-            self.gate.end_reply(MAIN)
-
-    def set_asking_permission(self, asking: bool) -> None:
-        self.asking_permission = asking
-        working = Activity.WORKING if self.mid_turn else Activity.IDLE
-        self.host.set_activity(Activity.PERMISSION if asking else working)
+        if self.host.headless and self.silence.waiting and not self.reads_output and not self._has_ended:
+            self.host.note(f"No hook arrived, so this run was not supervised ({self.silence_causes})", warning=True)
+        self._has_ended = True
 
     def enter(self, conversation: str, *, resumed: bool) -> bool:
         """True if the goal has to come from the agent's log, since no earlier session of ours knows it."""
@@ -98,45 +64,36 @@ class StepwiseAgent(HookedAgent):
                 self.host.tell(event)
 
     def tell(self, event: events.Event) -> None:
-        if isinstance(event, events.Prose):
-            self._prose[event.actor] = event.text
-        elif isinstance(event, events.SubagentEnd):
-            self._prose.pop(event.actor, None)
+        if isinstance(event, events.SubagentEnd):
             self._steps.pop(event.actor, None)
-            self.gate.end_reply(event.actor)
-            self.gate.post(MAIN, self.unheard_direction(event.actor))
-        self.host.tell(event)
+            self.outbox.add(MAIN, self.outbox.take_directions(event.actor))
+        super().tell(event)
 
-    def say_through_hook(self, words: str, actor: str, obstacle: str) -> None:
-        if actor != MAIN or self.mid_turn:
-            self.gate.overtake(actor)
-        self.gate.post(actor, in_the_users_name(words))
-        self.host.note(f"Sent through the hook, not typed: {obstacle}")
+    @contextlib.contextmanager
+    def waiting_at(self, place: Place, actor: str) -> Iterator[None]:
+        self._waiting[place, actor] += 1
+        try:
+            yield
+        finally:
+            self._waiting -= Counter([(place, actor)])
 
-    def unheard_direction(self, actor: str) -> str:
-        """For an actor that is about to stop. A nudge is not worth another turn, and is dropped."""
-        mail = self.gate.collect(actor)
-        return mail if self.is_direction(mail) else ""
-
-    @staticmethod
-    def is_direction(mail: str) -> bool:
-        return in_the_users_name("") in mail
-
-    def allow_answer(self, actor: str) -> None:
-        self._prose.pop(actor, None)
-        self.gate.allow_one_reply(actor)
-
-    def tell_answer(self, actor: str, text: str = "") -> None:
-        """Ends a question, with the actor's latest words unless others are given. It is held again."""
-        self.hold()
-        self.host.tell(events.AgentAnswer(text or self._prose.get(actor, ""), actor=actor))
-
-    def decline_to_ask(self, obstacle: str, actor: str) -> None:
-        self.host.note(f"The agent cannot be asked now: {obstacle}", warning=True)
-        self.host.tell(events.AgentAnswer("", actor=actor))
+    def waits_at(self, place: Place, actor: str = MAIN) -> bool:
+        return self._waiting[place, actor] > 0
 
 
-def with_context(hook: str, *texts: str) -> Answer:
-    """Codex and Gemini CLI both take text for the model in this form."""
-    context = "\n\n".join(filter(None, texts))
-    return {"hookSpecificOutput": {"hookEventName": hook, "additionalContext": context}} if context else {}
+class OwnProcess:
+    """Tells our agent from another that it started, which inherits the way to our endpoint."""
+
+    def __init__(self) -> None:
+        self._process: psutil.Process | None = None
+
+    def is_ours(self, pid: int) -> bool:
+        """The first process to report is ours. Another takes its place only once it is gone, as after a restart."""
+        if self._process and self._process.pid == pid:
+            return True
+        with contextlib.suppress(psutil.Error):
+            if self._process and self._process.is_running() and self._process.status() != psutil.STATUS_ZOMBIE:
+                return False
+        with contextlib.suppress(psutil.Error):
+            self._process = psutil.Process(pid)
+        return True

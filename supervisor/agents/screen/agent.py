@@ -99,7 +99,7 @@ class ScreenAgent(Agent):
         terminal.write(paste(line) if terminal.mode(BRACKETED_PASTE) else line.encode())
         self.host.note("The direction was pasted, not sent: press Enter to send it")
 
-    def release(self) -> None:
+    def release(self, *, runs_pending_calls: bool = False) -> None:
         self._set_held(False)
         if self._freezer:
             self._freezer.thaw()

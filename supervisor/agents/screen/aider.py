@@ -127,10 +127,6 @@ def _words_for_the_model(text: str) -> str:
 class Aider(ScreenAgent):
     """Follows aider, and types a direction at its prompt."""
 
-    name = "aider"
-    program = "aider"
-    install_hint = "uv tool install --python 3.12 aider-chat"
-
     def __init__(self) -> None:
         super().__init__()
         self._reader = AiderReader()
@@ -179,6 +175,8 @@ class Aider(ScreenAgent):
         prompt = open_prompt(terminal.lines(), terminal.cursor[1])
         words, self._direction = self._direction, ""
         if prompt and not prompt.has_draft:
+            if self._follower:
+                self._follower.sent_words.add(words)
             terminal.write(paste(words) + (ALT_ENTER if prompt.multiline else ENTER))
         else:
             terminal.write(paste(f" {words}"))

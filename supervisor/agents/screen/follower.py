@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import psutil
 
 from supervisor.agents.base import Host
+from supervisor.agents.keyboard import SentWords
 from supervisor.agents.screen.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.screen.runs import Batch, Prompt, Reader, Run, RunReader
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
@@ -42,6 +43,7 @@ class Follower:
         self._host = host
         self._terminal = terminal
         self._prompted_at = 0.0
+        self.sent_words = SentWords()
         self._command = command
         self._runs = 0
         self._held = False
@@ -63,6 +65,8 @@ class Follower:
 
     def _hear(self, prompt: Prompt) -> None:
         """A model can print what looks like a prompt, so only one that follows a key is the user's."""
+        if self.sent_words.is_echo(prompt.text):
+            return
         typed_at = self._terminal.last_input_at
         if typed_at > max(self._prompted_at, time.monotonic() - ECHO_SECONDS):
             self._prompted_at = typed_at

@@ -10,12 +10,8 @@ import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
-from supervisor.agents.base import Launch
-from supervisor.agents.gemini.extension import Extension
+from supervisor.agents.gemini.launch import Extension
 from supervisor.core.events import Turn
-from supervisor.session.plan import Plan
-from supervisor.session.session import AgentProcess, Session
-from supervisor.workspace.settings import Settings
 from tests.support.hooked_session import HookedSession
 
 HERE = Path(__file__).parent
@@ -34,29 +30,23 @@ def stand_in(folder, name, script):
 
 
 class Played(HookedSession):
-    def __init__(self, folder, agent, env, hook_suffix=""):
-        self.project, private = folder / "project", folder / "private"
-        for path in (self.project, private):
-            path.mkdir()
-        self.agent, self.transcript, self.events = agent, folder / "log.jsonl", []
-        self._suffix = hook_suffix
-        self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
-        self.launch = agent.prepare(Launch([agent.program], env, self.project), private)
-        plan = Plan("0badcafe", agent, self.launch, private, Settings())
-        self.session = Session(plan, AgentProcess(self.process.pid, self._exited, None, headless=True))
+    """Any hooked agent, with no hook sent yet. It keeps the events that the adapter tells."""
+
+    def __init__(self, folder, name, env, hook_suffix=""):
+        super().__init__(folder, name, env)
+        self.events, self._suffix = [], hook_suffix
         self.session.add_output("the test", self)
 
-    async def __aenter__(self):
-        self._supervising = asyncio.create_task(self.session.supervise())
-        return self
+    async def begin(self):
+        pass
 
     async def __aexit__(self, *_):
-        self.agent.release()
         await super().__aexit__()
         assert not [warning for warning in self.snapshot.warnings if "degraded" in warning]
 
-    async def _exited(self):
-        return await asyncio.to_thread(self.process.wait)
+    def expect_fault(self, part):
+        assert any(part in warning for warning in self.snapshot.warnings)
+        self.session.warn(part, None)
 
     def record(self, event, verdicts):
         self.events.append(event)

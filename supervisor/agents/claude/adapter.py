@@ -1,0 +1,347 @@
+"""Follows Claude Code through its hooks. Every hook that comes before a tool or a model request waits at the barrier.
+
+One reply of the model is a PreToolUse and a PostToolUse for each call, and then one PostToolBatch. That is where the
+turn is judged, so it is the hook that is waiting when a loop is held.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from supervisor.agents.base import Launch
+from supervisor.agents.claude import launch as launching
+from supervisor.agents.claude.log import Batches, Transcripts, as_batch_entry, call_in, follow_ups
+from supervisor.agents.claude.prompt import ClaudePrompt, PromptAuthors
+from supervisor.agents.hooks.adapter import BlockedError, HookedAgent
+from supervisor.agents.hooks.barrier import USER_SAYS, is_direction
+from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
+from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
+from supervisor.agents.keyboard import as_plain_words, eventually, letters
+from supervisor.core import events
+from supervisor.core.events import MAIN, CallKind, Outcome
+from supervisor.transcripts.fields import as_id, as_rows, as_text
+
+LOG_LAG_SECONDS = 1.0
+# A typed message joins the queue only after the user's own prompt hooks, which may take 30 seconds.
+QUEUEING_LOOKS, LOOK_SECONDS = 12, 3.0
+NO_BATCHES = "this Claude Code is too old to report failed edits or whole turns: run `claude update`"
+
+
+class ClaudeCode(HookedAgent):
+    """The adapter for Claude Code."""
+
+    silence_causes = "--bare, --safe-mode, disableAllHooks or managed settings switch them off"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._log = Transcripts()
+        self._batches = Batches()
+        self._authors = PromptAuthors()
+        self._prompt: ClaudePrompt | None = None
+        self._has_batches = False
+        self._hears_turns = False
+        self._at_stop = False
+        self._heard_at = 0.0
+        self._heard_by_the_clock = 0.0
+        self._prompt_ids: deque[str] = deque(maxlen=8)
+        self._began_from_queue = False
+        """Then the prompt's id is not known yet."""
+        self._typed = ""
+        self._typing_began_work = False
+        self._subagents: set[str] = set()
+        self._open_spawns: set[str] = set()
+        """The main agent's calls that wait for a subagent."""
+        self._spawned: list[str] = []
+
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return launching.is_headless(args)
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        return launching.has_no_turns(args)
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        self._hooks_seem_off = launching.hooks_seem_off(launch)
+        return launching.with_plugins(launch, self.endpoint, folder)
+
+    async def follow_hooks(self) -> None:
+        if self.host.terminal:
+            self._prompt = ClaudePrompt(self.host.terminal, self.sent_words)
+        try:
+            await super().follow_hooks()
+        finally:
+            self._read_log()
+            if self._hooks_seem_off:  # A short run may end before the silence is long enough to notice.
+                self.silence.check(time_is_up=True)
+
+    # Hooks.
+
+    async def answer(self, hook: str, payload: Payload) -> Answer:
+        self._note_hook(hook, payload)
+        actor = as_text(payload.get("agent_id"))
+        match hook:
+            case "SessionStart":
+                self._session_started(payload)
+            case "UserPromptSubmit":
+                return await self._prompted(as_text(payload.get("prompt")), as_text(payload.get("prompt_id")))
+            case "PreToolUse":
+                return await self._call_requested(payload, actor)
+            case "PermissionRequest":
+                self._permission_requested(actor)
+            case "PostToolUse" | "PostToolUseFailure":
+                return await self._call_finished(hook, payload, actor)
+            case "PostToolBatch":
+                return await self._batch_finished(hook, as_rows(payload.get("tool_calls")), actor)
+            case "Stop":
+                return await self._stopped(payload)
+            case "StopFailure":
+                self._tell_last_reply(payload, MAIN)
+                self._became_idle()
+            case "SubagentStart":
+                return await self._subagent_started(payload, actor)
+            case "SubagentStop" if actor in self._subagents:
+                return await self._subagent_stopped(payload, actor)
+            case "PreCompact":
+                self.tell(events.Compaction(actor=actor))
+                await self.barrier.wait()
+        return {}
+
+    def _note_hook(self, hook: str, payload: Payload) -> None:
+        self.silence.heard()
+        self._read_log()
+        self._hears_turns |= hook != "SessionStart"
+        self._has_batches |= hook in (launching.BATCHES_WORK, "PostToolBatch")
+        self._authors.note_schedules(payload)
+        if hook in ("PreToolUse", "PostToolBatch", "Stop") and not payload.get("agent_id"):
+            self._became_busy(as_text(payload.get("prompt_id")))
+
+    def _session_started(self, payload: Payload) -> None:
+        source, transcript = as_text(payload.get("source")), Path(as_text(payload.get("transcript_path")))
+        if self._log.path == transcript:
+            return
+        if self._log.path and source != "compact":
+            self.tell(events.NewConversation())
+        resumed = source in ("resume", "fork")
+        recalled = self.host.enter_conversation(as_text(payload.get("session_id")), resumed=resumed)
+        self._log.open(transcript, wants_goal=resumed and not recalled)
+        self._became_idle()
+
+    async def _prompted(self, text: str, prompt_id: str) -> Answer:
+        # Work can end unseen, as when another hook blocks it. The next prompt then has a new id.
+        joins_the_queue = self.busy and (not prompt_id or prompt_id in self._prompt_ids or self._began_from_queue)
+        is_ours = self.sent_words.is_echo(text)
+        event = None
+        if is_ours:
+            self._typing_began_work = not joins_the_queue
+        elif event := self._authors.event_for(text, self.host.terminal):
+            self.tell(event)
+        if joins_the_queue and not isinstance(event, events.MachinePrompt):
+            return {}  # The hooks of the work in progress do the waiting.
+        self._became_busy(prompt_id)
+        if self.barrier.answer_due(MAIN):  # The reply that a question allowed has not been requested yet.
+            self.barrier.allow_one_reply(MAIN)
+        context = await self.pass_to_model(MAIN)
+        jumps_the_queue = not is_ours and self._typed_is_queued()
+        return with_context("UserPromptSubmit", context, USER_SAYS + self._typed if jumps_the_queue else "")
+
+    async def _call_requested(self, payload: Payload, actor: str) -> Answer:
+        call = call_in(payload)
+        self._batches.requested(call)
+        self.host.warn("version", None if self._has_batches else NO_BATCHES)
+        if reason := await self.barrier.pass_to_tool(self.host, call, actor):
+            return denial(reason)
+        if actor == MAIN and call.kind is CallKind.SPAWN:
+            self._open_spawns.add(call.id)
+        return {}
+
+    def _permission_requested(self, actor: str) -> None:
+        self.set_asking_permission(True, actor)
+        if self._prompt:
+            self._prompt.expect_dialog()
+
+    async def _call_finished(self, hook: str, payload: Payload, actor: str) -> Answer:
+        call_id = as_id(payload.get("tool_use_id"))
+        self._batches.finished(payload, Outcome.OK if hook == "PostToolUse" else Outcome.ERROR)
+        self.host.call_ended(call_id)
+        self._open_spawns.discard(call_id)
+        return {} if self._has_batches else await self._batch_finished(hook, [as_batch_entry(payload)], actor)
+
+    async def _batch_finished(self, hook: str, entries: Sequence[Payload], actor: str) -> Answer:
+        self.set_asking_permission(False, actor)
+        if actor == MAIN:
+            self._forget_spawns()
+            self._log.expect_a_reply()
+        if self.barrier.answer_due(actor):
+            await self._wait_for_log(lambda: actor in self.last_prose)
+            self.tell_answer(actor)
+        elif entries := [entry for entry in entries if self._batches.is_new(entry)]:
+            steps = tuple(map(self._batches.step, entries))
+            await self.host.finish_turn(events.Turn(steps, actor=actor))
+            for event in follow_ups(entries, steps, actor):
+                self.tell(event)
+        return with_context(hook, await self.pass_to_model(actor))
+
+    async def _stopped(self, payload: Payload) -> Answer:
+        self._log.sent_back = False
+        self._tell_last_reply(payload, MAIN)
+        if payload.get("stop_hook_active"):
+            # A hook has been sending it back to work. Only the transcript says if another's did so again.
+            await self._wait_for_log(lambda: self._log.sent_back)
+        was_held, self._at_stop = self.barrier.closed, True
+        try:
+            context = await self.pass_to_model(MAIN)
+        finally:
+            self._at_stop = False
+        if is_direction(context):
+            return with_context("Stop", context)
+        if not self._log.sent_back:
+            self.outbox.add(MAIN, context)  # A nudge is not worth another turn.
+            self._became_idle()
+            return {}
+        if was_held and self._typed_is_queued():
+            return {"continue": False}  # Typed words would wait behind the other hook's round, so end that round.
+        return with_context("Stop", context)
+
+    def _tell_last_reply(self, payload: Payload, actor: str) -> None:
+        if self.barrier.answer_due(actor):
+            self.tell_answer(actor, as_text(payload.get("last_assistant_message")))
+        else:
+            self.tell(events.Stop(actor=actor))
+
+    # Subagents.
+
+    def is_running(self, subagent: str) -> bool:
+        return subagent in self._subagents
+
+    def foreground_subagents(self) -> list[str]:
+        return list(filter(self.is_running, self._spawned)) if self._open_spawns else []
+
+    async def _subagent_started(self, payload: Payload, actor: str) -> Answer:
+        self._subagents.add(actor)
+        if self._open_spawns:
+            self._spawned.append(actor)
+        self._log.add_subagent(actor)
+        self.tell(events.SubagentStart(as_text(payload.get("agent_type")), actor=actor))
+        return with_context("SubagentStart", await self.pass_to_model(actor))
+
+    async def _subagent_stopped(self, payload: Payload, actor: str) -> Answer:
+        self._tell_last_reply(payload, actor)
+        if is_direction(context := await self.pass_to_model(actor)):
+            return {"decision": "block", "reason": context}
+        self._subagent_ended(actor)
+        return {}
+
+    def _subagent_ended(self, actor: str) -> None:
+        self._subagents.discard(actor)
+        self.set_asking_permission(False, actor)
+        self.tell(events.SubagentEnd(actor=actor))
+        asyncio.get_running_loop().call_later(LOG_LAG_SECONDS, self._stop_reading, actor)
+
+    def _stop_reading(self, actor: str) -> None:
+        if not self.is_running(actor):
+            self._log.drop_subagent(actor)
+
+    def _forget_spawns(self) -> None:
+        self._open_spawns.clear()
+        self._spawned.clear()
+
+    # Typing for the user.
+
+    async def send(self, words: str, actor: str) -> str | None:
+        if actor != MAIN:
+            return "it is for a subagent"
+        if not self._prompt:
+            return NO_TERMINAL
+        if self.busy and not await self._wait_for_log(self._log.is_up_to_date):
+            return "its transcript, which would confirm the typing, is not being written"
+        if not self._can_type():
+            return "a dialog or view covers its prompt"
+        self._typed, self._typing_began_work = as_plain_words(words), False
+        obstacle = await self._prompt.send(words, self._can_type, self._typed_is_queued)
+        return obstacle or await self._confirm_typing(self._prompt)
+
+    async def send_question(self, words: str, actor: str) -> str | None:
+        is_idle = actor == MAIN and not self.busy
+        if actor in self.asking_permission or (is_idle and not self._sees_prompt()):
+            return DIALOG_IS_OPEN
+        if actor == MAIN and self._at_stop:  # Once it stops, whatever is queued would go first.
+            self.send_through_hook(words, actor)
+        else:
+            await self.send_or_use_hook(words, actor)
+        return None
+
+    async def _confirm_typing(self, prompt: ClaudePrompt) -> str | None:
+        """While it is busy, the prompt hook comes too early to prove that the next request has the words."""
+        for _ in range(QUEUEING_LOOKS):
+            was_back = prompt.shows(self._typed)
+            if await eventually(lambda: self._typing_began_work or self._typed_is_queued(), LOOK_SECONDS):
+                return None
+            if was_back and prompt.shows(self._typed):  # A blocked prompt goes back into the box.
+                raise BlockedError
+        return "typing was not confirmed"
+
+    def _typed_is_queued(self) -> bool:
+        self._read_log()
+        return bool(self._typed) and letters(self._typed) in map(letters, self._log.queue.waiting)
+
+    def _can_type(self) -> bool:
+        return not self.asking_permission and self._sees_prompt()
+
+    def _sees_prompt(self) -> bool:
+        return self._prompt is not None and self._prompt.draft is not None
+
+    # Busy or idle. Hooks mark most changes; the rest shows only in the transcript or on the screen.
+
+    def poll(self) -> None:
+        self._read_log()
+        if self._prompt:
+            self._read_screen(self._prompt)
+        if self._log.saw_a_reply and not self._hears_turns:
+            self.silence.expect_soon()  # The command hook at the start got through, but no HTTP hook does.
+
+    def _became_busy(self, prompt_id: str = "") -> None:
+        self._heard_at, self._heard_by_the_clock = time.monotonic(), time.time()
+        if prompt_id and prompt_id not in self._prompt_ids:
+            self._prompt_ids.append(prompt_id)
+            self._began_from_queue = False
+        self.set_busy(True)
+
+    def _became_idle(self) -> None:
+        self._began_from_queue = False
+        self._forget_spawns()
+        self.set_busy(False)
+
+    def _read_screen(self, prompt: ClaudePrompt) -> None:
+        if MAIN in self.asking_permission:
+            if prompt.dialog_has_closed():
+                self.set_asking_permission(False)
+        elif self.busy and not self.barrier.closed and prompt.went_idle_since(self._heard_at):
+            self._became_idle()
+        if self.silence.waiting and self._sees_prompt():
+            self.silence.expect_soon()
+        elif self.silence.waiting and not self._hooks_seem_off and prompt.waits_for_the_user():
+            self.silence.postpone()  # No hook comes before a dialog at the start is answered.
+
+    def _read_log(self) -> None:
+        try:
+            for event in self._log.news():
+                if isinstance(event, events.Interrupt):
+                    for actor in self.foreground_subagents():
+                        self._subagent_ended(actor)
+                    self._became_idle()
+                elif isinstance(event, events.MachinePrompt):
+                    self._became_busy()
+                self.tell(event)
+        except Exception as error:
+            self.host.degrade("reading the transcript", error)
+        if not self.busy and self._log.queue.started_a_turn_at > self._heard_by_the_clock:
+            self._became_busy()
+            self._began_from_queue = True
+
+    async def _wait_for_log(self, has_come: Callable[[], bool]) -> bool:
+        def read_and_look() -> bool:
+            self._read_log()
+            return has_come()
+
+        return await eventually(read_and_look, LOG_LAG_SECONDS)

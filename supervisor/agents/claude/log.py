@@ -1,0 +1,166 @@
+"""What Claude Code has done: the batches of calls that its hooks report, and what only its transcripts show."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from supervisor.agents.hooks.server import Payload
+from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
+from supervisor.core.events import MAIN, Call, Event, Interrupt, MachinePrompt, Outcome, Prose, Step, Usage, UserMessage
+from supervisor.core.recent import Recent
+from supervisor.transcripts.answers import reply_in
+from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.claude_code import ClaudeCodeReader
+from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_text, as_time, content_text
+from supervisor.transcripts.steps import make_step
+from supervisor.transcripts.todo import task_update
+
+REMEMBERED_CALLS = 2000
+MAX_SUBAGENT_LOGS = 100
+LAG_REPLIES = 1
+
+MAX_MESSAGES = 64
+
+
+def call_in(payload: Payload) -> Call:
+    arguments = as_arguments(payload.get("tool_input"))
+    return make_call(as_id(payload.get("tool_use_id")), as_text(payload.get("tool_name")), arguments)
+
+
+def as_batch_entry(payload: Payload) -> Payload:
+    """For versions with no batch hook: one call's own result, in the batch's shape."""
+    response = as_row(payload.get("tool_response"))
+    streams = "\n".join(filter(None, (as_text(response.get(name)) for name in ("stdout", "stderr"))))
+    text = as_text(payload.get("error")) or streams or as_text(as_row(response.get("file")).get("content"))
+    return {**payload, "tool_response": text}
+
+
+def follow_ups(entries: Sequence[Payload], steps: Sequence[Step], actor: str) -> Iterator[Event]:
+    """What the steps did to the to-do list, and what the user answered inside them."""
+    for entry, step in zip(entries, steps, strict=True):
+        yield from filter(None, (task_update(step, as_arguments(entry.get("tool_input")), actor=actor), reply_in(step)))
+
+
+class Batches:
+    """Makes steps out of the tool hooks.
+
+    A batch lists every call and its result, but no outcome. That comes from which other hooks fired for the call.
+    """
+
+    def __init__(self) -> None:
+        self._outcomes: Recent[str, tuple[Outcome, float]] = Recent(REMEMBERED_CALLS)
+        self._judged: Recent[str, None] = Recent(REMEMBERED_CALLS)
+
+    def requested(self, call: Call) -> None:
+        """Until a hook says that it ran, someone refused it."""
+        self._outcomes[call.id] = Outcome.REFUSED, 0.0
+
+    def finished(self, payload: Payload, outcome: Outcome) -> None:
+        outcome = Outcome.REFUSED if payload.get("is_interrupt") else outcome
+        seconds = as_count(payload.get("duration_ms")) / 1000
+        self._outcomes[as_id(payload.get("tool_use_id"))] = outcome, seconds
+
+    def is_new(self, entry: Payload) -> bool:
+        """Anthropic's ids are unique, so a repeat is a duplicate. Other models behind a proxy reuse theirs."""
+        call_id = as_id(entry.get("tool_use_id"))
+        is_duplicate = call_id.startswith("toolu_") and call_id in self._judged
+        self._judged[call_id] = None
+        return not is_duplicate
+
+    def step(self, entry: Payload) -> Step:
+        call, output = call_in(entry), content_text(entry.get("tool_response"))
+        outcome, seconds = self._outcomes.get(call.id) or (Outcome.UNKNOWN, 0.0)
+        # A failed edit, an unknown tool and invalid input fire no hook of their own.
+        if output.startswith("<tool_use_error>"):
+            outcome = Outcome.ERROR
+        return make_step(call, output, outcome, seconds)
+
+
+class Transcripts:
+    """Tails the transcripts for what no hook reports: tokens, prose, interrupts and the message queue."""
+
+    def __init__(self) -> None:
+        self.path: Path | None = None
+        self.queue = MessageQueue()
+        self.saw_a_reply = False
+        self.sent_back = False
+        """Another Stop hook has sent the agent back to work."""
+        self._replies_missing = 0
+        self._since = 0.0
+        self._wants_goal = False
+        self._logs: dict[str, tuple[Tail, ClaudeCodeReader]] = {}
+
+    def open(self, path: Path, *, wants_goal: bool) -> None:
+        """With `wants_goal`, the user's last messages from before this launch come out too."""
+        self.path, self._logs = None, {}
+        self._since, self._wants_goal = time.time(), wants_goal
+        if path.name:
+            self.path = path
+            self._logs[MAIN] = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0), ClaudeCodeReader()
+
+    def add_subagent(self, actor: str) -> None:
+        if not self.path:
+            return
+        path = self.path.with_suffix("") / "subagents" / f"agent-{actor}.jsonl"
+        self._logs.setdefault(actor, (Tail(path, GOAL_HISTORY_BYTES), ClaudeCodeReader(subagent_log=True)))
+        if len(self._logs) > MAX_SUBAGENT_LOGS:
+            self.drop_subagent(next(filter(None, self._logs)))
+
+    def drop_subagent(self, actor: str) -> None:
+        self._logs.pop(actor, None)
+
+    def expect_a_reply(self) -> None:
+        """A hook has shown a reply of the main agent's."""
+        self._replies_missing += 1
+
+    def is_up_to_date(self) -> bool:
+        """Not on a full disk, for one."""
+        return self._replies_missing <= LAG_REPLIES
+
+    def news(self) -> Iterator[Event]:
+        for actor, (tail, reader) in list(self._logs.items()):
+            for row in tail.rows():
+                # A resumed or forked conversation writes its history again.
+                is_history = 0 < as_time(row.get("timestamp")) < self._since
+                if row.get("type") == "queue-operation" and actor == MAIN and not is_history:
+                    self.queue.follow(row)
+                for event in reader.read(row):
+                    if self._is_wanted(event, actor, is_history):
+                        self._note(event)
+                        yield replace(event, actor=actor, at=0.0)
+        self._wants_goal = False
+
+    def _is_wanted(self, event: Event, actor: str, is_history: bool) -> bool:
+        if is_history:
+            return self._wants_goal and isinstance(event, UserMessage)
+        if isinstance(event, Interrupt) or (isinstance(event, MachinePrompt) and event.sends_back):
+            return actor == MAIN == event.actor
+        return isinstance(event, Usage | Prose) and event.actor == MAIN
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, Usage):
+            self.saw_a_reply, self._replies_missing = True, 0
+        elif isinstance(event, MachinePrompt):
+            self.sent_back = True
+
+
+class MessageQueue:
+    """The messages that came while the agent was busy, and that it has not read yet."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[str] = deque(maxlen=MAX_MESSAGES)
+        self.started_a_turn_at = 0.0
+        """No hook marks a turn that begins with a queued message."""
+
+    def follow(self, row: Row) -> None:
+        operation, content = row.get("operation"), as_text(row.get("content")).strip()
+        if operation == "enqueue":
+            self.waiting.append(content)
+        elif content in self.waiting:
+            self.waiting.remove(content)
+        elif self.waiting and not content:  # A row that names no message means the oldest.
+            self.waiting.popleft()
+        if operation == "dequeue":
+            self.started_a_turn_at = as_time(row.get("timestamp"))

@@ -1,0 +1,149 @@
+"""Claude Code's prompt on the screen: typing into it, and telling who wrote what was submitted."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from supervisor.agents.hooks.prompt import Prompt
+from supervisor.agents.hooks.server import Payload
+from supervisor.agents.keyboard import SentWords, eventually, letters, paste
+from supervisor.core.events import Event, MachinePrompt, UserMessage
+from supervisor.core.recent import Recent
+from supervisor.transcripts.fields import as_row, as_rows, as_text
+from supervisor.transcripts.prompts import prompt_event
+
+if TYPE_CHECKING:
+    from supervisor.terminal.terminal import Terminal
+
+PROMPT_MARKS = ("❯", ">")
+SCROLLED_RULE = "─── ↑"
+"""The top of a box whose first rows, and with them the mark, are out of sight: "─── ↑ 44 more ───"."""
+TEXT_COLUMN = 2
+STASH_DRAFT = b"\x13"
+END_OF_LINE = b"\x05"
+NEW_LINE = b"\x1b\r"
+# A longer paste, or one of several lines, reaches the model marked as perhaps not the user's words.
+MAX_PASTE_CHARACTERS = 400
+
+PROBE_SECONDS = 1.0
+STILL_SECONDS = 2.0
+IDLE_TITLE_MARK = "✳"
+
+SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
+REMEMBERED_SCHEDULES = 500
+HOOK_LAG_SECONDS = 1.0
+
+
+def box_rows(lines: Sequence[str], cursor_row: int) -> slice | None:
+    """The rows of the prompt box. None unless the cursor is in that box, so None under any dialog."""
+    rules = [row for row, line in enumerate(lines) if line.startswith("──")]
+    top = max((row for row in rules if row < cursor_row), default=None)
+    bottom = min((row for row in rules if row > cursor_row), default=None)
+    if top is None or bottom is None:
+        return None
+    is_prompt = lines[top + 1].startswith(PROMPT_MARKS) or lines[top].startswith(SCROLLED_RULE)
+    return slice(top + 1, bottom) if is_prompt else None
+
+
+class ClaudePrompt(Prompt):
+    """Types into the prompt box, and reads from the screen what no hook reports."""
+
+    echo_seconds = 3.0
+    receipt_seconds = 2.5
+    settle_seconds = 0.0
+
+    def __init__(self, terminal: Terminal, sent_words: SentWords) -> None:
+        super().__init__(terminal, sent_words)
+        self._saw_dialog = False
+        self._screen: list[str] = []
+        self._screen_changed_at = 0.0
+
+    @property
+    def draft(self) -> str | None:
+        lines, (column, row) = self.terminal.lines(), self.terminal.cursor
+        if not (rows := box_rows(lines, row)):
+            return None
+        # An empty prompt may show a placeholder, which the cursor cannot enter.
+        is_empty = (column, row) == (TEXT_COLUMN, rows.start) and len(lines[rows]) == 1
+        return "" if is_empty else "\n".join(line[TEXT_COLUMN:] for line in lines[rows]).strip()
+
+    def shows(self, text: str) -> bool:
+        return letters(self.draft or "").endswith(letters(text)[-12:])
+
+    def keys_for(self, text: str) -> bytes:
+        return NEW_LINE.join(map(_in_small_pastes, text.split("\n")))
+
+    async def put_draft_aside(self) -> str | None:
+        """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
+        if self.draft == "" and self._may_hide_a_draft():
+            self.terminal.write(END_OF_LINE)
+            await eventually(lambda: self.draft, PROBE_SECONDS)
+        if self.draft:
+            self.terminal.write(STASH_DRAFT)
+            await eventually(lambda: self.draft == "", self.echo_seconds)
+        return None if self.draft == "" else "its prompt could not be cleared"
+
+    def expect_dialog(self) -> None:
+        self._saw_dialog = False
+
+    def dialog_has_closed(self) -> bool:
+        """Call it often. No hook says that a permission was granted, but the prompt comes back."""
+        if self.draft is None:
+            self._saw_dialog = True
+            return False
+        return self._saw_dialog
+
+    def went_idle_since(self, last_hook_at: float) -> bool:
+        """Call it often. Esc before the model's first word, or another hook's block, ends work with no hook of ours."""
+        may_have = self.terminal.last_input_at > last_hook_at or self.terminal.title.startswith(IDLE_TITLE_MARK)
+        return may_have and self._is_still(last_hook_at) and self.draft is not None
+
+    def waits_for_the_user(self) -> bool:
+        return self._is_still() or time.monotonic() - self.terminal.last_input_at <= STILL_SECONDS
+
+    def _is_still(self, since: float = 0.0) -> bool:
+        if (screen := self.terminal.lines()) != self._screen:
+            self._screen, self._screen_changed_at = screen, time.monotonic()
+        return time.monotonic() - max(self._screen_changed_at, self.terminal.last_input_at, since) > STILL_SECONDS
+
+    def _may_hide_a_draft(self) -> bool:
+        """The cursor may only be at a draft's start. A placeholder is faint past its first letter, given colours."""
+        row = self.terminal.cursor[1]
+        shown, solid = (self.terminal.lines(faint)[row][TEXT_COLUMN:].strip() for faint in (False, True))
+        return bool(shown) and shown == solid
+
+
+def _in_small_pastes(line: str) -> bytes:
+    starts = range(0, len(line), MAX_PASTE_CHARACTERS)
+    return b"".join(paste(line[start : start + MAX_PASTE_CHARACTERS]) for start in starts)
+
+
+class PromptAuthors:
+    """Tells the user's prompts from those that the agent scheduled for itself. The prompt hook shows both alike."""
+
+    def __init__(self) -> None:
+        self._scheduled: Recent[int, None] = Recent(REMEMBERED_SCHEDULES)
+        self._last_prompt_at: float | None = None
+
+    def note_schedules(self, payload: Payload) -> None:
+        """A Stop hook lists them all, those from an earlier launch too."""
+        called = [as_row(payload.get("tool_input"))] if payload.get("tool_name") in SCHEDULING_TOOLS else []
+        for schedule in (*called, *as_rows(payload.get("session_crons"))):
+            self._scheduled[_key(as_text(schedule.get("prompt")))] = None
+
+    def event_for(self, prompt: str, terminal: Terminal | None) -> Event | None:
+        event = prompt_event(prompt)
+        if isinstance(event, UserMessage) and (_key(prompt) in self._scheduled or not self._may_be_typed(terminal)):
+            return MachinePrompt(event.text)
+        return event
+
+    def _may_be_typed(self, terminal: Terminal | None) -> bool:
+        """The first prompt may be an argument. A later one needs a key since the one before."""
+        previous, self._last_prompt_at = self._last_prompt_at, time.monotonic()
+        return previous is None or not terminal or terminal.last_input_at > previous - HOOK_LAG_SECONDS
+
+
+def _key(prompt: str) -> int:
+    return hash(prompt.strip())

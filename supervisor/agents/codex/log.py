@@ -1,0 +1,297 @@
+"""Tails Codex's rollout logs for what no hook reports, and makes steps out of the two together."""
+
+import asyncio
+import contextlib
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
+
+import psutil
+
+from supervisor.agents.base import Host
+from supervisor.agents.processes import descendants
+from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
+from supervisor.core.events import (
+    Call,
+    CallKind,
+    Compaction,
+    Event,
+    MachinePrompt,
+    Outcome,
+    Prose,
+    Step,
+    Turn,
+    Usage,
+    UserMessage,
+)
+from supervisor.core.recent import Recent
+from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.codex import CodexReader
+from supervisor.transcripts.fields import (
+    Row,
+    as_arguments,
+    as_id,
+    as_number,
+    as_row,
+    as_rows,
+    as_text,
+    as_time,
+    content_text,
+)
+from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.steps import make_step
+
+REMEMBERED_CALLS = 256
+OUTCOMES = {"completed": Outcome.OK, "failed": Outcome.ERROR, "declined": Outcome.REFUSED}
+
+SCRIPTED_CALL = re.compile(r"\btools\.(?!write_stdin)\w{1,120}\(")
+"""A call in a script of code mode that has hooks of its own: 'tools.exec_command('."""
+
+FAILURE = re.compile(r"Script failed|\w{1,40} (?:verification )?failed[: ]|failed (?:to|in) |unsupported ")
+"""How a result begins when Codex itself could not carry the call out: "apply_patch verification failed: ..."."""
+
+HISTORY_BYTES = 8 << 20
+SEARCH_SECONDS = 1.0
+
+
+Entry = tuple[Step, Row]
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    call: Call
+    arguments: Row
+
+
+def call_in(payload: Row) -> Call:
+    tool, arguments = as_text(payload.get("tool_name")), as_arguments(payload.get("tool_input"))
+    return make_call(as_id(payload.get("tool_use_id")), tool, arguments)
+
+
+class Replies:
+    """Makes steps out of one actor's tool hooks and its rollout, and tells when a reply has had them all.
+
+    No hook carries an exit code, marks the end of a reply, or follows a failed patch or a command that is never polled.
+    """
+
+    def __init__(self) -> None:
+        self._unfinished: Recent[str, _Request] = Recent(REMEMBERED_CALLS)
+        self._items: Recent[str, Step] = Recent(REMEMBERED_CALLS)
+        self._reported: Recent[str, None] = Recent(REMEMBERED_CALLS)
+        self._open: Recent[str, _Request] = Recent(REMEMBERED_CALLS)
+        """The model's own calls that have no result yet; in code mode, its scripts."""
+        self._in_flight: list[str] = []
+        self._yet_to_come = 0
+        self._heard_of_calls = False
+
+    @property
+    def is_complete(self) -> bool:
+        """Every call that the reply was seen to hold has finished. With no rollout, each call stands alone."""
+        return self.is_over or (not self._in_flight and self._yet_to_come <= 0)
+
+    @property
+    def is_over(self) -> bool:
+        """The model has been given every result."""
+        return not self._open
+
+    def requested(self, payload: Row) -> Call:
+        call = call_in(payload)
+        self._unfinished[call.id] = _Request(call, as_arguments(payload.get("tool_input")))
+        self._in_flight = [*self._in_flight[-REMEMBERED_CALLS:], call.id]
+        self._yet_to_come -= 1
+        self._heard_of_calls = True
+        return call
+
+    def refused(self, call: Call) -> None:
+        self._settle(call.id)
+
+    def awaits_item(self, payload: Row) -> bool:
+        call = call_in(payload)
+        return call.kind is CallKind.SHELL and call.id not in self._items and call.id not in self._reported
+
+    def finished(self, payload: Row) -> Iterator[Entry]:
+        call, response = call_in(payload), payload.get("tool_response")
+        if call.id in self._reported:
+            return
+        item = self._items.get(call.id)
+        outcome = item.outcome if item else Outcome.ERROR if as_row(response).get("isError") else Outcome.UNKNOWN
+        # A command that was polled gives the hook only the last part of its output.
+        output = item.output if item and item.output else content_text(as_row(response).get("content", response))
+        self._settle(call.id)
+        yield make_step(call, output, outcome, item.seconds if item else 0.0), as_arguments(payload.get("tool_input"))
+
+    # From the rollout.
+
+    def called(self, item: Row) -> None:
+        if not self._open:
+            self._in_flight, self._yet_to_come, self._heard_of_calls = [], 0, False
+        call_id, tool = as_id(item.get("call_id")), as_text(item.get("name"))
+        arguments = as_arguments(item.get("arguments") or item.get("input"))
+        self._open[call_id] = _Request(make_call(call_id, tool, arguments), arguments)
+        is_script = tool == "exec"
+        self._yet_to_come += len(SCRIPTED_CALL.findall(as_text(item.get("input")))) if is_script else 1
+        # The hook can overtake the row.
+        self._yet_to_come -= call_id in self._unfinished
+
+    def item_completed(self, item: Row) -> None:
+        item_id = as_id(item.get("id"))
+        outcome = OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
+        output = as_text(item.get("aggregated_output")) or as_text(item.get("stdout")) + as_text(item.get("stderr"))
+        call = request.call if (request := self._unfinished.get(item_id)) else make_call(item_id, "Bash", {})
+        seconds = as_number(as_row(item.get("duration")).get("secs"))
+        self._items[item_id] = make_step(call, output, outcome, seconds)
+
+    def went_unhooked(self, item: Row) -> bool:
+        """Whether the model's command or patch ran with no PreToolUse before it."""
+        item_id = as_id(item.get("id"))
+        is_known = item_id in self._unfinished or item_id in self._reported
+        return not is_known and not self.is_over and item.get("source") != "user_shell"
+
+    def answered(self, item: Row) -> Iterator[Entry]:
+        """The steps that no hook reported, now that the model has this result."""
+        own, output = self._open.pop(as_id(item.get("call_id")), None), item.get("output")
+        text = content_text(as_row(output).get("content", output))
+        unreported = [call_id for call_id in self._unfinished if call_id in self._items] if self.is_over else []
+        for call_id in unreported:
+            yield self._items[call_id], self._unfinished[call_id].arguments
+            self._settle(call_id)
+        if own and FAILURE.match(text) and (culprit := self._culprit(own)):
+            self._settle(culprit.call.id)
+            yield make_step(culprit.call, text, Outcome.ERROR), culprit.arguments
+
+    def abandon(self) -> list[str]:
+        """The turn is over. Gives the calls that were still in flight."""
+        in_flight, self._in_flight = self._in_flight, []
+        self._open.clear()
+        return in_flight
+
+    def _culprit(self, own: _Request) -> _Request | None:
+        """A script fails in the last call that it made, or before it made any."""
+        if own.call.id in self._unfinished or not self._heard_of_calls:
+            return own
+        return self._unfinished.get(self._in_flight[-1]) if self._in_flight else None
+
+    def _settle(self, call_id: str) -> None:
+        self._unfinished.pop(call_id, None)
+        self._items.pop(call_id, None)
+        self._reported[call_id] = None
+        if call_id in self._in_flight:
+            self._in_flight.remove(call_id)
+
+
+class Moment(Enum):
+    """What a rollout shows that matters to the adapter, and not to the core."""
+
+    TURN_BEGAN = auto()
+    SENT_BACK = auto()
+    CALL_CHOSEN = auto()
+    REPLY_OVER = auto()
+    TURN_OVER = auto()
+    TURN_ABORTED = auto()
+    HOOK_MISSED = auto()
+
+
+News = Event | Entry | Moment
+
+
+class Rollout:
+    """Tails one thread's rollout."""
+
+    def __init__(self, path: Path, actor: str, *, wants_goal: bool = False) -> None:
+        """With `wants_goal`, the user's last messages from before this launch come out too."""
+        self.replies = Replies()
+        self._actor = actor
+        self._since = time.time() if wants_goal else 0.0
+        self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
+        self._reader = CodexReader()
+
+    def news(self) -> Iterator[News]:
+        for row in self._tail.rows() if self._tail else ():
+            item = as_row(row.get("payload"))
+            if as_time(row.get("timestamp")) < self._since:
+                yield from (event for event in _prompts(item) if isinstance(event, UserMessage))
+                continue
+            for news in self._read(row, item):
+                yield replace(news, actor=self._actor, at=0.0) if isinstance(news, Event) else news
+
+    def _read(self, row: Row, item: Row) -> Iterator[News]:
+        if row.get("type") == "compacted":
+            yield Compaction()
+        match item.get("type"):
+            case "task_started":
+                yield Moment.TURN_BEGAN
+            case "task_complete":
+                yield Moment.TURN_OVER
+            case "turn_aborted":
+                yield Moment.TURN_ABORTED
+            case "token_count":
+                yield from (event for event in self._reader.read(row) if isinstance(event, Usage))
+            case "message":
+                yield from _message(item)
+            case "function_call" | "custom_tool_call":
+                self.replies.called(item)
+                yield Moment.CALL_CHOSEN
+            case "function_call_output" | "custom_tool_call_output":
+                yield from self.replies.answered(item)
+                yield from [Moment.REPLY_OVER] if self.replies.is_over else []
+            case "item_completed":
+                yield from self._item_completed(as_row(item.get("item")))
+
+    def _item_completed(self, item: Row) -> Iterator[Moment]:
+        if item.get("type") == "CommandExecution" and self.replies.went_unhooked(item):
+            yield Moment.HOOK_MISSED
+        if item.get("type") in ("CommandExecution", "FileChange"):
+            self.replies.item_completed(item)
+
+
+def _message(item: Row) -> Iterator[News]:
+    if item.get("role") == "assistant" and (text := content_text(item.get("content")).strip()):
+        yield Prose(text)
+    for event in _prompts(item):
+        if isinstance(event, MachinePrompt) and event.sends_back:
+            yield from (Moment.SENT_BACK, event)
+
+
+def _prompts(item: Row) -> list[Event | None]:
+    blocks = as_rows(item.get("content")) if item.get("role") == "user" else []
+    return [prompt_event(as_text(block.get("text"))) for block in blocks]
+
+
+class LogOnly:
+    """Follows Codex by its rollout alone while its hooks are silent. Its full screen has no lines to read."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._since = time.time()
+        self._searched_at = 0.0
+        self._tail: Tail | None = None
+        self._reader = CodexReader()
+
+    async def catch_up(self) -> None:
+        if time.monotonic() > self._searched_at + SEARCH_SECONDS and not self._tail:
+            self._searched_at = time.monotonic()
+            if path := await asyncio.to_thread(_open_rollout, self._host.pid):
+                self._tail = Tail(path, HISTORY_BYTES)
+        for row in self._tail.rows() if self._tail else ():
+            if as_time(row.get("timestamp")) < self._since:
+                continue
+            # The token count follows a reply's last result, so its turn need not wait for the next reply.
+            is_last = as_row(row.get("payload")).get("type") == "token_count"
+            for event in (*self._reader.read(row), *(self._reader.finish() if is_last else ())):
+                if isinstance(event, Turn):
+                    await self._host.finish_turn(replace(event, at=0.0))
+                else:
+                    self._host.tell(replace(event, at=0.0))
+
+
+def _open_rollout(pid: int) -> Path | None:
+    """No hook names the file, but Codex keeps it open. Names begin with the time, so the first is the main thread's."""
+    paths: list[Path] = []
+    with contextlib.suppress(psutil.Error):
+        for process in (psutil.Process(pid), *descendants(pid)):
+            with contextlib.suppress(psutil.Error):
+                paths += [Path(file.path) for file in process.open_files()]
+    return min((path for path in paths if path.match("rollout-*.jsonl")), default=None)

@@ -1,0 +1,308 @@
+"""Follows and holds Gemini CLI. Every hook before a tool or a model request waits at the barrier."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from supervisor.agents.base import Launch, LaunchError
+from supervisor.agents.gemini import launch as launching
+from supervisor.agents.gemini.log import Chat, call_of
+from supervisor.agents.gemini.prompt import GeminiPrompt
+from supervisor.agents.hooks.barrier import is_direction
+from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
+from supervisor.agents.hooks.server import Answer, Payload, with_context
+from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
+from supervisor.agents.keyboard import eventually
+from supervisor.core import events
+from supervisor.core.events import MAIN, Call, CallKind, Outcome
+from supervisor.core.recent import Recent
+from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text, content_text
+from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.steps import make_step
+
+TURN_END_SECONDS = 15.0
+NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only (see `supervise setup gemini`)"
+END_TURN = {"continue": False, "stopReason": "supervise has a message from you"}
+
+MOST_RUNNING = 256
+
+
+class Gemini(StepwiseAgent):
+    """The adapter for Gemini CLI."""
+
+    silence_causes = "hooksConfig, a disabled extension or --sandbox switch them off"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._calls = Calls(self)
+        self._process = OwnProcess()
+        self._prompt: GeminiPrompt | None = None
+        self._serves_an_editor = False
+        self._summary = 0
+        self._ending_turn = False
+        self._last_prompt_at: float | None = None
+
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return launching.is_headless(args)
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        return launching.has_no_turns(args)
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        """Whatever goes wrong with the link, the agent still starts."""
+        extension = launching.Extension(launch.env)
+        may_ask = launching.can_ask() and not self.is_headless(launch.argv[1:])
+        try:
+            if extension.is_linked or (may_ask and launching.agrees_to_link(extension)):
+                extension.link()
+        except LaunchError as error:
+            print(f"supervise: {error}", file=sys.stderr)
+        return "" if extension.is_linked else NOT_LINKED
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        program, *args = launch.argv
+        self._serves_an_editor = launching.serves_an_editor(args)
+        env = {name: value for name, value in launch.env.items() if name != launching.NESTED_VARIABLE}
+        env[launching.SCRIPT_VARIABLE] = str(self.endpoint.write_relay_script())
+        return Launch([program, *launching.with_our_extension(args)], env, launch.cwd)
+
+    async def follow_hooks(self) -> None:
+        if self.host.terminal:
+            self._prompt = GeminiPrompt(self.host.terminal, self.sent_words)
+        await super().follow_hooks()
+
+    def poll(self) -> None:
+        self._calls.read_log()
+
+    def is_running(self, subagent: str) -> bool:
+        return subagent == self._calls.subagent
+
+    def foreground_subagents(self) -> list[str]:
+        return [self._calls.subagent] if self._calls.subagent else []
+
+    # Typing for the user.
+
+    async def send(self, words: str, actor: str) -> str | None:
+        if not (prompt := self._prompt):
+            return NO_TERMINAL
+        if self._calls.subagent:
+            return "a subagent is at work"
+        if await prompt.look() is None:
+            return DIALOG_IS_OPEN
+        if self.busy and not self.waits_at(Place.PROMPT) and not await self._end_turn():
+            return "it is in the middle of a call or a reply"
+        if not await eventually(lambda: self.busy or prompt.is_idle, TURN_END_SECONDS) or self.busy:
+            return "a message of yours is ahead of it"
+        return await prompt.send(words)
+
+    async def _end_turn(self) -> bool:
+        """Refuses the waiting calls, and stops the model request that follows them. The history is kept."""
+        if self._calls.running or not (self.waits_at(Place.TOOL) or self.waits_at(Place.MODEL)):
+            return False
+        self._ending_turn = True
+        self.barrier.cancel_reply(MAIN)
+        self.barrier.allow_one_reply(MAIN)
+        try:
+            return await eventually(lambda: not self.busy or self.waits_at(Place.PROMPT), TURN_END_SECONDS)
+        finally:
+            self._ending_turn = False
+            self.barrier.close()
+
+    # Hooks.
+
+    async def answer(self, hook: str, payload: Payload) -> Answer:
+        hook, _, pid = hook.partition("/")
+        if not self._process.is_ours(as_count(pid)):
+            return {}
+        self.silence.heard()
+        self._calls.follow_chat(payload)
+        match hook:
+            case "SessionStart":
+                self.show_activity()
+            case "BeforeAgent":
+                return await self._prompted(as_text(payload.get("prompt")))
+            case "BeforeModel":
+                self._notice_compaction(as_rows(as_row(payload.get("llm_request")).get("messages")))
+                return await self._model_requested()
+            case "BeforeTool":
+                return await self._calls.requested(payload)
+            case "Notification" if payload.get("notification_type") == "ToolPermission":
+                self.set_asking_permission(True)
+            case "AfterTool":
+                return await self._calls.finished(payload)
+            case "AfterAgent":
+                return await self._stopped(as_text(payload.get("prompt_response")))
+        return {}
+
+    async def _prompted(self, text: str) -> Answer:
+        is_ours = self.sent_words.is_echo(text)
+        was_sent_back = self._was_sent_back()
+        self.set_busy(True)
+        with self.waiting_at(Place.PROMPT, MAIN):
+            await (self.barrier.wait() if self._ending_turn else self.barrier.wait_unless_asked(MAIN))
+        if not is_ours and (event := events.MachinePrompt(text, True) if was_sent_back else prompt_event(text)):
+            self.tell(event)
+        self.barrier.end_reply(MAIN)
+        return with_context("BeforeAgent", self.outbox.take(MAIN))
+
+    def _was_sent_back(self) -> bool:
+        """Another AfterAgent hook's retry looks like the user's prompt, but no key was pressed for it."""
+        previous, self._last_prompt_at = self._last_prompt_at, time.monotonic()
+        if previous is None or self._serves_an_editor:
+            return False
+        return self.host.terminal.last_input_at < previous if self.host.terminal else True
+
+    def _notice_compaction(self, messages: Sequence[Payload]) -> None:
+        """Its own hook for this fires before every turn, but a new summary at the head of the history does not."""
+        for text in (as_text(message.get("content")) for message in messages[:2]):
+            if "<state_snapshot>" in text and hash(text) != self._summary and not self._calls.subagent:
+                self._summary = hash(text)
+                self.tell(events.Compaction())
+                return
+
+    async def _model_requested(self) -> Answer:
+        actor = self._calls.subagent or MAIN
+        self.set_asking_permission(False)
+        await self._calls.end_reply(actor)
+        if self.barrier.answer_due(actor) and not self._ending_turn:
+            self.tell_answer(actor)
+        with self.waiting_at(Place.MODEL, actor):
+            text = await self.pass_to_model(actor)
+        if self._ending_turn:
+            self.set_busy(False)
+            return END_TURN
+        # This hook cannot add to the history. The next one will, and no call runs ahead of a direction.
+        self.outbox.add(actor, text)
+        if is_direction(text):
+            self.barrier.cancel_reply(actor)
+        return {}
+
+    async def _stopped(self, reply: str) -> Answer:
+        if not self.busy:
+            return {}
+        if self.barrier.answer_due(MAIN):
+            self.tell_answer(MAIN, reply or None)
+        else:
+            self.tell(events.Stop())
+        if not self.barrier.closed and (direction := self.outbox.take_directions(MAIN)):
+            return {"decision": "deny", "reason": direction}
+        self.set_busy(False)
+        return {}
+
+
+class Calls:
+    """Answers the tool hooks. They name no call, no reply and no subagent, so those are worked out with the log."""
+
+    def __init__(self, agent: StepwiseAgent) -> None:
+        self.subagent = ""
+        """While the main agent waits for subagents, all that they do counts as this one actor's."""
+        self.running: Recent[str, tuple[str, float]] = Recent(MOST_RUNNING)
+        """Each call's actor, and when it was let through."""
+        self._agent = agent
+        self._chat = Chat(Path())
+        self._spawns: set[str] = set()
+        self._spawned = 0
+
+    def follow_chat(self, payload: Payload) -> None:
+        conversation, path = as_text(payload.get("session_id")), Path(as_text(payload.get("transcript_path")))
+        if conversation != self._agent.conversation and not self.subagent:
+            wants_goal = self._agent.enter(conversation, resumed=payload.get("source") not in ("startup", "clear"))
+            self._chat = Chat(path, wants_goal=wants_goal)
+        elif path != self._chat.path and not self.subagent:
+            self._chat = Chat(path)
+        self.read_log()
+
+    def read_log(self) -> None:
+        try:
+            for event in self._chat.news():
+                if isinstance(event, events.Interrupt):
+                    self._end_subagent()
+                    self._forget_running(MAIN)
+                    self._agent.set_busy(False)
+                self._agent.tell(event)
+            # A subagent that was refused or failed to start gets no AfterTool.
+            if self.subagent and self._chat.has_all_results:
+                self._end_subagent()
+        except Exception as error:
+            self._agent.host.degrade("reading the chat log", error)
+
+    async def requested(self, payload: Payload) -> Answer:
+        agent, call = self._agent, _call_in(payload)
+        actor = self._actor_of(call)
+        with agent.waiting_at(Place.TOOL, actor):
+            reason = await agent.barrier.pass_to_tool(agent.host, call, actor)
+        if reason:
+            self._account_for(call, actor)
+            agent.host.call_ended(call.id)
+            return {"decision": "deny", "reason": f"{reason}\n\n{agent.outbox.take(actor)}".strip()}
+        self.running[call.id] = (actor, time.monotonic())
+        if call.kind is CallKind.SPAWN and actor == MAIN:
+            self._begin_subagent(call, as_text(as_row(payload.get("tool_input")).get("agent_name")))
+        return {}
+
+    async def finished(self, payload: Payload) -> Answer:
+        agent, call, response = self._agent, _call_in(payload), as_row(payload.get("tool_response"))
+        actor, began_at = self.running.pop(call.id, (self._actor_of(call), 0.0))
+        # The time that a permission dialog was open is not the call's own.
+        seconds = time.monotonic() - began_at if began_at and not agent.asking_permission else 0.0
+        agent.set_asking_permission(False)
+        outcome = Outcome.ERROR if response.get("error") else Outcome.OK
+        step = make_step(call, content_text(response.get("llmContent")), outcome, seconds)
+        agent.add_step(step, as_row(payload.get("tool_input")), actor)
+        self._account_for(call, actor)
+        self._spawns.discard(call.id)
+        if not self._spawns:
+            self._end_subagent()
+        if self._is_last(actor):
+            await agent.close_turn(actor)
+        with agent.waiting_at(Place.TOOL, actor):
+            await agent.barrier.wait_unless_asked(actor)
+        return with_context("AfterTool", agent.outbox.take(actor))
+
+    async def end_reply(self, actor: str) -> None:
+        """The actor is about to call the model, so nothing of its last reply is still running."""
+        self._forget_running(actor)
+        if actor == MAIN:
+            self._add_unreported()
+        await self._agent.close_turn(actor)
+
+    def _is_last(self, actor: str) -> bool:
+        if actor != MAIN:
+            return all(other != actor for other, _ in self.running.values())
+        self._add_unreported()
+        return self._chat.is_complete
+
+    def _add_unreported(self) -> None:
+        for step, arguments in self._chat.unreported():
+            self._agent.add_step(step, arguments, MAIN)
+
+    def _actor_of(self, call: Call) -> str:
+        return MAIN if not self.subagent or self._chat.chose(call) else self.subagent
+
+    def _account_for(self, call: Call, actor: str) -> None:
+        if actor == MAIN:
+            self._chat.reported(call)
+
+    def _forget_running(self, actor: str) -> None:
+        for call_id in [call_id for call_id, (other, _) in self.running.items() if other == actor]:
+            del self.running[call_id]
+            self._agent.host.call_ended(call_id)
+
+    def _begin_subagent(self, call: Call, name: str) -> None:
+        self._spawns.add(call.id)
+        if not self.subagent:
+            self._spawned += 1
+            self.subagent = f"subagent-{self._spawned}"
+            self._agent.tell(events.SubagentStart(name, actor=self.subagent))
+
+    def _end_subagent(self) -> None:
+        self._spawns.clear()
+        if ended := self.subagent:
+            self.subagent = ""
+            self._forget_running(ended)
+            self._agent.tell(events.SubagentEnd(actor=ended))
+
+
+def _call_in(payload: Payload) -> Call:
+    return call_of(payload.get("tool_name"), payload.get("tool_input"))

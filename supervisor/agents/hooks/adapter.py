@@ -1,0 +1,273 @@
+"""What a nudge, a hold, a direction and a question are for any agent whose hooks can wait.
+
+The server hands each hook to the adapter's `answer`, which tells the session what happened and then waits at the
+barrier. The session's enforcer calls `hold`, then perhaps `ask`, then `deliver` if there are words, and `release`.
+"""
+
+import asyncio
+import time
+from abc import abstractmethod
+from functools import cached_property
+from pathlib import Path
+
+from supervisor.agents.base import Activity, Agent, Host, Launch
+from supervisor.agents.hooks.barrier import USER_SAYS, HookBarrier, Outbox, marked
+from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, serve_hooks
+from supervisor.agents.keyboard import SentWords
+from supervisor.agents.processes import running_shells
+from supervisor.core.events import MAIN, AgentAnswer, Event, HoldRequest, Prose, SubagentEnd
+from supervisor.core.recent import Recent
+
+POLL_SECONDS = 0.25
+AFTER_PROMPT_SECONDS = 4.0
+AFTER_LAUNCH_SECONDS = 20.0
+
+
+class BlockedError(Exception):
+    """One of the user's own hooks refused the words, so they must not reach the model another way."""
+
+
+class HookedAgent(Agent):
+    """Holds an agent by leaving its hooks unanswered. A subclass speaks that agent's protocol."""
+
+    can_ask = True
+    silence_causes: str
+    """Why its hooks might not reach us, for the header."""
+    endpoint: Endpoint
+
+    def __init__(self) -> None:
+        self.barrier = HookBarrier()
+        self.outbox = Outbox()
+        self.sent_words = SentWords()
+        self.busy = False
+        """The main agent is somewhere between a prompt and its stop."""
+        self.asking_permission: set[str] = set()
+        self.last_prose: Recent[str, str] = Recent()
+        self._obstacle_to_hooks = ""
+        self._was_asked = False
+
+    # What each agent fills in.
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        """Why this launch cannot have hooks, if that is known before it starts."""
+        return ""
+
+    @abstractmethod
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        """Makes the launch report to `self.endpoint`."""
+
+    @abstractmethod
+    async def answer(self, hook: str, payload: Payload) -> Answer:
+        """Tells the host what the hook shows, waits at the barrier, and gives the hook's answer."""
+
+    def poll(self) -> None:
+        """Looks for what no hook reports, in the log or on the screen."""
+
+    @abstractmethod
+    async def send(self, words: str, actor: str) -> str | None:
+        """Gives the words to the actor as the user's own message. Returns what stood in the way, if anything did."""
+
+    async def send_question(self, words: str, actor: str) -> str | None:
+        """Like `send`, but the words must lead to a reply with no key from the user."""
+        return await self.send(words, actor)
+
+    @abstractmethod
+    def is_running(self, subagent: str) -> bool: ...
+
+    def foreground_subagents(self) -> list[str]:
+        """The main agent hears nothing until these are done."""
+        return []
+
+    # Following.
+
+    def prepare(self, launch: Launch, folder: Path) -> Launch:
+        self._obstacle_to_hooks = self.obstacle_to_hooks(launch)
+        if self._obstacle_to_hooks:
+            self.reads_output = True
+            return launch
+        self.endpoint = Endpoint.open(folder)
+        return self.add_hooks(launch, folder)
+
+    async def follow(self) -> None:
+        if self._obstacle_to_hooks:
+            self.host.set_unsupervised(self._obstacle_to_hooks)
+        else:
+            await self.follow_hooks()
+
+    async def follow_hooks(self) -> None:
+        await asyncio.gather(serve_hooks(self.endpoint, self._answer_whatever_happens), self._keep_polling())
+
+    @cached_property
+    def silence(self) -> "SilenceWatch":
+        return SilenceWatch(self.host, self.silence_causes)
+
+    def tell(self, event: Event) -> None:
+        """Passes an event on to the host."""
+        if isinstance(event, Prose):
+            self.last_prose[event.actor] = event.text
+        elif isinstance(event, SubagentEnd):
+            self.barrier.end_reply(event.actor)
+        self.host.tell(event)
+
+    def set_busy(self, busy: bool) -> None:
+        self.busy = busy
+        if not busy:
+            self.barrier.end_reply(MAIN)
+            self.asking_permission.discard(MAIN)
+        self.show_activity()
+
+    def set_asking_permission(self, asking: bool, actor: str = MAIN) -> None:
+        if asking:
+            self.asking_permission.add(actor)
+        else:
+            self.asking_permission.discard(actor)
+        self.show_activity()
+
+    def show_activity(self) -> None:
+        if self.asking_permission:
+            self.host.set_activity(Activity.PERMISSION)
+        else:
+            self.host.set_activity(Activity.WORKING if self.busy else Activity.IDLE)
+
+    async def pass_to_model(self, actor: str) -> str:
+        """Waits until the actor may send a model request, and gives the text that must go with it."""
+        await self.barrier.pass_to_model(actor)
+        return self.outbox.take(actor)
+
+    async def _answer_whatever_happens(self, hook: str, payload: Payload | UnreadableHookError) -> Answer:
+        if isinstance(payload, UnreadableHookError):
+            self.host.note(f"A {hook} hook was not judged: {payload}", warning=True)
+        else:
+            try:
+                return await self.answer(hook, payload)
+            except Exception as error:
+                self.host.degrade("reading hooks", error)
+        # What we could not read must not slip through a hold.
+        await self.barrier.wait()
+        return {}
+
+    async def _keep_polling(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                self.poll()
+                self.silence.check()
+            except Exception as error:
+                self.host.degrade("following the agent", error)
+
+    # Holding.
+
+    def nudge(self, message: str, actor: str) -> None:
+        self.outbox.add(actor, marked(message))
+
+    def hold(self) -> None:
+        self.barrier.close()
+
+    def hold_notes(self) -> tuple[str, ...]:
+        return tuple(f"A background shell is still running: {command}" for command in running_shells(self.host.pid))
+
+    def needs_words(self) -> bool:
+        return self._was_asked
+
+    def release(self, *, runs_pending_calls: bool = False) -> None:
+        self._was_asked = False
+        self.barrier.open(runs_pending_calls=runs_pending_calls)
+
+    # Speaking for the user.
+
+    async def deliver(self, words: str, actor: str) -> None:
+        self._was_asked = False
+        try:
+            for recipient in self._recipients(actor):
+                self._clear_the_way(recipient)
+                await self.send_or_use_hook(words, recipient)
+        except BlockedError:
+            self.host.note("One of your own hooks blocked the direction, so the agent stays held", warning=True)
+            self.host.tell(HoldRequest())
+
+    async def ask(self, words: str, actor: str) -> None:
+        self._was_asked = True
+        recipient = self._recipients(actor)[-1]
+        self._clear_the_way(recipient)
+        try:
+            obstacle = await self.send_question(words, recipient)
+        except BlockedError:
+            obstacle = "one of your own hooks blocked the question"
+        if obstacle:
+            self.host.note(f"The agent cannot be asked now: {obstacle}", warning=True)
+            self.tell_answer(actor, "")
+        else:
+            self.last_prose.pop(recipient, None)
+            self.barrier.allow_one_reply(recipient)
+
+    def tell_answer(self, actor: str, text: str | None = None) -> None:
+        """Ends a question, with the actor's latest words unless others are given. It is held again."""
+        self.hold()
+        self.host.tell(AgentAnswer(self.last_prose.get(actor, "") if text is None else text, actor=actor))
+
+    async def send_or_use_hook(self, words: str, actor: str) -> None:
+        """Whatever goes wrong with sending, the words are not lost."""
+        try:
+            obstacle = await self.send(words, actor)
+        except BlockedError:
+            raise
+        except Exception as error:
+            self.host.degrade("delivering a direction", error)
+            obstacle = "sending it went wrong"
+        if not obstacle:
+            return
+        self.send_through_hook(words, actor)
+        if actor == MAIN and not self.busy:
+            self.host.note(f"will go with your next prompt, through the hook: {obstacle}", warning=True)
+        else:
+            self.host.note(f"sent through the hook: {obstacle}")
+
+    def send_through_hook(self, words: str, actor: str) -> None:
+        self._clear_the_way(actor)
+        self.outbox.add(actor, USER_SAYS + words)
+
+    def _recipients(self, actor: str) -> list[str]:
+        """Words for the main agent also go to the subagents that it waits for. The last of all can reply at once."""
+        if actor != MAIN and self.is_running(actor):
+            return [actor]
+        return [MAIN, *reversed(self.foreground_subagents())]
+
+    def _clear_the_way(self, actor: str) -> None:
+        """The user's words put earlier nudges and chosen calls out of date, but not an earlier direction."""
+        self.outbox.drop_nudges(actor)
+        if actor != MAIN or self.busy:
+            self.barrier.cancel_reply(actor)
+
+
+class SilenceWatch:
+    """Notices that an agent is up but its hooks do not reach us."""
+
+    def __init__(self, host: Host, likely_cause: str) -> None:
+        self._host = host
+        self._likely_cause = likely_cause
+        self._deadline: float | None = time.monotonic() + AFTER_LAUNCH_SECONDS
+        self._reported = False
+
+    @property
+    def waiting(self) -> bool:
+        return self._deadline is not None
+
+    def heard(self) -> None:
+        self._deadline = None
+        if self._reported:
+            self._reported = False
+            self._host.set_unsupervised(None)
+
+    def expect_soon(self) -> None:
+        """The agent has reached a point by which a hook should have come."""
+        soon = time.monotonic() + AFTER_PROMPT_SECONDS
+        self._deadline = min(self._deadline or soon, soon)
+
+    def postpone(self) -> None:
+        """The agent is not up yet."""
+        self._deadline = time.monotonic() + AFTER_LAUNCH_SECONDS
+
+    def check(self, *, time_is_up: bool = False) -> None:
+        if self._deadline is not None and not self._reported and (time_is_up or time.monotonic() > self._deadline):
+            self._reported = True
+            self._host.set_unsupervised(f"no hook has arrived ({self._likely_cause})")

@@ -1,0 +1,138 @@
+"""Where hooks wait while the agent is held, and where words for the model wait for a hook.
+
+An agent does nothing until its hook is answered. So a hold is a barrier that every hook passes on its way to a tool
+call (`pass_to_tool`) or a model request (`pass_to_model`), and that is in one of three positions:
+
+    open                 every hook passes
+    closed               every hook waits
+    closed, one asked    that actor gets one model request and its calls are denied; all others wait
+
+A call that waited is denied unless the release says that it runs.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+from supervisor.agents.base import Host
+from supervisor.core.events import Call, CallRequest
+from supervisor.core.verdicts import DenyCall
+from supervisor.transcripts.prompts import OUR_MARK
+
+CANCELLED = (
+    f"{OUR_MARK} Not run: the user has stepped in since you chose this call. "
+    "Read any message from them first, and make the call again only if it still fits."
+)
+NO_TOOLS = f"{OUR_MARK} Not run: you are held. Answer the question in words, with no tool."
+USER_SAYS = f"{OUR_MARK} The user paused you and says:\n\n"
+"""Goes before a direction that reaches the model as a hook's text."""
+
+
+def marked(text: str) -> str:
+    """Our words carry a mark, so that they are never read back as evidence."""
+    return text if text.startswith(OUR_MARK) else f"{OUR_MARK} {text}"
+
+
+def is_direction(text: str) -> bool:
+    return USER_SAYS in text
+
+
+class Outbox:
+    """Keeps nudges and directions for each actor's next hook that can carry text to the model."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str]] = {}
+
+    def add(self, actor: str, text: str) -> None:
+        if text and text not in self._texts.get(actor, ()):
+            self._texts.setdefault(actor, []).append(text)
+
+    def take(self, actor: str) -> str:
+        return "\n\n".join(self._texts.pop(actor, ()))
+
+    def take_directions(self, actor: str) -> str:
+        """For an actor that is about to stop. A nudge is not worth another turn, and is dropped."""
+        self.drop_nudges(actor)
+        return self.take(actor)
+
+    def drop_nudges(self, actor: str) -> None:
+        for text in filter(is_direction, self._texts.pop(actor, ())):
+            self.add(actor, text)
+
+
+class HookBarrier:
+    """Makes hooks wait during a hold, and decides whether a waiting call runs afterwards."""
+
+    def __init__(self) -> None:
+        self.closed = False
+        self._changed = asyncio.Event()
+        self._asked: str | None = None
+        self._answer_due = False
+        self._denying_releases = 0
+        self._cancelled: set[str] = set()
+        """The actors whose latest reply is out of date, so that none of its calls may run."""
+
+    def close(self) -> None:
+        self.closed = True
+        self._asked, self._answer_due = None, False
+
+    def open(self, *, runs_pending_calls: bool) -> None:
+        if not runs_pending_calls:
+            self._denying_releases += 1
+        self.closed = False
+        self._asked, self._answer_due = None, False
+        self._wake()
+
+    def allow_one_reply(self, actor: str) -> None:
+        self._asked, self._answer_due = actor, False
+        self._wake()
+
+    def answer_due(self, actor: str) -> bool:
+        """Whether the actor's latest reply is the one that was allowed."""
+        return self._asked == actor and self._answer_due
+
+    def cancel_reply(self, actor: str) -> None:
+        """Denies the calls of the actor's current reply, those that have not reached their hook yet too."""
+        self._cancelled.add(actor)
+
+    def end_reply(self, actor: str) -> None:
+        """The actor's calls from here on come from a new reply."""
+        self._cancelled.discard(actor)
+
+    async def wait(self) -> None:
+        await self._until(lambda: not self.closed)
+
+    async def wait_unless_asked(self, actor: str) -> None:
+        """For a hook that must not use up the one reply that a question allows."""
+        await self._until(lambda: not self.closed or self._asked == actor)
+
+    async def pass_to_model(self, actor: str) -> None:
+        """Waits until the actor may send a model request."""
+        await self._until(lambda: not self.closed or (self._asked == actor and not self._answer_due))
+        if self._asked == actor:
+            self._answer_due = True
+        self.end_reply(actor)
+
+    async def pass_to_tool(self, host: Host, call: Call, actor: str) -> str | None:
+        """Has the call judged and waits until it may run. Gives the reason if it must not."""
+        releases_before = self._denying_releases
+        verdicts = None
+        while True:
+            await self.wait_unless_asked(actor)
+            if self._denying_releases > releases_before:
+                self.cancel_reply(actor)
+            if actor in self._cancelled:
+                return CANCELLED
+            if self._asked == actor:
+                return NO_TOOLS
+            if verdicts is not None:
+                return next((marked(verdict.reason) for verdict in verdicts if isinstance(verdict, DenyCall)), None)
+            # Judging the call may begin a hold, so look at the barrier again.
+            verdicts = await host.request_call(CallRequest(call, actor=actor))
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            await self._changed.wait()
+
+    def _wake(self) -> None:
+        changed, self._changed = self._changed, asyncio.Event()
+        changed.set()

@@ -1,0 +1,154 @@
+"""An agent's prompt on the screen, and typing into it without losing what the user had begun."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from supervisor.agents.keyboard import ENTER, SentWords, as_plain_words, eventually, paste
+
+if TYPE_CHECKING:
+    from supervisor.terminal.terminal import Terminal
+
+CLEAR, BACKSPACE = b"\x03", b"\x7f"
+PROBE = "x"
+DRAWING_A_FRAME = 2026
+
+FRAME_SECONDS = 2.0
+ENTER_ATTEMPTS = 4
+
+NO_TERMINAL = "there is no terminal"
+DIALOG_IS_OPEN = "one of its own dialogs is open"
+
+
+class Prompt(ABC):
+    """Types words and submits them. A subclass reads one agent's screen and knows its keys."""
+
+    echo_seconds = 8.0
+    receipt_seconds = 4.0
+    settle_seconds = 0.3
+    """An Enter that comes right behind a paste is taken for a part of it."""
+
+    def __init__(self, terminal: Terminal, sent_words: SentWords) -> None:
+        self.terminal = terminal
+        self._sent_words = sent_words
+
+    @property
+    @abstractmethod
+    def draft(self) -> str | None:
+        """What is typed at the prompt, or None if keys would go elsewhere, as under a dialog."""
+
+    @abstractmethod
+    async def put_draft_aside(self) -> str | None:
+        """Empties the prompt. Gives what stood in the way, if anything did."""
+
+    async def restore_draft(self) -> None:  # noqa: B027 (some agents do it themselves)
+        """Called once our words have been received."""
+
+    def keys_for(self, text: str) -> bytes:
+        return paste(text)
+
+    def shows(self, text: str) -> bool:
+        """Whether the typed text has been echoed. A long paste may be drawn as a summary."""
+        return bool(self.draft)
+
+    async def look(self) -> str | None:
+        """The draft, once the screen can be trusted."""
+        await eventually(lambda: self.draft is not None, FRAME_SECONDS)
+        return self.draft
+
+    async def send(
+        self, words: str, is_safe: Callable[[], bool] = lambda: True, is_queued: Callable[[], bool] = lambda: False
+    ) -> str | None:
+        """Gives what stood in the way, if anything did.
+
+        The words have been received once the prompt hook has shown them, or once `is_queued` says so.
+        """
+        if obstacle := await self.put_draft_aside():
+            return obstacle
+        text = as_plain_words(words)
+        self._sent_words.add(text)
+        # The last space keeps a final backslash from swallowing Enter, and a final @path from opening a menu.
+        self.terminal.write(self.keys_for(f"{text} "))
+        await eventually(lambda: self.shows(text), self.echo_seconds)
+        # The prompt was empty, so whatever it shows is ours, even if it is drawn in another form.
+        if not (echo := await self.look()):
+            return "typing failed"
+        await asyncio.sleep(self.settle_seconds)
+        for _ in range(ENTER_ATTEMPTS):
+            is_unsent = await self.look() == echo or self.shows(text)
+            if is_unsent and is_safe():
+                self.terminal.write(ENTER)
+            if await eventually(lambda: text not in self._sent_words or is_queued(), self.receipt_seconds):
+                await self.restore_draft()
+                return None
+        return "typing was not confirmed"
+
+
+class ClearedPrompt(Prompt):
+    """A prompt that has no stash, so a draft is cleared with Ctrl+C and brought back afterwards."""
+
+    _placeholder = ""
+    _cleared = ""
+
+    @property
+    @abstractmethod
+    def shown(self) -> str | None:
+        """Like `draft`, but it may be a placeholder."""
+
+    @abstractmethod
+    async def bring_back(self, draft: str) -> None:
+        """Puts the cleared draft into the empty prompt."""
+
+    @property
+    def draft(self) -> str | None:
+        if self.terminal.mode(DRAWING_A_FRAME):
+            return None
+        shown = self.shown
+        return "" if shown == self._placeholder else shown
+
+    async def put_draft_aside(self) -> str | None:
+        if (draft := await self.look()) and not await self._rule_out_placeholder(draft):
+            return "its prompt does not answer"
+        if draft is None or (draft := await self.look()) is None:
+            return DIALOG_IS_OPEN
+        self._cleared = draft
+        if draft:
+            self.terminal.write(CLEAR)
+            if not await self._becomes_empty():
+                return "its prompt could not be cleared"
+        return None
+
+    async def restore_draft(self) -> None:
+        if self._cleared and await self._becomes_empty():
+            await self.bring_back(self._cleared)
+
+    async def _becomes_empty(self) -> bool:
+        return await eventually(lambda: self.draft == "", self.echo_seconds)
+
+    async def _rule_out_placeholder(self, before: str) -> bool:
+        """The key that clears a draft quits an empty prompt. A placeholder is known by giving way to one letter."""
+        self.terminal.write(paste(PROBE))
+        if not await eventually(lambda: self.draft not in (before, None), self.echo_seconds):
+            return False
+        if self.draft == PROBE:
+            self._placeholder = before
+        self.terminal.write(BACKSPACE)
+        return await eventually(lambda: self.draft in (before, ""), self.echo_seconds)
+
+
+def text_at_cursor(lines: Sequence[str], cursor_row: int, marks: Sequence[str]) -> str | None:
+    """The text from a prompt's mark to the end of its indented rows. None if the cursor is not among them."""
+    indent = " " * len(marks[0])
+    top = cursor_row
+    while top >= 0 and not lines[top].startswith(tuple(marks)):
+        if lines[top].strip() and not lines[top].startswith(indent):
+            return None
+        top -= 1
+    if top < 0:
+        return None
+    below = takewhile(lambda line: line.startswith(indent) and line.strip(), lines[cursor_row + 1 :])
+    return "\n".join(line[len(indent) :].rstrip() for line in (*lines[top : cursor_row + 1], *below)).strip()

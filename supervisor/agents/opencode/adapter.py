@@ -1,0 +1,255 @@
+"""Follows and holds opencode. The plugin's hooks before a tool or a model request wait at the barrier."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from supervisor.agents.base import Launch
+from supervisor.agents.hooks.barrier import USER_SAYS
+from supervisor.agents.hooks.server import Answer, Payload
+from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
+from supervisor.agents.keyboard import eventually
+from supervisor.agents.opencode import launch as launching
+from supervisor.agents.opencode.log import (
+    Change,
+    Chosen,
+    Failed,
+    Thread,
+    call_in,
+    news_in,
+    parent_of,
+    session_of,
+    step_in,
+)
+from supervisor.agents.programs import remembered_output, version_in
+from supervisor.core import events
+from supervisor.core.events import MAIN
+from supervisor.core.recent import Recent
+from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text
+from supervisor.transcripts.prompts import prompt_event
+
+MOST_SESSIONS = 200
+EVENT_LAG_SECONDS = 1.0
+ELSEWHERE = "this opencode runs its turns on another server, where they cannot be followed"
+NO_MODEL_HOOK = "this opencode has no hook before a model request, so a hold can let one through: upgrade it"
+
+RECEIPT_SECONDS = 15.0
+MOST_INSTANCES = 100
+
+
+class Opencode(StepwiseAgent):
+    """The adapter for opencode, V1 and V2."""
+
+    silence_causes = "--pure, or a version that cannot load our plugin"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._process = OwnProcess()
+        self._sender = MessageSender()
+        self._threads: Recent[str, Thread] = Recent(MOST_SESSIONS)
+        self._is_v2 = True
+        self._has_model_hook = False
+
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return launching.subcommand(args) in launching.HEADLESS_COMMANDS
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        return launching.has_no_turns(args)
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        return ELSEWHERE if launching.runs_elsewhere(launch.argv[1:]) else ""
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        self._is_v2 = version_in(remembered_output(launch.argv[0], "--version", launch.env)) >= (2,)
+        return launching.with_plugin(launch, self.endpoint.address_file, is_v2=self._is_v2)
+
+    def is_running(self, subagent: str) -> bool:
+        return subagent in self._threads and self._threads[subagent].busy
+
+    # Speaking for the user.
+
+    async def send(self, words: str, actor: str) -> str | None:
+        if not (thread := self._threads.get(actor or self.conversation)):
+            return "it has no session yet"
+        obstacle = await self._add_message(thread, words)
+        if not obstacle and self.waits_at(Place.MODEL, actor):
+            # That request was put together before the message was stored.
+            self.outbox.add(actor, USER_SAYS + words)
+        return obstacle
+
+    async def send_question(self, words: str, actor: str) -> str | None:
+        return "it waits for a permission" if self.asking_permission else await self.send(words, actor)
+
+    async def _add_message(self, thread: Thread, text: str) -> str | None:
+        if not thread.is_child:
+            self.sent_words.add(text)
+        return await self._sender.send(thread, text)
+
+    # Hooks.
+
+    async def answer(self, hook: str, payload: Payload) -> Answer:
+        if not self._process.is_ours(as_count(payload.get("pid"))):
+            return {"foreign": True}
+        self.silence.heard()
+        match hook:
+            case "hello":
+                self.show_activity()
+            case "listen":
+                return await self._sender.listen(payload)
+            case "event":
+                await self._happened(as_text(payload.get("type")), as_row(payload.get("data")))
+            case "prompt":
+                self._prompted(self._thread_in(payload), payload)
+            case "model":
+                return await self._model_requested(self._thread_in(payload))
+            case "compaction":
+                await self.barrier.wait_unless_asked(self._actor(self._thread_in(payload)))
+            case "before":
+                return await self._call_requested(self._thread_in(payload), payload)
+            case "after":
+                await self._call_finished(self._thread_in(payload), payload)
+        return {}
+
+    def _prompted(self, thread: Thread, payload: Payload) -> None:
+        thread.is_child |= bool(payload.get("parent"))
+        if thread.is_child or self.sent_words.is_echo(text := as_text(payload.get("text"))):
+            return
+        if thread.id != self.conversation:
+            self.enter(thread.id, resumed=not thread.is_new)
+        if event := prompt_event(text):
+            self.tell(event)
+
+    async def _model_requested(self, thread: Thread) -> Answer:
+        self._has_model_hook = True
+        self._set_thread_busy(thread, True)
+        actor = self._actor(thread)
+        # A call of an unknown tool ends only by an event, and events trail the hooks.
+        await eventually(lambda: not thread.requests, EVENT_LAG_SECONDS)
+        await self._end_reply(thread)
+        if self.barrier.answer_due(actor):
+            self.tell_answer(actor)
+        with self.waiting_at(Place.MODEL, actor):
+            return {"text": await self.pass_to_model(actor)}
+
+    async def _call_requested(self, thread: Thread, payload: Payload) -> Answer:
+        self.host.warn("version", None if self._has_model_hook else NO_MODEL_HOOK)
+        self._set_thread_busy(thread, True)
+        call = call_in(payload)
+        thread.requests[call.id] = payload, 0.0
+        if refusal := await self.barrier.pass_to_tool(self.host, call, self._actor(thread)):
+            thread.end_call(call.id)
+            self.host.call_ended(call.id)
+        elif call.id in thread.requests:
+            thread.requests[call.id] = payload, time.monotonic()
+        return {"refusal": refusal}
+
+    async def _call_finished(self, thread: Thread, payload: Payload) -> None:
+        """The last call's hook waits, so that a message stored meanwhile is in the very next request."""
+        actor = self._actor(thread)
+        self._end_call(thread, as_id(payload.get("id")), payload)
+        if self._is_v2 and thread.is_complete:
+            await eventually(lambda: thread.streamed, EVENT_LAG_SECONDS)
+        if thread.is_complete and (thread.streamed or not self._is_v2):
+            await self.close_turn(actor)
+            if not self.barrier.closed and (nudge := self.outbox.take(actor)):
+                failed = await self._add_message(thread, nudge)
+                self.outbox.add(actor, nudge if failed else "")
+        await self.barrier.wait_unless_asked(actor)
+
+    async def _happened(self, kind: str, data: Payload) -> None:
+        thread, news = self._thread(session_of(data)), news_in(kind, data)
+        match news:
+            case events.Event():
+                self.tell(replace(news, actor=self._actor(thread)))
+            case Chosen():
+                thread.chosen.add(news.call_id)
+            case Failed():
+                self._end_call(thread, news.call_id, {"error": news.error})
+            case Change.CREATED:
+                thread.is_new, thread.is_child = True, bool(parent_of(data))
+            case Change.STREAMED:
+                thread.streamed = True
+            case Change.ASKS_PERMISSION | Change.HAS_PERMISSION:
+                self.set_asking_permission(news is Change.ASKS_PERMISSION)
+            case Change.FINISHED | Change.INTERRUPTED if thread.busy:
+                await self._stopped(thread, interrupted=news is Change.INTERRUPTED)
+
+    async def _stopped(self, thread: Thread, *, interrupted: bool) -> None:
+        actor = self._actor(thread)
+        await self._end_reply(thread)
+        if self.barrier.answer_due(actor):
+            self.tell_answer(actor)
+        else:
+            self.tell(events.Interrupt(actor=actor) if interrupted else events.Stop(actor=actor))
+        self._set_thread_busy(thread, False)
+
+    # The state of its sessions.
+
+    def _end_call(self, thread: Thread, call_id: str, ending: Payload) -> None:
+        if request := thread.end_call(call_id):
+            payload, began_at = {**request[0], **ending}, request[1]
+            step = step_in(payload, time.monotonic() - began_at if began_at else 0.0)
+            self.add_step(step, as_arguments(payload.get("input")), self._actor(thread))
+
+    async def _end_reply(self, thread: Thread) -> None:
+        for call_id in thread.begin_reply():
+            self.host.call_ended(call_id)
+        await self.close_turn(self._actor(thread))
+
+    def _set_thread_busy(self, thread: Thread, busy: bool) -> None:
+        if not self.conversation and not thread.is_child:
+            self.enter(thread.id, resumed=not thread.is_new)
+        was_busy, thread.busy = thread.busy, busy
+        if (actor := self._actor(thread)) == MAIN:
+            self.set_busy(busy)
+        elif busy != was_busy:
+            self.tell(events.SubagentStart("subagent", actor=actor) if busy else events.SubagentEnd(actor=actor))
+
+    def _actor(self, thread: Thread) -> str:
+        return MAIN if thread.id == self.conversation else thread.id
+
+    def _thread_in(self, payload: Payload) -> Thread:
+        thread = self._thread(as_text(payload.get("session")))
+        thread.instance = as_text(payload.get("instance"))
+        return thread
+
+    def _thread(self, session: str) -> Thread:
+        self._threads[session] = self._threads.get(session) or Thread(session)
+        return self._threads[session]
+
+
+class MessageSender:
+    """Has the plugin add a message to a session. It keeps one request open for that, so nothing is ever typed."""
+
+    def __init__(self) -> None:
+        self._messages: Recent[str, asyncio.Queue[Answer]] = Recent(MOST_INSTANCES)
+        self._receipts: dict[int, asyncio.Future[str]] = {}
+        self._numbers = itertools.count(1)
+
+    async def listen(self, payload: Payload) -> Answer:
+        """opencode loads the plugin once for each directory, and each instance listens for itself."""
+        if (receipt := self._receipts.get(as_count(payload.get("said")))) and not receipt.done():
+            receipt.set_result(as_text(payload.get("error")))
+        return await self._queue(as_text(payload.get("instance"))).get()
+
+    async def send(self, thread: Thread, text: str) -> str | None:
+        """Gives what went wrong, if anything did."""
+        number = next(self._numbers)
+        self._receipts[number] = asyncio.get_running_loop().create_future()
+        message = {"id": number, "session": thread.id, "text": text, "idle": not thread.busy}
+        self._queue(thread.instance).put_nowait(message)
+        try:
+            with contextlib.suppress(TimeoutError):
+                return await asyncio.wait_for(self._receipts[number], RECEIPT_SECONDS) or None
+            return "the plugin did not confirm it"
+        finally:
+            del self._receipts[number]
+
+    def _queue(self, instance: str) -> asyncio.Queue[Answer]:
+        if instance not in self._messages:
+            self._messages[instance] = asyncio.Queue()
+        return self._messages[instance]

@@ -1,0 +1,69 @@
+"""opencode's arguments and environment: which kind of run they ask for, and how our plugin joins the user's."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from supervisor.agents.base import Launch, LaunchError
+from supervisor.agents.programs import (
+    BY_HAND_ONLY,
+    Install,
+    before_separator,
+    first_word,
+    flags_in,
+    parse_loose_json,
+)
+
+PLUGIN = Path(__file__).with_name("plugin")
+CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+ENDPOINT_VARIABLE = "SUPERVISE_OPENCODE_ENDPOINT"
+STANDALONE = "--standalone"
+
+HEADLESS_COMMANDS = ("run", "acp", "serve", "web")
+OTHER_COMMANDS = (
+    "agent api auth completion db debug export import mcp models pair plug plugin providers reload service session "
+    "stats uninstall update upgrade"
+)
+TAKE_A_VALUE = "--server --session -s --prompt --log-level --completions --port --hostname --model -m --agent"
+
+
+def subcommand(args: Sequence[str]) -> str:
+    return first_word(args, TAKE_A_VALUE.split())[1]
+
+
+def has_no_turns(args: Sequence[str]) -> bool:
+    about_itself = {"-h", "--help", "-v", "--version", "--completions"}
+    return subcommand(args) in OTHER_COMMANDS.split() or bool(flags_in(args) & about_itself)
+
+
+def runs_elsewhere(args: Sequence[str]) -> bool:
+    return subcommand(args) == "attach" or bool(flags_in(args) & {"--server", "--attach"})
+
+
+def with_plugin(launch: Launch, address_file: Path, *, is_v2: bool) -> Launch:
+    program, *args = launch.argv
+    key, plugin = ("plugins", PLUGIN) if is_v2 else ("plugin", PLUGIN / "v1.js")
+    config = _config_with(launch.env.get(CONFIG_VARIABLE, ""), key, plugin.as_uri())
+    # V2 would otherwise run its turns in a shared service, which has not loaded the plugin.
+    if is_v2 and STANDALONE not in flags_in(args) and subcommand(args) not in ("serve", "acp"):
+        args.insert(len(before_separator(args)), STANDALONE)
+    env = {**launch.env, CONFIG_VARIABLE: config, ENDPOINT_VARIABLE: str(address_file)}
+    return Launch([program, *args], env, launch.cwd)
+
+
+def _config_with(theirs: str, key: str, plugin: str) -> str:
+    config = parse_loose_json(theirs) if theirs.strip() else {}
+    # V2 reads V1's list too, but only while there is none of its own.
+    plugins = config.get(key, config.get("plugin", [])) if isinstance(config, dict) else None
+    if not isinstance(config, dict) or not isinstance(plugins, list):
+        raise LaunchError(f"{CONFIG_VARIABLE} must be a JSON object, with any plugins in a list. Mend it or unset it.")
+    return json.dumps({**config, key: plugins if plugin in plugins else [*plugins, plugin]}, ensure_ascii=False)
+
+
+def obstacles(install: Install) -> Iterator[str]:
+    """For `supervise doctor`."""
+    if install.env.get("OPENCODE_PURE", "").lower() in ("1", "true"):
+        yield f"OPENCODE_PURE switches plugins off, {BY_HAND_ONLY}."
+    theirs = install.env.get(CONFIG_VARIABLE, "")
+    if theirs.strip() and not isinstance(parse_loose_json(theirs), dict):
+        yield "OPENCODE_CONFIG_CONTENT is not a JSON object, so our plugin cannot join it."
