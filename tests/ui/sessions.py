@@ -97,9 +97,9 @@ class SetSession:
     def set_status(self, **changes):
         self.set(status=replace(self.shown.status, **changes))
 
-    def hold(self, report=REPORT, number=1, actions=None):
+    def hold(self, report=REPORT, number=1, actions=None, loop="test_token"):
         actions = actions or (LIBRARY_ACTIONS if report.library else STUCK_ACTIONS)
-        rule = NeverHoldRule("digest", "test_token failing again and again")
+        rule = NeverHoldRule("digest", f"{loop} failing again and again")
         hold = Hold("doom loop", "test_token failed 4 times", report, id=number, actions=actions, never_hold=rule)
         self.set_status(hold=hold)
         self.set(state=State.HELD)

@@ -262,3 +262,13 @@ async def test_the_report_leaves_no_sliver_of_the_pane_beside_it(columns, beside
         session.hold()
         await viewer.sees("STUCK REPORT")
         assert viewer.app.screen.frame.region.x == beside
+
+
+async def test_a_long_never_hold_rule_is_shown_whole_and_a_long_report_says_that_it_scrolls():
+    async with held() as (session, viewer):
+        assert "PgDn" not in viewer.text()
+        loop = "tests/checkout/test_totals.py::test_rounding[two_items]"
+        session.hold(replace(REPORT, attempts=REPORT.attempts * 9), number=2, loop=loop)
+        await viewer.sees(f"{loop} failing again")
+        await viewer.sees("PgDn reads on")
+        await viewer.sees(READY)

@@ -30,7 +30,7 @@ from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.report import AGENT_WORDS, ReportPage, choices, field_labels, first_row_with, notes
-from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled
+from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled, wrapped
 from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import BAR_ROWS
@@ -82,7 +82,7 @@ class Button(Widget, can_focus=True):
         self._text = Content.assemble(" ", (keymap.shown(name), "bold $accent"), f" {self._action.label}", detail)
 
     def render(self) -> Content:
-        return styled(f"{self._text.plain} ", "bold reverse $accent") if self.has_focus else self._text
+        return styled(self._text.plain, "bold reverse $accent") if self.has_focus else self._text
 
     def action_press(self) -> None:
         self.post_message(self.Pressed(self._action.id))
@@ -183,7 +183,10 @@ class Field(TextArea):
 class HoldDialog(Dialog):
     """Shows a hold's report, and sends the user's answer to that hold."""
 
-    DEFAULT_CSS = "HoldDialog #frame { border: round $error; }"
+    DEFAULT_CSS = """
+    HoldDialog #frame { border: round $error; }
+    HoldDialog #never_hold { text-wrap: wrap; }
+    """
     WIDEST = 96
     CLICK_OUTSIDE_CLOSES = False  # The click may only have been to bring the window forward.
     AUTO_FOCUS = "Field, Page"
@@ -204,7 +207,7 @@ class HoldDialog(Dialog):
         # An action can come on offer during the hold, so each has its button.
         names = dict.fromkeys([*hold.actions, *COMMANDS, STOP, COPY])
         self._buttons = ButtonGrid(context.keymap, [name for name in names if name not in OUTSIDE_THE_GRID])
-        scope = prose(f": {one_line(hold.never_hold.description)}", "$muted") if hold.never_hold else BLANK
+        scope = prose(f": {one_line(hold.never_hold.description)}") if hold.never_hold else BLANK
         self._never_hold = Button(context.keymap, HoldAction.NEVER_HOLD, scope)
 
     def parts(self) -> Iterable[Widget]:
@@ -227,10 +230,9 @@ class HoldDialog(Dialog):
         if answered := self._hold.report.agent_words != words_before:
             self._remark = ""
         # In a small window the dialog covers the header, which says whose hold this is.
-        project = muted(f" · {project_name(self.context.snapshot.cwd)}")
+        project = styled(f" · {project_name(self.context.snapshot.cwd)}", "not bold $foreground")
         title = label(self._hold.report.title, self.inner_width - project.cell_length - 2)
         self.frame.border_title = title + project
-        self.frame.border_subtitle = muted("Esc shows the output; it stays held" if self._is_owner else "Esc closes")
         taken = self._draw_buttons() + self._draw_field() + self._draw_notes()
         self._draw_page(self.inner_height - taken)
         if answered:
@@ -297,9 +299,13 @@ class HoldDialog(Dialog):
 
     def _draw_buttons(self) -> int:
         offered = self._offered() if self.inner_height >= BUTTONS_FROM else []
-        self._never_hold.display = HoldAction.NEVER_HOLD in offered
+        never_hold_rows = 0
+        if HoldAction.NEVER_HOLD in offered:
+            never_hold_rows = min(len(wrapped(self._never_hold.render(), self.inner_width)), MOST_ROWS)
+        self._never_hold.display = bool(never_hold_rows)
+        self._never_hold.styles.height = never_hold_rows
         in_grid = [name for name in offered if name not in OUTSIDE_THE_GRID]
-        return self._buttons.offer(in_grid, self.inner_width) + self._never_hold.display
+        return self._buttons.offer(in_grid, self.inner_width) + never_hold_rows
 
     def _copy(self) -> None:
         with self.context.surviving("copying"):
@@ -326,6 +332,9 @@ class HoldDialog(Dialog):
     def _draw_page(self, room: int) -> None:
         margin: Rows = [BLANK] if self.inner_height >= ROOMY_FROM else []
         page = ReportPage(self._hold.report, self.inner_width - 1, room - BAR_ROWS - 2 * len(margin), self._field.text)
-        self._page.show_within(
-            [*margin, *self.context.guarded("report", page.rows), *margin], room - BAR_ROWS * len(margin)
-        )
+        rows = [*margin, *self.context.guarded("report", page.rows), *margin]
+        most = room - BAR_ROWS * len(margin)
+        self._page.show_within(rows, most)
+        scrolling = "PgDn reads on · " if len(rows) > most else ""
+        leaving = "Esc shows the output; it stays held" if self._is_owner else "Esc closes"
+        self.frame.border_subtitle = muted(scrolling + leaving)

@@ -109,11 +109,10 @@ class FeedDialog(Dialog):
 
     def on_chooser_moved(self) -> None:
         entry = self._entries[self._list.cursor] if self._entries else None
-        self._evidence.show(
-            self.context.guarded(
-                "evidence", lambda: evidence(entry, self.inner_width - 1) if entry else [muted("Nothing yet.")]
-            )
-        )
+        rows = [muted("Nothing yet.")]
+        if entry:
+            rows = self.context.guarded("evidence", lambda: evidence(entry, self.inner_width - 1))
+        self._evidence.show(rows)
         self._evidence.scroll_home(animate=False)
 
 

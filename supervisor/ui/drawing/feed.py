@@ -11,13 +11,14 @@ from supervisor.session.view import FeedEntry, Tone
 from supervisor.ui.drawing.text import (
     BLANK,
     Rows,
+    behind_bar,
     clickable,
     indented,
     muted,
     one_line,
     prose,
-    quoted,
     styled,
+    verbatim,
 )
 
 MARKS = {
@@ -60,7 +61,9 @@ def entry_line(entry: FeedEntry, width: int) -> Content:
 
 def evidence(entry: FeedEntry, width: int) -> Rows:
     heading = indented(_lead(entry), prose(entry.summary, "bold"), width)
-    found = [row for text in entry.evidence[:MOST_EVIDENCE] for row in quoted(text, width)]
+    # These quote our own sentences. Any other evidence may be a tool's output, which is shown as it is.
+    draw = prose if entry.tone in (Tone.HOLD, Tone.NUDGE) else verbatim
+    found = [row for text in entry.evidence[:MOST_EVIDENCE] for row in behind_bar(draw(text), width)]
     return [*heading, BLANK, *(found or [muted("No further evidence.")])]
 
 

@@ -99,6 +99,10 @@ def wrapped(content: Content, width: int) -> Rows:
     return [row.rstrip() for row in content.wrap(max(2, width))] or [BLANK]
 
 
+def verbatim(text: str, style: str = "") -> Content:
+    return styled(plain(text).strip("\n"), style)
+
+
 def prose(text: str, style: str = "") -> Content:
     """Foreign text with its backticked spans styled as code. Nothing else in it is markup."""
     shown = plain(text)
@@ -117,12 +121,16 @@ def indented(lead: Content, content: Content, width: int) -> Rows:
 
 def hanging(lead: Content, text: str, width: int, style: str = "") -> Rows:
     """Foreign text as it is, indented to clear `lead`."""
-    return indented(lead, styled(plain(text).strip("\n"), style), width)
+    return indented(lead, verbatim(text, style), width)
 
 
 def quoted(text: str, width: int, style: str = "") -> Rows:
     """Foreign text behind a bar on every row, so that it cannot pass for ours."""
-    return [styled("│ ", "$line") + row for row in hanging(BLANK, text, width - 2, style)]
+    return behind_bar(verbatim(text, style), width)
+
+
+def behind_bar(content: Content, width: int) -> Rows:
+    return [styled("│ ", "$line") + row for row in wrapped(content, width - 2)]
 
 
 def label(text: str, width: int, style: str = "") -> Content:
