@@ -11,7 +11,8 @@ import time
 from itertools import pairwise
 from statistics import median
 
-from tests.real_agents.claude.bench import ALLOWED, GOAL, Bench
+from tests.real_agents.bench import ALLOWED, GOAL
+from tests.real_agents.claude.bench import BenchWithScripts
 from tests.real_agents.claude.model import FINISHED, bash
 from tests.real_agents.loopback_only import is_loopback_only
 from tests.support.outer_terminal import SUPERVISE
@@ -23,14 +24,14 @@ PROMPT = "❯".encode()
 def measure(launch: list[str], turns: int) -> tuple[float, float, float]:
     """Seconds to the prompt, and the median seconds of a turn that reads and of one that runs a command."""
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(folder)
+        bench = BenchWithScripts(folder)
         try:
             return _measure(bench, launch, turns)
         finally:
             bench.close()
 
 
-def _measure(bench: Bench, launch: list[str], turns: int) -> tuple[float, float, float]:
+def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[float, float, float]:
     requested_at: list[float] = []
     commands = [[bash(f"echo step {number} | tee out{number}.txt")] for number in range(turns)]
     bench.model.scripts["main"] = [

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.real_agents.bench import BENCHES
 from tests.real_agents.loopback_only import is_loopback_only
 
 
@@ -9,6 +10,14 @@ from tests.real_agents.loopback_only import is_loopback_only
 def _no_network():
     if not is_loopback_only():
         pytest.skip("real agents run only in a loopback-only network namespace: use `make test-agents`")
+
+
+@pytest.fixture(params=BENCHES)
+def bench(request, tmp_path):
+    """Each agent in turn. For one only: `parametrize("bench", ["codex"], indirect=True)`."""
+    bench = BENCHES[request.param](tmp_path)
+    yield bench
+    bench.close()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,76 +1,18 @@
-"""The real Claude Code with a scratch home, a small project with a failing test, and a scripted model."""
+"""The bench for the tests of Claude Code alone: no hook of the user's, and replies in its own tools."""
 
-import json
-import subprocess
-from pathlib import Path
-
-from tests.real_agents.claude.model import ScriptedModel, bash, say, tool
-from tests.real_agents.installed import installed
-from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.real_agents.bench import ALLOWED, GOAL, RUN_TESTS, ClaudeBench
+from tests.real_agents.claude.model import ModelWithScripts, bash, say, tool
+from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import stays, wait_until
 
-KEY = "dummy-key-for-a-scripted-model"
-GOAL = "Make the failing addition test pass"
-ALLOWED = ("--permission-mode", "default", "--allowedTools=Bash,Edit,Write,Read,Agent,mcp__supervise")
-RUN_TESTS = "python -B -m unittest"
 
-FILES = {
-    "calc.py": "# attempt 0\ndef add(a, b):\n    return a - b\n",
-    "test_calc.py": (
-        "import unittest\n\nfrom calc import add\n\n\nclass CalcTest(unittest.TestCase):\n"
-        "    def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n"
-    ),
-}
+class BenchWithScripts(ClaudeBench):
+    def new_model(self):
+        return ModelWithScripts()
 
-
-def command_hook(event, command):
-    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
-
-
-class Bench:
-    def __init__(self, folder):
-        self.home, self.project = Path(folder) / "home", Path(folder) / "project"
-        self.config = self.home / ".claude"
-        self.model = ScriptedModel()
-        self._terminals = []
-        for path in (self.config, self.project, self.home / "bin"):
-            path.mkdir(parents=True)
-        (self.home / "bin" / "claude").symlink_to(installed("@anthropic-ai/claude-code-linux-*/claude"))
-        self.write(FILES)
-        self.skip_first_run_dialogs()
-        self.env = scratch_environment(
-            self.home,
-            CLAUDE_CONFIG_DIR=str(self.config),
-            ANTHROPIC_API_KEY=KEY,
-            ANTHROPIC_BASE_URL=self.model.url,
-            CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
-        )
-        self.env["PATH"] = f"{self.home / 'bin'}:{self.env['PATH']}"
-
-    def skip_first_run_dialogs(self, *, trusted=True):
-        answers = {
-            "hasCompletedOnboarding": True,
-            "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
-            "projects": {str(self.project): {"hasTrustDialogAccepted": trusted}},
-        }
-        (self.config / ".claude.json").write_text(json.dumps(answers))
-
-    def close(self):
-        for terminal in self._terminals:
-            terminal.close()
-        self.model.close()
-
-    def write(self, files):
-        for name, content in files.items():
-            (self.project / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.project / name).write_text(content)
-
-    def set_user_settings(self, settings):
-        (self.config / "settings.json").write_text(json.dumps(settings, indent=3))
-
-    def open(self, *argv, size=(160, 48)):
-        self._terminals.append(OuterTerminal(argv, env=self.env, cwd=self.project, size=size))
-        return self._terminals[-1]
+    def configure(self):
+        super().configure()
+        (self.config / "settings.json").unlink()
 
     def start(self, *options, args=ALLOWED, prompt=GOAL, size=(160, 48)):
         """Runs `supervise OPTIONS claude-code ARGS`, and types the prompt if there is one."""
@@ -84,12 +26,6 @@ class Bench:
         screen.send(prompt)
         screen.wait_for(prompt)
         screen.send("\r")
-
-    def supervise(self, *args, stdin=""):
-        """Runs a command that needs no terminal."""
-        return subprocess.run(
-            [SUPERVISE, *args], env=self.env, cwd=self.project, input=stdin, capture_output=True, text=True, timeout=120
-        )
 
     def wait_for_requests(self, count, script="main"):
         wait_until(

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.real_agents.claude.bench import Bench
+from tests.real_agents.claude.bench import BenchWithScripts
 
 
 @pytest.fixture
 def bench(tmp_path):
-    bench = Bench(tmp_path)
+    bench = BenchWithScripts(tmp_path)
     yield bench
     bench.close()

@@ -1,4 +1,4 @@
-"""A scripted stand-in for Anthropic's Messages API.
+"""The scripted model for the tests of Claude Code alone, which name its own tools and run several subagents.
 
 A script is a list of replies, and a reply is a list of blocks or a function that gives one. The main agent follows
 the script "main"; a subagent follows the one that its prompt names as "SCRIPT:name".
@@ -6,11 +6,11 @@ the script "main"; a subagent follows the one that its prompt names as "SCRIPT:n
 
 import json
 import re
-import uuid
 from collections import defaultdict
 
-from tests.real_agents.hooked.serving import EVENT_STREAM, FINISHED, JSON, ModelServer
-from tests.real_agents.hooked.serving import Slow as Slow
+from tests.real_agents.dialects import Messages
+from tests.real_agents.model import FINISHED, JSON, ModelServer, as_response
+from tests.real_agents.model import Slow as Slow
 
 SCRIPT_NAME = re.compile(r"SCRIPT:(\w+)")
 USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 3000, "output_tokens": 30}
@@ -30,7 +30,7 @@ def bash(command, **more):
     return tool("Bash", command=command, **more)
 
 
-class ScriptedModel(ModelServer):
+class ModelWithScripts(ModelServer):
     def __init__(self):
         self.scripts = defaultdict(list)
         self.requests = defaultdict(list)
@@ -46,13 +46,10 @@ class ScriptedModel(ModelServer):
         return "\n".join(_texts(messages[start:]))
 
     def respond(self, path, request):
-        if "count_tokens" in path:
-            return 200, JSON, '{"input_tokens": 1000}'
-        if (reply := self.reply_to(request)) is API_ERROR:
+        reply = [] if "count_tokens" in path else self.reply_to(request)
+        if reply is API_ERROR:
             return 400, JSON, json.dumps(API_ERROR)
-        events = _stream(reply, request["model"])
-        body = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
-        return 200, EVENT_STREAM, body
+        return as_response(Messages().encode_blocks(path, request, reply, USAGE))
 
     def reply_to(self, request):
         script = _script_of(request)
@@ -79,24 +76,7 @@ def _script_of(request):
     ending = json.dumps(request["messages"][-2:])
     if "create a detailed summary" in ending:
         return "compaction"
-    if not request.get("tools") or "SUGGESTION MODE" in ending or "Describe your most recent action" in ending:
+    if Messages().side_reply("", request):
         return "side"
     named = SCRIPT_NAME.search(json.dumps(request["messages"][0]))
     return named[1] if named else "main"
-
-
-def _stream(blocks, model):
-    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
-    yield "message_start", {"message": {**message, "content": [], "usage": {**USAGE, "output_tokens": 1}}}
-    for index, block in enumerate(blocks):
-        if block["type"] == "text":
-            opening, delta = say(""), {"type": "text_delta", "text": block["text"]}
-        else:
-            opening = {**block, "id": f"toolu_{uuid.uuid4().hex}", "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-        yield "content_block_start", {"index": index, "content_block": opening}
-        yield "content_block_delta", {"index": index, "delta": delta}
-        yield "content_block_stop", {"index": index}
-    reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
-    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": {"output_tokens": USAGE["output_tokens"]}}
-    yield "message_stop", {}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.real_agents.claude.bench import command_hook
+from tests.real_agents.bench import command_hook
 from tests.real_agents.claude.model import API_ERROR, FINISHED, Slow, bash, say, tool
 from tests.support.dialogs import ASK, MENU, STUCK, direct, flat, header, hold_by_hand, wait_for_report
 from tests.support.waiting import wait_until

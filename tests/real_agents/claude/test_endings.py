@@ -1,6 +1,6 @@
 import pytest
 
-from tests.real_agents.claude.bench import ALLOWED, GOAL
+from tests.real_agents.bench import ALLOWED, GOAL
 from tests.real_agents.claude.model import bash
 from tests.support.dialogs import wait_for_report
 from tests.support.endings import ENDINGS, assert_terminal_is_sane, end, in_a_shell

@@ -1,6 +1,6 @@
 """The real Claude Code with its hooks switched off: it is not judged, says so, and can still be held by hand."""
 
-from tests.real_agents.claude.bench import ALLOWED
+from tests.real_agents.bench import ALLOWED
 from tests.real_agents.claude.model import bash
 from tests.support.dialogs import KEEP_GOING, STUCK, choose, direct, header, wait_for_report
 from tests.support.waiting import stays

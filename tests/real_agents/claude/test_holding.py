@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tests.real_agents.claude.bench import GOAL, RUN_TESTS
+from tests.real_agents.bench import GOAL, RUN_TESTS
 from tests.real_agents.claude.model import FINISHED, bash, say, tool
 from tests.support.dialogs import ESC, INTERN_OFF, KEEP_GOING, STUCK, choose, direct, flat, header, wait_for_report
 from tests.support.waiting import stays, wait_until

@@ -1,6 +1,6 @@
 import json
 
-from tests.real_agents.claude.bench import GOAL
+from tests.real_agents.bench import GOAL
 from tests.real_agents.claude.model import FINISHED, bash
 from tests.support.dialogs import KEEP_GOING, STUCK, flat, header, wait_for_report
 from tests.support.outer_terminal import SUPERVISE

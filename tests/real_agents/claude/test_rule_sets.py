@@ -1,9 +1,8 @@
 import json
 import sys
 
-from tests.real_agents.claude.bench import ALLOWED, GOAL
+from tests.real_agents.bench import ALLOWED, GOAL, command_hook
 from tests.real_agents.claude.model import FINISHED, bash, say, tool
-from tests.real_agents.claude.test_following import command_hook
 from tests.support.dialogs import APPROVE, ASK, DO_WITHOUT, KEEP_GOING, LIBRARY, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
 

@@ -1,6 +1,6 @@
 import subprocess
 
-from tests.real_agents.claude.bench import ALLOWED, GOAL
+from tests.real_agents.bench import ALLOWED, GOAL
 from tests.real_agents.claude.model import FINISHED
 from tests.support.dialogs import STUCK, flat, wait_for_report
 

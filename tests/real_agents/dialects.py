@@ -3,7 +3,7 @@
 import json
 from uuid import uuid4
 
-from tests.real_agents.hooked.model import INPUT_TOKENS, OUTPUT_TOKENS, example_of
+from tests.real_agents.model import INPUT_TOKENS, OUTPUT_TOKENS, example_of
 
 
 def _prose(parts):
@@ -16,6 +16,59 @@ def _calls(dialect, parts):
 
 def _texts(content):
     return [content] if isinstance(content, str) else [block["text"] for block in content if "text" in block]
+
+
+class Messages:
+    """Anthropic's Messages API."""
+
+    def shell(self, command):
+        return "Bash", {"command": command}
+
+    def edit(self, change):
+        return "Edit", {"file_path": "calc.py", "old_string": change[0], "new_string": change[1]}
+
+    def history(self, request):
+        return request["messages"]
+
+    def own_turns(self, request):
+        return [item for item in request["messages"] if item["role"] == "assistant"]
+
+    def user_texts(self, request):
+        """A message that was typed during a turn comes in a system message."""
+        turns = [turn for turn in request["messages"] if turn["role"] != "assistant"]
+        return [text for turn in turns for text in _texts(turn["content"])]
+
+    def side_reply(self, path, request):
+        ending = json.dumps(request["messages"][-2:])
+        is_side = not request.get("tools") or "SUGGESTION MODE" in ending or "Describe your most recent" in ending
+        return '{"title": "A scripted task"}' if is_side or "count_tokens" in path else None
+
+    def encode(self, path, request, parts):
+        blocks = [{"type": "text", "text": text}] if (text := _prose(parts)) else []
+        blocks += [{"type": "tool_use", "name": name, "input": arguments} for name, arguments in _calls(self, parts)]
+        return self.encode_blocks(path, request, blocks, {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS})
+
+    def encode_blocks(self, path, request, blocks, usage):
+        if "count_tokens" in path:
+            return {"input_tokens": 1000}
+        return [{"type": kind, **data} for kind, data in _message_events(blocks, request["model"], usage)]
+
+
+def _message_events(blocks, model, usage):
+    message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
+    yield "message_start", {"message": {**message, "content": [], "usage": {**usage, "output_tokens": 1}}}
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            opening, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            opening = {**block, "id": f"toolu_{uuid4().hex}", "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield "content_block_start", {"index": index, "content_block": opening}
+        yield "content_block_delta", {"index": index, "delta": delta}
+        yield "content_block_stop", {"index": index}
+    reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
+    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": {"output_tokens": usage["output_tokens"]}}
+    yield "message_stop", {}
 
 
 class Responses:

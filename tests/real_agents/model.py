@@ -3,10 +3,13 @@
 A script is a list of replies. A reply is a list of parts, or a function that gives one when its request arrives.
 """
 
+import contextlib
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.real_agents.hooked.serving import EVENT_STREAM, FINISHED, JSON, ModelServer
-
+FINISHED = "The script is finished."
+JSON, EVENT_STREAM = "application/json", "text/event-stream"
 SUBAGENT_TASK = "Do this as a subagent"
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 
@@ -42,6 +45,62 @@ def example_of(schema):
     return {"string": "scripted", "array": [], "boolean": False}.get(kind, 0)
 
 
+class Slow:
+    """A reply that is on its way until the test lets it arrive."""
+
+    def __init__(self, reply):
+        self._reply, self._arrived = reply, threading.Event()
+        self.arrive = self._arrived.set
+
+    def __call__(self):
+        self._arrived.wait(200)
+        return self._reply
+
+
+class ModelServer:
+    """Serves on loopback until it is closed."""
+
+    def __init__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def respond(self, path, request):
+        """The status, the content type and the body."""
+        raise NotImplementedError
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, content_type, body = self.server.model.respond(self.path, request)
+        with contextlib.suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def _as_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+def as_response(answer):
+    """A list is a stream of events."""
+    if isinstance(answer, list):
+        return 200, EVENT_STREAM, "".join(map(_as_sent, answer))
+    return 200, JSON, json.dumps(answer)
+
+
 class ScriptedModel(ModelServer):
     def __init__(self, dialect):
         self.script = []
@@ -61,10 +120,7 @@ class ScriptedModel(ModelServer):
         return "\n".join(self.dialect.user_texts(self.requests[number - 1]))
 
     def respond(self, path, request):
-        answer = self._answer(path, request)
-        if isinstance(answer, list):
-            return 200, EVENT_STREAM, "".join(f"data: {json.dumps(event)}\n\n" for event in answer)
-        return 200, JSON, json.dumps(answer)
+        return as_response(self._answer(path, request))
 
     def _answer(self, path, request):
         if (side_reply := self.dialect.side_reply(path, request)) is not None:

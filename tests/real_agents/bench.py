@@ -6,15 +6,43 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from supervisor.agents.registry import AGENTS
 from tests.agents.hooked.played import link_gemini
-from tests.real_agents.claude.bench import FILES, GOAL, RUN_TESTS
-from tests.real_agents.hooked.dialects import ChatCompletions, GenerateContent, Responses
-from tests.real_agents.hooked.model import ScriptedModel, edit, say, shell, tool
-from tests.real_agents.installed import installed
+from tests.real_agents.dialects import ChatCompletions, GenerateContent, Messages, Responses
+from tests.real_agents.model import ScriptedModel, edit, say, shell, tool
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import stays, wait_until
 
+PACKAGES = Path(__file__).parents[2] / ".agents" / "node_modules"
+"""The project's own install of the agents. No other copy on the machine is ever run."""
+
 FIXED = "The test passes now."
+KEY = "dummy-key-for-a-scripted-model"
+GOAL = "Make the failing addition test pass"
+ALLOWED = ("--permission-mode", "default", "--allowedTools=Bash,Edit,Write,Read,Agent,mcp__supervise")
+RUN_TESTS = "python -B -m unittest"
+
+FILES = {
+    "calc.py": "# attempt 0\ndef add(a, b):\n    return a - b\n",
+    "test_calc.py": (
+        "import unittest\n\nfrom calc import add\n\n\nclass CalcTest(unittest.TestCase):\n"
+        "    def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n"
+    ),
+}
+
+
+def installed(pattern):
+    """The file under the install that matches, such as a platform's native program."""
+    matches = sorted(PACKAGES.glob(pattern), key=lambda path: len(str(path)))
+    if not matches:
+        pytest.skip(f"{pattern} is not installed: use `make test-agents`")
+    return matches[0]
+
+
+def command_hook(event, command):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
 
 
 def loop(rounds, start=0):
@@ -36,15 +64,18 @@ class Bench:
     def __init__(self, folder):
         self.home, self.project = Path(folder) / "home", Path(folder) / "project"
         self.own_hook_log = self.home / "own-hook.log"
-        self.model = ScriptedModel(self.dialect)
+        self.model = self.new_model()
         self._terminals = []
-        self.write(self.project, FILES)
+        self.write(FILES)
         (self.home / "bin").mkdir(parents=True)
-        (self.home / "bin" / self.name).symlink_to(installed(self.program))
+        (self.home / "bin" / AGENTS[self.name].program).symlink_to(installed(self.program))
         (self.home / "bin" / "node").symlink_to(shutil.which("node"))
         self.env = scratch_environment(self.home)
         self.env["PATH"] = f"{self.home / 'bin'}:{self.env['PATH']}"
         self.configure()
+
+    def new_model(self):
+        return ScriptedModel(self.dialect)
 
     def configure(self):
         """Points the agent at the model, and gives it a hook of the user's own that writes to `own_hook_log`."""
@@ -57,17 +88,18 @@ class Bench:
             terminal.close()
         self.model.close()
 
-    def write(self, folder, files):
+    def write(self, files, folder=None):
+        folder = folder or self.project
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
 
-    def open(self, *args):
-        self._terminals.append(OuterTerminal([SUPERVISE, *args], env=self.env, cwd=self.project, size=(160, 48)))
+    def open(self, *argv, size=(160, 48)):
+        self._terminals.append(OuterTerminal(argv, env=self.env, cwd=self.project, size=size))
         return self._terminals[-1]
 
     def start(self, args=None, prompt=GOAL):
-        screen = self.open(self.name, *(self.args if args is None else args))
+        screen = self.open(SUPERVISE, self.name, *(self.args if args is None else args))
         self.wait_until_ready(screen)
         if prompt:
             self.submit(screen, prompt)
@@ -94,11 +126,11 @@ class Bench:
         wait_until(was_typed, lambda: f"the prompt to be typed:\n{screen.text()}", 120)
         wait_until(was_sent, lambda: f"the prompt to be sent:\n{screen.text()}", 120)
 
-    def supervise(self, *args):
+    def supervise(self, *args, stdin=""):
         """Runs a command with no terminal."""
         argv = [SUPERVISE, *args]
         return subprocess.run(
-            argv, env=self.env, cwd=self.project, input="", capture_output=True, text=True, timeout=180
+            argv, env=self.env, cwd=self.project, input=stdin, capture_output=True, text=True, timeout=180
         )
 
     def count(self):
@@ -109,6 +141,37 @@ class Bench:
 
     def assert_still(self, seconds=2.0):
         assert stays(self.count, seconds)
+
+
+class ClaudeBench(Bench):
+    name, program, ready = "claude-code", "@anthropic-ai/claude-code-linux-*/claude", "❯"
+    dialect = Messages()
+    args = ALLOWED
+    asking_args, permission_dialog = ALLOWED[:2], "Do you want to proceed?"
+    headless_args = (*args, "-p", GOAL)
+    resume_args = (*args, "--continue")
+
+    def configure(self):
+        self.config = self.home / ".claude"
+        self.env |= {
+            "CLAUDE_CONFIG_DIR": str(self.config),
+            "ANTHROPIC_API_KEY": KEY,
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        self.skip_first_run_dialogs()
+        self.set_user_settings(command_hook("PreToolUse", f"cat >> {self.own_hook_log}"))
+
+    def skip_first_run_dialogs(self, *, trusted=True):
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": trusted}},
+        }
+        self.write({".claude.json": answers}, self.config)
+
+    def set_user_settings(self, settings):
+        self.write({"settings.json": json.dumps(settings, indent=3)}, self.config)
 
 
 class CodexBench(Bench):
@@ -139,7 +202,7 @@ class CodexBench(Bench):
             hooks = [{{type = "command", command = "cat >> {self.own_hook_log}"}}]
         """
         # Its commands run in a login shell, which sets PATH afresh.
-        self.write(self.home, {".codex/config.toml": config, ".profile": f"export PATH='{self.env['PATH']}'\n"})
+        self.write({".codex/config.toml": config, ".profile": f"export PATH='{self.env['PATH']}'\n"}, self.home)
 
     def wait_until_ready(self, screen):
         if not self.trusted:
@@ -186,7 +249,7 @@ class GeminiBench(Bench):
             "privacy": {"usageStatisticsEnabled": False},
             "hooks": {"BeforeTool": [{"hooks": [{"type": "command", "command": f"cat >> {self.own_hook_log}"}]}]},
         }
-        self.write(self.home, {".gemini/settings.json": settings})
+        self.write({".gemini/settings.json": settings}, self.home)
         self.extension = link_gemini(self.env)
 
     def wait_until_ready(self, screen):
@@ -215,12 +278,15 @@ class OpencodeBench(Bench):
         }
 
     def call_that_needs_permission(self, command):
-        self.write(self.project, {"opencode.json": {"permission": {"bash": "ask"}}})
+        self.write({"opencode.json": {"permission": {"bash": "ask"}}})
         return shell(command)
 
     def own_plugin(self):
         hook = f"(call) => appendFileSync('{self.own_hook_log}', JSON.stringify(call))"
         setup = f"async setup(context) {{ await context.tool.hook('execute.before', {hook}) }}"
         source = f"import {{ appendFileSync }} from 'node:fs'\nexport default {{ id: 'own', {setup} }}"
-        self.write(self.home, {"own/index.js": source})
+        self.write({"own/index.js": source}, self.home)
         return {"plugins": [(self.home / "own").as_uri()]}
+
+
+BENCHES = {bench.name: bench for bench in (ClaudeBench, CodexBench, GeminiBench, OpencodeBench)}

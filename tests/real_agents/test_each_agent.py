@@ -1,14 +1,12 @@
-"""What Codex, Gemini CLI and opencode all have to do."""
+"""What Claude Code, Codex, Gemini CLI and opencode all have to do."""
 
 import json
 
 import pytest
 
 from supervisor.ui.drawing.report import AGENT_WORDS
-from tests.real_agents.claude.bench import GOAL, RUN_TESTS
-from tests.real_agents.hooked.bench import FIXED, fix, loop
-from tests.real_agents.hooked.model import FINISHED, edit, say, shell
-from tests.real_agents.hooked.serving import Slow
+from tests.real_agents.bench import FIXED, GOAL, RUN_TESTS, fix, loop
+from tests.real_agents.model import FINISHED, Slow, edit, say, shell
 from tests.support.dialogs import (
     APPROVE,
     ASK,
@@ -69,7 +67,7 @@ def test_a_loop_is_nudged_held_asked_and_released_by_a_direction(bench):
 
 
 def test_an_undeclared_install_waits_for_the_answer(bench):
-    bench.write(bench.project, {"requirements.txt": "requests\n", "bin/pip": '#!/bin/sh\necho "$2" >> installed.log\n'})
+    bench.write({"requirements.txt": "requests\n", "bin/pip": '#!/bin/sh\necho "$2" >> installed.log\n'})
     (bench.project / "bin" / "pip").chmod(0o755)
     log = bench.project / "installed.log"
     approved, declined = ([shell(f"bin/pip install {name}")] for name in ("arrow", "pendulum"))

@@ -4,11 +4,10 @@ import shutil
 
 import pytest
 
-from tests.real_agents.claude.bench import GOAL
-from tests.real_agents.hooked.bench import loop
-from tests.real_agents.hooked.model import FINISHED, SUBAGENT_TASK, plan, say, shell, tool
-from tests.real_agents.hooked.serving import Slow
+from tests.real_agents.bench import GOAL, loop
+from tests.real_agents.model import FINISHED, SUBAGENT_TASK, Slow, plan, say, shell, tool
 from tests.support.dialogs import direct, flat, header, wait_for_report
+from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(600)
@@ -28,7 +27,7 @@ def only(*names):
 def test_with_hooks_declined_the_log_is_judged_and_a_headless_run_says_so_too(bench):
     slow, after_the_loop = Slow([shell("true")]), Slow([say("Done.")])
     bench.model.script = [slow, *loop(4), after_the_loop]
-    screen = bench.open("codex", *bench.args)
+    screen = bench.open(SUPERVISE, "codex", *bench.args)
     bench.answer_trust_dialog(screen, "3")
     screen.wait_for(bench.ready)
     bench.submit(screen, GOAL)
@@ -51,7 +50,7 @@ def test_with_hooks_declined_the_log_is_judged_and_a_headless_run_says_so_too(be
 def test_the_link_is_asked_for_and_a_nested_gemini_is_not_ours(bench):
     assert "Removed" in bench.supervise("setup", "gemini", "--remove").stdout
     assert not bench.extension.entry.exists()
-    screen = bench.open("gemini", *bench.args)
+    screen = bench.open(SUPERVISE, "gemini", *bench.args)
     screen.wait_for("Link it now?")
     screen.send("y\r")
     bench.wait_until_ready(screen)
@@ -72,7 +71,7 @@ def test_the_link_is_asked_for_and_a_nested_gemini_is_not_ours(bench):
 def test_linking_and_removing_trust_no_folder(bench, restricted):
     del bench.env["GEMINI_CLI_TRUST_WORKSPACE"]
     bench.env["GEMINI_RESTRICTED_MODE"] = restricted
-    bench.write(bench.home, {".gemini/trustedFolders.json": {str(bench.project): "DO_NOT_TRUST"}})
+    bench.write({".gemini/trustedFolders.json": {str(bench.project): "DO_NOT_TRUST"}}, bench.home)
     files = [bench.home / ".gemini" / name for name in ("trustedFolders.json", "settings.json")]
     before = [file.read_text() for file in files]
     shutil.rmtree(bench.extension.folder)
@@ -86,7 +85,7 @@ def test_linking_and_removing_trust_no_folder(bench, restricted):
 @only("gemini")
 def test_our_hooks_hold_in_a_folder_that_is_not_trusted(bench):
     del bench.env["GEMINI_CLI_TRUST_WORKSPACE"]
-    bench.write(bench.home, {".gemini/trustedFolders.json": {str(bench.project): "DO_NOT_TRUST"}})
+    bench.write({".gemini/trustedFolders.json": {str(bench.project): "DO_NOT_TRUST"}}, bench.home)
     bench.model.script = [[tool("read_file", file_path="missing.py")]] * 8
     screen = bench.start(prompt=None)
     screen.wait_for("untrusted")
@@ -107,6 +106,7 @@ def test_the_plan_is_followed_and_hooks_given_with_a_flag_are_kept(bench):
     assert "echo hello" in (bench.home / "flag.log").read_text()
 
 
+@only(*SUBAGENT_CALLS)
 def test_a_looping_subagent_is_held_and_directed(bench):
     bench.model.script = [[SUBAGENT_CALLS[bench.name]]]
     bench.model.subagent_script = [*loop(4), [shell("touch directed")], [say("The subagent is done.")]]
