@@ -1,11 +1,15 @@
 """The MCP server's tools. Their docstrings and descriptions are what the model reads."""
 
 import inspect
+import io
+import json
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -21,6 +25,45 @@ from supervisor.workspace.rigour import Gate, StateError, timestamp
 Answer = dict[str, Any]
 ProjectFolder = Annotated[str, Field(description="Absolute path of the project's folder.")]
 NOTHING_TO_JUDGE = "This agent is not running under supervise. Pass content or path."
+LONGEST_REQUEST = 64 << 20
+CHUNK = 1 << 16
+# '"id": 7', '"id":"call-7"'. Inside a string, the quotes would be escaped.
+REQUEST_ID = re.compile(rb'[{,] ?"id": ?(0|[1-9]\d{0,17}|"[\w.:-]{1,100}")')
+
+
+def serve(options: Options) -> None:
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(_LimitedRequests(sys.stdin.buffer)))
+    build_server(options).run("stdio")
+
+
+class _LimitedRequests(io.RawIOBase):
+    """Standard input, with a limit on each request. The MCP library would read a line of any length into memory."""
+
+    def __init__(self, source: BinaryIO) -> None:
+        self._source = source
+        self._request = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if size := self._request.readinto(buffer):
+            return size
+        self._request = io.BytesIO(self._next_request())
+        return self._request.readinto(buffer)
+
+    def _next_request(self) -> bytes:
+        """One that is too long becomes a call of an unknown method, so that the error for it names the limit."""
+        line = self._source.readline(LONGEST_REQUEST)
+        if len(line) < LONGEST_REQUEST or line.endswith(b"\n"):
+            return line
+        head, tail = line[:CHUNK], line[-CHUNK:]
+        while not tail.endswith(b"\n") and (more := self._source.readline(CHUNK)):
+            tail = tail[-CHUNK:] + more
+        found = REQUEST_ID.search(head + tail)
+        method = f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB."
+        request = {"jsonrpc": "2.0", "id": json.loads(found[1]) if found else 0, "method": method}
+        return json.dumps(request).encode() + b"\n"
 
 
 def build_server(options: Options) -> MCPServer[Any]:

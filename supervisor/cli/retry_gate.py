@@ -58,6 +58,6 @@ def mcp(ctx: click.Context) -> None:
     Example:
       claude mcp add supervise -- supervise mcp
     """
-    from supervisor.cli.mcp_server import build_server
+    from supervisor.cli.mcp_server import serve
 
-    build_server(options_of(ctx)).run("stdio")
+    serve(options_of(ctx))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import math
 import os
 import signal
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -212,6 +214,9 @@ def replay(ctx: click.Context, source: str | None) -> None:
     with chosen_file(source) as path:
         view = open_replay(path, settings, SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf)
     if has_a_screen:
+        # Textual draws on standard error. As with a live session's screen, it does so in UTF-8 in every locale.
+        if isinstance(sys.__stderr__, io.TextIOWrapper):
+            sys.__stderr__.reconfigure(encoding="utf-8", errors="replace")
         asyncio.run(_show_replay(view, checked_ui_options(settings)))
     else:
         _print_feed(view)

@@ -2,17 +2,26 @@
 
 import asyncio
 import contextlib
+import os
+import select
 import signal
+import termios
+import threading
+import time
 from collections.abc import Callable
 from types import FrameType
 
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT)
+STDOUT = 1
+UNREAD_TERMINAL_SECONDS = 2.0
+UNREAD_PIPE_SECONDS = 10.0
 
 
 class EndingSignals:
     """Catches the signals that end a session from before the agent starts, and keeps them until it can act."""
 
     def __init__(self) -> None:
+        self._watchdog: threading.Thread | None = None
         self._early: list[signal.Signals] = []
         # One that is ignored, as under nohup, stays ignored for the agent too.
         self._caught = [number for number in ENDING_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
@@ -23,11 +32,34 @@ class EndingSignals:
         loop = asyncio.get_running_loop()
         for number in self._caught:
             loop.add_signal_handler(number, handler, number)
+            # The loop still hears of the signal. This handler also runs while a write blocks the loop.
+            signal.signal(number, self._keep)
         for number in self._early:
             loop.call_soon(handler, number)
 
     def _keep(self, number: int, frame: FrameType | None) -> None:
         self._early.append(signal.Signals(number))
+        # Ctrl+C need not end a headless agent, whose output may be waiting in a pager.
+        if number != signal.SIGINT and not self._watchdog:
+            self._watchdog = threading.Thread(target=_give_up_unread_output, args=(number,), daemon=True)
+            self._watchdog.start()
+
+
+def _give_up_unread_output(signal_number: int) -> None:
+    """Output that nobody reads, as over a stalled ssh link, must not keep us from ending."""
+    seconds = UNREAD_TERMINAL_SECONDS if os.isatty(STDOUT) else UNREAD_PIPE_SECONDS
+    with contextlib.suppress(OSError, termios.error):
+        while select.select([], [STDOUT], [], seconds)[1]:
+            time.sleep(0.1)
+        if not os.isatty(STDOUT):
+            os._exit(128 + signal_number)  # The guardian cleans up.
+        while os.tcgetpgrp(STDOUT) == os.getpgrp():
+            if not select.select([], [STDOUT], [], 0.1)[1]:
+                termios.tcflush(STDOUT, termios.TCOFLUSH)
+                # Starting the output afresh wakes a write that is waiting.
+                termios.tcflow(STDOUT, termios.TCOOFF)
+                termios.tcflow(STDOUT, termios.TCOON)
+            time.sleep(0.1)
 
 
 GRACE_SECONDS = 2.5

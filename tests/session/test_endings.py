@@ -1,10 +1,16 @@
+import os
+import select
+import signal
+import subprocess
 import sys
 
+import psutil
 import pytest
 
 from tests.support.dialogs import hold_by_hand
-from tests.support.endings import ENDINGS, SHELL_IS_BACK, assert_terminal_is_sane, end, in_a_shell
+from tests.support.endings import ENDINGS, SHELL_IS_BACK, assert_terminal_is_sane, end, in_a_shell, is_alive
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.support.waiting import stays, wait_until
 
 # It takes a "turn" ten times a second, and has a child that would write for ever.
 WORKER = """\
@@ -74,3 +80,32 @@ def test_a_crash_on_the_alternate_screen_keeps_its_last_words(tmp_path):
         assert_terminal_is_sane(screen)
         assert "out of memory" in screen.text()
         assert "exited with status 137" in screen.text()
+
+
+FLOOD = "import itertools\nprint('at work')\nfor n in itertools.count(): print(str(hash((n, 1))) * 8, flush=True)"
+
+
+@pytest.mark.parametrize("options", [(), ("--headless",)], ids=["attended", "headless"])
+def test_sigterm_ends_us_while_nobody_reads_the_terminal(user, options):
+    screen = user.open(*options, "--observe", "run", "--", sys.executable, "-c", FLOOD)
+    wait_until(lambda: len(screen.received) > 50_000)
+    screen.stop_reading()
+    terminal = os.open(psutil.Process(screen.pid).terminal(), os.O_WRONLY | os.O_NOCTTY)
+    try:
+        wait_until(lambda: not select.select([], [terminal], [], 0.5)[1], "the terminal to fill up")
+    finally:
+        os.close(terminal)
+    os.kill(screen.pid, signal.SIGTERM)
+    assert screen.wait_exit(30) == 143
+    assert '"type":"end"' in user.journal().read_text()
+
+
+def test_sigterm_ends_us_while_nobody_reads_the_pipe(user):
+    argv = [SUPERVISE, "--observe", "run", "--", sys.executable, "-c", FLOOD]
+    with subprocess.Popen(argv, env=user.env, cwd=user.project, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        [agent] = [child for child in psutil.Process(run.pid).children() if FLOOD in child.cmdline()]
+        wait_until(lambda: stays(agent.cpu_times, 0.5), "the pipe to fill up")
+        run.terminate()
+        assert run.wait(40) == 143
+    wait_until(lambda: not is_alive(agent.pid))

@@ -90,16 +90,16 @@ class OuterTerminal:
 
     def hang_up(self):
         """As when the window is closed, or the ssh link is lost."""
-        self._stop_reading()
+        self.stop_reading()
         self.child.ptyproc.fileobj.close()
 
-    def _stop_reading(self):
+    def stop_reading(self):
         self._closing = True
         self._reader.join()
 
     def close(self):
         started = self.descendants() if self.child.isalive() else []
-        self._stop_reading()
+        self.stop_reading()
         self.child.close(force=True)
         for process in started:
             with contextlib.suppress(psutil.NoSuchProcess):

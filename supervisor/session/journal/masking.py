@@ -22,6 +22,8 @@ HEX_AS_LETTERS = str.maketrans("0123456789abcdef", "ghjkmnpqrstuvwxz")
 SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS)$")
 # "Zq7Zq7Zq7Z" in "deploy Zq7Zq7Zq7Z…", which a summary has cut short
 CUT_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
+# "\x1b[01;31m" and "\x1b[K" as grep and jq print them, also as JSON spells them
+COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[\d;:]{0,32}[mK]")
 
 
 class Masker:
@@ -45,12 +47,22 @@ class Masker:
         return f"{head}\n[cut {self._digest(text)}]\n{tail}"
 
     def _mask(self, text: str) -> str:
+        """Colours can cut a secret in two or part it from its name, so text with a secret in it loses them."""
+        uncoloured = COLOUR.sub("", text)
+        masked = self._mask_uncoloured(uncoloured)
+        if masked != uncoloured or uncoloured == text:
+            return masked
+        return self._mask_uncoloured(text)
+
+    def _mask_uncoloured(self, text: str) -> str:
         for secret in self._known:
             if secret in text:
                 text = text.replace(secret, self._mask_of(secret))
         if self._known and "…" in text:
             text = CUT_WORD.sub(self._mask_start_of_known, text)
-        return mask_named_values(mask_shapes(text, self._mask_of), self._mask_of)
+        for step in (mask_shapes, mask_settings, mask_named_values):
+            text = step(text, self._mask_of)
+        return text
 
     def _mask_start_of_known(self, word: re.Match[str]) -> str:
         return next((self._mask_of(secret) for secret in self._known if secret.startswith(word[0])), word[0])
@@ -62,6 +74,8 @@ class Masker:
         digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=4, salt=self._salt)
         return digest.hexdigest().translate(HEX_AS_LETTERS)
 
+
+# Secrets that are known by their own shape, or by the command or address around them.
 
 Mask = Callable[[str], str]
 
@@ -83,8 +97,12 @@ WORDS = re.compile(r"(?:(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})[-_]){1,20}(?:[a-z]{1,16
 WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
 # "postgres://app:hunter2@db", also where a summary has cut it short, and not the port of "http://host:80?to=a@b"
 URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?!\d{1,5}[?…\"',])(?P<secret>[^\s/]{1,200})(?=@|…)")
+# "amqp://app:hun/ter2@mq", and not the port and path of "http://host:80/a@b" or "http://host:$PORT/a@b"
+URL_PASSWORD_WITH_SLASH = re.compile(
+    r"://(?:[\w.%+-]{2,100})?:(?!\d{1,5}[/?…\"',]|[$<{%])(?P<secret>[^\s@\"'`]{1,200})(?=@[\w\[]|…)"
+)
 # "…/report.pdf?sig=Zq7Zq7Zq7Zq7Zq7Zq7"
-URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-]{20,})")
+URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{19,})")
 # "curl -u app:hunter2", "mysql -u root -phunter2", "sshpass -p hunter2", "docker login -p hunter2"
 COMMAND_PASSWORD = re.compile(
     r"(?:curl [^\n|;&]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:|mysql(?:dump|admin)?(?: [^\n|;&]{0,200}?)? -p['\"]?"
@@ -109,7 +127,7 @@ PRIVATE_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?
 KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
 
 UNLESS_WORDS = (KNOWN_TOKEN, BEARER, URL_TOKEN, URL_SIGNATURE)
-ALWAYS = (WEBHOOK, URL_PASSWORD, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
+ALWAYS = (WEBHOOK, URL_PASSWORD, URL_PASSWORD_WITH_SLASH, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
 
 
 def mask_shapes(text: str, mask: Mask) -> str:
@@ -125,16 +143,49 @@ def mask_shapes(text: str, mask: Mask) -> str:
     return text
 
 
-# "DB_PASSWORD=hunter2", '"apiKey": "abc123"', 'password: str = "abc123"', "'secret' => 'abc123'", "--token abc123"
+# Secrets that are known by the name they are given. Code and error messages use the same names all the time.
+
+# The spaces or tabs that align a value, also as JSON spells them
+GAP = r"(?:[ \t]|\\t){0,200}+"
+# "DB_PASSWORD=hunter2", '"apiKey": "abc123"', 'password: str = "abc123"', "'secret' => 'abc123'",
+# "--token abc123", "password      hunter22"
 NAMED_VALUE = re.compile(
     r"(?i)(?=[psta_;-])(?:(?P<name>pass(?:word|phrase)|(?<!/)passwd|_pass|[_;]pwd|secret|token"
     r"|(?:api|access|private|account)[_-]?key|_key)(?:_?key)?(?:_base)?(?:[\\'\"]{1,2}\]?)?"
-    r"(?P<link>: ?str(?:ing)? ?= ?| {0,3}(?:=>|:=|[:=]) {0,3})|--(?:password|token|api-key) )"
+    rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|:=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))|--(?:password|token|api-key) )"
     r"(?:\\?\"(?P<double>[^\s\"\\),;][^\"\\\n]{3,})|'(?P<single>[^\s'\"\\),;][^'\"\\\n]{3,})"
     r"|(?P<bare>[^\s'\"`\\,;&=:>-][^\s'\"`\\,;&]{3,}))"
 )
+# "DB_PASSWORD", "stripe.apiKey"
+SETTING = (
+    r"[\w.-]{0,60}?(?P<name>(?i:pass(?:word|phrase|wd)|_pass|_pwd|secret|token"
+    r"|(?:api|access|private|account)[_-]?key|_key))(?i:_?key)?(?i:_base)?"
+)
+# "'", '"', and the latter as JSON spells it
+QUOTE = r"(?:\\?\"|')"
+# "'hunter 2" up to the closing quote, or a bare "hunter2"
+VALUE = rf"(?P<quote>{QUOTE})?(?P<secret>(?(quote)[^'\"\\\n]{{4,}}|[^\s'\"`\\,;}}=|>][^\s'\"`\\,;}}]{{3,}}))"
+# Kubernetes' "name: DB_PASSWORD" with "value: hunter2" after it, as YAML or JSON, with line numbers or as a diff
+NAME_AND_VALUE = re.compile(rf"name{QUOTE}?:{GAP}{QUOTE}?{SETTING}(?:\W|\d|\\[nrt]){{1,80}}?value{QUOTE}?:{GAP}{VALUE}")
+# "ENV API_KEY hunter2", "setenv API_KEY hunter2", "set -gx API_KEY hunter2"
+SET_BY_COMMAND = re.compile(rf"(?:ENV|[Ss]et[Ee]nv|set -[gU]?x) {GAP}{SETTING}(?:[ \t]|\\t){GAP}{VALUE}")
+# "${DB_PASSWORD:-hunter2}"
+SHELL_DEFAULT = re.compile(rf"\$\{{{SETTING}:?[-=]{VALUE}")
+# "define('DB_PASSWORD', 'hunter2')", 'os.getenv("API_KEY", default="hunter2")'
+SECOND_ARGUMENT = re.compile(
+    rf"(?:define|[Ee]nv|get|fetch|setdefault|config|Property)\( ?{QUOTE}{SETTING}{QUOTE},(?:\s|\\[nt]){{0,200}}+"
+    rf"(?:default ?= ?)?(?={QUOTE}){VALUE}"
+)
+# 'process.env.API_KEY || "hunter2"', 'os.getenv("API_KEY") or "hunter2"'
+OR_DEFAULT = re.compile(
+    rf"(?:env|ENV)(?:iron)?(?:\.get)?[.(\[]{QUOTE}?{SETTING}{QUOTE}?[)\]]? (?:\|\||\?[?:]|or) (?={QUOTE}){VALUE}"
+)
+SETTINGS = (NAME_AND_VALUE, SET_BY_COMMAND, SHELL_DEFAULT, SECOND_ARGUMENT, OR_DEFAULT)
+
 # Stands for a value, however it is quoted: "${TOKEN}", "$TOKEN", "<your key>", "[PAD]", "****", "/run/secrets/db"
-PLACEHOLDER = re.compile(r"\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z_\d]*\b|[<{\[]|%[s(]|\*+$|[~.]{0,2}/[a-z.][a-z\d_.-]*/")
+PLACEHOLDER = re.compile(
+    r"\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z_\d]*\b|[<{\[]|%[s(]|\*+$|\?[a-z]+$|[~.]{0,2}/[a-z.][a-z\d_.-]*/"
+)
 # "This field is required."
 MESSAGE = re.compile(r" (?:is|are|must|should|not|cannot) ")
 # "get_token(user)", "Optional[str]", "self.token", "AssertionError", "None"
@@ -148,6 +199,8 @@ IDENTIFIER = re.compile(r"[A-Za-z_]{1,30}")
 SECRETS_NAME = re.compile(r"(?:(?:^|_)(?i:password|secret|token|key)|[a-z](?:Password|Secret|Token|Key))$")
 # "4096", "100/100"
 COUNT = re.compile(r"[\d./%]{1,7}")
+# "    "
+SPACES = re.compile(r"(?:\s|\\t)+")
 DIGIT = re.compile(r"\d")
 # Types, and what programs say after a colon.
 USUAL_WORDS = (
@@ -156,6 +209,21 @@ USUAL_WORDS = (
 )
 CLOSING = ")]}:.…"
 LONG_ENOUGH_FOR_A_KEY = 16
+SHORTEST_IN_A_COLUMN = 7
+
+
+def mask_settings(text: str, mask: Mask) -> str:
+    """Where a setting is given its value without "=" or ":". That value is never code."""
+
+    def masked(match: re.Match[str]) -> str:
+        value = match["secret"]
+        if f" {value.lower()} " in USUAL_WORDS or EXPRESSION.fullmatch(value) or not _fits(match["name"], value):
+            return match[0]
+        return match[0].removesuffix(value) + mask(value)
+
+    for setting in SETTINGS:
+        text = setting.sub(masked, text)
+    return text
 
 
 def mask_named_values(text: str, mask: Mask) -> str:
@@ -169,14 +237,22 @@ def mask_named_values(text: str, mask: Mask) -> str:
     return NAMED_VALUE.sub(masked, text)
 
 
-def _is_secret(match: re.Match[str], value: str) -> bool:
-    name = match["name"] or ""
-    if PLACEHOLDER.match(value) or MESSAGE.search(value) or (match["bare"] and EXPRESSION.match(value)):
+def _fits(name: str, value: str) -> bool:
+    """Whether a secret of this name could have this value."""
+    if PLACEHOLDER.match(value) or MESSAGE.search(value):
         return False
     if name.lower() == "_key":
         return len(value) >= LONG_ENOUGH_FOR_A_KEY and bool(DIGIT.search(value)) and not WORDS.fullmatch(value)
-    if name.lower() in ("token", "_pass") and COUNT.fullmatch(value):
+    return not (name.lower() in ("token", "_pass") and COUNT.fullmatch(value))
+
+
+def _is_secret(match: re.Match[str], value: str) -> bool:
+    name = match["name"] or ""
+    if not _fits(name, value) or (match["bare"] and EXPRESSION.match(value)):
         return False
+    if match["column"]:
+        # Tables of types and of timings are aligned too: "token    int64", "test_token    0.25s"
+        return len(value) >= SHORTEST_IN_A_COLUMN and value[0].isalnum() and bool(DIGIT.search(value))
     is_variable = name.isupper() and match["link"] == "="
     if is_variable or not IDENTIFIER.fullmatch(value):
         return True
@@ -188,6 +264,6 @@ def _is_secret(match: re.Match[str], value: str) -> bool:
 
 def _is_code_or_prose(match: re.Match[str], word: str) -> bool:
     is_an_argument = match.string.startswith((",", ")"), match.start("bare") + len(word))
-    link = match["link"] or ""
+    link = SPACES.sub(" ", match["link"] or "")
     is_another_variable = (":" not in link and bool(SECRETS_NAME.search(word))) or (link == " = " and "_" in word)
     return is_an_argument or is_another_variable or f" {word.lower()} " in USUAL_WORDS
