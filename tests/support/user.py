@@ -24,6 +24,7 @@ class User:
         stand_in = shlex.join([sys.executable, str(Path(__file__).with_name("fake_claude.py"))])
         (self.home / "claude").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
         (self.home / "claude").chmod(0o755)
+        self.program = SUPERVISE
         self._terminals = []
 
     def close(self):
@@ -36,7 +37,7 @@ class User:
         (self.home / "config" / "supervise" / "config.toml").write_text(text)
 
     def open(self, *args, size=(160, 48)):
-        return self.open_program(SUPERVISE, *args, size=size)
+        return self.open_program(self.program, *args, size=size)
 
     def open_program(self, *argv, size=(160, 48)):
         self._terminals.append(OuterTerminal(argv, env=self.env, cwd=self.project, size=size))
@@ -50,7 +51,9 @@ class User:
 
     def run(self, *args, **options):
         options = {"env": self.env, "cwd": self.project, "stdin": subprocess.DEVNULL, **options}
-        return subprocess.run([SUPERVISE, *args], capture_output=True, text=True, timeout=120, check=False, **options)
+        return subprocess.run(
+            [self.program, *args], capture_output=True, text=True, timeout=120, check=False, **options
+        )
 
     def headless(self, *lines, options=(), resume=False, **more):
         return self.run(*options, "claude-code", *(["--resume", "first"] if resume else []), "-p", *lines, **more)

@@ -152,7 +152,8 @@ GAP = r"(?:[ \t]|\\t){0,200}+"
 NAMED_VALUE = re.compile(
     r"(?i)(?=[psta_;-])(?:(?P<name>pass(?:word|phrase)|(?<!/)passwd|_pass|[_;]pwd|secret|token"
     r"|(?:api|access|private|account)[_-]?key|_key)(?:_?key)?(?:_base)?(?:[\\'\"]{1,2}\]?)?"
-    rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|:=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))|--(?:password|token|api-key) )"
+    rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|:=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))"
+    r"|--(?:password|token|api-key) )"
     r"(?:\\?\"(?P<double>[^\s\"\\),;][^\"\\\n]{3,})|'(?P<single>[^\s'\"\\),;][^'\"\\\n]{3,})"
     r"|(?P<bare>[^\s'\"`\\,;&=:>-][^\s'\"`\\,;&]{3,}))"
 )
