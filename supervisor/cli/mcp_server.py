@@ -20,7 +20,7 @@ from supervisor import __version__
 from supervisor.cli.options import CommandError, Options, working_folder
 from supervisor.session.ipc.client import RemoteError, ask, own_address
 from supervisor.session.ipc.protocol import request_line
-from supervisor.workspace.rigour import Gate, StateError, timestamp
+from supervisor.workspace.rigour import RetryCounts, StateError, timestamp
 
 Answer = dict[str, Any]
 ProjectFolder = Annotated[str, Field(description="Absolute path of the project's folder.")]
@@ -138,9 +138,9 @@ class Tools:
 
         return own_session_impasse() or {**check_text("", limits), "reasons": [NOTHING_TO_JUDGE]}
 
-    def _gate(self, cwd: str) -> Gate:
+    def _gate(self, cwd: str) -> RetryCounts:
         folder = _existing(cwd, "folder")
-        return Gate(folder, self.options.load_settings(folder)[0].retry_gate)
+        return RetryCounts(folder, self.options.load_settings(folder)[0].retry_gate)
 
 
 def _existing(name: str, kind: str) -> Path:

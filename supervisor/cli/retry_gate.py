@@ -24,11 +24,11 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
       supervise gate --record "connect ECONNREFUSED 127.0.0.1:5432"
       supervise gate --clear network
     """
-    from supervisor.workspace.rigour import Gate, StateError
+    from supervisor.workspace.rigour import RetryCounts, StateError
 
     if category is not None and error is None:
         raise click.UsageError("--category goes with --record.")
-    retry_gate = Gate(working_folder(), settings_of(ctx).retry_gate)
+    retry_gate = RetryCounts(working_folder(), settings_of(ctx).retry_gate)
     try:
         if clear is not None and not retry_gate.clear(clear):
             click.echo(f"Nothing was counted under {json.dumps(clear)}.", err=True)

@@ -1,7 +1,7 @@
 """Reads the user's files as people really save them."""
 
-import codecs
 import errno
+import json
 import os
 import stat
 from pathlib import Path
@@ -21,16 +21,7 @@ def read_bytes(path: Path | str, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    return decode(read_bytes(path, limit))
-
-
-def decode(content: bytes) -> str:
-    """UTF-8, UTF-16 with a byte order mark, or else Windows-1252; every line end becomes a line feed."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+    """UTF-8, or the UTF-16 that PowerShell's `pip freeze >` writes. Every line end becomes a line feed."""
+    content = read_bytes(path, limit)
+    text = content.decode(json.detect_encoding(content), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -49,6 +49,21 @@ SAMPLES = [
     ("Cargo.toml", CARGO, "a b c d"),
     ("Gemfile", "gem 'a', '~> 1'\n# gem 'no'\ngroup :test do\n  gem(\"b\")\nend\n", "a b"),
     ("x.gemspec", "Gem::Specification.new do |s|\n  s.add_dependency 'a'\nend\n", "a"),
+    ("deno.jsonc", '// x\n{"imports": {"p": "jsr:@std/path@^1", "a/": "npm:/a@2/", "@/": "./src/",}}', "@std/path a"),
+    (
+        "composer.json",
+        '{"require": {"php": "^8", "ext-json": "*", "a/b": "1"}, "require-dev": {"c/d": "1"}}',
+        "a/b c/d",
+    ),
+    ("src/Web.csproj", '<Project>\n<ItemGroup><PackageReference Include="A.B" /></ItemGroup>\n</Project>', "A.B"),
+    ("Directory.Packages.props", '<Project><PackageVersion Include="A" Version="1" /></Project>', "A"),
+    (
+        "pubspec.yaml",
+        "name: me\ndependencies:\n  flutter: {sdk: flutter}\n  a: ^1.0\ndev_dependencies:\n  b:\n",
+        "a b me",
+    ),
+    ("pixi.toml", "[dependencies]\npython = '3.12'\na = '*'\n[feature.test.pypi-dependencies]\nb = '*'\n", "a b"),
+    ("api/pyproject.toml", "[tool.pixi.dependencies]\na = '*'\n", "a"),
 ]
 
 
@@ -101,6 +116,14 @@ def test_a_new_package_of_the_workspace_and_indirect_modules_are_not_additions(t
     write(tmp_path / "ui/package.json", json.dumps({"name": "ui"}))
     write(tmp_path / "package.json", json.dumps({"dependencies": {"ui": "*", "a": "1"}}))
     assert reader.read().declared == {"go.mod": ("x.org/me",), "package.json": ("a",), "ui/package.json": ()}
+
+
+@pytest.mark.parametrize("name", ["composer.json", "pubspec.yaml", "Web.csproj", "pixi.toml"])
+def test_a_manifest_that_cannot_be_parsed_is_named(tmp_path, name):
+    write(tmp_path / name, "<a: [")
+    reader = ManifestReader(tmp_path)
+    assert reader.read().declared == {name: ()}
+    assert reader.problems[0].startswith(f"{name}: cannot be parsed: ")
 
 
 def test_local_modules(tmp_path):

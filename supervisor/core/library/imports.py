@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from supervisor.core.library.packages import Ecosystem, Package, canonical
 
 
-def words(text: str) -> frozenset[str]:
+def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -29,14 +29,14 @@ MISSING_IMPORTS: Mapping[Ecosystem, re.Pattern[str]] = {
 STANDARD_MODULES: Mapping[Ecosystem, Collection[str]] = {
     # The project's Python may be older or newer than ours.
     Ecosystem.PYTHON: {*sys.stdlib_module_names, "distutils", "imp", "cgi", "asyncore", "annotationlib", "compression"},
-    Ecosystem.NODE: words("""
+    Ecosystem.NODE: _words("""
         assert async_hooks buffer child_process cluster console crypto dgram dns events fs http http2 https
         module net os path perf_hooks process querystring readline stream string_decoder timers tls tty url util
         v8 vm worker_threads zlib
     """),
     Ecosystem.GO: (),
     Ecosystem.RUST: ("std", "core", "alloc", "test", "proc_macro", "crate"),
-    Ecosystem.RUBY: words("""
+    Ecosystem.RUBY: _words("""
         json yaml psych openssl zlib net set date time uri erb fileutils digest socket bundler
     """),
 }

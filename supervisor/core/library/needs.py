@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from supervisor.core.library.formats import ecosystem_of, is_manifest, is_requirements, parse_manifest
-from supervisor.core.library.installs import Install, install_of
-from supervisor.core.library.managers import MANAGERS
-from supervisor.core.library.packages import Ecosystem, Package
-from supervisor.core.library.shell import ShellCommand, TooInvolvedError, commands_in
-from supervisor.core.library.specs import is_unresolved
-from supervisor.core.library.wrappers import WRAPPERS
+from supervisor.core.library.installs import MANAGERS, Install, install_of
+from supervisor.core.library.manifest_formats import ecosystem_of, is_manifest, is_requirements, parse_manifest
+from supervisor.core.library.packages import Ecosystem, Package, is_unresolved
+from supervisor.core.shell.parse import ShellCommand, TooInvolvedError, parse
 
 Declared = Mapping[str, Sequence[str]]
 
@@ -22,7 +19,7 @@ FILE_NAME = re.compile(r"[\w./-]+")
 WRITES_FILE = re.compile(r"""(?<!stdout\.)(?<!stderr\.)write|appendFile|dump\(|, ?["'][wa]\+?["']""", re.IGNORECASE)
 # A file straight in the temporary folder, which is no project's root: "/tmp/requirements.txt".
 SCRATCH_FILE = re.compile(r"(?:/tmp|/var/tmp|\$\{?TMPDIR\}?)/[^/]+")
-INTERPRETERS = ("python", "node", "ruby", "deno")
+INTERPRETERS = ("python", "node", "ruby", "deno", "php")
 IN_PLACE_EDITORS = ("sed", "gsed", "perl", "awk", "gawk", "yq", "tomlq")
 FILE_WRITERS = ("sponge", "patch", "ed", "ex", "wget", "dasel")
 # The option that makes curl save a file: "-o", "-sSLO", "--output".
@@ -34,6 +31,8 @@ MOST_INSTALLS = 100
 
 @dataclass(frozen=True, slots=True)
 class Need:
+    """A package that a command would install."""
+
     package: Package
     verb: str = ""
     """The command that would install it, without the name; empty where it comes through a manifest."""
@@ -47,18 +46,23 @@ def needs_of(script: str, declared: Declared) -> list[Need]:
     if not MENTIONS_MANAGER.search(script):
         return []
     try:
-        return _needs(commands_in(script), declared)
+        return _needs([command for command in parse(script) if not command.remote], declared)
     except TooInvolvedError:
         return [_unknown(Ecosystem.PYTHON, "whatever a script too involved to follow asks for")]
 
 
 def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[Need]:
-    installs = [(index, install) for index, command in enumerate(commands) if (install := install_of(command))]
+    installs: list[tuple[int, Install]] = []
+    for index, command in enumerate(commands):
+        for words in (*command.wrappers, command.words):  # A wrapper can install too: `uv run` does.
+            if install := install_of(words):
+                installs.append((index, install))
     if len(installs) > MOST_INSTALLS:
         raise TooInvolvedError
     needs: dict[tuple[Ecosystem, str], Need] = {}
     for index, install in installs:
-        for need in (*_named(install), *_listed(install, declared, commands[:index], commands[index].stdin)):
+        listed = _listed(install, declared, commands[:index], commands[index].stdin)
+        for need in (*_named(install), *listed):
             needs.setdefault(need.package.key, need)
     return list(needs.values())
 
@@ -69,6 +73,7 @@ def _named(install: Install) -> Iterator[Need]:
 
 
 def _listed(install: Install, declared: Declared, before: Sequence[ShellCommand], stdin: str | None) -> Iterator[Need]:
+    """What it takes from manifests, as they are now and as the commands `before` it change them."""
     if not install.syncs and not install.requirement_files:
         return
     edits = [edit for command in before for edit in _edits(command, install.requirement_files)]
@@ -78,11 +83,12 @@ def _listed(install: Install, declared: Declared, before: Sequence[ShellCommand]
     for path, names in declared.items():
         if _reads(install, path):
             yield from (Need(Package(install.ecosystem, name), manifest=path) for name in names)
+    known_files = [*declared, *(path for path, _ in edits)]
     moved = any(command.program in ("cd", "pushd") for command in before)
     for file in install.requirement_files:
         if file in ("-", "/dev/stdin"):
             yield from _written("its input", stdin)
-        elif not any(_same_file(file, path) for path in (*declared, *dict(edits))) and (moved or _may_exist(file)):
+        elif (moved or _may_exist(file)) and not any(_same_file(file, path) for path in known_files):
             yield _unknown(install.ecosystem, f"whatever {file} lists")
 
 
@@ -101,8 +107,12 @@ def _same_file(one: str, other: str) -> bool:
     """The shell's folder is not known, so either may be the end of the other."""
     if SCRATCH_FILE.fullmatch(one):
         return one == other
-    one, other = ("/" + path.rpartition("../")[2].removeprefix("./").lstrip("/") for path in (one, other))
+    one, other = _path_end(one), _path_end(other)
     return one.endswith(other) or other.endswith(one)
+
+
+def _path_end(path: str) -> str:
+    return "/" + path.rpartition("../")[2].removeprefix("./").lstrip("/")
 
 
 def _edits(command: ShellCommand, also: Sequence[str]) -> Iterator[tuple[str, str | None]]:
@@ -113,20 +123,25 @@ def _edits(command: ShellCommand, also: Sequence[str]) -> Iterator[tuple[str, st
     elif command.words[:3] == ("go", "mod", "edit") and any("-require" in word for word in command.words):
         yield "go.mod", None
     # A package manager prints only what is installed or declared already: `pip freeze`, `uv export`.
-    text = "" if command.program in (*MANAGERS, *WRAPPERS, "python") and "-c" not in command.words else command.output
+    text = "" if command.program in (*MANAGERS, "pip-compile", "piptools") else command.output
     touched = [(path, text) for path in command.writes] + [(path, None) for path in _rewritten(command)]
     yield from (edit for edit in touched if is_manifest(edit[0]) or edit[0] in also)
 
 
 def _rewritten(command: ShellCommand) -> list[str]:
     """The files that a command may change by itself, and not through a redirect."""
-    program, arguments = command.program, command.words[1:]
+    program, arguments = command.program, command.arguments
     if program in ("cp", "mv", "ln"):
         return list(arguments[-1:])
     text = " ".join((*arguments, command.stdin or ""))
-    in_place = program in IN_PLACE_EDITORS and any(map(IN_PLACE.match, arguments))
-    downloads = program == "curl" and any(map(SAVES_DOWNLOAD.match, arguments))
-    writes = in_place or downloads or program in FILE_WRITERS or (program in INTERPRETERS and WRITES_FILE.search(text))
+    if program in IN_PLACE_EDITORS:
+        writes = any(map(IN_PLACE.match, arguments))
+    elif program == "curl":
+        writes = any(map(SAVES_DOWNLOAD.match, arguments))
+    elif program in INTERPRETERS:
+        writes = WRITES_FILE.search(text) is not None
+    else:
+        writes = program in FILE_WRITERS
     return FILE_NAME.findall(text) if writes else []
 
 
@@ -135,12 +150,12 @@ def _written(path: str, text: str | None) -> list[Need]:
     unknown = [_unknown(ecosystem, f"whatever this command writes to {path}")]
     if text is None:
         return unknown
+    if not text:
+        return []
     try:
-        contents = parse_manifest(path, text) if text else None
+        contents = parse_manifest(path, text)
     except ValueError:
         return unknown
-    if contents is None:
-        return []
     # A piece appended to a TOML file parses, but its table is the file's last, which we cannot see.
     if path.endswith(".toml") and not text.lstrip().startswith(("[", "#")):
         return unknown

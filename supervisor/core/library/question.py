@@ -1,13 +1,17 @@
-"""The library question, and the words in which its answer reaches the agent."""
+"""The library question: what it shows, what an answer means, and the words in which that reaches the agent."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from supervisor.core.library.formats import ecosystem_of
+from supervisor.core.events import Command, Direction, LibraryAnswer, LibraryChoice
+from supervisor.core.library.manifest_formats import ecosystem_of
 from supervisor.core.library.needs import Need
-from supervisor.core.library.packages import Ecosystem
+from supervisor.core.library.packages import Ecosystem, loose_name
+from supervisor.core.library.permits import REFUSAL, is_no, is_yes
+from supervisor.core.messages import Meaning, meaning_of
 from supervisor.core.text import listed, one_line
-from supervisor.core.verdicts import Candidate, LibraryQuestion
+from supervisor.core.verdicts import Candidate, CommandRejected, LibraryQuestion
 
 MOST_CANDIDATES = 5
 MOST_NAMED = 40
@@ -18,11 +22,25 @@ INSTALL_VERBS: Mapping[Ecosystem, str] = {
     Ecosystem.GO: "go get",
     Ecosystem.RUST: "cargo add",
     Ecosystem.RUBY: "bundle add",
+    Ecosystem.PHP: "composer require",
+    Ecosystem.DOTNET: "dotnet add package",
+    Ecosystem.DART: "dart pub add",
 }
+# Typed where names are expected, one of these shows that the words are a direction: "use httpx", "what is it?".
+TALK = re.compile(
+    r".*\?|(?:a|an|the|it|its|that|this|is|are|to|in|of|on|for|by|with|i|you|we|me|my|do|go|too|so|if|why|what|which"
+    r"|how|use|using|install|add|try|prefer|replace|yes|ok|fine|wait|help|maybe|later|instead|please|thanks|yourself"
+    r"|other|another|something)[.!]?"
+)
+JOINERS = ("and", "or", "+", "&")
+NO_ANSWER = CommandRejected("That does not answer the library question. Approve, name another package, or do without.")
+UNCLEAR = CommandRejected('That could mean yes or no. To allow them all, put "use" before the names.')
 
 
 @dataclass(frozen=True, slots=True)
 class Gap:
+    """The packages that one question is about."""
+
     needs: tuple[Need, ...]
     command: str = ""
     """The call that waits. Without one, the gap is a failed import."""
@@ -61,8 +79,10 @@ def _candidate(need: Need, gap: Gap) -> Candidate:
     ecosystem, name = need.package.ecosystem, one_line(need.package.name, 100)
     if need.manifest:
         origin = f"added to {one_line(need.manifest, 60)} since launch"
+    elif gap.command:
+        origin = "that the agent chose"
     else:
-        origin = "that the agent chose" if gap.command else f"whose name fits `{gap.module}`; not checked online"
+        origin = f"whose name fits `{gap.module}`; not checked online"
     return Candidate(name, f"{ecosystem} package {origin}", f"{need.verb or INSTALL_VERBS[ecosystem]} {name}")
 
 
@@ -78,7 +98,11 @@ def approval(gap: Gap) -> str:
 def denial(needs: Sequence[Need], instead: Sequence[str] = ()) -> str:
     known = [need for need in needs if not need.unknown]
     manifests = list(dict.fromkeys(one_line(need.manifest, 80) for need in known if need.manifest))
-    sentences = [f"Do not install {names(known)}." if known else "Do not run that install."] if needs else []
+    sentences = []
+    if known:
+        sentences.append(f"Do not install {names(known)}.")
+    elif needs:
+        sentences.append("Do not run that install.")
     if manifests:
         sentences.append(f"Take what you added out of {listed(manifests)}.")
     if instead:
@@ -86,3 +110,37 @@ def denial(needs: Sequence[Need], instead: Sequence[str] = ()) -> str:
     else:
         sentences.append("Do without: use the standard library and what the project already declares.")
     return " ".join(sentences)
+
+
+def as_answer(command: Command, in_question: Collection[str]) -> LibraryAnswer | Direction | CommandRejected:
+    """A `Direction` is for words that are more than names. In doubt, an answer approves nothing."""
+    if isinstance(command, Direction):
+        return _short_answer(command.text) or command
+    if not isinstance(command, LibraryAnswer):
+        return NO_ANSWER
+    if command.choice is not LibraryChoice.OTHER:
+        return command
+    return _short_answer(" ".join(command.names)) or _typed_answer(command.names, in_question)
+
+
+def _short_answer(text: str) -> LibraryAnswer | None:
+    if is_yes(text):
+        return LibraryAnswer(LibraryChoice.APPROVE)
+    return LibraryAnswer(LibraryChoice.DECLINE) if is_no(text) else None
+
+
+def _typed_answer(words: tuple[str, ...], in_question: Collection[str]) -> LibraryAnswer | Direction | CommandRejected:
+    """The dialog sends whatever is typed as names."""
+    text = " ".join(words)
+    names = tuple(word for word in text.replace(",", " ").split() if word not in JOINERS)
+    if not names or meaning_of(text) is not Meaning.DIRECTION:
+        return NO_ANSWER
+    if any(_is_talk(name) and loose_name(name) not in in_question for name in names):
+        return Direction(text)
+    # "axe pandas" is two names as well.
+    is_mixed = len({loose_name(name) in in_question for name in names}) > 1
+    return UNCLEAR if is_mixed else LibraryAnswer(LibraryChoice.OTHER, names)
+
+
+def _is_talk(word: str) -> bool:
+    return bool(TALK.fullmatch(word.lower()) or REFUSAL.search(word.lower()))

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from supervisor.core import events
-from supervisor.core.events import CallKind, LibraryChoice
-from supervisor.core.library.answers import as_answer
+from supervisor.core.events import LibraryChoice
 from supervisor.core.library.imports import missing_imports
-from supervisor.core.library.naming import spoken
 from supervisor.core.library.needs import Need, needs_of
+from supervisor.core.library.packages import loose_name, package_name
 from supervisor.core.library.permits import Permits
-from supervisor.core.library.question import Gap, approval, denial, names, question_for
-from supervisor.core.library.specs import package_name
+from supervisor.core.library.question import Gap, approval, as_answer, denial, names, question_for
 from supervisor.core.limits import Limits
 from supervisor.core.reading.step import LONGEST_OUTPUT
 from supervisor.core.reading.turn import ReadTurn
@@ -59,14 +57,16 @@ class LibraryNeeded(Rule):
             self._permits.read(event)
         elif isinstance(event, events.NewConversation):
             self._import_failures.clear()
+        elif isinstance(event, events.UserMessage) and event.question:
+            self._permits.hear_answers(event.question, event.text)
         elif isinstance(event, events.Direction) or (isinstance(event, events.UserMessage) and self._is_new(event)):
             self._permits.hear(event.text)
         return ()
 
     def on_request(self, request: events.CallRequest, scene: Scene) -> Iterable[Verdict]:
-        if not self._is_on or request.call.kind is not CallKind.SHELL:
+        command = request.call.script
+        if not self._is_on or not command:
             return ()
-        command = request.call.command
         needs = needs_of(command, self._permits.current)
         wanted = tuple(need for need in needs if not self._is_allowed(need, command))
         declined = [need for need in wanted if self._permits.is_declined(need.package)]
@@ -91,7 +91,7 @@ class LibraryNeeded(Rule):
 
     def decide(self, command: events.Command, hold: Hold) -> Release | CommandRejected:
         gap = self._gaps[hold.report.library]
-        answer = as_answer(command, {spoken(need.package.name) for need in gap.needs})
+        answer = as_answer(command, {loose_name(need.package.name) for need in gap.needs})
         if isinstance(answer, CommandRejected):
             return answer
         if isinstance(answer, events.Direction):
@@ -147,9 +147,9 @@ class LibraryNeeded(Rule):
     def _choose(self, gap: Gap, chosen: Sequence[str]) -> Release:
         """What the user names is approved, and the rest of the question declined."""
         ecosystem = gap.needs[0].package.ecosystem
-        picked = {spoken(package_name(ecosystem, spec) or spec): spec for spec in chosen}
-        rest = [need for need in gap.needs if spoken(need.package.name) not in picked]
-        if not rest and len(picked) == len(gap.needs) and all(spoken(spec) in picked for spec in chosen):
+        picked = {loose_name(package_name(ecosystem, spec) or spec): spec for spec in chosen}
+        rest = [need for need in gap.needs if loose_name(need.package.name) not in picked]
+        if not rest and len(picked) == len(gap.needs) and all(loose_name(spec) in picked for spec in chosen):
             return self._approve(gap)
         self._decline(rest)
         self._permits.allow(picked)

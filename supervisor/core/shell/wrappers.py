@@ -70,7 +70,7 @@ WRAPPERS: Mapping[str, Wrapper] = {
     "kubectl": Wrapper("-n -c --namespace --container --context --kubeconfig", ("exec",), is_remote=True),
     **dict.fromkeys(("docker", "docker-compose", "podman"), DOCKER),
     **dict.fromkeys(("conda", "mamba", "micromamba"), CONDA),
-    **dict.fromkeys(("nohup", "command", "builtin", "setsid", "arch", "corepack", "bunx", "noglob"), Wrapper()),
+    **dict.fromkeys(("nohup", "command", "builtin", "setsid", "arch", "corepack", "bunx", "noglob", "fvm"), Wrapper()),
     **dict.fromkeys(("pdm", "pipenv", "hatch", "pipx", "rye"), Wrapper("", ("run",))),
     **dict.fromkeys(("bundle", "pyenv", "rbenv", "asdf", "mise", "nvm"), Wrapper("", ("exec",))),
 }

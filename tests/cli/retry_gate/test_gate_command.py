@@ -10,11 +10,11 @@ from supervisor.cli.main import main
 RECORDER = """
 import pathlib, sys
 from supervisor.core.limits import RetryGateLimits
-from supervisor.workspace.rigour import Gate
+from supervisor.workspace.rigour import RetryCounts
 print(flush=True)
 sys.stdin.read()
 for _ in range(5):
-    Gate(pathlib.Path(), RetryGateLimits()).record("ETIMEDOUT")
+    RetryCounts(pathlib.Path(), RetryGateLimits()).record("ETIMEDOUT")
 """
 
 

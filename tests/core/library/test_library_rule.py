@@ -21,6 +21,7 @@ from supervisor.core.events import (
 )
 from supervisor.core.limits import LibraryLimits, Limits
 from supervisor.core.verdicts import CommandRejected, DenyCall, Fault, Hold, Nudge, Release
+from supervisor.transcripts.calls import make_call
 
 DECLARED = {
     "requirements.txt": ("Py_YAML", "psycopg2-binary", "Pillow"),
@@ -269,6 +270,10 @@ def test_when_observing_a_package_is_reported_once():
         ("Do not use:\n\n- numpy\n- pandas", "pip install pandas", False),
         ("pandas is not allowed", "pip install pandas", False),
         ("Port it from pandas to polars", "pip install pandas", False),
+        ("Do not, under any circumstances, use pandas", "pip install pandas", False),
+        ("Never add, install or use pandas", "pip install pandas", False),
+        ("Get rid of pandas", "pip install pandas", False),
+        ("Should we drop numpy, use pandas?", "pip install pandas", False),
         ("Add debug logging", "npm i debug", False),
         ("Build a Flask app", "pip install flask-login", False),
     ],
@@ -277,6 +282,40 @@ def test_what_the_user_named(message, command, runs):
     judge = started()
     judge.feed(UserMessage(message))
     assert (request(judge, command) == []) is runs
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "runs"),
+    [
+        ("I would use httpx. Is that OK?", "No", False),
+        ("I would use httpx. Is that OK?", "Yes", True),
+        ("Should I add httpx?", "Yes, install it (Recommended)", True),
+        ("Should I add httpx?", "Yes, but only after you show me why", False),
+        ("Should I add httpx?", "Let me think", False),
+        ("Should I add httpx?", "httpx is too heavy", False),
+        ("Should I do without httpx?", "Yes", False),
+        ("Which client: httpx or aiohttp?", "aiohttp", False),
+        ("Which client?", "httpx (Recommended)", True),
+        ("Should I add httpx?\nShall I write tests?", "No\nYes", False),
+        ("Shall I write tests?\nShould I add httpx?", "No\nYes", True),
+    ],
+)
+def test_an_answer_to_the_agents_question_allows_by_a_plain_yes_or_by_name(question, answer, runs):
+    engine = started()
+    engine.feed(UserMessage(answer, question))
+    assert (request(engine, "pip install httpx") == []) is runs
+
+
+def test_a_no_to_the_agents_question_takes_back_a_mention():
+    engine = started()
+    engine.feed(UserMessage("Fetch it, maybe with httpx"))
+    engine.feed(UserMessage("No", "Should I add httpx?"))
+    assert asked(request(engine, "pip install httpx")) == ["httpx"]
+
+
+def test_a_tool_that_waits_on_a_command_is_asked_too():
+    call = make_call("1", "Monitor", {"command": "pip install httpx", "description": "Watch the install"})
+    assert asked(started().feed(CallRequest(call))) == ["httpx"]
 
 
 def test_only_the_user_can_name_a_package():
