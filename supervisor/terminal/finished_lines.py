@@ -1,7 +1,5 @@
 """Reads the main screen as a log: each finished line once."""
 
-from __future__ import annotations
-
 import math
 import re
 import time

@@ -1,7 +1,5 @@
 """Moves bytes between the event loop and a terminal without blocking, and follows the child's stops and its exit."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal

@@ -3,8 +3,6 @@
 The agent's are found in its output and passed on. Our own may quote an agent, so their text is cleaned first.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 import shutil

@@ -1,7 +1,5 @@
 """The emulator's contents as output for another terminal."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from supervisor.terminal.ghostty.emulator import Emulator

@@ -8,8 +8,6 @@ Besides text it holds only these, and it starts and ends with no style or link:
     ESC[nG          go to column n: after an emoji, whose width terminals disagree on
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 A key stays as its bytes. `parse_chord` says what it means in any encoding: legacy, kitty or modifyOtherKeys.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Decides which of the user's input reaches the agent, and when."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

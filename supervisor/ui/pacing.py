@@ -1,7 +1,5 @@
 """Clocks that space out the repaints of the panels and of the pane, and one that waits for typing to pause."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable

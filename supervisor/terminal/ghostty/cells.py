@@ -3,8 +3,6 @@
 This is the hot path. A row of ordinary cells is read as one big integer and masked, with no Python step per cell.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 from functools import lru_cache

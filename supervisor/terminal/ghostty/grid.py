@@ -1,7 +1,5 @@
 """Places in the emulator's grid, the text between them, and the user's selection."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum

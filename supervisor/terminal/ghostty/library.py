@@ -4,8 +4,6 @@ Importing pyghostty parses its C declarations, which takes a fifth of a second o
 compiled once and kept beside our bytecode.
 """
 
-from __future__ import annotations
-
 import contextlib
 import importlib.util
 import io

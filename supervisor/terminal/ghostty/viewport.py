@@ -1,7 +1,5 @@
 """The part of the grid that is on show: the live screen, or a stretch of the scrollback."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

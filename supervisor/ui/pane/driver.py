@@ -1,7 +1,5 @@
 """Textual's driver for an app with a pane: no threads, raw input, and the real cursor."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal

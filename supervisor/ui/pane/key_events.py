@@ -1,7 +1,5 @@
 """Between the bytes of a key and Textual's name for it."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from textual import events

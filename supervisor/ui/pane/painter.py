@@ -1,7 +1,5 @@
 """Shows the terminal's rows: straight on the user's terminal when nothing covers the pane, else through Textual."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The mouse and the paging keys inside the pane: the agent's if it asked for them, else scrollback and selection."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable

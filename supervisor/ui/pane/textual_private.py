@@ -1,7 +1,5 @@
 """Every use of Textual's and Rich's private API. Check each one when their versions change."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 
