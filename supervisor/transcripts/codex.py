@@ -1,6 +1,7 @@
 """Codex's rollout."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from supervisor.core.events import Compaction, Event, Interrupt, Outcome, Usage
 from supervisor.core.patterns import pattern
@@ -19,14 +20,54 @@ from supervisor.transcripts.fields import (
 from supervisor.transcripts.reply import MOST_CALLS, Reply
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-_RESULTS = ("function_call_output", "custom_tool_call_output")
+CALL_TYPES = ("function_call", "custom_tool_call", "local_shell_call")
+RESULT_TYPES = ("function_call_output", "custom_tool_call_output")
 # In code mode these run a script, and the log has an item for each call that the script made.
 _SCRIPT_TOOLS = ("exec", "wait")
+ITEM_TYPES = ("CommandExecution", "FileChange")
 _ITEM_OUTCOMES = {"completed": Outcome.OK, "failed": Outcome.ERROR, "declined": Outcome.REFUSED}
 
 # A result has no error flag, but Codex's own errors begin so: "apply_patch verification failed: ..."
 _OWN_ERROR = pattern(r"\w{1,40} (?:verification )?failed[: ]|failed (?:to|in) |unsupported |execution error|error: ")
+
+
+class LoggedResult(NamedTuple):
+    id: str
+    output: str
+    outcome: Outcome
+    seconds: float = 0.0
+
+    @property
+    def is_failed_script(self) -> bool:
+        return self.output.startswith("Script failed")
+
+
+def logged_call(item: Row) -> tuple[str, str, Row]:
+    """The id, tool and arguments of one of the model's own calls."""
+    arguments = as_arguments(item.get("arguments") or item.get("input") or item.get("action"))
+    return as_id(item.get("call_id")), as_text(item.get("name")) or "shell", arguments
+
+
+def logged_result(item: Row) -> LoggedResult:
+    """What the model was given for one of its calls. It is an error only if Codex could not carry the call out."""
+    output = item.get("output")
+    text = content_text(as_row(output).get("content", output))
+    failed = as_row(output).get("success") is False or _OWN_ERROR.match(text)
+    return LoggedResult(as_id(item.get("call_id")), text, Outcome.ERROR if failed else Outcome.UNKNOWN)
+
+
+def item_result(item: Row) -> LoggedResult:
+    """How a command or a patch ended."""
+    outcome = _ITEM_OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
+    output = as_text(item.get("aggregated_output")) or as_text(item.get("stdout")) + as_text(item.get("stderr"))
+    return LoggedResult(as_id(item.get("id")), output, outcome, as_number(as_row(item.get("duration")).get("secs")))
+
+
+def prompts_in(message: Row) -> list[str]:
+    """The texts of a message in the user's role."""
+    blocks = as_rows(message.get("content")) if message.get("role") == "user" else []
+    texts = (as_text(block.get("text")) for block in blocks)
+    return [text for text in texts if not text.startswith(("<image", "</image", "<turn_aborted>"))]
 
 
 def is_rollout(row: Row) -> bool:
@@ -72,38 +113,34 @@ class CodexReader:
             yield from self._reply.close()
         elif kind == "item_completed" and self._script is not None and len(self._script_items) < MOST_CALLS:
             item = as_row(notice.get("item"))
-            if item.get("type") in ("CommandExecution", "FileChange"):
+            if item.get("type") in ITEM_TYPES:
                 self._script_items.append(item)
 
     def _item(self, item: Row, at: float) -> Iterator[Event]:
         kind = item.get("type")
-        if kind in _CALLS:
+        if kind in CALL_TYPES:
             yield from self._call(item, at)
-        elif kind in _RESULTS:
+        elif kind in RESULT_TYPES:
             yield from self._result(item, at)
         elif kind == "message" and item.get("role") == "assistant":
             yield from self._reply.resume()
             yield from self._reply.say(content_text(item.get("content")), at)
-        elif kind == "message" and item.get("role") == "user":
-            for block in as_rows(item.get("content")):
-                if not (text := as_text(block.get("text"))).startswith(("<image", "</image", "<turn_aborted>")):
-                    yield from self._reply.prompt(text, at)
+        elif kind == "message":
+            for text in prompts_in(item):
+                yield from self._reply.prompt(text, at)
 
     def _call(self, item: Row, at: float) -> Iterator[Event]:
-        id, tool = as_id(item.get("call_id")), as_text(item.get("name")) or "shell"
+        id, tool, arguments = logged_call(item)
         if tool in _SCRIPT_TOOLS:
             self._script = id
         yield from self._reply.resume()
-        arguments = as_arguments(item.get("arguments") or item.get("input") or item.get("action"))
         yield from self._reply.call(id, tool, arguments, at)
 
     def _result(self, item: Row, at: float) -> Iterator[Event]:
-        id, output = as_id(item.get("call_id")), item.get("output")
-        text = content_text(as_row(output).get("content", output))
-        if id == self._script:
-            yield from self._end_script(id, text.startswith("Script failed"), at)
-        failed = as_row(output).get("success") is False or _OWN_ERROR.match(text)
-        self._reply.answer(id, text, Outcome.ERROR if failed else Outcome.UNKNOWN, at)
+        result = logged_result(item)
+        if result.id == self._script:
+            yield from self._end_script(result.id, result.is_failed_script, at)
+        self._reply.answer(result.id, result.output, result.outcome, at)
 
     def _end_script(self, id: str, failed: bool, at: float) -> Iterator[Event]:
         """The calls that a script made take its place, unless it has a failure of its own to show."""
@@ -112,11 +149,9 @@ class CodexReader:
         if is_replaced:
             self._reply.withdraw(id)
         for position, item in enumerate(items):
-            item_id = as_id(item.get("id"))
-            yield from self._reply.call(item_id, *_item_call(item), at, continues=position > 0 or not is_replaced)
-            outcome = _ITEM_OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
-            output = as_text(item.get("aggregated_output")) or as_text(item.get("stdout")) + as_text(item.get("stderr"))
-            self._reply.answer(item_id, output, outcome, at, as_number(as_row(item.get("duration")).get("secs")))
+            result = item_result(item)
+            yield from self._reply.call(result.id, *_item_call(item), at, continues=position > 0 or not is_replaced)
+            self._reply.answer(result.id, result.output, result.outcome, at, result.seconds)
 
 
 def _item_call(item: Row) -> tuple[str, Row]:

@@ -1,6 +1,7 @@
 """Gemini CLI's chat: one JSON document in older versions, JSON Lines in newer ones."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from supervisor.core.events import Event, Outcome, Usage
 from supervisor.core.recent import Recent
@@ -49,15 +50,27 @@ def _model_message(reply: Reply, message: Row, at: float) -> Iterator[Event]:
     if reply.has_calls:
         yield from reply.close()
     yield from reply.say(content_text(message.get("content")), at)
-    if tokens := as_row(message.get("tokens")):
-        new_input = max(as_count(tokens.get("input")) - as_count(tokens.get("cached")), 0)
-        output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
-        yield Usage(as_id(message.get("id")), new_input + output, at=at)
+    if usage := usage_in(message):
+        yield replace(usage, at=at)
     for call in as_rows(message.get("toolCalls")):
         id = as_id(call.get("id"))
         yield from reply.call(id, as_text(call.get("name")), as_row(call.get("args")), at)
-        if outcome := _OUTCOMES.get(as_text(call.get("status"))):
-            reply.answer(id, _output(call), outcome, as_time(call.get("timestamp")))
+        if result := result_of(call):
+            reply.answer(id, *result, as_time(call.get("timestamp")))
+
+
+def usage_in(message: Row) -> Usage | None:
+    if not (tokens := as_row(message.get("tokens"))):
+        return None
+    new_input = max(as_count(tokens.get("input")) - as_count(tokens.get("cached")), 0)
+    output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
+    return Usage(as_id(message.get("id")), new_input + output)
+
+
+def result_of(call: Row) -> tuple[str, Outcome] | None:
+    """The output and outcome of a logged call, or None while it has not ended."""
+    outcome = _OUTCOMES.get(as_text(call.get("status")))
+    return (_output(call), outcome) if outcome else None
 
 
 def _output(call: Row) -> str:

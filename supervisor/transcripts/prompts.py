@@ -6,7 +6,7 @@ from supervisor.transcripts.fields import as_text, element_text, without_element
 OUR_MARK = "[supervise]"
 """What our own nudges and refusals begin with."""
 
-_CODEX_OBJECTIVE = '<codex_internal_context source="user_goal"'
+CODEX_OBJECTIVE = '<codex_internal_context source="user_goal"'
 _INTERRUPTS = ("[Request interrupted by user", "<turn_aborted>")
 _SENT_BACK = (
     "Stop hook feedback",
@@ -64,7 +64,7 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
     for tag in _ADDED_CONTEXT:
         text = without_element(text, tag)
     text = text.strip()
-    if text.startswith(_CODEX_OBJECTIVE):
+    if text.startswith(CODEX_OBJECTIVE):
         inner = text.partition(">")[2].removesuffix("</codex_internal_context>")
         return UserMessage((element_text(inner, "objective") or inner).strip(), at=at)
     if text.startswith(_INTERRUPTS):

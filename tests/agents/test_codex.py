@@ -8,7 +8,7 @@ import pytest
 from supervisor.agents.codex import launch
 from supervisor.agents.codex.adapter import Codex
 from supervisor.agents.codex.prompt import TurnStopper
-from supervisor.core.events import Direction, HoldRequest, Interrupt, Usage, UserMessage
+from supervisor.core.events import Direction, HoldRequest, Interrupt, MachinePrompt, Turn, Usage, UserMessage
 from tests.agents.hooked.played import Played, run_hook, stand_in
 from tests.support.hooked_session import until
 
@@ -80,6 +80,32 @@ async def test_a_failed_patch_and_a_command_that_is_never_polled_come_from_the_r
     await until(lambda: codex.turns)
     await codex.hook("PostToolUse", **bash("slow"), tool_response="out")
     assert codex.turns == [[("shell", "error"), ("edit", "error")]]
+
+
+@pytest.mark.parametrize("in_a_script", [True, False])
+async def test_a_call_that_the_users_hook_blocks_is_a_denied_step(codex, in_a_script):
+    await begin(codex)
+    blocked = "Command blocked by PreToolUse hook: locked"
+    if in_a_script:
+        codex.log(script("one", "exec_command"))
+        ending = result("one", f"Script failed\nOutput:\nScript error:\n{blocked}")
+    else:
+        codex.log(row("function_call", call_id="blocked", name="exec_command", arguments="{}"))
+        ending = row("function_call_output", call_id="blocked", output=blocked)
+    await codex.hook("PreToolUse", **bash("blocked"))
+    codex.log(ending)
+    await until(lambda: codex.turns)
+    assert [step.denied for step in codex.told(Turn)[0].steps] == [True]
+
+
+async def test_a_goal_and_its_restarts_come_from_the_rollout(codex):
+    await begin(codex)
+    for source, text in (("user_goal", "<objective>Ship it</objective>"), ("goal", "Continue")):
+        block = {"text": f'<codex_internal_context source="{source}">{text}</codex_internal_context>'}
+        codex.log(row("message", role="user", content=[block]))
+    await until(lambda: codex.told(MachinePrompt))
+    assert codex.told(MachinePrompt)[0].sends_back
+    assert [message.text for message in codex.told(UserMessage)] == ["Make it pass", "Ship it"]
 
 
 async def test_a_command_with_no_hook_before_it_is_shown_and_an_interrupt_is_told(codex):

@@ -14,44 +14,19 @@ import psutil
 from supervisor.agents.base import Host
 from supervisor.agents.processes import descendants
 from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
-from supervisor.core.events import (
-    Call,
-    CallKind,
-    Compaction,
-    Event,
-    MachinePrompt,
-    Outcome,
-    Prose,
-    Step,
-    Turn,
-    Usage,
-    UserMessage,
-)
+from supervisor.core import events
+from supervisor.core.events import Call, CallKind, Event, Outcome, Step
 from supervisor.core.recent import Recent
+from supervisor.transcripts import codex
 from supervisor.transcripts.calls import make_call
-from supervisor.transcripts.codex import CodexReader
-from supervisor.transcripts.fields import (
-    Row,
-    as_arguments,
-    as_id,
-    as_number,
-    as_row,
-    as_rows,
-    as_text,
-    as_time,
-    content_text,
-)
-from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_text, as_time, content_text
+from supervisor.transcripts.prompts import CODEX_OBJECTIVE, prompt_event
 from supervisor.transcripts.steps import make_step
 
 REMEMBERED_CALLS = 256
-OUTCOMES = {"completed": Outcome.OK, "failed": Outcome.ERROR, "declined": Outcome.REFUSED}
 
 SCRIPTED_CALL = re.compile(r"\btools\.(?!write_stdin)\w{1,120}\(")
 """A call in a script of code mode that has hooks of its own: 'tools.exec_command('."""
-
-FAILURE = re.compile(r"Script failed|\w{1,40} (?:verification )?failed[: ]|failed (?:to|in) |unsupported ")
-"""How a result begins when Codex itself could not carry the call out: "apply_patch verification failed: ..."."""
 
 HISTORY_BYTES = 8 << 20
 SEARCH_SECONDS = 1.0
@@ -64,6 +39,9 @@ Entry = tuple[Step, Row]
 class _Request:
     call: Call
     arguments: Row
+
+    def ended_with(self, result: codex.LoggedResult) -> Entry:
+        return make_step(self.call, result.output, result.outcome, result.seconds), self.arguments
 
 
 def call_in(payload: Row) -> Call:
@@ -79,7 +57,7 @@ class Replies:
 
     def __init__(self) -> None:
         self._unfinished: Recent[str, _Request] = Recent(REMEMBERED_CALLS)
-        self._items: Recent[str, Step] = Recent(REMEMBERED_CALLS)
+        self._items: Recent[str, codex.LoggedResult] = Recent(REMEMBERED_CALLS)
         self._reported: Recent[str, None] = Recent(REMEMBERED_CALLS)
         self._open: Recent[str, _Request] = Recent(REMEMBERED_CALLS)
         """The model's own calls that have no result yet; in code mode, its scripts."""
@@ -116,33 +94,29 @@ class Replies:
         call, response = call_in(payload), payload.get("tool_response")
         if call.id in self._reported:
             return
-        item = self._items.get(call.id)
-        outcome = item.outcome if item else Outcome.ERROR if as_row(response).get("isError") else Outcome.UNKNOWN
-        # A command that was polled gives the hook only the last part of its output.
-        output = item.output if item and item.output else content_text(as_row(response).get("content", response))
+        output = content_text(as_row(response).get("content", response))
+        outcome = Outcome.ERROR if as_row(response).get("isError") else Outcome.UNKNOWN
+        result = self._items.get(call.id) or codex.LoggedResult(call.id, output, outcome)
         self._settle(call.id)
-        yield make_step(call, output, outcome, item.seconds if item else 0.0), as_arguments(payload.get("tool_input"))
+        # The log's output comes first: a command that was polled gives the hook only the last part.
+        step = make_step(call, result.output or output, result.outcome, result.seconds)
+        yield step, as_arguments(payload.get("tool_input"))
 
     # From the rollout.
 
     def called(self, item: Row) -> None:
         if not self._open:
             self._in_flight, self._yet_to_come, self._heard_of_calls = [], 0, False
-        call_id, tool = as_id(item.get("call_id")), as_text(item.get("name"))
-        arguments = as_arguments(item.get("arguments") or item.get("input"))
+        call_id, tool, arguments = codex.logged_call(item)
         self._open[call_id] = _Request(make_call(call_id, tool, arguments), arguments)
-        is_script = tool == "exec"
-        self._yet_to_come += len(SCRIPTED_CALL.findall(as_text(item.get("input")))) if is_script else 1
-        # The hook can overtake the row.
-        self._yet_to_come -= call_id in self._unfinished
+        if tool == "exec":
+            self._yet_to_come += len(SCRIPTED_CALL.findall(as_text(item.get("input"))))
+        elif call_id not in self._unfinished:  # The hook can come before the row.
+            self._yet_to_come += 1
 
     def item_completed(self, item: Row) -> None:
-        item_id = as_id(item.get("id"))
-        outcome = OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
-        output = as_text(item.get("aggregated_output")) or as_text(item.get("stdout")) + as_text(item.get("stderr"))
-        call = request.call if (request := self._unfinished.get(item_id)) else make_call(item_id, "Bash", {})
-        seconds = as_number(as_row(item.get("duration")).get("secs"))
-        self._items[item_id] = make_step(call, output, outcome, seconds)
+        result = codex.item_result(item)
+        self._items[result.id] = result
 
     def went_unhooked(self, item: Row) -> bool:
         """Whether the model's command or patch ran with no PreToolUse before it."""
@@ -152,15 +126,20 @@ class Replies:
 
     def answered(self, item: Row) -> Iterator[Entry]:
         """The steps that no hook reported, now that the model has this result."""
-        own, output = self._open.pop(as_id(item.get("call_id")), None), item.get("output")
-        text = content_text(as_row(output).get("content", output))
-        unreported = [call_id for call_id in self._unfinished if call_id in self._items] if self.is_over else []
-        for call_id in unreported:
-            yield self._items[call_id], self._unfinished[call_id].arguments
-            self._settle(call_id)
-        if own and FAILURE.match(text) and (culprit := self._culprit(own)):
+        result = codex.logged_result(item)
+        own = self._open.pop(result.id, None)
+        if self.is_over:
+            for call_id in [call_id for call_id in self._unfinished if call_id in self._items]:
+                yield self._unfinished[call_id].ended_with(self._items[call_id])
+                self._settle(call_id)
+        if not own or not (culprit := self._culprit(own)):
+            return
+        if result.is_failed_script:
+            result = result._replace(outcome=Outcome.ERROR)
+        step, arguments = culprit.ended_with(result)
+        if result.outcome is Outcome.ERROR or step.denied:
             self._settle(culprit.call.id)
-            yield make_step(culprit.call, text, Outcome.ERROR), culprit.arguments
+            yield step, arguments
 
     def abandon(self) -> list[str]:
         """The turn is over. Gives the calls that were still in flight."""
@@ -198,7 +177,7 @@ News = Event | Entry | Moment
 
 
 class Rollout:
-    """Tails one thread's rollout."""
+    """Tails one thread's rollout. CodexReader gives a turn only once the next has begun, too late for a hold."""
 
     def __init__(self, path: Path, actor: str, *, wants_goal: bool = False) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
@@ -206,20 +185,21 @@ class Rollout:
         self._actor = actor
         self._since = time.time() if wants_goal else 0.0
         self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
-        self._reader = CodexReader()
+        self._reader = codex.CodexReader()
 
     def news(self) -> Iterator[News]:
         for row in self._tail.rows() if self._tail else ():
             item = as_row(row.get("payload"))
             if as_time(row.get("timestamp")) < self._since:
-                yield from (event for event in _prompts(item) if isinstance(event, UserMessage))
+                prompts = map(prompt_event, codex.prompts_in(item))
+                yield from (event for event in prompts if isinstance(event, events.UserMessage))
                 continue
             for news in self._read(row, item):
                 yield replace(news, actor=self._actor, at=0.0) if isinstance(news, Event) else news
 
     def _read(self, row: Row, item: Row) -> Iterator[News]:
         if row.get("type") == "compacted":
-            yield Compaction()
+            yield events.Compaction()
         match item.get("type"):
             case "task_started":
                 yield Moment.TURN_BEGAN
@@ -228,36 +208,36 @@ class Rollout:
             case "turn_aborted":
                 yield Moment.TURN_ABORTED
             case "token_count":
-                yield from (event for event in self._reader.read(row) if isinstance(event, Usage))
+                yield from (event for event in self._reader.read(row) if isinstance(event, events.Usage))
             case "message":
                 yield from _message(item)
-            case "function_call" | "custom_tool_call":
+            case kind if kind in codex.CALL_TYPES:
                 self.replies.called(item)
                 yield Moment.CALL_CHOSEN
-            case "function_call_output" | "custom_tool_call_output":
+            case kind if kind in codex.RESULT_TYPES:
                 yield from self.replies.answered(item)
-                yield from [Moment.REPLY_OVER] if self.replies.is_over else []
+                if self.replies.is_over:
+                    yield Moment.REPLY_OVER
             case "item_completed":
                 yield from self._item_completed(as_row(item.get("item")))
 
     def _item_completed(self, item: Row) -> Iterator[Moment]:
         if item.get("type") == "CommandExecution" and self.replies.went_unhooked(item):
             yield Moment.HOOK_MISSED
-        if item.get("type") in ("CommandExecution", "FileChange"):
+        if item.get("type") in codex.ITEM_TYPES:
             self.replies.item_completed(item)
 
 
 def _message(item: Row) -> Iterator[News]:
     if item.get("role") == "assistant" and (text := content_text(item.get("content")).strip()):
-        yield Prose(text)
-    for event in _prompts(item):
-        if isinstance(event, MachinePrompt) and event.sends_back:
+        yield events.Prose(text)
+    # The prompt hook reports all other prompts.
+    for text in codex.prompts_in(item):
+        event = prompt_event(text)
+        if isinstance(event, events.MachinePrompt) and event.sends_back:
             yield from (Moment.SENT_BACK, event)
-
-
-def _prompts(item: Row) -> list[Event | None]:
-    blocks = as_rows(item.get("content")) if item.get("role") == "user" else []
-    return [prompt_event(as_text(block.get("text"))) for block in blocks]
+        elif event and text.startswith(CODEX_OBJECTIVE):
+            yield event
 
 
 class LogOnly:
@@ -268,7 +248,7 @@ class LogOnly:
         self._since = time.time()
         self._searched_at = 0.0
         self._tail: Tail | None = None
-        self._reader = CodexReader()
+        self._reader = codex.CodexReader()
 
     async def catch_up(self) -> None:
         if time.monotonic() > self._searched_at + SEARCH_SECONDS and not self._tail:
@@ -281,7 +261,7 @@ class LogOnly:
             # The token count follows a reply's last result, so its turn need not wait for the next reply.
             is_last = as_row(row.get("payload")).get("type") == "token_count"
             for event in (*self._reader.read(row), *(self._reader.finish() if is_last else ())):
-                if isinstance(event, Turn):
+                if isinstance(event, events.Turn):
                     await self._host.finish_turn(replace(event, at=0.0))
                 else:
                     self._host.tell(replace(event, at=0.0))

@@ -7,15 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
-from supervisor.core.events import Call, Event, Interrupt, Outcome, Prose, Step, Usage, UserMessage
-from supervisor.transcripts import gemini
+from supervisor.core.events import Call, Event, Interrupt, Outcome, Prose, Step, UserMessage
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import Row, as_id, as_row, as_rows, as_text, as_time, content_text
+from supervisor.transcripts.gemini import result_of, usage_in
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import make_step
 
 CANCELLED = "Request cancelled."
-NEVER_RAN = {"error": Outcome.ERROR, "cancelled": Outcome.REFUSED}
 
 
 class Chat:
@@ -36,7 +35,8 @@ class Chat:
                 yield from self._read(row)
             elif self._wants_goal and row.get("type") == "user":
                 event = prompt_event(content_text(row.get("content")))
-                yield from [event] if isinstance(event, UserMessage) else []
+                if isinstance(event, UserMessage):
+                    yield event
         self._wants_goal = False
 
     def chose(self, call: Call) -> bool:
@@ -61,9 +61,10 @@ class Chat:
         for entry in self._calls:
             call = _call_in(entry)
             accounted[call.id] -= 1
-            if accounted[call.id] < 0 and (outcome := NEVER_RAN.get(as_text(entry.get("status")))):
+            output, outcome = result_of(entry) or ("", Outcome.OK)
+            if accounted[call.id] < 0 and outcome is not Outcome.OK:
                 self.reported(call)
-                yield make_step(call, _error_in(entry), outcome), as_row(entry.get("args"))
+                yield make_step(call, output, outcome), as_row(entry.get("args"))
 
     @property
     def _calls(self) -> list[Row]:
@@ -80,8 +81,8 @@ class Chat:
             if text and row.get("content") != self._reply.get("content"):
                 yield Prose(text)
             self._reply = row
-            alone = iter([{**row, "toolCalls": []}])
-            yield from (replace(event, at=0.0) for event in gemini.events(alone) if isinstance(event, Usage))
+            if usage := usage_in(row):
+                yield usage
 
 
 def call_of(tool: object, arguments: object) -> Call:
@@ -92,8 +93,3 @@ def call_of(tool: object, arguments: object) -> Call:
 
 def _call_in(entry: Row) -> Call:
     return call_of(entry.get("name"), entry.get("args"))
-
-
-def _error_in(entry: Row) -> str:
-    responses = (as_row(as_row(part.get("functionResponse")).get("response")) for part in as_rows(entry.get("result")))
-    return "\n".join(content_text(response.get("error")) for response in responses)
