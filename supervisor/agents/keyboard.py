@@ -1,23 +1,23 @@
 """Turns words into the bytes that type them and nothing else, and recognises them when they come back."""
 
 import asyncio
-import re
 import time
 import unicodedata
 from collections import deque
 from collections.abc import Callable
 
-ENTER = b"\r"
+from supervisor.core.text import UNPRINTABLE
 
-CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-"""Would act as keys, or end a paste: the ESC of "\\x1b[201~"."""
+ENTER = b"\r"
 
 PROMPT_COMMAND_MARKS = ("!", "/", "#", "&", "$", "?")
 """At the start of a prompt, these switch one agent or another to a shell, a command or a menu."""
 
 
 def as_plain_words(words: str) -> str:
-    text = CONTROL_CHARACTERS.sub("", words.replace("\r\n", "\n").replace("\r", "\n")).expandtabs(4).strip()
+    """Control characters would act as keys, or end a paste: the ESC of "\\x1b[201~"."""
+    lines = words.replace("\r\n", "\n").replace("\r", "\n").expandtabs(4).split("\n")
+    text = "\n".join(UNPRINTABLE.sub("", line) for line in lines).strip()
     return f"Direction: {text}" if text.startswith(PROMPT_COMMAND_MARKS) else text
 
 

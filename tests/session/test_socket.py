@@ -8,8 +8,10 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import psutil
 import pytest
 
+from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.cli.mcp_server import own_session_impasse
 from supervisor.core.events import HoldRequest, KeepGoing
 from supervisor.session import catalogue
@@ -75,6 +77,29 @@ def test_a_process_that_is_gone_counts_as_the_agents():
         pass
     assert may_be_the_agents(gone.pid, os.getpid(), "id")
     assert may_be_the_agents(0, os.getpid(), "id")
+
+
+@pytest.mark.parametrize("marked", [False, True], ids=["a person's", "the agent's"])
+def test_a_caller_is_told_apart_though_macos_hides_its_shells_variables(monkeypatch, marked):
+    real = psutil.Process.environ
+    monkeypatch.setattr(psutil.Process, "environ", lambda process: {} if process.name() == "sh" else real(process))
+    env = {"HOME": os.environ["HOME"], SESSION_VARIABLE: "id" if marked else "another"}
+    argv = [
+        "/bin/sh",
+        "-c",
+        '"$@"; :',
+        "sh",
+        sys.executable,
+        "-c",
+        "import os; print(os.getpid(), flush=True); input()",
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen(["cat"], **pipes) as agent,
+        subprocess.Popen(argv, env=env, start_new_session=True, **pipes) as shell,
+    ):
+        assert may_be_the_agents(int(shell.stdout.readline()), agent.pid, "id") == marked
+        shell.communicate(b"\n")
 
 
 async def test_a_stale_socket_is_passed_over_and_removed(session, address):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import Launch
+from supervisor.agents.base import SESSION_VARIABLE, Launch
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
@@ -54,6 +54,7 @@ class Codex(StepwiseAgent):
         self._hooks_overdue_at = math.inf
         self._cut_a_round_short = False
         self._lost_result = ""
+        self._session_id: str | None = None
 
     def is_headless(self, args: Sequence[str]) -> bool:
         return launching.subcommand(args)[1] in launching.HEADLESS_COMMANDS
@@ -70,6 +71,7 @@ class Codex(StepwiseAgent):
         return NOT_TRUSTED if needs_trust and not launching.has_trusted_hooks(launch.env) else ""
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        self._session_id = launch.env.get(SESSION_VARIABLE)
         program, *args = launch.argv
         has_daemon = launching.NO_DAEMON in remembered_output(program, "--help", launch.env)
         env = {**launch.env, launching.SCRIPT_VARIABLE: str(self.endpoint.write_relay_script())}
@@ -94,7 +96,7 @@ class Codex(StepwiseAgent):
         super().hold()
         with contextlib.suppress(psutil.NoSuchProcess):
             if not self._stopper:
-                freezer = Freezer(ProcessTree(self.host.pid), self.host.folder / STOPPED_FILE)
+                freezer = Freezer(ProcessTree(self.host.pid, self._session_id), self.host.folder / STOPPED_FILE)
                 self._stopper = TurnStopper(self._may_call_model, self._press_escape, freezer)
             self._stopper.start()
 

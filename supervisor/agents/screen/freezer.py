@@ -12,6 +12,7 @@ import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.processes import SHELLS
+from supervisor.files import replace_file
 
 CLOCK_SLACK_SECONDS = 1.0
 MOST_LISTINGS = 4
@@ -41,10 +42,10 @@ class Member:
 class ProcessTree:
     """A program, and whatever descends from it, shares a terminal session with it or has inherited our id."""
 
-    def __init__(self, pid: int, session_id: str | None = None) -> None:
-        """Raises psutil.Error if the program is gone. Without an id, the one in its environment is taken."""
+    def __init__(self, pid: int, session_id: str | None) -> None:
+        """Raises psutil.Error if the program is gone. The id must be given: macOS hides a shell's environment."""
         self.root = psutil.Process(pid)
-        self._session_id = session_id or _session_id_of(self.root)
+        self._session_id = session_id
         self._spared = {os.getpid(), self.root.ppid()}
 
     def members(self) -> list[Member]:
@@ -168,9 +169,8 @@ class Freezer:
     def _write_record(self) -> None:
         """A full disk must not lift a hold."""
         with contextlib.suppress(OSError):
-            draft = self._record.with_suffix(".new")
-            draft.write_text("".join(f"{each.pid} {each.process.create_time()}\n" for each in reversed(self._stopped)))
-            draft.replace(self._record)
+            lines = (f"{each.pid} {each.process.create_time()}\n" for each in reversed(self._stopped))
+            replace_file(self._record, "".join(lines))
 
 
 def _parents_first(members: list[Member]) -> Iterator[list[Member]]:

@@ -8,7 +8,6 @@ import contextlib
 import importlib.util
 import io
 import marshal
-import os
 import runpy
 import sys
 import zlib
@@ -16,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import _cffi_backend
+
+from supervisor.files import replace_file
 
 # cffi cannot pass a union by value; these structs have the layout of GhosttyPoint and GhosttyTerminalScrollViewport.
 _EXTRA_DECLARATIONS = """
@@ -47,9 +48,7 @@ def _compiled_declarations(source: Path) -> Any:
     code = compile(_generate(source), "<ghostty declarations>", "exec")
     with contextlib.suppress(OSError):
         cache.parent.mkdir(exist_ok=True)
-        draft = cache.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(marshal.dumps(code))
-        draft.replace(cache)
+        replace_file(cache, marshal.dumps(code), 0o644)
     return code
 
 
