@@ -5,6 +5,7 @@ from tests.real_agents.bench import ALLOWED, GOAL, command_hook
 from tests.real_agents.claude.model import FINISHED, bash, say, tool
 from tests.support.dialogs import APPROVE, ASK, DO_WITHOUT, KEEP_GOING, LIBRARY, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
+from tests.support.waiting import wait_until
 
 
 def use_a_pip_that_only_logs(bench):
@@ -60,6 +61,18 @@ def test_asking_about_a_library_and_then_approving(bench):
     screen.send(APPROVE)
     screen.wait_for(FINISHED)
     assert installs() == ["install left-pad"]
+
+
+def test_a_monitor_that_installs_waits_for_the_users_word(bench):
+    installs = use_a_pip_that_only_logs(bench)
+    monitor = tool("Monitor", command="pip install left-pad", description="Install", timeout_ms=5000)
+    bench.model.scripts["main"] = [[monitor]]
+    screen = bench.start(args=(*ALLOWED, "--allowedTools=Monitor"))
+    wait_for_report(screen, LIBRARY)
+    bench.assert_still(1)
+    assert installs() == []
+    screen.send(APPROVE)
+    wait_until(lambda: installs() == ["install left-pad"], screen.text)
 
 
 def test_three_network_failures_point_at_the_documentation(bench):
