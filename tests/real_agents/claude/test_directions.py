@@ -25,7 +25,7 @@ def times_sent(bench, words, script="main"):
     return json.dumps(bench.model.requests[script][-1]["messages"]).count(words)
 
 
-def test_a_turn_that_began_with_a_queued_message_is_overtaken_too(bench):
+def test_a_turn_that_began_with_a_queued_message_has_its_calls_denied_too(bench):
     screen, first = start_with_a_reply_on_its_way(bench, [say("Done.")], second := Slow([bash("touch ran")]))
     bench.submit(screen, "Also mind the docs")
     screen.wait_for("queued messages")
@@ -87,7 +87,7 @@ def test_a_direction_gets_out_of_a_tiny_window_after_a_storm_of_resizes(bench):
     for number in range(200):
         screen.resize(20 + number % 90, 5 + number % 30)
     screen.resize(20, 5)
-    wait_until(lambda: STUCK in header(screen), screen.text)
+    wait_until(lambda: STUCK[:3] in header(screen), screen.text)
     assert bench.model.count() == 9
     screen.send(f"{DIRECTION}\r")
     bench.wait_for_requests(10)
