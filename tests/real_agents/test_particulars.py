@@ -6,7 +6,7 @@ import pytest
 
 from tests.real_agents.bench import GOAL, loop
 from tests.real_agents.model import FINISHED, SUBAGENT_TASK, Slow, plan, say, shell, tool
-from tests.support.dialogs import direct, flat, header, wait_for_report
+from tests.support.dialogs import DO_WITHOUT, LIBRARY, direct, flat, header, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import wait_until
 
@@ -121,3 +121,17 @@ def test_a_looping_subagent_is_held_and_directed(bench):
     wait_until(lambda: not bench.model.subagent_script, screen.text, 120)
     assert any("Look at the operator" in bench.model.text(number + 1) for number in range(held_at, bench.count()))
     assert (bench.project / "directed").exists()
+
+
+@only("gemini")
+def test_a_declined_install_beside_a_subagent_does_not_run(bench):
+    bench.write({"requirements.txt": "requests\n", "bin/pip": "#!/bin/sh\ntouch installed\n"})
+    (bench.project / "bin" / "pip").chmod(0o755)
+    bench.model.script = [[SUBAGENT_CALLS["gemini"], shell("bin/pip install pendulum")]]
+    bench.model.subagent_script = [[tool("complete_task", result="The subagent is done.")]]
+    screen = bench.start()
+    wait_for_report(screen, LIBRARY)
+    screen.send(DO_WITHOUT)
+    screen.wait_for(FINISHED, 120)
+    assert not (bench.project / "installed").exists()
+    assert "Not run" in bench.model.text(bench.count())
