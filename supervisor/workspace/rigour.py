@@ -1,10 +1,7 @@
 """The retry gate's counts on disk, in `.rigour/state.json`, which Rigour's gate of the same name reads too."""
 
-import fcntl
 import json
-import os
 import stat
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -17,7 +14,7 @@ from supervisor.core.retry.categories import excerpt
 from supervisor.core.retry.packet import FailureCount, category_of, fails_gate, fix_packet
 from supervisor.core.retry.verdicts import CategoryCleared, CategoryFailed
 from supervisor.core.verdicts import Verdict
-from supervisor.files import replace_file
+from supervisor.files import locked, replace_file
 from supervisor.workspace.places import exists, find_in_project
 from supervisor.workspace.settings import RIGOUR_FILE
 from supervisor.workspace.text import read_text
@@ -26,7 +23,6 @@ FOLDER = ".rigour"
 HISTORY = "failureHistory"
 MAX_STATE_BYTES = 50_000_000
 LOCK_SECONDS = 10.0
-LOCK_POLL_SECONDS = 0.005
 ALL = "all"
 MAX_CATEGORY_LENGTH = 100
 MAX_PROBLEMS = 20
@@ -135,7 +131,7 @@ class _StateFile:
             return
         try:
             self._make_folder()
-            with self._locked():
+            with locked(self.path.parent, LOCK_SECONDS):
                 document = self._load()
                 before = json.dumps(document)
                 yield document[HISTORY]
@@ -150,20 +146,6 @@ class _StateFile:
         except FileExistsError:
             return
         (self.path.parent / ".gitignore").write_text("*\n")
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """The folder is what is locked, because the file is replaced and a lock file would be litter."""
-        folder = os.open(self.path.parent, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            deadline = time.monotonic() + LOCK_SECONDS
-            while not _try_lock(folder):
-                if time.monotonic() > deadline:
-                    raise StateError(f"{self.path} has been locked by another process for {LOCK_SECONDS:g} seconds")
-                time.sleep(LOCK_POLL_SECONDS)
-            yield
-        finally:
-            os.close(folder)
 
     def _load(self) -> dict[str, Any]:
         try:
@@ -183,14 +165,6 @@ class _StateFile:
 
 def _count(category: str, record: dict[str, Any]) -> FailureCount:
     return FailureCount(category, int(record["count"]), str(record.get("lastError") or ""))
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _parse(text: str) -> dict[str, Any]:
