@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
 
 from tests.real_agents.bench import ALLOWED, GOAL
@@ -16,24 +17,38 @@ from tests.real_agents.claude.bench import BenchWithScripts
 from tests.real_agents.claude.model import FINISHED, bash
 from tests.real_agents.loopback_only import is_loopback_only
 from tests.support.outer_terminal import SUPERVISE
+from tests.support.waiting import wait_until
 
 LAUNCHES = {"bare": ["claude"], "supervised": [SUPERVISE, "claude-code"]}
 PROMPT = "❯".encode()
 
 
-def measure(launch: list[str], turns: int) -> tuple[float, float, float]:
+def make_tree(folder: Path, files: int) -> None:
+    """Source files of half a kilobyte, fifty to a folder."""
+    for number in range(files):
+        path = folder / f"package{number // 2500}" / f"part{number // 50}" / f"module{number}.py"
+        if number % 50 == 0:
+            path.parent.mkdir(parents=True)
+        path.write_text(f"VALUE = {number}\n" * 40)
+
+
+def measure(launch: list[str], turns: int, tree: Path) -> tuple[float, float, float]:
     """Seconds to the prompt, and the median seconds of a turn that reads and of one that runs a command."""
     with tempfile.TemporaryDirectory() as folder:
         bench = BenchWithScripts(folder)
+        tree.rename(bench.project / "packages")
         try:
             return _measure(bench, launch, turns)
         finally:
             bench.close()
+            (bench.project / "packages").rename(tree)
 
 
 def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[float, float, float]:
     requested_at: list[float] = []
-    commands = [[bash(f"echo step {number} | tee out{number}.txt")] for number in range(turns)]
+    # The command does not name the file that it changes, so only a look at the tree can tell.
+    bench.write({"step.sh": 'echo "step $1" | tee "notes/out$1.txt"'})
+    commands = [[bash(f"sh step.sh {number}")] for number in range(turns)]
     bench.model.scripts["main"] = [
         lambda reply=reply: requested_at.append(time.perf_counter()) or reply
         for reply in bench.read_new_files(turns) + commands
@@ -47,22 +62,35 @@ def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[fl
     bench.submit(screen, GOAL)
     bench.wait_for_requests(2 * turns)
     screen.wait_for(FINISHED)
+    if launch == LAUNCHES["supervised"]:
+        _check_edits_were_credited(bench, turns)
     gaps = [later - earlier for earlier, later in pairwise(requested_at)]
     return to_prompt, median(gaps[:turns]), median(gaps[turns:])
+
+
+def _check_edits_were_credited(bench: BenchWithScripts, turns: int) -> None:
+    (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
+    wait_until(lambda: log.read_text().count("/notes/out") == turns, lambda: "every edit to be in the snapshots")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--turns", type=int, default=25)
+    parser.add_argument("--files", type=int, nargs="+", default=[0, 50_000, 200_000], help="the project's sizes")
     options = parser.parse_args()
     if not is_loopback_only():
         sys.exit("Run this through tests/real_agents/loopback_only.py.")
-    rounds = [[measure(launch, options.turns) for launch in LAUNCHES.values()] for _ in range(options.rounds)]
-    print(f"{'median, ms':16}{'bare':>8}{'supervised':>12}{'ratio':>8}")
-    for index, name in enumerate(("prompt shown", "Read turn", "Bash turn")):
-        bare, supervised = (median(each[side][index] for each in rounds) * 1000 for side in range(2))
-        print(f"{name:16}{bare:8.0f}{supervised:12.0f}{supervised / bare:8.2f}")
+    for files in options.files:
+        with tempfile.TemporaryDirectory() as folder:
+            tree = Path(folder, "tree")
+            tree.mkdir()
+            make_tree(tree, files)
+            rounds = [[measure(each, options.turns, tree) for each in LAUNCHES.values()] for _ in range(options.rounds)]
+        print(f"{f'{files:,} files, median ms':26}{'bare':>8}{'supervised':>12}{'ratio':>8}")
+        for index, name in enumerate(("prompt shown", "Read turn", "Bash turn")):
+            bare, supervised = (median(each[side][index] for each in rounds) * 1000 for side in range(2))
+            print(f"{name:26}{bare:8.0f}{supervised:12.0f}{supervised / bare:8.2f}", flush=True)
 
 
 if __name__ == "__main__":

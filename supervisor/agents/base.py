@@ -65,6 +65,9 @@ class Host(Protocol):
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
         """Judges a call before it runs. None if a hold came first: ask again after it."""
 
+    def enter_folder(self, actor: str, folder: str) -> None:
+        """Says where the actor works. Anything but an absolute path is ignored."""
+
     def call_ended(self, call_id: str) -> None:
         """A requested call is over, so it is not hung."""
 

@@ -207,6 +207,8 @@ class Manifests(Event):
     declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Package names by the manifest's path in the project."""
     local_modules: tuple[str, ...] = ()
+    baseline: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What was already declared when we first came to it, as in a worktree. It counts like the first reading."""
 
 
 # What a person does.

@@ -1,113 +1,209 @@
-"""Adds to the agent's events what only a look at the project can tell. The disk is read off the event loop."""
+"""Adds to the agent's events what only a look at the project can tell.
+
+The disk is read on one worker thread, in the order of the events. Between two requests that thread lists, scans and
+saves files in short slices, so the agent never waits for more than one slice.
+"""
+
+from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from supervisor.agents.base import Host
-from supervisor.core.events import CallKind, CallRequest, Event, FileChange, Turn
-from supervisor.core.limits import Limits
-from supervisor.core.verdicts import Verdict
+from supervisor.core import events
+from supervisor.core.events import CallRequest, Event, Turn
+from supervisor.core.recent import Recent
+from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from supervisor.workspace.changes import ChangeTracker
+    from supervisor.workspace.rigour import LiveGateState
 
 T = TypeVar("T")
 
-EDITS = (CallKind.EDIT, CallKind.WRITE)
-ONLY_LOOK = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
+PART = "reading the project"
+# Reading the project competes with the first paint, and nothing needs it before the first tool call.
+DELAY_SECONDS = 0.5
+POLL_SECONDS = 0.5
 
 
 class Project:
-    def __init__(self, root: Path, limits: Limits, host: Host) -> None:
-        self._root, self._limits, self._host = root, limits, host
+    """Tells the ChangeTracker what the agent and the user do, and the session what the disk shows."""
+
+    def __init__(
+        self, session_id: str, root: Path, settings: Settings, host: Host, needs_changes: Callable[[Event], bool]
+    ) -> None:
+        """`needs_changes` says whether an event's verdict may depend on changes that are not yet found."""
+        self._session_id = session_id
+        self._root = root
+        self._settings = settings
+        self._host = host
+        self._needs_changes = needs_changes
         self._worker = ThreadPoolExecutor(1, "project")
-        self._files: _Files | None = None
+        self._tracker: ChangeTracker | None = None
+        self._gate_state: LiveGateState | None = None
         self._opening: asyncio.Task[None] | None = None
+        self._is_working = False
+        self._failure: Exception | None = None
+        self._problems: set[str] = set()
         self._problems_shown: set[str] = set()
+        self._folders: Recent[str, str] = Recent()
+        self._turn_ends: Recent[str, int] = Recent()
+        self._awaits_permission = False
+
+    async def follow(self) -> None:
+        """Runs beside the agent, until cancelled."""
+        await asyncio.sleep(DELAY_SECONDS)
+        await self.open()
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await self._ask(lambda tracker: tracker.awaits_permission() if self._awaits_permission else None)
 
     async def open(self) -> None:
         """Takes the readings that count as the launch's. Only the first call does anything."""
-        self._opening = self._opening or asyncio.create_task(self._open())
-        await asyncio.shield(self._opening)
+        await asyncio.shield(self._start())
 
-    async def with_changes(self, turn: Turn) -> Turn:
-        await self.open()
-        if all(step.call.kind in ONLY_LOOK for step in turn.steps):
-            return replace(turn, changes=())
-        return replace(turn, changes=await self._look(lambda files: files.take_changes(turn)))
+    def enter_folder(self, actor: str, folder: str) -> None:
+        known = self._folders.get(actor, str(self._root) if actor == events.MAIN else "")
+        if folder.startswith("/") and "\0" not in folder and folder != known:
+            self._folders[actor] = folder
+            self._submit(lambda tracker: tracker.enter(actor, folder))
 
     async def with_context(self, request: CallRequest) -> CallRequest:
         await self.open()
-        if request.call.kind in EDITS:
-            await self._look(lambda files: files.before_edit(request))
-        elif request.call.script:
-            await self._read_manifests()
-            return replace(request, changes=await self._look(_Files.scan) or ())
-        return request
+        call, actor = request.call, request.actor
+        wait = bool(call.script) and self._needs_changes(request)
+
+        def begin(tracker: ChangeTracker) -> tuple[tuple[events.FileChange, ...], events.Manifests | None]:
+            return tracker.begin_call(call, actor, wait=wait), tracker.manifests(actor) if call.script else None
+
+        changes, manifests = await self._ask(begin) or ((), None)
+        if manifests:
+            self._host.tell(manifests)
+        return replace(request, changes=changes) if call.script else request
+
+    def postpone(self, request: CallRequest) -> None:
+        """The call does not start before a hold has ended."""
+        self._submit(lambda tracker: tracker.postpone_call(request.call, request.actor))
+
+    def set_awaits_permission(self, waiting: bool) -> None:
+        self._awaits_permission = waiting
+        if waiting:
+            self._submit(lambda tracker: tracker.awaits_permission())
+
+    def call_ended(self, call_id: str) -> None:
+        now = time.time_ns()
+        self._submit(lambda tracker: tracker.end_call(call_id, now))
+
+    async def with_changes(self, turn: Turn) -> Turn:
+        await self.open()
+        wait = self._needs_changes(turn)
+        now = self._turn_ends[turn.actor] = time.time_ns()
+        return replace(turn, changes=await self._ask(lambda tracker: tracker.end_turn(turn, now, wait=wait)))
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
-        if verdicts and self._files and self._files.gate_state:
-            self._worker.submit(self._files.gate_state.record, verdicts)
+        now = time.time_ns()
+        if isinstance(event, events.Stop | events.Interrupt | events.SubagentEnd):
+            self._submit(lambda tracker: tracker.cut_short(event.actor, now))
+        for verdict in verdicts:
+            self._follow_verdict(verdict, now)
+        is_direction = isinstance(event, events.Direction) and any(isinstance(each, Release) for each in verdicts)
+        if is_direction or isinstance(event, events.UserMessage):
+            self._submit(lambda tracker: tracker.mark_message(now))
+        if verdicts and self._gate_state:
+            self._worker.submit(self._gate_state.record, verdicts)
+
+    async def flush(self) -> None:
+        """Returns once the snapshots show every call that has ended."""
+        now = time.time_ns()
+        await self._ask(lambda tracker: tracker.settle(now))
 
     def close(self) -> None:
+        self._worker.submit(self._close)
         self._worker.shutdown()
 
-    async def _open(self) -> None:
-        try:
-            self._files = await asyncio.wrap_future(self._worker.submit(_Files, self._root, self._limits))
-        except Exception as error:
-            self._host.degrade("reading the project", error)
-        await self._read_manifests()
+    def _follow_verdict(self, verdict: Verdict, now: int) -> None:
+        match verdict:
+            case TurnVerdict(kind=TurnKind.PROGRESS):
+                at = self._turn_ends.get(verdict.actor, now)
+                self._submit(lambda tracker: tracker.mark_progress(verdict.summary, at))
+            case Hold():
+                self._submit(lambda tracker: tracker.settle(now))
+            case Release():
+                self._submit(lambda tracker: tracker.release(now))
 
-    async def _read_manifests(self) -> None:
-        if manifests := await self._look(lambda files: files.manifests.read()):
-            self._host.tell(manifests)
-        for problem in sorted(self._files.problems() - self._problems_shown) if self._files else ():
+    def _start(self) -> asyncio.Task[None]:
+        if not self._opening:
+            self._opening = asyncio.create_task(self._open(self._worker.submit(self._create)))
+        return self._opening
+
+    async def _open(self, created: Future[events.Manifests]) -> None:
+        try:
+            self._host.tell(await asyncio.wrap_future(created))
+        except Exception as error:
+            self._host.degrade(PART, error)
+
+    async def _ask(self, job: Callable[[ChangeTracker], T]) -> T | None:
+        future = self._submit(job)
+        result = await asyncio.shield(asyncio.wrap_future(future)) if future else None
+        self._show_problems()
+        return result
+
+    def _submit(self, job: Callable[[ChangeTracker], T]) -> Future[T | None] | None:
+        with suppress(RuntimeError):  # The session has ended.
+            self._start()
+            return self._worker.submit(self._run, job)
+        return None
+
+    def _show_problems(self) -> None:
+        if failure := self._failure:
+            self._failure = None
+            self._host.degrade(PART, failure)
+        for problem in sorted(self._problems - self._problems_shown):
             self._problems_shown.add(problem)
             self._host.note(problem, warning=True)
 
-    async def _look(self, look: Callable[["_Files"], T]) -> T | None:
-        try:
-            return await asyncio.wrap_future(self._worker.submit(look, self._files)) if self._files else None
-        except Exception as error:
-            self._host.degrade("reading the project", error)
-            return None
+    # On the worker thread.
 
-
-class _Files:
-    """Lives on the worker thread."""
-
-    def __init__(self, root: Path, limits: Limits) -> None:
-        from supervisor.workspace.manifests import ManifestReader
+    def _create(self) -> events.Manifests:
+        from supervisor.workspace.changes import ChangeTracker
         from supervisor.workspace.rigour import LiveGateState
-        from supervisor.workspace.tree import TreeWatcher
 
-        self._root = root
-        self.manifests = ManifestReader(root)
-        self.gate_state = LiveGateState.for_project(root, limits)
-        self._tree = TreeWatcher(root)
-        self._tree.prime()
-        self._unclaimed: dict[str, FileChange] = {}
-        self._editors: dict[Path, str] = {}
+        self._gate_state = LiveGateState.for_project(self._root, self._settings)
+        self._tracker = ChangeTracker(self._root, self._session_id, self._settings.snapshots)
+        return self._run(lambda tracker: tracker.manifests(events.MAIN)) or events.Manifests()
 
-    def problems(self) -> set[str]:
-        return {*self.manifests.problems, *(self.gate_state.problems if self.gate_state else ())}
+    def _run(self, job: Callable[[ChangeTracker], T], *, starts_work: bool = True) -> T | None:
+        if not self._tracker:
+            return None
+        try:
+            result = job(self._tracker)
+        except Exception as error:
+            self._failure = error
+            return None
+        if starts_work:
+            self._problems = {*self._tracker.problems(), *(self._gate_state.problems if self._gate_state else ())}
+            if not self._is_working:
+                self._queue_work()
+        return result
 
-    def before_edit(self, request: CallRequest) -> None:
-        self._tree.note([request.call.path])
-        self._editors[self._root / request.call.path] = request.actor
+    def _queue_work(self) -> None:
+        self._is_working = True
+        with suppress(RuntimeError):  # The session has ended.
+            self._worker.submit(self._work)
 
-    def scan(self, hints: Sequence[str] = ()) -> tuple[FileChange, ...]:
-        for change in self._tree.changes(hints):
-            earlier = self._unclaimed.get(change.path, change)
-            self._unclaimed[change.path] = replace(change, previous_digest=earlier.previous_digest)
-        return tuple(self._unclaimed.values())
+    def _work(self) -> None:
+        self._is_working = False
+        if self._run(lambda tracker: tracker.work(), starts_work=False):
+            self._queue_work()
 
-    def take_changes(self, turn: Turn) -> tuple[FileChange, ...] | None:
-        """A file that another actor is editing is left for that actor's turn."""
-        seen = self.scan([step.call.path for step in turn.steps if step.call.kind in EDITS and step.call.path])
-        self._editors = {path: actor for path, actor in self._editors.items() if actor != turn.actor}
-        taken = [self._unclaimed.pop(change.path) for change in seen if self._root / change.path not in self._editors]
-        changes = tuple(change for change in taken if change.digest != change.previous_digest)
-        return changes if changes or self._tree.complete else None
+    def _close(self) -> None:
+        self._run(lambda tracker: tracker.close(), starts_work=False)
+        self._tracker = None

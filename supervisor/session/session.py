@@ -32,8 +32,6 @@ from supervisor.session.view import Role, Snapshot, State
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
-# Reading the project competes with the first paint, and nothing needs it before the first tool call.
-PROJECT_DELAY_SECONDS = 0.5
 ENDING, READING_THE_SCREEN = "ending the agent", "reading the screen"
 NEVER_HOLD = "never-hold rules"
 RULES_UNREADABLE = "never-hold rules cannot be read: see supervise rules"
@@ -76,7 +74,7 @@ class Session:
         """Brings back the counters of a resumed conversation, and says whether it could."""
         self._engine = Engine(settings)
         self._feed = Feed(observing=settings.observe)
-        self._project = Project(cwd, settings, self)
+        self._project = Project(plan.id, cwd, settings, self, self._needs_changes)
         self._alerts = Alerts(self, plan, lambda: self._engine.status().flags)
         self._never_hold = NeverHoldStore(cwd)
         self._never_hold_keys: tuple[str, ...] = ()
@@ -89,7 +87,7 @@ class Session:
             "the feed": self._feed,
             "alerts": self._alerts,
             "the hung-tool watch": self._hung_calls,
-            "the retry gate's state": self._project,
+            "following the project": self._project,
         }
         self._stream = Stream(outputs, self.degrade)
         self._enforcer = Enforcer(plan.agent, self, self._is_held, self._stream.changed)
@@ -105,7 +103,7 @@ class Session:
         """Runs until the agent is gone, and gives its exit status."""
         self._read_never_hold_rules()
         self._jobs.start("following the agent", self.plan.agent.follow)
-        self._jobs.start("reading the project", self._open_project)
+        self._jobs.start("reading the project", self._project.follow)
         try:
             exit_status = await self._exited()
         finally:
@@ -147,6 +145,10 @@ class Session:
 
     def impasse(self) -> ImpasseScore:
         return self._engine.impasse()
+
+    async def flush_snapshots(self) -> None:
+        """Returns once `workspace.rewind.History` shows every call that has ended."""
+        await self._project.flush()
 
     def set_watchers(self, count: int) -> None:
         self._watchers = count
@@ -204,10 +206,17 @@ class Session:
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
         request = await self._project.with_context(request)
-        return None if self._is_held() else self._take(request)
+        verdicts = None if self._is_held() else self._take(request)
+        if self._is_held():
+            self._project.postpone(request)
+        return verdicts
+
+    def enter_folder(self, actor: str, folder: str) -> None:
+        self._project.enter_folder(actor, folder)
 
     def call_ended(self, call_id: str) -> None:
         self._hung_calls.forget(call_id)
+        self._project.call_ended(call_id)
 
     def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:
         recalled = resumed and self.recall(conversation)
@@ -217,6 +226,7 @@ class Session:
     def set_activity(self, activity: Activity) -> None:
         if activity is not self._activity:
             self._activity, self._attended_at = activity, time.time()
+            self._project.set_awaits_permission(activity is Activity.PERMISSION)
             self._stream.changed()
 
     def set_unsupervised(self, reason: str | None) -> None:
@@ -332,9 +342,8 @@ class Session:
         self._alerts.announce("hung", "may be hung", text)
         self.note(text, warning=True)
 
-    async def _open_project(self) -> None:
-        await asyncio.sleep(PROJECT_DELAY_SECONDS)
-        await self._project.open()
+    def _needs_changes(self, event: Event) -> bool:
+        return bool(getattr(self._engine, "needs_changes", lambda event: False)(event))
 
 
 class Jobs:

@@ -4,11 +4,12 @@ import fnmatch
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from supervisor.workspace.places import project_folders
+from supervisor.workspace.repository import git_folders
 from supervisor.workspace.text import read_text
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ IGNORED_FILE_ENDS = (
 )
 # Files that mark their folder as a virtual environment, a cache or build output, whatever its name.
 GENERATED_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", "CMakeCache.txt"})
+# Listing these under a home folder makes macOS ask the user for access.
+PRIVATE_HOME_FOLDERS = frozenset({"Library", "Desktop", "Documents", "Downloads", "Pictures", "Movies", "Music"})
 # Each wildcard multiplies the time that a pattern can take.
 MAX_WILDCARDS = 5
 MAX_IGNORE_BYTES = 100_000
@@ -46,6 +49,8 @@ def is_generated_folder(path: str) -> bool:
     parent, name = path.split("/")[-2:]
     if name in OUTPUT_FOLDERS:
         return parent not in SOURCE_FOLDERS
+    if name in PRIVATE_HOME_FOLDERS:
+        return path == os.path.expanduser(f"~/{name}")  # noqa: PTH111
     if name.startswith("."):
         return name not in WATCHED_HIDDEN_FOLDERS
     return name in IGNORED_FOLDERS or name.endswith((".egg-info", ".dist-info"))
@@ -59,8 +64,9 @@ def is_generated_file(name: str) -> bool:
 class IgnoreFile:
     folder: str
     """The one that it speaks of, with a slash at the end."""
-    spec: "GitIgnoreSpec"
-    last_parts: re.Pattern[str]
+    lines: tuple[str, ...]
+    spec: "GitIgnoreSpec" = field(compare=False)
+    last_parts: re.Pattern[str] = field(compare=False)
     """Matches every name that a pattern could end in. Trying each pattern on each file takes far longer."""
 
     def ignores(self, path: str, name: str) -> bool | None:
@@ -83,7 +89,7 @@ class GitIgnores:
         folders = project_folders(root)
         top = folders[-1]
         config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))  # noqa: PTH111
-        ignores = cls().plus(top, config / "git/ignore").plus(top, top / ".git/info/exclude")
+        ignores = cls().plus(top, config / "git/ignore").plus(top, git_folders(top)[1] / "info/exclude")
         for folder in reversed(folders[1:]):
             ignores = ignores.plus(folder, folder / ".gitignore")
         # Someone who works inside an ignored folder still means the work there to count.
@@ -95,7 +101,8 @@ class GitIgnores:
         except OSError:
             return self
         lines = [line for line in lines if line.replace("**", "*").count("*") <= MAX_WILDCARDS]
-        return GitIgnores((IgnoreFile(str(folder).rstrip("/") + "/", _compile(lines), _last_parts(lines)), *self.files))
+        added = IgnoreFile(str(folder).rstrip("/") + "/", tuple(lines), _compile(lines), _last_parts(lines))
+        return GitIgnores((added, *self.files))
 
     def match(self, path: str) -> bool:
         """`path` is absolute, ends in a slash for a folder, and lies in a folder that is not ignored."""

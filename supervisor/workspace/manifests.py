@@ -1,10 +1,9 @@
 """What the project declares: finds its manifests and its own importable names, and reads them when they change."""
 
 import os
-import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,11 +12,9 @@ from supervisor.core.library.manifest_formats import FORMATS, Contents, ecosyste
 from supervisor.core.library.packages import Package
 from supervisor.workspace.places import project_folders
 from supervisor.workspace.text import read_text
-from supervisor.workspace.walking import MAX_FOLDER_ENTRIES, Stamp, Walker, is_settled, stamp_of
+from supervisor.workspace.walking import CLOCK_TICK_NS, Stamp, is_settled, stamp_of
 
-# How long a search of the tree may take.
-FIRST_SECONDS = 1.0
-LATER_SECONDS = 0.05
+MAX_NEARBY_ENTRIES = 5_000
 MAX_MANIFESTS = 1_000
 MAX_MODULES = 5_000
 MANIFEST_ENDS = (*FORMATS, ".txt", ".in", ".lock")
@@ -37,18 +34,17 @@ class _Reading:
 
 
 class ManifestReader:
-    """Reads the project's manifests, again only when they change. Safe to call from any thread."""
+    """Reads the manifests among the files that it is told of, again only when they change."""
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
-        self._finder = _Finder(self._root)
-        self._lock = threading.Lock()
         self._started_ns = time.time_ns()
+        self._paths = dict.fromkeys(_nearby(self._root))
+        self._modules: set[str] = set()
         self._readings: dict[str, _Reading] = {}
-        self._at_launch: dict[str, _Reading] | None = None
-        self._launch_complete = True
-        self._modules: frozenset[str] = frozenset()
-        self._last: Manifests | None = None
+        self._at_first: dict[str, _Reading] = {}
+        self._baseline: dict[str, tuple[str, ...]] = {}
+        self._last = Manifests()
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -56,34 +52,47 @@ class ManifestReader:
         readings = self._readings.items()
         return tuple(f"{self._shown(path)}: {reading.problem}" for path, reading in readings if reading.problem)
 
-    def read(self) -> Manifests | None:
-        """None when nothing has changed since the last read."""
-        with self._lock:
-            findings = self._finder.find(FIRST_SECONDS if self._at_launch is None else LATER_SECONDS)
-            readings = self._read_all(list(findings.manifests))
-            if self._at_launch is None:
-                self._at_launch, self._launch_complete = readings, self._finder.complete
-            elif readings == self._readings and findings.modules == self._modules:
-                return None
-            self._readings, self._modules = readings, findings.modules
-            manifests = Manifests(self._declared(self._at_launch), tuple(sorted(self._modules)))
-            previous, self._last = self._last, manifests
-            return None if manifests == previous else manifests
+    def add(self, path: str) -> None:
+        """Takes note of one of the project's files."""
+        if len(self._paths) < MAX_MANIFESTS and _is_manifest(path):
+            self._paths[path] = None
+        if len(self._modules) < MAX_MODULES and path.endswith(BARE_IMPORT_ENDS + FOLDER_IMPORT_ENDS):
+            self._modules.update(_import_names(path.removeprefix(str(self._root)).lstrip("/")))
 
-    def _read_all(self, paths: list[str]) -> dict[str, _Reading]:
+    def take_baseline(self, *, is_launch: bool) -> None:
+        """What is declared now is not the agent's addition. The core takes the launch's reading so by itself."""
+        self._readings = self._at_first = self._read_all()
+        self._last = replace(self._last, declared=self._declared())
+        self._baseline = {} if is_launch else dict(self._last.declared)
+
+    def read(self) -> Manifests:
+        readings, declared = self._read_all(), self._last.declared
+        if readings != self._readings:
+            # In a huge tree we may reach an old manifest late.
+            late = [path for path in readings if path not in self._at_first and self._is_old(path)]
+            self._at_first = {**self._at_first, **{path: readings[path] for path in late}}
+            self._readings = readings
+            declared = self._declared()
+            for path in late:
+                self._baseline[self._shown(path)] = (*readings[path].contents.names, *readings[path].contents.own)
+        modules = self._last.local_modules
+        if len(modules) != len(self._modules):
+            modules = tuple(sorted(self._modules))
+        self._last = Manifests(declared, modules, dict(self._baseline))
+        return self._last
+
+    def _read_all(self) -> dict[str, _Reading]:
         readings: dict[str, _Reading] = {}
+        paths = list(self._paths)
         for path in paths:  # The list grows by the files that these include.
-            if path in readings or len(readings) >= MAX_MANIFESTS:
-                continue
-            stamp = stamp_of(path)
-            if stamp and not self._was_missed(path, stamp):
+            if path not in readings and len(readings) < MAX_MANIFESTS and (stamp := stamp_of(path)):
                 readings[path] = self._reading(path, stamp)
                 paths += _included(path, readings[path])
         return readings
 
-    def _was_missed(self, path: str, stamp: Stamp) -> bool:
-        """In a huge tree we may reach an old manifest late. Its packages are not the agent's additions."""
-        return not self._launch_complete and path not in (self._at_launch or {}) and stamp[0] < self._started_ns
+    def _is_old(self, path: str) -> bool:
+        stamp = stamp_of(path)
+        return path in self._paths and bool(stamp and stamp[0] < self._started_ns - CLOCK_TICK_NS)
 
     def _reading(self, path: str, stamp: Stamp) -> _Reading:
         known = self._readings.get(path, _Reading(None, Contents()))
@@ -97,12 +106,12 @@ class ManifestReader:
         except ValueError as error:
             return _Reading(settled, known.contents, f"cannot be parsed: {error}")
 
-    def _declared(self, at_launch: dict[str, _Reading]) -> dict[str, tuple[str, ...]]:
+    def _declared(self) -> dict[str, tuple[str, ...]]:
         """The project's own packages and indirect ones count as declared at launch, but never as added."""
         own = {_key(path, name) for path, reading in self._readings.items() for name in reading.contents.own}
         declared = {}
         for path in self._readings:
-            first = at_launch[path].contents if path in at_launch else Contents()
+            first = self._at_first[path].contents if path in self._at_first else Contents()
             names = [name for name in self._names(path) if name in first.names or _key(path, name) not in own]
             declared[self._shown(path)] = tuple(dict.fromkeys([*names, *first.own, *first.indirect]))
         return declared
@@ -118,49 +127,16 @@ class ManifestReader:
         return os.path.relpath(path, self._root)
 
 
-@dataclass(frozen=True)
-class _Findings:
-    manifests: tuple[str, ...] = ()
-    """Absolute paths."""
-    modules: frozenset[str] = frozenset()
-
-
-class _Finder:
-    """Searches the tree for manifests and for the names under which the project's own code can be imported."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._walker = Walker(root)
-        self._files: list[str] = []
-        self._walked = _Findings()
-
-    @property
-    def complete(self) -> bool:
-        return self._walker.complete
-
-    def find(self, seconds: float) -> _Findings:
-        files = list(self._walker.walk(time.monotonic() + seconds))
-        if files != self._files:
-            earlier = _Findings() if self.complete else self._walked
-            self._files = files
-            self._walked = self._sort(files, earlier)
-        manifests = dict.fromkeys([*self._nearby(), *self._walked.manifests])
-        return _Findings(tuple(manifests), self._walked.modules)
-
-    def _nearby(self) -> list[str]:
-        """Those in the root and above it count even if git ignores them: a workspace's own is among them."""
-        paths: list[str] = []
-        for folder in project_folders(self._root):
-            with suppress(OSError), os.scandir(folder) as scan:
-                paths += sorted(entry.path for entry in islice(scan, MAX_FOLDER_ENTRIES) if _is_manifest(entry.path))
-        return paths
-
-    def _sort(self, files: list[str], earlier: _Findings) -> _Findings:
-        manifests = dict.fromkeys([*earlier.manifests, *filter(_is_manifest, files)])
-        start = len(str(self._root).rstrip("/")) + 1
-        names = [name for file in files for name in _import_names(file[start:])]
-        modules = dict.fromkeys([*earlier.modules, *names])
-        return _Findings(tuple(islice(manifests, MAX_MANIFESTS)), frozenset(islice(modules, MAX_MODULES)))
+def _nearby(root: Path) -> list[str]:
+    """Those in the root and above it count even if git ignores them, or they are written later."""
+    paths: list[str] = []
+    for folder in project_folders(root):
+        with suppress(OSError), os.scandir(folder) as scan:
+            found = {entry.path for entry in islice(scan, MAX_NEARBY_ENTRIES)}
+            paths += sorted(
+                filter(_is_manifest, found | {f"{folder}/{name}" for name in (*FORMATS, "requirements.txt")})
+            )
+    return paths
 
 
 def _included(path: str, reading: _Reading) -> list[str]:

@@ -135,3 +135,19 @@ def test_a_declined_install_beside_a_subagent_does_not_run(bench):
     screen.wait_for(FINISHED, 120)
     assert not (bench.project / "installed").exists()
     assert "Not run" in bench.model.text(bench.count())
+
+
+@only("codex")
+def test_edits_and_manifests_are_followed_to_the_folder_that_it_is_told_to_work_in(bench):
+    other = bench.project.with_name("other")
+    bench.write({"requirements.txt": "attrs\n", "step.sh": "echo pendulum >> requirements.txt"}, other)
+    with (bench.home / ".codex/config.toml").open("a") as config:
+        config.write(f'\n[projects."{other}"]\ntrust_level = "trusted"\n')
+    install = "pip install --no-index -r requirements.txt"
+    bench.model.script = [[shell(install)], [shell("sh step.sh")], [shell(install)]]
+    screen = bench.start((*bench.args, "-C", str(other)))
+    screen.wait_for("LIBRARY NEEDED", 120)
+    assert bench.count() == 3
+    assert "pendulum" in flat(screen)
+    (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
+    wait_until(lambda: str(other / "requirements.txt") in log.read_text(), log.read_text)

@@ -1,9 +1,13 @@
 import json
 import os
+import time
 
 import pytest
 
+from supervisor.core.events import Manifests
 from supervisor.workspace.manifests import ManifestReader
+from supervisor.workspace.tree import Tree
+from tests.support.waiting import wait_until
 
 PYPROJECT = """
 [project]
@@ -67,6 +71,20 @@ SAMPLES = [
 ]
 
 
+class Watched(ManifestReader):
+    """A reader that a tree tells of its files."""
+
+    def __init__(self, root):
+        super().__init__(root)
+        self.tree = Tree(root, 1000, on_file=self.add)
+        self.tree.work(60)
+        self.take_baseline(is_launch=True)
+
+    def read(self):
+        self.tree.look(wait=True)
+        return super().read()
+
+
 def write(path, text, encoding="utf-8"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(encoding))
@@ -76,41 +94,51 @@ def write(path, text, encoding="utf-8"):
 @pytest.mark.parametrize(("name", "text", "expected"), SAMPLES, ids=[sample[0] for sample in SAMPLES])
 def test_each_format(tmp_path, name, text, expected, encoding, line_end):
     write(tmp_path / name, text.replace("\n", line_end), encoding)
-    reader = ManifestReader(tmp_path)
+    reader = Watched(tmp_path)
     assert reader.read().declared == {name: tuple(expected.split())}
     assert reader.problems == ()
 
 
-def test_it_answers_only_when_something_changed(tmp_path):
-    reader = ManifestReader(tmp_path)
+def test_it_follows_changes(tmp_path):
+    reader = Watched(tmp_path)
     assert reader.read().declared == {}
-    assert reader.read() is None
     write(tmp_path / "requirements.txt", "a")
     assert reader.read().declared == {"requirements.txt": ("a",)}
     write(tmp_path / "requirements.txt", "b")
     assert reader.read().declared == {"requirements.txt": ("b",)}
     write(tmp_path / "requirements.txt", "b  # same")
-    assert reader.read() is None
+    assert reader.read() == Manifests({"requirements.txt": ("b",)})
+
+
+def test_an_old_manifest_that_is_found_late_joins_the_baseline(tmp_path):
+    write(tmp_path / "old/requirements.txt", "a")
+    wait_until(lambda: time.time_ns() - (tmp_path / "old/requirements.txt").stat().st_ctime_ns > 50e6, str)
+    reader = ManifestReader(tmp_path)
+    reader.take_baseline(is_launch=True)
+    write(tmp_path / "new/requirements.txt", "b")
+    for name in ("old", "new"):
+        reader.add(str(tmp_path / name / "requirements.txt"))
+    assert reader.read().baseline == {"old/requirements.txt": ("a",)}
 
 
 def test_includes_are_followed_even_in_a_circle(tmp_path):
     write(tmp_path / "requirements.txt", "a\n-r deps/base.list\n-r missing.txt\n-c pins.txt")
     write(tmp_path / "deps/base.list", "b\n--requirement=../requirements.txt")
     write(tmp_path / "pins.txt", "c")
-    assert ManifestReader(tmp_path).read().declared == {"requirements.txt": ("a", "b"), "deps/base.list": ("b", "a")}
+    assert Watched(tmp_path).read().declared == {"requirements.txt": ("a", "b"), "deps/base.list": ("b", "a")}
 
 
 def test_a_workspace_is_read_up_and_down_but_not_its_dependencies(tmp_path):
     (tmp_path / ".git").mkdir()
     for folder in ("", "apps/web", "apps/web/plugin", "apps/web/node_modules/x"):
         write(tmp_path / folder / "package.json", "{}")
-    declared = ManifestReader(tmp_path / "apps/web").read().declared
+    declared = Watched(tmp_path / "apps/web").read().declared
     assert set(declared) == {"package.json", "plugin/package.json", "../../package.json"}
 
 
 def test_a_new_package_of_the_workspace_and_indirect_modules_are_not_additions(tmp_path):
     write(tmp_path / "go.mod", "module x.org/me\n")
-    reader = ManifestReader(tmp_path)
+    reader = Watched(tmp_path)
     reader.read()
     write(tmp_path / "go.mod", "module x.org/me\nrequire x.org/b v1 // indirect\n")
     write(tmp_path / "ui/package.json", json.dumps({"name": "ui"}))
@@ -121,7 +149,7 @@ def test_a_new_package_of_the_workspace_and_indirect_modules_are_not_additions(t
 @pytest.mark.parametrize("name", ["composer.json", "pubspec.yaml", "Web.csproj", "pixi.toml"])
 def test_a_manifest_that_cannot_be_parsed_is_named(tmp_path, name):
     write(tmp_path / name, "<a: [")
-    reader = ManifestReader(tmp_path)
+    reader = Watched(tmp_path)
     assert reader.read().declared == {name: ()}
     assert reader.problems[0].startswith(f"{name}: cannot be parsed: ")
 
@@ -129,7 +157,7 @@ def test_a_manifest_that_cannot_be_parsed_is_named(tmp_path, name):
 def test_local_modules(tmp_path):
     for name in ("src/shop/cart.py", "components/Button.tsx", "docs/guide.md"):
         write(tmp_path / name, "")
-    assert ManifestReader(tmp_path).read().local_modules == ("cart", "components", "shop", "src")
+    assert Watched(tmp_path).read().local_modules == ("cart", "components", "shop", "src")
 
 
 def test_a_broken_manifest_is_named_and_keeps_its_last_reading(tmp_path):
@@ -137,8 +165,8 @@ def test_a_broken_manifest_is_named_and_keeps_its_last_reading(tmp_path):
     write(tmp_path / "pyproject.toml", "project = 3\ndependency-groups = [1]")
     write(tmp_path / "Cargo.toml", "[" * 5000)
     os.mkfifo(tmp_path / "requirements.txt")
-    reader = ManifestReader(tmp_path)
+    reader = Watched(tmp_path)
     assert reader.read().declared["package.json"] == ("a",)
     write(tmp_path / "package.json", '{"dependencies": {')
-    assert reader.read() is None
+    assert reader.read().declared["package.json"] == ("a",)
     assert [problem.split(":")[0] for problem in reader.problems] == ["Cargo.toml", "package.json", "requirements.txt"]

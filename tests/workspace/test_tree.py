@@ -1,10 +1,25 @@
 import os
 import shutil
+import time
 
 import pytest
 
-from supervisor.workspace import walking
-from supervisor.workspace.tree import TreeWatcher
+from supervisor.workspace import notifications, tree, walking
+from supervisor.workspace.tree import Tree
+
+pytestmark = pytest.mark.usefixtures("with_and_without_notifications")
+
+
+class Watcher(Tree):
+    def __init__(self, root):
+        time.sleep(0.011)  # File times move in ticks.
+        super().__init__(root, max_bytes=1000)
+        self.work(60)
+
+    def changes(self, named=()):
+        self.look([os.path.join(self.root, path) for path in named], wait=True)
+        changes = [each for each in self.take_changes() if not each.ignored or each.path in named]
+        return sorted(changes, key=lambda change: change.path)
 
 
 def write(path, content="x"):
@@ -13,7 +28,7 @@ def write(path, content="x"):
 
 
 def paths(changes):
-    return [change.path for change in changes]
+    return [os.path.relpath(change.path, change.root) for change in changes]
 
 
 @pytest.fixture
@@ -26,39 +41,37 @@ def root(tmp_path):
 
 @pytest.fixture
 def watcher(root):
-    watcher = TreeWatcher(root, scan_seconds=60)
-    watcher.prime()
-    return watcher
+    return Watcher(root)
 
 
-def test_an_edit_and_its_revert_show_in_the_digests(root, watcher):
+def test_an_edit_and_its_revert_show_in_the_versions(root, watcher):
     write(root / "src/app.py", "two")
     (edit,) = watcher.changes()
     write(root / "src/app.py", "one")
     (revert,) = watcher.changes()
-    assert edit.path == revert.path == "src/app.py"
-    assert (revert.digest, revert.previous_digest) == (edit.previous_digest, edit.digest)
-    assert edit.digest != edit.previous_digest != ""
-    assert watcher.changes() == ()
+    assert paths([edit, revert]) == ["src/app.py"] * 2
+    assert (revert.after, revert.before) == (edit.before, edit.after)
+    assert edit.after != edit.before
+    assert watcher.changes() == []
     assert watcher.complete
 
 
 def test_writing_the_same_content_is_no_change(root, watcher):
     write(root / "src/app.py", "one")
-    assert watcher.changes(["src/app.py"]) == ()
+    assert watcher.changes() == []
 
 
 def test_new_moved_and_deleted_files(root, watcher):
     write(root / "docs/deep/new.md", "a\r\n")
     (created,) = watcher.changes()
-    assert (created.path, created.previous_digest, created.crlf) == ("docs/deep/new.md", "", True)
+    assert (created.before, created.crlf, created.new_folder) == (None, True, str(root / "docs"))
     (root / "src").rename(root / "lib")
     shutil.rmtree(root / "docs")
-    assert [(change.path, bool(change.digest)) for change in watcher.changes()] == [
-        ("docs/deep/new.md", False),
-        ("lib/app.py", True),
-        ("src/app.py", False),
-    ]
+    changes = watcher.changes()
+    assert paths(changes) == ["docs/deep/new.md", "lib/app.py", "src/app.py"]
+    assert [bool(change.after) for change in changes] == [False, True, False]
+    write(root / "lib/app.py", "two")
+    assert paths(watcher.changes()) == ["lib/app.py"]
 
 
 def test_a_test_runs_droppings_and_ignored_files_are_no_change(root, watcher):
@@ -79,8 +92,7 @@ def test_a_source_folder_may_have_an_output_folders_name(root, watcher):
 @pytest.mark.parametrize("pattern", ["*.c[sx]v", "/src/a.csv  ", "src/**", "**/a.csv", "a.[^b]sv", "a\\.csv", "src/"])
 def test_each_form_of_ignore_pattern(root, pattern):
     write(root / ".gitignore", pattern)
-    watcher = TreeWatcher(root, scan_seconds=60)
-    watcher.prime()
+    watcher = Watcher(root)
     write(root / "src/a.csv")
     write(root / "b.txt")
     assert paths(watcher.changes()) == ["b.txt"]
@@ -88,8 +100,7 @@ def test_each_form_of_ignore_pattern(root, pattern):
 
 def test_work_deep_inside_an_ignored_folder_counts(root):
     write(root / "output/deep/a.gen")
-    watcher = TreeWatcher(root / "output/deep", scan_seconds=60)
-    watcher.prime()
+    watcher = Watcher(root / "output/deep")
     write(root / "output/deep/a.gen", "two")
     assert paths(watcher.changes()) == ["a.gen"]
 
@@ -101,22 +112,30 @@ def test_a_new_ignore_file_takes_effect_and_deletes_nothing(root, watcher):
 
 
 def test_the_ignore_files_above_the_root_count(root):
-    watcher = TreeWatcher(root / "src", scan_seconds=60)
-    watcher.prime()
+    watcher = Watcher(root / "src")
     write(root / "src/a.gen")
     write(root / "src/b.py")
     assert paths(watcher.changes()) == ["b.py"]
 
 
-def test_hints_reach_ignored_files_and_files_outside(root, watcher, tmp_path):
-    outside = tmp_path / "notes.txt"
-    write(outside, "before")
-    watcher.note([str(outside)])
-    assert watcher.changes([str(outside)]) == ()
-    write(outside, "after")
+def test_a_file_that_stops_being_ignored_is_not_new(root):
     write(root / "a.gen")
-    changes = watcher.changes([str(outside), str(root / "a.gen"), "missing", "src", "bad\0name"])
-    assert {change.path: bool(change.previous_digest) for change in changes} == {str(outside): True, "a.gen": False}
+    write(root / "output/deep/b.txt")
+    watcher = Watcher(root)
+    write(root / ".gitignore", "")
+    assert paths(watcher.changes()) == [".gitignore"]
+    write(root / "output/deep/b.txt", "two")
+    (change,) = watcher.changes()
+    assert change.before is not None
+
+
+def test_named_files_are_followed_though_ignored_or_outside(root, watcher, tmp_path):
+    named = [str(tmp_path / "notes.txt"), str(root / "a.gen"), str(root / "src"), str(root / "missing")]
+    write(tmp_path / "notes.txt", "before")
+    assert watcher.changes(named) == []
+    write(tmp_path / "notes.txt", "after")
+    write(root / "a.gen")
+    assert {change.path: bool(change.before) for change in watcher.changes(named)} == {named[0]: True, named[1]: False}
 
 
 def test_fifos_huge_files_and_link_cycles_do_not_hang_it(root, watcher):
@@ -124,23 +143,54 @@ def test_fifos_huge_files_and_link_cycles_do_not_hang_it(root, watcher):
     (root / "cycle").symlink_to(root)
     with (root / "huge.bin").open("wb") as file:
         file.truncate(50 * 2**30)
-    assert paths(watcher.changes()) == ["huge.bin"]
-    assert set(paths(watcher.changes(["pipe"]))) <= {"pipe"}
+    assert paths(watcher.changes(["pipe"])) == ["cycle", "huge.bin"]
 
 
-def test_out_of_time_it_says_so_and_still_follows_hints(root):
-    watcher = TreeWatcher(root, scan_seconds=0)
-    watcher.prime()
+def test_a_change_before_the_first_listing_is_found_with_no_earlier_content(root):
+    unlisted = Tree(root, max_bytes=1000)
+    time.sleep(0.011)
     write(root / "src/app.py", "two")
-    assert paths(watcher.changes(["src/app.py"])) == ["src/app.py"]
-    assert not watcher.complete
+    assert not unlisted.complete
+    unlisted.look(wait=True)
+    (change,) = unlisted.take_changes()
+    assert change.before.unread == walking.NOT_YET_READ
 
 
-def test_a_tree_too_large_to_remember_is_incomplete(root, monkeypatch):
-    monkeypatch.setattr(walking, "MAX_ENTRIES", 10)
+def test_data_is_listed_and_read_after_the_source_and_hides_nothing(root, monkeypatch):
+    monkeypatch.setattr(walking, "MAX_ALIKE", 10)
     for number in range(30):
+        write(root / f"data/{number}/part.bin", "data")
+        write(root / f"{number}.csv", "data")
+    write(root / "src/a/b/deep.py", "deep")
+    write(root / "main.py")
+    time.sleep(0.011)
+    found, read = [], []
+    big = Tree(root, 1000, on_file=found.append, on_content=lambda digest, content: read.append(content))
+    big.work(60)
+    assert [path.rpartition("/")[2] for path in found[2:]] == ["app.py", "deep.py", *["part.bin"] * 30]
+    assert read.index(b"deep") < read.index(b"data")
+
+
+def test_a_backlog_is_found_later(root, watcher, monkeypatch):
+    monkeypatch.setattr(tree, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(tree, "QUICK_SCAN_SECONDS", 0)
+    for number in range(10):
         write(root / f"src/{number}.py")
-    watcher = TreeWatcher(root, scan_seconds=60)
-    watcher.prime()
-    assert watcher.changes() == ()
+    watcher.look()
     assert not watcher.complete
+    watcher.work(60)
+    assert len(watcher.take_changes()) == 10
+
+
+def test_nothing_is_missed_when_the_kernels_queue_overflows(root, watcher):
+    for number in range(20_000):
+        os.utime(root / ("src/app.py", ".gitignore")[number % 2])
+    write(root / "src/late.py")
+    assert paths(watcher.changes()) == ["src/late.py"]
+
+
+def test_nothing_is_missed_when_the_watches_run_out(root, monkeypatch):
+    monkeypatch.setattr(notifications, "OUR_SHARE", 1e-9)
+    watcher = Watcher(root)
+    write(root / "src/app.py", "two")
+    assert paths(watcher.changes()) == ["src/app.py"]

@@ -109,6 +109,8 @@ class ClaudeCode(HookedAgent):
 
     def _note_hook(self, hook: str, payload: Payload) -> None:
         self.silence.heard()
+        self.host.enter_folder(as_text(payload.get("agent_id")), as_text(payload.get("cwd")))
+        self._log.follow_move(Path(as_text(payload.get("transcript_path"))))
         self._read_log()
         self._hears_turns |= hook != "SessionStart"
         self._has_batches |= hook in (launching.BATCHES_WORK, "PostToolBatch")

@@ -100,6 +100,14 @@ class Transcripts:
             self.path = path
             self._logs[MAIN] = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0), ClaudeCodeReader()
 
+    def follow_move(self, path: Path) -> None:
+        """On entering or leaving a worktree, Claude Code moves its transcripts to that folder's place."""
+        if not self.path or path == self.path or path.name != self.path.name or not path.exists():
+            return
+        for tail, _ in self._logs.values():
+            tail.path = path.parent / tail.path.relative_to(self.path.parent)
+        self.path = path
+
     def add_subagent(self, actor: str) -> None:
         if not self.path:
             return

@@ -151,6 +151,7 @@ class Codex(StepwiseAgent):
     async def answer(self, hook: str, payload: Payload) -> Answer:
         self.silence.heard()
         actor = self._threads.actor_of(payload)
+        self.host.enter_folder(actor, as_text(payload.get("cwd")))
         await self._catch_up()
         match hook:
             case "UserPromptSubmit":

@@ -116,6 +116,7 @@ class Gemini(StepwiseAgent):
         if not self._process.is_ours(as_count(pid)):
             return {}
         self.silence.heard()
+        self.host.enter_folder(MAIN, as_text(payload.get("cwd")))
         self._calls.follow_chat(payload)
         match hook:
             case "SessionStart":

@@ -110,10 +110,9 @@ class Permits:
         return sorted(self.at_launch.declared if self.at_launch else (), key=lambda path: path.count("/"))
 
     def read(self, manifests: Manifests) -> None:
-        if self.at_launch is None:
-            self.at_launch = manifests
-            listed = manifests.declared.items()
-            self._declared = {Package(ecosystem_of(path), name).key for path, names in listed for name in names}
+        counted = {**({} if self.at_launch else manifests.declared), **manifests.baseline}
+        self.at_launch = Manifests({**counted, **(self.at_launch.declared if self.at_launch else {})})
+        self._declared |= {Package(ecosystem_of(path), name).key for path, names in counted.items() for name in names}
         self.current = manifests.declared
         self._local_modules = frozenset(manifests.local_modules)
 

@@ -40,8 +40,18 @@ class JournalSettings:
 
 
 @dataclass(frozen=True)
+class SnapshotSettings:
+    enabled: bool = setting(True, "Keep snapshots of the project's files, so that the agent's changes can be undone.")
+    max_file_mb: int = setting(2, "A larger file is not saved.", ge=1, le=100)
+    max_session_mb: int = setting(500, "The most that one session saves, before compression.", ge=1)
+    max_total_mb: int = setting(2000, "Beyond this, the snapshots of the oldest sessions are deleted.", ge=1)
+    keep_days: int = setting(7, "Delete the snapshots of sessions older than this many days.", ge=1)
+
+
+@dataclass(frozen=True)
 class Settings(Limits):
     ui: UiSettings = field(default_factory=UiSettings)
     alerts: AlertSettings = field(default_factory=AlertSettings)
     headless: HeadlessSettings = field(default_factory=HeadlessSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
+    snapshots: SnapshotSettings = field(default_factory=SnapshotSettings)

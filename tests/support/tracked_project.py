@@ -1,0 +1,101 @@
+"""A ChangeTracker on a real folder, where the test plays the agent's calls and the user's edits."""
+
+import itertools
+import os
+import stat
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+from supervisor.core.events import MAIN, Call, CallKind, Outcome, Step, Turn
+from supervisor.workspace.changes import ChangeTracker
+from supervisor.workspace.config.models import SnapshotSettings
+from supervisor.workspace.rewind import History
+
+SESSION = "0badcafe"
+
+
+def tick():
+    """File times move in ticks of up to 10 ms."""
+    time.sleep(0.011)
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.test")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def contents(root):
+    """Every file and link, with its mode and its bytes."""
+    found = {}
+    for parent, folders, files in os.walk(root):
+        for path in (os.path.join(parent, name) for name in (*folders, *files)):
+            mode = os.lstat(path).st_mode
+            if stat.S_ISLNK(mode):
+                found[os.path.relpath(path, root)] = mode, os.fsencode(os.readlink(path))
+            elif stat.S_ISREG(mode):
+                with open(path, "rb") as file:
+                    found[os.path.relpath(path, root)] = mode, file.read()
+    return found
+
+
+class TrackedProject:
+    def __init__(self, root):
+        self.root = root
+        self.history = History(SESSION)
+        self.tracker = None
+        self._ids = itertools.count()
+        root.mkdir(exist_ok=True)
+
+    def start(self, **settings):
+        tick()
+        self.tracker = ChangeTracker(self.root, SESSION, replace(SnapshotSettings(), **settings))
+        while self.tracker.work():
+            pass
+        return self
+
+    def close(self):
+        if self.tracker:
+            self.tracker.close()
+        self.tracker = None
+
+    def write(self, name, content="x"):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def begin(self, command="python script.py", actor=MAIN, *, edits=""):
+        call_id = f"call{next(self._ids)}"
+        call = Call(call_id, "Edit", CallKind.EDIT, path=edits) if edits else Call(call_id, "Bash", CallKind.SHELL)
+        call = replace(call, command="" if edits else command)
+        self.tracker.begin_call(call, actor)
+        tick()
+        return call
+
+    def end(self, call, actor=MAIN, outcome=Outcome.OK, seconds=0.0):
+        """Gives the paths that the turn is credited with."""
+        now = time.time_ns()
+        self.tracker.end_call(call.id, now)
+        turn = Turn((Step(call, "", outcome, seconds),), actor=actor)
+        changes = self.tracker.end_turn(turn, time.time_ns(), wait=True)
+        tick()
+        return [change.path for change in changes]
+
+    @contextmanager
+    def agent(self):
+        """What is done inside is done by a script of the agent's."""
+        call = self.begin()
+        yield call
+        self.end(call)
+
+    def run(self, command, actor=MAIN, cwd=None):
+        call = self.begin(command, actor)
+        subprocess.run(command, shell=True, cwd=cwd or self.root, check=True)
+        return self.end(call, actor)
+
+    def plan(self):
+        """Each file's action, once the snapshots are complete."""
+        if self.tracker:
+            self.tracker.settle(time.time_ns())
+        return {file.name: file.action.value for file in self.history.plan().files}
