@@ -18,7 +18,7 @@ from supervisor.cli.options import settings_of
 from supervisor.core.limits import Limits
 from supervisor.transcripts.audit import Audit, audit_file
 from supervisor.transcripts.errors import FormatError
-from supervisor.transcripts.history import files_under, history_folders
+from supervisor.transcripts.history import history_paths, transcripts_in
 
 
 @click.command()
@@ -28,8 +28,8 @@ from supervisor.transcripts.history import files_under, history_folders
 def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
     """Show where past sessions would have been nudged or held.
 
-    Each PATH is a transcript or a folder of them. With no PATH, reads your own Claude Code and Codex history.
-    Nothing is changed or sent anywhere. Exits with 2 if a file could not be read.
+    Each PATH is a transcript or a folder of them. With no PATH, reads your own history of Claude Code, Codex,
+    Gemini CLI and opencode. Nothing is changed or sent anywhere. Exits with 2 if a file could not be read.
 
     \b
     Examples:
@@ -49,22 +49,31 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
             from supervisor.cli.audit_table import print_table, with_progress
 
             audits = list(_transcripts(with_progress(results, len(files)), paths))
-            print_table(audits, passed_over=len(files) - len(audits))
+            print_table(audits, passed_over=len(files) - len(audits), options=_judging_options(ctx))
     ctx.exit(2 if any(each.error for each in audits) else 0)
 
 
+def _judging_options(ctx: click.Context) -> list[str]:
+    """Those of our own options that a replay needs to come to the same findings."""
+    given = ctx.find_root().params
+    words = [flag for flag, name in (("--strict", "strict"), ("--no-intern", "no_intern")) if given.get(name)]
+    for flag, name in (("--max-turns", "max_turns"), ("--config", "config")):
+        if given.get(name):
+            words += [flag, str(given[name])]
+    return words
+
+
 def _history() -> tuple[Path, ...]:
-    folders = history_folders(os.environ)
-    if existing := tuple(filter(os.path.isdir, folders)):
+    paths = history_paths(os.environ)
+    if existing := tuple(filter(os.path.exists, paths)):
         return existing
-    looked_in = ", ".join(map(click.format_filename, folders))
-    click.echo(f"No Claude Code or Codex history in {looked_in}. Name a transcript or a folder to audit.", err=True)
+    looked_in = ", ".join(map(click.format_filename, paths))
+    click.echo(f"No agent's history in {looked_in}. Name a transcript or a folder to audit.", err=True)
     raise click.exceptions.Exit
 
 
 def _files(paths: Iterable[Path]) -> list[Path]:
-    found = (files_under(path, _warn) if os.path.isdir(path) else [path] for path in paths)  # noqa: PTH112
-    return list(dict.fromkeys(file for files in found for file in files))
+    return list(dict.fromkeys(file for path in paths for file in transcripts_in(path, _warn)))
 
 
 def _warn(error: OSError) -> None:
@@ -135,6 +144,8 @@ def _print_json(result: Audit) -> Audit:
         "tokens_after_hold": result.after_hold.tokens,
         "skipped_lines": result.skipped_lines,
     }
+    if result.lacks_results:
+        line["lacks_results"] = True
     if result.faulty_rules:
         line["faulty_rules"] = sorted(result.faulty_rules)
     if result.error:

@@ -1,7 +1,9 @@
 """An audit for people to read. Every cell is `Text`, because file names and summaries are not ours."""
 
 import io
+import shlex
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,8 @@ _MOST_FINDINGS = 10
 _ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan", "flag": "magenta"}
 _WIDTH_WHEN_PIPED = 160
 _NARROW = 60
+# In seconds. A log that counts in milliseconds would be dated thousands of years on.
+_LATEST_DATE = 1e10
 
 
 class _Row(NamedTuple):
@@ -34,22 +38,40 @@ def with_progress(audits: Iterable[Audit], total: int) -> Iterable[Audit]:
     return track(audits, "Auditing", total, console=console, transient=True) if console.is_terminal else audits
 
 
-def print_table(audits: Sequence[Audit], passed_over: int) -> None:
-    """The costliest sessions come last, next to the totals, where the eye lands."""
+def print_table(audits: Sequence[Audit], passed_over: int, options: Sequence[str]) -> None:
+    """The costliest sessions come last, next to the totals. `options` go into each replay command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_WHEN_PIPED
     for audit in sorted((each for each in audits if each.findings or each.flags), key=_cost):
-        console.print(Text(_name(audit.file), "bold"), soft_wrap=True)
+        console.print(Text(_title(audit), "bold"), no_wrap=True, overflow="ellipsis")
         console.print(Text(f"  {_overview(audit)}", "dim"))
         _print_indented(console, (_stacked if console.width < _NARROW else _findings)(_rows(audit)))
+        console.print(Text(f"  {_replay_command(audit, options)}", "cyan"), soft_wrap=True)
         console.print()
     for note in (note for audit in audits for note in _notes(audit)):
         console.print(note, soft_wrap=True)
     for line in _totals([each for each in audits if not each.error], passed_over):
         console.print(Text(line))
+
+
+def _title(audit: Audit) -> str:
+    goal = _printable(" ".join(audit.goal.split()) or audit.file.name)
+    if not 0 < audit.started_at < _LATEST_DATE:
+        return goal
+    return f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(audit.started_at))}  {goal}"
+
+
+def _replay_command(audit: Audit, options: Sequence[str]) -> str:
+    """It opens at the first hold, or else at the first finding or flag."""
+    rows = _rows(audit)
+    first = next((row for row in rows if row.action == "hold"), rows[0])
+    file = str(audit.file)
+    if file.startswith("-"):
+        file = f"./{file}"
+    return _printable(shlex.join(["supervise", *options, "replay", "--step", str(first.step), file]))
 
 
 def _rows(audit: Audit) -> list[_Row]:
@@ -123,6 +145,8 @@ def _notes(audit: Audit) -> Iterator[Text]:
         yield Text(f"Could not read {name}: {_printable(str(audit.error))}", "red")
     if audit.format == PLAIN_TEXT:
         yield Text(f"{name}: no steps, as it is empty or plain text. `supervise check` judges wording.", "dim")
+    if audit.lacks_results:
+        yield Text(f"{name}: the log has no results of its calls, so a failure would not show", "yellow")
     if audit.skipped_lines:
         yield Text(f"{name}: skipped {_counted(audit.skipped_lines, 'line')} that did not parse", "dim")
     if audit.faulty_rules:
@@ -140,7 +164,7 @@ def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
         alone = sum(not audit.findings for audit in audits)
         counts = f"{_counted(holds, 'hold')}, {_counted(nudges, 'nudge')} and {_counted(asks, 'library question')}"
         yield f"{counts}; {_counted(alone, 'transcript')} left alone."
-    elif steps:
+    elif steps and not any(audit.lacks_results for audit in audits):
         yield "It would not have stepped in."
     if flags := sum(len(audit.flags) for audit in audits):
         yield f"It would have raised {_counted(flags, 'flag')}."

@@ -14,12 +14,15 @@ from supervisor.core.events import (
     LibraryAnswer,
     LibraryChoice,
     Turn,
+    UserMessage,
 )
 from supervisor.core.limits import Limits
 from supervisor.core.tally import Tally
 from supervisor.core.verdicts import Fault, Flag, Hold, Nudge, Verdict
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.reading import HARNESS_STATE, Transcript, open_transcript
+
+_LONGEST_GOAL = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +53,16 @@ class Audit:
 
     file: Path
     format: str | None = None
+    started_at: float = 0.0
+    goal: str = ""
+    """The user's first message."""
     findings: list[Finding] = field(default_factory=list)
     flags: list[FlagFinding] = field(default_factory=list)
     steps: int = 0
     spent: Spend = field(default_factory=Spend)
     spent_at_first_hold: Spend | None = None
     skipped_lines: int = 0
+    lacks_results: bool = False
     faulty_rules: set[str] = field(default_factory=set)
     error: TranscriptError | None = None
 
@@ -67,7 +74,13 @@ class Audit:
     def count(self, action: str) -> int:
         return sum(finding.action == action for finding in self.findings)
 
-    def add(self, verdict: Verdict, step: int, tally: Tally) -> None:
+    def note(self, event: Event) -> None:
+        self.started_at = self.started_at or event.at
+        if not self.goal and isinstance(event, UserMessage):
+            self.goal = event.text[:_LONGEST_GOAL]
+
+    def add(self, verdict: Verdict, tally: Tally) -> None:
+        step = verdict.step
         if isinstance(verdict, Nudge):
             self.findings.append(Finding(step, "nudge", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold) and verdict.report.library:
@@ -83,8 +96,15 @@ class Audit:
 
 def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
     """Each event with its verdicts, including those that a live session adds: requests, and the end of each hold."""
+    requested = 0
     for event in _with_requests(events):
         verdicts = judge.feed(event)
+        if isinstance(event, Turn):
+            requested = 0
+        elif isinstance(event, CallRequest) and event.actor == MAIN:
+            requested += 1
+            # A call that is stopped before it runs goes by its own number.
+            verdicts = [replace(verdict, step=judge.steps + requested) for verdict in verdicts]
         yield event, verdicts
         for verdict in verdicts:
             if isinstance(verdict, Hold):
@@ -110,17 +130,16 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
     if transcript.format == HARNESS_STATE:
         raise FormatError("it is a harness's state, which `supervise check` reads")
     audit.format = transcript.format
-    judge, requested = Engine(limits), 0
+    judge = Engine(limits)
     try:
         for event, verdicts in judge_events(transcript.events, judge):
-            is_request = isinstance(event, CallRequest) and event.actor == MAIN
-            requested = 0 if isinstance(event, Turn) else requested + is_request
+            audit.note(event)
             for verdict in verdicts:
-                # A call that is stopped before it runs goes by its own number.
-                audit.add(verdict, judge.steps + requested if is_request else verdict.step, judge.tally)
+                audit.add(verdict, judge.tally)
     finally:
         audit.steps, audit.spent = judge.steps, Spend(judge.tally.turns, judge.tally.tokens)
     audit.skipped_lines = transcript.skipped
+    audit.lacks_results = transcript.lacks_results
 
 
 def _with_requests(events: Iterable[Event]) -> Iterator[Event]:

@@ -9,7 +9,7 @@ from supervisor.core.impasse import ImpasseScore
 from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.limits import Limits
 from supervisor.core.tasks.harness import check_harness_state
-from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError
+from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError, UnknownCallsError
 from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript, stream_transcript
 
 Answer = dict[str, object]
@@ -37,11 +37,14 @@ def _check(opening: AbstractContextManager[Transcript], source: str, limits: Lim
             if transcript.format == HARNESS_STATE:
                 return _check_state(transcript, source, limits)
             return _answer(_score(transcript, limits), transcript)
-    except (DamageError, FormatError) as error:
-        reasons = [f"Could not read {source}: {error}"]
-        return {"status": "UNKNOWN", "confidence": 0, "score": 0, "recommendation": "CONTINUE", "reasons": reasons}
+    except (DamageError, FormatError, UnknownCallsError) as error:
+        return _unknown(f"Could not read {source}: {error}")
     except TranscriptError as error:
         return error_answer(f"Could not read {source}: {error}")
+
+
+def _unknown(reason: str) -> Answer:
+    return {"status": "UNKNOWN", "confidence": 0, "score": 0, "recommendation": "CONTINUE", "reasons": [reason]}
 
 
 def _check_state(transcript: Transcript, source: str, limits: Limits) -> Answer:
@@ -61,6 +64,9 @@ def _score(transcript: Transcript, limits: Limits) -> ImpasseScore:
 
 
 def _answer(score: ImpasseScore, transcript: Transcript) -> Answer:
+    source = {"format": transcript.format, "skipped_lines": transcript.skipped}
+    if score.status == "CLEAR" and transcript.lacks_results:
+        return _unknown("The log has no results of its calls, so a failure would not show") | source
     unknown = ["Too little to judge"] if score.status == "UNKNOWN" else []
     return {
         "status": score.status,
@@ -68,6 +74,5 @@ def _answer(score: ImpasseScore, transcript: Transcript) -> Answer:
         "score": score.score,
         "recommendation": score.recommendation,
         "reasons": list(score.reasons) or unknown,
-        "format": transcript.format,
-        "skipped_lines": transcript.skipped,
+        **source,
     }

@@ -1,4 +1,4 @@
-"""Codex's rollout."""
+"""Codex's rollout, and the stream that `codex exec --json` prints."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from supervisor.transcripts.fields import (
     as_text,
     as_time,
     content_text,
+    shell_words,
 )
 from supervisor.transcripts.reply import MOST_CALLS, Reply
 
@@ -171,7 +172,84 @@ def _file_patch(path: str, change: Row) -> str:
 
 def _usage(info: Row, at: float) -> Usage:
     """The count is logged again whenever rate limits change; the running total tells one reply from the next."""
-    last = as_row(info.get("last_token_usage"))
-    new_input = max(as_count(last.get("input_tokens")) - as_count(last.get("cached_input_tokens")), 0)
     total = as_count(as_row(info.get("total_token_usage")).get("total_tokens"))
-    return Usage(str(total), new_input + as_count(last.get("output_tokens")), at=at)
+    return Usage(str(total), _tokens(as_row(info.get("last_token_usage"))), at=at)
+
+
+def is_stream(row: Row) -> bool:
+    if row.get("type") == "thread.started":
+        return "thread_id" in row
+    return row.get("type") in ("item.started", "item.completed") and "item" in row
+
+
+def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
+    """The stream has items, not replies. Items that start together are taken for one reply."""
+    reply = Reply()
+    running: set[str] = set()
+    for number, row in enumerate(rows):
+        kind = row.get("type")
+        item = as_row(row.get("item"))
+        id = as_id(item.get("id"))
+        if kind == "turn.completed":
+            yield Usage(str(number), _tokens(as_row(row.get("usage"))))
+            yield from reply.close()
+        elif item.get("type") == "agent_message" and kind == "item.completed":
+            yield from reply.resume()
+            yield from reply.say(as_text(item.get("text")))
+        elif item.get("type") == "todo_list" and kind != "item.completed":
+            yield from reply.resume()
+            yield from reply.call(id, "update_plan", {"plan": list(map(_plan_step, as_rows(item.get("items"))))})
+            reply.answer(id, "", Outcome.OK)
+        elif kind == "item.started":
+            running.add(id)
+            yield from reply.resume()
+        elif kind == "item.completed" and (call := _streamed_call(item, number)):
+            if id not in running:
+                yield from reply.resume()
+            running.discard(id)
+            yield from reply.call(id, *call)
+            reply.answer(id, *_streamed_result(item))
+    yield from reply.close()
+
+
+def _plan_step(item: Row) -> Row:
+    return {"step": item.get("text"), "status": "completed" if item.get("completed") else "pending"}
+
+
+def _streamed_call(item: Row, number: int) -> tuple[str, Row] | None:
+    match item.get("type"):
+        case "command_execution":
+            return "exec_command", {"command": _without_shell(as_text(item.get("command")))}
+        case "file_change":
+            # The stream leaves out what changed. The row's number keeps two edits from reading as the same one.
+            paths = (as_text(change.get("path")) for change in as_rows(item.get("changes")))
+            files = "".join(f"*** Update File: {path}\n@@\n+change {number}\n" for path in paths)
+            return "apply_patch", {"input": f"*** Begin Patch\n{files}*** End Patch\n"}
+        case "mcp_tool_call":
+            tool = f"mcp__{as_text(item.get('server'))}__{as_text(item.get('tool'))}"
+            return tool, as_arguments(item.get("arguments"))
+        case "collab_tool_call":
+            return as_text(item.get("tool")), {"message": item.get("prompt"), "ids": item.get("receiver_thread_ids")}
+        case "web_search":
+            return "web_search", {"query": item.get("query")}
+    return None
+
+
+def _without_shell(command: str) -> str:
+    """`make test`, from `/bin/bash -lc 'make test'`."""
+    words = shell_words(command)
+    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc", "-Command") else command
+
+
+def _streamed_result(item: Row) -> tuple[str, Outcome]:
+    output = as_text(item.get("aggregated_output"))
+    output = output or as_text(as_row(item.get("error")).get("message"))
+    output = output or content_text(as_row(item.get("result")).get("content"))
+    if item.get("exit_code") and item.get("status") != "declined":
+        return output, Outcome.ERROR
+    return output, _ITEM_OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
+
+
+def _tokens(usage: Row) -> int:
+    new_input = max(as_count(usage.get("input_tokens")) - as_count(usage.get("cached_input_tokens")), 0)
+    return new_input + as_count(usage.get("output_tokens"))

@@ -19,3 +19,7 @@ class DamageError(TranscriptError):
 
 class FormatError(TranscriptError):
     """It is sound, but not a transcript that we know."""
+
+
+class UnknownCallsError(TranscriptError):
+    """It is a transcript with tool calls, but in a form that we do not know."""

@@ -1,6 +1,7 @@
 """Reading fields of JSON that someone else wrote: a value of the wrong type reads as an empty one."""
 
 import json
+import shlex
 import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from typing import Any
 Row = Mapping[str, Any]
 
 LARGEST_NUMBER = 1e15
+_LONGEST_SPLIT_COMMAND = 100_000
 
 
 def as_row(value: object) -> Row:
@@ -110,3 +112,12 @@ def without_element(text: str, tag: str) -> str:
 def element_text(text: str, tag: str) -> str:
     """What the first `<tag>...</tag>` holds."""
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def shell_words(command: str) -> list[str]:
+    """The words of a command, or none if it does not parse."""
+    try:
+        # shlex takes quadratic time on one long word.
+        return shlex.split(command) if len(command) <= _LONGEST_SPLIT_COMMAND else []
+    except ValueError:
+        return []

@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from supervisor.core.events import Event, NewConversation
-from supervisor.transcripts import atif, chat, claude_code, codex, gemini, mini_swe_agent, openhands, swe_agent
+from supervisor.transcripts import (
+    atif,
+    chat,
+    claude_code,
+    codex,
+    copilot,
+    cursor,
+    gemini,
+    mini_swe_agent,
+    opencode,
+    openhands,
+    pi,
+    swe_agent,
+)
 from supervisor.transcripts.fields import Row
 
 Reader = Callable[[Iterator[Row]], Iterator[Event]]
@@ -44,6 +57,13 @@ FORMATS = (
     Format("claude-code", claude_code.is_transcript, claude_code.events),
     Format("codex", codex.is_rollout, codex.events),
     Format("gemini-cli", gemini.is_chat, gemini.events),
+    Format("codex-stream", codex.is_stream, codex.stream_events),
+    Format("gemini-stream", gemini.is_stream, gemini.stream_events),
+    _whole_runs("opencode", opencode.is_export, opencode.export_events),
+    Format("opencode-stream", opencode.is_stream, opencode.stream_events),
+    Format("pi", pi.is_session, pi.events),
+    Format("copilot-cli", copilot.is_session, copilot.events),
+    Format("cursor", cursor.is_transcript, cursor.events),
     _whole_runs("atif", atif.is_trajectory, atif.events),
     _whole_runs("mini-swe-agent", mini_swe_agent.is_trajectory, mini_swe_agent.events),
     _whole_runs("swe-agent", swe_agent.is_trajectory, swe_agent.events),

@@ -1,7 +1,8 @@
-"""Gemini CLI's chat: one JSON document in older versions, JSON Lines in newer ones."""
+"""Gemini CLI's chat, as one JSON document or as JSON Lines, and the stream of `--output-format stream-json`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count, groupby
 
 from supervisor.core.events import Event, Outcome, Usage
 from supervisor.core.recent import Recent
@@ -17,29 +18,45 @@ def is_chat(row: Row) -> bool:
 
 
 def events(rows: Iterator[Row]) -> Iterator[Event]:
-    reply = Reply()
-    for message in _settled_messages(rows):
-        at = as_time(message.get("timestamp"))
-        if message.get("type") == "user":
-            yield from reply.prompt(content_text(message.get("content")), at)
-        elif message.get("type") == "gemini":
-            yield from _model_message(reply, message, at)
-    yield from reply.close()
+    reader = GeminiReader()
+    for row in rows:
+        yield from reader.read(row)
+    yield from reader.finish()
 
 
-def _settled_messages(rows: Iterator[Row]) -> Iterator[Row]:
-    """A message is logged again under its id each time it changes, so each waits a while for its last form."""
-    waiting: dict[str, Row] = {}
-    settled: Recent[str, None] = Recent(10_000)
-    for number, message in enumerate(message for row in rows for message in _messages(row)):
-        id = as_id(message.get("id")) or f"#{number}"
-        if id not in settled:
-            waiting[id] = message
-        if len(waiting) > _UNSETTLED_MESSAGES:
-            oldest = next(iter(waiting))
-            settled[oldest] = None
-            yield waiting.pop(oldest)
-    yield from waiting.values()
+class GeminiReader:
+    """Feed it rows in order. A message is logged again under its id each time it changes, so it is read only once
+    `unsettled` later ones have come, or at `finish`. Rows may follow `finish`."""
+
+    def __init__(self, unsettled: int = _UNSETTLED_MESSAGES) -> None:
+        self._unsettled = unsettled
+        self._reply = Reply()
+        self._waiting: dict[str, Row] = {}
+        self._settled: Recent[str, None] = Recent(10_000)
+        self._numbers = count()
+
+    def read(self, row: Row) -> list[Event]:
+        events: list[Event] = []
+        for message in _messages(row):
+            id = as_id(message.get("id")) or f"#{next(self._numbers)}"
+            if id not in self._settled:
+                self._waiting[id] = message
+            events += self._settle(keep=self._unsettled)
+        return events
+
+    def finish(self) -> list[Event]:
+        return [*self._settle(keep=0), *self._reply.close()]
+
+    def _settle(self, keep: int) -> Iterator[Event]:
+        while len(self._waiting) > keep:
+            oldest = next(iter(self._waiting))
+            self._settled[oldest] = None
+            message = self._waiting.pop(oldest)
+            at = as_time(message.get("timestamp"))
+            if message.get("type") == "user":
+                yield from self._reply.prompt(content_text(message.get("content")), at)
+            elif message.get("type") == "gemini":
+                yield from _model_message(self._reply, message, at)
 
 
 def _messages(row: Row) -> list[Row]:
@@ -76,3 +93,49 @@ def result_of(call: Row) -> tuple[str, Outcome] | None:
 def _output(call: Row) -> str:
     responses = [as_row(as_row(part.get("functionResponse")).get("response")) for part in as_rows(call.get("result"))]
     return "\n".join(content_text(response.get("output") or response.get("error")) for response in responses)
+
+
+def is_stream(row: Row) -> bool:
+    if row.get("type") == "init":
+        return "session_id" in row
+    return _is_prose(row) or (row.get("type") in ("tool_use", "tool_result") and "tool_id" in row)
+
+
+def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
+    reply = Reply()
+    for is_prose, group in groupby(rows, _is_prose):
+        if is_prose:
+            pieces = list(group)
+            text = "".join(as_text(piece.get("content")) for piece in pieces)
+            yield from reply.resume()
+            yield from reply.say(text, as_time(pieces[0].get("timestamp")))
+        else:
+            for row in group:
+                yield from _stream_row(reply, row)
+    yield from reply.close()
+
+
+def _is_prose(row: Row) -> bool:
+    """The model's words come in pieces."""
+    return row.get("type") == "message" and row.get("role") == "assistant" and "delta" in row
+
+
+def _stream_row(reply: Reply, row: Row) -> Iterator[Event]:
+    id = as_id(row.get("tool_id"))
+    at = as_time(row.get("timestamp"))
+    match row.get("type"):
+        case "message" if row.get("role") == "user":
+            yield from reply.prompt(content_text(row.get("content")), at)
+        case "tool_use":
+            yield from reply.resume()
+            yield from reply.call(id, as_text(row.get("tool_name")), as_row(row.get("parameters")), at)
+        case "tool_result" if row.get("status") == "success":
+            # The stream calls a failed command a success, and leaves its exit status out.
+            reply.answer(id, as_text(row.get("output")), Outcome.UNKNOWN, at)
+        case "tool_result":
+            error = as_text(as_row(row.get("error")).get("message"))
+            reply.answer(id, error or as_text(row.get("output")), Outcome.ERROR, at)
+        case "result":
+            stats = as_row(row.get("stats"))
+            new_input = max(as_count(stats.get("input_tokens")) - as_count(stats.get("cached")), 0)
+            yield Usage(str(at), new_input + as_count(stats.get("output_tokens")), at=at)

@@ -3,10 +3,16 @@
 import codecs
 import gzip
 import io
+import sys
 import zlib
 from collections.abc import Iterator
 
 from supervisor.transcripts.errors import DamageError, LimitError, OpenError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MB = 1024 * 1024
 LARGEST_FILE = 1024 * MB
@@ -14,6 +20,7 @@ LONGEST_LINE = 64 * MB
 MOST_LINES = 5_000_000
 
 _GZIP_MARK = b"\x1f\x8b"
+_ZSTD_MARK = b"\x28\xb5\x2f\xfd"
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
@@ -40,6 +47,8 @@ class Lines:
             self.cut_short = True
         except (gzip.BadGzipFile, zlib.error) as error:
             raise DamageError(f"damaged gzip data ({error})") from error
+        except zstd.ZstdError as error:
+            raise DamageError(f"damaged zstd data ({error})") from error
         except OSError as error:
             raise OpenError(error.strerror or str(error)) from error
 
@@ -58,10 +67,12 @@ class Lines:
 
 
 def _decoded(stream: io.BufferedReader) -> io.TextIOWrapper:
-    if stream.peek(2).startswith(_GZIP_MARK):
-        unzipped = gzip.GzipFile(fileobj=stream)
-        return io.TextIOWrapper(unzipped, _encoding(unzipped.peek(4)), errors="replace")
-    return io.TextIOWrapper(stream, _encoding(stream.peek(4)), errors="replace")
+    content: io.BufferedReader | gzip.GzipFile | zstd.ZstdFile = stream
+    if stream.peek(4).startswith(_GZIP_MARK):
+        content = gzip.GzipFile(fileobj=stream)
+    elif stream.peek(4).startswith(_ZSTD_MARK):
+        content = zstd.ZstdFile(stream)
+    return io.TextIOWrapper(content, _encoding(content.peek(4)), errors="replace")
 
 
 def _encoding(start: bytes) -> str:

@@ -2,15 +2,18 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from supervisor.core.events import Event
-from supervisor.transcripts.errors import DamageError, FormatError, LimitError, OpenError
-from supervisor.transcripts.fields import Row
-from supervisor.transcripts.formats import format_of
+from supervisor.core.events import Event, Outcome, Turn
+from supervisor.core.patterns import pattern
+from supervisor.transcripts import opencode, opencode_database
+from supervisor.transcripts.errors import DamageError, FormatError, LimitError, OpenError, UnknownCallsError
+from supervisor.transcripts.fields import Row, as_text
+from supervisor.transcripts.formats import Reader, format_of
 from supervisor.transcripts.lines import LARGEST_FILE, MB, Lines
 from supervisor.transcripts.rows import LineRows, document_rows, looks_like_json, parse_line
 
@@ -21,26 +24,60 @@ _HEAD_LINES = 100
 _ROWS_AS_PROOF = 3
 _HEAD_SIZE = 8 * MB
 _KEPT_TEXT = 200_000
+_DEEPEST_CALL = 6
+# A type or a key such as "tool_use", "toolCalls", "tool-invocation" or "functionCall"
+_CALL_NAME = pattern(r"(?:tool|function)[-_.]?(?:call|use|invocation|request)s?\Z", re.IGNORECASE)
 
 
 class Transcript:
-    """Read `events` once. Both making one and reading it may raise a TranscriptError."""
+    """A file's format and its events. Read `events` once; that may raise a TranscriptError."""
 
-    def __init__(self, stream: io.BufferedReader) -> None:
+    def __init__(self) -> None:
         self.format = PLAIN_TEXT
         self.events: Iterator[Event] = iter(())
         self.text = ""
         """The end of a plain text, which has no events."""
         self.state: Row = {}
         """An outer harness's state, which has none either."""
-        self._lines = Lines(stream)
+        self._lines: Lines | None = None
         self._line_rows = LineRows(())
-        self._recognise(iter(self._lines))
+        self._mentions_calls = False
+        self._turns = 0
+        self._has_results = False
 
     @property
     def skipped(self) -> int:
         """The lines so far that did not parse."""
-        return self._line_rows.skipped + self._lines.cut_short
+        return self._line_rows.skipped + bool(self._lines and self._lines.cut_short)
+
+    @property
+    def lacks_results(self) -> bool:
+        """The calls so far have no results, so that a failure could not show. The last may only be running still."""
+        return self._turns > 1 and not self._has_results
+
+    def read_stream(self, stream: io.BufferedReader) -> None:
+        """Reads as far as it takes to know the format."""
+        self._lines = Lines(stream)
+        self._recognise(iter(self._lines))
+
+    def read_rows(self, format: str, reader: Reader, rows: Iterator[Row]) -> None:
+        self.format = format
+        self.events = self._counted(reader(self._watched(rows)))
+
+    def _watched(self, rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            if not (self._turns or self._mentions_calls):
+                self._mentions_calls = _mentions_call(row)
+            yield row
+
+    def _counted(self, events: Iterator[Event]) -> Iterator[Event]:
+        for event in events:
+            if isinstance(event, Turn):
+                self._turns += 1
+                self._has_results |= any(step.outcome is not Outcome.UNANSWERED for step in event.steps)
+            yield event
+        if self._mentions_calls and not self._turns:
+            raise UnknownCallsError("it has tool calls, but in a form that is not known")
 
     def _recognise(self, rest: Iterator[str]) -> None:
         blank, head = _head(rest)
@@ -59,7 +96,7 @@ class Transcript:
     def _choose_format(self, rows: Iterator[Row]) -> None:
         for row in rows:
             if found := format_of(row):
-                self.format, self.events = found.name, found.events(chain([row], rows))
+                self.read_rows(found.name, found.events, chain([row], rows))
                 return
             if "taskHistory" in row:
                 self.format, self.state = HARNESS_STATE, row
@@ -69,6 +106,13 @@ class Transcript:
 
 @contextmanager
 def open_transcript(path: Path) -> Iterator[Transcript]:
+    """A file, or a session in opencode's database. Raises a TranscriptError."""
+    if session := opencode_database.split_session(path):
+        with opencode_database.session_messages(*session) as messages:
+            transcript = Transcript()
+            transcript.read_rows("opencode", opencode.message_events, messages)
+            yield transcript
+        return
     try:
         stream = path.open("rb")
     except (OSError, ValueError) as error:
@@ -84,9 +128,26 @@ def open_transcript(path: Path) -> Iterator[Transcript]:
 def stream_transcript(stream: io.RawIOBase | io.BufferedIOBase) -> Iterator[Transcript]:
     """Takes the stream over, and may close it."""
     try:
-        yield Transcript(stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream))
+        transcript = Transcript()
+        transcript.read_stream(stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream))
+        yield transcript
     except MemoryError:
         raise LimitError("there is not enough memory to read it") from None
+
+
+def _mentions_call(value: object, depth: int = 0) -> bool:
+    """Whether a row has anything like a tool call in it, in whatever format."""
+    if depth > _DEEPEST_CALL:
+        return False
+    if isinstance(value, list):
+        return any(_mentions_call(item, depth + 1) for item in value)
+    if not isinstance(value, dict):
+        return False
+    names = [
+        as_text(value.get("type")),
+        *(key for key, inner in value.items() if inner and isinstance(inner, dict | list)),
+    ]
+    return any(map(_CALL_NAME.match, names)) or _mentions_call(list(value.values()), depth)
 
 
 def _head(lines: Iterator[str]) -> tuple[int, list[str]]:

@@ -1,17 +1,24 @@
 """SWE-agent's trajectory. Its own tools are written as shell commands, and it records no exit status."""
 
-import shlex
 from collections.abc import Iterator
 
 from supervisor.core.events import Event, Outcome
 from supervisor.core.patterns import pattern
-from supervisor.transcripts.fields import Row, as_arguments, as_count, as_number, as_rows, as_text, content_text
+from supervisor.transcripts.fields import (
+    Row,
+    as_arguments,
+    as_count,
+    as_number,
+    as_rows,
+    as_text,
+    content_text,
+    shell_words,
+)
 from supervisor.transcripts.prompts import task_statement
 from supervisor.transcripts.reply import Reply
 
 _WINDOW_TOOLS = ("open", "goto", "scroll_up", "scroll_down", "create", "edit", "insert")
 _SEARCH_TOOLS = ("search_dir", "search_file", "find_file")
-_LONGEST_PARSED_ACTION = 100_000
 
 # How its own tools say no: "No replacement was performed, old_str `x` did not appear verbatim"
 _TOOL_ERROR = pattern(
@@ -66,13 +73,13 @@ def _call(action: str, open_file: str) -> tuple[str, Row]:
 def _window_arguments(tool: str, operands: str, open_file: str) -> Row:
     if tool not in ("open", "create"):
         return {"path": open_file, "input": operands}
-    path, line, *_ = [*_words(operands), "", ""]
+    path, line, *_ = [*shell_words(operands), "", ""]
     return {"path": path, "input": line}
 
 
 def _editor_arguments(operands: str) -> Row:
     """From `str_replace app.py --old_str a --new_str b`, or `view app.py --view_range 1 50`."""
-    words = _words(operands)
+    words = shell_words(operands)
     if len(words) < 2:
         return {**dict(zip(("command", "path"), operands.split(maxsplit=2), strict=False)), "input": operands}
     arguments: dict[str, object] = {"command": words[0], "path": words[1]}
@@ -82,11 +89,3 @@ def _editor_arguments(operands: str) -> Row:
         elif word in ("--old_str", "--new_str", "--file_text", "--insert_line"):
             arguments[word[2:]] = words[position + 1]
     return arguments
-
-
-def _words(operands: str) -> list[str]:
-    try:
-        # shlex takes quadratic time on one long word.
-        return shlex.split(operands) if len(operands) <= _LONGEST_PARSED_ACTION else []
-    except ValueError:
-        return []

@@ -27,7 +27,10 @@ def check_harness_state(document: Mapping[str, Any], limits: Limits) -> ImpasseS
     # A warning alone stays under the limit, so that only repeats break a dev loop.
     warning_points = max(1, min(10, (limits.impasse.alert_at - 1) // 3))
     signals = [Signal(warning_points, warning) for warning in _warnings(history, is_stale)]
-    signals += _repeats([name for name in history if task_key(name)], set() if is_stale else done, limits, signals)
+    named = [name for name in history if task_key(name)]
+    excused = set() if is_stale else done
+    signals += _earlier_repeats(named, excused, limits)
+    signals += _repeats(named, excused, limits, signals)
     return score_of(signals, len(history), limits.impasse)
 
 
@@ -44,6 +47,23 @@ def _repeats(named: Sequence[str], done: set[str], limits: Limits, others: Seque
     room = limits.impasse.escalate_at - 1 - sum(signal.points for signal in others)
     points = max(limits.impasse.alert_at, min(limits.impasse.alert_at + 5 * (repeats - limits.tasks.hold_at), room))
     return [Signal(points, f"{reason} and not completed")]
+
+
+def _earlier_repeats(named: Sequence[str], done: set[str], limits: Limits) -> list[Signal]:
+    """The last task that was selected to the point of alarm and then left unfinished.
+
+    It is an impasse until `lookback` other selections have followed, and stays among the reasons after that.
+    """
+    runs = [list(run) for _, run in groupby(reversed(named), task_key)]
+    selections_since = 0
+    for run in runs:
+        if selections_since and len(run) >= limits.tasks.alarm_at and task_key(run[0]) not in done:
+            points = limits.impasse.alert_at if selections_since < limits.impasse.lookback else 1
+            return [
+                Signal(points, f'Task "{shown(run[0])}" was selected {len(run)} times running, and left unfinished')
+            ]
+        selections_since += len(run)
+    return []
 
 
 def _warnings(history: Sequence[str], is_stale: bool) -> Iterator[str]:
