@@ -13,6 +13,7 @@ from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
+from supervisor.core.text import counted
 from supervisor.transcripts.audit import Audit
 from supervisor.transcripts.reading import PLAIN_TEXT
 
@@ -93,7 +94,7 @@ def _cost(audit: Audit) -> tuple[bool, int, int]:
 
 
 def _overview(audit: Audit) -> str:
-    overview = f"{audit.format}, {_counted(audit.steps, 'step')}"
+    overview = f"{audit.format}, {counted(audit.steps, 'step')}"
     return f"{overview}; {_spent([audit])} after the first hold" if audit.count("hold") else overview
 
 
@@ -148,7 +149,7 @@ def _notes(audit: Audit) -> Iterator[Text]:
     if audit.lacks_results:
         yield Text(f"{name}: the log has no results of its calls, so a failure would not show", "yellow")
     if audit.skipped_lines:
-        yield Text(f"{name}: skipped {_counted(audit.skipped_lines, 'line')} that did not parse", "dim")
+        yield Text(f"{name}: skipped {counted(audit.skipped_lines, 'line')} that did not parse", "dim")
     if audit.faulty_rules:
         yield Text(
             f"{name}: findings may be missing, as {', '.join(sorted(audit.faulty_rules))} raised an error", "red"
@@ -157,29 +158,25 @@ def _notes(audit: Audit) -> Iterator[Text]:
 
 def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
     steps = sum(audit.steps for audit in audits)
-    others = f" Passed over {_counted(passed_over, 'file')} of other JSON." if passed_over else ""
-    yield f"Read {_counted(len(audits), 'transcript')} with {_counted(steps, 'step')}.{others}"
+    others = f" Passed over {counted(passed_over, 'file')} of other JSON." if passed_over else ""
+    yield f"Read {counted(len(audits), 'transcript')} with {counted(steps, 'step')}.{others}"
     holds, nudges, asks = (sum(audit.count(action) for audit in audits) for action in ("hold", "nudge", "ask"))
     if holds or nudges or asks:
         alone = sum(not audit.findings for audit in audits)
-        counts = f"{_counted(holds, 'hold')}, {_counted(nudges, 'nudge')} and {_counted(asks, 'library question')}"
-        yield f"{counts}; {_counted(alone, 'transcript')} left alone."
+        counts = f"{counted(holds, 'hold')}, {counted(nudges, 'nudge')} and {counted(asks, 'library question')}"
+        yield f"{counts}; {counted(alone, 'transcript')} left alone."
     elif steps and not any(audit.lacks_results for audit in audits):
         yield "It would not have stepped in."
     if flags := sum(len(audit.flags) for audit in audits):
-        yield f"It would have raised {_counted(flags, 'flag')}."
+        yield f"It would have raised {counted(flags, 'flag')}."
     if holds:
         yield f"{_spent(audits)} came after a first hold."
 
 
 def _spent(audits: Sequence[Audit]) -> str:
-    turns = _counted(sum(audit.after_hold.turns for audit in audits), "turn")
+    turns = counted(sum(audit.after_hold.turns for audit in audits), "turn")
     tokens = sum(audit.after_hold.tokens for audit in audits)
-    return f"{turns} and {_counted(tokens, 'token')}" if tokens else turns
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{turns} and {counted(tokens, 'token')}" if tokens else turns
 
 
 def _name(file: Path) -> str:

@@ -198,8 +198,9 @@ Examples:
 
 @click.command(epilog=REPLAY_EXAMPLES)
 @click.argument("source", metavar="[ID|FILE]", required=False)
+@click.option("--step", type=click.IntRange(min=0), metavar="N", help="Open at step N, as audit numbers it.")
 @click.pass_context
-def replay(ctx: click.Context, source: str | None) -> None:
+def replay(ctx: click.Context, source: str | None, step: int | None) -> None:
     """Step through a session, or any agent's transcript.
 
     The arrow keys move by a step, n and b jump between findings, and q leaves. With no terminal, the progress feed is
@@ -213,6 +214,8 @@ def replay(ctx: click.Context, source: str | None) -> None:
     has_a_screen = os.isatty(0) and os.isatty(1)
     with chosen_file(source) as path:
         view = open_replay(path, settings, SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf)
+    if step is not None and not view.seek_step(step):
+        raise CommandError(f"The session has no step {step}.")
     if has_a_screen:
         # Textual draws on standard error. As with a live session's screen, it does so in UTF-8 in every locale.
         if isinstance(sys.__stderr__, io.TextIOWrapper):

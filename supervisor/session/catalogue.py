@@ -156,7 +156,7 @@ def _preferred(sessions: list[Snapshot], preferences: Iterable[Preference]) -> l
 def _named_journal(wanted: str, ids: Sequence[str]) -> Path:
     if not os.path.isfile(wanted) and (session_id := _only_match(wanted, ids)):  # noqa: PTH113 (never raises)
         return store.journal_path(session_id)
-    if not os.access(wanted, os.F_OK):
+    if not (os.access(wanted, os.F_OK) or os.path.isfile(wanted.rpartition("#")[0])):  # noqa: PTH113 (db#session)
         raise ChoiceError(f"{wanted!r} is neither a file nor the ID of a session with a journal. See: supervise ls")
     inside = Path(wanted, store.JOURNAL_FILE)
     return inside if os.access(inside, os.F_OK) else Path(wanted)

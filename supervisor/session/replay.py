@@ -51,6 +51,8 @@ class Position:
     feed_length: int
     at: float
     is_finding: bool
+    step: int = 0
+    """As `audit` numbers it."""
 
 
 class Replay:
@@ -107,6 +109,16 @@ class Replay:
         self.position = max(0, min(position, self.length - 1))
         self._changed()
 
+    def seek_step(self, step: int) -> bool:
+        """Go to the step's last finding, or else to the step itself. False if the session is shorter."""
+        while not self._is_read and self._positions[-1].step <= step:
+            self.read_for(SLICE_SECONDS)
+        reached = [number for number, each in enumerate(self._positions) if each.step >= step]
+        findings = [n for n in reached if self._positions[n].is_finding and self._positions[n].step == step]
+        if reached:
+            self.seek(findings[-1] if findings else reached[0])
+        return bool(reached)
+
     def seek_finding(self, direction: int) -> None:
         onward = range(self.position + direction, self.length if direction > 0 else -1, direction)
         self.seek(next((number for number in onward if self._positions[number].is_finding), self.position))
@@ -148,17 +160,19 @@ class Replay:
         at = 0.0
         last = None
         feed_length = 0
+        step = 0
         for last in history:
             event, at = last.event, last.event.at or at
             self._add_entries(feed, last)
+            step = max((verdict.step for verdict in last.verdicts), default=step)
             is_finding = any(isinstance(verdict, FINDINGS) for verdict in last.verdicts)
             if is_finding or not isinstance(event, UNSHOWN):
                 shown.append(event)
             if is_finding or isinstance(event, MILESTONES):
-                yield Position(tuple(shown), last.status(), len(self.entries), at, is_finding)
+                yield Position(tuple(shown), last.status(), len(self.entries), at, is_finding, step)
                 shown, feed_length = [], len(self.entries)
         if last and (shown or len(self.entries) > feed_length):
-            yield Position(tuple(shown), last.status(), len(self.entries), at, False)
+            yield Position(tuple(shown), last.status(), len(self.entries), at, False, step)
 
     def _add_entries(self, feed: Feed, judged: Judged) -> None:
         feed.record(judged.event, judged.verdicts)

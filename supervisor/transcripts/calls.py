@@ -14,14 +14,16 @@ _TOOLS = {
     CallKind.SHELL: "bash shell powershell terminal run execcommand shellcommand localshell container.exec writestdin "
     "runshellcommand executebash bashcommand runipython executeipythoncell",
     CallKind.READ: "read readfile readmanyfiles notebookread view viewimage open goto scrollup scrolldown",
-    CallKind.SEARCH: "grep glob ls list listdir listdirectory grepfiles grepsearch searchfilecontent searchdir "
+    CallKind.SEARCH: "grep rg glob find ls list listdir listdirectory grepfiles grepsearch searchfilecontent "
+    "searchdir "
     "searchfile findfile codesearch toolsearch websearch googlewebsearch webfetch browse",
     CallKind.EDIT: "edit multiedit notebookedit replace applypatch patch editfile strreplace insert undoedit",
     CallKind.WRITE: "write writefile create",
-    CallKind.WAIT: "wait sleep monitor taskoutput bashoutput agentoutputtool waitagent readbackgroundoutput",
+    CallKind.WAIT: "wait sleep monitor taskoutput bashoutput agentoutputtool waitagent readbackgroundoutput "
+    "await readbash readpowershell readagent",
     CallKind.SPAWN: "task agent subagent spawnagent invokeagent delegate delegatetoagent",
     CallKind.PLAN: "todowrite todoread taskcreate taskupdate tasklist taskget updateplan writetodos tasktracker "
-    "tasktracking think enterplanmode exitplanmode",
+    "tasktracking think enterplanmode exitplanmode reportintent createplan",
 }
 _KINDS = {name: kind for kind, names in _TOOLS.items() for name in names.split()}
 
@@ -33,9 +35,9 @@ _KEYBOARDS = frozenset({"writestdin", "bashcommand"})
 _SPELLINGS = {
     "command": ("cmd", "keystrokes", "chars"),
     "path": ("file_path", "filePath", "absolute_path", "notebook_path", "dir_path"),
-    "old_string": ("oldString", "old_str"),
-    "new_string": ("newString", "new_str", "new_source"),
-    "content": ("file_text",),
+    "old_string": ("oldString", "oldText", "old_str"),
+    "new_string": ("newString", "newText", "new_str", "new_source"),
+    "content": ("file_text", "contents"),
     "patch": ("patchText",),
 }
 _COMMON_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
@@ -43,7 +45,7 @@ _COMMON_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for sp
 # They say why or how patiently, not what. An unknown tool keeps them: its `description` may be an issue's text.
 _INCIDENTAL = frozenset(
     {"description", "instruction", "explanation", "justification", "thought", "summary", "security_risk"}
-    | {"timeout", "timeout_ms", "yield_time_ms", "duration", "max_output_tokens", "prefix_rule"}
+    | {"timeout", "timeout_ms", "yield_time_ms", "duration", "max_output_tokens", "prefix_rule", "initial_wait"}
 )
 
 # "*** Update File: src/app.py"
@@ -110,7 +112,7 @@ def _command(kind: CallKind, arguments: Row) -> str:
     if kind is CallKind.WAIT:
         return _first_text(arguments, "command").strip()
     if kind is CallKind.SEARCH:
-        return _first_text(arguments, "pattern", "query", "url", "prompt")
+        return _first_text(arguments, "pattern", "glob_pattern", "query", "url", "prompt")
     return _first_text(arguments, "url")
 
 
@@ -130,8 +132,8 @@ def _texts(kind: CallKind, arguments: Row) -> tuple[str, str]:
     if kind is not CallKind.EDIT:
         return "", ""
     if edits := as_rows(arguments.get("edits")):
-        old = "\n".join(_first_text(edit, "old_string", "oldString") for edit in edits)
-        return old, "\n".join(_first_text(edit, "new_string", "newString") for edit in edits)
+        old = "\n".join(_first_text(edit, "old_string", "oldString", "oldText") for edit in edits)
+        return old, "\n".join(_first_text(edit, "new_string", "newString", "newText") for edit in edits)
     new = _first_text(arguments, "new_string", "insert_text", "patch", "input", "content")
     if not new and "*** Begin Patch" in (command := _shell_command(arguments)):
         new = command

@@ -146,7 +146,7 @@ class ClaudeCodeReader:
             if block.get("type") == "text" and message.get("model") != "<synthetic>":
                 yield from reply.say(as_text(block.get("text")), at)
             elif block.get("type") == "tool_use":
-                yield from self._tool_use(reply, block, at)
+                yield from self._tool_use(reply, id, block, at)
         if usage := as_row(message.get("usage")):
             tokens = sum(map(as_count, map(usage.get, _TOKEN_FIELDS)))
             # Each block of a message has a row of its own, which mostly repeats the usage.
@@ -154,11 +154,14 @@ class ClaudeCodeReader:
                 self._last_usage = id, tokens
                 yield Usage(id or as_text(row.get("uuid")), tokens, at=at, actor=reply.actor)
 
-    def _tool_use(self, reply: Reply, block: Row, at: float) -> Iterator[Event]:
+    def _tool_use(self, reply: Reply, message_id: str, block: Row, at: float) -> Iterator[Event]:
         id = as_id(block.get("id"))
-        # Anthropic's ids are unique, so a repeat is a copy. Other models behind a proxy reuse theirs.
-        if not id.startswith("toolu_") or self._is_new(reply.actor + id):
-            yield from reply.call(id, as_text(block.get("name")), as_arguments(block.get("input")), at)
+        # Some providers give every call the same id, and every message too. Only a copy has the same time as well.
+        if at and id.startswith("toolu_") and not self._is_new(f"{reply.actor} {message_id} {id} {at}"):
+            return
+        if reply.has_answered(id):
+            yield from reply.close()
+        yield from reply.call(id, as_text(block.get("name")), as_arguments(block.get("input")), at)
 
     def _user(self, reply: Reply, row: Row, at: float) -> Iterator[Event]:
         blocks = _blocks(as_row(row.get("message")))

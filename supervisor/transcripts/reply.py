@@ -55,6 +55,9 @@ class Reply:
         """The latest call is unanswered, so whatever the model says next is part of this same reply."""
         return bool(self._issued) and self._issued[-1].step is None
 
+    def has_answered(self, id: str) -> bool:
+        return any(issued.step and issued.call.id == id for issued in self._issued)
+
     def resume(self) -> Iterator[Event]:
         """The model speaks again. In a log with no message ids, that is a new reply if it has seen results."""
         if self.has_calls and not self.awaits_result:

@@ -34,7 +34,8 @@ def test_three_trailing_repeats_are_an_impasse_and_five_escalate(repeats, advice
 
 
 def test_repeats_that_are_over_or_completed_are_clear():
-    assert check(["a"] * 9 + ["b"]).status == "CLEAR"
+    assert check(["a"] * 4 + ["b"]).status == "CLEAR"
+    assert check(["a"] * 9 + ["b"], completedToday=["a"]).status == "CLEAR"
     assert check(["a"] * 9, completedToday=["A "], briefing=["a", "b"]).status == "CLEAR"
     assert check(["a"] * 9, completedToday=["a"], briefing="- [ ] a\n2. b").status == "CLEAR"
 
@@ -67,3 +68,10 @@ def test_an_empty_history_is_unknown():
 def test_a_wrong_shape_is_named(document, message):
     with pytest.raises(ValueError, match=message):
         check_harness_state(document, Limits())
+
+
+@pytest.mark.parametrize(("later", "status"), [("b", "IMPASSE"), ("bcdefghijk", "CLEAR")])
+def test_five_repeats_are_remembered_once_other_tasks_follow(later, status):
+    score = check(["a"] * 5 + list(later))
+    assert score.status == status
+    assert '"a" was selected 5 times' in score.reasons[0]

@@ -2,6 +2,8 @@
 
 import io
 import json
+import sqlite3
+from contextlib import closing
 
 from supervisor.core.events import MAIN, Turn
 from supervisor.transcripts.reading import stream_transcript
@@ -131,7 +133,93 @@ def chat():
         yield {"role": "tool", "tool_call_id": f"c{n}", "content": OUTPUT}
 
 
+def opencode_v1():
+    state = {"status": "completed", "input": ARGUMENTS, "output": OUTPUT, "metadata": {"exit": 1}}
+    parts = [{"type": "text", "text": PROSE}, {"type": "tool", "callID": "c", "tool": "bash", "state": state}]
+    prompt = {"info": {"role": "user"}, "parts": [{"type": "text", "text": GOAL}]}
+    replies = [{"info": {"role": "assistant"}, "parts": parts} for _ in STEPS]
+    yield {"info": {"projectID": "p"}, "messages": [prompt, *replies]}
+
+
+def opencode_v2():
+    state = {"status": "completed", "input": ARGUMENTS, "content": [{"text": OUTPUT}], "metadata": {"exit": 1}}
+    content = [{"type": "text", "text": PROSE}, {"type": "tool", "id": "c", "name": "shell", "state": state}]
+    replies = [{"type": "assistant", "content": content} for _ in STEPS]
+    yield {"info": {"projectID": "p"}, "messages": [{"type": "user", "text": GOAL}, *replies]}
+
+
+def opencode_database(path, version):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("PRAGMA journal_mode = WAL")
+        sessions = "session_v2" if version == 2 else "session"
+        database.execute(f"CREATE TABLE {sessions} AS SELECT 'ses_1' id, NULL parent_id, 1 time_created")
+        if version == 2:
+            database.execute("CREATE TABLE session_message (id, session_id, type, seq, data)")
+            for n, message in enumerate(next(opencode_v2())["messages"]):
+                values = [n, message.pop("type"), n, json.dumps(message)]
+                database.execute("INSERT INTO session_message VALUES (?, 'ses_1', ?, ?, ?)", values)
+            return
+        database.execute("CREATE TABLE message (id, session_id, time_created, data)")
+        database.execute("CREATE TABLE part (id INTEGER PRIMARY KEY, message_id, data)")
+        for n, message in enumerate(next(opencode_v1())["messages"]):
+            database.execute("INSERT INTO message VALUES (?, 'ses_1', 1, ?)", [n, json.dumps(message["info"])])
+            parts = [(n, json.dumps(part)) for part in message["parts"]]
+            database.executemany("INSERT INTO part VALUES (NULL, ?, ?)", parts)
+
+
+def pi():
+    yield {"type": "session", "id": "s", "cwd": "/app"}
+    yield {"type": "message", "message": {"role": "user", "content": GOAL}}
+    call = {"type": "toolCall", "id": "c", "name": "bash", "arguments": ARGUMENTS}
+    result = {"toolCallId": "c", "content": f"{OUTPUT}\n\nCommand exited with code 1", "isError": True}
+    for _ in STEPS:
+        yield {"type": "message", "message": {"role": "assistant", "content": [{"text": PROSE}, call]}}
+        yield {"type": "message", "message": {"role": "toolResult", **result}}
+
+
+def copilot():
+    yield {"type": "user.message", "data": {"content": GOAL}}
+    for n in STEPS:
+        result = {"content": f"{OUTPUT}\n<shellId: {n} completed with exit code 1>"}
+        yield {"type": "assistant.message", "data": {"content": PROSE}}
+        yield {"type": "tool.execution_start", "data": {"toolCallId": "c", "toolName": "bash", "arguments": ARGUMENTS}}
+        yield {"type": "tool.execution_complete", "data": {"toolCallId": "c", "success": True, "result": result}}
+
+
+def gemini_stream():
+    yield {"type": "init", "session_id": "s"}
+    yield {"type": "message", "role": "user", "content": GOAL}
+    for _ in STEPS:
+        for piece in (PROSE[:5], PROSE[5:]):
+            yield {"type": "message", "role": "assistant", "content": piece, "delta": True}
+        yield {"type": "tool_use", "tool_name": "run_shell_command", "tool_id": "c", "parameters": ARGUMENTS}
+        yield {"type": "tool_result", "tool_id": "c", "status": "success", "output": OUTPUT}
+
+
+def codex_stream():
+    yield {"type": "thread.started", "thread_id": "t"}
+    item = {"id": "i", "type": "command_execution", "command": f"/bin/bash -lc '{COMMAND}'"}
+    for _ in STEPS:
+        yield {"type": "item.completed", "item": {"type": "agent_message", "text": PROSE}}
+        yield {"type": "item.started", "item": item}
+        yield {"type": "item.completed", "item": {**item, "aggregated_output": OUTPUT, "exit_code": 1}}
+
+
+def opencode_stream():
+    for message in next(opencode_v1())["messages"][1:]:
+        yield {"type": "step_start", "sessionID": "s", "part": {"type": "step-start"}}
+        yield {"type": "text", "sessionID": "s", "part": message["parts"][0]}
+        yield {"type": "tool_use", "sessionID": "s", "part": message["parts"][1]}
+
+
 FORMATS = {
+    opencode_v1: "opencode",
+    opencode_v2: "opencode",
+    opencode_stream: "opencode-stream",
+    codex_stream: "codex-stream",
+    gemini_stream: "gemini-stream",
+    pi: "pi",
+    copilot: "copilot-cli",
     claude_code: "claude-code",
     claude_stream: "claude-stream",
     codex: "codex",

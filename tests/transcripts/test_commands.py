@@ -7,7 +7,10 @@ from click.testing import CliRunner
 
 from supervisor.cli.main import main
 from supervisor.core.events import UserMessage
+from supervisor.core.limits import Limits
 from supervisor.core.verdicts import Flag
+from supervisor.session.replay import open_replay
+from supervisor.transcripts.lines import zstd
 from tests.transcripts import samples
 from tests.transcripts.samples import claude_call, claude_result, json_lines
 
@@ -22,7 +25,7 @@ APOLOGIES = "I apologize for the mistake. Let me try again."
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
@@ -132,11 +135,13 @@ def test_audit_passes_over_other_files_in_a_folder():
 
 
 def test_audit_finds_the_users_history(monkeypatch):
-    assert "No Claude Code or Codex history" in run("audit").stderr
+    assert "No agent's history" in run("audit").stderr
     write("home/.claude/projects/app/a.jsonl", STUCK)
     write("elsewhere/sessions/2026/03/01/rollout.jsonl", json_lines(samples.codex()))
     monkeypatch.setenv("CODEX_HOME", "elsewhere")
-    assert [line["format"] for line in audit()] == ["claude-code", "codex"]
+    write("home/.gemini/tmp/app/chats/session.jsonl", json_lines(samples.gemini()))
+    samples.opencode_database(Path(write("home/.local/share/opencode/opencode.db", b"")), version=2)
+    assert [line["format"] for line in audit()] == ["claude-code", "codex", "gemini-cli", "opencode"]
 
 
 def test_audit_takes_the_global_options():
@@ -178,3 +183,53 @@ def test_flags_are_listed_beside_the_findings(monkeypatch):
         [{"step": 2, "rule": "waiting", "summary": "It has waited an hour"}],
     )
     assert "2  flag    waiting  It has waited an hour" in run("audit", "log").stdout
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_opencodes_database_is_read_and_left_as_it_was(version, tmp_path):
+    samples.opencode_database(tmp_path / "opencode.db", version)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    (line,) = audit("opencode.db")
+    assert (line["file"], line["steps"]) == ("opencode.db#ses_1", 6)
+    assert check("opencode.db")[0] == check(line["file"])[0] == 1
+    assert "no such session" in check("opencode.db#other")[1]["error"]
+    assert "test_price" in run("replay", line["file"]).stdout
+    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
+
+
+def test_zstd_reads_like_a_plain_file_and_damage_is_named():
+    packed = zstd.compress(STUCK.encode())
+    assert check(input=packed) == check(input=STUCK)
+    assert "damaged zstd" in check(input=packed[:4] + b"\xff" * 50)[1]["reasons"][0]
+
+
+def test_calls_that_were_not_understood_are_never_clear():
+    rows = [{"role": "assistant", "parts": [{"text": name}, {"functionCall": {"name": name}}]} for name in "abcde"]
+    assert check(write("log", json_lines(rows)))[1]["status"] == "UNKNOWN"
+    assert "tool calls" in audit("log")[0]["error"]
+
+
+def test_cursors_calls_count_but_without_results_are_never_clear():
+    calls = [{"type": "tool_use", "name": "Read", "input": {"path": name}} for name in "abcde"]
+    write("log", json_lines({"role": "assistant", "message": {"content": [call]}} for call in calls))
+    (line,) = audit("log")
+    assert (line["format"], line["steps"], line["lacks_results"]) == ("cursor", 5, True)
+    assert check("log")[1]["status"] == "UNKNOWN"
+
+
+@pytest.mark.parametrize("message_id", ["msg_same", None])
+def test_one_call_id_used_again_hides_nothing(message_id):
+    rows = [claude_call("toolu_same", message_id), claude_result("toolu_same")] * 6
+    (line,) = audit(write("log", json_lines({**row, "timestamp": at} for at, row in enumerate(rows, 1))))
+    assert (line["steps"], line["turns"]) == (6, 6)
+
+
+def test_the_table_gives_the_goal_and_a_replay_that_opens_at_the_hold():
+    table = run("--strict", "audit", write("a log", STUCK)).stdout
+    assert table.startswith(samples.GOAL)
+    assert "supervise --strict replay --step 4 'a log'" in table
+    replay = open_replay(Path("a log"), Limits())
+    assert replay.seek_step(4)
+    assert replay.snapshot().status.hold
+    assert not replay.seek_step(7)
+    assert run("replay", "--step", "7", "a log").exit_code != 0

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -25,9 +26,11 @@ def test_every_format_tells_the_same_story(sample):
     format, events, skipped = read(json_lines(sample()))
     events = [event for event in events if not isinstance(event, Usage)]
     assert (format, skipped) == (samples.FORMATS[sample], 0)
-    assert kinds_of(events) == ["UserMessage", *["Prose", "Turn"] * 6]
-    assert (events[0].text, events[1].text) == (samples.GOAL, samples.PROSE)
-    outcome = Outcome.UNKNOWN if format in ("swe-agent", "chat") else Outcome.ERROR
+    if format not in ("codex-stream", "opencode-stream"):
+        assert events.pop(0) == UserMessage(samples.GOAL, at=ANY)
+    assert kinds_of(events) == ["Prose", "Turn"] * 6
+    assert events[0].text == samples.PROSE
+    outcome = Outcome.UNKNOWN if format in ("swe-agent", "chat", "gemini-stream") else Outcome.ERROR
     seen = {(step.call.kind, step.call.command, step.output, step.outcome) for step in steps_of(events)}
     assert seen == {(CallKind.SHELL, samples.COMMAND, samples.OUTPUT, outcome)}
 
@@ -39,9 +42,9 @@ def test_claude_parallel_calls_are_one_turn_even_with_results_between():
 
 
 def test_claude_copied_rows_count_once_but_reused_ids_are_new_calls():
-    copied = [claude_call("toolu_1", "m1", uuid="1"), claude_result("toolu_1", uuid="2")]
+    copied = [claude_call("toolu_1", "m1", uuid="1", timestamp=5), claude_result("toolu_1", uuid="2")]
     reused = [row for id in ("m2", "m3") for row in (claude_call("Bash:0", id), claude_result("Bash:0", id))]
-    steps = steps_of(events_of([*copied, *copied, claude_call("toolu_1", "m1", uuid="3"), *reused]))
+    steps = steps_of(events_of([*copied, *copied, claude_call("toolu_1", "m1", uuid="3", timestamp=5), *reused]))
     assert [step.output for step in steps] == [samples.OUTPUT, "m2", "m3"]
 
 

@@ -59,9 +59,8 @@ def _earlier_repeats(named: Sequence[str], done: set[str], limits: Limits) -> li
     for run in runs:
         if selections_since and len(run) >= limits.tasks.alarm_at and task_key(run[0]) not in done:
             points = limits.impasse.alert_at if selections_since < limits.impasse.lookback else 1
-            return [
-                Signal(points, f'Task "{shown(run[0])}" was selected {len(run)} times running, and left unfinished')
-            ]
+            reason = f'Task "{shown(run[0])}" was selected {len(run)} times running, and left unfinished'
+            return [Signal(points, reason)]
         selections_since += len(run)
     return []
 
