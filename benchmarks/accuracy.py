@@ -21,7 +21,7 @@ from rich.table import Table
 
 from supervisor.core.limits import ImpasseLimits, InternLimits, Limits, LoopLimits
 from supervisor.transcripts.audit import audit_file
-from supervisor.transcripts.reading import open_transcript
+from supervisor.transcripts.open import open_transcript
 
 GRACE_STEPS = 5
 HEADINGS = (

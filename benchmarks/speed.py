@@ -21,7 +21,7 @@ import click
 
 from supervisor.core.limits import Limits
 from supervisor.transcripts.audit import audit_file
-from supervisor.transcripts.reading import open_transcript
+from supervisor.transcripts.open import open_transcript
 
 SESSION_STEPS = (10_000, 100_000)
 ROUNDS = 5

@@ -18,7 +18,7 @@ from supervisor.cli.options import settings_of
 from supervisor.core.limits import Limits
 from supervisor.transcripts.audit import Audit, audit_file
 from supervisor.transcripts.errors import FormatError
-from supervisor.transcripts.history import history_paths, transcripts_in
+from supervisor.transcripts.open import history_paths, transcripts_in
 
 
 @click.command()

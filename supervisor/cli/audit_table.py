@@ -15,7 +15,7 @@ from rich.text import Text
 
 from supervisor.core.text import counted
 from supervisor.transcripts.audit import Audit
-from supervisor.transcripts.reading import PLAIN_TEXT
+from supervisor.transcripts.open import PLAIN_TEXT
 
 _MOST_FINDINGS = 10
 _ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan", "flag": "magenta"}

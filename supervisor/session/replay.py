@@ -22,7 +22,7 @@ from supervisor.session.outputs import FEED_LENGTH, Feed
 from supervisor.session.view import FeedEntry, Role, Snapshot, State
 from supervisor.transcripts.audit import judge_events
 from supervisor.transcripts.errors import FormatError, TranscriptError
-from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, open_transcript
+from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, open_transcript
 
 FINDINGS = (Nudge, Hold, Impasse, Flag)
 # A position ends with one of these, or with a finding.

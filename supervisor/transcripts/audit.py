@@ -20,7 +20,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.tally import Tally
 from supervisor.core.verdicts import Fault, Flag, Hold, Nudge, Verdict
 from supervisor.transcripts.errors import FormatError, TranscriptError
-from supervisor.transcripts.reading import HARNESS_STATE, Transcript, open_transcript
+from supervisor.transcripts.open import HARNESS_STATE, Transcript, open_transcript
 
 _LONGEST_GOAL = 500
 

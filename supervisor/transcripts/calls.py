@@ -1,31 +1,14 @@
-"""Every agent's tool calls, in the core's terms."""
+"""Every agent's tool calls in the core's terms, and the changes that they make to its to-do list."""
 
 import json
 import re
 import shlex
 from collections.abc import Mapping
 
-from supervisor.core.events import Call, CallKind
+from supervisor.core.events import MAIN, Call, CallKind, Outcome, Step, TaskItem, TaskState, TaskUpdate
 from supervisor.core.patterns import pattern
-from supervisor.transcripts.fields import Row, as_count, as_rows, as_text, embedded_object
-
-# In lower case and without underscores, so that `WebFetch`, `web_fetch` and `webfetch` are one name.
-_TOOLS = {
-    CallKind.SHELL: "bash shell powershell terminal run execcommand shellcommand localshell container.exec writestdin "
-    "runshellcommand executebash bashcommand runipython executeipythoncell",
-    CallKind.READ: "read readfile readmanyfiles notebookread view viewimage open goto scrollup scrolldown",
-    CallKind.SEARCH: "grep rg glob find ls list listdir listdirectory grepfiles grepsearch searchfilecontent "
-    "searchdir "
-    "searchfile findfile codesearch toolsearch websearch googlewebsearch webfetch browse",
-    CallKind.EDIT: "edit multiedit notebookedit replace applypatch patch editfile strreplace insert undoedit",
-    CallKind.WRITE: "write writefile create",
-    CallKind.WAIT: "wait sleep monitor taskoutput bashoutput agentoutputtool waitagent readbackgroundoutput "
-    "await readbash readpowershell readagent",
-    CallKind.SPAWN: "task agent subagent spawnagent invokeagent delegate delegatetoagent",
-    CallKind.PLAN: "todowrite todoread taskcreate taskupdate tasklist taskget updateplan writetodos tasktracker "
-    "tasktracking think enterplanmode exitplanmode reportintent createplan",
-}
-_KINDS = {name: kind for kind, names in _TOOLS.items() for name in names.split()}
+from supervisor.transcripts.fields import Row, as_count, as_id, as_rows, as_text, embedded_object
+from supervisor.transcripts.formats import table, tool_kinds
 
 # These take the real operation as their `command`.
 _EDITORS = frozenset({"strreplaceeditor", "strreplacebasededittool", "fileeditor"})
@@ -57,6 +40,18 @@ _SCRIPTED_ARGUMENT = pattern(r'\b(cmd|command|chars|session_id)"?: ?(?=["\d])')
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
 _LINES_PER_READ = 2000
+
+_NAME_KEYS = ("content", "step", "description", "title")
+_STATES = {
+    "pending": TaskState.PENDING,
+    "in_progress": TaskState.ACTIVE,
+    "completed": TaskState.DONE,
+    "done": TaskState.DONE,
+    "cancelled": TaskState.DROPPED,
+    "deleted": TaskState.DROPPED,
+}
+# "Task #3 created successfully: Add a filter"
+_CREATED_TASK = pattern(r"Task #(\w{1,40}) created")
 
 
 def make_call(id: str, tool: str, arguments: Mapping[str, object]) -> Call:
@@ -97,10 +92,10 @@ def _canonical(arguments: Row) -> str:
 def _kind(tool: str, arguments: Row) -> CallKind:
     name = plain_name(tool)
     if name in _EDITORS:
-        return _KINDS.get(plain_name(as_text(arguments.get("command"))), CallKind.EDIT)
+        return tool_kinds().get(plain_name(as_text(arguments.get("command"))), CallKind.EDIT)
     if name in _KEYBOARDS and not as_text(arguments.get("command")).strip():
         return CallKind.WAIT
-    kind = _KINDS.get(name, CallKind.OTHER)
+    kind = tool_kinds().get(name, CallKind.OTHER)
     if kind is CallKind.SHELL and _shell_command(arguments).startswith("apply_patch"):
         return CallKind.EDIT
     return kind
@@ -179,7 +174,7 @@ def _scripted_call(script: str) -> tuple[str, Row] | None:
     named = [(name[1], _literal_at(script, name.end())) for name in _SCRIPTED_ARGUMENT.finditer(script)]
     if commands := [as_text(value) for name, value in named if name in ("cmd", "command")]:
         return tool, {"command": "\n".join(commands)}
-    if _KINDS.get(plain_name(tool)) is CallKind.SHELL and not named:
+    if tool_kinds().get(plain_name(tool)) is CallKind.SHELL and not named:
         return None
     return tool, dict(named) or {"script": script}
 
@@ -189,3 +184,32 @@ def _literal_at(script: str, position: int) -> object:
         return json.JSONDecoder().raw_decode(script, position)[0]
     except (ValueError, RecursionError):
         return None
+
+
+def task_update(step: Step, arguments: Row, at: float = 0.0, actor: str = MAIN) -> TaskUpdate | None:
+    """What the step did to the list, if anything. `arguments` are the call's own, as the agent gave them."""
+    if step.outcome not in (Outcome.OK, Outcome.UNKNOWN):
+        return None
+    tool = plain_name(step.call.tool)
+    if isinstance(entries := arguments.get(table("todo_lists").get(tool, "")), list):
+        return TaskUpdate(tuple(map(_listed, as_rows(entries))), whole_list=True, at=at, actor=actor)
+    item = _created(step, arguments) if tool == "taskcreate" else _updated(arguments) if tool == "taskupdate" else None
+    return TaskUpdate((item,), at=at, actor=actor) if item else None
+
+
+def _listed(entry: Row) -> TaskItem:
+    """A whole list is sent afresh each time, in any order, so an item's name is its id."""
+    name = next((as_text(entry[key]).strip() for key in _NAME_KEYS if key in entry), "")
+    return TaskItem(name, name, _STATES.get(as_text(entry.get("status")), TaskState.PENDING))
+
+
+def _created(step: Step, arguments: Row) -> TaskItem:
+    name = as_text(arguments.get("subject")).strip()
+    match = _CREATED_TASK.match(step.output)
+    return TaskItem(match[1] if match else name, name, TaskState.PENDING)
+
+
+def _updated(arguments: Row) -> TaskItem | None:
+    state = _STATES.get(as_text(arguments.get("status")))
+    name = as_text(arguments["subject"]).strip() if "subject" in arguments else None
+    return TaskItem(as_id(arguments.get("taskId")), name, state) if state else None

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from supervisor.core.events import Event, NewConversation, Outcome
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_rows, as_text, as_time, content_text
-from supervisor.transcripts.reply import Reply
 
 _MODEL_ROLES = ("assistant", "model", "ai", "agent")
 _USER_ROLES = ("user", "human")
@@ -16,7 +16,7 @@ def is_chat(row: Row) -> bool:
 
 
 def events(rows: Iterable[Row]) -> Iterator[Event]:
-    reply = Reply()
+    reply = TurnBuilder()
     for number, row in enumerate(rows):
         if number and "messages" in row:
             yield from reply.interject(NewConversation())
@@ -29,7 +29,7 @@ def role(message: Row) -> str:
     return as_text(message.get("role")).lower()
 
 
-def message_events(reply: Reply, message: Row) -> Iterator[Event]:
+def message_events(reply: TurnBuilder, message: Row) -> Iterator[Event]:
     at, content = as_time(message.get("timestamp")), message.get("content", message.get("parts", message.get("text")))
     if role(message) in _MODEL_ROLES:
         yield from reply.close()

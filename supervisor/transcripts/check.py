@@ -10,7 +10,7 @@ from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.limits import Limits
 from supervisor.core.tasks.harness import check_harness_state
 from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError, UnknownCallsError
-from supervisor.transcripts.reading import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript, stream_transcript
+from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript, stream_transcript
 
 Answer = dict[str, object]
 

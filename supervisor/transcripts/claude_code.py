@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from supervisor.core.events import (
     MAIN,
+    CallKind,
     Compaction,
     Event,
     MachinePrompt,
@@ -14,7 +15,9 @@ from supervisor.core.events import (
     Usage,
     UserMessage,
 )
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -26,13 +29,17 @@ from supervisor.transcripts.fields import (
     as_time,
     content_text,
 )
+from supervisor.transcripts.formats import Dialect, Format, Unwrapped, Wrapper
 from supervisor.transcripts.prompts import prompt_event
-from supervisor.transcripts.reply import Reply
 
 MOST_SUBAGENTS = 100
 _REMEMBERED_IDS = 20_000
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "permission-mode")
 _TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+# "Exit code 127\n"
+_CLAUDE_EXIT = pattern(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
+# "<task_id>b1</task_id>", "<exit_code>2</exit_code>": the fields before the output of Claude Code's background task
+_TASK_FIELD = pattern(r"<(task_id|status|exit_code)>([\w-]{1,40})<")
 
 
 def is_transcript(row: Row) -> bool:
@@ -59,7 +66,7 @@ class ClaudeCodeReader:
     def __init__(self, subagent_log: bool = False) -> None:
         """In a subagent's own log, that subagent is the main agent."""
         self._subagent_log = subagent_log
-        self._replies = {MAIN: Reply()}
+        self._replies = {MAIN: TurnBuilder()}
         self._message_ids: dict[str, str] = {}
         self._last_usage = "", 0
         # A resumed session writes earlier rows again.
@@ -125,7 +132,7 @@ class ClaudeCodeReader:
     def _start_subagent(self, actor: str, at: float) -> Iterator[Event]:
         if len(self._replies) > MOST_SUBAGENTS:
             yield from self._end_subagent(next(filter(None, self._replies)), at)
-        self._replies[actor] = Reply(actor)
+        self._replies[actor] = TurnBuilder(actor)
         yield SubagentStart("subagent", at=at, actor=actor)
 
     def _end_subagent(self, actor: str, at: float) -> Iterator[Event]:
@@ -134,7 +141,7 @@ class ClaudeCodeReader:
             yield from self._replies.pop(actor).close()
             yield SubagentEnd(at=at, actor=actor)
 
-    def _assistant(self, reply: Reply, row: Row, at: float) -> Iterator[Event]:
+    def _assistant(self, reply: TurnBuilder, row: Row, at: float) -> Iterator[Event]:
         message = as_row(row.get("message"))
         if row.get("isApiErrorMessage"):
             return
@@ -154,7 +161,7 @@ class ClaudeCodeReader:
                 self._last_usage = id, tokens
                 yield Usage(id or as_text(row.get("uuid")), tokens, at=at, actor=reply.actor)
 
-    def _tool_use(self, reply: Reply, message_id: str, block: Row, at: float) -> Iterator[Event]:
+    def _tool_use(self, reply: TurnBuilder, message_id: str, block: Row, at: float) -> Iterator[Event]:
         id = as_id(block.get("id"))
         # Some providers give every call the same id, and every message too. Only a copy has the same time as well.
         if at and id.startswith("toolu_") and not self._is_new(f"{reply.actor} {message_id} {id} {at}"):
@@ -163,7 +170,7 @@ class ClaudeCodeReader:
             yield from reply.close()
         yield from reply.call(id, as_text(block.get("name")), as_arguments(block.get("input")), at)
 
-    def _user(self, reply: Reply, row: Row, at: float) -> Iterator[Event]:
+    def _user(self, reply: TurnBuilder, row: Row, at: float) -> Iterator[Event]:
         blocks = _blocks(as_row(row.get("message")))
         for block in blocks:
             if block.get("type") == "tool_result":
@@ -186,7 +193,7 @@ def _outcome(row: Row, result: Row) -> Outcome:
     return Outcome.REFUSED if row.get("toolDenialKind") else Outcome.ERROR
 
 
-def _prompt(reply: Reply, text: str, row: Row, at: float) -> Iterator[Event]:
+def _prompt(reply: TurnBuilder, text: str, row: Row, at: float) -> Iterator[Event]:
     event = prompt_event(text, at)
     if isinstance(event, UserMessage):
         if row.get("isMeta") or row.get("isSynthetic"):
@@ -195,3 +202,80 @@ def _prompt(reply: Reply, text: str, row: Row, at: float) -> Iterator[Event]:
             event = MachinePrompt(event.text, at=at)
     if event:
         yield from reply.interject(event)
+
+
+def _claude_exit(output: str) -> Unwrapped | None:
+    match = _CLAUDE_EXIT.match(output)
+    return Unwrapped(output[match.end() :], int(match[1]) != 0) if match else None
+
+
+def _claude_task(output: str) -> Unwrapped | None:
+    if not output.startswith("<retrieval_status>"):
+        return None
+    header, _, body = output.partition("<output>")
+    fields = dict(_TASK_FIELD.findall(header))
+    failed = fields["exit_code"] != "0" if "exit_code" in fields else None
+    running = fields.get("task_id", "") if fields.get("status") == "running" else ""
+    return Unwrapped(body.removesuffix("</output>"), failed, running=running)
+
+
+FORMATS = (
+    Format("claude-stream", is_stream, events),
+    Format("claude-code", is_transcript, events),
+)
+DIALECT = Dialect(
+    tools={
+        CallKind.SHELL: "bash powershell",
+        CallKind.READ: "read notebookread",
+        CallKind.SEARCH: "grep glob ls toolsearch websearch webfetch",
+        CallKind.EDIT: "edit multiedit notebookedit",
+        CallKind.WRITE: "write",
+        CallKind.WAIT: "sleep monitor taskoutput bashoutput agentoutputtool",
+        CallKind.SPAWN: "task agent",
+        CallKind.PLAN: "todowrite todoread taskcreate taskupdate tasklist taskget enterplanmode exitplanmode",
+    },
+    todo_lists={"todowrite": "todos"},
+    tags={"tool_use_error": True},
+    wrappers=(
+        Wrapper(_claude_task, shell_only=True, passed=True),
+        Wrapper(_claude_exit, shell_only=True, passed=False),
+    ),
+    trailers=("Shell cwd was reset to ", r"\[This command modified \d", r"\[rerun: \w+\]$"),
+    no_output=("(Bash completed with no output)", "Tool ran without output or errors"),
+    sent_back=("Stop hook feedback", "SubagentStop hook feedback"),
+    notifications=(
+        "<task-notification>",
+        "<teammate-message",
+        "<agent-notification>",
+        "<bash-notification>",
+        "<scheduled-task",
+        "<tick>",
+    ),
+    noise=(
+        "<local-command-",
+        "<bash-input>",
+        "<bash-stdout>",
+        "<bash-stderr>",
+        "<user-prompt-submit-hook>",
+        "Caveat: The messages below",
+        "This session is being continued from a previous conversation",
+        "Base directory for this skill",
+        "Tool loaded.",
+    ),
+    refusals=(
+        r"The user doesn't want to (?:proceed|take this action)",
+        r"User rejected tool use",
+        r"\[(?:Request|Tool call) (?:interrupted|did not complete)",
+        r"Interrupted by user",
+        r"Sibling tool call errored",
+        r"Cancelled: parallel tool call",
+    ),
+    denials=(
+        r"Claude requested permissions to ",
+        r"Permission (?:to use|for this) (?s:.{0,2000}?)(?:has been|was) (?:auto-)?denied",
+        r"This (?:Bash )?command (?:requires approval|contains multiple operations)",
+        r"(?:Hook )?PreToolUse:\S{1,200} (?:hook|denied)",
+        r"\w{1,80} operation blocked by hook",
+        r"Execution stopped by (?:PreToolUse )?hook",
+    ),
+)

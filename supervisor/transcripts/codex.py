@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from supervisor.core.events import Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
 from supervisor.core.patterns import pattern
+from supervisor.transcripts.builder import MOST_CALLS, TurnBuilder
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -16,9 +17,11 @@ from supervisor.transcripts.fields import (
     as_text,
     as_time,
     content_text,
+    embedded_object,
     shell_words,
 )
-from supervisor.transcripts.reply import MOST_CALLS, Reply
+from supervisor.transcripts.formats import Dialect, Format, Unwrapped, Wrapper
+from supervisor.transcripts.steps import exit_failed
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
 CALL_TYPES = ("function_call", "custom_tool_call", "local_shell_call")
@@ -30,6 +33,16 @@ _ITEM_OUTCOMES = {"completed": Outcome.OK, "failed": Outcome.ERROR, "declined": 
 
 # A result has no error flag, but Codex's own errors begin so: "apply_patch verification failed: ..."
 _OWN_ERROR = pattern(r"\w{1,40} (?:verification )?failed[: ]|failed (?:to|in) |unsupported |execution error|error: ")
+# "Chunk ID: 72800a\nWall time: 0.2 seconds\nProcess exited with code 3\nOutput:\n"
+_CODEX_HEADER = pattern(
+    r"(?:Command: (?s:.{0,20000}?)\n(?=Chunk ID))?"
+    r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines|Script)\b.{0,80}\n){1,6}"
+    r"Output:(?:\n|\Z)"
+)
+# "Wall time: 0.2 seconds"
+_CODEX_SECONDS = pattern(r"Wall time:? (\d{1,9}(?:\.\d{1,9})?)")
+# "Process running with session ID 4411", "Script running with cell ID 3"
+_CODEX_RUNNING = pattern(r"(?m)^(?:Process|Script) running with (?:session|cell) ID (\w{1,40})")
 
 
 class LoggedResult(NamedTuple):
@@ -89,7 +102,7 @@ class CodexReader:
     """Feed it rows in order. A turn comes out once the next reply or prompt shows that it is complete."""
 
     def __init__(self) -> None:
-        self._reply = Reply()
+        self._reply = TurnBuilder()
         self._script: str | None = None
         self._script_items: list[Row] = []
 
@@ -184,7 +197,7 @@ def is_stream(row: Row) -> bool:
 
 def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
     """The stream has items, not replies. Items that start together are taken for one reply."""
-    reply = Reply()
+    reply = TurnBuilder()
     running: set[str] = set()
     for number, row in enumerate(rows):
         kind = row.get("type")
@@ -253,3 +266,67 @@ def _streamed_result(item: Row) -> tuple[str, Outcome]:
 def _tokens(usage: Row) -> int:
     new_input = max(as_count(usage.get("input_tokens")) - as_count(usage.get("cached_input_tokens")), 0)
     return new_input + as_count(usage.get("output_tokens"))
+
+
+def _codex_header(output: str) -> Unwrapped | None:
+    if not (match := _CODEX_HEADER.match(output)):
+        return None
+    seconds = _CODEX_SECONDS.search(match[0])
+    failed = output.startswith("Script failed") or exit_failed(match[0])
+    body = output[match.end() :].lstrip("\n").removeprefix("Script error:\n")
+    running = _CODEX_RUNNING.search(match[0])
+    return Unwrapped(body, failed, float(seconds[1]) if seconds else 0.0, running[1] if running else "")
+
+
+def _json_envelope(output: str) -> Unwrapped | None:
+    """Codex and mini-swe-agent may give the output and the exit status as one JSON object."""
+    envelope = embedded_object(output) if '"output' in output[:300] else {}
+    status = as_row(envelope.get("metadata")) or envelope
+    code = status.get("exit_code", status.get("returncode"))
+    if not isinstance(code, int) and "chunk_id" not in envelope:
+        return None
+    parts = (as_text(envelope.get(key)) for key in ("output", "output_head", "output_tail"))
+    if code is None:
+        return Unwrapped("\n".join(filter(None, parts)), running=str(envelope.get("session_id", "")))
+    return Unwrapped("\n".join(filter(None, parts)), code != 0)
+
+
+FORMATS = (
+    Format("codex", is_rollout, events),
+    Format("codex-stream", is_stream, stream_events),
+)
+DIALECT = Dialect(
+    tools={
+        CallKind.SHELL: "shell execcommand shellcommand localshell container.exec writestdin",
+        CallKind.READ: "viewimage",
+        CallKind.SEARCH: "listdir grepfiles",
+        CallKind.EDIT: "applypatch",
+        CallKind.WAIT: "wait waitagent",
+        CallKind.SPAWN: "spawnagent",
+        CallKind.PLAN: "updateplan",
+    },
+    todo_lists={"updateplan": "plan"},
+    wrappers=(Wrapper(_codex_header), Wrapper(_json_envelope, passed=False)),
+    sent_back=(
+        "<hook_prompt",
+        "<goal_context>",
+        '<codex_internal_context source="goal"',
+        "Continue working toward the active thread goal",
+    ),
+    notifications=("<subagent_notification>",),
+    noise=(
+        "<user_shell_command>",
+        "<environment_context>",
+        "<user_instructions>",
+        "<permissions",
+        "<skill>",
+        "<codex_internal_context",
+        "<recommended_plugins>",
+        "# AGENTS.md instructions",
+    ),
+    refusals=(
+        r"(?:exec command |patch )?rejected by user",
+        r"(?:Wall time: .{0,40}\n)?aborted(?: by user|\Z)",
+    ),
+    denials=(r"(?:Command|Tool call) blocked by PreToolUse hook",),
+)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from supervisor.core.events import (
     MAIN,
+    CallKind,
     Compaction,
     Event,
     Interrupt,
@@ -14,8 +15,9 @@ from supervisor.core.events import (
     Usage,
 )
 from supervisor.core.patterns import pattern
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_text, as_time, content_text
-from supervisor.transcripts.reply import Reply
+from supervisor.transcripts.formats import Dialect, Format
 from supervisor.transcripts.steps import bounded
 
 _OWN_ROWS = ("session.start", "user.message", "assistant.message", "tool.execution_start", "tool.execution_complete")
@@ -28,13 +30,13 @@ def is_session(row: Row) -> bool:
 
 
 def events(rows: Iterator[Row]) -> Iterator[Event]:
-    replies = {MAIN: Reply()}
+    replies = {MAIN: TurnBuilder()}
     for row in rows:
         data = as_row(row.get("data"))
         actor = as_text(row.get("agentId") or data.get("parentToolCallId"))
         at = as_time(row.get("timestamp"))
         if actor not in replies and (is_session(row) or row.get("type") == "subagent.started"):
-            replies[actor] = Reply(actor)
+            replies[actor] = TurnBuilder(actor)
             yield SubagentStart(as_text(data.get("agentName")) or "subagent", at=at, actor=actor)
         if actor not in replies:
             continue
@@ -46,7 +48,7 @@ def events(rows: Iterator[Row]) -> Iterator[Event]:
         yield from reply.close()
 
 
-def _row_events(reply: Reply, row: Row, data: Row, at: float) -> Iterator[Event]:
+def _row_events(reply: TurnBuilder, row: Row, data: Row, at: float) -> Iterator[Event]:
     text = content_text(data.get("content"))
     call_id = as_id(data.get("toolCallId"))
     match row.get("type"):
@@ -80,3 +82,15 @@ def _result(data: Row) -> tuple[str, Outcome]:
     if trailer := _EXIT_TRAILER.search(output):
         return output[: trailer.start()], Outcome.ERROR if int(trailer[1]) else Outcome.OK
     return output, Outcome.OK
+
+
+FORMATS = (Format("copilot-cli", is_session, events),)
+DIALECT = Dialect(
+    tools={
+        CallKind.READ: "view",
+        CallKind.SEARCH: "rg",
+        CallKind.WRITE: "create",
+        CallKind.WAIT: "readbash readpowershell readagent",
+        CallKind.PLAN: "reportintent",
+    },
+)

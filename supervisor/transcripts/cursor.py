@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from supervisor.core.events import Event
+from supervisor.core.events import CallKind, Event
 from supervisor.transcripts import chat
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_row, content_text, element_text
-from supervisor.transcripts.reply import Reply
+from supervisor.transcripts.formats import Dialect, Format
 
 
 def is_transcript(row: Row) -> bool:
@@ -13,7 +14,7 @@ def is_transcript(row: Row) -> bool:
 
 
 def events(rows: Iterator[Row]) -> Iterator[Event]:
-    reply = Reply()
+    reply = TurnBuilder()
     for row in filter(is_transcript, rows):
         content = row["message"]["content"]
         # The user's own words stand among attached rules and files.
@@ -21,3 +22,13 @@ def events(rows: Iterator[Row]) -> Iterator[Event]:
             content = query
         yield from chat.message_events(reply, {"role": row["role"], "content": content})
     yield from reply.close()
+
+
+FORMATS = (Format("cursor", is_transcript, events),)
+DIALECT = Dialect(
+    tools={
+        CallKind.EDIT: "strreplace editfile",
+        CallKind.WAIT: "await",
+        CallKind.PLAN: "createplan",
+    },
+)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, groupby
 
-from supervisor.core.events import Event, Outcome, Usage
+from supervisor.core.events import CallKind, Event, Outcome, Usage
 from supervisor.core.recent import Recent
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_count, as_id, as_row, as_rows, as_text, as_time, content_text
-from supervisor.transcripts.reply import Reply
+from supervisor.transcripts.formats import Dialect, Format
 
 _OUTCOMES = {"success": Outcome.OK, "error": Outcome.ERROR, "cancelled": Outcome.REFUSED}
 _UNSETTLED_MESSAGES = 20
@@ -30,7 +31,7 @@ class GeminiReader:
 
     def __init__(self, unsettled: int = _UNSETTLED_MESSAGES) -> None:
         self._unsettled = unsettled
-        self._reply = Reply()
+        self._reply = TurnBuilder()
         self._waiting: dict[str, Row] = {}
         self._settled: Recent[str, None] = Recent(10_000)
         self._numbers = count()
@@ -63,7 +64,7 @@ def _messages(row: Row) -> list[Row]:
     return [row] if "type" in row else as_rows(as_row(row.get("$set", row)).get("messages"))
 
 
-def _model_message(reply: Reply, message: Row, at: float) -> Iterator[Event]:
+def _model_message(reply: TurnBuilder, message: Row, at: float) -> Iterator[Event]:
     if reply.has_calls:
         yield from reply.close()
     yield from reply.say(content_text(message.get("content")), at)
@@ -102,7 +103,7 @@ def is_stream(row: Row) -> bool:
 
 
 def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
-    reply = Reply()
+    reply = TurnBuilder()
     for is_prose, group in groupby(rows, _is_prose):
         if is_prose:
             pieces = list(group)
@@ -120,7 +121,7 @@ def _is_prose(row: Row) -> bool:
     return row.get("type") == "message" and row.get("role") == "assistant" and "delta" in row
 
 
-def _stream_row(reply: Reply, row: Row) -> Iterator[Event]:
+def _stream_row(reply: TurnBuilder, row: Row) -> Iterator[Event]:
     id = as_id(row.get("tool_id"))
     at = as_time(row.get("timestamp"))
     match row.get("type"):
@@ -139,3 +140,34 @@ def _stream_row(reply: Reply, row: Row) -> Iterator[Event]:
             stats = as_row(row.get("stats"))
             new_input = max(as_count(stats.get("input_tokens")) - as_count(stats.get("cached")), 0)
             yield Usage(str(at), new_input + as_count(stats.get("output_tokens")), at=at)
+
+
+FORMATS = (
+    Format("gemini-cli", is_chat, events),
+    Format("gemini-stream", is_stream, stream_events),
+)
+DIALECT = Dialect(
+    tools={
+        CallKind.SHELL: "runshellcommand",
+        CallKind.READ: "readfile readmanyfiles",
+        CallKind.SEARCH: "listdirectory grepsearch searchfilecontent googlewebsearch",
+        CallKind.EDIT: "replace",
+        CallKind.WRITE: "writefile",
+        CallKind.WAIT: "readbackgroundoutput",
+        CallKind.SPAWN: "invokeagent delegatetoagent",
+        CallKind.PLAN: "writetodos",
+    },
+    todo_lists={"writetodos": "todos"},
+    tags={"untrusted_context": None},
+    trailers=("(?:Process Group PGID|Background PIDs|Exit Code|Signal): ", r"(?:Error|Stderr): \((?:none|empty)\)$"),
+    no_output=("(empty)",),
+    notifications=("System: Potential loop detected", "System: Please continue"),
+    noise=("<session_context>",),
+    refusals=(
+        r"Tool execution cancelled",
+        r"Agent execution stopped",
+        r"\[Operation Cancelled\]",
+        r"(?:Command was cancelled by user|User cancelled)",
+    ),
+    denials=(r"Tool execution (?:blocked|denied)",),
+)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from supervisor.core.events import Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_count, as_id, as_number, as_row, as_rows, as_text, content_text
-from supervisor.transcripts.reply import Reply
+from supervisor.transcripts.formats import Dialect, Format, whole_runs
 
 _STREAM_ROWS = ("step_start", "step_finish", "tool_use", "text", "reasoning", "error")
 
@@ -23,7 +24,7 @@ def export_events(export: Row) -> Iterator[Event]:
 
 def message_events(messages: Iterator[Row]) -> Iterator[Event]:
     """A V1 message is `info` and `parts`. A V2 message is flat, and has its parts as `content`."""
-    reply = Reply()
+    reply = TurnBuilder()
     for message in messages:
         info = as_row(message.get("info")) or message
         parts = as_rows(message.get("parts") or message.get("content"))
@@ -42,7 +43,7 @@ def message_events(messages: Iterator[Row]) -> Iterator[Event]:
 
 
 def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
-    reply = Reply()
+    reply = TurnBuilder()
     for row in rows:
         part = as_row(row.get("part"))
         at = _seconds(row.get("timestamp"))
@@ -58,7 +59,7 @@ def usage(message_id: object, tokens: Row, at: float = 0.0) -> Usage:
     return Usage(as_id(message_id), sum(map(as_count, counts)), at=at)
 
 
-def _assistant_events(reply: Reply, info: Row, parts: list[Row], at: float) -> Iterator[Event]:
+def _assistant_events(reply: TurnBuilder, info: Row, parts: list[Row], at: float) -> Iterator[Event]:
     yield from reply.close()
     for part in parts:
         yield from _part_events(reply, part, at)
@@ -70,7 +71,7 @@ def _was_interrupted(info: Row) -> bool:
     return info.get("outcome") == "interrupted" or as_row(info.get("error")).get("name") == "MessageAbortedError"
 
 
-def _part_events(reply: Reply, part: Row, at: float) -> Iterator[Event]:
+def _part_events(reply: TurnBuilder, part: Row, at: float) -> Iterator[Event]:
     kind = part.get("type")
     if kind == "step-start" and reply.has_calls:
         yield from reply.close()
@@ -80,7 +81,7 @@ def _part_events(reply: Reply, part: Row, at: float) -> Iterator[Event]:
         yield from _tool_events(reply, part, at)
 
 
-def _tool_events(reply: Reply, part: Row, at: float) -> Iterator[Event]:
+def _tool_events(reply: TurnBuilder, part: Row, at: float) -> Iterator[Event]:
     state = as_row(part.get("state"))
     times = as_row(state.get("time") or part.get("time"))
     started = _seconds(times.get("start") or times.get("ran")) or at
@@ -100,3 +101,23 @@ def _tool_events(reply: Reply, part: Row, at: float) -> Iterator[Event]:
 
 def _seconds(milliseconds: object) -> float:
     return as_number(milliseconds) / 1000
+
+
+FORMATS = (
+    whole_runs("opencode", is_export, export_events),
+    Format("opencode-stream", is_stream, stream_events),
+)
+DIALECT = Dialect(
+    tools={
+        CallKind.SEARCH: "list codesearch",
+        CallKind.EDIT: "patch",
+        CallKind.SPAWN: "subagent",
+    },
+    trailers=(r"Exited with code -?\d",),
+    no_output=("(no output)",),
+    refusals=(
+        r"(?:Error: )?The user (?:rejected permission|dismissed)",
+        r"Tool execution aborted",
+    ),
+    denials=(r"(?:Error: )?The user has specified a rule",),
+)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from supervisor.core.events import Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
 from supervisor.core.patterns import pattern
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_count, as_id, as_row, as_rows, as_text, as_time, content_text
-from supervisor.transcripts.reply import Reply
+from supervisor.transcripts.formats import Dialect, Format
 
 # "\n\nCommand exited with code 1"
 _EXIT_TRAILER = pattern(r"\n{0,2}Command exited with code -?\d{1,10}\Z")
@@ -18,7 +19,7 @@ def is_session(row: Row) -> bool:
 
 
 def events(rows: Iterator[Row]) -> Iterator[Event]:
-    reply = Reply()
+    reply = TurnBuilder()
     for row in rows:
         at = as_time(row.get("timestamp"))
         if row.get("type") == "compaction":
@@ -28,7 +29,7 @@ def events(rows: Iterator[Row]) -> Iterator[Event]:
     yield from reply.close()
 
 
-def _message_events(reply: Reply, id: str, message: Row, at: float) -> Iterator[Event]:
+def _message_events(reply: TurnBuilder, id: str, message: Row, at: float) -> Iterator[Event]:
     role = message.get("role")
     text = content_text(message.get("content"))
     if role == "user":
@@ -48,3 +49,11 @@ def _message_events(reply: Reply, id: str, message: Row, at: float) -> Iterator[
             yield Usage(id, sum(as_count(usage.get(key)) for key in ("input", "output", "cacheWrite")), at=at)
         if message.get("stopReason") == "aborted":
             yield from reply.interject(Interrupt(at=at))
+
+
+FORMATS = (Format("pi", is_session, events),)
+DIALECT = Dialect(
+    tools={
+        CallKind.SEARCH: "find",
+    },
+)

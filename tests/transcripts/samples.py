@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 from supervisor.core.events import MAIN, Turn
-from supervisor.transcripts.reading import stream_transcript
+from supervisor.transcripts.open import stream_transcript
 
 GOAL = "Make the café tests pass"
 COMMAND = "pytest -q"

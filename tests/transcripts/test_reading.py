@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from supervisor.transcripts import lines, reading, rows
+from supervisor.transcripts import lines
+from supervisor.transcripts import open as reading
 from supervisor.transcripts.errors import DamageError, FormatError, LimitError
 from tests.transcripts import samples
 from tests.transcripts.samples import json_lines, read, steps_of
@@ -96,8 +97,8 @@ def test_refusals_name_the_cause(content, error, message):
         (lines, "LONGEST_LINE", 20, "line . is longer than"),
         (lines, "LARGEST_FILE", 500, "content is larger than"),
         (lines, "MOST_LINES", 5, "more lines than"),
-        (rows, "LARGEST_DOCUMENT", 500, "document is larger than"),
-        (rows, "MOST_CONTAINERS", 5, "more lists and objects than"),
+        (lines, "LARGEST_DOCUMENT", 500, "document is larger than"),
+        (lines, "MOST_CONTAINERS", 5, "more lists and objects than"),
     ],
 )
 def test_limits_apply_to_what_was_decompressed(monkeypatch, module, limit, value, message):

@@ -3,10 +3,9 @@ import json
 import pytest
 
 from supervisor.core.events import CUT_MARK, MachinePrompt, Outcome, TaskItem, TaskState, UserMessage
-from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.calls import make_call, task_update
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import make_step
-from supervisor.transcripts.todo import task_update
 
 SHELL = make_call("1", "Bash", {"command": "make"})
 

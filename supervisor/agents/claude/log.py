@@ -11,11 +11,10 @@ from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
 from supervisor.core.events import MAIN, Call, Event, Interrupt, MachinePrompt, Outcome, Prose, Step, Usage, UserMessage
 from supervisor.core.recent import Recent
 from supervisor.transcripts.answers import reply_in
-from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.calls import make_call, task_update
 from supervisor.transcripts.claude_code import ClaudeCodeReader
 from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_text, as_time, content_text
 from supervisor.transcripts.steps import make_step
-from supervisor.transcripts.todo import task_update
 
 REMEMBERED_CALLS = 2000
 MAX_SUBAGENT_LOGS = 100

@@ -11,8 +11,8 @@ from supervisor.agents.hooks.adapter import HookedAgent
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.transcripts.answers import reply_in
+from supervisor.transcripts.calls import task_update
 from supervisor.transcripts.fields import Row
-from supervisor.transcripts.todo import task_update
 
 MOST_STEPS_A_TURN = 200
 

@@ -1,21 +1,28 @@
-"""Opening a transcript of any format. The content decides the format, never the name."""
+"""Finding transcripts, and opening one of any format. The content decides the format, never the name."""
 
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
 from supervisor.core.events import Event, Outcome, Turn
 from supervisor.core.patterns import pattern
 from supervisor.transcripts import opencode, opencode_database
-from supervisor.transcripts.errors import DamageError, FormatError, LimitError, OpenError, UnknownCallsError
+from supervisor.transcripts.errors import (
+    DamageError,
+    FormatError,
+    LimitError,
+    OpenError,
+    TranscriptError,
+    UnknownCallsError,
+)
 from supervisor.transcripts.fields import Row, as_text
 from supervisor.transcripts.formats import Reader, format_of
-from supervisor.transcripts.lines import LARGEST_FILE, MB, Lines
-from supervisor.transcripts.rows import LineRows, document_rows, looks_like_json, parse_line
+from supervisor.transcripts.lines import LARGEST_FILE, MB, LineRows, Lines, document_rows, looks_like_json, parse_line
+from supervisor.transcripts.opencode_database import is_database, session_paths
 
 PLAIN_TEXT = "text"
 HARNESS_STATE = "harness-state"
@@ -27,6 +34,9 @@ _KEPT_TEXT = 200_000
 _DEEPEST_CALL = 6
 # A type or a key such as "tool_use", "toolCalls", "tool-invocation" or "functionCall"
 _CALL_NAME = pattern(r"(?:tool|function)[-_.]?(?:call|use|invocation|request)s?\Z", re.IGNORECASE)
+
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj", "opencode.db")
+_FOREIGN_FOLDERS = (".git", "node_modules", ".venv")
 
 
 class Transcript:
@@ -196,3 +206,45 @@ def _end_of_text(lines: Iterable[str]) -> str:
         if size > 2 * _KEPT_TEXT:
             kept, size = ["".join(kept)[-_KEPT_TEXT:]], _KEPT_TEXT
     return "".join(kept)[-_KEPT_TEXT:]
+
+
+def history_paths(environment: Mapping[str, str]) -> list[Path]:
+    """Where the agents keep their sessions. They need not exist."""
+    home = Path(environment.get("HOME") or Path.home())
+    claude = Path(environment.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+    codex = Path(environment.get("CODEX_HOME") or home / ".codex")
+    gemini = Path(environment.get("GEMINI_CLI_HOME") or home) / ".gemini" / "tmp"
+    data = Path(environment.get("XDG_DATA_HOME") or home / ".local" / "share")
+    chats = sorted(gemini.glob("*/chats")) or [gemini / "*" / "chats"]
+    return [
+        claude / "projects",
+        codex / "sessions",
+        codex / "archived_sessions",
+        *chats,
+        data / "opencode" / "opencode.db",
+    ]
+
+
+def transcripts_in(path: Path, on_error: Callable[[OSError], None]) -> list[Path]:
+    """A file itself, the sessions of a database, or all of those in a folder."""
+    files = _files_under(path, on_error) if os.path.isdir(path) else [path]  # noqa: PTH112 (this never raises)
+    return [transcript for file in files for transcript in _sessions_in(file)]
+
+
+def _sessions_in(file: Path) -> list[Path]:
+    # A database that cannot be listed is reported when it is opened.
+    with suppress(TranscriptError):
+        if is_database(file):
+            return session_paths(file)
+    return [file]
+
+
+def _files_under(folder: Path, on_error: Callable[[OSError], None]) -> list[Path]:
+    """The files whose names could be a transcript's. Links to folders are not followed."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        folders[:] = [name for name in folders if name not in _FOREIGN_FOLDERS]
+        found += (
+            Path(parent, name) for name in names if name.removesuffix(".gz").removesuffix(".zst").endswith(_SUFFIXES)
+        )
+    return sorted(filter(os.path.isfile, found))

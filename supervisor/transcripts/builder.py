@@ -18,11 +18,10 @@ from supervisor.core.events import (
     UserMessage,
 )
 from supervisor.transcripts.answers import reply_in
-from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.calls import make_call, task_update
 from supervisor.transcripts.fields import Row
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import bounded, make_step
-from supervisor.transcripts.todo import task_update
 
 MOST_CALLS = 500
 """In one turn. Past that, a new turn begins."""
@@ -37,7 +36,7 @@ class _Issued:
     step: Step | None = None
 
 
-class Reply:
+class TurnBuilder:
     """An actor's current reply. `close` gives its events and makes way for the next."""
 
     def __init__(self, actor: str = MAIN) -> None:
