@@ -24,10 +24,19 @@ class LaunchError(Exception):
 
 
 class Activity(Enum):
+    """What the agent is doing, as far as its adapter can tell."""
+
     STARTING = "starting"
     WORKING = "working"
     IDLE = "idle"
+    """At its prompt with nothing to show for it: just launched, or interrupted."""
     PERMISSION = "permission"
+    QUESTION = "question"
+    FINISHED = "finished"
+    FAILED = "failed"
+    """It stopped on an error of its model's service."""
+    UNKNOWN = "unknown"
+    """It runs, and nothing says whether it works or waits."""
 
 
 @dataclass(frozen=True, slots=True)

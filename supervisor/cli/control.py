@@ -103,7 +103,7 @@ def _send(session_id: str | None, commands: list[Command], hold_id: int | None) 
         seen = session.status.hold
         if problem := _why_not(seen, hold_id, needs_a_hold):
             raise CommandError(printable_line(f"{name}: {problem}"))
-        for command in commands:
+        for command in (replace(command, source="supervise release") for command in commands):
             if seen and not isinstance(command, events.InternSwitch):
                 outcome = send_command(address, replace(command, hold_id=seen.id))
                 done = f"released from hold {seen.id} ({seen.summary})" if seen.id else f"released ({seen.summary})"

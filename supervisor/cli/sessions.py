@@ -18,14 +18,14 @@ import click
 
 from supervisor.cli.options import CommandError, checked_ui_options, chosen_file, plain_errors, settings_of
 from supervisor.session.printing import duration, moment, printable, printable_line
+from supervisor.session.view import NOT_ANSWERING, Snapshot
 
 if TYPE_CHECKING:
     from supervisor.session.ipc.protocol import Address
     from supervisor.session.replay import Replay
-    from supervisor.session.view import Snapshot
     from supervisor.ui.options import UiOptions
 
-TITLES = ("ID", "STATE", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "WATCHERS", "STARTED", "FOLDER")
+TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "WATCHERS", "STARTED", "FOLDER")
 COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
 
 
@@ -33,7 +33,7 @@ COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @click.option("--all", "-a", "everything", is_flag=True, help="List every ended session, not only the last 20.")
 def ls(as_json: bool, everything: bool) -> None:
-    """List live sessions, held ones first, then recent ones."""
+    """List live sessions, the neediest first, then recent ones."""
     from supervisor.session.catalogue import RECENT, ended_sessions, live_sessions
 
     live = live_sessions()
@@ -54,6 +54,9 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "agent": session.agent,
         "cwd": session.cwd,
         "state": session.state.value,
+        "needs": session.needs,
+        "needs_since": session.needs_since,
+        "goal": session.goal or None,
         "intern_mode": status.intern_mode,
         "turns_without_progress": status.since_progress.value,
         "watchers": session.watchers,
@@ -75,7 +78,7 @@ def _print_table(sessions: Sequence[Snapshot]) -> None:
     for session, row in zip(sessions, rows, strict=True):
         line = "  ".join(map(str.ljust, row, widths)).rstrip()
         click.secho(line, fg=COLOURS.get(session.state), dim=session.ended_at is not None)
-        if remark := _remark(session):
+        for remark in filter(None, (_remark(session), session.goal and f"goal: {session.goal}")):
             click.echo(f"{'':{widths[0]}}  └ {printable_line(remark)}")
 
 
@@ -88,12 +91,11 @@ def _remark(session: Snapshot) -> str:
 
 
 def _cells(session: Snapshot) -> tuple[str, ...]:
-    from supervisor.session.catalogue import NOT_ANSWERING
-
     status, gauge = session.status, session.status.since_progress
     return (
         session.id,
         NOT_ANSWERING if session.detail == NOT_ANSWERING else session.state.value,
+        _needs(session),
         session.agent,
         "on" if status.intern_mode else "off",
         f"{gauge.value}/{gauge.limit}" if gauge.limit and status.intern_mode else str(gauge.value),
@@ -102,6 +104,12 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
         f"{duration(time.time() - session.started_at)} ago" if session.started_at else "-",
         _from_home(session.cwd),
     )
+
+
+def _needs(session: Snapshot) -> str:
+    if session.needs and session.needs_since:
+        return f"{session.needs}, {duration(time.time() - session.needs_since)}"
+    return session.needs or "-"
 
 
 def _from_home(folder: str) -> str:

@@ -236,6 +236,8 @@ class Command(Event):
 
     hold_id: int = 0
     """The hold that it answers. It is rejected if another is in force; 0 answers whichever is."""
+    source: str = ""
+    """Where it came from, unless from the owner's own screen: "the board", "supervise release"."""
 
 
 class HoldRequest(Command):

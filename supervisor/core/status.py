@@ -37,6 +37,8 @@ class Status:
     impasse_alert_at: int = 50
     turns: int = 0
     tokens: int = 0
+    cost_usd: float | None = None
+    """At list price. None where it is not known."""
     subagents: int = 0
     recent_turns: tuple[TurnKind, ...] = ()
     tasks: tuple[TaskStatus, ...] = ()

@@ -1,4 +1,4 @@
-"""Calls a person back: once for each hold, library question, impasse, flag and hung tool."""
+"""Calls a person back: once for each hold, library question, impasse, flag, hung tool and wait at a prompt."""
 
 import asyncio
 import contextlib
@@ -27,9 +27,11 @@ from supervisor.core.events import (
 )
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.session.journal.masking import Masker
+from supervisor.session.needs import REASONS, reason
 from supervisor.session.plan import Plan
 from supervisor.session.printing import printable, report_text
-from supervisor.session.view import Alert
+from supervisor.session.view import Alert, SessionView, Snapshot
+from supervisor.workspace.config.models import AlertSettings
 
 LAST_CALL_SECONDS = 3.0
 
@@ -69,6 +71,10 @@ class Alerts:
         self.current = Alert(self._count, kind, title, printable(body), wanted.bell, wanted.title, wanted.desktop)
         self._start_command(kind, what, body, report)
 
+    def withdraw(self, kind: str) -> None:
+        if self.current and self.current.kind == kind:
+            self.current = None
+
     async def finish(self, *, unattended: bool) -> None:
         """An unattended run ends right after its alert, which must still go out. A person wants the terminal back."""
         with contextlib.suppress(TimeoutError):
@@ -77,6 +83,8 @@ class Alerts:
     def _is_over(self, event: Event, verdicts: Sequence[Verdict]) -> bool:
         if self._held or not self.current:
             return any(isinstance(verdict, Release) for verdict in verdicts)
+        if self.current.kind in REASONS:
+            return False
         if self.current.kind == "flag":
             is_still_true = any(flag.rule == self._flagged_rule for flag in self._true_flags())
             return isinstance(event, UserMessage) or not is_still_true
@@ -141,17 +149,18 @@ class AlertCommand:
         report = printable(self.masker.clean(report))
         message = {"kind": kind, "title": title, "text": f"{title}: {summary}", "summary": summary, "report": report}
         about = {"session": self.session_id, "agent": self.agent, "cwd": str(self.cwd)}
-        await _run(self.argv, json.dumps({**message, **about}) + "\n")
+        await run_program(self.argv, json.dumps({**message, **about}) + "\n", COMMAND_SECONDS)
 
 
-async def _run(argv: Sequence[str], message: str) -> None:
+async def run_program(argv: Sequence[str], message: str, seconds: float) -> None:
+    """Gives it `message` on standard input. Raises if it fails or takes too long, and leaves nothing running."""
     process = await asyncio.create_subprocess_exec(
         *argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
     )
     try:
-        await asyncio.wait_for(process.communicate(message.encode()), COMMAND_SECONDS)
+        await asyncio.wait_for(process.communicate(message.encode()), seconds)
     except TimeoutError:
-        raise subprocess.TimeoutExpired(argv[0], COMMAND_SECONDS) from None
+        raise subprocess.TimeoutExpired(argv[0], seconds) from None
     finally:
         if process.returncode is None:
             with contextlib.suppress(OSError):
@@ -159,6 +168,53 @@ async def _run(argv: Sequence[str], message: str) -> None:
             await process.wait()
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, argv[0])
+
+
+LOOK_SECONDS = 0.25
+
+
+class WaitingWatch:
+    """Alerts once for each wait at a prompt, when nobody has touched the session for a while."""
+
+    def __init__(self, view: SessionView, alerts: Alerts, wanted: AlertSettings, changed: Callable[[], None]) -> None:
+        self._view = view
+        self._alerts = alerts
+        self._wanted = wanted
+        self._changed = changed
+        self._announced: Snapshot | None = None
+        """The session as it was at the latest alert."""
+
+    async def follow(self) -> None:
+        """Runs until cancelled, and sleeps while nothing changes and no alert is due."""
+        news = asyncio.Event()
+        self._view.subscribe(news.set)
+        while True:
+            news.clear()
+            due_in = self._look(self._view.snapshot())
+            await asyncio.sleep(LOOK_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(due_in):
+                    await news.wait()
+
+    def _look(self, session: Snapshot) -> float | None:
+        """Gives the seconds until an alert may be due."""
+        if announced := self._announced:
+            if announced.needs_since == session.needs_since:
+                return None
+            if session.alert and session.alert.kind == announced.needs:
+                self._alerts.withdraw(session.alert.kind)
+                self._changed()
+        if not (session.needs and session.needs_since and session.needs in self._wanted.waiting_kinds):
+            return None
+        untouched_for = time.time() - session.needs_since
+        if (terminal := self._view.terminal) and terminal.last_input_at:
+            untouched_for = min(untouched_for, time.monotonic() - terminal.last_input_at)
+        if untouched_for < self._wanted.waiting_seconds:
+            return self._wanted.waiting_seconds - untouched_for
+        self._announced = session
+        self._alerts.announce(session.needs.value, reason(session), session.goal or session.cwd)
+        self._changed()
+        return None
 
 
 # These wait for a subagent or a person by design.

@@ -12,11 +12,12 @@ from supervisor.session.ipc.client import GoneError, RemoteError, own_address, s
 from supervisor.session.ipc.protocol import Address, all_addresses, home_addresses, home_mark
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Journal
-from supervisor.session.view import Snapshot, State
+from supervisor.session.needs import urgency
+from supervisor.session.view import NOT_ANSWERING, Snapshot, State
 from supervisor.transcripts.errors import TranscriptError
 
 RECENT = 20
-NOT_ANSWERING, ENDED_HELD = "not answering", "ended while held"
+ENDED_HELD = "ended while held"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +27,10 @@ class LiveSession:
 
 
 def live_sessions() -> list[LiveSession]:
-    """Held ones first, then the newest."""
+    """The neediest first."""
     with ThreadPoolExecutor(16) as pool:
         found = [session for session in pool.map(_live_session, home_addresses()) if session]
-    return sorted(found, key=lambda session: (session.snapshot.state is not State.HELD, -session.snapshot.started_at))
+    return sorted(found, key=lambda session: urgency(session.snapshot))
 
 
 def ended_sessions(live: Iterable[LiveSession], most: int | None = RECENT) -> list[Snapshot]:
@@ -48,9 +49,15 @@ def _live_session(address: Address) -> LiveSession | None:
     except GoneError:
         return None
     except RemoteError:
-        known = _as_recorded(address.id) or Snapshot(address.id, "", "", State.WAITING, 0.0)
-        snapshot = replace(known, state=State.WAITING, detail=NOT_ANSWERING, ended_at=None)
+        snapshot = unanswering(address)
     return None if snapshot.state is State.ENDED else LiveSession(address, snapshot)
+
+
+def unanswering(address: Address, last_seen: Snapshot | None = None) -> Snapshot:
+    """What can be said of a session that does not answer."""
+    known = last_seen or _as_recorded(address.id) or Snapshot(address.id, "", "", State.WAITING, 0.0)
+    known = replace(known, status=replace(known.status, hold=None), needs=None, needs_since=None)
+    return replace(known, state=State.WAITING, detail=NOT_ANSWERING, ended_at=None)
 
 
 def _as_recorded(session_id: str) -> Snapshot | None:

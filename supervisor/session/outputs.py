@@ -9,7 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from supervisor.core.custody import BY_HAND
-from supervisor.core.events import MAIN, AgentAnswer, Compaction, Event, Interrupt, NewConversation, SubagentStart
+from supervisor.core.events import (
+    MAIN,
+    AgentAnswer,
+    Command,
+    Compaction,
+    Event,
+    Interrupt,
+    NewConversation,
+    SubagentStart,
+)
 from supervisor.core.verdicts import DenyCall, Flag, Hold, Impasse, Nudge, Release, Remark, TurnVerdict, Verdict
 from supervisor.files import AppendOnlyFile
 from supervisor.session.events import Note, Output
@@ -66,7 +75,7 @@ class Feed:
             self._add(event.at, MAIN, line)
         # An answer is followed by the hold that was there before.
         for verdict in () if isinstance(event, AgentAnswer) else verdicts:
-            for line in self._verdict_lines(verdict):
+            for line in self._verdict_lines(verdict, event):
                 self._add(event.at, verdict.actor, line)
 
     def _add(self, at: float, actor: str, line: _Line) -> None:
@@ -75,7 +84,7 @@ class Feed:
         summary = summary if actor == MAIN else f"subagent: {summary}"
         self._entries.append(FeedEntry(self._count, at, tone, summary, evidence))
 
-    def _verdict_lines(self, verdict: Verdict) -> Iterator[_Line]:
+    def _verdict_lines(self, verdict: Verdict, event: Event) -> Iterator[_Line]:
         match verdict:
             case TurnVerdict():
                 failed = verdict.failed and verdict.kind.value != Tone.PROGRESS
@@ -91,7 +100,8 @@ class Feed:
             case Flag():
                 yield Tone.WARNING, f"flag: {verdict.summary}", verdict.evidence
             case Release():
-                yield Tone.RELEASE, f"released: {verdict.summary}", (verdict.words,) if verdict.words else ()
+                source = f" from {event.source}" if isinstance(event, Command) and event.source else ""
+                yield Tone.RELEASE, f"released{source}: {verdict.summary}", (verdict.words,) if verdict.words else ()
             case DenyCall():
                 yield Tone.WARNING, "refused a call", (verdict.reason,)
             case Impasse():

@@ -4,14 +4,17 @@ A service that fails costs itself, and never the session.
 """
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 
+from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.registry import new_agent
 from supervisor.core.text import counted
 from supervisor.files import AppendOnlyFile
+from supervisor.session import herdr
 from supervisor.session.ipc.protocol import all_addresses
 from supervisor.session.ipc.server import PART as CONTROL_SOCKET
 from supervisor.session.ipc.server import control_socket
@@ -72,6 +75,10 @@ async def services(session: Session) -> AsyncIterator[None]:
                 _count_launch(session, plan.task)
         with _optional(session, CONTROL_SOCKET):
             await running.enter_async_context(control_socket(session))
+        program, pane = plan.launch.env.get("HERDR_BIN_PATH"), plan.launch.env.get("HERDR_PANE_ID")
+        # A session that a supervised agent started shares that agent's pane.
+        if program and pane and SESSION_VARIABLE not in os.environ:
+            await running.enter_async_context(herdr.reporting(session, program, pane))
         yield
     if days := plan.settings.journal.keep_days:
         with _optional(session, "deleting old journals"):

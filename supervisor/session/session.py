@@ -17,17 +17,18 @@ from supervisor.core.impasse import ImpasseScore
 from supervisor.core.status import Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
-from supervisor.session.alerts import Alerts, HungCalls
+from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
 from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.store import log_path
+from supervisor.session.needs import STOPPED_ON_AN_ERROR
 from supervisor.session.never_hold import NeverHoldStore, RulesError
 from supervisor.session.outputs import Feed, Problems, Stream
 from supervisor.session.plan import Plan
 from supervisor.session.processes import end_process
 from supervisor.session.project import Project
-from supervisor.session.view import Role, Snapshot, State
+from supervisor.session.view import Need, Role, Snapshot, State, Suggestion
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -41,6 +42,16 @@ STATES = {
     Activity.WORKING: (State.WORKING, ""),
     Activity.IDLE: (State.WAITING, ""),
     Activity.PERMISSION: (State.WAITING, "for permission"),
+    Activity.QUESTION: (State.WAITING, "for an answer"),
+    Activity.FINISHED: (State.WAITING, "for your next prompt"),
+    Activity.FAILED: (State.WAITING, STOPPED_ON_AN_ERROR),
+    Activity.UNKNOWN: (State.WORKING, "or waiting"),
+}
+NEEDS = {
+    Activity.PERMISSION: Need.PERMISSION,
+    Activity.QUESTION: Need.QUESTION,
+    Activity.FINISHED: Need.FINISHED,
+    Activity.FAILED: Need.FINISHED,
 }
 
 
@@ -92,8 +103,11 @@ class Session:
         self._stream = Stream(outputs, self.degrade)
         self._enforcer = Enforcer(plan.agent, self, self._is_held, self._stream.changed)
         self._jobs = Jobs(self.degrade)
+        self._waiting = WaitingWatch(self, self._alerts, settings.alerts, self._stream.changed)
         self._fallback = fallback
         self._activity = Activity.STARTING
+        self._activity_since = self._held_since = time.time()
+        self._suggestion: Suggestion | None = None
         self._unsupervised = False
         self._watchers = self._earlier_turns = 0
         self._started_at = self._attended_at = time.time()
@@ -103,6 +117,7 @@ class Session:
         """Runs until the agent is gone, and gives its exit status."""
         self._read_never_hold_rules()
         self._jobs.start("following the agent", self.plan.agent.follow)
+        self._jobs.start("alerts of waiting", self._waiting.follow)
         self._jobs.start("reading the project", self._project.follow)
         try:
             exit_status = await self._exited()
@@ -154,11 +169,30 @@ class Session:
         self._watchers = count
         self._stream.changed()
 
+    def suggest(self, suggestion: Suggestion) -> str | None:
+        """Gives the reason if it was turned down."""
+        hold = self._status().hold
+        if not hold or hold.id != suggestion.hold_id:
+            return "That hold is over."
+        self._suggestion = suggestion
+        self.note(f"{suggestion.source} suggests: {suggestion.text}")
+        return None
+
+    def _need(self) -> tuple[Need | None, float | None]:
+        """What it needs a person for, and since when."""
+        if self._ended_at:
+            return None, None
+        if self._is_held():
+            return Need.HOLD, self._held_since
+        need = None if self._unsupervised else NEEDS.get(self._activity)
+        return need, self._activity_since if need else None
+
     # For the UI.
 
     def snapshot(self) -> Snapshot:
         state, detail = self._state()
         agent, status = self._enforcer.agent, self._status()
+        needs, needs_since = self._need()
         return Snapshot(
             id=self.plan.id,
             agent=self.plan.agent.name,
@@ -175,6 +209,9 @@ class Session:
             watchers=self._watchers,
             alert=self._alerts.current,
             ended_at=self._ended_at,
+            needs=needs,
+            needs_since=needs_since,
+            suggestion=self._suggestion,
         )
 
     def subscribe(self, changed: Callable[[], None]) -> None:
@@ -225,7 +262,8 @@ class Session:
 
     def set_activity(self, activity: Activity) -> None:
         if activity is not self._activity:
-            self._activity, self._attended_at = activity, time.time()
+            self._activity = activity
+            self._activity_since = self._attended_at = time.time()
             self._project.set_awaits_permission(activity is Activity.PERMISSION)
             self._stream.changed()
 
@@ -310,12 +348,15 @@ class Session:
     def _carry_out(self, verdict: Verdict) -> None:
         match verdict:
             case Hold() if self._is_held():
+                if verdict.id not in self._hold_ids:
+                    self._held_since = time.time()
                 self._hold_ids.add(verdict.id)
                 self._enforcer.hold(verdict)
             case Nudge() if not self.plan.settings.observe:
                 self._enforcer.agent.nudge(verdict.message, verdict.actor)
             case Release():
                 self._attended_at = time.time()
+                self._suggestion = None
                 self._enforcer.release(verdict)
             case Question():
                 self._enforcer.ask(verdict)
@@ -333,7 +374,7 @@ class Session:
         return (State.UNSUPERVISED, "") if self._unsupervised else STATES[self._activity]
 
     def _last_sign_of_life(self) -> float:
-        waits_for_a_person = self._is_held() or self._activity is Activity.PERMISSION
+        waits_for_a_person = self._is_held() or self._activity in (Activity.PERMISSION, Activity.QUESTION)
         return time.time() if waits_for_a_person else max(self._attended_at, last_output_at(self.pid))
 
     def _on_hung(self, call: Call) -> None:

@@ -22,9 +22,24 @@ class State(StrEnum):
     ENDED = "ended"
 
 
+class Need(StrEnum):
+    """What a session needs a person for, the most urgent first."""
+
+    HOLD = "hold"
+    PERMISSION = "permission"
+    QUESTION = "question"
+    FINISHED = "finished"
+
+
+NOT_ANSWERING = "not answering"
+"""The detail of a session whose process lives but does not answer."""
+
+
 class Role(StrEnum):
     OWNER = "owner"
     WATCHER = "watcher"
+    RESPONDER = "responder"
+    """Answers holds from elsewhere, as the board does. Like a watcher, it cannot type to the agent."""
     REPLAY = "replay"
 
 
@@ -64,6 +79,15 @@ class Alert:
 
 
 @dataclass(frozen=True, slots=True)
+class Suggestion:
+    """A direction that someone offers for a hold. It reaches the agent only if the owner sends it."""
+
+    text: str
+    source: str
+    hold_id: int
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     """All text here may come from an agent or a tool: show it as plain text."""
 
@@ -89,6 +113,11 @@ class Snapshot:
     """The episode that needs a person, until it is over."""
     ended_at: float | None = None
     """Where elapsed time stops: at the end, or at the moment being replayed."""
+    needs: Need | None = None
+    needs_since: float | None = None
+    goal: str = ""
+    suggestion: Suggestion | None = None
+    """The latest for the hold in force."""
 
 
 class SessionView(Protocol):

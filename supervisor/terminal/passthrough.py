@@ -27,6 +27,8 @@ _LONGEST_START = len(b"\x1bPtmux;\x1b\x1b]7501;")
 _CONTROL = re.compile(rb"[\x07\x18\x1a\x1b]")
 # ESC]52;c;? would read the clipboard; ESC]99;i=1:p=?; asks what notifications can do.
 _QUERY = re.compile(rb"(?:52;\w*;|12;|7501;)\?|99;[^;]*p=\?")
+# ESC]7501;state=blocked:app=codex:kind=permission
+_PROGRAM_STATUS = re.compile(rb"\x1b\]7501;(state=.*)")
 _TMUX_START = b"\x1bPtmux;\x1b"
 
 # Control characters, and those that reverse the text's direction: "\x1b", "\u202e"
@@ -40,6 +42,8 @@ class Passthrough:
     def __init__(self) -> None:
         self.modify_other_keys = 0
         self.cursor_shape = 0
+        self.program_status: dict[str, str] = {}
+        """What the agent last said of itself with OSC 7501: {"state": "blocked", "kind": "permission"}."""
         self._tail = b""
         self._string: bytearray | None = None
 
@@ -80,6 +84,9 @@ class Passthrough:
         elif control:
             if control[0] in b"\x07\x1b":
                 found += _finished(bytes(self._string), control[0])
+                if status := _PROGRAM_STATUS.search(self._string, 0, _LONGEST):
+                    pairs = status[1].decode(errors="replace").split(":")
+                    self.program_status = dict(pair.partition("=")[::2] for pair in pairs)
             self._string = None
         return end
 

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from supervisor.agents.base import Launch
+from supervisor.agents.base import Activity, Launch
 from supervisor.agents.claude import launch as launching
 from supervisor.agents.claude.log import Batches, Transcripts, as_batch_entry, call_in, follow_ups
 from supervisor.agents.claude.prompt import ClaudePrompt, PromptAuthors
@@ -21,6 +21,7 @@ from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
 from supervisor.agents.keyboard import as_plain_words, eventually, letters
 from supervisor.core import events
 from supervisor.core.events import MAIN, CallKind, Outcome
+from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_id, as_rows, as_text
 
 LOG_LAG_SECONDS = 1.0
@@ -43,6 +44,8 @@ class ClaudeCode(HookedAgent):
         self._has_batches = False
         self._hears_turns = False
         self._at_stop = False
+        self._dialog = Activity.PERMISSION
+        self._unhooked_dialog: Activity | None = None
         self._heard_at = 0.0
         self._heard_by_the_clock = 0.0
         self._prompt_ids: deque[str] = deque(maxlen=8)
@@ -88,7 +91,7 @@ class ClaudeCode(HookedAgent):
             case "PreToolUse":
                 return await self._call_requested(payload, actor)
             case "PermissionRequest":
-                self._permission_requested(actor)
+                self._permission_requested(as_text(payload.get("tool_name")), actor)
             case "PostToolUse" | "PostToolUseFailure":
                 return await self._call_finished(hook, payload, actor)
             case "PostToolBatch":
@@ -97,6 +100,7 @@ class ClaudeCode(HookedAgent):
                 return await self._stopped(payload)
             case "StopFailure":
                 self._tell_last_reply(payload, MAIN)
+                self.at_rest = Activity.FAILED
                 self._became_idle()
             case "SubagentStart":
                 return await self._subagent_started(payload, actor)
@@ -127,6 +131,7 @@ class ClaudeCode(HookedAgent):
         resumed = source in ("resume", "fork")
         recalled = self.host.enter_conversation(as_text(payload.get("session_id")), resumed=resumed)
         self._log.open(transcript, wants_goal=resumed and not recalled)
+        self.at_rest = Activity.IDLE
         self._became_idle()
 
     async def _prompted(self, text: str, prompt_id: str) -> Answer:
@@ -157,10 +162,12 @@ class ClaudeCode(HookedAgent):
             self._open_spawns.add(call.id)
         return {}
 
-    def _permission_requested(self, actor: str) -> None:
-        self.set_asking_permission(True, actor)
+    def _permission_requested(self, tool: str, actor: str) -> None:
+        """A question and a plan's approval come through this hook too."""
+        self._dialog = Activity.QUESTION if tool in QUESTION_TOOLS else Activity.PERMISSION
         if self._prompt:
             self._prompt.expect_dialog()
+        self.set_asking_permission(True, actor)
 
     async def _call_finished(self, hook: str, payload: Payload, actor: str) -> Answer:
         call_id = as_id(payload.get("tool_use_id"))
@@ -302,6 +309,11 @@ class ClaudeCode(HookedAgent):
         if self._log.saw_a_reply and not self._hears_turns:
             self.silence.expect_soon()  # The command hook at the start got through, but no HTTP hook does.
 
+    def reported_activity(self) -> Activity | None:
+        if self.asking_permission:
+            return None if self._prompt and self._prompt.dialog_has_closed() else self._dialog
+        return self._unhooked_dialog
+
     def _became_busy(self, prompt_id: str = "") -> None:
         self._heard_at, self._heard_by_the_clock = time.monotonic(), time.time()
         if prompt_id and prompt_id not in self._prompt_ids:
@@ -320,6 +332,11 @@ class ClaudeCode(HookedAgent):
                 self.set_asking_permission(False)
         elif self.busy and not self.barrier.closed and prompt.went_idle_since(self._heard_at):
             self._became_idle()
+        self._unhooked_dialog = None
+        if self.at_rest is Activity.STARTING and prompt.shows_dialog():
+            self._unhooked_dialog = Activity.PERMISSION  # Whether to trust the folder, or a key.
+        elif self.busy and prompt.has_idle_title and prompt.shows_dialog():
+            self._unhooked_dialog = Activity.QUESTION
         if self.silence.waiting and self._sees_prompt():
             self.silence.expect_soon()
         elif self.silence.waiting and not self._hooks_seem_off and prompt.waits_for_the_user():

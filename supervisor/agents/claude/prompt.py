@@ -95,9 +95,17 @@ class ClaudePrompt(Prompt):
             return False
         return self._saw_dialog
 
+    @property
+    def has_idle_title(self) -> bool:
+        return self.terminal.title.startswith(IDLE_TITLE_MARK)
+
+    def shows_dialog(self) -> bool:
+        """Call it often. Something other than the prompt is on the screen, and stands still."""
+        return self.draft is None and self._is_still() and any(self._screen)
+
     def went_idle_since(self, last_hook_at: float) -> bool:
         """Call it often. Esc before the model's first word, or another hook's block, ends work with no hook of ours."""
-        may_have = self.terminal.last_input_at > last_hook_at or self.terminal.title.startswith(IDLE_TITLE_MARK)
+        may_have = self.terminal.last_input_at > last_hook_at or self.has_idle_title
         return may_have and self._is_still(last_hook_at) and self.draft is not None
 
     def waits_for_the_user(self) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Launch
+from supervisor.agents.base import SESSION_VARIABLE, Activity, Launch
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
@@ -89,6 +89,18 @@ class Codex(StepwiseAgent):
         if self._prompt and not self.conversation and self._prompt.shows_work:
             self.silence.expect_soon()
             self._hooks_overdue_at = min(self._hooks_overdue_at, time.monotonic() + AFTER_PROMPT_SECONDS)
+
+    def reported_activity(self) -> Activity | None:
+        """No hook shows a question, a dialog's end or an error, but Codex tells its terminal of them."""
+        status = self.host.terminal.passthrough.program_status if self.host.terminal else {}
+        match status.get("state"):
+            case None:
+                return super().reported_activity()
+            case "blocked":
+                return Activity.QUESTION if status.get("kind") == "question" else Activity.PERMISSION
+            case "error" if not self.busy:
+                return Activity.FAILED
+        return None
 
     # Holding.
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from supervisor.agents.base import Launch, LaunchError
+from supervisor.agents.base import Activity, Launch, LaunchError
 from supervisor.agents.gemini import launch as launching
 from supervisor.agents.gemini.log import Chat, call_of
 from supervisor.agents.gemini.prompt import GeminiPrompt
@@ -17,6 +17,7 @@ from supervisor.agents.keyboard import eventually
 from supervisor.core import events
 from supervisor.core.events import MAIN, Call, CallKind, Outcome
 from supervisor.core.recent import Recent
+from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text, content_text
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import make_step
@@ -26,6 +27,7 @@ NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only
 END_TURN = {"continue": False, "stopReason": "supervise has a message from you"}
 
 MOST_RUNNING = 256
+ASKING_TITLE, WORKING_TITLE = "✋", "✦"
 
 
 class Gemini(StepwiseAgent):
@@ -75,6 +77,13 @@ class Gemini(StepwiseAgent):
     def poll(self) -> None:
         self._calls.read_log()
 
+    def reported_activity(self) -> Activity | None:
+        """No hook says that a dialog was answered, but the window's title does, unless that is switched off."""
+        title = self.host.terminal.title if self.host.terminal else ""
+        if title.startswith(ASKING_TITLE) or (self.asking_permission and not title.startswith(WORKING_TITLE)):
+            return Activity.QUESTION if self._calls.question in self._calls.running else Activity.PERMISSION
+        return None
+
     def is_running(self, subagent: str) -> bool:
         return subagent == self._calls.subagent
 
@@ -120,6 +129,7 @@ class Gemini(StepwiseAgent):
         self._calls.follow_chat(payload)
         match hook:
             case "SessionStart":
+                self.at_rest = Activity.IDLE
                 self.show_activity()
             case "BeforeAgent":
                 return await self._prompted(as_text(payload.get("prompt")))
@@ -200,6 +210,8 @@ class Calls:
         """While the main agent waits for subagents, all that they do counts as this one actor's."""
         self.running: Recent[str, tuple[str, float]] = Recent(MOST_RUNNING)
         """Each call's actor, and when it was let through."""
+        self.question = ""
+        """The latest call of its question tool."""
         self._agent = agent
         self._chat = Chat(Path())
         self._spawns: set[str] = set()
@@ -238,6 +250,8 @@ class Calls:
             agent.host.call_ended(call.id)
             return {"decision": "deny", "reason": f"{reason}\n\n{agent.outbox.take(actor)}".strip()}
         self.running[call.id] = (actor, time.monotonic())
+        if call.tool in QUESTION_TOOLS:
+            self.question = call.id
         if call.kind is CallKind.SPAWN and actor == MAIN:
             self._begin_subagent(call, as_text(as_row(payload.get("tool_input")).get("agent_name")))
         return {}

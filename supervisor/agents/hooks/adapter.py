@@ -15,7 +15,17 @@ from supervisor.agents.hooks.barrier import USER_SAYS, HookBarrier, Outbox, mark
 from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, serve_hooks
 from supervisor.agents.keyboard import SentWords
 from supervisor.agents.processes import running_shells
-from supervisor.core.events import MAIN, AgentAnswer, Event, HoldRequest, Prose, SubagentEnd
+from supervisor.core.events import (
+    MAIN,
+    AgentAnswer,
+    Event,
+    HoldRequest,
+    Interrupt,
+    Prose,
+    Stop,
+    SubagentEnd,
+    SubagentStart,
+)
 from supervisor.core.recent import Recent
 
 POLL_SECONDS = 0.25
@@ -42,6 +52,9 @@ class HookedAgent(Agent):
         self.busy = False
         """The main agent is somewhere between a prompt and its stop."""
         self.asking_permission: set[str] = set()
+        self.at_rest = Activity.STARTING
+        """How its last work ended, which is what shows while it is not busy."""
+        self._subagents_at_work: set[str] = set()
         self.last_prose: Recent[str, str] = Recent()
         self._obstacle_to_hooks = ""
         self._was_asked = False
@@ -62,6 +75,10 @@ class HookedAgent(Agent):
 
     def poll(self) -> None:
         """Looks for what no hook reports, in the log or on the screen."""
+
+    def reported_activity(self) -> Activity | None:
+        """What says more than `busy` does, such as a dialog that is open."""
+        return Activity.PERMISSION if self.asking_permission else None
 
     @abstractmethod
     async def send(self, words: str, actor: str) -> str | None:
@@ -105,12 +122,19 @@ class HookedAgent(Agent):
         """Passes an event on to the host."""
         if isinstance(event, Prose):
             self.last_prose[event.actor] = event.text
+        elif isinstance(event, SubagentStart):
+            self._subagents_at_work.add(event.actor)
         elif isinstance(event, SubagentEnd):
+            self._subagents_at_work.discard(event.actor)
             self.barrier.end_reply(event.actor)
+        elif isinstance(event, Stop | Interrupt) and event.actor == MAIN:
+            self.at_rest = Activity.FINISHED if isinstance(event, Stop) else Activity.IDLE
         self.host.tell(event)
 
     def set_busy(self, busy: bool) -> None:
         self.busy = busy
+        if busy or self.at_rest is Activity.STARTING:
+            self.at_rest = Activity.IDLE
         if not busy:
             self.barrier.end_reply(MAIN)
             self.asking_permission.discard(MAIN)
@@ -119,15 +143,15 @@ class HookedAgent(Agent):
     def set_asking_permission(self, asking: bool, actor: str = MAIN) -> None:
         if asking:
             self.asking_permission.add(actor)
+            self.host.set_activity(Activity.WORKING)  # A dialog that follows another is a new wait.
         else:
             self.asking_permission.discard(actor)
         self.show_activity()
 
     def show_activity(self) -> None:
-        if self.asking_permission:
-            self.host.set_activity(Activity.PERMISSION)
-        else:
-            self.host.set_activity(Activity.WORKING if self.busy else Activity.IDLE)
+        # An agent that stops while its subagents run goes on when they are done.
+        at_rest = Activity.IDLE if self._subagents_at_work else self.at_rest
+        self.host.set_activity(self.reported_activity() or (Activity.WORKING if self.busy else at_rest))
 
     async def pass_to_model(self, actor: str) -> str:
         """Waits until the actor may send a model request, and gives the text that must go with it."""
@@ -151,6 +175,7 @@ class HookedAgent(Agent):
             await asyncio.sleep(POLL_SECONDS)
             try:
                 self.poll()
+                self.show_activity()
                 self.silence.check()
             except Exception as error:
                 self.host.degrade("following the agent", error)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from supervisor.agents.base import Launch
+from supervisor.agents.base import Activity, Launch
 from supervisor.agents.hooks.barrier import USER_SAYS
 from supervisor.agents.hooks.server import Answer, Payload
 from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
@@ -29,6 +29,7 @@ from supervisor.agents.programs import remembered_output, version_in
 from supervisor.core import events
 from supervisor.core.events import MAIN
 from supervisor.core.recent import Recent
+from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text
 from supervisor.transcripts.prompts import prompt_event
 
@@ -70,6 +71,11 @@ class Opencode(StepwiseAgent):
     def is_running(self, subagent: str) -> bool:
         return subagent in self._threads and self._threads[subagent].busy
 
+    def reported_activity(self) -> Activity | None:
+        calls = (payload for thread in self._threads.values() for payload, _ in thread.requests.values())
+        has_question = any(payload.get("tool") in QUESTION_TOOLS for payload in calls)
+        return super().reported_activity() or (Activity.QUESTION if has_question else None)
+
     # Speaking for the user.
 
     async def send(self, words: str, actor: str) -> str | None:
@@ -97,7 +103,7 @@ class Opencode(StepwiseAgent):
         self.silence.heard()
         match hook:
             case "hello":
-                self.show_activity()
+                self.set_busy(self.busy)
             case "listen":
                 return await self._sender.listen(payload)
             case "event":
@@ -175,8 +181,10 @@ class Opencode(StepwiseAgent):
                 thread.streamed = True
             case Change.ASKS_PERMISSION | Change.HAS_PERMISSION:
                 self.set_asking_permission(news is Change.ASKS_PERMISSION)
-            case Change.FINISHED | Change.INTERRUPTED if thread.busy:
+            case Change.FINISHED | Change.FAILED | Change.INTERRUPTED if thread.busy:
                 await self._stopped(thread, interrupted=news is Change.INTERRUPTED)
+                if news is Change.FAILED and self._actor(thread) == MAIN:
+                    self.at_rest = Activity.FAILED
 
     async def _stopped(self, thread: Thread, *, interrupted: bool) -> None:
         actor = self._actor(thread)

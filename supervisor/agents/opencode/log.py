@@ -14,6 +14,7 @@ class Change(Enum):
     STREAMED = auto()
     """The model's reply is whole, so all of its calls are known. V1 does not say."""
     FINISHED = auto()
+    FAILED = auto()
     INTERRUPTED = auto()
     ASKS_PERMISSION = auto()
     HAS_PERMISSION = auto()
@@ -38,7 +39,7 @@ CHANGES = {
     "session.created": Change.CREATED,
     "session.step.streamed": Change.STREAMED,
     "session.execution.succeeded": Change.FINISHED,
-    "session.execution.failed": Change.FINISHED,
+    "session.execution.failed": Change.FAILED,
     "session.execution.interrupted": Change.INTERRUPTED,
     "session.idle": Change.FINISHED,
     "permission.asked": Change.ASKS_PERMISSION,

@@ -51,7 +51,7 @@ class ScreenAgent(Agent):
         from supervisor.agents.screen.output import Output
 
         if self._launch:
-            self.host.set_activity(Activity.WORKING)
+            self.host.set_activity(Activity.UNKNOWN)
         if not (terminal := self.host.terminal) or not (follower := self.new_follower(terminal)):
             return
         self._follower = follower

@@ -4,21 +4,27 @@ import contextlib
 import json
 import os
 import socket
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.core.events import Command
+from supervisor.core.verdicts import HoldAction, HoldKind
 from supervisor.session.events import TYPE_NAMES, from_json, to_json
 from supervisor.session.ipc.peers import lineage, peer_pid
 from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, home_mark, request_line
-from supervisor.session.view import Snapshot
+from supervisor.session.view import Need, Snapshot
 
 STATUS_SECONDS = 3.0
 COMMAND_SECONDS = 15.0
 CLOCK_SLACK_SECONDS = 2.0
+FIRST_RELEASES_ACTIONS = {
+    HoldKind.STUCK: (HoldAction.DIRECT, HoldAction.KEEP_GOING),
+    HoldKind.LIBRARY: (HoldAction.DIRECT, HoldAction.APPROVE, HoldAction.DO_WITHOUT),
+}
 
 
 class RemoteError(Exception):
@@ -30,16 +36,26 @@ class GoneError(RemoteError):
 
 
 def ask(address: Address, request: bytes, seconds: float = COMMAND_SECONDS) -> dict[str, Any]:
+    with exchanging(address, request), connect(address, seconds) as connection, connection.makefile("rb") as replies:
+        connection.sendall(request)
+        return answer_in(replies.read())
+
+
+@contextlib.contextmanager
+def exchanging(address: Address, request: bytes) -> Iterator[None]:
+    """Turns whatever goes wrong with a request into a RemoteError."""
     if len(request) > LONGEST_REQUEST:
         raise RemoteError(f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB.")
     try:
-        with connect(address, seconds) as connection, connection.makefile("rb") as replies:
-            connection.sendall(request)
-            answer: dict[str, Any] = json.loads(replies.read()[FRAME_HEAD.size :])
+        yield
     except TimeoutError:
         raise not_answering(address) from None
-    except (OSError, ValueError):
+    except (OSError, EOFError, ValueError):
         raise gone(address) from None
+
+
+def answer_in(reply: bytes) -> dict[str, Any]:
+    answer: dict[str, Any] = json.loads(reply[FRAME_HEAD.size :])
     if "error" in answer:
         raise RemoteError(answer["error"])
     return answer
@@ -81,10 +97,19 @@ def not_answering(address: Address) -> RemoteError:
 
 def snapshot_of(address: Address, seconds: float | None = None) -> Snapshot:
     answer = ask(address, request_line("status"), seconds or STATUS_SECONDS)
+    return read_snapshot(address, answer.get("snapshot"))
+
+
+def read_snapshot(address: Address, value: object) -> Snapshot:
+    """Fills in what a session of release 0.1.0 does not say, as far as it follows from the rest."""
     try:
-        return from_json(Snapshot, answer.get("snapshot"))
+        snapshot = from_json(Snapshot, value)
     except ValueError:
         raise of_another_version(address) from None
+    if (hold := snapshot.status.hold) and not hold.actions:
+        status = replace(snapshot.status, hold=replace(hold, actions=FIRST_RELEASES_ACTIONS[hold.kind]))
+        return replace(snapshot, status=status, needs=Need.HOLD, goal=hold.report.goal)
+    return replace(snapshot, needs=Need.PERMISSION) if snapshot.detail == "for permission" else snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,8 +120,12 @@ class Outcome:
     warning: str | None = None
 
 
+def command_request(command: Command) -> bytes:
+    return request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command))
+
+
 def send_command(address: Address, command: Command) -> Outcome:
-    answer = ask(address, request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command)))
+    answer = ask(address, command_request(command))
     return Outcome(bool(answer["held"]), answer.get("warning"))
 
 

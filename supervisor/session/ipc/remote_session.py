@@ -1,14 +1,15 @@
-"""A live session as a watcher's screen sees it."""
+"""A live session as a watcher or a board sees it. Nothing here blocks the event loop."""
 
 import asyncio
 import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from supervisor.core.events import Command
-from supervisor.session.events import from_json
-from supervisor.session.ipc.client import COMMAND_SECONDS, connect, gone, not_answering, of_another_version
+from supervisor.session.ipc import client
+from supervisor.session.ipc.client import COMMAND_SECONDS, RemoteError
 from supervisor.session.ipc.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
 from supervisor.session.outputs import FEED_LENGTH
 from supervisor.session.view import Role, Snapshot, State
@@ -17,12 +18,29 @@ from supervisor.terminal.terminal import Terminal
 NO_SCREEN = b" This run is headless, so the agent has no screen."
 
 
+async def fetch_snapshot(address: Address) -> Snapshot:
+    """Without its feed. Raises RemoteError."""
+    answer = await _ask(address, request_line("status"), client.STATUS_SECONDS)
+    return client.read_snapshot(address, answer.get("snapshot"))
+
+
+async def _ask(address: Address, request: bytes, seconds: float) -> dict[str, Any]:
+    with client.exchanging(address, request):
+        reader, writer = await asyncio.open_unix_connection(sock=client.connect(address))
+        with contextlib.closing(writer):
+            writer.write(request)
+            return client.answer_in(await asyncio.wait_for(reader.read(), seconds))
+
+
 class RemoteSession:
-    """A read-only SessionView of a session in another process, kept up to date over its socket."""
+    """A SessionView of a session in another process, kept up to date over its socket."""
 
-    role = Role.WATCHER
-
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self, address: Address, role: Role, source: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self.address = address
+        self.role = role
+        self._source = source
         self.terminal: Terminal | None = None
         self._reader, self._writer = reader, writer
         self._snapshot: Snapshot | None = None
@@ -30,19 +48,19 @@ class RemoteSession:
         self._warnings: dict[str, str] = {}
 
     @classmethod
-    async def join(cls, address: Address) -> "RemoteSession":
-        """Returns once it has the current screen and counters. Raises RemoteError."""
-        session = cls(*await asyncio.open_unix_connection(sock=connect(address)))
-        session._writer.write(request_line("watch"))
-        try:
+    async def join(cls, address: Address, role: Role = Role.WATCHER, source: str = "a watcher") -> "RemoteSession":
+        """Returns once it has the current screen and counters. Raises RemoteError.
+
+        `source` names this client in the session's feed.
+        """
+        request = request_line("watch")
+        with client.exchanging(address, request), contextlib.ExitStack() as on_failure:
+            session = cls(address, role, source, *await asyncio.open_unix_connection(sock=client.connect(address)))
+            on_failure.callback(session._writer.close)
+            session._writer.write(request)
             while session._snapshot is None:
                 await asyncio.wait_for(session._take_frame(), COMMAND_SECONDS)
-        except TimeoutError:
-            raise not_answering(address) from None
-        except (OSError, EOFError):
-            raise gone(address) from None
-        except ValueError:
-            raise of_another_version(address) from None
+            on_failure.pop_all()
         if session.terminal is None:
             session.terminal = Terminal((len(NO_SCREEN) + 1, 1))
             session.terminal.feed(NO_SCREEN)
@@ -51,7 +69,7 @@ class RemoteSession:
     async def follow(self) -> None:
         """Runs until the session is gone, or until cancelled. Either way the screen then closes."""
         try:
-            with contextlib.suppress(OSError, EOFError):
+            with contextlib.suppress(OSError, EOFError, RemoteError):
                 while True:
                     await self._take_frame()
         finally:
@@ -68,6 +86,23 @@ class RemoteSession:
     def submit(self, command: Command) -> str | None:
         return "A watcher cannot change the session."
 
+    async def answer(self, command: Command) -> str | None:
+        """Sends a responder's answer to a hold. Gives the reason if it changed nothing."""
+        if self.role is not Role.RESPONDER:
+            return self.submit(command)
+        return await self._send(client.command_request(replace(command, source=self._source)))
+
+    async def suggest(self, text: str, hold_id: int) -> str | None:
+        """Offers the owner a direction. Gives the reason if it was turned down."""
+        return await self._send(request_line("suggest", text=text, hold_id=hold_id, source=self._source))
+
+    async def _send(self, request: bytes) -> str | None:
+        try:
+            await _ask(self.address, request, COMMAND_SECONDS)
+        except RemoteError as error:
+            return str(error)
+        return None
+
     def stop_agent(self) -> None:
         """A watcher cannot."""
 
@@ -78,7 +113,7 @@ class RemoteSession:
         kind, length = FRAME_HEAD.unpack(await self._reader.readexactly(FRAME_HEAD.size))
         payload = await self._reader.readexactly(length)
         if kind == Frame.SNAPSHOT:
-            self._show(self._with_earlier_feed(from_json(Snapshot, json.loads(payload))))
+            self._show(self._with_earlier_feed(client.read_snapshot(self.address, json.loads(payload))))
         elif kind == Frame.SCREEN:
             size = SCREEN_SIZE.unpack_from(payload)
             self.terminal = self.terminal or Terminal(size)

@@ -9,16 +9,21 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from supervisor.core.events import AskAgent, Command, HoldRequest, NeverHold
-from supervisor.session.events import EVENT_TYPES, from_named_json, to_json
+from supervisor.core.events import Command, HoldRequest, NeverHold
+from supervisor.core.text import one_line
+from supervisor.session.events import EVENT_TYPES, from_json, from_named_json, to_json
 from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.session.ipc.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
+from supervisor.session.printing import printable, printable_line
 from supervisor.session.session import Session
+from supervisor.session.view import Suggestion
 
 PART = "the control socket"
 REQUEST_SECONDS = 10.0
 TOUCH_SECONDS = 3600.0
-COMMANDS = {name: kind for name, kind in EVENT_TYPES.items() if issubclass(kind, Command) and kind is not AskAgent}
+LONGEST_SUGGESTION = 2000
+LONGEST_SOURCE = 40
+COMMANDS = {name: kind for name, kind in EVENT_TYPES.items() if issubclass(kind, Command)}
 REFUSED = (
     "Refused: this command was started by the agent, or cannot be told apart from one that was. "
     "Only a person may hold or release a session, from a terminal of their own."
@@ -111,6 +116,8 @@ class _Requests:
                 return {"impasse": to_json(self._session.impasse())}
             case "command":
                 return await self._run_command(request, peer_pid(writer.get_extra_info("socket")))
+            case "suggest":
+                return await self._suggest(request, peer_pid(writer.get_extra_info("socket")))
             case "watch":
                 await self._show(reader, writer)
                 return None
@@ -122,16 +129,36 @@ class _Requests:
             command = await asyncio.to_thread(from_named_json, COMMANDS, request.get("type"), request.get("event"))
         except ValueError:
             return {"error": "The session does not know this command."}
-        if await asyncio.to_thread(may_be_the_agents, peer, session.pid, session.plan.id):
-            verb = "hold" if isinstance(command, HoldRequest) else "release"
-            # A person's command is gone too, if it gave up waiting for us.
-            who = "a process that is gone" if is_gone(peer) else "the agent"
-            session.note(f"refused: {who} ran `supervise {verb}`", warning=True)
+        verb = "hold" if isinstance(command, HoldRequest) else "release"
+        if await self._refuses(peer, f"ran `supervise {verb}`"):
             return {"error": REFUSED}
-        if rejection := session.submit(replace(command, at=0.0, actor="")):
+        if rejection := session.submit(replace(command, at=0.0, actor="", source=_shown_source(command.source))):
             return {"error": rejection}
         warning = session.never_hold_problem if isinstance(command, NeverHold) else None
         return {"held": session.snapshot().status.hold is not None, "warning": warning}
+
+    async def _suggest(self, request: dict[str, Any], peer: int) -> Answer:
+        try:
+            offered = await asyncio.to_thread(from_json, Suggestion, request)
+        except ValueError:
+            return {"error": "A suggestion has a text, a source and a hold's id."}
+        text = offered.text.strip()
+        if not 0 < len(text) <= LONGEST_SUGGESTION:
+            return {"error": f"A suggestion has from 1 to {LONGEST_SUGGESTION:,} characters."}
+        if await self._refuses(peer, "suggested a direction"):
+            return {"error": REFUSED}
+        rejection = self._session.suggest(Suggestion(printable(text), _shown_source(offered.source), offered.hold_id))
+        return {"error": rejection} if rejection else {"held": True}
+
+    async def _refuses(self, peer: int, attempt: str) -> bool:
+        """Whether the caller may be the agent. The feed then says what it tried."""
+        session = self._session
+        if not await asyncio.to_thread(may_be_the_agents, peer, session.pid, session.plan.id):
+            return False
+        # A person's command is gone too, if it gave up waiting for us.
+        who = "a process that is gone" if is_gone(peer) else "the agent"
+        session.note(f"refused: {who} {attempt}", warning=True)
+        return True
 
     async def _show(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Whatever a watcher sends is thrown away: it is read only to notice when it leaves."""
@@ -144,6 +171,11 @@ class _Requests:
             serving.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await serving
+
+
+def _shown_source(source: str) -> str:
+    """A client names itself. That of release 0.1.0 does not."""
+    return printable_line(one_line(source, LONGEST_SOURCE)) or "another terminal"
 
 
 TICK_SECONDS = 0.05

@@ -33,6 +33,8 @@ class Entry:
     def allowed(self) -> str:
         if get_origin(self.annotation) is Literal:
             return " or ".join(map(spell, get_args(self.annotation)))
+        if self.annotation not in TYPE_NAMES:
+            return f"a list of any of {', '.join(map(spell, get_args(get_args(self.annotation)[0])))}"
         name = TYPE_NAMES[self.annotation]
         if self.lowest is None:
             return name

@@ -26,6 +26,10 @@ class AlertSettings:
         (), "A program to run on an alert: a list of words, or one string that is split into words. No shell runs it."
     )
     hung_tool_seconds: int = setting(300, "Alert when a tool has printed nothing for this long.", ge=1)
+    waiting_seconds: int = setting(30, "Alert when the agent has waited this long with no key pressed.", ge=1, le=86400)
+    waiting_kinds: tuple[Literal["permission", "question", "finished"], ...] = setting(
+        ("permission", "question", "finished"), "The waits that raise that alert."
+    )
 
 
 @dataclass(frozen=True)

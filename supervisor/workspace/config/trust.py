@@ -150,6 +150,7 @@ PROJECT_TRUST: Mapping[str, Trust] = {
     "alerts.title": Only(True),
     "alerts.desktop": Only(True),
     "alerts.hung_tool_seconds": AtMost(3600),
+    "alerts.waiting_seconds": AtMost(3600),
     "headless.on_hold": Trust(),
 }
 

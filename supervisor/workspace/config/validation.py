@@ -56,7 +56,7 @@ def _describe(value: object) -> str:
         return "a table" if odd is None else f"a table whose {_describe(odd)} is not a string"
     if isinstance(value, list):
         odd = next((number for number, item in enumerate(value, 1) if not isinstance(item, str)), None)
-        return "a list" if odd is None else f"a list whose item {odd} is not a string"
+        return spell(value)[:LONGEST_SHOWN] if odd is None else f"a list whose item {odd} is not a string"
     return spell(value)[:LONGEST_SHOWN]
 
 
