@@ -1,7 +1,7 @@
 """Adds to the agent's events what only a look at the project can tell.
 
-The disk is read on one worker thread, in the order of the events. Between two requests that thread lists, scans and
-saves files in short slices, so the agent never waits for more than one slice.
+The disk is read on one worker thread, in the order of the events. While the agent's hooks are quiet, as when it waits
+for the model, that thread lists, scans and saves files in short slices.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from supervisor.agents.base import Host
 from supervisor.core import events
-from supervisor.core.events import CallRequest, Event, Turn
+from supervisor.core.events import CallKind, CallRequest, Event, Turn
 from supervisor.core.recent import Recent
 from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.workspace.settings import Settings
@@ -32,6 +32,9 @@ PART = "reading the project"
 # Reading the project competes with the first paint, and nothing needs it before the first tool call.
 DELAY_SECONDS = 0.5
 POLL_SECONDS = 0.5
+# Hooks come in bursts, and a busy thread slows each one by competing for the interpreter.
+QUIET_SECONDS = 0.1
+ONLY_LOOK = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
 
 
 class Project:
@@ -50,7 +53,7 @@ class Project:
         self._tracker: ChangeTracker | None = None
         self._gate_state: LiveGateState | None = None
         self._opening: asyncio.Task[None] | None = None
-        self._is_working = False
+        self._quiet_timer: asyncio.TimerHandle | None = None
         self._failure: Exception | None = None
         self._problems: set[str] = set()
         self._problems_shown: set[str] = set()
@@ -64,7 +67,9 @@ class Project:
         await self.open()
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            await self._ask(lambda tracker: tracker.awaits_permission() if self._awaits_permission else None)
+            if self._awaits_permission:
+                await self._ask(lambda tracker: tracker.awaits_permission())
+            self._show_problems()
 
     async def open(self) -> None:
         """Takes the readings that count as the launch's. Only the first call does anything."""
@@ -77,8 +82,10 @@ class Project:
             self._submit(lambda tracker: tracker.enter(actor, folder))
 
     async def with_context(self, request: CallRequest) -> CallRequest:
-        await self.open()
         call, actor = request.call, request.actor
+        if call.kind in ONLY_LOOK:
+            return request
+        await self.open()
         wait = bool(call.script) and self._needs_changes(request)
 
         def begin(tracker: ChangeTracker) -> tuple[tuple[events.FileChange, ...], events.Manifests | None]:
@@ -103,9 +110,11 @@ class Project:
         self._submit(lambda tracker: tracker.end_call(call_id, now))
 
     async def with_changes(self, turn: Turn) -> Turn:
+        now = self._turn_ends[turn.actor] = time.time_ns()
+        if all(step.call.kind in ONLY_LOOK for step in turn.steps):
+            return replace(turn, changes=())  # Late changes wait for a turn that can be credited with them.
         await self.open()
         wait = self._needs_changes(turn)
-        now = self._turn_ends[turn.actor] = time.time_ns()
         return replace(turn, changes=await self._ask(lambda tracker: tracker.end_turn(turn, now, wait=wait)))
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
@@ -149,6 +158,7 @@ class Project:
             self._host.tell(await asyncio.wrap_future(created))
         except Exception as error:
             self._host.degrade(PART, error)
+        self._put_off_work()
 
     async def _ask(self, job: Callable[[ChangeTracker], T]) -> T | None:
         future = self._submit(job)
@@ -159,8 +169,22 @@ class Project:
     def _submit(self, job: Callable[[ChangeTracker], T]) -> Future[T | None] | None:
         with suppress(RuntimeError):  # The session has ended.
             self._start()
+            self._put_off_work()
             return self._worker.submit(self._run, job)
         return None
+
+    def _put_off_work(self) -> None:
+        if self._quiet_timer:
+            self._quiet_timer.cancel()
+        self._quiet_timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._resume_work)
+
+    def _resume_work(self) -> None:
+        self._quiet_timer = None
+        self._queue_work()
+
+    def _queue_work(self) -> None:
+        with suppress(RuntimeError):  # The session has ended.
+            self._worker.submit(self._work)
 
     def _show_problems(self) -> None:
         if failure := self._failure:
@@ -180,30 +204,21 @@ class Project:
         self._tracker = ChangeTracker(self._root, self._session_id, self._settings.snapshots)
         return self._run(lambda tracker: tracker.manifests(events.MAIN)) or events.Manifests()
 
-    def _run(self, job: Callable[[ChangeTracker], T], *, starts_work: bool = True) -> T | None:
+    def _run(self, job: Callable[[ChangeTracker], T]) -> T | None:
         if not self._tracker:
             return None
         try:
             result = job(self._tracker)
+            self._problems = {*self._tracker.problems(), *(self._gate_state.problems if self._gate_state else ())}
         except Exception as error:
             self._failure = error
             return None
-        if starts_work:
-            self._problems = {*self._tracker.problems(), *(self._gate_state.problems if self._gate_state else ())}
-            if not self._is_working:
-                self._queue_work()
         return result
 
-    def _queue_work(self) -> None:
-        self._is_working = True
-        with suppress(RuntimeError):  # The session has ended.
-            self._worker.submit(self._work)
-
     def _work(self) -> None:
-        self._is_working = False
-        if self._run(lambda tracker: tracker.work(), starts_work=False):
+        if not self._quiet_timer and self._run(lambda tracker: tracker.work()):
             self._queue_work()
 
     def _close(self) -> None:
-        self._run(lambda tracker: tracker.close(), starts_work=False)
+        self._run(lambda tracker: tracker.close())
         self._tracker = None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.core.events import MAIN, Call, CallKind, FileChange, Manifests, Outcome, Turn
+from supervisor.core.events import MAIN, Call, FileChange, Manifests, Outcome, Turn
 from supervisor.core.recent import Recent
 from supervisor.workspace.authorship import EDITS, NEVER, Authorship, Writer, writer_for
 from supervisor.workspace.config.models import SnapshotSettings
@@ -58,7 +58,7 @@ class ChangeTracker:
     def work(self) -> bool:
         """Does a slice of what can wait, and says whether more is left."""
         saving = bool(self._recorder and self._recorder.wants_baseline)
-        if saving and self._recorder and self._recorder.is_behind:
+        if self._recorder and self._recorder.is_behind:
             time.sleep(SLICE_SECONDS)
             return True
         # A home folder is no project, so only files that a call names are saved ahead there.
@@ -162,8 +162,6 @@ class ChangeTracker:
         if writers or wait:
             self._look(_named_by(writers), wait=wait)
         self._decide()
-        if all(step.call.kind in (CallKind.READ, CallKind.SEARCH, CallKind.PLAN) for step in turn.steps):
-            return ()  # Late changes wait for a turn that can be credited with them.
         changes = self._summary(self._authorship.take(turn.actor))
         return changes if changes or self._is_complete() else None
 
