@@ -151,3 +151,13 @@ def test_edits_and_manifests_are_followed_to_the_folder_that_it_is_told_to_work_
     assert "pendulum" in flat(screen)
     (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
     wait_until(lambda: str(other / "requirements.txt") in log.read_text(), log.read_text)
+
+
+@only("opencode")
+def test_edits_are_followed_to_the_project_named_on_its_command_line(bench):
+    other = bench.project.with_name("other")
+    bench.write({"step.sh": "echo 1 > made.txt"}, other)
+    bench.model.script = [[shell("sh step.sh")]]
+    bench.start((str(other),)).wait_for(FINISHED, 120)
+    (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
+    wait_until(lambda: str(other / "made.txt") in log.read_text(), log.read_text)

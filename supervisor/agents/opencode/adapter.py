@@ -122,6 +122,8 @@ class Opencode(StepwiseAgent):
 
     def _prompted(self, thread: Thread, payload: Payload) -> None:
         thread.is_child |= bool(payload.get("parent"))
+        if not thread.is_child:
+            self.host.enter_folder(MAIN, as_text(payload.get("folder")))
         if thread.is_child or self.sent_words.is_echo(text := as_text(payload.get("text"))):
             return
         if thread.id != self.conversation:

@@ -11,7 +11,8 @@ export default {
 
     await context.session.hook("prompt", async ({ sessionID, prompt }) => {
       const session = await context.session.get({ sessionID }).catch(() => null)
-      await link.ask("prompt", { session: sessionID, parent: session?.parentID, text: prompt.text })
+      const folder = session?.location?.directory
+      await link.ask("prompt", { session: sessionID, parent: session?.parentID, folder, text: prompt.text })
     })
     await context.session.hook("context", async ({ sessionID, messages }) => {
       const { text } = await link.ask("model", { session: sessionID })

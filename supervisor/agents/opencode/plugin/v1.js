@@ -28,7 +28,7 @@ export const Supervise = async ({ client }) => {
       choices.set(sessionID, { agent: message.agent, model: message.model, variant })
       const session = await client.session.get({ path: { id: sessionID } }).catch(() => null)
       const text = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text).join("\n")
-      await link.ask("prompt", { session: sessionID, parent: session?.data?.parentID, text })
+      await link.ask("prompt", { session: sessionID, parent: session?.data?.parentID, folder: session?.data?.directory, text })
     },
     "experimental.chat.messages.transform": async (_, { messages }) => {
       const user = messages.findLast(({ info }) => info.role === "user")
