@@ -114,6 +114,8 @@ class Agent(ABC):
     """Otherwise a nudge only alerts the user."""
     reads_output: bool = False
     """It is judged from what it prints, so even a headless run passes its output through an emulator."""
+    blocked_by_us: bool = False
+    """A hook that could not reach us kept it from its work, so its exit status 0 is no success."""
 
     host: Host
 

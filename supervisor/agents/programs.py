@@ -122,7 +122,7 @@ class Install:
 def setting_in(files: list[Path], *keys: str) -> tuple[object, Path | None]:
     """The value in the last file that has one, and that file."""
     for path in reversed(files):
-        value: object = _read_settings(path)
+        value: object = read_settings(path)
         for key in keys:
             value = as_row(value).get(key)
         if value is not None:
@@ -130,7 +130,7 @@ def setting_in(files: list[Path], *keys: str) -> tuple[object, Path | None]:
     return None, None
 
 
-def _read_settings(path: Path) -> Row:
+def read_settings(path: Path) -> Row:
     try:
         return as_row(parse_loose_json(path.read_text(errors="replace"))) if path.is_file() else {}
     except OSError:

@@ -56,6 +56,8 @@ async def _supervise(plan: Plan, agent: subprocess.Popen[bytes], tee: Tee | None
     signals.pass_to(lambda number: _on_signal(session, number))
     session.add_output("standard error", unattended := Unattended(session))
     exit_status = await run_to_the_end(session)
+    if exit_status == 0 and plan.agent.blocked_by_us:
+        return os.EX_UNAVAILABLE
     # An agent may answer Ctrl+C with status 0, which a script would take for work done.
     left_held = exit_status == 0 and session.snapshot().status.hold
     return HELD if unattended.gave_up or left_held else exit_status

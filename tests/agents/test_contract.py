@@ -165,3 +165,9 @@ async def test_a_declined_install_does_not_run_and_the_agent_is_told(agent, besi
     assert not await install
     await agent.call_model()
     assert "pendulum" in agent.heard
+
+
+async def test_calls_that_all_have_one_id_are_each_judged(agent):
+    for number in range(3):
+        await agent.run({**agent.shell(f"cat part{number}.txt"), "tool_use_id": "toolu_0"}, f"Part {number}")
+    assert len(agent.turns) == 3

@@ -75,7 +75,7 @@ class Bench:
         self.configure()
 
     def new_model(self):
-        return ScriptedModel(self.dialect)
+        return ScriptedModel(self.dialect())
 
     def configure(self):
         """Points the agent at the model, and gives it a hook of the user's own that writes to `own_hook_log`."""
@@ -145,7 +145,7 @@ class Bench:
 
 class ClaudeBench(Bench):
     name, program, ready = "claude-code", "@anthropic-ai/claude-code-linux-*/claude", "❯"
-    dialect = Messages()
+    dialect = Messages
     args = ALLOWED
     asking_args, permission_dialog = ALLOWED[:2], "Do you want to proceed?"
     headless_args = (*args, "-p", GOAL)
@@ -176,7 +176,7 @@ class ClaudeBench(Bench):
 
 class CodexBench(Bench):
     name, program, ready = "codex", "@openai/codex/bin/codex.js", "Ask Codex to do anything"
-    dialect = Responses()
+    dialect = Responses
     args = ("-a", "never", "-s", "danger-full-access")
     asking_args, permission_dialog = ("-a", "on-request", "-s", "read-only"), "Would you like to run"
     headless_args = ("exec", "--skip-git-repo-check", "-s", "danger-full-access", GOAL)
@@ -231,7 +231,7 @@ class CodexBench(Bench):
 
 class GeminiBench(Bench):
     name, program, ready = "gemini", "@google/gemini-cli/bundle/gemini.js", "Type your message"
-    dialect = GenerateContent()
+    dialect = GenerateContent
     args = ("--model", "gemini-2.5-pro", "--yolo")
     asking_args, permission_dialog = args[:2], "Allow once"
     headless_args = (*args, "-p", GOAL)
@@ -259,7 +259,7 @@ class GeminiBench(Bench):
 
 class OpencodeBench(Bench):
     name, program, ready = "opencode", "@opencode/cli-linux-*/bin/opencode", "ctrl+p"
-    dialect = ChatCompletions()
+    dialect = ChatCompletions
     asking_args, permission_dialog = (), "Allow once"
     headless_args = ("run", GOAL)
     resume_args = ("--continue",)

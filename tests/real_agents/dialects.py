@@ -18,7 +18,15 @@ def _texts(content):
     return [content] if isinstance(content, str) else [block["text"] for block in content if "text" in block]
 
 
-class Messages:
+class Dialect:
+    repeated_call_id = ""
+    """If set, every call has this id, as with some providers."""
+
+    def call_id(self):
+        return self.repeated_call_id or uuid4().hex
+
+
+class Messages(Dialect):
     """Anthropic's Messages API."""
 
     def shell(self, command):
@@ -51,17 +59,17 @@ class Messages:
     def encode_blocks(self, path, request, blocks, usage):
         if "count_tokens" in path:
             return {"input_tokens": 1000}
-        return [{"type": kind, **data} for kind, data in _message_events(blocks, request["model"], usage)]
+        return [{"type": kind, **data} for kind, data in _message_events(blocks, request["model"], usage, self.call_id)]
 
 
-def _message_events(blocks, model, usage):
+def _message_events(blocks, model, usage, call_id):
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     yield "message_start", {"message": {**message, "content": [], "usage": {**usage, "output_tokens": 1}}}
     for index, block in enumerate(blocks):
         if block["type"] == "text":
             opening, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": block["text"]}
         else:
-            opening = {**block, "id": f"toolu_{uuid4().hex}", "input": {}}
+            opening = {**block, "id": f"toolu_{call_id()}", "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         yield "content_block_start", {"index": index, "content_block": opening}
         yield "content_block_delta", {"index": index, "delta": delta}
@@ -71,7 +79,7 @@ def _message_events(blocks, model, usage):
     yield "message_stop", {}
 
 
-class Responses:
+class Responses(Dialect):
     """OpenAI's Responses API in Codex's code mode: all the calls of a reply are one script."""
 
     def shell(self, command):
@@ -103,11 +111,11 @@ class Responses:
             items.append({"type": "message", "role": "assistant", "id": f"msg_{uuid4().hex}", "content": content})
         calls = _calls(self, parts)
         if calls and calls[0][0] == "spawn_agent":
-            call = {"type": "function_call", "call_id": uuid4().hex, "namespace": "collaboration"}
+            call = {"type": "function_call", "call_id": self.call_id(), "namespace": "collaboration"}
             items.append({**call, "name": "spawn_agent", "arguments": json.dumps(calls[0][1])})
         elif calls:
             script = "\n".join(f"text(await tools.{name}({json.dumps(argument)}));" for name, argument in calls)
-            items.append({"type": "custom_tool_call", "call_id": uuid4().hex, "name": "exec", "input": script})
+            items.append({"type": "custom_tool_call", "call_id": self.call_id(), "name": "exec", "input": script})
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         response = {"id": uuid4().hex, "usage": {**usage, "total_tokens": sum(usage.values())}}
         return [
@@ -117,7 +125,7 @@ class Responses:
         ]
 
 
-class GenerateContent:
+class GenerateContent(Dialect):
     """Google's Gemini API."""
 
     def shell(self, command):
@@ -149,7 +157,8 @@ class GenerateContent:
         if "countTokens" in path:
             return {"totalTokens": INPUT_TOKENS}
         blocks = [{"text": text}] if (text := _prose(parts)) else []
-        blocks += [{"functionCall": {"name": name, "args": arguments}} for name, arguments in _calls(self, parts)]
+        named = {"id": self.repeated_call_id} if self.repeated_call_id else {}
+        blocks += [{"functionCall": {"name": name, "args": args, **named}} for name, args in _calls(self, parts)]
         usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
         response = {
             "candidates": [{"content": {"role": "model", "parts": blocks}, "finishReason": "STOP"}],
@@ -158,7 +167,7 @@ class GenerateContent:
         return [response] if "stream" in path else response
 
 
-class ChatCompletions:
+class ChatCompletions(Dialect):
     """OpenAI's Chat Completions API, with the tools of opencode V2."""
 
     def shell(self, command):
@@ -184,7 +193,7 @@ class ChatCompletions:
 
     def encode(self, path, request, parts):
         calls = [
-            {"index": index, "id": uuid4().hex, "function": {"name": name, "arguments": json.dumps(arguments)}}
+            {"index": index, "id": self.call_id(), "function": {"name": name, "arguments": json.dumps(arguments)}}
             for index, (name, arguments) in enumerate(_calls(self, parts))
         ]
         delta = {"role": "assistant", "content": _prose(parts), "tool_calls": calls}

@@ -196,3 +196,12 @@ def test_a_message_that_was_queued_does_not_slip_through_a_hold(bench):
     bench.wait_for_requests(2)
     assert DIRECTION in bench.model.text(2)
     wait_until(lambda: "Also update the changelog" in bench.model.text(bench.count()), screen.text)
+
+
+def test_a_provider_that_gives_every_call_one_id_hides_none(bench):
+    bench.model.dialect.repeated_call_id = "call_0"
+    bench.model.script = loop(6)
+    screen = bench.start()
+    wait_for_report(screen)
+    assert bench.count() == AT_THE_FOURTH_FAILURE
+    assert "test_add" in flat(screen)

@@ -9,7 +9,7 @@ from supervisor.agents.hooks import server
 from supervisor.core.engine import Engine
 from supervisor.core.events import Direction, HoldRequest, KeepGoing
 from supervisor.session.view import State
-from tests.support.hooked_session import FAILURE, until
+from tests.support.hooked_session import until
 
 HOOKS = [
     *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch"),
@@ -62,14 +62,6 @@ async def test_hooks_of_any_shape_in_any_order_are_answered(live):
         await until(lambda answer=answer: answer.done() or live.session.submit(KeepGoing()) == "never")
         answer.result()
     assert live.snapshot.warnings == ()
-
-
-async def test_a_duplicated_batch_counts_once(live):
-    call = live.call(command="pytest")
-    await live.turn(call, FAILURE, failed=True)
-    for _ in range(5):
-        await live.hook("PostToolBatch", tool_calls=[{**call, "tool_response": FAILURE}])
-    assert live.snapshot.status.turns == 1
 
 
 async def test_an_abandoned_hook_leaves_the_hold_and_loses_no_direction(live):

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from supervisor.agents.base import Activity, Launch
 from supervisor.agents.claude import launch as launching
-from supervisor.agents.claude.log import Batches, Transcripts, as_batch_entry, call_in, follow_ups
+from supervisor.agents.claude.log import Batches, Transcripts, as_batch_entry, call_in, follow_ups, subagent_log
 from supervisor.agents.claude.prompt import ClaudePrompt, PromptAuthors
+from supervisor.agents.claude.teammates import Teammates
 from supervisor.agents.hooks.adapter import BlockedError, HookedAgent
 from supervisor.agents.hooks.barrier import USER_SAYS, is_direction
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
@@ -22,12 +23,15 @@ from supervisor.agents.keyboard import as_plain_words, eventually, letters
 from supervisor.core import events
 from supervisor.core.events import MAIN, CallKind, Outcome
 from supervisor.transcripts.answers import QUESTION_TOOLS
-from supervisor.transcripts.fields import as_id, as_rows, as_text
+from supervisor.transcripts.fields import as_count, as_id, as_rows, as_text
 
 LOG_LAG_SECONDS = 1.0
 # A typed message joins the queue only after the user's own prompt hooks, which may take 30 seconds.
 QUEUEING_LOOKS, LOOK_SECONDS = 12, 3.0
 NO_BATCHES = "this Claude Code is too old to report failed edits or whole turns: run `claude update`"
+HTTP_FAILED = "Claude Code's settings keep our HTTP hooks from reaching us, which blocks the prompt"
+RUN_AGAIN = "run this again, and it will use command hooks"
+RELOAD = "type /reload-plugins, then send the prompt again"
 
 
 class ClaudeCode(HookedAgent):
@@ -41,8 +45,8 @@ class ClaudeCode(HookedAgent):
         self._batches = Batches()
         self._authors = PromptAuthors()
         self._prompt: ClaudePrompt | None = None
+        self._teammates = Teammates()
         self._has_batches = False
-        self._hears_turns = False
         self._at_stop = False
         self._dialog = Activity.PERMISSION
         self._unhooked_dialog: Activity | None = None
@@ -64,9 +68,15 @@ class ClaudeCode(HookedAgent):
     def only_prints_about_itself(self, args: Sequence[str]) -> bool:
         return launching.has_no_turns(args)
 
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        return launching.NO_WAY_IN if launching.ClaudeSettings(launch).leave_no_way_in() else ""
+
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        self._hooks_seem_off = launching.hooks_seem_off(launch)
-        return launching.with_plugins(launch, self.endpoint, folder)
+        cause = launching.ClaudeSettings(launch).why_hooks_are_off()
+        self._hooks_seem_off = bool(cause)
+        self.silence_causes = cause or self.silence_causes
+        self._hooks = launching.Hooks(launch, self.endpoint, folder)
+        return self._hooks.added_to_launch()
 
     async def follow_hooks(self) -> None:
         if self.host.terminal:
@@ -75,12 +85,47 @@ class ClaudeCode(HookedAgent):
             await super().follow_hooks()
         finally:
             self._read_log()
-            if self._hooks_seem_off:  # A short run may end before the silence is long enough to notice.
+            if self.host.headless:  # A short run may end before the silence is long enough to notice.
+                self._check_http(time_is_up=True)
+            if self.host.headless or self._hooks_seem_off:
                 self.silence.check(time_is_up=True)
+
+    def _check_http(self, *, time_is_up: bool = False) -> None:
+        if self._hooks.http_has_failed(time_is_up=time_is_up):
+            self._hooks.give_up_http()
+            self.blocked_by_us = True
+            advice = RUN_AGAIN if self.host.headless else RELOAD
+            self.host.warn("http", advice)
+            self.host.note(f"{HTTP_FAILED}: {advice}", warning=True)
 
     # Hooks.
 
     async def answer(self, hook: str, payload: Payload) -> Answer:
+        hook, _, pid = hook.partition("/")
+        if hook == "SessionStart":
+            self._teammates.notice(payload, as_count(pid), self.host.pid)
+        if hook == "UserPromptSubmit":
+            self._hooks.heard_prompt()
+            self.blocked_by_us = False
+            self.host.warn("http", None)
+        if teammate := self._teammates.actor_of(payload):
+            return await self._answer_teammate(hook, {**payload, **teammate})
+        return await self._answer(hook, payload)
+
+    async def _answer_teammate(self, hook: str, payload: Payload) -> Answer:
+        """A teammate in a pane of its own has a main agent's hooks. It counts as a subagent while it works."""
+        actor = as_text(payload.get("agent_id"))
+        if hook in ("SessionStart", "UserPromptSubmit", "PreToolUse") and not self.is_running(actor):
+            self._subagent_began(payload, actor, Path(as_text(payload.get("transcript_path"))))
+        match hook:
+            case "SessionStart" | "UserPromptSubmit":
+                self._note_hook(hook, payload)
+                return with_context(hook, await self.pass_to_model(actor))
+            case "Stop" | "StopFailure":
+                return await self._answer("SubagentStop", payload)
+        return await self._answer(hook, payload)
+
+    async def _answer(self, hook: str, payload: Payload) -> Answer:
         self._note_hook(hook, payload)
         actor = as_text(payload.get("agent_id"))
         match hook:
@@ -95,7 +140,7 @@ class ClaudeCode(HookedAgent):
             case "PostToolUse" | "PostToolUseFailure":
                 return await self._call_finished(hook, payload, actor)
             case "PostToolBatch":
-                return await self._batch_finished(hook, as_rows(payload.get("tool_calls")), actor)
+                return await self._batch_finished(hook, self._unjudged_calls(payload), actor)
             case "Stop":
                 return await self._stopped(payload)
             case "StopFailure":
@@ -116,8 +161,7 @@ class ClaudeCode(HookedAgent):
         self.host.enter_folder(as_text(payload.get("agent_id")), as_text(payload.get("cwd")))
         self._log.follow_move(Path(as_text(payload.get("transcript_path"))))
         self._read_log()
-        self._hears_turns |= hook != "SessionStart"
-        self._has_batches |= hook in (launching.BATCHES_WORK, "PostToolBatch")
+        self._has_batches |= hook == launching.BATCHES_WORK
         self._authors.note_schedules(payload)
         if hook in ("PreToolUse", "PostToolBatch", "Stop") and not payload.get("agent_id"):
             self._became_busy(as_text(payload.get("prompt_id")))
@@ -176,6 +220,12 @@ class ClaudeCode(HookedAgent):
         self._open_spawns.discard(call_id)
         return {} if self._has_batches else await self._batch_finished(hook, [as_batch_entry(payload)], actor)
 
+    def _unjudged_calls(self, batch: Payload) -> list[Payload]:
+        """Until batches are known to work, each call that ran is judged by its own hook."""
+        entries, had_batches = as_rows(batch.get("tool_calls")), self._has_batches
+        self._has_batches = True
+        return entries if had_batches else list(filter(self._batches.is_unjudged, entries))
+
     async def _batch_finished(self, hook: str, entries: Sequence[Payload], actor: str) -> Answer:
         self.set_asking_permission(False, actor)
         if actor == MAIN:
@@ -184,7 +234,7 @@ class ClaudeCode(HookedAgent):
         if self.barrier.answer_due(actor):
             await self._wait_for_log(lambda: actor in self.last_prose)
             self.tell_answer(actor)
-        elif entries := [entry for entry in entries if self._batches.is_new(entry)]:
+        elif entries:
             steps = tuple(map(self._batches.step, entries))
             await self.host.finish_turn(events.Turn(steps, actor=actor))
             for event in follow_ups(entries, steps, actor):
@@ -227,12 +277,15 @@ class ClaudeCode(HookedAgent):
         return list(filter(self.is_running, self._spawned)) if self._open_spawns else []
 
     async def _subagent_started(self, payload: Payload, actor: str) -> Answer:
-        self._subagents.add(actor)
         if self._open_spawns:
             self._spawned.append(actor)
-        self._log.add_subagent(actor)
-        self.tell(events.SubagentStart(as_text(payload.get("agent_type")), actor=actor))
+        self._subagent_began(payload, actor, subagent_log(payload))
         return with_context("SubagentStart", await self.pass_to_model(actor))
+
+    def _subagent_began(self, payload: Payload, actor: str, log: Path) -> None:
+        self._subagents.add(actor)
+        self._log.add_subagent(actor, log)
+        self.tell(events.SubagentStart(as_text(payload.get("agent_type")), actor=actor))
 
     async def _subagent_stopped(self, payload: Payload, actor: str) -> Answer:
         self._tell_last_reply(payload, actor)
@@ -306,8 +359,7 @@ class ClaudeCode(HookedAgent):
         self._read_log()
         if self._prompt:
             self._read_screen(self._prompt)
-        if self._log.saw_a_reply and not self._hears_turns:
-            self.silence.expect_soon()  # The command hook at the start got through, but no HTTP hook does.
+        self._check_http()
 
     def reported_activity(self) -> Activity | None:
         if self.asking_permission:

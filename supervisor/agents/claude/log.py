@@ -1,5 +1,6 @@
 """What Claude Code has done: the batches of calls that its hooks report, and what only its transcripts show."""
 
+import glob
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -28,6 +29,12 @@ def call_in(payload: Payload) -> Call:
     return make_call(as_id(payload.get("tool_use_id")), as_text(payload.get("tool_name")), arguments)
 
 
+def subagent_log(payload: Payload) -> Path:
+    """Where the log of a subagent that is starting will be, unless a workflow started it."""
+    parent = as_text(payload.get("transcript_path")).removesuffix(".jsonl")
+    return Path(parent, "subagents", f"agent-{as_text(payload.get('agent_id'))}.jsonl") if parent else Path()
+
+
 def as_batch_entry(payload: Payload) -> Payload:
     """For versions with no batch hook: one call's own result, in the batch's shape."""
     response = as_row(payload.get("tool_response"))
@@ -50,7 +57,7 @@ class Batches:
 
     def __init__(self) -> None:
         self._outcomes: Recent[str, tuple[Outcome, float]] = Recent(REMEMBERED_CALLS)
-        self._judged: Recent[str, None] = Recent(REMEMBERED_CALLS)
+        """Until the call is made a step, and no longer: some providers give the next call the same id."""
 
     def requested(self, call: Call) -> None:
         """Until a hook says that it ran, someone refused it."""
@@ -61,16 +68,12 @@ class Batches:
         seconds = as_count(payload.get("duration_ms")) / 1000
         self._outcomes[as_id(payload.get("tool_use_id"))] = outcome, seconds
 
-    def is_new(self, entry: Payload) -> bool:
-        """Anthropic's ids are unique, so a repeat is a duplicate. Other models behind a proxy reuse theirs."""
-        call_id = as_id(entry.get("tool_use_id"))
-        is_duplicate = call_id.startswith("toolu_") and call_id in self._judged
-        self._judged[call_id] = None
-        return not is_duplicate
+    def is_unjudged(self, entry: Payload) -> bool:
+        return as_id(entry.get("tool_use_id")) in self._outcomes
 
     def step(self, entry: Payload) -> Step:
         call, output = call_in(entry), content_text(entry.get("tool_response"))
-        outcome, seconds = self._outcomes.get(call.id) or (Outcome.UNKNOWN, 0.0)
+        outcome, seconds = self._outcomes.pop(call.id, (Outcome.UNKNOWN, 0.0))
         # A failed edit, an unknown tool and invalid input fire no hook of their own.
         if output.startswith("<tool_use_error>"):
             outcome = Outcome.ERROR
@@ -83,7 +86,6 @@ class Transcripts:
     def __init__(self) -> None:
         self.path: Path | None = None
         self.queue = MessageQueue()
-        self.saw_a_reply = False
         self.sent_back = False
         """Another Stop hook has sent the agent back to work."""
         self._replies_missing = 0
@@ -104,13 +106,13 @@ class Transcripts:
         if not self.path or path == self.path or path.name != self.path.name or not path.exists():
             return
         for tail, _ in self._logs.values():
-            tail.path = path.parent / tail.path.relative_to(self.path.parent)
+            if tail.path.is_relative_to(self.path.parent):
+                tail.path = path.parent / tail.path.relative_to(self.path.parent)
         self.path = path
 
-    def add_subagent(self, actor: str) -> None:
-        if not self.path:
+    def add_subagent(self, actor: str, path: Path) -> None:
+        if not path.name:
             return
-        path = self.path.with_suffix("") / "subagents" / f"agent-{actor}.jsonl"
         self._logs.setdefault(actor, (Tail(path, GOAL_HISTORY_BYTES), ClaudeCodeReader(subagent_log=True)))
         if len(self._logs) > MAX_SUBAGENT_LOGS:
             self.drop_subagent(next(filter(None, self._logs)))
@@ -128,6 +130,8 @@ class Transcripts:
 
     def news(self) -> Iterator[Event]:
         for actor, (tail, reader) in list(self._logs.items()):
+            if actor != MAIN and not tail.path.exists():  # No hook names the workflow's run before its agent stops.
+                tail.path = next(tail.path.parent.glob(f"workflows/*/{glob.escape(tail.path.name)}"), tail.path)
             for row in tail.rows():
                 # A resumed or forked conversation writes its history again.
                 is_history = 0 < as_time(row.get("timestamp")) < self._since
@@ -148,7 +152,7 @@ class Transcripts:
 
     def _note(self, event: Event) -> None:
         if isinstance(event, Usage):
-            self.saw_a_reply, self._replies_missing = True, 0
+            self._replies_missing = 0
         elif isinstance(event, MachinePrompt):
             self.sent_back = True
 

@@ -77,6 +77,9 @@ class Replies:
 
     def requested(self, payload: Row) -> Call:
         call = call_in(payload)
+        # Some providers give every call the same id.
+        self._reported.pop(call.id, None)
+        self._items.pop(call.id, None)
         self._unfinished[call.id] = _Request(call, as_arguments(payload.get("tool_input")))
         self._in_flight = [*self._in_flight[-REMEMBERED_CALLS:], call.id]
         self._yet_to_come -= 1

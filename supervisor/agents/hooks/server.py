@@ -43,9 +43,14 @@ class Endpoint:
     def authorization(self) -> str:
         return f"Bearer {self.token}"
 
-    def relay_command(self, hook: str) -> str:
-        """A shell command that passes a command hook's input to the endpoint and prints the answer."""
-        return shlex.join([sys.executable, "-SI", str(RELAY), hook, str(self.address_file)])
+    def relay_command(self, hook: str, *, names_the_caller: bool = False) -> str:
+        """A shell command that passes a command hook's input to the endpoint and prints the answer.
+
+        With `names_the_caller`, the hook arrives as "HOOK/PID".
+        """
+        relay = shlex.join([sys.executable, "-SI", str(RELAY), hook])
+        suffix = "/$PPID" if names_the_caller else ""
+        return f"{relay}{suffix} {shlex.quote(str(self.address_file))}"
 
     def write_relay_script(self) -> Path:
         """For hook definitions that must stay the same from launch to launch: they run a script that a variable names.
