@@ -3,15 +3,23 @@
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from screenshots.picture import DARK, LIGHT, Palette, picture
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
+from tests.support.user import User
 
 WIDE, NARROW = (140, 42), (80, 24)
 REPORT_IS_READY = "Enter sends"
 STILL_SECONDS = 0.25
+OTHER_SESSIONS = {
+    "billing": ("Move the invoice export to a background job", "dialog Bash"),
+    "storefront": ("Add a dark theme to the checkout pages", "dialog AskUserQuestion"),
+    "handbook": ("Fix the broken links in the install guide", "hook Stop"),
+    "search": ("Index product titles in every language", "pass"),
+}
+"""For the board: each project's goal, and what the tests' stand-in for an agent does last."""
 
 
 @contextmanager
@@ -25,16 +33,32 @@ def demo(size: tuple[int, int], *options: str) -> Iterator[OuterTerminal]:
             yield running
 
 
-def save(terminal: OuterTerminal, name: str, once_it_shows: str, palette: Palette = DARK) -> None:
+def save(
+    terminal: OuterTerminal, name: str, once_it_shows: str, palette: Palette = DARK, command: str = "demo"
+) -> None:
     terminal.wait_for(once_it_shows)
     before = ""
     while before != (before := terminal.text()):
         time.sleep(STILL_SECONDS)
     with terminal.lock:
-        drawn = picture(terminal.emulator, palette, "supervise demo")
+        drawn = picture(terminal.emulator, palette, f"supervise {command}")
     path = Path(__file__).with_name(f"{name}.svg")
     path.write_text(drawn, encoding="utf-8")
     print(path.name)
+
+
+def save_boards() -> None:
+    with tempfile.TemporaryDirectory() as folder, closing(User(Path(folder).resolve())) as user:
+        stuck = user.open("demo", size=WIDE)
+        for name, (goal, ending) in OTHER_SESSIONS.items():
+            user.project = user.home / name
+            user.project.mkdir()
+            user.start(lines=["hook Stop", f"prompt {goal}", ending]).wait_for("done 3.")
+        stuck.wait_for(REPORT_IS_READY)
+        for name, size in {"board": (160, 48), "narrow-board": NARROW}.items():
+            board = user.open("watch", size=size)
+            board.wait_for("5 live")
+            save(board, name, "FAIL", command="watch")
 
 
 def main() -> None:
@@ -47,6 +71,7 @@ def main() -> None:
         save(terminal, "narrow-held", REPORT_IS_READY)
     with demo(WIDE, "--theme", "light") as terminal:
         save(terminal, "light", REPORT_IS_READY, LIGHT)
+    save_boards()
 
 
 if __name__ == "__main__":

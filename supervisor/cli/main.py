@@ -20,7 +20,7 @@ SECTIONS = {
     },
     "Follow sessions": {
         "ls": "sessions",
-        "watch": "sessions",
+        "watch": "watch",
         "hold": "control",
         "release": "control",
         "rules": "control",

@@ -141,3 +141,11 @@ class SessionView(Protocol):
 
     def degrade(self, part: str, error: BaseException) -> None:
         """Logs the cause and says in the header that `part` is out of order."""
+
+
+class RemoteView(SessionView, Protocol):
+    """A session in another process. Each request takes a while, and gives the reason if it changed nothing."""
+
+    async def answer(self, command: Command) -> str | None: ...
+
+    async def suggest(self, text: str, hold_id: int) -> str | None: ...

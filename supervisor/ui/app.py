@@ -15,6 +15,7 @@ from supervisor.session.view import Alert, Role, SessionView, State
 from supervisor.ui.context import Context, menu_offers
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.menu import DetailsDialog, FeedDialog, HelpDialog, Menu, ThemeDialog
+from supervisor.ui.drawing.feed import latest_release
 from supervisor.ui.drawing.text import one_line
 from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Place
@@ -42,7 +43,7 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         super().__init__(driver_class=driver_class, ansi_color=True)
         self.animation_level = "none"
         self.context = Context(view, options)
-        self.flow = HoldFlow(self, self.context, self._hold_dialog)
+        self.flow = HoldFlow(self, self.context, self._hold_dialog, self._paste if view.role is Role.OWNER else None)
         self._alerts = TerminalAlerts()
         apply_theme(self, options.theme, load_theme(options.theme, options.theme_folder))
 
@@ -72,6 +73,8 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         elif isinstance(stage, Pane):
             if was_held and not context.snapshot.status.hold:
                 stage.return_to_live()
+                if (how := latest_release(context.snapshot.feed)).startswith("released from"):
+                    self.main.tell(f"The hold was {one_line(how)}.")
             with context.surviving("terminal alerts"):
                 self._alerts.follow(context.snapshot.alert, stage)
 
@@ -129,7 +132,7 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         if role is Role.OWNER:
             return ["menu"]
         if self.screen is not self.main:
-            return ["menu", "quit"]
+            return [] if isinstance(self.screen, Dialog) and self.screen.has_field else ["menu", "quit"]
         moves = self.context.keymap.in_places(Place.REPLAY) if role is Role.REPLAY else []
         return ["menu", *self.actions.offers(), *(action.id for action in moves)]
 
@@ -149,6 +152,9 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         from supervisor.ui.dialogs.hold_dialog import HoldDialog
 
         return HoldDialog(self.context, self.flow, hold, self._copy)
+
+    def _paste(self, text: str) -> None:
+        self.main.stage.post_message(events.Paste(text))
 
     def _copy(self, text: str) -> None:
         if isinstance(self.main.stage, Pane):
@@ -178,6 +184,7 @@ class MenuActions:
         self._handlers: dict[str, Callable[[], object]] = {
             "menu": self._menu,
             "report": flow.show,
+            "suggest": flow.begin_suggestion,
             "hold": lambda: self._submit(HoldRequest()),
             "intern": self._switch_intern_mode,
             "feed": self.open_feed,

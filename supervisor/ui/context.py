@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from supervisor.core.verdicts import HoldAction
 from supervisor.session.view import Role, SessionView, State
 from supervisor.ui.drawing.text import Rows, styled
 from supervisor.ui.keys import Keymap, Place
 from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar
 
 NEVER_FOR = {
-    Role.OWNER: frozenset[str](),
+    Role.OWNER: frozenset({"suggest"}),
     Role.WATCHER: frozenset({"hold", "intern"}),
-    Role.REPLAY: frozenset({"hold", "intern", "scroll_back", "scroll_forward"}),
+    Role.REPLAY: frozenset({"hold", "intern", "suggest", "scroll_back", "scroll_forward"}),
 }
 
 
@@ -57,6 +58,7 @@ def menu_offers(context: Context, has_room_for_panels: bool) -> dict[str, str]:
         offers["menu"] = f"Send {context.keymap.shown('menu')} to the agent"
     withheld = {
         "report": not status.hold,
+        "suggest": not (status.hold and HoldAction.DIRECT in status.hold.actions),
         "hold": bool(status.hold) or context.snapshot.state is State.ENDED,
         "menu": bool(status.hold),
         "panels": not has_room_for_panels,

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from textual.app import App
 from textual.message import Message
 from textual.screen import Screen
 
-from supervisor.core.verdicts import Hold
+from supervisor.core.verdicts import Hold, HoldKind
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
 from supervisor.ui.pacing import TypingPause
@@ -22,16 +23,29 @@ class Draft:
     """What is typed in one hold's field. It survives tucking the report away."""
 
     text: str = ""
+    is_answered: bool = False
+    """The user answered the hold from here. Otherwise the words outlast it."""
+    is_suggestion: bool = False
+    """A watcher has opened the field."""
 
 
 class HoldFlow:
     """Opens a dialog when a hold begins, closes it when the hold ends, and keeps the draft in between."""
 
-    def __init__(self, app: App[None], context: Context, new_dialog: Callable[[Hold], Screen[None]]) -> None:
+    def __init__(
+        self,
+        app: App[Any],
+        context: Context,
+        new_dialog: Callable[[Hold], Screen[None]],
+        paste: Callable[[str], object] | None = None,
+    ) -> None:
+        """`paste` puts text at the agent's prompt, where the user may."""
         self.app = app
         self.context = context
         self._new_dialog = new_dialog
+        self._paste = paste
         self.draft = Draft()
+        self._draft_kind = HoldKind.STUCK
         self.settling = False
         """The report has just opened by itself, and keys that come now were meant for the agent."""
         self.pause = TypingPause(lambda: app.call_later(self._settle))
@@ -43,12 +57,26 @@ class HoldFlow:
         if hold_id == self._hold_id:
             return
         self._hold_id = hold_id
-        self.draft = Draft()
+        was_open = len(self.app.screen_stack) > 1
         self.settling = False
         self.close_dialogs()
+        if self.draft.is_answered or (hold and hold.kind is not self._draft_kind):
+            self.draft = Draft()
         role = self.context.view.role
-        if hold and role is not Role.REPLAY:
-            self.show(settling=role is Role.OWNER)
+        if hold:
+            self._draft_kind = hold.kind
+            if role in (Role.OWNER, Role.WATCHER) or (role is Role.RESPONDER and was_open):
+                self.show(settling=role is Role.OWNER)
+        elif self.draft.text.strip():
+            from supervisor.ui.dialogs.unsent import UnsentWords
+
+            self.app.push_screen(UnsentWords(self.context, self.draft, self._paste))
+        else:
+            self.draft = Draft()
+
+    def begin_suggestion(self) -> None:
+        self.draft.is_suggestion = True
+        self.show()
 
     def show(self, settling: bool = False) -> None:
         if hold := self.context.snapshot.status.hold:

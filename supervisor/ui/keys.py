@@ -14,6 +14,7 @@ class Place(StrEnum):
     REPORT = "In the stuck report"
     LIBRARY = "In the library question"
     REPLAY = "In a replay"
+    BOARD = "On the board"
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ _REPORT = (Place.REPORT,)
 _LIBRARY = (Place.LIBRARY,)
 _BOTH = (Place.REPORT, Place.LIBRARY)
 _REPLAY = (Place.REPLAY,)
+_BOARD = (Place.BOARD,)
 
 ACTIONS = (
     Action("menu", "ctrl+backslash", "Menu", "Open the menu; twice sends the key on", (Place.ANYWHERE,)),
     Action("report", "r", "Show the report", "Bring back a report that is tucked away", _MENU),
+    Action("suggest", "s", "Suggest a direction", "Offer the owner an answer to the hold", _MENU, gives_way=True),
     Action("hold", "h", "Hold now", "Stop the agent until you give direction", _MENU),
     Action("intern", "i", "Intern mode", "Turn the check-in limit off or on", _MENU),
     Action("feed", "f", "Progress feed", "Read each entry with its evidence", _MENU),
@@ -58,6 +61,7 @@ ACTIONS = (
     Action("do_without", "ctrl+n", "Do without", "Refuse, and tell it to do without", _LIBRARY),
     Action("allow_all", "ctrl+l", "Allow all installs", "With no manifest: stop asking this session", _LIBRARY),
     Action("ask", "ctrl+t", "Ask the agent", "Give it one reply, with no tool", _BOTH),
+    Action("take_suggestion", "f5", "Take the suggestion", "Fill the field with a watcher's", _BOTH, gives_way=True),
     Action("copy", "ctrl+y", "Copy", "Put the report on the clipboard", _BOTH),
     Action("stop", "ctrl+x", "Stop the agent", "End it with no further turn", _BOTH),
     Action("more", "f2", "More actions", "Show those that had no room", _BOTH, gives_way=True),
@@ -67,6 +71,7 @@ ACTIONS = (
     Action("next_finding", "n", "Next finding", "Jump on to a nudge, hold or question", _REPLAY),
     Action("first_step", "home", "First step", "Go to the start", _REPLAY),
     Action("last_step", "end", "Last step", "Go to the end", _REPLAY),
+    Action("attach", "a", "Attach", "Take control of the selected session", _BOARD, gives_way=True),
 )
 
 SYMBOLS = {
@@ -105,8 +110,8 @@ class Keymap:
         for action in ACTIONS:
             if action.gives_way and action.id not in rebound and action.key in map(self.key, rebound):
                 self._keys[action.id] = ""
-        # A watcher and a replay take the menu's keys without the menu.
-        for together in ((Place.MENU, Place.REPLAY), (Place.REPORT,), (Place.LIBRARY,)):
+        # A watcher, a replay and the board take the menu's keys without the menu.
+        for together in ((Place.MENU, Place.REPLAY, Place.BOARD), (Place.REPORT,), (Place.LIBRARY,)):
             self._refuse_clashes(self.in_places(Place.ANYWHERE, *together))
 
     def key(self, name: str) -> str:
@@ -134,7 +139,7 @@ def _checked(action: Action, written: str) -> str:
     key = _normalised(written)
     if Place.ANYWHERE in action.places:
         usable, allowed = _is_chord(key), f"{CHORDS}, or f1 to f12"
-    elif action.places in (_MENU, _REPLAY):
+    elif action.places in (_MENU, _REPLAY, _BOARD):
         usable = _is_chord(key) or bool(CHARACTER_KEY.fullmatch(key)) or key in SYMBOLS or key in NAMED_KEYS
         allowed = (
             f"a letter, a digit, {', '.join(NAMED_KEYS)}, one of {' '.join(SYMBOLS.values())}, f1 to f12, or {CHORDS}"

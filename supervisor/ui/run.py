@@ -2,14 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
 from typing import Any
 
-from supervisor.session.view import SessionView, Snapshot
+from supervisor.session.view import SessionView
 from supervisor.ui.app import SupervisorApp
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pane import PaneDriver
-from supervisor.ui.picker import Picker
 
 MOST_ATTEMPTS = 3
 STEADY_SECONDS = 10.0
@@ -47,8 +45,3 @@ def _report_stray(view: SessionView, context: dict[str, Any]) -> None:
     """The pane paints and reads keys in the loop's callbacks. Their errors would go to a hidden standard error."""
     if isinstance(error := context.get("exception"), Exception):
         view.degrade("background work", error)
-
-
-async def pick_session(list_sessions: Callable[[], Sequence[Snapshot]], options: UiOptions) -> str | None:
-    """The id of the session that the user picks from a live list, or None if they leave."""
-    return await Picker(list_sessions, options).run_async()

@@ -1,7 +1,7 @@
 """The widgets that show drawn rows, and the theme variables that colour them."""
 
 from itertools import zip_longest
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import events
 from textual.app import App
@@ -112,9 +112,12 @@ class Chooser(Page):
 
     def move_to(self, index: int) -> None:
         self.cursor = max(0, min(index, len(self.rows) - 1))
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False)
+        self.reveal_cursor()
         self.refresh()
         self.post_message(self.Moved())
+
+    def reveal_cursor(self) -> None:
+        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False)
 
     def row(self, index: int) -> Content:
         row = super().row(index)
@@ -144,7 +147,7 @@ def _strip(widget: Widget, row: Content) -> Strip:
     return Visual.to_strips(widget, row.truncate(width, ellipsis=True, pad=True), width, 1, widget.visual_style)[0]
 
 
-def apply_theme(app: App[None] | App[str], name: str, colours: Colours) -> None:
+def apply_theme(app: App[Any], name: str, colours: Colours) -> None:
     # Textual makes a CSS class of the name, and a file may be called anything.
     theme = _theme(f"theme-{name.encode(errors='replace').hex()}", colours)
     app.register_theme(theme)

@@ -54,15 +54,15 @@ def test_two_sessions_in_one_project_keep_separate_counters(user):
     assert (held["state"], held["turns"], working["state"], working["turns"]) == ("held", 4, "working", 2)
     assert held["turns_without_progress"] > working["turns_without_progress"]
 
-    picker = user.open("watch")
-    picker.wait_for(working["id"])
-    assert picker.text().index(held["id"]) < picker.text().index(working["id"])
-    picker.send("\r")
-    picker.wait_for(STUCK)
+    board = user.open("watch")
+    board.wait_for(working["id"])
+    assert board.text().index(held["id"]) < board.text().index(working["id"])
+    board.send("\r")
+    board.wait_for(STUCK)
 
     assert f"{held['id']} in {user.project}" in user.run("release", "--direction", "Look at the minus sign").stdout
     stuck.wait_for("heard: Look at the minus sign")
-    picker.wait_for("heard: Look at the minus sign")
+    board.wait_for("heard: Look at the minus sign")
     assert "Several sessions are live" in user.run("hold").stderr
     assert user.run("hold", working["id"][:5]).returncode == 0
     wait_for_report(calm)

@@ -43,6 +43,12 @@ def obey(verb, rest):
         shell("pytest", "1 passed in 0.02s")
     elif verb == "call":
         shell(rest, "fine")
+    elif verb == "prompt":
+        fire("UserPromptSubmit", prompt=rest, prompt_id=f"prompt_{next(numbers)}")
+    elif verb == "dialog":  # For the tool that is named.
+        fire("PermissionRequest", tool_name=rest)
+    elif verb == "hook":
+        fire(rest)
     elif verb == "print":
         print(json.loads(rest))
     elif verb == "system":

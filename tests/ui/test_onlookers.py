@@ -1,11 +1,9 @@
-"""Watching, replaying and picking a session."""
+"""Watching and replaying a session."""
 
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
 from supervisor.session.view import Alert, Role, State
-from supervisor.ui import picker
 from supervisor.ui.app import TerminalAlerts
-from supervisor.ui.options import UiOptions
-from tests.ui.sessions import SetReplay, SetSession, Viewer, showing, working
+from tests.ui.sessions import SetReplay, SetSession, showing
 
 
 def failing_turn(output):
@@ -55,29 +53,6 @@ async def test_a_replay_steps_jumps_to_findings_and_shows_the_report_on_request(
         replay.set(state=State.ENDED)
         await viewer.sees("□ ended")
         assert (replay.position, viewer.app.return_code, replay.degraded) == (3, None, [])
-
-
-async def test_the_picker_puts_held_sessions_first_and_keeps_the_cursor_on_its_session(monkeypatch):
-    monkeypatch.setattr(picker, "POLL_SECONDS", 0.02)
-    sessions = [working(id="calm"), working(id="stuck", state=State.HELD, started_at=1.0)]
-    app = picker.Picker(lambda: list(sessions), UiOptions())
-    async with app.run_test() as pilot:
-        viewer = Viewer(pilot)
-        await viewer.sees("calm")
-        assert viewer.text().index("stuck") < viewer.text().index("calm")
-        await viewer.press("down")
-        sessions.append(working(id="newly", state=State.HELD))
-        await viewer.sees("newly")
-        await viewer.press("enter")
-    assert app.return_value == "calm"
-
-
-async def test_an_empty_picker_says_so_and_can_be_left():
-    app = picker.Picker(list, UiOptions())
-    async with app.run_test() as pilot:
-        await Viewer(pilot).sees("No session is live")
-        await pilot.press("enter", "q")
-    assert (app.return_code, app.return_value) == (0, None)
 
 
 class RecordingPane:

@@ -62,6 +62,11 @@ class Dialog(ModalScreen[None]):
     def inner_height(self) -> int:
         return max(1, self.app.size.height - FRAME_ROWS)
 
+    @property
+    def has_field(self) -> bool:
+        """Then letters are typing, and no action's keys."""
+        return False
+
     def parts(self) -> Iterable[Widget]:
         raise NotImplementedError
 

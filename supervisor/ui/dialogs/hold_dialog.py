@@ -1,35 +1,33 @@
 """The dialog that answers a hold: the stuck report or the library question, a text field and the actions."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import TextArea
 
-from supervisor.core.events import (
-    AskAgent,
-    Command,
-    Direction,
-    IgnoreFailure,
-    InternSwitch,
-    KeepGoing,
-    LibraryAnswer,
-    LibraryChoice,
-    NeverHold,
-)
-from supervisor.core.verdicts import Hold, HoldAction, HoldKind
+from supervisor.core.verdicts import Hold, HoldAction
+from supervisor.session.needs import COMMANDS, answer_to
 from supervisor.session.printing import report_text
-from supervisor.session.view import Role
+from supervisor.session.view import RemoteView, Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
+from supervisor.ui.dialogs.field import MOST_ROWS, Field
 from supervisor.ui.drawing.bars import project_name
-from supervisor.ui.drawing.report import AGENT_WORDS, ReportPage, choices, field_labels, first_row_with, notes
+from supervisor.ui.drawing.report import (
+    AGENT_WORDS,
+    ReportPage,
+    choices,
+    field_labels,
+    first_row_with,
+    notes,
+    suggested,
+)
 from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled, wrapped
 from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Keymap
@@ -40,8 +38,6 @@ BUTTON_ROWS = 2
 BUTTON_COLUMNS = 25
 """The longest label with its key and a space on each side."""
 
-MOST_ROWS = 4
-NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j")
 
 ROOMY_FROM = 30
 """Rows from which the dialog can spare some for margins."""
@@ -49,20 +45,10 @@ BUTTONS_FROM = 12
 """With fewer rows the buttons give way to the report. Their keys still work."""
 LONGEST_COPY = 70_000
 
-STOP, COPY, MORE = "stop", "copy", "more"
+STOP, COPY, MORE, SUGGEST, TAKE = "stop", "copy", "more", "suggest", "take_suggestion"
 """The dialog's own actions. The others are the hold's."""
 OUTSIDE_THE_GRID = (HoldAction.DIRECT, HoldAction.NEVER_HOLD)
 """One is the text field. The other has a row to itself, to say what it would cover."""
-COMMANDS: dict[str, Command] = {
-    HoldAction.KEEP_GOING: KeepGoing(),
-    HoldAction.IGNORE: IgnoreFailure(),
-    HoldAction.NEVER_HOLD: NeverHold(),
-    HoldAction.INTERN_OFF: InternSwitch(on=False),
-    HoldAction.ASK: AskAgent(),
-    HoldAction.APPROVE: LibraryAnswer(LibraryChoice.APPROVE),
-    HoldAction.DO_WITHOUT: LibraryAnswer(LibraryChoice.DECLINE),
-    HoldAction.ALLOW_ALL: LibraryAnswer(LibraryChoice.APPROVE_ALL),
-}
 
 
 class Button(Widget, can_focus=True):
@@ -115,71 +101,6 @@ class ButtonGrid(Widget):
         return rows
 
 
-class Field(TextArea):
-    """Enter sends. Line breaks that are pasted stay."""
-
-    DEFAULT_CSS = """
-    Field, Field:focus {
-        height: 3;
-        border: round $accent;
-        border-title-style: bold;
-        border-subtitle-color: $foreground;
-        scrollbar-size-vertical: 1;
-    }
-    Field .text-area--placeholder { color: $foreground; text-style: dim; }
-    Field.settling:focus { border: round $warning; }
-    Field:blur { border: round $outline; border-title-color: $foreground; }
-    """
-
-    @dataclass
-    class Sent(Message):
-        text: str
-
-    def __init__(self, text: str) -> None:
-        super().__init__(text, highlight_cursor_line=False)
-        self.cursor_blink = False
-        self.choices: list[str] = []
-        """Up and Down go through these, unless the user has written something of their own."""
-
-    @property
-    def rows_needed(self) -> int:
-        """With its border."""
-        return min(MOST_ROWS, self.wrapped_document.height) + 2
-
-    def on_mount(self) -> None:
-        self.move_cursor(self.document.end)
-
-    def fill(self, text: str) -> None:
-        """Can be undone, so a stray click loses nothing."""
-        self.replace(text, (0, 0), self.document.end)
-        self.move_cursor(self.document.end)
-
-    async def on_key(self, event: events.Key) -> None:
-        ring = ["", *self.choices]
-        if event.key == "enter":
-            self.post_message(self.Sent(self.text))
-        elif event.key in NEW_LINE_KEYS:
-            self._type("\n")
-        elif event.key in ("up", "down") and self.text in ring:
-            self.fill(ring[(ring.index(self.text) + (1 if event.key == "down" else -1)) % len(ring)])
-        elif not event.is_printable and (bound := self.screen.active_bindings.get(event.key)) and bound.node is self:
-            # Left to Textual, Backspace would act after the letters that came in the same burst behind it.
-            await self.run_action(bound.binding.action)
-        else:
-            return
-        event.stop()
-        event.prevent_default()
-
-    def on_paste(self, event: events.Paste) -> None:
-        event.stop()
-        event.prevent_default()
-        text = event.text.replace("\r\n", "\n").replace("\r", "\n")
-        self._type("\t".join(plain(piece, len(piece)) for piece in text.split("\t")))
-
-    def _type(self, text: str) -> None:
-        self.move_cursor(self.replace(text, *self.selection).end_location)
-
-
 class HoldDialog(Dialog):
     """Shows a hold's report, and sends the user's answer to that hold."""
 
@@ -197,30 +118,37 @@ class HoldDialog(Dialog):
         self._flow = flow
         self._copy_text = copy
         self._draft = flow.draft
-        self._is_owner = context.view.role is Role.OWNER
-        self._has_field = self._is_owner and HoldAction.DIRECT in hold.actions
+        self._role = context.view.role
         self._remark = ""
         self._page = Page("report")
-        self._page.can_focus = not self._has_field
+        self._page.can_focus = not self.has_field
         self._notes = Panel("notes")
-        self._field = Field(flow.draft.text)
+        self._field = Field(flow.draft)
+        self._field.can_focus = self.has_field
         # An action can come on offer during the hold, so each has its button.
-        names = dict.fromkeys([*hold.actions, *COMMANDS, STOP, COPY])
+        names = dict.fromkeys([*hold.actions, *COMMANDS, SUGGEST, STOP, COPY])
         self._buttons = ButtonGrid(context.keymap, [name for name in names if name not in OUTSIDE_THE_GRID])
         scope = prose(f": {one_line(hold.never_hold.description)}") if hold.never_hold else BLANK
         self._never_hold = Button(context.keymap, HoldAction.NEVER_HOLD, scope)
 
+    @property
+    def _can_answer(self) -> bool:
+        return self._role in (Role.OWNER, Role.RESPONDER)
+
+    @property
+    def has_field(self) -> bool:
+        return HoldAction.DIRECT in self._hold.actions and (self._can_answer or self._draft.is_suggestion)
+
     def parts(self) -> Iterable[Widget]:
-        yield from (self._page, self._notes)
-        if self._has_field:
-            yield self._field
-        yield from (self._buttons, self._never_hold)
+        return self._page, self._notes, self._field, self._buttons, self._never_hold
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._flow.pause.restart)
 
-    def on_unmount(self) -> None:
+    def close(self) -> None:
         self._draft.text = self._field.text
+        self._draft.is_suggestion = False
+        super().close()
 
     def draw(self) -> None:
         words_before = self._hold.report.agent_words
@@ -239,7 +167,7 @@ class HoldDialog(Dialog):
             self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
 
     def take_key(self, key: str) -> bool:
-        for name in [*self._offered(), MORE]:
+        for name in [*self._offered(), MORE, TAKE]:
             if self.context.keymap.key(name) == key:
                 self._press(name)
                 return True
@@ -249,9 +177,14 @@ class HoldDialog(Dialog):
         return self._page.turn_page(key) or super().take_key(key)
 
     def action_pick(self, index: int) -> None:
-        if self._has_field and index < len(offered := choices(self._hold.report)):
+        if self.has_field and index < len(offered := choices(self._hold.report)):
             self._field.fill(offered[index])
             self._field.focus()
+
+    def action_take_suggestion(self) -> None:
+        if self._can_answer and (suggestion := self.context.snapshot.suggestion):
+            self._field.fill(plain(suggestion.text))
+            self.set_focus(self._field)
 
     def on_click(self, event: events.Click) -> None:
         on_bottom_border = event.screen_y == self.frame.region.bottom - 1
@@ -265,19 +198,22 @@ class HoldDialog(Dialog):
         self._press(message.name)
 
     def on_field_sent(self, message: Field.Sent) -> None:
-        if self._hold.kind is HoldKind.LIBRARY:
-            self._submit(LibraryAnswer(LibraryChoice.OTHER, tuple(message.text.split())))
+        if self._can_answer:
+            self._submit(HoldAction.DIRECT, message.text)
         else:
-            self._submit(Direction(message.text.strip()))
+            self.run_worker(self._suggest(message.text))
 
     def on_text_area_changed(self) -> None:
-        self._remark = ""
+        if self.has_field:
+            self._remark = ""
         self.redraw()
 
     def _offered(self) -> list[str]:
-        if not self._is_owner:
-            return [COPY]
-        return [*(action for action in self._hold.actions if action in COMMANDS), STOP, COPY]
+        if self._can_answer:
+            stop = [STOP] if self._role is Role.OWNER else []
+            return [*(action for action in self._hold.actions if action in COMMANDS), *stop, COPY]
+        may_suggest = self._role is Role.WATCHER and HoldAction.DIRECT in self._hold.actions
+        return [SUGGEST, COPY] if may_suggest and not self.has_field else [COPY]
 
     def _press(self, name: str) -> None:
         if name == STOP:
@@ -287,15 +223,48 @@ class HoldDialog(Dialog):
         elif name == MORE:
             self._buttons.is_unfolded = not self._buttons.is_unfolded
             self.redraw()
+        elif name == TAKE:
+            self.action_take_suggestion()
+        elif name == SUGGEST:
+            self._open_suggestion(is_open=True)
         else:
-            self._submit(COMMANDS[name])
+            self._submit(name)
 
-    def _submit(self, command: Command) -> None:
+    def _submit(self, action: str, words: str = "") -> None:
         """Repaints lag, so the answer names the hold that is shown: it cannot end a later one."""
-        self._remark = "That went wrong; the header says more. The agent is still held."
-        with self.context.surviving("answering"):
-            self._remark = self.context.view.submit(replace(command, hold_id=self._hold.id)) or ""
+        command = answer_to(self._hold, action, words)
+        if (suggestion := self.context.snapshot.suggestion) and words.strip() == plain(suggestion.text):
+            command = replace(command, source=f"{suggestion.source}'s suggestion")
+        self._draft.is_answered = action != HoldAction.ASK
+        if self._role is Role.RESPONDER:
+            self._remark = "Sending…"
+            self.run_worker(self._await_reply(cast(RemoteView, self.context.view).answer(command)))
+        else:
+            self._remark = "That went wrong; the header says more. The agent is still held."
+            with self.context.surviving("answering"):
+                self._show_reply(self.context.view.submit(command))
         self.redraw()
+
+    async def _await_reply(self, reply: Awaitable[str | None]) -> None:
+        self._show_reply(await reply)
+
+    def _show_reply(self, rejection: str | None) -> None:
+        self._remark = rejection or ""
+        self._draft.is_answered &= not rejection
+        self.redraw()
+
+    async def _suggest(self, words: str) -> None:
+        rejection = await cast(RemoteView, self.context.view).suggest(words, self._hold.id)
+        self._remark = rejection or "Suggested. The owner can send it, change it or leave it."
+        if not rejection:
+            self._field.fill("")
+        self._open_suggestion(is_open=bool(rejection))
+
+    def _open_suggestion(self, *, is_open: bool) -> None:
+        self._draft.is_suggestion = self._field.can_focus = is_open
+        self._page.can_focus = not is_open
+        self.redraw()
+        self.set_focus(self._field if is_open else self._page)
 
     def _draw_buttons(self) -> int:
         offered = self._offered() if self.inner_height >= BUTTONS_FROM else []
@@ -314,17 +283,22 @@ class HoldDialog(Dialog):
         self.redraw()
 
     def _draw_field(self) -> int:
-        if not self._has_field:
+        self._field.display = self.has_field
+        if not self.has_field:
             return 0
         field = self._field
         field.choices = choices(self._hold.report)
         field.border_title, field.placeholder, field.border_subtitle = field_labels(self._hold, self._flow.settling)
+        if not self._can_answer:
+            field.border_title = Content("Your suggestion to the owner")
         field.set_class(self._flow.settling, "settling")
         field.styles.height = field.rows_needed
         return field.rows_needed
 
     def _draw_notes(self) -> int:
-        rows = notes(self.context.snapshot, self.context.view.role, self._remark, self.inner_width)[:6]
+        rows = notes(self.context.snapshot, self._role, self._remark, self.inner_width)[:6]
+        if suggestion := self.context.snapshot.suggestion:
+            rows += suggested(suggestion, self.context.keymap.shown(TAKE) if self._can_answer else "", self.inner_width)
         self._notes.show(rows)
         self._notes.styles.height = len(rows)
         return len(rows)
@@ -336,5 +310,5 @@ class HoldDialog(Dialog):
         most = room - BAR_ROWS * len(margin)
         self._page.show_within(rows, most)
         scrolling = "PgDn reads on · " if len(rows) > most else ""
-        leaving = "Esc shows the output; it stays held" if self._is_owner else "Esc closes"
+        leaving = "Esc shows the output; it stays held" if self._can_answer else "Esc closes"
         self.frame.border_subtitle = muted(scrolling + leaving)

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 
 from rich.cells import cell_len
@@ -110,3 +111,8 @@ def _lead(entry: FeedEntry) -> Content:
     mark, style, _ = MARKS[entry.tone]
     clock = time.strftime("%H:%M ", time.localtime(entry.at)) if entry.at else ""
     return Content.assemble(muted(clock), styled(mark, style), " ")
+
+
+def latest_release(feed: Sequence[FeedEntry]) -> str:
+    """How the last hold ended: "released from the board: keep going"."""
+    return next((entry.summary for entry in reversed(feed) if entry.tone is Tone.RELEASE), "")

@@ -6,26 +6,30 @@ from string import ascii_uppercase
 from textual.content import Content
 
 from supervisor.core.verdicts import Hold, HoldKind, LibraryQuestion, Report
-from supervisor.session.view import Role, Snapshot
+from supervisor.session.view import Role, Snapshot, Suggestion
 from supervisor.ui.drawing.sidebar import warnings
 from supervisor.ui.drawing.text import (
     BLANK,
     Rows,
     clickable,
+    fit,
     hanging,
     indented,
+    key_hint,
     muted,
     one_line,
     paragraphs,
     plain,
     prose,
     quoted,
+    spaced,
     styled,
     wrapped,
 )
 
 HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"
+SUGGESTION_ROWS = 2
 FIELD_WORDS = {
     HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
     HoldKind.LIBRARY: ("Waiting for your choice.", "Name the package to use", "↑↓ pick a candidate"),
@@ -117,6 +121,16 @@ def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:
         *warnings(snapshot.hold_notes, width),
         *(hanging(BLANK, watching, width, "bold") if watching else []),
     ]
+
+
+def suggested(suggestion: Suggestion, key: str, width: int) -> Rows:
+    """Its start. All of it shows in the field, once it is taken, and in the feed."""
+    title = styled(f"Suggested by {one_line(suggestion.source)}:", HEADING)
+    taking = key_hint(key, "puts it in the field") if key else BLANK
+    rows = quoted(one_line(suggestion.text), width)
+    if len(rows) > SUGGESTION_ROWS:
+        rows[SUGGESTION_ROWS - 1 :] = [fit(rows[SUGGESTION_ROWS - 1] + " …", width)]
+    return [clickable(row, "screen.take_suggestion") for row in (spaced([title, taking]), *rows)]
 
 
 def first_row_with(rows: Rows, start: str) -> int:

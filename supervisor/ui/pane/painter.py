@@ -11,7 +11,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from supervisor.terminal.display import Display, Point
-from supervisor.terminal.rows import attributes, runs, shifted
+from supervisor.terminal.rows import attributes, plain_text, runs, shifted
 from supervisor.terminal.terminal import Terminal
 from supervisor.ui.pane.textual_private import Placement, drawn_with
 
@@ -40,8 +40,9 @@ class Painter:
         self._size = (0, 0)
         self._cursor: Point | None = None
         self.placement = Placement(widget)
-        self.origin = (0, 0)
-        """The terminal's cell at the pane's top left: a pane that is too small follows the cursor."""
+        self._left = 0
+        self._excerpt: list[int] | None = None
+        """The terminal's rows that show in a pane too small for them all. `_left` is its first column there."""
 
     @property
     def is_on_top(self) -> bool:
@@ -50,19 +51,19 @@ class Painter:
     def paint(self, display: Display | None, *, show_cursor: bool) -> None:
         viewport = self._terminal.viewport
         before = self._rows
-        framing = (self._size, self.origin)
+        framing = (self._size, self._left, self._excerpt)
         self._rows, self._size = viewport.rows(), self._terminal.size
         cursor_moved = self._cursor != viewport.cursor
         self._cursor = viewport.cursor
         self.placement.update()
         if (region := self.placement.region) is not None:
-            self.origin = self._following_cursor(region)
-        if region is None or framing != (self._size, self.origin):
+            self._follow_cursor(region)
+        if region is None or framing != (self._size, self._left, self._excerpt):
             self._widget.refresh()
             return
         changed = [y for y, row in enumerate(self._rows) if row != before[y]]
         if changed and not (display and self._can_draw_directly(region)):
-            self._widget.refresh(*(Region(0, y - self.origin[1], region.width, 1) for y in changed))
+            self._widget.refresh(*(Region(0, y, region.width, 1) for y in changed))
         elif display and (changed or (cursor_moved and self.is_on_top)):
             display.draw(self._drawing(changed, region), self.cursor(show_cursor), is_small=len(changed) < 2)
 
@@ -71,9 +72,14 @@ class Painter:
         region = self.placement.region
         if not wanted or self._cursor is None or region is None:
             return None
-        x = region.x + self._cursor[0] - self.origin[0]
-        y = region.y + self._cursor[1] - self.origin[1]
+        column, row = self._cursor
+        x = region.x + column - self._left
+        y = region.y + (self._excerpt.index(row) if self._excerpt else row)
         return (x, y) if self.shows(x, y) else None
+
+    def cell_at(self, x: int, y: int) -> Point:
+        """The terminal's cell under this cell of the pane."""
+        return x + self._left, self._excerpt[y] if self._excerpt and 0 <= y < len(self._excerpt) else y
 
     def shows(self, x: int, y: int) -> bool:
         """Whether this cell of the user's terminal is the pane's."""
@@ -82,8 +88,8 @@ class Painter:
         return inside and not (covers and any(cover.contains(x, y) for cover in covers))
 
     def strip(self, y: int, width: int, *, for_terminal: bool) -> Strip:
-        left, top = self.origin
-        row = self._rows[top + y] if top + y < len(self._rows) else ""
+        left = self._left
+        row = self._rows[y] if y < len(self._rows) else ""
         region = self.placement.region
         column = region.x if for_terminal and region is not None and not left else None
         return strip_of(row, column, is_backdrop=not self.is_on_top).crop_extend(left, left + width, None)
@@ -98,17 +104,35 @@ class Painter:
         rows = self._rows
         return "".join([f"\x1b[{top + y};{left + 1}H{shifted(rows[y], left) if left else rows[y]}" for y in changed])
 
-    def _following_cursor(self, region: Region) -> Point:
+    def _follow_cursor(self, region: Region) -> None:
         columns, rows = self._size
+        left, self._left, self._excerpt = self._left, 0, None
         if (columns <= region.width and rows <= region.height) or self._terminal.viewport.lines_back:
-            return 0, 0
-        x, y = self._terminal.cursor
-        left = 0 if x < region.width else _keeping_in_view(x, self.origin[0], region.width, columns)
-        return left, _keeping_in_view(y, self.origin[1], region.height, rows)
+            return
+        if self._cursor and self._cursor[0] >= region.width:
+            self._left = _keeping_in_view(self._cursor[0], left, region.width, columns)
+        self._excerpt = rows_that_matter(self._rows, self._cursor, region.height)
+        self._rows = [self._rows[y] for y in self._excerpt]
+
+
+def rows_that_matter(rows: list[str], cursor: Point | None, height: int) -> list[int]:
+    """The numbers of the rows to show where only `height` fit: those around the cursor, or with none the last.
+
+    Blank rows count as one, since a full-screen agent has its words at the top and its prompt at the bottom.
+    """
+    if len(rows) <= height:
+        return list(range(len(rows)))
+    cursor_row = cursor[1] if cursor else None
+    is_used = [y == cursor_row or bool(plain_text(row)) for y, row in enumerate(rows)]
+    kept = [y for y in range(len(rows)) if any(is_used[y : y + 2])]
+    end = len(kept)
+    if cursor_row is not None:
+        end = min(end, max(height, kept.index(cursor_row) + 1 + height // 2))
+    return kept[max(0, end - height) : end]
 
 
 def _keeping_in_view(cursor: int, start: int, visible: int, total: int) -> int:
-    """Moves as little as it can, and keeps a few cells beyond the cursor in view: agents put their status there."""
+    """Moves as little as it can, and keeps a few cells beyond the cursor in view."""
     beyond = min(3, visible // 3)
     return max(min(max(start, cursor + beyond + 1 - visible), cursor, total - visible), 0)
 

@@ -260,8 +260,8 @@ class Controller:
             return
         if not (mouse.moved or mouse.is_wheel or self.has_keyboard) and self.pane.can_focus:
             self.pane.focus()
-        left, top = self.painter.origin
-        self.pointer.handle(mouse._replace(x=mouse.x - region.x + left, y=mouse.y - region.y + top))
+        x, y = self.painter.cell_at(mouse.x - region.x, mouse.y - region.y)
+        self.pointer.handle(mouse._replace(x=x, y=y))
 
     def take_focus(self, gained: bool) -> None:
         if not self.pane.read_only and self.terminal.mode(_FOCUS_REPORTS):

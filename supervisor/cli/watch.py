@@ -1,0 +1,104 @@
+"""The `watch` command: one session read-only, or the board of them all."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.options import CommandError, checked_ui_options, plain_errors, settings_of
+
+if TYPE_CHECKING:
+    from supervisor.session.ipc.protocol import Address
+    from supervisor.ui.options import UiOptions
+
+NICENESS = 10
+
+
+class Leaving(Enum):
+    """Why a watcher's screen closed."""
+
+    QUIT = auto()
+    ENDED = auto()
+    SIGNALLED = auto()
+
+
+@click.command(epilog="\b\nExamples:\n  supervise watch\n  ssh -t host supervise watch 5e1a")
+@click.argument("session_id", metavar="[ID]", required=False)
+@click.option("--board", is_flag=True, help="Show the board even if one session, or none, is live.")
+@click.pass_context
+def watch(ctx: click.Context, session_id: str | None, board: bool) -> None:
+    """Watch a live session, or see which of several needs you.
+
+    ID may be shortened. With several sessions live and no ID, a board lists them, the neediest first. q leaves.
+    """
+    import asyncio
+
+    from supervisor.session.catalogue import live_sessions, named_live
+
+    with plain_errors():
+        addresses = [named_live(session_id)] if session_id else [session.address for session in live_sessions()]
+        if not (addresses or board):
+            raise CommandError("No session is live. For one that has ended: supervise replay")
+        if not (os.isatty(0) and os.isatty(1)):
+            raise CommandError("Watching needs a terminal. Over ssh, use: ssh -t HOST supervise watch")
+        options = checked_ui_options(settings_of(ctx))
+        if board or len(addresses) > 1:
+            _run_board(options, addresses[0] if session_id else None)
+            return
+        # Where processors are few, the owner's typing comes before a watcher's drawing.
+        with contextlib.suppress(OSError):
+            os.nice(NICENESS)
+        if asyncio.run(_watch(addresses[0], options)) is Leaving.ENDED:
+            click.echo(f"Session {addresses[0].id} has ended. See: supervise replay {addresses[0].id}")
+
+
+def _run_board(options: UiOptions, selected: Address | None) -> None:
+    """The board gives up the terminal while a session has it, and comes back with that session selected."""
+    import asyncio
+
+    from supervisor.session.ipc.client import RemoteError
+    from supervisor.ui.board.board_app import Board
+
+    notice = ""
+    while choice := asyncio.run(Board(options, selected, notice).run_async()):
+        selected = choice.address
+        if choice.attaches:
+            notice = _attach(selected)
+            continue
+        try:
+            leaving = asyncio.run(_watch(selected, options))
+        except RemoteError as error:
+            notice = str(error)
+            continue
+        if leaving is Leaving.SIGNALLED:
+            return
+        notice = f"Session {selected.id} has ended." if leaving is Leaving.ENDED else ""
+
+
+def _attach(address: Address) -> str:
+    """Gives a notice for the board. With -P, a folder here that is named like our package is not taken for it."""
+    status = subprocess.run([sys.executable, "-P", "-m", "supervisor", "attach", address.id], check=False).returncode
+    return f"`supervise attach {address.id}` exited with {status}. Quit to read its message." if status else ""
+
+
+async def _watch(address: Address, options: UiOptions) -> Leaving:
+    import asyncio
+
+    from supervisor.session.ipc.remote_session import RemoteSession
+    from supervisor.ui.run import run_ui
+
+    session = await RemoteSession.join(address)
+    following = asyncio.create_task(session.follow())
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, following.cancel)
+    await run_ui(session, options)
+    if following.cancel():
+        return Leaving.QUIT
+    return Leaving.SIGNALLED if following.cancelled() else Leaving.ENDED

@@ -1,0 +1,89 @@
+"""The text of the board: its heading, a row for each session, and the caption of the preview."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from supervisor.session.needs import reason
+from supervisor.session.printing import duration
+from supervisor.session.view import NOT_ANSWERING, Need, Snapshot, State
+from supervisor.ui.drawing.bars import project_name, short_path
+from supervisor.ui.drawing.sidebar import FLAG_MARK
+from supervisor.ui.drawing.text import BLANK, Rows, fit, label, muted, one_line, spaced, spread, styled
+
+NEED_MARKS = {
+    Need.HOLD: ("■", "bold $error"),
+    Need.PERMISSION: ("◆", "bold $warning"),
+    Need.QUESTION: ("?", "bold $warning"),
+    Need.FINISHED: ("✓", "$accent"),
+}
+STATE_MARKS = {State.WORKING: ("●", "$success"), State.UNSUPERVISED: ("▲", "$warning")}
+
+GAP = 2
+NAMES_FROM = 120
+"""The width from which the agent and the ID have columns too."""
+FIGURES = ("Waiting", "Cost")
+
+
+def heading(sessions: Sequence[Snapshot], width: int) -> Content:
+    needy = sum(session.needs is not None for session in sessions)
+    summary = muted("none needs you")
+    if needy:
+        summary = styled(f"{needy} {'needs' if needy == 1 else 'need'} you", "bold $warning")
+    return spread(styled("Sessions", "bold"), spaced([summary, muted(f"{len(sessions)} live")]), width, filler="─")
+
+
+def table(sessions: Sequence[Snapshot], now: float, width: int) -> Rows:
+    """A row of titles, then a row a session. The goal takes the room that is left."""
+    columns = {
+        "  Project": [_project(session, width // 5) for session in sessions],
+        "Reason": [_reason(session, width // 3) for session in sessions],
+        "Waiting": [_waiting(session, now) for session in sessions],
+        "Cost": [_cost(session.status.cost_usd) for session in sessions],
+    }
+    if width >= NAMES_FROM:
+        columns["Agent"] = [label(session.agent, 14, "$muted") for session in sessions]
+        columns["ID"] = [label(session.id, 12, "$muted") for session in sessions]
+    columns["Goal"] = [Content(one_line(session.goal)) for session in sessions]
+    aligned = [_aligned([muted(title), *cells], right=title in FIGURES) for title, cells in columns.items()]
+    return [fit(Content(" " * GAP).join(cells).rstrip(), width) for cells in zip(*aligned, strict=True)]
+
+
+def caption(session: Snapshot, width: int) -> Rows:
+    """Says whose screen is below, and has room for what its row had to cut."""
+    about = muted(one_line(f"{session.agent} {session.id}"))
+    folder = styled(short_path(session.cwd, width - about.cell_length - 8), "bold")
+    goal = muted("Goal: ") + one_line(session.goal) if session.goal else BLANK
+    held = _reason(session, width) if session.status.hold else BLANK
+    return [spread(styled("─ ", "$line") + folder, about, width, filler="─"), fit(held or goal, width)]
+
+
+def _mark(session: Snapshot) -> tuple[str, str]:
+    if session.detail == NOT_ANSWERING:
+        return "▲", "$warning"
+    return NEED_MARKS[session.needs] if session.needs else STATE_MARKS.get(session.state, ("○", "$muted"))
+
+
+def _project(session: Snapshot, width: int) -> Content:
+    return styled(*_mark(session)) + " " + label(project_name(session.cwd) or session.id, width, "bold")
+
+
+def _reason(session: Snapshot, width: int) -> Content:
+    flagged = styled(f" {FLAG_MARK}", "$warning") if session.status.flags else BLANK
+    return label(reason(session), width - flagged.cell_length, _mark(session)[1]) + flagged
+
+
+def _waiting(session: Snapshot, now: float) -> Content:
+    return Content(duration(now - session.needs_since)) if session.needs_since else BLANK
+
+
+def _cost(dollars: float | None) -> Content:
+    if dollars is None:
+        return muted("?")
+    return Content("<$0.01" if 0 < dollars < 0.01 else f"${dollars:,.2f}")
+
+
+def _aligned(cells: Rows, *, right: bool) -> Rows:
+    width = max(cell.cell_length for cell in cells)
+    pad = Content.pad_left if right else Content.pad_right
+    return [pad(cell, width - cell.cell_length) for cell in cells]
