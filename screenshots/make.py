@@ -33,15 +33,13 @@ def demo(size: tuple[int, int], *options: str) -> Iterator[OuterTerminal]:
             yield running
 
 
-def save(
-    terminal: OuterTerminal, name: str, once_it_shows: str, palette: Palette = DARK, command: str = "demo"
-) -> None:
+def save(terminal: OuterTerminal, name: str, once_it_shows: str, palette: Palette = DARK, title: str = "demo") -> None:
     terminal.wait_for(once_it_shows)
     before = ""
     while before != (before := terminal.text()):
         time.sleep(STILL_SECONDS)
     with terminal.lock:
-        drawn = picture(terminal.emulator, palette, f"supervise {command}")
+        drawn = picture(terminal.emulator, palette, f"supervise {title}")
     path = Path(__file__).with_name(f"{name}.svg")
     path.write_text(drawn, encoding="utf-8")
     print(path.name)
@@ -58,7 +56,7 @@ def save_boards() -> None:
         for name, size in {"board": (160, 48), "narrow-board": NARROW}.items():
             board = user.open("watch", size=size)
             board.wait_for("5 live")
-            save(board, name, "FAIL", command="watch")
+            save(board, name, "FAIL", title="watch")
 
 
 def main() -> None:

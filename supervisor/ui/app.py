@@ -53,6 +53,10 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
         return self.main
 
     def on_mount(self) -> None:
+        # Input starts after the first paint, which a report that opened before it could put off for ever.
+        self.call_after_refresh(self._subscribe)
+
+    def _subscribe(self) -> None:
         pacer = Pacer(lambda: self.call_later(self.follow_session))
         self.context.view.subscribe(pacer.request)
         self.set_interval(CLOCK_SECONDS, pacer.request)
