@@ -176,7 +176,7 @@ async def test_nine_actions_are_complete_at_80_by_24():
     async with held(actions=tuple(HoldAction)) as (_, viewer):
         await viewer.click("More actions")
         for action in Keymap({}).in_places(Place.REPORT, Place.LIBRARY):
-            await (viewer.loses if action.id == "more" else viewer.sees)(action.label)
+            await (viewer.loses if action.id in ("more", "take_suggestion") else viewer.sees)(action.label)
         assert READY in viewer.text()
 
 
