@@ -9,6 +9,9 @@ import psutil
 STOPPED_FILE = "stopped"
 """In the session's folder, for the guardian: a line "PID START_TIME" for each process that a hold has stopped."""
 
+CLOCK_SLACK_SECONDS = 1.0
+"""How far off the start time of a process may be."""
+
 SHELLS = {"sh", "bash", "zsh", "dash", "fish", "ksh"}
 
 WRAPPED_COMMAND = re.compile(r"\beval '(.{1,300}?)'(?: \\?< /dev/null)? &&", re.S)
@@ -20,6 +23,15 @@ def descendants(pid: int) -> list[psutil.Process]:
         return psutil.Process(pid).children(recursive=True)
     except psutil.Error:
         return []
+
+
+def has_started_a_child(pid: int, since: float) -> bool:
+    """Whether a process that it started after that time, such as a hook or a tool, still runs."""
+    for process in descendants(pid):
+        with contextlib.suppress(psutil.Error):
+            if process.create_time() > since - CLOCK_SLACK_SECONDS and process.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
 
 
 def running_shells(pid: int) -> list[str]:

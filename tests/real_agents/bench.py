@@ -41,8 +41,8 @@ def installed(pattern):
     return matches[0]
 
 
-def command_hook(event, command):
-    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
+def command_hook(event, command, **more):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command, **more}]}]}}
 
 
 def loop(rounds, start=0):
@@ -160,7 +160,10 @@ class ClaudeBench(Bench):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
         self.skip_first_run_dialogs()
-        self.set_user_settings(command_hook("PreToolUse", f"cat >> {self.own_hook_log}"))
+        self.set_own_hook(f"cat >> {self.own_hook_log}")
+
+    def set_own_hook(self, command, seconds=600):
+        self.set_user_settings(command_hook("PreToolUse", command, timeout=seconds))
 
     def skip_first_run_dialogs(self, *, trusted=True):
         answers = {
@@ -243,14 +246,17 @@ class GeminiBench(Bench):
             "GOOGLE_GEMINI_BASE_URL": self.model.url,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }
+        self.set_own_hook(f"cat >> {self.own_hook_log}")
+        self.extension = link_gemini(self.env)
+
+    def set_own_hook(self, command, seconds=600):
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "privacy": {"usageStatisticsEnabled": False},
-            "hooks": {"BeforeTool": [{"hooks": [{"type": "command", "command": f"cat >> {self.own_hook_log}"}]}]},
+            **command_hook("BeforeTool", command, timeout=seconds * 1000),
         }
         self.write({".gemini/settings.json": settings}, self.home)
-        self.extension = link_gemini(self.env)
 
     def wait_until_ready(self, screen):
         super().wait_until_ready(screen)

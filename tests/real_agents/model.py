@@ -108,6 +108,8 @@ class ScriptedModel(ModelServer):
         """For requests that have SUBAGENT_TASK in them, but not the call that gave it."""
         self.requests = []
         """Those of the agent's loop. Titles and other side requests are left out."""
+        self.is_overloaded = False
+        """Then each of those requests gets an error that the agent retries."""
         self.dialect = dialect
         super().__init__()
 
@@ -120,6 +122,9 @@ class ScriptedModel(ModelServer):
         return "\n".join(self.dialect.user_texts(self.requests[number - 1]))
 
     def respond(self, path, request):
+        if self.is_overloaded and self.dialect.side_reply(path, request) is None:
+            self.requests.append(request)
+            return 503, JSON, json.dumps({"error": {"type": "overloaded_error", "code": 503, "message": "Overloaded"}})
         return as_response(self._answer(path, request))
 
     def _answer(self, path, request):

@@ -103,6 +103,7 @@ class ClaudeCode(HookedAgent):
     async def answer(self, hook: str, payload: Payload) -> Answer:
         hook, _, pid = hook.partition("/")
         if hook == "SessionStart":
+            self.own_pids.add(as_count(pid))
             self._teammates.notice(payload, as_count(pid), self.host.pid)
         if hook == "UserPromptSubmit":
             self._hooks.heard_prompt()
@@ -216,7 +217,7 @@ class ClaudeCode(HookedAgent):
     async def _call_finished(self, hook: str, payload: Payload, actor: str) -> Answer:
         call_id = as_id(payload.get("tool_use_id"))
         self._batches.finished(payload, Outcome.OK if hook == "PostToolUse" else Outcome.ERROR)
-        self.host.call_ended(call_id)
+        self.call_ended(call_id)
         self._open_spawns.discard(call_id)
         return {} if self._has_batches else await self._batch_finished(hook, [as_batch_entry(payload)], actor)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Launch
+from supervisor.agents.base import Activity, Launch
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
@@ -54,7 +54,6 @@ class Codex(StepwiseAgent):
         self._hooks_overdue_at = math.inf
         self._cut_a_round_short = False
         self._lost_result = ""
-        self._session_id: str | None = None
 
     def is_headless(self, args: Sequence[str]) -> bool:
         return launching.subcommand(args)[1] in launching.HEADLESS_COMMANDS
@@ -71,7 +70,6 @@ class Codex(StepwiseAgent):
         return NOT_TRUSTED if needs_trust and not launching.has_trusted_hooks(launch.env) else ""
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        self._session_id = launch.env.get(SESSION_VARIABLE)
         program, *args = launch.argv
         has_daemon = launching.NO_DAEMON in remembered_output(program, "--help", launch.env)
         env = {**launch.env, launching.SCRIPT_VARIABLE: str(self.endpoint.write_relay_script())}
@@ -108,7 +106,7 @@ class Codex(StepwiseAgent):
         super().hold()
         with contextlib.suppress(psutil.NoSuchProcess):
             if not self._stopper:
-                freezer = Freezer(ProcessTree(self.host.pid, self._session_id), self.host.folder / STOPPED_FILE)
+                freezer = Freezer(ProcessTree(self.host.pid, self.session_id), self.host.folder / STOPPED_FILE)
                 self._stopper = TurnStopper(self._may_call_model, self._press_escape, freezer)
             self._stopper.start()
 
@@ -200,7 +198,7 @@ class Codex(StepwiseAgent):
         replies.refused(call)
         if replies.is_over:
             self.barrier.end_reply(actor)  # There is no rollout to say when the next reply begins.
-        self.host.call_ended(call.id)
+        self.call_ended(call.id)
         return denial(f"{reason}\n\n{self.outbox.take(actor)}".strip())
 
     async def _call_finished(self, payload: Payload, actor: str) -> Answer:
@@ -306,7 +304,7 @@ class Threads:
         if actor != MAIN and actor not in self.subagents:
             return
         for call_id in self.replies(actor).abandon():
-            self._agent.host.call_ended(call_id)
+            self._agent.call_ended(call_id)
         if actor == MAIN:
             self._agent.set_busy(False)
         else:

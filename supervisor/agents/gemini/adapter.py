@@ -14,6 +14,7 @@ from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, with_context
 from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
 from supervisor.agents.keyboard import eventually
+from supervisor.agents.processes import has_started_a_child
 from supervisor.core import events
 from supervisor.core.events import MAIN, Call, CallKind, Outcome
 from supervisor.core.recent import Recent
@@ -43,6 +44,7 @@ class Gemini(StepwiseAgent):
         self._serves_an_editor = False
         self._summary = 0
         self._ending_turn = False
+        self._reply_began_at = 0.0
         self._last_prompt_at: float | None = None
 
     def is_headless(self, args: Sequence[str]) -> bool:
@@ -84,6 +86,10 @@ class Gemini(StepwiseAgent):
             return Activity.QUESTION if self._calls.question in self._calls.running else Activity.PERMISSION
         return None
 
+    def could_act(self) -> bool:
+        """Ours is the last hook, so it is safe while another runs. Stopped, it would skip that one as timed out."""
+        return super().could_act() and not any(has_started_a_child(pid, self._reply_began_at) for pid in self.own_pids)
+
     def is_running(self, subagent: str) -> bool:
         return subagent == self._calls.subagent
 
@@ -124,6 +130,7 @@ class Gemini(StepwiseAgent):
         hook, _, pid = hook.partition("/")
         if not self._process.is_ours(as_count(pid)):
             return {}
+        self.own_pids.add(as_count(pid))
         self.silence.heard()
         self.host.enter_folder(MAIN, as_text(payload.get("cwd")))
         self._calls.follow_chat(payload)
@@ -174,6 +181,7 @@ class Gemini(StepwiseAgent):
 
     async def _model_requested(self) -> Answer:
         actor = self._calls.subagent or MAIN
+        self._reply_began_at = time.time()
         self.set_asking_permission(False)
         await self._calls.end_reply(actor)
         if self.barrier.answer_due(actor) and not self._ending_turn:
@@ -247,7 +255,7 @@ class Calls:
             reason = await agent.barrier.pass_to_tool(agent.host, call, actor)
         if reason:
             self._account_for(call, actor)
-            agent.host.call_ended(call.id)
+            agent.call_ended(call.id)
             return {"decision": "deny", "reason": f"{reason}\n\n{agent.outbox.take(actor)}".strip()}
         self.running[call.id] = (actor, time.monotonic())
         if call.tool in QUESTION_TOOLS:
@@ -302,7 +310,7 @@ class Calls:
     def _forget_running(self, actor: str) -> None:
         for call_id in [call_id for call_id, (other, _) in self.running.items() if other == actor]:
             del self.running[call_id]
-            self._agent.host.call_ended(call_id)
+            self._agent.call_ended(call_id)
 
     def _begin_subagent(self, call: Call, name: str) -> None:
         self._spawns.add(call.id)

@@ -70,14 +70,15 @@ def command(hook: str) -> str:
     return f"if {unsupervised}; then cat >/dev/null; else {relay}; fi"
 
 
+def _group(hook: str) -> dict[str, object]:
+    """In sequence, ours comes after the user's hooks, so nothing slow stands between it and what it holds."""
+    definition = {"type": "command", "name": NAME, "command": command(hook), "timeout": TIMEOUT_MILLISECONDS}
+    return {"sequential": hook in FAIL_CLOSED, "hooks": [definition]}
+
+
 def files() -> dict[str, object]:
     description = "Lets `supervise gemini` follow and hold this agent. It does nothing in any other launch."
-    hooks = {
-        hook: [
-            {"hooks": [{"type": "command", "name": NAME, "command": command(hook), "timeout": TIMEOUT_MILLISECONDS}]}
-        ]
-        for hook in HOOKS
-    }
+    hooks = {hook: [_group(hook)] for hook in HOOKS}
     return {
         "gemini-extension.json": {"name": NAME, "version": "1.0.0", "description": description},
         "hooks/hooks.json": {"hooks": hooks},

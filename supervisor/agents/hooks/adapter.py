@@ -5,16 +5,21 @@ barrier. The session's enforcer calls `hold`, then perhaps `ask`, then `deliver`
 """
 
 import asyncio
+import contextlib
 import time
 from abc import abstractmethod
+from collections.abc import AsyncIterator
 from functools import cached_property
 from pathlib import Path
 
-from supervisor.agents.base import Activity, Agent, Host, Launch
+import psutil
+
+from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, Host, Launch
 from supervisor.agents.hooks.barrier import USER_SAYS, HookBarrier, Outbox, marked
 from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, serve_hooks
-from supervisor.agents.keyboard import SentWords
-from supervisor.agents.processes import running_shells
+from supervisor.agents.hooks.stopper import OwnProcesses, ProcessStopper
+from supervisor.agents.keyboard import SentWords, eventually
+from supervisor.agents.processes import STOPPED_FILE, running_shells
 from supervisor.core.events import (
     MAIN,
     AgentAnswer,
@@ -31,6 +36,8 @@ from supervisor.core.recent import Recent
 POLL_SECONDS = 0.25
 AFTER_PROMPT_SECONDS = 4.0
 AFTER_LAUNCH_SECONDS = 20.0
+CATCH_UP_SECONDS = 1.0
+STOPPED_NOTE = "It was between two hooks, so its process is stopped and its screen may not move."
 
 
 class BlockedError(Exception):
@@ -58,6 +65,11 @@ class HookedAgent(Agent):
         self.last_prose: Recent[str, str] = Recent()
         self._obstacle_to_hooks = ""
         self._was_asked = False
+        self.own_pids: set[int] = set()
+        """The processes that send the hooks. A hold stops them where no hook waits."""
+        self.session_id: str | None = None
+        self._process_stopper: ProcessStopper | None = None
+        self._is_speaking = False
 
     # What each agent fills in.
 
@@ -103,6 +115,7 @@ class HookedAgent(Agent):
             self.reads_output = True
             return launch
         self.endpoint = Endpoint.open(folder)
+        self.session_id = launch.env.get(SESSION_VARIABLE)
         return self.add_hooks(launch, folder)
 
     async def follow(self) -> None:
@@ -130,6 +143,10 @@ class HookedAgent(Agent):
         elif isinstance(event, Stop | Interrupt) and event.actor == MAIN:
             self.at_rest = Activity.FINISHED if isinstance(event, Stop) else Activity.IDLE
         self.host.tell(event)
+
+    def call_ended(self, call_id: str) -> None:
+        self.barrier.call_ended(call_id)
+        self.host.call_ended(call_id)
 
     def set_busy(self, busy: bool) -> None:
         self.busy = busy
@@ -187,9 +204,16 @@ class HookedAgent(Agent):
 
     def hold(self) -> None:
         self.barrier.close()
+        if self.own_pids and not self._process_stopper:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                processes = OwnProcesses(self.host.pid, self.session_id, self.own_pids)
+                self._process_stopper = ProcessStopper(processes, self.host.folder / STOPPED_FILE, self._must_stop)
+        if self._process_stopper:
+            self._process_stopper.start()
 
     def hold_notes(self) -> tuple[str, ...]:
-        return tuple(f"A background shell is still running: {command}" for command in running_shells(self.host.pid))
+        shells = tuple(f"A background shell is still running: {command}" for command in running_shells(self.host.pid))
+        return (STOPPED_NOTE, *shells) if self._is_stopped() else shells
 
     def needs_words(self) -> bool:
         return self._was_asked
@@ -197,15 +221,45 @@ class HookedAgent(Agent):
     def release(self, *, runs_pending_calls: bool = False) -> None:
         self._was_asked = False
         self.barrier.open(runs_pending_calls=runs_pending_calls)
+        if self._process_stopper:
+            self._process_stopper.end()
+
+    def let_end(self) -> None:
+        if self._process_stopper:
+            self._process_stopper.end()
+
+    def _is_stopped(self) -> bool:
+        return self._process_stopper is not None and self._process_stopper.has_stopped_it
+
+    def _must_stop(self) -> bool:
+        return not self._is_speaking and not self.barrier.allows_a_reply and self.could_act()
+
+    def could_act(self) -> bool:
+        """Whether it could start a tool or a model request before it next comes to a hook of ours."""
+        at_work = [*self._subagents_at_work, MAIN] if self.busy else self._subagents_at_work
+        return not all(map(self.barrier.holds, at_work))
+
+    @contextlib.asynccontextmanager
+    async def _speaking(self) -> AsyncIterator[None]:
+        """A stopped process takes no words. It first gets a moment to reach the hook where it would have waited."""
+        self._is_speaking = True
+        try:
+            if self._process_stopper and self._is_stopped():
+                self._process_stopper.let_run()
+                await eventually(lambda: not self.could_act(), CATCH_UP_SECONDS)
+            yield
+        finally:
+            self._is_speaking = False
 
     # Speaking for the user.
 
     async def deliver(self, words: str, actor: str) -> None:
         self._was_asked = False
         try:
-            for recipient in self._recipients(actor):
-                self._clear_the_way(recipient)
-                await self.send_or_use_hook(words, recipient)
+            async with self._speaking():
+                for recipient in self._recipients(actor):
+                    self._clear_the_way(recipient)
+                    await self.send_or_use_hook(words, recipient)
         except BlockedError:
             self.host.note("One of your own hooks blocked the direction, so the agent stays held", warning=True)
             self.host.tell(HoldRequest())
@@ -215,7 +269,8 @@ class HookedAgent(Agent):
         recipient = self._recipients(actor)[-1]
         self._clear_the_way(recipient)
         try:
-            obstacle = await self.send_question(words, recipient)
+            async with self._speaking():
+                obstacle = await self.send_question(words, recipient)
         except BlockedError:
             obstacle = "one of your own hooks blocked the question"
         if obstacle:

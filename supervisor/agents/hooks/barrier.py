@@ -11,10 +11,11 @@ A call that waited is denied unless the release says that it runs.
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 
 from supervisor.agents.base import Host
-from supervisor.core.events import Call, CallRequest
+from supervisor.core.events import Call, CallKind, CallRequest
 from supervisor.core.verdicts import DenyCall
 from supervisor.transcripts.prompts import OUR_MARK
 
@@ -70,6 +71,22 @@ class HookBarrier:
         self._denying_releases = 0
         self._cancelled: set[str] = set()
         """The actors whose latest reply is out of date, so that none of its calls may run."""
+        self._waiting: Counter[str | None] = Counter()
+        self._let_through: dict[str, dict[str, CallKind]] = {}
+        """Each actor's calls that have passed and not ended."""
+
+    @property
+    def allows_a_reply(self) -> bool:
+        return self._asked is not None
+
+    def holds(self, actor: str) -> bool:
+        """Whether an actor at work can do nothing: it waits here or for a subagent, and no other call of its is out."""
+        kinds = self._let_through.get(actor, {}).values()
+        return all(kind is CallKind.SPAWN for kind in kinds) and bool(kinds or self._waiting[actor])
+
+    def call_ended(self, call_id: str) -> None:
+        for calls in self._let_through.values():
+            calls.pop(call_id, None)
 
     def close(self) -> None:
         self.closed = True
@@ -97,17 +114,19 @@ class HookBarrier:
     def end_reply(self, actor: str) -> None:
         """The actor's calls from here on come from a new reply."""
         self._cancelled.discard(actor)
+        self._let_through.pop(actor, None)
 
     async def wait(self) -> None:
         await self._until(lambda: not self.closed)
 
     async def wait_unless_asked(self, actor: str) -> None:
         """For a hook that must not use up the one reply that a question allows."""
-        await self._until(lambda: not self.closed or self._asked == actor)
+        await self._until(lambda: not self.closed or self._asked == actor, actor)
 
     async def pass_to_model(self, actor: str) -> None:
         """Waits until the actor may send a model request."""
-        await self._until(lambda: not self.closed or (self._asked == actor and not self._answer_due))
+        self._let_through.pop(actor, None)
+        await self._until(lambda: not self.closed or (self._asked == actor and not self._answer_due), actor)
         if self._asked == actor:
             self._answer_due = True
         self.end_reply(actor)
@@ -125,13 +144,21 @@ class HookBarrier:
             if self._asked == actor:
                 return NO_TOOLS
             if verdicts is not None:
-                return next((marked(verdict.reason) for verdict in verdicts if isinstance(verdict, DenyCall)), None)
+                break
             # Judging the call may begin a hold, so look at the barrier again.
             verdicts = await host.request_call(CallRequest(call, actor=actor))
+        if denials := [verdict for verdict in verdicts if isinstance(verdict, DenyCall)]:
+            return marked(denials[0].reason)
+        self._let_through.setdefault(actor, {})[call.id] = call.kind
+        return None
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            await self._changed.wait()
+    async def _until(self, condition: Callable[[], bool], actor: str | None = None) -> None:
+        self._waiting[actor] += 1
+        try:
+            while not condition():
+                await self._changed.wait()
+        finally:
+            self._waiting -= Counter([actor])
 
     def _wake(self) -> None:
         changed, self._changed = self._changed, asyncio.Event()

@@ -37,6 +37,7 @@ class StepwiseAgent(HookedAgent):
 
     def let_end(self) -> None:
         """A short headless run is over before its silence is noticed."""
+        super().let_end()
         if self.host.headless and self.silence.waiting and not self.reads_output and not self._has_ended:
             self.host.note(f"No hook arrived, so this run was not supervised ({self.silence_causes})", warning=True)
         self._has_ended = True
@@ -50,7 +51,7 @@ class StepwiseAgent(HookedAgent):
         return not self.host.enter_conversation(conversation, resumed=resumed) and resumed
 
     def add_step(self, step: Step, arguments: Row, actor: str) -> None:
-        self.host.call_ended(step.call.id)
+        self.call_ended(step.call.id)
         if len(steps := self._steps.setdefault(actor, [])) < MOST_STEPS_A_TURN:
             steps.append((step, arguments))
 

@@ -100,6 +100,7 @@ class Opencode(StepwiseAgent):
     async def answer(self, hook: str, payload: Payload) -> Answer:
         if not self._process.is_ours(as_count(payload.get("pid"))):
             return {"foreign": True}
+        self.own_pids.add(as_count(payload.get("pid")))
         self.silence.heard()
         match hook:
             case "hello":
@@ -150,7 +151,7 @@ class Opencode(StepwiseAgent):
         thread.requests[call.id] = payload, 0.0
         if refusal := await self.barrier.pass_to_tool(self.host, call, self._actor(thread)):
             thread.end_call(call.id)
-            self.host.call_ended(call.id)
+            self.call_ended(call.id)
         elif call.id in thread.requests:
             thread.requests[call.id] = payload, time.monotonic()
         return {"refusal": refusal}
@@ -207,7 +208,7 @@ class Opencode(StepwiseAgent):
 
     async def _end_reply(self, thread: Thread) -> None:
         for call_id in thread.begin_reply():
-            self.host.call_ended(call_id)
+            self.call_ended(call_id)
         await self.close_turn(self._actor(thread))
 
     def _set_thread_busy(self, thread: Thread, busy: bool) -> None:

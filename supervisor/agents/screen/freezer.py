@@ -11,10 +11,9 @@ from pathlib import Path
 import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE
-from supervisor.agents.processes import SHELLS
+from supervisor.agents.processes import CLOCK_SLACK_SECONDS, SHELLS
 from supervisor.files import replace_file
 
-CLOCK_SLACK_SECONDS = 1.0
 MOST_LISTINGS = 4
 
 STILL = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
