@@ -41,6 +41,11 @@ def installed(pattern):
     return matches[0]
 
 
+def only(*names):
+    """For a test that is not for every agent."""
+    return pytest.mark.parametrize("bench", names, indirect=True)
+
+
 def command_hook(event, command, **more):
     return {"hooks": {event: [{"hooks": [{"type": "command", "command": command, **more}]}]}}
 
@@ -189,6 +194,9 @@ class CodexBench(Bench):
     def configure(self):
         self.env["SCRIPTED_KEY"] = "dummy"
         self.trusted = False
+        self.set_own_hook(f"cat >> {self.own_hook_log}")
+
+    def set_own_hook(self, command):
         config = f"""
             model_provider = "scripted"
             check_for_update_on_startup = false
@@ -202,7 +210,7 @@ class CodexBench(Bench):
             [projects."{self.project}"]
             trust_level = "trusted"
             [[hooks.PreToolUse]]
-            hooks = [{{type = "command", command = "cat >> {self.own_hook_log}"}}]
+            hooks = [{{type = "command", command = "{command}"}}]
         """
         # Its commands run in a login shell, which sets PATH afresh.
         self.write({".codex/config.toml": config, ".profile": f"export PATH='{self.env['PATH']}'\n"}, self.home)

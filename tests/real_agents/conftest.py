@@ -14,7 +14,7 @@ def _no_network():
 
 @pytest.fixture(params=BENCHES)
 def bench(request, tmp_path):
-    """Each agent in turn. For one only: `parametrize("bench", ["codex"], indirect=True)`."""
+    """Each agent in turn. For one only: `@only("codex")`."""
     bench = BENCHES[request.param](tmp_path)
     yield bench
     bench.close()

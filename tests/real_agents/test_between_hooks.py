@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.real_agents.bench import only
 from tests.real_agents.model import FINISHED, Slow, shell
 from tests.support.dialogs import KEEP_GOING, direct, hold_by_hand
 from tests.support.waiting import stays, wait_until
@@ -33,7 +34,7 @@ def test_a_tool_does_not_start_when_a_slow_hook_of_the_users_ends_during_a_hold(
     assert (bench.project / "ran").exists() == (bench.name != "codex")
 
 
-@pytest.mark.parametrize("bench", ["claude-code", "gemini"], indirect=True)
+@only("claude-code", "gemini")
 def test_a_refusal_by_a_slow_hook_of_the_users_outlasts_a_hold_that_is_longer_than_its_timeout(bench):
     os.mkfifo(bench.own_hook_log)
     bench.set_own_hook(

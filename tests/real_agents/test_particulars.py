@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.real_agents.bench import GOAL, loop
+from tests.real_agents.bench import GOAL, loop, only
 from tests.real_agents.model import FINISHED, SUBAGENT_TASK, Slow, plan, say, shell, tool
 from tests.support.dialogs import DO_WITHOUT, LIBRARY, direct, flat, header, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
@@ -17,10 +17,6 @@ SUBAGENT_CALLS = {
     "gemini": tool("invoke_agent", agent_name="generalist", prompt=SUBAGENT_TASK),
     "opencode": tool("subagent", agent="general", description="Fix it", prompt=SUBAGENT_TASK),
 }
-
-
-def only(*names):
-    return pytest.mark.parametrize("bench", names, indirect=True)
 
 
 @only("codex")
