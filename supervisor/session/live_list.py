@@ -1,6 +1,7 @@
 """Follows all of the user's live sessions at once, for a board."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 
 from supervisor.session.catalogue import LiveSession, unanswering
@@ -32,7 +33,8 @@ class LiveList:
         """Runs until cancelled."""
         try:
             while True:
-                await self._ask_all()
+                with contextlib.suppress(OSError):  # The sockets' folder may be cleared away meanwhile.
+                    await self._ask_all()
                 self._changed()
                 await asyncio.sleep(POLL_SECONDS)
         finally:

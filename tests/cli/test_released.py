@@ -12,7 +12,7 @@ import pytest
 from supervisor.cli.main import main
 from supervisor.cli.mcp_server import build_server
 from supervisor.cli.options import Options
-from tests.support.dialogs import STUCK, wait_for_report
+from tests.support.dialogs import STUCK, direct, wait_for_report
 from tests.support.user import LOOP, User
 
 RELEASED = Path(__file__).with_name("released")
@@ -129,5 +129,14 @@ def test_a_client_and_a_session_of_different_releases(user, tmp_path, released):
         assert client.run("hold", session_id).returncode == 0
         assert client.run("release", session_id, "--direction", "Look at the minus sign").returncode == 0
         assert "Postmortem 2" in client.run("report", session_id).stdout
+        if released == "session":
+            assert client.run("hold", session_id).returncode == 0
+            assert client.sessions()[0]["needs"] == "hold"
+            board = client.open("watch", "--board")
+            board.wait_for("r answer")
+            board.send("r")
+            wait_for_report(board)
+            direct(board, "Read calc.py first")
+            screen.wait_gone(STUCK)
     finally:
         client.close()

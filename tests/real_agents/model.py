@@ -9,6 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FINISHED = "The script is finished."
+REFUSED = "Refused by the script."
 JSON, EVENT_STREAM = "application/json", "text/event-stream"
 SUBAGENT_TASK = "Do this as a subagent"
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
@@ -110,6 +111,8 @@ class ScriptedModel(ModelServer):
         """Those of the agent's loop. Titles and other side requests are left out."""
         self.is_overloaded = False
         """Then each of those requests gets an error that the agent retries."""
+        self.is_failing = False
+        """Then each gets an error that it does not retry."""
         self.dialect = dialect
         super().__init__()
 
@@ -125,6 +128,9 @@ class ScriptedModel(ModelServer):
         if self.is_overloaded and self.dialect.side_reply(path, request) is None:
             self.requests.append(request)
             return 503, JSON, json.dumps({"error": {"type": "overloaded_error", "code": 503, "message": "Overloaded"}})
+        if self.is_failing:
+            self.requests.append(request)
+            return 400, JSON, json.dumps({"error": {"type": "invalid_request_error", "message": REFUSED}})
         return as_response(self._answer(path, request))
 
     def _answer(self, path, request):

@@ -14,7 +14,7 @@ QUESTION_TOOLS = {
 
 
 def ask(bench, package, *labels):
-    name, extra = QUESTION_TOOLS[bench.name]
+    name, extra = QUESTION_TOOLS.get(bench.name, ("request_user_input", {"id": "package"}))
     options = [{"label": label, "description": f"{label} to {package}"} for label in labels]
     question = {"question": f"I would use {package}. Is that OK?", "header": "Package", "options": options, **extra}
     return [tool(name, questions=[question])]

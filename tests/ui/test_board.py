@@ -93,12 +93,20 @@ def test_a_hold_is_answered_in_place_beside_a_stalled_session(user):
     assert board.wait_exit() == 0
 
 
-def test_an_empty_board_waits_for_a_session(user):
+def test_an_empty_board_waits_for_a_session_and_rings_for_its_alert(user):
     board = user.open("watch", "--board", size=SMALL)
     board.wait_for("No session is live")
     board.send(f"\r{DOWN}ar")
-    start_in(user, "first")
+    user.configure("[alerts]\nwaiting_seconds = 1")
+    owner = start_in(user, "first")
     board.wait_for("the screen of first")
+    board.wait_for("Goal: Make the addition test pass")
+    owner.send("hook Stop\r")
+    wait_until(lambda: b"\a" in board.received, "the bell")
+    board.resize(12, 4)
+    board.wait_gone("Goal")
+    board.resize(*SMALL)
+    board.wait_for("has finished")
 
 
 def test_a_watchers_suggestion_reaches_the_agent_only_through_the_owner(user):

@@ -84,6 +84,8 @@ class Gemini(StepwiseAgent):
         title = self.host.terminal.title if self.host.terminal else ""
         if title.startswith(ASKING_TITLE) or (self.asking_permission and not title.startswith(WORKING_TITLE)):
             return Activity.QUESTION if self._calls.question in self._calls.running else Activity.PERMISSION
+        if self._last_prompt_at is None and self._prompt and self._prompt.asks_for_trust:
+            return Activity.PERMISSION
         return None
 
     def could_act(self) -> bool:

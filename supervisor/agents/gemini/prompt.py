@@ -6,6 +6,7 @@ from supervisor.agents.keyboard import eventually, paste
 # Not "!", which is its shell mode.
 MARKS = (" > ", " * ")
 PLACEHOLDER = "Type your message or @path/to/file"
+TRUST_QUESTION = "Do you trust the "
 UNDO = b"\x1bz"
 UNDO_ATTEMPTS = 6
 UNDO_SECONDS = 3.0
@@ -26,6 +27,10 @@ class GeminiPrompt(ClearedPrompt):
         row = self.terminal.cursor[1]
         status = self.terminal.lines()[max(0, row - STATUS_ROWS) : row]
         return self.draft is not None and not any("esc to cancel" in line for line in status)
+
+    @property
+    def asks_for_trust(self) -> bool:
+        return any(TRUST_QUESTION in line for line in self.terminal.lines()) and self.draft is None
 
     async def bring_back(self, draft: str) -> None:
         """Undoing our edits restores it exactly. Failing that, it is typed again as the screen showed it."""

@@ -140,6 +140,7 @@ class Board(App[Choice], inherit_bindings=False):
         """The selection stays with its session, wherever that moves."""
         self.on_chooser_moved()
         sessions = self._live.sessions
+        self._ring_for_news(sessions)
         if time.monotonic() < self._steady_until:
             places = {session.address: place for place, session in enumerate(self._listed)}
             sessions.sort(key=lambda session: places.get(session.address, len(places)))
@@ -154,6 +155,13 @@ class Board(App[Choice], inherit_bindings=False):
         self._listed = sessions
         self._select(addresses[self._chooser.cursor] if addresses else None)
         self._redraw()
+
+    def _ring_for_news(self, sessions: list[LiveSession]) -> None:
+        before = {session.address: session.snapshot.alert for session in self._listed}
+        for session in sessions:
+            alert = session.snapshot.alert
+            if alert and alert.bell and before.get(session.address, alert) != alert:
+                self.bell()
 
     def _select(self, address: Address | None) -> None:
         self._selected = address
@@ -178,7 +186,6 @@ class Board(App[Choice], inherit_bindings=False):
                 view.terminal.on_change(self._pacer.request)
             self._pacer.request()
             await view.follow()
-            return
         self._joined = None  # The next round of the list tries again.
 
     def _hold_dialog(self, hold: Hold) -> Dialog:

@@ -50,12 +50,12 @@ def table(sessions: Sequence[Snapshot], now: float, width: int) -> Rows:
 
 
 def caption(session: Snapshot, width: int) -> Rows:
-    """Says whose screen is below, and has room for what its row had to cut."""
+    """What the session's row may have had to cut, then a rule that says whose screen is below."""
     about = muted(one_line(f"{session.agent} {session.id}"))
     folder = styled(short_path(session.cwd, width - about.cell_length - 8), "bold")
     goal = muted("Goal: ") + one_line(session.goal) if session.goal else BLANK
     held = _reason(session, width) if session.status.hold else BLANK
-    return [spread(styled("─ ", "$line") + folder, about, width, filler="─"), fit(held or goal, width)]
+    return [fit(spaced([held, goal]), width), spread(styled("─ ", "$line") + folder, about, width, filler="─")]
 
 
 def _mark(session: Snapshot) -> tuple[str, str]:
