@@ -211,6 +211,7 @@ class Session:
             ended_at=self._ended_at,
             needs=needs,
             needs_since=needs_since,
+            goal=(getattr(self._engine, "goal", None) or self._engine._orders.goal).fitted(160),
             suggestion=self._suggestion,
         )
 
