@@ -8,6 +8,7 @@ OUR_MARK = "[supervise]"
 """What our own nudges and refusals begin with."""
 
 CODEX_OBJECTIVE = '<codex_internal_context source="user_goal"'
+_GOAL_LEAD = 'User set the goal: "'
 _INTERRUPTS = ("[Request interrupted by user", "<turn_aborted>")
 _ADDED_CONTEXT = ("system-reminder", "ide_opened_file", "ide_selection", "hook_context")
 
@@ -18,6 +19,14 @@ _LOCAL_COMMANDS = (
 )
 
 
+def _objective_in(context: str) -> str:
+    """From 'User set the goal: "Ship it"', or an element. Pausing or resuming a goal gives only its status."""
+    words = (element_text(context, "objective") or context).partition("User set goal status:")[0].strip()
+    if words.startswith(_GOAL_LEAD):
+        return words.removeprefix(_GOAL_LEAD).removesuffix('"')
+    return words
+
+
 def prompt_event(text: str, at: float = 0.0) -> Event | None:
     """What a prompt in the user's role amounts to, or None if it is only noise."""
     text = as_text(text)
@@ -25,8 +34,8 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
         text = without_element(text, tag)
     text = text.strip()
     if text.startswith(CODEX_OBJECTIVE):
-        inner = text.partition(">")[2].removesuffix("</codex_internal_context>")
-        return UserMessage((element_text(inner, "objective") or inner).strip(), at=at)
+        objective = _objective_in(text.partition(">")[2].removesuffix("</codex_internal_context>"))
+        return UserMessage(objective, at=at) if objective else None
     if text.startswith(_INTERRUPTS):
         return Interrupt(at=at)
     if text.startswith(phrases("sent_back")):

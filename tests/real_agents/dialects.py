@@ -113,9 +113,11 @@ class Responses(Dialect):
         if calls and calls[0][0] == "spawn_agent":
             call = {"type": "function_call", "call_id": self.call_id(), "namespace": "collaboration"}
             items.append({**call, "name": "spawn_agent", "arguments": json.dumps(calls[0][1])})
-        elif calls and calls[0][0] == "request_user_input":
-            call = {"type": "function_call", "call_id": uuid4().hex}
-            items.append({**call, "name": "request_user_input", "arguments": json.dumps(calls[0][1])})
+        elif calls and calls[0][0] in ("request_user_input", "wait"):
+            call = {"type": "function_call", "call_id": self.call_id()}
+            items.append({**call, "name": calls[0][0], "arguments": json.dumps(calls[0][1])})
+        elif calls and calls[0][0] == "exec":
+            items.append({"type": "custom_tool_call", "call_id": self.call_id(), "name": "exec", **calls[0][1]})
         elif calls:
             script = "\n".join(f"text(await tools.{name}({json.dumps(argument)}));" for name, argument in calls)
             items.append({"type": "custom_tool_call", "call_id": self.call_id(), "name": "exec", "input": script})

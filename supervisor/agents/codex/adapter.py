@@ -11,7 +11,7 @@ import psutil
 
 from supervisor.agents.base import Activity, Launch
 from supervisor.agents.codex import launch as launching
-from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout
+from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
 from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS
 from supervisor.agents.hooks.barrier import marked
@@ -263,6 +263,7 @@ class Threads:
         self._agent = agent
         self._ended_by_us = ended_by_us
         self._main = Rollout(Path(), MAIN)
+        self._launched_at = time.time()
         self._reading = asyncio.Lock()
         self._prompt_due_until = 0.0
 
@@ -284,6 +285,8 @@ class Threads:
         elif not actor and conversation != self._agent.conversation:
             wants_goal = self._agent.enter(conversation, resumed=payload.get("source") not in ("startup", "clear"))
             self._main = Rollout(path, MAIN, wants_goal=wants_goal)
+            for objective in () if wants_goal else objectives_in(path, self._launched_at):
+                self._agent.tell(objective)
         return actor
 
     def replies(self, actor: str) -> Replies:

@@ -52,7 +52,8 @@ def call_in(payload: Row) -> Call:
 class Replies:
     """Makes steps out of one actor's tool hooks and its rollout, and tells when a reply has had them all.
 
-    No hook carries an exit code, marks the end of a reply, or follows a failed patch or a command that is never polled.
+    No hook carries an exit code, marks the end of a reply, or follows a failed patch, a poll, or a command that is
+    never polled.
     """
 
     def __init__(self) -> None:
@@ -140,7 +141,8 @@ class Replies:
         if result.is_failed_script:
             result = result._replace(outcome=Outcome.ERROR)
         step, arguments = culprit.ended_with(result)
-        if result.outcome is Outcome.ERROR or step.denied:
+        is_poll = step.running and step.call.kind is CallKind.WAIT
+        if result.outcome is Outcome.ERROR or step.denied or is_poll:
             self._settle(culprit.call.id)
             yield step, arguments
 
@@ -229,6 +231,14 @@ class Rollout:
             yield Moment.HOOK_MISSED
         if item.get("type") in codex.ITEM_TYPES:
             self.replies.item_completed(item)
+
+
+def objectives_in(path: Path, since: float) -> Iterator[Event]:
+    """A conversation that begins with /goal has its objective in the rollout before any hook names that file."""
+    for row in Tail(path, GOAL_HISTORY_BYTES).rows() if path.name else ():
+        if as_time(row.get("timestamp")) >= since:
+            texts = codex.prompts_in(as_row(row.get("payload")))
+            yield from filter(None, (prompt_event(text) for text in texts if text.startswith(CODEX_OBJECTIVE)))
 
 
 def _message(item: Row) -> Iterator[News]:
