@@ -272,6 +272,7 @@ DIALECT = Dialect(
     ),
     denials=(
         r"Claude requested permissions to ",
+        r"\S{1,80} in '.{1,500}' needs approval",
         r"Permission (?:to use|for this) (?s:.{0,2000}?)(?:has been|was) (?:auto-)?denied",
         r"This (?:Bash )?command (?:requires approval|contains multiple operations)",
         r"(?:Hook )?PreToolUse:\S{1,200} (?:hook|denied)",

@@ -15,6 +15,8 @@ from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call, task_update
 from supervisor.transcripts.claude_code import ClaudeCodeReader
 from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_text, as_time, content_text
+from supervisor.transcripts.formats import any_of
+from supervisor.transcripts.prompts import OUR_MARK
 from supervisor.transcripts.steps import make_step
 
 REMEMBERED_CALLS = 2000
@@ -22,6 +24,7 @@ MAX_SUBAGENT_LOGS = 100
 LAG_REPLIES = 1
 
 MAX_MESSAGES = 64
+NEVER_RAN = (Outcome.REFUSED, 0.0)
 
 
 def call_in(payload: Payload) -> Call:
@@ -61,7 +64,7 @@ class Batches:
 
     def requested(self, call: Call) -> None:
         """Until a hook says that it ran, someone refused it."""
-        self._outcomes[call.id] = Outcome.REFUSED, 0.0
+        self._outcomes[call.id] = NEVER_RAN
 
     def finished(self, payload: Payload, outcome: Outcome) -> None:
         outcome = Outcome.REFUSED if payload.get("is_interrupt") else outcome
@@ -73,11 +76,20 @@ class Batches:
 
     def step(self, entry: Payload) -> Step:
         call, output = call_in(entry), content_text(entry.get("tool_response"))
-        outcome, seconds = self._outcomes.pop(call.id, (Outcome.UNKNOWN, 0.0))
+        ending = self._outcomes.pop(call.id, (Outcome.UNKNOWN, 0.0))
+        outcome, seconds = ending
         # A failed edit, an unknown tool and invalid input fire no hook of their own.
         if output.startswith("<tool_use_error>"):
             outcome = Outcome.ERROR
-        return make_step(call, output, outcome, seconds)
+        step = make_step(call, output, outcome, seconds)
+        # Claude Code has many wordings for what a rule refuses, and few for what the user does.
+        if ending is NEVER_RAN and step.outcome is Outcome.REFUSED and not _is_users_or_ours(step.output):
+            return replace(step, denied=True)
+        return step
+
+
+def _is_users_or_ours(refusal: str) -> bool:
+    return OUR_MARK in refusal or any_of("refusals").match(refusal) is not None
 
 
 class Transcripts:
