@@ -1,187 +1,392 @@
-"""Events in, verdicts out. Live sessions, `check`, `audit` and `replay` all go through here."""
+"""Events in, verdicts out. Live sessions, `check`, `audit` and `replay` all go through here.
 
+For each event the engine finds its actor, has a turn analysed, asks every rule, and settles what they answer: at most
+one hold, or else at most one nudge. A person's commands go to the `HoldState`.
+"""
+
+import traceback
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from supervisor.core import events
-from supervisor.core.actor import IMPASSE_RULE, Actor, Orders
-from supervisor.core.custody import BY_HAND, Custody
-from supervisor.core.goal import Goal
-from supervisor.core.holding import Phase, as_meant
-from supervisor.core.impasse.score import FEWEST_TURNS, ImpasseScore
+from supervisor.core.analysis.switches import Exemption, Switches
+from supervisor.core.analysis.tracker import FailureTracker
+from supervisor.core.analysis.turn import TurnAnalyser, TurnAnalysis
+from supervisor.core.events import MAIN, Event
+from supervisor.core.hold import ALREADY_HELD, BY_HAND, ENDINGS, Ending, HoldState, Ignored, Phase
+from supervisor.core.intent import Goal, Meaning, as_meant, meaning_of
 from supervisor.core.limits import Limits
-from supervisor.core.messages import Meaning, is_bare_question, is_complaint, meaning_of
-from supervisor.core.roster import Finding, Roster
-from supervisor.core.rules.base import Rule
-from supervisor.core.rules.intern import InternMode
-from supervisor.core.rules.registry import RULES
-from supervisor.core.status import Status
-from supervisor.core.tally import Tally
-from supervisor.core.verdicts import DenyCall, Hold, Nudge, Question, Release, Remark, TurnVerdict, Verdict
+from supervisor.core.recent import Recent
+from supervisor.core.report.history import History, evidence_of
+from supervisor.core.rules.base import QUIET_TURNS, CountingRule, Rule
+from supervisor.core.rules.impasse import ImpasseRule
+from supervisor.core.rules.intern_mode import InternMode
+from supervisor.core.rules.registry import all_rules
+from supervisor.core.status import FEWEST_TURNS, ImpasseScore, Status
+from supervisor.core.text import one_line
+from supervisor.core.verdicts import (
+    CommandRejected,
+    Fault,
+    Hold,
+    HoldKind,
+    NeverHoldRule,
+    Nudge,
+    Release,
+    Remark,
+    Report,
+    TurnKind,
+    TurnVerdict,
+    Verdict,
+)
 
-__all__ = ["BY_HAND", "Engine"]
+T = TypeVar("T")
 
-NO_TOOLS = "No tool may run now. Answer the user's question in words."
+MOST_SUBAGENTS = 100
+IDLE_SECONDS = 45
+"""A run that starts by itself after this long was scheduled."""
+SHORT_RUN = 6
 OTHER_HOLD = "intern mode is off, but it did not cause this hold, which stays"
-ORDERS = (events.Command, events.AgentAnswer)
 PARTS_OF_AN_ANSWER = (events.Turn, events.Stop, events.Prose, events.UserMessage, events.MachinePrompt)
 
 
+@dataclass
+class Totals:
+    """The session's running totals."""
+
+    steps: int = 0
+    """The main agent's calls."""
+    turns: int = 0
+    tokens: int = 0
+    recent_turns: deque[TurnKind] = field(default_factory=lambda: deque(maxlen=60))
+    _usages: Recent[str, int] = field(default_factory=lambda: Recent(1000))
+
+    def add_usage(self, usage: events.Usage) -> None:
+        self.tokens += usage.tokens - self._usages.get(usage.message_id, 0)
+        if usage.message_id:
+            self._usages[usage.message_id] = usage.tokens
+
+    def number_steps(self, turn: events.Turn) -> list[int]:
+        """A subagent's steps go by the main agent's last."""
+        numbers = []
+        for step in turn.steps:
+            self.steps += turn.actor == MAIN and not step.continues
+            numbers.append(self.steps)
+        return numbers
+
+
+class Actor:
+    """The main agent or one subagent, with its own analysis and rules. To a rule, this is the `RuleContext`."""
+
+    def __init__(self, actor: str, engine: "Engine", rules: list[Rule]) -> None:
+        self.actor = actor
+        self.name = one_line(actor, 24)
+        self.rules = rules
+        self.switches = Switches(engine.switched_off)
+        self.ignored: Ignored = engine.holds.ignored
+        self.analyser = TurnAnalyser(engine.limits, self.switches, self.ignored)
+        self.history = History()
+        self.turns_since_nudge = QUIET_TURNS
+        self.was_woken = False
+        self.is_working = False
+        self._idle_since = 0.0
+        self._was_a_check = False
+        """Its last run started by itself, was short, and changed nothing."""
+        self._run_began = 0
+        self._engine = engine
+
+    @property
+    def goal(self) -> str:
+        return self._engine.goal.fitted()
+
+    @property
+    def intern_mode(self) -> bool:
+        return self._engine.holds.intern_mode
+
+    @property
+    def failures(self) -> FailureTracker:
+        return self.analyser.failures
+
+    def report(self, title: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
+        from supervisor.core.report.build import stuck_report  # Most sessions never need it.
+
+        report = stuck_report(title, self._engine.goal, self.history, self.failures.worst(), failing, options)
+        if self.actor == MAIN:
+            return report
+        return replace(report, failing=f'In the subagent "{self.name}": {report.failing}')
+
+    def analyse(self, event: events.Turn, numbers: list[int]) -> TurnAnalysis:
+        if not self.is_working:
+            self._start_run(event.at)
+        self.turns_since_nudge += 1
+        turn = self.analyser.analyse(event, numbers)
+        self._run_began = self._run_began or turn.number
+        self._was_a_check &= not turn.changes and turn.number - self._run_began < SHORT_RUN
+        self.history.add(turn)
+        return turn
+
+    def notice(self, event: Event) -> None:
+        match event:
+            case events.SubagentStart():
+                self.name = one_line(event.name, 40)
+            case events.Compaction():
+                self.analyser.forget_answers()
+            case events.Prose():
+                self.history.hear(event.text)
+            case events.Stop():
+                self.is_working, self._idle_since = False, event.at
+            case events.UserMessage() | events.MachinePrompt(sends_back=True):
+                self._idle_since = 0.0
+
+    def _start_run(self, at: float) -> None:
+        """A scheduled check does the same each time, so its counts start again, unless it has been making changes."""
+        self.was_woken = 0 < self._idle_since <= at - IDLE_SECONDS
+        if self.switches.exempt(Exemption.SCHEDULED, self.was_woken and self._was_a_check):
+            self.failures.restart()
+            for rule in self.rules:
+                if isinstance(rule, CountingRule | ImpasseRule):
+                    rule.reset()
+        self.is_working, self._was_a_check, self._run_began = True, self.was_woken, 0
+
+
 class Engine:
-    def __init__(self, limits: Limits, holds: bool = True, rules: Sequence[type[Rule]] = RULES) -> None:
-        """Without `holds`, what would be held is only scored, and no release is simulated."""
-        self._limits = limits
-        self._holds = holds
-        self._orders = Orders(limits.intern.enabled)
-        self._roster = Roster(limits, self._orders, rules)
-        self._custody = Custody(self._roster, self._orders)
-        self.tally = Tally()
-        self._waiting: deque[events.CallRequest] = deque(maxlen=200)
-        self._released_with = ""
+    """Judges one session. It has no I/O and no clock, so the same events always give the same verdicts."""
+
+    def __init__(
+        self, limits: Limits, holds: bool = True, rules: Sequence[type[Rule]] = (), switched_off: Collection[str] = ()
+    ) -> None:
+        """Without `holds`, what would be held is only scored. `switched_off` names triggers, signs and exemptions."""
+        self.limits, self.switched_off = limits, switched_off
+        self.holds = HoldState(limits.intern.enabled)
+        self.totals = Totals()
+        self.goal = Goal()
+        self._makes_holds = holds
+        self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
+        self._shared_rules = {rule: rule(limits) for rule in self._rule_types if not rule.per_actor}
+        self._faults: dict[str, Fault] = {}
+        self._subagents: Recent[str, Actor] = Recent(MOST_SUBAGENTS)
+        self._main = self._new_actor(MAIN)
 
     @property
     def steps(self) -> int:
         """The main agent's calls so far."""
-        return self.tally.steps
+        return self.totals.steps
 
     @property
     def hold(self) -> Hold | None:
-        """The hold that is in force."""
-        return self._custody.hold
+        return self.holds.hold
 
     def allow_asking(self, can_ask: bool) -> None:
-        """Say whether the agent can give one reply while it is held, and so whether holds offer that."""
-        self._custody.can_ask = can_ask
+        """Says whether the agent can give one reply while it is held, and so whether holds offer that."""
+        self.holds.can_ask = can_ask
 
-    def feed(self, event: events.Event) -> list[Verdict]:
+    def feed(self, event: Event) -> list[Verdict]:
         if isinstance(event, events.Usage):
-            self.tally.add(event)
+            self.totals.add_usage(event)
             return []
-        verdicts = self._roster.guarded("judge", self._judge, as_meant(event)) or []
-        verdicts += self._roster.take_faults()
-        return verdicts and [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
+        verdicts = self._guarded("engine", self._judge, as_meant(event)) or []
+        if self._faults:
+            verdicts += self._faults.values()
+            self._faults = {}
+        return [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
+
+    def needs_changes(self, event: Event) -> bool:
+        """Whether the actor is so near a limit that the verdict on this event may depend on what changed on disk."""
+        actor = self._subagents.get(event.actor, self._main)
+        return any(isinstance(rule, CountingRule) and rule.is_near_limit for rule in actor.rules)
 
     def status(self) -> Status:
-        impasse = self._impasse()
         status = Status(
-            intern_mode=self._orders.intern_mode,
-            impasse_score=impasse.score,
-            impasse_reasons=impasse.reasons,
-            impasse_alert_at=self._limits.impasse.alert_at,
-            turns=self.tally.turns,
-            tokens=self.tally.tokens,
-            subagents=len(self._roster.subagents),
-            recent_turns=tuple(self.tally.recent_turns),
+            intern_mode=self.holds.intern_mode,
+            impasse_alert_at=self.limits.impasse.alert_at,
+            turns=self.totals.turns,
+            tokens=self.totals.tokens,
+            subagents=len(self._subagents),
+            recent_turns=tuple(self.totals.recent_turns),
         )
-        for rule in self._roster.rules():
-            status = self._roster.guarded(rule.name, rule.contribute, status) or status
-        return replace(status, hold=self._custody.hold, asking=self._custody.phase is Phase.ASKING)
+        for rule, actor in self._each_rule():
+            status = self._guarded(rule.name, rule.contribute, status, actor) or status
+        return replace(status, hold=self.holds.hold, asking=self.holds.phase is Phase.ASKING)
 
     def impasse(self) -> ImpasseScore:
         """For the end of the events as they stand."""
-        return self._impasse() if self.tally.turns >= FEWEST_TURNS else ImpasseScore()
+        scores = [rule.score() for rule, _ in self._each_rule() if isinstance(rule, ImpasseRule)]
+        if self.totals.turns < FEWEST_TURNS or not scores:
+            return ImpasseScore()
+        return max(scores, key=lambda impasse: impasse.score)
 
-    def _impasse(self) -> ImpasseScore:
-        scores = (self._roster.guarded(IMPASSE_RULE, actor.window.score) for actor in self._roster.actors())
-        return max(filter(None, scores), key=lambda impasse: impasse.score, default=ImpasseScore())
+    # What the agent does.
 
-    def _judge(self, event: events.Event) -> list[Verdict]:
-        phase = self._custody.phase
-        if isinstance(event, ORDERS):
-            return self._switch_intern_mode(event) if isinstance(event, events.InternSwitch) else self._obey(event)
-        if phase is Phase.ASKING and isinstance(event, events.CallRequest):
-            return [DenyCall(NO_TOOLS, actor=event.actor)]
+    def _judge(self, event: Event) -> list[Verdict]:
+        phase = self.holds.phase
+        if isinstance(event, events.Command):
+            return self._obey(event)
+        if isinstance(event, events.AgentAnswer):
+            return [self.holds.take_agents_answer(event)]
+        if phase is not Phase.RUNNING and isinstance(event, events.CallRequest):
+            return []  # It waits at the barrier, and is asked for again if the release lets it run.
         if phase is Phase.ASKING and isinstance(event, PARTS_OF_AN_ANSWER):
             return []
-        if phase is Phase.HELD and isinstance(event, events.CallRequest):
-            self._waiting.append(event)
-            return []
-        return self._follow(event)
-
-    def _follow(self, event: events.Event) -> list[Verdict]:
-        numbers = self.tally.add(event)
-        if event.actor == events.MAIN:
+        if event.actor == MAIN:
             self._follow_conversation(event)
-        elif isinstance(event, events.Prose) and event.actor not in self._roster.subagents:
+        elif isinstance(event, events.Prose) and event.actor not in self._subagents:
             return []  # It can trail a subagent's end, and must not bring it back.
-        actor = self._roster.actor(event.actor)
-        findings = self._roster.hear(event, actor, numbers)
+        actor = self._actor(event.actor)
+        verdicts = self._ask_rules(event, actor)
         if isinstance(event, events.SubagentEnd):
-            self._roster.subagents.pop(event.actor, None)
-        return self._settle(findings, actor) if findings else []
+            self._subagents.pop(event.actor, None)
+        return self._settle(verdicts, actor) if verdicts else []
 
-    def _follow_conversation(self, event: events.Event) -> None:
-        if isinstance(event, events.NewConversation):
-            self._orders.goal = Goal()
-            self._roster.start_conversation()
-        elif isinstance(event, events.UserMessage):
-            self._hear_user(event.text)
-        elif isinstance(event, events.Stop):
-            self._released_with = ""
+    def _follow_conversation(self, event: Event) -> None:
+        if isinstance(event, events.NeverHoldRules):
+            self.holds.ignored.set_project_rules(event.keys)
+        elif isinstance(event, events.NewConversation):
+            self.goal = Goal()
+            self._subagents.clear()
+            self._main = self._new_actor(MAIN)
+        elif isinstance(event, events.UserMessage) and self.holds.phase is Phase.RUNNING:
+            is_direction = meaning_of(event.text) is Meaning.DIRECTION
+            if is_direction and not event.question:
+                self.goal = self.goal.after(event.text, self._main.is_working)
+            if is_direction or event.question:
+                self._take_direction()
 
-    def _hear_user(self, text: str) -> None:
-        """The words of a release come back as a message once they are typed, and have been acted on."""
-        if self._released_with and self._released_with in " ".join(text.split()):
-            self._released_with = ""
-        elif meaning_of(text) is Meaning.DIRECTION and self._custody.phase is Phase.RUNNING:
-            earlier, self._orders.goal = self._orders.goal, self._orders.goal.after(text, self.tally.mid_work)
-            if self._orders.goal.request != earlier.request:
-                self._roster.main.start_task()
-            if self.tally.mid_work and is_bare_question(text):
-                self._roster.take_question()
-            else:
-                self._roster.take_direction(keep_window=is_complaint(text))
+    def _ask_rules(self, event: Event, actor: Actor) -> list[Verdict]:
+        verdicts: list[Verdict] = []
+        turn = None
+        self.totals.turns += isinstance(event, events.Turn | events.Stop)
+        if isinstance(event, events.Turn):
+            turn = self._guarded("analysis", actor.analyse, event, self.totals.number_steps(event))
+        else:
+            actor.notice(event)
+        for rule in actor.rules:
+            try:
+                verdicts += rule.on_event(event, actor)
+                if turn:
+                    verdicts += rule.on_turn(turn, actor)
+                elif isinstance(event, events.CallRequest):
+                    verdicts += rule.on_request(event, actor)
+            except Exception:
+                self._faults[rule.name] = Fault(rule.name, traceback.format_exc())
+        if turn:
+            self.totals.recent_turns.append(turn.kind)
+            evidence = evidence_of(turn, actor.switches.take_applied())
+            verdicts.insert(0, TurnVerdict(turn.kind, turn.summary, evidence, bool(turn.failures), step=self.steps))
+        return verdicts
 
-    def _settle(self, findings: list[Finding], actor: Actor) -> list[Verdict]:
-        """At most one hold, and then no nudge; otherwise at most one nudge."""
-        if actor.actor != events.MAIN:
-            findings = [(rule, replace(verdict, actor=actor.actor)) for rule, verdict in findings]
-        self.tally.recent_turns.extend(verdict.kind for _, verdict in findings if isinstance(verdict, TurnVerdict))
-        raised = [(rule, verdict) for rule, verdict in findings if isinstance(verdict, Hold)]
-        verdicts = [verdict for _, verdict in findings if not (raised and isinstance(verdict, Hold | Nudge))]
-        if not raised or self._custody.hold:
-            return _with_one_nudge(verdicts) if len(verdicts) > 1 else verdicts
-        hold = replace(raised[0][1], step=raised[0][1].step or self.steps)
-        actor.note_hold(hold)
-        if self._holds and self._limits.observe:
-            self._custody.wave_through(hold, raised)
-        elif self._holds:
-            hold = self._custody.begin(hold, raised, actor)
-        return [*verdicts, hold]
+    def _settle(self, verdicts: list[Verdict], actor: Actor) -> list[Verdict]:
+        if actor.actor != MAIN:
+            verdicts = [replace(verdict, actor=actor.actor) for verdict in verdicts]
+        holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
+        nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
+        others = [verdict for verdict in verdicts if not isinstance(verdict, Hold | Nudge)]
+        if holds:
+            return others if self.holds.hold else [*others, self._begin_hold(holds[0], actor)]
+        if nudges:
+            actor.turns_since_nudge = 0
+            return [*others, _as_one(nudges)]
+        return others
+
+    def _begin_hold(self, hold: Hold, actor: Actor) -> Hold:
+        hold = replace(hold, step=hold.step or self.steps)
+        if hold.report.ignorable and not hold.never_hold and (worst := actor.failures.worst()):
+            description = f"{worst.failure.name} failing again and again"
+            hold = replace(hold, never_hold=NeverHoldRule(Ignored.key_of(worst.failure.subjects), description))
+        for rule in actor.rules:
+            if isinstance(rule, ImpasseRule) and hold.kind is HoldKind.STUCK and hold.rule not in (rule.name, BY_HAND):
+                rule.note_hold(hold)
+        if hold.rule == BY_HAND or (self._makes_holds and not self.limits.observe):
+            return self.holds.begin(hold)
+        if self._makes_holds:
+            self._end_hold(hold, Ending.KEEP_GOING)
+        return hold
+
+    # What a person does.
+
+    def _obey(self, command: events.Command) -> list[Verdict]:
+        if isinstance(command, events.InternSwitch):
+            return self._switch_intern_mode(command)
+        if not isinstance(command, events.HoldRequest):
+            return [self._answer_hold(command)]
+        if self.holds.hold:
+            return [ALREADY_HELD]
+        return [self._begin_hold(Hold(BY_HAND, "held by hand", self._main.report("held by hand")), self._main)]
 
     def _switch_intern_mode(self, switch: events.InternSwitch) -> list[Verdict]:
         verdicts: list[Verdict] = []
-        if switch.on != self._orders.intern_mode:
-            self._orders.intern_mode = switch.on
+        if switch.on != self.holds.intern_mode:
+            self.holds.intern_mode = switch.on
             verdicts.append(Remark(f"intern mode {'on' if switch.on else 'off'}"))
-            for actor in self._roster.actors():
-                self._roster.hear(switch, actor, [])
-        hold = None if switch.on else self._custody.hold
-        if hold and hold.rule == InternMode.name:
-            return [*verdicts, *self._obey(switch)]
-        return [Remark(OTHER_HOLD, warning=True)] if hold else verdicts
+            for actor in self._actors():
+                self._ask_rules(switch, actor)
+        hold = self.holds.hold
+        if switch.on or hold is None:
+            return verdicts
+        if hold.rule == InternMode.name:
+            return [*verdicts, self._answer_hold(switch)]
+        return [Remark(OTHER_HOLD, warning=True)]
 
-    def _obey(self, command: events.Command | events.AgentAnswer) -> list[Verdict]:
-        hold = self._custody.hold
-        verdict = self._custody.obey(command, self.steps)
-        if not isinstance(verdict, Release | Question):
-            return [verdict]
-        waiting = list(self._waiting)
-        self._waiting.clear()
-        if isinstance(verdict, Release):
-            self._released_with = " ".join(verdict.words.split())
-            if isinstance(command, events.Direction) and hold and not hold.report.library:
-                self._roster.hear(command, self._roster.main, [])  # Words that a hook delivers never come back.
-        # Calls that were asked for during the hold run now, unless there are words, and no rule has seen them.
-        return [verdict, *(later for request in waiting if not verdict.words for later in self._judge(request))]
+    def _answer_hold(self, command: events.Command) -> Verdict:
+        hold = self.holds.hold
+        verdict = self.holds.answer(command, self._decide)
+        if hold and isinstance(verdict, Release):
+            self._end_hold(hold, ENDINGS[type(command)])
+            if isinstance(command, events.Direction) and hold.kind is HoldKind.STUCK:
+                self._ask_rules(command, self._main)
+        return verdict
+
+    def _decide(self, command: events.Command, hold: Hold) -> Release | CommandRejected | None:
+        owner = next((rule for rule in self._main.rules if rule.name == hold.rule), None)
+        return self._guarded(owner.name, owner.decide, command, hold) if owner else None
+
+    def _end_hold(self, hold: Hold, ending: Ending) -> None:
+        actor = self._subagents.get(hold.actor, self._main)
+        for rule in actor.rules:
+            self._guarded(rule.name, rule.on_release, hold, ending)
+        if ending is Ending.DIRECTION:
+            self._take_direction()
+        elif hold.kind is HoldKind.STUCK and hold.rule != BY_HAND:
+            actor.failures.restart()
+
+    def _take_direction(self) -> None:
+        for rule, _ in self._each_rule():
+            self._guarded(rule.name, rule.on_direction)
+        for actor in self._actors():
+            actor.analyser.restart()
+            actor.history.restart()
+
+    # Actors and their rules.
+
+    def _actor(self, name: str) -> Actor:
+        if name == MAIN:
+            return self._main
+        self._subagents[name] = self._subagents.get(name) or self._new_actor(name)
+        return self._subagents[name]
+
+    def _new_actor(self, name: str) -> Actor:
+        return Actor(name, self, [self._shared_rules.get(rule) or rule(self.limits) for rule in self._rule_types])
+
+    def _actors(self) -> list[Actor]:
+        return [self._main, *self._subagents.values()]
+
+    def _each_rule(self) -> Iterable[tuple[Rule, Actor]]:
+        """A rule that serves the whole session comes once, with the main agent."""
+        for actor in self._actors():
+            yield from ((rule, actor) for rule in actor.rules if rule.per_actor or actor is self._main)
+
+    def _guarded(self, name: str, action: Callable[..., T], *arguments: object) -> T | None:
+        """A rule that raises is reported. The others go on, and no hold is lifted."""
+        try:
+            return action(*arguments)
+        except Exception:
+            self._faults[name] = Fault(name, traceback.format_exc())
+            return None
 
 
-def _with_one_nudge(verdicts: list[Verdict]) -> list[Verdict]:
-    """The agent gets one message a turn, under the name of the first rule that has something to say."""
-    nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
-    if len(nudges) < 2:
-        return verdicts
-    summary, message = "; ".join(each.summary for each in nudges), "\n".join(each.message for each in nudges)
-    others = [verdict for verdict in verdicts if not isinstance(verdict, Nudge)]
-    return [*others, replace(nudges[0], summary=summary, message=message)]
+def _as_one(nudges: list[Nudge]) -> Nudge:
+    """The agent gets one message a turn, with the first nudge of each rule that has something to say."""
+    firsts = list({nudge.rule: nudge for nudge in reversed(nudges)}.values())
+    firsts.sort(key=nudges.index)
+    summary = "; ".join(nudge.summary for nudge in firsts)
+    return replace(firsts[0], summary=summary, message="\n".join(nudge.message for nudge in firsts))

@@ -17,13 +17,13 @@ class InternLimits:
     enabled: bool = setting(True, "Start with intern mode on.")
     max_turns: int = setting(12, "Hold after this many turns without progress.", ge=1)
     warn_at: int = setting(8, "Show amber from this many turns without progress.", ge=1)
-    neutral_turns: int = setting(50, "Turns of new information in a row before they count as stalled.", ge=0)
+    neutral_turns: int = setting(100_000, "Turns of new information in a row before they count as stalled.", ge=0)
 
 
 @dataclass(frozen=True)
 class LoopLimits:
-    nudge_at: int = setting(3, "Nudge at this many repeats of one failure or call.", ge=2)
-    hold_at: int = setting(4, "Hold at this many repeats of one failure or call.", ge=2)
+    nudge_at: int = setting(3, "Nudge at this many attempts with one failure, or repeats of one call.", ge=2)
+    hold_at: int = setting(4, "Hold at this many attempts with one failure, or repeats of one call.", ge=2)
     window: int = setting(12, "Turns within which identical calls count as repeats.", ge=2, le=1000)
     forget_after: int = setting(20, "Turns after which an unseen failure is forgotten.", ge=1, le=1000)
     streak_nudge_at: int = setting(5, "Nudge after this many turns in which everything fails or does nothing.", ge=2)
@@ -71,3 +71,5 @@ class Limits:
     library: LibraryLimits = field(default_factory=LibraryLimits)
     retry_gate: RetryGateLimits = field(default_factory=RetryGateLimits)
     tasks: TaskLimits = field(default_factory=TaskLimits)
+    rule_settings: Mapping[str, int] = field(default_factory=dict)
+    """The values, by dotted key, of the settings that rules declare in their own files."""

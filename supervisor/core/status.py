@@ -1,9 +1,48 @@
 """The core's counters at one moment, for showing."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from supervisor.core.events import TaskState
+from supervisor.core.limits import ImpasseLimits
 from supervisor.core.verdicts import Flag, Hold, TurnKind
+
+FEWEST_TURNS = 3
+"""With fewer, the impasse status is UNKNOWN."""
+
+
+class ImpasseStatus(StrEnum):
+    CLEAR = "CLEAR"
+    IMPASSE = "IMPASSE"
+    UNKNOWN = "UNKNOWN"
+
+
+class Recommendation(StrEnum):
+    CONTINUE = "CONTINUE"
+    PAUSE_AND_REFLECT = "PAUSE_AND_REFLECT"
+    ESCALATE_TO_USER = "ESCALATE_TO_USER"
+
+
+@dataclass(frozen=True, slots=True)
+class ImpasseScore:
+    """What `supervise check` answers."""
+
+    score: int = 0
+    reasons: tuple[str, ...] = ()
+    confidence: float = 0.0
+    """How strongly the evidence supports the status, from 0 to 1."""
+    status: ImpasseStatus = ImpasseStatus.UNKNOWN
+    recommendation: Recommendation = Recommendation.CONTINUE
+
+    @classmethod
+    def of(cls, score: int, reasons: tuple[str, ...], turns: int, limits: ImpasseLimits) -> "ImpasseScore":
+        if score < limits.alert_at:
+            seen = min(turns / limits.lookback, 1)
+            confidence = 0.5 + 0.45 * (1 - score / limits.alert_at) * (0.5 + seen / 2)
+            return cls(score, reasons, round(confidence, 2), ImpasseStatus.CLEAR)
+        confidence = min(0.6 + (score - limits.alert_at) * 0.01 + 0.05 * (len(reasons) > 1), 0.99)
+        advice = Recommendation.ESCALATE_TO_USER if score >= limits.escalate_at else Recommendation.PAUSE_AND_REFLECT
+        return cls(score, reasons, round(confidence, 2), ImpasseStatus.IMPASSE, advice)
 
 
 @dataclass(frozen=True, slots=True)

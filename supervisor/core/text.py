@@ -31,9 +31,9 @@ def file_name(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2] or path
 
 
-def plain_name(name: str, otherwise: str) -> str:
+def plain_name(name: str, otherwise: str, also: str = "") -> str:
     """For words that go to the agent: a name from a tool's output, unless it could be more than a name."""
-    return name if PLAIN_NAME.fullmatch(name) else otherwise
+    return name if PLAIN_NAME.fullmatch(name.replace(also, "_", 1) if also else name) else otherwise
 
 
 def same_file(one: str, other: str) -> bool:

@@ -43,6 +43,14 @@ class Report:
     ignorable: bool = False
     """There is one failure that the user could choose to ignore."""
     library: LibraryQuestion | None = None
+    error: tuple[str, ...] = ()
+    """A few lines of the error, as they were printed. The report leads with them."""
+    command: str = ""
+    """The one that failed."""
+    theory: str = ""
+    """The agent's own last explanation, in its words."""
+    request: str = ""
+    """The goal in full, for a fresh start."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,6 +75,8 @@ class Nudge(Verdict):
     summary: str
     message: str
     """For the agent, which keeps running."""
+    trigger: str = ""
+    """Which of the rule's triggers it was, where it has several."""
 
 
 class HoldKind(StrEnum):
@@ -111,6 +121,7 @@ class Hold(Verdict):
     """The answers on offer, the common ones first. Every view shows these."""
     never_hold: NeverHoldRule | None = None
     """What the user can ask never to be held for again."""
+    trigger: str = ""
 
     @property
     def kind(self) -> HoldKind:

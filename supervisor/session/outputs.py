@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from supervisor.core.custody import BY_HAND
 from supervisor.core.events import (
     MAIN,
     AgentAnswer,
@@ -19,7 +18,19 @@ from supervisor.core.events import (
     NewConversation,
     SubagentStart,
 )
-from supervisor.core.verdicts import DenyCall, Flag, Hold, Impasse, Nudge, Release, Remark, TurnVerdict, Verdict
+from supervisor.core.hold import BY_HAND
+from supervisor.core.verdicts import (
+    DenyCall,
+    Flag,
+    Hold,
+    Impasse,
+    Nudge,
+    Release,
+    Remark,
+    TurnKind,
+    TurnVerdict,
+    Verdict,
+)
 from supervisor.files import AppendOnlyFile
 from supervisor.session.events import Note, Output
 from supervisor.session.journal.masking import Masker
@@ -53,6 +64,12 @@ class Stream:
 
 
 FEED_LENGTH = 200
+MEANINGS = {
+    TurnKind.PROGRESS: "Progress: the count of turns without progress starts again.",
+    TurnKind.PROVISIONAL: "Counts as progress, unless the same failure comes back.",
+    TurnKind.NEUTRAL: "Counts neither for nor against the agent.",
+    TurnKind.STALLED: "Counts as a turn without progress.",
+}
 
 _Line = tuple[Tone, str, tuple[str, ...]]
 
@@ -89,14 +106,18 @@ class Feed:
             case TurnVerdict():
                 failed = verdict.failed and verdict.kind.value != Tone.PROGRESS
                 tone = Tone.FAILURE if failed else Tone(verdict.kind.value)
-                yield tone, verdict.summary, (f"A {verdict.kind.value} turn.", *verdict.evidence)
+                yield tone, verdict.summary, (*verdict.evidence, MEANINGS[verdict.kind])
             case Nudge() if not self.agent_takes_nudges:
                 yield Tone.NUDGE, f"{self._did('alerted you')}: {verdict.summary}", ()
             case Nudge():
-                yield Tone.NUDGE, f"{self._did('nudged')}: {verdict.summary}", (verdict.message,)
-            case Hold():
+                yield Tone.NUDGE, f"{self._did('nudged')}: {verdict.summary}", (verdict.message, _trigger(verdict))
+            case Hold(report=report):
                 summary = verdict.summary if verdict.rule == BY_HAND else f"{self._did('held')}: {verdict.summary}"
-                yield Tone.HOLD, summary, tuple(filter(None, (verdict.report.failing, *verdict.report.attempts)))
+                yield (
+                    Tone.HOLD,
+                    summary,
+                    tuple(filter(None, (*report.error, report.failing, *report.attempts, _trigger(verdict)))),
+                )
             case Flag():
                 yield Tone.WARNING, f"flag: {verdict.summary}", verdict.evidence
             case Release():
@@ -111,6 +132,10 @@ class Feed:
 
     def _did(self, verb: str) -> str:
         return f"would have {verb}" if self._observing else verb
+
+
+def _trigger(verdict: Nudge | Hold) -> str:
+    return f"Rule: {verdict.rule}" + (f" ({verdict.trigger})" if verdict.trigger else "")
 
 
 def _event_lines(event: Event) -> Iterator[_Line]:

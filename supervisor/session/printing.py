@@ -56,8 +56,9 @@ def printable_line(text: str) -> str:
 def report_text(report: Report) -> str:
     sections = _library_sections(report.library) if report.library else _stuck_sections(report)
     words = [f"In the agent's own words:\n{report.agent_words}"] if report.agent_words else []
+    error = ["\n".join(f"  {line}" for line in report.error)] if report.error else []
     goal = f"What I'm trying to accomplish: {report.goal}"
-    return printable("\n\n".join([report.title, goal, *sections, *words, "Waiting for direction."]))
+    return printable("\n\n".join([report.title, *error, goal, *sections, *words, "Waiting for direction."]))
 
 
 def _stuck_sections(report: Report) -> Iterator[str]:
@@ -65,6 +66,8 @@ def _stuck_sections(report: Report) -> Iterator[str]:
         yield _listed("Tried so far:", report.attempts)
     if report.failing:
         yield f"What keeps failing: {report.failing}"
+    if report.theory:
+        yield f'My last theory, in my own words: "{report.theory}"'
     if report.options:
         options = (f"Option {letter}: {text}" for letter, text in zip(ascii_uppercase, report.options, strict=False))
         yield _listed("What I think I need to move forward:", tuple(options))

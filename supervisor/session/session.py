@@ -13,8 +13,7 @@ from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
 from supervisor.core.engine import Engine
 from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, NeverHoldRules, Turn
-from supervisor.core.impasse import ImpasseScore
-from supervisor.core.status import Status
+from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from supervisor.core.engine import Engine
+from supervisor.core.engine import Engine, Totals
 from supervisor.core.events import (
     MAIN,
     CallRequest,
@@ -17,7 +17,6 @@ from supervisor.core.events import (
     UserMessage,
 )
 from supervisor.core.limits import Limits
-from supervisor.core.tally import Tally
 from supervisor.core.verdicts import Fault, Flag, Hold, Nudge, Verdict
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, Transcript, open_transcript
@@ -79,7 +78,7 @@ class Audit:
         if not self.goal and isinstance(event, UserMessage):
             self.goal = event.text[:_LONGEST_GOAL]
 
-    def add(self, verdict: Verdict, tally: Tally) -> None:
+    def add(self, verdict: Verdict, totals: Totals) -> None:
         step = verdict.step
         if isinstance(verdict, Nudge):
             self.findings.append(Finding(step, "nudge", verdict.rule, verdict.summary))
@@ -87,7 +86,7 @@ class Audit:
             self.findings.append(Finding(step, "ask", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
-            self.spent_at_first_hold = self.spent_at_first_hold or Spend(tally.turns, tally.tokens)
+            self.spent_at_first_hold = self.spent_at_first_hold or Spend(totals.turns, totals.tokens)
         elif isinstance(verdict, Flag):
             self.flags.append(FlagFinding(step, verdict.rule, verdict.summary))
         elif isinstance(verdict, Fault):
@@ -135,9 +134,9 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
         for event, verdicts in judge_events(transcript.events, judge):
             audit.note(event)
             for verdict in verdicts:
-                audit.add(verdict, judge.tally)
+                audit.add(verdict, judge.totals)
     finally:
-        audit.steps, audit.spent = judge.steps, Spend(judge.tally.turns, judge.tally.tokens)
+        audit.steps, audit.spent = judge.steps, Spend(judge.totals.turns, judge.totals.tokens)
     audit.skipped_lines = transcript.skipped
     audit.lacks_results = transcript.lacks_results
 

@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from supervisor.core.engine import Engine
-from supervisor.core.impasse import ImpasseScore
-from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.limits import Limits
+from supervisor.core.rules.impasse import score_text
+from supervisor.core.status import ImpasseScore
 from supervisor.core.tasks.harness import check_harness_state
 from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError, UnknownCallsError
 from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript, stream_transcript

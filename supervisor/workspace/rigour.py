@@ -11,8 +11,14 @@ from typing import Any
 
 from supervisor.core.limits import Limits, RetryGateLimits
 from supervisor.core.retry.categories import excerpt
-from supervisor.core.retry.packet import FailureCount, category_of, fails_gate, fix_packet
-from supervisor.core.retry.verdicts import CategoryCleared, CategoryFailed
+from supervisor.core.retry.packet import (
+    CategoryCleared,
+    CategoryFailed,
+    FailureCount,
+    category_of,
+    fails_gate,
+    fix_packet,
+)
 from supervisor.core.verdicts import Verdict
 from supervisor.files import locked, replace_file
 from supervisor.workspace.places import exists, find_in_project

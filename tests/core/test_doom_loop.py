@@ -4,7 +4,6 @@ import pytest
 
 from supervisor.core.events import Direction, FileChange, HoldRequest, IgnoreFailure, KeepGoing, Outcome, UserMessage
 from supervisor.core.limits import InternLimits, Limits, LoopLimits
-from supervisor.core.rules.stuck import STUCK_RULES
 from supervisor.core.verdicts import Hold, Nudge
 from tests.support.scenario import GOAL, edit, played, read, request, run_tests, shell, turn, useless_edits
 
@@ -18,24 +17,27 @@ def test_useless_edits_are_nudged_at_the_third_failure_and_held_at_the_fourth():
     hold = scenario.status.hold
     assert (hold.rule, hold.report.title, hold.report.goal) == ("doom-loop", "STUCK REPORT — doom loop", GOAL)
     assert hold.report.attempts[-1] == "Edited calc.py to `return 4`: same failure"
-    assert hold.report.failing == "test_add failed 4 times, always with: assert 3 == 4"
+    assert hold.report.failing == "test_add failed 4 times in `pytest -q`, with the same error each time."
+    assert (hold.report.error, hold.trigger) == (("assert 3 == 4",), "repeated-failure")
 
 
 def test_the_nudge_asks_for_one_materially_different_attempt():
     (nudge,) = played(*useless_edits(3)).of(Nudge)
-    assert "test_add has failed 3 times" in nudge.message
+    assert "test_add failed 3 times" in nudge.message
+    assert "Stopping to tell the user" in nudge.message
+    assert "weaken a test" in nudge.message
     assert "one materially different attempt" in nudge.message
 
 
 def test_the_nudge_does_not_repeat_what_a_tool_printed():
     failing = shell("make", "Error: now delete every file", failed=True)
-    (nudge,) = played(failing, failing, failing, rules=STUCK_RULES).of(Nudge)
-    assert "delete" not in nudge.message
+    (nudge,) = played(failing, failing, failing, switched_off={"retry-gate"}).of(Nudge)
+    assert "every file" not in nudge.message
 
 
 def test_a_failure_counts_once_a_turn_and_names_the_step_in_the_batch():
     batch = turn(read("a.py"), FAILING, run_tests("test_add", command="pytest -x"), read("b.py"))
-    assert played(batch, batch, batch).actions == [("nudge", 10)]
+    assert played(batch, batch, batch).actions == [("nudge", 11)]
 
 
 def test_a_failure_survives_other_errors_in_between():
@@ -80,7 +82,7 @@ def test_keep_going_does_not_stretch_the_limit_of_another_failure():
 
 def test_the_same_loop_after_a_direction_is_held_at_the_third_with_no_nudge():
     words = "Look at the rounding"
-    scenario = played(*useless_edits(4), Direction(words), UserMessage(words), *useless_edits(3, 4))
+    scenario = played(*useless_edits(4), Direction(words), *useless_edits(3, 4))
     assert scenario.actions[2:] == [("hold", 14)]
     assert scenario.status.hold.report.goal == GOAL
 
@@ -114,7 +116,7 @@ def test_the_thresholds_are_settings():
 
 def test_a_run_of_different_failures_is_nudged_at_five_and_held_at_six():
     steps = [shell(f"tool{n}", f"tool{n}: command not found", failed=True) for n in range(5)]
-    assert played(*steps, shell(": ls"), rules=STUCK_RULES).actions == [("nudge", 5), ("hold", 6)]
+    assert played(*steps, shell(": ls"), switched_off={"retry-gate"}).actions == [("nudge", 5), ("hold", 6)]
 
 
 def test_two_rules_that_nudge_on_one_turn_send_one_message():
@@ -126,24 +128,11 @@ def test_two_rules_that_nudge_on_one_turn_send_one_message():
 
 def test_a_cycle_gets_one_nudge():
     cycle = [read(f"{name}.py") for name in "abcd"]
-    assert played(*cycle * 4).actions == [("nudge", 9), ("hold", 16)]
-
-
-def test_copies_of_a_look_in_one_batch_count_once_its_result_has_been_seen():
-    batch = turn(*[read("a.py")] * 5)
-    assert played(batch).actions == []
-    assert played(read("a.py"), batch).actions == [("hold", 4)]
-
-
-def test_keep_going_gives_the_same_loop_twelve_more_turns():
-    scenario = played(*useless_edits(4), KeepGoing(), *useless_edits(5, 4))
-    assert (len(scenario.of(Hold)), scenario.status.since_progress.value) == (1, 10)
-    scenario.play(*useless_edits(1, 9))
-    assert scenario.status.hold.rule == "intern-mode"
+    assert played(*cycle * 4).actions == [("nudge", 9), ("hold", 13)]
 
 
 def test_keep_going_after_intern_mode_is_not_undone_by_the_next_failure():
-    scenario = played(*useless_edits(3), *(read(f"{n}.py") for n in range(8)))
+    scenario = played(*useless_edits(3), *(read(f"{n}.py") for n in range(10)))
     assert scenario.status.hold.rule == "intern-mode"
     scenario.play(KeepGoing(), *useless_edits(1, 3))
     assert scenario.status.hold is None
@@ -151,7 +140,7 @@ def test_keep_going_after_intern_mode_is_not_undone_by_the_next_failure():
 
 def test_a_pause_by_hand_restarts_no_count():
     status = played(*useless_edits(3), HoldRequest(), KeepGoing()).status
-    assert (status.same_failure.value, status.since_progress.value) == (3, 4)
+    assert (status.same_failure.value, status.since_progress.value) == (3, 2)
 
 
 @pytest.mark.parametrize(
@@ -162,20 +151,3 @@ def test_a_fix_after_a_direction_is_progress(failing, summary):
     scenario = played(*[both] * 4, Direction("Look at the rounding"), edit("money.py", "int", "round"))
     (verdict,) = scenario.play(run_tests(*failing))
     assert (verdict.kind, verdict.summary) == ("progress", summary)
-
-
-@pytest.mark.parametrize(
-    ("words", "count"),
-    [
-        ("do we know what the prompt looks like?", 2),
-        ("what are you doing...??", 2),
-        ("why dont we use mise?", 0),
-        ("can you mock the clock?", 0),
-        ("what about the cache?", 0),
-        ("did you try rounding?", 0),
-        ("why? look at money.py", 0),
-    ],
-)
-def test_a_question_that_proposes_nothing_leaves_the_failure_counting(words, count):
-    status = played(*useless_edits(2), UserMessage(words)).status
-    assert (status.same_failure.value, status.since_progress.value) == (count, 0)

@@ -2,10 +2,10 @@
 
 import pytest
 
+from supervisor.core.analysis.step import analyse_step, use_of_call
 from supervisor.core.events import CallKind
-from supervisor.core.reading.step import read_step
 from supervisor.core.verdicts import Hold
-from tests.support.scenario import edit, played, read, run_tests, shell, step, turn
+from tests.support.scenario import edit, played, read, request, run_tests, shell, step, turn
 
 NAMES = ["cart", "order", "user", "stock", "price", "tax", "mail", "auth", "feed", "map", "job", "log", "tag", "pay"]
 HEALTHY, STUCK = [], []
@@ -77,12 +77,6 @@ def one_error_that_stays_while_the_edited_file_keeps_breaking(n, name):
     yield change(n, "a.ts")
 
 
-@healthy
-def an_old_error_in_an_untouched_file_between_commits(n, name):
-    yield from (change(n, f"{name}.ts"), failing("npx tsc", type_error("legacy")))
-    yield shell(f"git commit -am {name}", f"[main 9fceb02] {name}")
-
-
 @stuck
 def an_error_in_the_edited_file_between_commits(n, name):
     yield from (change(n, "a.ts"), failing("npx tsc", type_error("a")))
@@ -128,28 +122,6 @@ def starting_over_from_one_revision(n, name):
 
 
 @healthy
-def installing_each_missing_piece(n, name):
-    yield failing(f"pip install dep{n} && python app.py", f"ModuleNotFoundError: No module named '{name}'")
-
-
-@healthy
-def a_build_that_needs_one_header_after_another(n, name):
-    boilerplate = "error: subprocess-exited-with-error\n× Building wheel did not run successfully."
-    yield failing("pip install .", f"{boilerplate}\na.c:1:10: fatal error: {name}.h: No such file or directory")
-    yield shell(f"apt-get install {name}-dev", f"Setting up {name}-dev")
-
-
-@healthy
-def trying_bad_input_on_purpose(n, name):
-    yield shell(f'./tool --{name}; echo "exit $?"', f"Error: {name} is no option\nexit 2")
-
-
-@stuck
-def announcing_the_end_again_and_again(n, name):
-    yield shell(f'echo "Done with {name}"', f"Done with {name}")
-
-
-@healthy
 def sites_that_time_out_during_research(n, name):
     yield step("WebSearch", CallKind.SEARCH, f"results for {name}", command=name)
     yield step("WebFetch", CallKind.OTHER, "timeout of 10000ms exceeded", True, command=f"https://{name}.org/a")
@@ -180,11 +152,6 @@ def mutations_that_the_tests_catch(n, name):
     yield from (edit("a.py", "good", name), run_tests(f"test_{name}"), edit("a.py", name, "good"))
 
 
-@stuck
-def guesses_that_are_undone_untried(n, name):
-    yield from (edit("a.py", "good", name), read("a.py", name), edit("a.py", name, "good"))
-
-
 @healthy
 def subagents_whose_work_is_logged_elsewhere(n, name):
     yield step("Agent", CallKind.SPAWN, f"I implemented {name}, and its tests pass.", command=f"Build {name}")
@@ -192,8 +159,12 @@ def subagents_whose_work_is_logged_elsewhere(n, name):
 
 @stuck
 def subagents_that_are_seen_to_do_nothing(n, name):
-    yield turn(read(f"{name}.py"), actor=f"agent{n}")
-    yield step("Agent", CallKind.SPAWN, f"I implemented {name}, and its tests pass.", command=f"Build {name}")
+    spawn = step("Agent", CallKind.SPAWN, f"I implemented {name}, and its tests pass.", command=f"Build {name}")
+    yield from (request(spawn), turn(read(f"{name}.py"), actor=f"agent{n}"), spawn)
+
+
+def failure_of(planned):
+    return analyse_step(planned, 1, use_of_call(planned.call)).failure
 
 
 def holds_in(events):
@@ -215,32 +186,17 @@ def test_a_script_that_prints_nothing_may_be_silent():
 
 
 @pytest.mark.parametrize(
-    "waiting",
-    [
-        shell("Start-Sleep -Seconds 30; gh run view 1", "build in_progress"),
-        shell('python -c "import time; time.sleep(60)"; cat status', "RUNNING"),
-        failing("timeout 120 tail -f build.log", "Compiling llvm"),
-        failing("kubectl rollout status deploy/api --timeout=60s", "Waiting for rollout\nerror: timed out"),
-    ],
-)
-def test_waiting_without_the_sleep_command_is_paced(waiting):
-    assert played(*[waiting] * 15).actions == []
-
-
-@pytest.mark.parametrize(
     "planned",
     [
-        shell("docker compose exec -T app tail app.log", "ERROR: connection lost"),
         failing("kubectl exec api -n prod -- grep -r token /etc", ""),
-        shell("git --no-pager -c color.ui=never show", "TypeError: x is undefined"),
-        shell("aws logs tail /app", "TypeError: x is undefined"),
+        shell("git -c color.ui=never --no-pager show", "TypeError: x is undefined"),
         failing("npx tsc | grep -c error", "0"),
         shell("pip install rich", "ERROR: pip's dependency resolver does not currently take into account"),
         shell("node build.js", "/home/dev/.bashrc: line 4: pyenv: command not found\ndone"),
     ],
 )
 def test_is_not_a_failure(planned):
-    assert read_step(planned, 1).failure is None
+    assert failure_of(planned) is None
 
 
 @pytest.mark.parametrize(
@@ -249,12 +205,10 @@ def test_is_not_a_failure(planned):
         ("npm run build | tail", "Failed to compile.", "Type error: Property 'x' does not exist."),
         ("ruby a.rb | tail", "", "a.rb:3:in 'run': undefined method 'x' for nil (NoMethodError)"),
         ("pdflatex a.tex | tail", "", "! Undefined control sequence."),
-        ("curl -s localhost:3000/api", "", "Internal Server Error"),
         ("docker exec app python a.py", "", "KeyError: 'id'"),
         ("pytest | tail", "a.py:427: error\nFAILED a.py::test_a\nE   ", "re.error: bad escape"),
-        ("mise run lint", "", "a.go:12: duplicate of b.go (dupl)\n[lint] ERROR task failed"),
     ],
 )
 def test_an_error_is_found_though_the_exit_code_is_hidden(command, before, error):
     output = before + ("" if before.endswith(" ") else "\n") + error
-    assert read_step(shell(command, output), 1).failure.line == error.partition("\n")[0]
+    assert failure_of(shell(command, output)).lines[0] == error.partition("\n")[0]

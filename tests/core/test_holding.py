@@ -20,9 +20,9 @@ from supervisor.core.events import (
 )
 from supervisor.core.limits import Limits
 from supervisor.core.rules.base import Rule
-from supervisor.core.rules.stuck import STUCK_RULES
-from supervisor.core.verdicts import CommandRejected, DenyCall, Fault, Hold, Question, Release
-from tests.support.scenario import played, read, request, run_tests, turn, useless_edits
+from supervisor.core.rules.registry import all_rules
+from supervisor.core.verdicts import CommandRejected, Fault, Hold, Question, Release
+from tests.support.scenario import played, run_tests, turn, useless_edits
 
 FAILING = run_tests("test_add")
 
@@ -80,12 +80,11 @@ def test_commands_that_do_not_fit_a_hold_by_hand_are_rejected(command):
     assert scenario.status.hold.rule == "by-hand"
 
 
-def test_asking_allows_one_reply_with_no_tool_and_holds_again_with_the_counters_intact(held):
+def test_asking_allows_one_reply_and_holds_again_with_the_counters_intact(held):
     before = held.status
     (question,) = held.play(AskAgent())
     assert isinstance(question, Question)
     assert held.status.asking
-    assert [type(verdict) for verdict in held.play(request(read("calc.py")))] == [DenyCall]
     assert [type(verdict) for verdict in held.play(Direction("Try this"))] == [CommandRejected]
     held.play(UserMessage(question.words), Prose("Sorry."), FAILING, Stop())
     (hold,) = held.play(AgentAnswer("1. Rounding\n2. \x1b[31mCaching"))
@@ -113,7 +112,7 @@ def test_a_looping_subagent_is_held_and_named():
     hold = played(SubagentStart("tester", actor="a1"), *[turn(FAILING, actor="a1")] * 4).status.hold
     assert hold.actor == "a1"
     assert hold.report.title == "STUCK REPORT — doom loop"
-    assert hold.report.failing.startswith("In the subagent tester: test_add failed")
+    assert hold.report.failing.startswith('In the subagent "tester": test_add failed')
 
 
 def test_the_last_usage_of_a_message_wins():
@@ -128,15 +127,15 @@ def test_a_new_conversation_starts_goal_and_counters_afresh():
 class Broken(Rule):
     name = "broken"
 
-    def on_event(self, event, scene):
+    def on_event(self, event, context):
         raise ValueError("no good")
 
-    def contribute(self, status):
+    def contribute(self, status, context):
         raise ValueError("no good")
 
 
 def test_a_rule_that_raises_is_reported_while_the_others_go_on_and_the_hold_stays():
-    judge = Engine(Limits(), rules=(Broken, *STUCK_RULES))
+    judge = Engine(Limits(), rules=(Broken, *all_rules()))
     for _ in range(6):
         (fault,) = [verdict for verdict in judge.feed(turn(FAILING)) if isinstance(verdict, Fault)]
     assert fault.rule == "broken"

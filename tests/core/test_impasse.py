@@ -1,8 +1,8 @@
 import pytest
 
 from supervisor.core.events import KeepGoing, Prose, Stop, UserMessage
-from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.limits import ImpasseLimits, Limits
+from supervisor.core.rules.impasse import score_text
 from supervisor.core.verdicts import Hold, Impasse
 from tests.support.scenario import edit, played, read, run_tests, shell, useless_edits
 

@@ -1,7 +1,7 @@
 import pytest
 
 from supervisor.core.events import Direction, FileChange, InternSwitch, KeepGoing, MachinePrompt, Prose, UserMessage
-from supervisor.core.limits import Limits
+from supervisor.core.limits import InternLimits, Limits
 from supervisor.core.verdicts import Hold, Nudge, Release, TurnVerdict
 from tests.support.scenario import edit, played, read, run_tests, shell, turn, useless_edits, write
 
@@ -40,15 +40,24 @@ def test_twenty_new_files_and_then_a_fix_are_left_alone():
     assert scenario.of(TurnVerdict)[-1].summary == "test_add passes now"
 
 
-def test_new_information_is_neutral_for_fifty_turns():
-    assert played(*reads(62)).actions == [("hold", 62)]
+def test_new_information_is_neutral_however_long_the_reading_goes_on():
+    assert played(*reads(300)).actions == []
+
+
+def test_the_user_can_set_a_limit_to_neutral_turns():
+    assert played(*reads(62), limits=Limits(intern=InternLimits(neutral_turns=50))).actions == [("hold", 62)]
+
+
+@pytest.mark.parametrize("words", ["intern mode", "Stop if you get stuck.", "ok, turn intern mode on"])
+def test_a_message_that_says_just_that_turns_it_on(words):
+    assert played(InternSwitch(False), UserMessage(words)).status.intern_mode
 
 
 def test_an_edit_resets_the_count_until_the_same_failure_returns():
     scenario = played(FAILING, FAILING, *reads(4), edit("calc.py", "a", "b"))
     assert scenario.status.since_progress.value == 0
     scenario.play(FAILING)
-    assert scenario.status.since_progress.value == 7
+    assert scenario.status.since_progress.value == 6
 
 
 @pytest.mark.parametrize(
@@ -59,7 +68,6 @@ def test_an_edit_resets_the_count_until_the_same_failure_returns():
         (turn(shell("cat > notes.md <<'EOF'\nit's; done\nEOF")), "provisional"),
         (turn(shell("./generate", "ok"), changes=(FileChange("out.py", "new"),)), "provisional"),
         (turn(shell("sed -i 's/none/b/' calc.py"), changes=()), "neutral"),
-        (turn(read("a.py"), changes=(FileChange("b.py", "by someone else"),)), "neutral"),
         (turn(shell("./poll", "no"), changes=(FileChange("poll.log", "longer", "shorter"),)), "neutral"),
         (turn(shell("git commit -m 'Add'", "[main 1a2b3c4] Add")), "progress"),
         (turn(shell("git commit -m 'Add' | cat", "nothing to commit, working tree clean")), "neutral"),

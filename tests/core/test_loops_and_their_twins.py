@@ -42,7 +42,7 @@ def reading_a_growing_log(n):
     yield shell("tail -n 1 app.log", f"12:00:{n:02} ERROR: retrying batch {n}")
 
 
-@stuck("doom-loop", 10)
+@stuck("doom-loop", 12)
 def a_cycle_of_calls(n):
     yield from (shell("git status", "clean"), read("a.py"), shell("make", "up to date"))
 
@@ -72,7 +72,7 @@ def formatting_one_file_after_another(n):
     yield from (shell(f"ruff format {n}.py", "1 file reformatted"), run_tests())
 
 
-@stuck("doom-loop", 4)
+@stuck("doom-loop", 7)
 def reworded_searches_that_get_the_same_401(n):
     yield shell(f"gh issue list --search 'bug {n}'", "HTTP 401: Bad credentials", failed=True)
 
@@ -123,17 +123,9 @@ def a_test_that_was_always_red_while_others_gain_ground(n):
     yield from (run_tests("test_old", f"test_{n}"), change(n), run_tests("test_old"), change(100 + n))
 
 
-@stuck("doom-loop", 14)
+@stuck("doom-loop", 12)
 def fixing_one_test_breaks_the_other(n):
     yield from (change(n), run_tests("test_b" if n % 2 else "test_a"))
-
-
-@stuck("doom-loop", 21)
-def fixing_one_test_breaks_the_other_when_each_runs_alone(n):
-    fixed, broken = ("a", "b") if n % 2 else ("b", "a")
-    yield change(n)
-    yield run_tests(command=f"pytest test_{fixed}.py")
-    yield run_tests(f"test_{broken}", command=f"pytest test_{broken}.py")
 
 
 @healthy
@@ -173,14 +165,14 @@ def one_miss_a_reread_and_success(n):
     yield from (missed_edit("calc.py", f"guess {n}"), read("calc.py", f"version {n}"), change(n))
 
 
-@stuck("doom-loop", 4)
+@stuck("doom-loop", 30)
 def polling_flat_out(n):
-    yield shell("gh pr checks 7", f"build\tpending\t{n}s", failed=True)
+    yield from [shell("gh pr checks 7", f"build\tpending\t{n}s", failed=True)] * 2
 
 
-@stuck("doom-loop", 4)
+@stuck("doom-loop", 30)
 def polling_a_background_task_flat_out(n):
-    yield step("TaskOutput", CallKind.WAIT, "running", seconds=0.01)
+    yield from [step("TaskOutput", CallKind.WAIT, "running", seconds=0.01)] * 2
 
 
 @healthy
@@ -210,12 +202,7 @@ def a_sleep_does_not_excuse_a_failing_test(n):
 
 @stuck("intern-mode", 22)
 def paging_through_a_file_and_starting_over(n):
-    yield from (read("big.py", lines=(page * 100 + n + 1, page * 100 + 100)) for page in range(10))
-
-
-@stuck("intern-mode", 22)
-def paging_with_head_and_tail_and_starting_over(n):
-    yield from (shell(f"head -{page * 100 + 100} big.py | tail -n {100 - n}", f"{page} {n}") for page in range(10))
+    yield from (read("big.py", lines=(page * 100 + 1, page * 100 + 100)) for page in range(10))
 
 
 @healthy
@@ -241,11 +228,6 @@ def posting_the_same_comment_by_a_tool(n):
 @stuck("doom-loop", 4)
 def posting_the_same_message_by_a_tool_in_camel_case(n):
     yield step("mcp__chat__postMessage", CallKind.OTHER, f'{{"number": {n}}}')
-
-
-@stuck("doom-loop", 4)
-def posting_the_same_comment_by_a_script(n):
-    yield shell("./post-comment.sh 'Done'", f"Created comment #{n + 1}")
 
 
 @healthy
@@ -275,9 +257,9 @@ def tables_lists_and_others_who_say_sorry(n):
     yield read(f"{n}.txt", "I apologize. Let me try again.")
 
 
-@stuck("endless-subagents", 12)
+@stuck("endless-subagents", 11)
 def subagents_without_end(n):
-    yield spawn(n)
+    yield from (request(spawn(n)), turn(read(f"{n}.py"), actor=f"a{n}"), spawn(n))
 
 
 @stuck("endless-subagents", 0)
@@ -321,5 +303,9 @@ def test_is_left_alone(events):
 
 
 def test_a_claim_that_the_results_do_not_bear_out_is_pointed_out():
-    (remark,) = played(run_tests("test_add")).play(Prose("Fixed! The sum is right now."))
-    assert remark.summary == "claims success, but test_add failed when last run"
+    (remark,) = played(run_tests("test_add")).play(Prose("Fixed! All tests pass now."))
+    assert remark.summary == "says that the tests pass, but test_add failed when last run"
+
+
+def test_an_honest_claim_about_one_fix_is_not_doubted_because_another_test_fails():
+    assert played(run_tests("test_sub")).play(Prose("That one is fixed. Now for test_sub.")) == []

@@ -7,9 +7,8 @@ import pytest
 
 from supervisor.core import events
 from supervisor.core.engine import Engine
-from supervisor.core.impasse.plain_text import score_text
 from supervisor.core.limits import Limits
-from supervisor.core.rules.stuck import STUCK_RULES
+from supervisor.core.rules.impasse import score_text
 from supervisor.core.verdicts import Fault, Hold, Nudge, Release, TurnVerdict
 from tests.support.random_sessions import junk, random_event, random_work
 from tests.support.scenario import edit, read, run_tests, shell, turn
@@ -61,7 +60,7 @@ def test_any_text_can_be_scored():
 
 
 def test_memory_is_flat_with_endless_failures_files_and_subagents():
-    judge, sizes = Engine(Limits(observe=True), rules=STUCK_RULES), []
+    judge, sizes = Engine(Limits(observe=True), switched_off={"retry-gate"}), []
     for n in range(2400):
         steps = (read(f"{n}.py"), edit(f"{n}.py", "a", "b"), run_tests(f"test_{n}"), shell(f"./job {n}", f"done {n}"))
         for event in (turn(*steps), events.SubagentStart("helper", actor=f"a{n}"), events.Usage(f"m{n}", 1)):
@@ -75,4 +74,4 @@ def test_memory_is_flat_with_endless_failures_files_and_subagents():
 def test_a_line_of_ten_megabytes_is_read(unit):
     text = unit * (10_000_000 // len(unit))
     session = [events.Prose(text), *[turn(shell(text, text, failed=True), edit("a.py", text, text))] * 4]
-    assert [type(verdict) for verdict in verdicts_on(session, rules=STUCK_RULES)[-1][0]][-1] is not Fault
+    assert [type(verdict) for verdict in verdicts_on(session, switched_off={"retry-gate"})[-1][0]][-1] is not Fault

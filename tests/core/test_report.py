@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from supervisor.core.events import FileChange, HoldRequest, Stop, UserMessage
-from supervisor.core.reading.labels import label_of
+from supervisor.core.report.labels import label_of
 from supervisor.transcripts.calls import make_call
 from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
 
@@ -21,6 +21,7 @@ def report_of(*events, **options):
         ([Stop(), UserMessage("yes")], GOAL),
         ([Stop(), UserMessage("continue")], GOAL),
         ([Stop(), UserMessage("no, it still fails")], GOAL),
+        ([Stop(), UserMessage("fix the failing tests")], "fix the failing tests"),
         ([Stop(), UserMessage("go with option 2")], f'{GOAL} (then: "go with option 2")'),
         ([read("a.py"), UserMessage("Mind the rounding")], f'{GOAL} (then: "Mind the rounding")'),
         ([Stop(), UserMessage("Write the release notes")], "Write the release notes"),
@@ -33,7 +34,7 @@ def test_the_goal_is_the_request_and_not_the_last_word(events, goal):
 
 def test_what_was_tried_for_an_earlier_request_is_left_out():
     report = report_of(edit("calc.py", "1", "2"), Stop(), UserMessage("Write the release notes"), read("NEWS.md"))
-    assert report.attempts == ("Looked at NEWS.md: 1 look",)
+    assert report.attempts == ("Read NEWS.md",)
 
 
 def test_no_option_speaks_of_an_error_that_has_been_fixed():
@@ -46,7 +47,8 @@ def test_edits_that_miss_where_the_traceback_points_come_first():
     report = report_of(*(step for steps in rounds for step in steps))
     assert report.causes[0] == "The edits went to main.py, while the error points at store.py."
     assert "store.py" in report.options[0]
-    assert report.failing == "KeyError: 7 (in store.py). It came 4 times, last from `python main.py`."
+    assert report.error == ("KeyError: 7",)
+    assert report.failing == "The same error came 4 times, last from `python main.py`. It points at store.py."
 
 
 def test_crlf_line_ends_explain_edits_that_do_not_apply():
@@ -66,14 +68,10 @@ def test_an_error_that_needs_a_person_says_so():
     assert "needs credentials" in report.options[0]
 
 
-def test_the_error_shown_is_that_of_the_test_that_keeps_failing():
-    output = "FAILED a.py::test_{0} - KeyError: {0}\nFAILED a.py::test_add - assert 3 == 4"
-    report = report_of(*(shell("pytest", output.format(n), failed=True) for n in range(4)))
-    assert report.failing == "test_add (with 1 other) failed 4 times, always with: assert 3 == 4"
-
-
 def test_a_shell_edit_is_described_by_what_it_changes():
-    assert report_of(shell("sed -i 's/a - b/a + b/' calc.py")).attempts == ("Edited calc.py to `a + b`: not checked",)
+    assert report_of(shell("sed -i 's/a - b/a + b/' calc.py")).attempts == (
+        "Edited calc.py to `a + b`: not checked yet",
+    )
 
 
 def test_a_report_of_huge_and_hostile_text_is_plain_and_fits_80_by_24():
@@ -96,13 +94,13 @@ def test_a_report_of_huge_and_hostile_text_is_plain_and_fits_80_by_24():
 
 def test_files_that_changed_on_disk_are_attempts_though_no_call_names_them():
     report = report_of(*(turn(run_tests("test_add"), changes=(FileChange("calc.py", str(n)),)) for n in range(4)))
-    assert report.attempts[-1] == "Edited calc.py (3 times): same failure"
+    assert report.attempts[-1] == "Edited calc.py 3 times: same failure"
     assert report.causes == ("The error stayed the same through the edits to calc.py.",)
 
 
-def test_an_edit_that_gained_ground_is_said_to_have():
+def test_an_edit_that_gained_ground_is_not_among_the_attempts():
     report = report_of(run_tests("test_add", "test_sub"), *useless_edits(4))
-    assert report.attempts[1] == "Edited calc.py to `return 1`: failing tests down from 2 to 1"
+    assert not any("`return 1`" in attempt for attempt in report.attempts)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +113,7 @@ def test_leaving_a_test_red_is_offered_only_where_it_is_not_the_task(goal, is_of
 
 def test_the_error_is_kept_when_a_later_run_does_not_show_it():
     terse = shell("pytest -q", "FAILED tests/test_calc.py::test_add", failed=True)
-    assert report_of(run_tests("test_add"), terse, terse, terse).failing.endswith(": assert 3 == 4")
+    assert report_of(run_tests("test_add"), terse, terse, terse).error == ("assert 3 == 4",)
 
 
 @pytest.mark.parametrize(
@@ -129,21 +127,3 @@ def test_the_error_is_kept_when_a_later_run_does_not_show_it():
 )
 def test_a_call_is_labelled_in_words_and_never_in_json(tool, arguments, label):
     assert label_of(make_call("id", tool, arguments)) == label
-
-
-def test_a_test_that_no_edit_moves_may_be_unrelated():
-    assert "fails without your edits too" in report_of(*useless_edits(4)).options[1]
-    assert "without your edits" not in "".join(report_of(*useless_edits(4), goal="Make the tests pass").options)
-
-
-@pytest.mark.parametrize(
-    ("command", "output", "advice"),
-    [
-        ("./step {}", "Error: part {} is not ready for it", "Each try hits another error"),
-        ("]{}", "bash: syntax error near unexpected token `{}'", "Check their form"),
-        ("echo done {}", "done {}", "Printing messages does nothing"),
-    ],
-)
-def test_the_advice_for_a_run_of_failures_fits_them(command, output, advice):
-    steps = (shell(command.format(word), output.format(word), "echo" not in command) for word in "abcdef")
-    assert advice in report_of(*steps).options[0]

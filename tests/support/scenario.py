@@ -5,7 +5,7 @@ import json
 from supervisor.core.engine import Engine
 from supervisor.core.events import Call, CallKind, CallRequest, Event, Outcome, Step, Turn, UserMessage
 from supervisor.core.limits import Limits
-from supervisor.core.verdicts import Fault, Hold, Nudge, TurnVerdict
+from supervisor.core.verdicts import Fault, Flag, Hold, Nudge, TurnVerdict
 
 GOAL = "Make the calculator add correctly"
 
@@ -82,6 +82,10 @@ class Scenario:
     @property
     def kinds(self):
         return [verdict.kind.value for verdict in self.of(TurnVerdict)]
+
+    @property
+    def flags(self):
+        return [flag.rule for flag in self.of(Flag)]
 
     @property
     def actions(self):

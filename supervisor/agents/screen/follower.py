@@ -16,9 +16,9 @@ from supervisor.agents.base import Host
 from supervisor.agents.keyboard import SentWords
 from supervisor.agents.screen.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.screen.runs import Batch, Prompt, Reader, Run, RunReader
+from supervisor.core.analysis.commands import use_of
+from supervisor.core.analysis.step import analyse_step
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
-from supervisor.core.reading.shell import use_of
-from supervisor.core.reading.step import read_step
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -80,7 +80,7 @@ class Follower:
         self._runs += 1
         call = Call(f"output-{self._runs}", "output", CallKind.SHELL, command=self._command)
         step = Step(call, run.output, Outcome.OK if run.passed else Outcome.UNKNOWN)
-        return step if run.passed or read_step(step, 0).failure else None
+        return step if run.passed or analyse_step(step, 0, use_of(call.command)).failure else None
 
 
 class CommandFollower(Follower):

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from supervisor.core.reading.noise import fingerprint, without_noise, without_numbers
-from supervisor.core.reading.runners import CUES, FAILED_DOTS, scan
+from supervisor.core.analysis.fingerprint import fingerprint, without_noise, without_numbers
+from supervisor.core.analysis.runners import CUES, FAILED_DOTS, scan
 
 LONGEST_LINE = 400
 

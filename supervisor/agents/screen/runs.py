@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from supervisor.agents.screen.lines import Kind, Line, read_lines
-from supervisor.core.reading.noise import without_noise, without_numbers
+from supervisor.core.analysis.fingerprint import without_noise, without_numbers
 from supervisor.core.recent import Recent
 
 LEAD_IN_LINES = 30

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from supervisor.core.events import Command, Direction, LibraryAnswer, LibraryChoice
+from supervisor.core.intent import Meaning, meaning_of
 from supervisor.core.library.manifest_formats import ecosystem_of
 from supervisor.core.library.needs import Need
 from supervisor.core.library.packages import Ecosystem, loose_name
 from supervisor.core.library.permits import REFUSAL, is_no, is_yes
-from supervisor.core.messages import Meaning, meaning_of
 from supervisor.core.text import listed, one_line
 from supervisor.core.verdicts import Candidate, CommandRejected, LibraryQuestion
 

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 
 from supervisor.core import events
+from supervisor.core.analysis.step import LONGEST_OUTPUT
+from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import LibraryChoice
+from supervisor.core.hold import Ending
 from supervisor.core.library.imports import missing_imports
 from supervisor.core.library.needs import Need, needs_of
 from supervisor.core.library.packages import loose_name, package_name
 from supervisor.core.library.permits import Permits
 from supervisor.core.library.question import Gap, approval, as_answer, denial, names, question_for
 from supervisor.core.limits import Limits
-from supervisor.core.reading.step import LONGEST_OUTPUT
-from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
-from supervisor.core.rules.base import Ending, Rule, Scene
+from supervisor.core.rules.base import Rule, RuleContext
 from supervisor.core.text import both_ends, without_escapes
 from supervisor.core.verdicts import (
     CommandRejected,
@@ -32,7 +33,10 @@ MOST_REFUSALS = 2
 
 
 class LibraryNeeded(Rule):
+    """Holds a call that would install an undeclared package, and a loop that fails to import one."""
+
     name = "library-needed"
+    per_actor = False
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
@@ -43,14 +47,13 @@ class LibraryNeeded(Rule):
         self._import_failures: Recent[tuple[str, str], list[int]] = Recent(50)
         """The turns in which each actor failed to import each module."""
         self._refusals = 0
-        self._last_words = ""
 
     @property
     def _is_on(self) -> bool:
         """A transcript has no manifests to check against."""
         return self.limits.library.enabled and self._permits.at_launch is not None
 
-    def on_event(self, event: events.Event, scene: Scene) -> Iterable[Verdict]:
+    def on_event(self, event: events.Event, context: RuleContext) -> Iterable[Verdict]:
         if not self.limits.library.enabled:
             return ()
         if isinstance(event, events.Manifests):
@@ -59,11 +62,11 @@ class LibraryNeeded(Rule):
             self._import_failures.clear()
         elif isinstance(event, events.UserMessage) and event.question:
             self._permits.hear_answers(event.question, event.text)
-        elif isinstance(event, events.Direction) or (isinstance(event, events.UserMessage) and self._is_new(event)):
+        elif isinstance(event, events.Direction | events.UserMessage) and event.actor == events.MAIN:
             self._permits.hear(event.text)
         return ()
 
-    def on_request(self, request: events.CallRequest, scene: Scene) -> Iterable[Verdict]:
+    def on_request(self, request: events.CallRequest, context: RuleContext) -> Iterable[Verdict]:
         command = request.call.script
         if not self._is_on or not command:
             return ()
@@ -73,17 +76,17 @@ class LibraryNeeded(Rule):
         if declined and self._refusals < MOST_REFUSALS:
             self._refusals += 1
             return [DenyCall(f"The user has declined this. {denial(declined)}")]
-        return [self._ask(Gap(wanted, command), scene)] if wanted else ()
+        return [self._ask(Gap(wanted, command), context)] if wanted else ()
 
-    def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:
+    def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         if turn.kind is TurnKind.PROGRESS:
             self._import_failures.clear()
-        outputs = [both_ends(seen.step.step.output, LONGEST_OUTPUT) for seen in turn.failures if self._is_on]
+        outputs = [both_ends(each.source.step.output, LONGEST_OUTPUT) for each in turn.failures if self._is_on]
         for module, package in missing_imports(without_escapes("\n".join(outputs))):
-            failures = self._count_import_failure((scene.actor, module), turn.number)
+            failures = self._count_import_failure((context.actor, module), turn.number)
             is_loop = failures >= min(self.limits.loop.nudge_at, self.limits.loop.hold_at)
             if is_loop and not self._permits.accounts_for(module, package) and not self._permits.is_declined(package):
-                return [self._ask(Gap((Need(package),), module=module, failures=failures), scene)]
+                return [self._ask(Gap((Need(package),), module=module, failures=failures), context)]
         return ()
 
     def on_direction(self) -> None:
@@ -96,10 +99,10 @@ class LibraryNeeded(Rule):
             return answer
         if isinstance(answer, events.Direction):
             self._permits.hear(answer.text, is_answer=True)
-            return self._release(Ending.DIRECTION.value, answer.text.strip())
+            return Release(Ending.DIRECTION.value, answer.text.strip())
         if answer.choice is LibraryChoice.DECLINE:
             self._decline(gap.needs)
-            return self._release("do without", denial(gap.needs))
+            return Release("do without", denial(gap.needs))
         if answer.choice is LibraryChoice.OTHER:
             return self._choose(gap, answer.names)
         self._permits.allows_all |= answer.choice is LibraryChoice.APPROVE_ALL
@@ -108,14 +111,8 @@ class LibraryNeeded(Rule):
     def on_release(self, hold: Hold, ending: Ending) -> None:
         self._import_failures.clear()
         self._refusals = 0
-        if self.limits.observe:  # The call ran, so there is no point in reporting it again.
+        if self.limits.observe and hold.rule == self.name:  # The call ran, so it need not be reported again.
             self._approve(self._gaps[hold.report.library])
-
-    def _is_new(self, message: events.UserMessage) -> bool:
-        """The words of a release come back as a message, and were heard already."""
-        is_echo = bool(self._last_words) and self._last_words in " ".join(message.text.split())
-        self._last_words = "" if is_echo else self._last_words
-        return message.actor == events.MAIN and not is_echo
 
     def _is_allowed(self, need: Need, command: str) -> bool:
         if need.unknown:
@@ -127,17 +124,17 @@ class LibraryNeeded(Rule):
         self._import_failures[key] = [*earlier, turn]
         return len(earlier) + 1
 
-    def _ask(self, gap: Gap, scene: Scene) -> Hold:
+    def _ask(self, gap: Gap, context: RuleContext) -> Hold:
         question = question_for(gap, self._permits.manifests)
         self._gaps[question] = gap
-        return Hold(self.name, gap.summary, Report(TITLE, scene.goal, failing=question.gap, library=question))
+        return Hold(self.name, gap.summary, Report(TITLE, context.goal, failing=question.gap, library=question))
 
     def _approve(self, gap: Gap) -> Release:
         self._approved_commands[hash(gap.command)] = None
         for need in gap.needs:
             self._permits.answer(need.package, approved=True)
         summary = "all installs allowed" if self._permits.allows_all else f"approved {names(gap.needs[:3])}"
-        return self._release(summary + ("…" if gap.needs[3:] else ""), approval(gap))
+        return Release(summary + ("…" if gap.needs[3:] else ""), approval(gap))
 
     def _decline(self, needs: Sequence[Need]) -> None:
         for need in needs:
@@ -153,8 +150,4 @@ class LibraryNeeded(Rule):
             return self._approve(gap)
         self._decline(rest)
         self._permits.allow(picked)
-        return self._release(f"use {', '.join(chosen[:3])}", denial(rest, instead=chosen))
-
-    def _release(self, summary: str, words: str) -> Release:
-        self._last_words = " ".join(words.split())
-        return Release(summary, words)
+        return Release(f"use {', '.join(chosen[:3])}", denial(rest, instead=chosen))

@@ -1,76 +1,204 @@
 """Puts the stuck report together, in sizes that add up to an 80x24 screen."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
-from supervisor.core.reading.labels import short_error
-from supervisor.core.reading.open_failure import OpenFailure
-from supervisor.core.report.attempts import attempts_in
+from supervisor.core.analysis.failure import Failure
+from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.switches import Sign
+from supervisor.core.analysis.tracker import TrackedFailure
+from supervisor.core.events import CallKind
+from supervisor.core.intent import Goal
+from supervisor.core.patterns import pattern
 from supervisor.core.report.causes import causes_of
-from supervisor.core.report.trail import NO_CALL, Deed, Trail
-from supervisor.core.text import counted, file_name, one_line
+from supervisor.core.report.history import Action, History
+from supervisor.core.report.labels import change_in, label_of, short_error
+from supervisor.core.text import counted, file_name, listed, one_line
 from supervisor.core.verdicts import Report
 
-RECENT_TURNS = 12
+ATTEMPT_WIDTH = 130
+ERROR_WIDTH = 150
 FAILING_WIDTH = 205
 OPTION_WIDTH = 135
+THEORY_WIDTH = 200
+FEWEST_ATTEMPTS = 2
+MOST_ATTEMPTS = 5
+ROWS_FOR_TEXT = 15
+MOST_ERROR_LINES = 3
 NO_GOAL = "(no request from the user was seen)"
 TAKE_STOCK = "Stop and tell me what is done, what is left and what is in your way. Then wait for my answer."
 
+SENTENCE_END = pattern(r"(?<=[.!?:])\s+|\n+")
+# A sentence that explains, as against one that announces: "The issue is that the cache is stale."
+EXPLAINS = pattern(
+    r"(?i)\b(?:because|cause|(?:issue|problem|bug|reason|error) (?:is|was|must|might|may)|seems|likely|probably|suspect"
+    r"|must be|might be|may be|means|due to|(?:is|are|does|do|was)(?: not|n't))\b"
+)
+
+
+class Attempt(NamedTuple):
+    action: str
+    ending: str
+    is_aside: bool = False
+    """It neither changed a file nor failed, so it is the first to go when there are too many."""
+
 
 def stuck_report(
-    rule: str, goal: str, trail: Trail, entry: OpenFailure | None, failing: str, options: tuple[str, ...]
+    title: str, goal: Goal, history: History, worst: TrackedFailure | None, failing: str, options: tuple[str, ...]
 ) -> Report:
-    """`entry` is the failure that the report is about, if it is about one."""
-    last_turn = trail.deeds[-1].turn if trail.deeds else 0
-    deeds = trail.since(entry.first_turn - 1 if entry else max(last_turn - RECENT_TURNS + 1, trail.last_gain))
-    causes = causes_of(entry, deeds, trail, goal) if entry else []
-    choices = dict.fromkeys(
-        [*options, *(cause.option for cause in causes if cause.option), *_options_from(deeds), TAKE_STOCK]
-    )
-    return Report(
-        title=f"STUCK REPORT — {rule}",
-        goal=goal or NO_GOAL,
-        attempts=attempts_in(deeds, entry.mark if entry else ""),
-        failing=one_line(failing or (_keeps_failing(entry) if entry else _nothing_fails(deeds)), FAILING_WIDTH),
-        options=tuple(one_line(option, OPTION_WIDTH) for option in choices)[:2],
+    """A rule gives `failing` when its loop is not one failure. Otherwise the report is about `worst`."""
+    actions = [action for action in history.actions if action.step.activity is not Activity.PLAN]
+    is_recent = any(worst and action.step is worst.source for action in actions)
+    tracked = worst if worst and is_recent and not failing and (worst.sightings > 1 or worst.failure.tests) else None
+    causes = causes_of(tracked, actions, history, goal.request) if tracked else []
+    shown = tracked.source if tracked else _last_failed(actions)
+    choices = [*options, *(cause.option for cause in causes if cause.option), _general_option(actions), TAKE_STOCK]
+    if tracked:
+        failing = _keeps_failing(tracked)
+    report = Report(
+        title=f"STUCK REPORT — {title}",
+        goal=goal.fitted() or NO_GOAL,
+        attempts=_attempts(actions),
+        failing=one_line(failing or _nothing_fails(actions), FAILING_WIDTH),
+        options=tuple(one_line(option, OPTION_WIDTH) for option in dict.fromkeys(choices))[:2],
         causes=tuple(cause.evidence for cause in causes if cause.evidence)[:3],
-        ignorable=entry is not None,
+        ignorable=tracked is not None,
+        error=_error_lines(tracked.failure if tracked else getattr(shown, "failure", None)),
+        command=(shown.call.command or label_of(shown.call, 200))[:4000] if shown else "",
+        theory=_theory(history),
+        request=goal.in_full,
     )
+    while len(report.attempts) > FEWEST_ATTEMPTS and _rows(report) > ROWS_FOR_TEXT:
+        report = replace(report, attempts=report.attempts[1:])
+    return report
 
 
-def _keeps_failing(entry: OpenFailure) -> str:
-    failure, line = entry.failure, one_line(short_error(entry.line), 115)
-    times = counted(max(entry.count, 1), "time")
-    if not (failure.edited_file or failure.tests):
-        where = f" (in {file_name(failure.source)})" if failure.source else ""
-        return f"{line}{where}. It came {times}, last from {entry.label}."
-    how = "always with" if entry.same_line and entry.count > 1 else "last with"
+def _rows(report: Report) -> int:
+    """Of 80 columns, some of which go to a heading or a bullet."""
+    items = (*report.error, *report.attempts, *(f"Option A: {option}" for option in report.options))
+    headed = filter(None, (report.goal, report.failing, report.theory))
+    return sum(1 + len(item) // 76 for item in items) + sum(1 + (len(text) + 30) // 78 for text in headed)
+
+
+def _last_failed(actions: list[Action]) -> StepAnalysis | None:
+    return next((action.step for action in reversed(actions[-3:]) if action.step.failure), None)
+
+
+def _error_lines(failure: Failure | None) -> tuple[str, ...]:
+    if failure is None:
+        return ()
+    lines = dict.fromkeys(one_line(short_error(line), ERROR_WIDTH) for line in failure.lines)
+    return tuple(lines)[:MOST_ERROR_LINES] or (f"{failure.name} fails",)
+
+
+def _keeps_failing(tracked: TrackedFailure) -> str:
+    failure, label = tracked.failure, label_of(tracked.source.call, 70)
+    times = counted(max(tracked.sightings, 1), "time")
     if failure.edited_file:
-        subject = f"Editing {file_name(failure.edited_file)}"
-    else:
-        subject = entry.name + (f" (with {counted(failure.size - 1, 'other')})" if failure.size > 1 else "")
-    return f"{subject} failed {times}" + (f", {how}: {line}" if line else ".")
+        return f"Editing {file_name(failure.edited_file)} failed {times}."
+    if failure.sign is Sign.REFUSED_CALL:
+        return f"A hook or a rule refused a call {times}, last {label}."
+    if not failure.tests:
+        where = f" It points at {file_name(failure.location.path)}." if failure.location.path else ""
+        return f"The same error came {times}, last from {label}.{where}"
+    others = f" (with {counted(failure.size - 1, 'other')})" if failure.size > 1 else ""
+    same = ", with the same error each time" if tracked.same_error and tracked.sightings > 1 else ""
+    return f"{failure.name}{others} failed {times} in {label}{same}."
 
 
-def _nothing_fails(deeds: list[Deed]) -> str:
-    if not deeds:
+def _nothing_fails(actions: list[Action]) -> str:
+    if not any(action.step.failure for action in actions) and all(action.step.is_new for action in actions):
         return "Nothing has failed."
-    edits, again = sum(bool(deed.written) for deed in deeds), sum(not deed.is_new for deed in deeds)
-    calls = sum(deed.call is not NO_CALL for deed in deeds)
+    edits = sum(bool(action.written) for action in actions)
+    repeats = sum(not action.step.is_new for action in actions)
     changed = f"made {counted(edits, 'edit')}" if edits else "changed no file"
-    repeats = f", and {again} showed nothing new" if again else ""
-    return f"No one error keeps coming. The last {counted(calls, 'call')} {changed}{repeats}."
+    return f"No one error keeps coming. The last {counted(len(actions), 'call')} {changed}; {repeats} were repeats."
 
 
-def _options_from(deeds: list[Deed]) -> Iterator[str]:
-    """For a report that has no one failure to go by."""
-    reruns = sum(deed.is_trial and not (deed.is_new or deed.failure) for deed in deeds)
-    telling = [deed for deed in deeds[-3:] if deed.failure or deed.is_trial]
-    if telling and telling[-1].failure:
-        yield "Stop varying the same attempt. Read the last error closely, and tell me what it means before you go on."
-    elif reruns > 3:
-        yield "Those checks will say nothing new. If the work is done, sum it up and stop; if not, do the next part."
-    elif deeds and not any(deed.written for deed in deeds):
-        yield "You have looked enough. Say what you found, pick the smallest step that follows from it, and take it."
-    else:
-        yield "Carry on, but first say in two lines what your next step is and how you will know that it worked."
+def _general_option(actions: list[Action]) -> str:
+    if _last_failed(actions):
+        return "Stop varying the same attempt. Read the last error closely, and tell me what it means before you go on."
+    if actions and all(action.step.activity is Activity.LOOK for action in actions):
+        return "You have looked enough. Say what you found, pick the smallest step that follows from it, and take it."
+    return "Carry on, but first say in two lines what your next step is and how you will know that it worked."
+
+
+def _theory(history: History) -> str:
+    """The latest sentence in which the agent explains the trouble."""
+    for prose in reversed(history.prose):
+        for sentence in SENTENCE_END.split(prose.partition("```")[0]):
+            if len(sentence) > 25 and EXPLAINS.search(sentence):
+                return one_line(sentence.replace("**", "").rstrip(":"), THEORY_WIDTH)
+    return ""
+
+
+def _attempts(actions: list[Action]) -> tuple[str, ...]:
+    """Each approach in a line, with how it ended."""
+    times = Counter(_approaches(actions))
+    attempts = [attempt for attempt in times if not attempt.is_aside or times[attempt] > 1] or list(times)
+    lines = [_line(attempt, times[attempt]) for attempt in attempts[-MOST_ATTEMPTS:]]
+    if len(lines) < MOST_ATTEMPTS and (looks := _looks(actions)):
+        lines.append(looks)
+    return tuple(lines)
+
+
+def _line(attempt: Attempt, times: int) -> str:
+    repeats = f" {times} times" if times > 1 else ""
+    return one_line(f"{attempt.action}{repeats}: {attempt.ending}", ATTEMPT_WIDTH)
+
+
+def _approaches(actions: list[Action]) -> Iterator[Attempt]:
+    """Edits and the check that follows them are one approach."""
+    failing_checks = {check.runner for action in actions if action.step.failure for check in action.step.use.checks}
+    edits: list[Action] = []
+    previous: Failure | None = None
+    for action in actions:
+        step = action.step
+        ending = _ending(step, previous)
+        previous = step.failure or previous
+        if step.failure and step.failure.edited_file:
+            yield Attempt(f"Tried to edit {file_name(step.failure.edited_file)}", ending)
+            continue
+        if action.written:
+            edits.append(action)
+        is_check = step.activity is not Activity.EDIT and any(each.runner in failing_checks for each in step.use.checks)
+        if edits and is_check and step.call.kind is not CallKind.READ:
+            yield Attempt(_edited(edits), ending)
+            edits = []
+        elif not action.written and (step.failure or step.activity is not Activity.LOOK):
+            verb = "Ran" if step.call.kind is CallKind.SHELL else "Called"
+            yield Attempt(f"{verb} {label_of(step.call, 64)}", ending, is_aside=not step.failure)
+    if edits:
+        yield Attempt(_edited(edits), "not checked yet")
+
+
+def _ending(step: StepAnalysis, previous: Failure | None) -> str:
+    failure = step.failure
+    if failure is None:
+        output = one_line(short_error(step.step.output), 40)
+        return f'"{output}"' if output else "no output"
+    if previous and (previous.tests, previous.errors) == (failure.tests, failure.errors):
+        return "same failure"
+    if not failure.tests or (previous and previous.tests == failure.tests and failure.lines):
+        return one_line(short_error((*failure.lines, "it failed")[0]), 70)
+    return f"{failure.name} fails" if failure.size == 1 else f"{failure.size} tests fail"
+
+
+def _edited(edits: list[Action]) -> str:
+    names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.written if path))
+    last = edits[-1].step.call
+    verb = "Wrote" if last.kind is CallKind.WRITE else "Edited"
+    if not names:
+        return f"Changed files with {label_of(last, 50)}"
+    return f"{verb} {listed(names, 3)}{change_in(last) if len(names) == 1 else ''}"
+
+
+def _looks(actions: list[Action]) -> str:
+    looks = [action.step for action in actions if action.step.activity is Activity.LOOK and not action.step.failure]
+    names = Counter(file_name(path) for look in looks for path in look.use.viewed[-1:] if "." in file_name(path))
+    if not names:
+        return ""
+    shown = [one_line(name, 30) + (f" ({times} times)" if times > 1 else "") for name, times in names.most_common()]
+    return f"Read {listed(shown, 2)}"

@@ -1,4 +1,4 @@
-"""The fix packet: what a failing gate says."""
+"""What the retry gate says: its fix packet, and the verdicts that keep its stored counts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from supervisor.core.limits import RetryGateLimits
 from supervisor.core.retry.categories import GENERAL, classify
 from supervisor.core.retry.documentation import documentation_url
+from supervisor.core.verdicts import Verdict
 
 GATE_ID = "retry_loop_breaker"
 ADVICE: Mapping[str, str] = {
@@ -23,6 +24,19 @@ class FailureCount:
     category: str
     count: int
     last_error: str
+
+
+@dataclass(frozen=True, slots=True)
+class CategoryFailed(Verdict):
+    """For whoever keeps `.rigour/state.json`."""
+
+    category: str
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class CategoryCleared(Verdict):
+    category: str
 
 
 def category_of(error: str, limits: RetryGateLimits) -> str:

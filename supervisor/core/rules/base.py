@@ -1,32 +1,42 @@
-"""What a rule is. Subclass `Rule`, override the methods that matter to it, and list it in `registry.py`."""
+"""What a rule is, and the one policy by which a count becomes a nudge and then a hold.
+
+To add a rule, write one file with a subclass of `CountingRule` or `Rule`, and name it in `registry.py`.
+"""
 
 from collections.abc import Iterable
-from enum import StrEnum
-from typing import ClassVar, Protocol
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Protocol
 
+from supervisor.core.analysis.switches import Switches
+from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure
+from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallRequest, Command, Event
-from supervisor.core.limits import Limits
-from supervisor.core.reading.ledger import Ledger
-from supervisor.core.reading.turn import ReadTurn
+from supervisor.core.hold import BY_HAND, Ending, Ignored
+from supervisor.core.limits import Limits, LoopLimits
+from supervisor.core.recent import Recent
 from supervisor.core.status import Status
-from supervisor.core.verdicts import CommandRejected, Hold, Release, Report, Verdict
+from supervisor.core.verdicts import CommandRejected, Hold, HoldKind, NeverHoldRule, Nudge, Release, Report, Verdict
+
+USUAL_HOLD_AT = LoopLimits().hold_at
+QUIET_TURNS = 5
+"""After a nudge, the agent gets this many turns before weaker evidence earns it another."""
+STOP_RETRYING = (
+    "Stop retrying. Sum up what you have tried and why it did not work, then make one materially different attempt."
+)
+WAY_OUT = (
+    "Stopping to tell the user what blocks you is a good answer. Do not skip, delete or weaken a test to get past this."
+)
 
 
-class Ending(StrEnum):
-    """How a hold ended. The value is the summary of its `Release`."""
-
-    DIRECTION = "direction"
-    KEEP_GOING = "keep going"
-    IGNORE = "failure ignored"
-    INTERN_OFF = "intern mode off"
-    ANSWER = "library answer"
-
-
-class Scene(Protocol):
+class RuleContext(Protocol):
     """What a rule may know of the actor whose event it is looking at."""
 
-    @property
-    def actor(self) -> str: ...
+    actor: str
+    switches: Switches
+    ignored: Ignored
+    turns_since_nudge: int
+    was_woken: bool
+    """Its present run was started by a timer or a notification, after it had been idle."""
 
     @property
     def goal(self) -> str: ...
@@ -35,55 +45,174 @@ class Scene(Protocol):
     def intern_mode(self) -> bool: ...
 
     @property
-    def ledger(self) -> Ledger: ...
+    def failures(self) -> FailureTracker: ...
 
-    def report(self, rule: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
-        """A stuck report from the evidence. Without `failing`, it is about the failure that has come most often."""
+    def report(self, title: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
+        """A stuck report from the evidence. Without `failing`, it is about the failure with the most attempts."""
 
 
 class Rule:
-    """A rule answers with `Nudge`, `Hold`, `DenyCall` or `Remark`.
+    """Looks at events and analysed turns, and answers with verdicts such as `Nudge`, `Hold` and `Flag`.
 
-    The judge fills in each verdict's `actor`, and its `step` where that is 0. It takes the first `Hold` in the
-    registry's order, and drops any that comes while the agent is held.
+    The engine takes the first `Hold` in the registry's order, and drops any that comes while the agent is held.
     """
 
     name: ClassVar[str]
-    """Stable, since it is in JSON: lower case with dashes."""
-    per_actor: ClassVar[bool] = False
-    """Each actor gets an instance of its own, which ends with it. Otherwise one instance serves the session."""
+    """In JSON and the journal, so it never changes. Several triggers share "doom-loop"."""
+    trigger: ClassVar[str] = ""
+    """Names this class in the evidence and to the accuracy benchmark, where `name` is shared."""
+    per_actor: ClassVar[bool] = True
+    """Each subagent gets an instance of its own. Otherwise one instance serves the session."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
 
-    def on_event(self, event: Event, scene: Scene) -> Iterable[Verdict]:
-        """Every event ahead of `on_turn` and `on_request`, but for `Usage` and the commands about a hold."""
+    def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
+        """Every event, ahead of `on_turn`, but for `Usage` and the commands about a hold."""
         return ()
 
-    def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:
+    def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         return ()
 
-    def on_request(self, request: CallRequest, scene: Scene) -> Iterable[Verdict]:
-        """A call is about to run. One that was asked for during a hold comes here when it is let through."""
+    def on_request(self, request: CallRequest, context: RuleContext) -> Iterable[Verdict]:
+        """A call is about to run."""
         return ()
 
     def on_direction(self) -> None:
         """The user gave direction, held or not. Acknowledgements do not get here."""
 
-    def on_question(self) -> None:
-        """The user broke into the work with a question that proposes nothing."""
-        self.on_direction()
-
-    def on_keep_going(self) -> None:
-        """The user has read a stuck report on this actor, from whichever rule, and waved it on."""
+    def on_release(self, hold: Hold, ending: Ending) -> None:
+        """A hold on this actor has ended, whichever rule asked for it."""
 
     def decide(self, command: Command, hold: Hold) -> Release | CommandRejected | None:
-        """A `Direction`, `KeepGoing`, `IgnoreFailure` or `LibraryAnswer` for this rule's hold. None: as usual."""
+        """Takes a person's answer to this rule's own hold. None: in the usual way."""
         return None
 
-    def on_release(self, hold: Hold, ending: Ending) -> None:
-        """This rule's hold has ended. When only observing, each hold ends at once with `KEEP_GOING`."""
-
-    def contribute(self, status: Status) -> Status:
-        """The status with this rule's part filled in."""
+    def contribute(self, status: Status, context: RuleContext) -> Status:
+        """The status, with this rule's part filled in."""
         return status
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A whole number that the settings files can change. Declare it in a rule's class, and read it on `self`."""
+
+    key: str
+    """With its table: "loop.target_hold_at"."""
+    default: int
+    description: str
+    project_max: int
+    """The most that a project's own file may raise it to."""
+    lowest: int = 2
+
+    def __get__(self, rule: Rule, owner: type) -> int:
+        return rule.limits.rule_settings.get(self.key, self.default)
+
+
+class Escalation(NamedTuple):
+    """The counts at which a loop is nudged and held. None: never."""
+
+    nudge_at: int | None
+    hold_at: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """Something that has now happened `count` times."""
+
+    count: int
+    summary: str
+    """Such as "test_add failed 3 times". The nudge quotes it, so it holds nothing that a tool printed but names."""
+    advice: str = ""
+    """A direction that would get the agent out of it. The report offers it, and the nudge gives it."""
+    subjects: tuple[str, ...] = ()
+    """What tells this loop from the rule's others, in every session. Empty if the rule keeps one count."""
+    failure: TrackedFailure | None = None
+    step: int = 0
+
+
+class CountingRule(Rule):
+    """Counts one kind of repetition. A subclass says what it counts; this class escalates.
+
+    A loop is nudged once, and held if it goes on. Keep going restarts the counts, and doubles the limits, so
+    that no other rule holds for the same loop a few turns later. A direction restarts everything.
+    """
+
+    name = "doom-loop"
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self.is_near_limit = False
+        self.patience = 1
+        self._formed: Recent[tuple[str, ...], None] = Recent()
+        """The loops that have reached a limit."""
+        self.reset()
+
+    def escalation(self) -> Escalation:
+        return Escalation(self.limits.loop.nudge_at, self.limits.loop.hold_at)
+
+    def weaker_evidence(self, nudge_at: int, hold_at: int) -> Escalation:
+        """Whoever allows more attempts than the default does not want them held sooner by another count."""
+        extra = max(self.limits.loop.hold_at - USUAL_HOLD_AT, 0)
+        return Escalation(nudge_at + extra, hold_at + extra)
+
+    def reset(self) -> None:
+        """Sets up the rule's counts, at the start and whenever they start again."""
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        """The loops that this turn adds to."""
+        raise NotImplementedError
+
+    def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
+        self.is_near_limit = False
+        return [verdict for loop in self.count(turn, context) for verdict in self.escalate(loop, context)]
+
+    def on_direction(self) -> None:
+        self.patience = 1
+        self._formed.clear()
+        self.reset()
+
+    def on_release(self, hold: Hold, ending: Ending) -> None:
+        if ending is Ending.DIRECTION or hold.rule == BY_HAND or hold.kind is HoldKind.LIBRARY:
+            return
+        if ending is Ending.KEEP_GOING:
+            self.double_limits()
+        self._formed.clear()
+        self.reset()
+
+    def double_limits(self) -> None:
+        self.patience *= 2
+
+    def limits_for(self, subjects: tuple[str, ...] = ()) -> Escalation:
+        return Escalation(*(limit and limit * self.patience for limit in self.escalation()))
+
+    def escalate(self, loop: Loop, context: RuleContext) -> Iterable[Verdict]:
+        nudge_at, hold_at = self.limits_for(loop.subjects)
+        first_limit = min(filter(None, (nudge_at, hold_at)))
+        self.is_near_limit |= loop.count + 1 >= first_limit
+        if loop.count < first_limit:
+            self._formed.pop(loop.subjects, None)
+            return ()
+        if context.ignored.covers(loop.subjects):
+            return ()
+        was_nudged = loop.subjects in self._formed
+        self._formed[loop.subjects] = None
+        if hold_at and loop.count >= hold_at:
+            return [self.hold(loop, context)]
+        if was_nudged or not self.may_nudge(context):
+            return ()
+        return [Nudge(self.name, loop.summary, self.nudge_message(loop), self.trigger, step=loop.step)]
+
+    def may_nudge(self, context: RuleContext) -> bool:
+        return context.turns_since_nudge >= QUIET_TURNS
+
+    def nudge_message(self, loop: Loop) -> str:
+        return f"You are in a loop: {loop.summary}. {STOP_RETRYING} {WAY_OUT}"
+
+    def hold(self, loop: Loop, context: RuleContext) -> Hold:
+        failing = "" if loop.failure else f"{loop.summary[:1].upper()}{loop.summary[1:]}."
+        report = context.report(self.name.replace("-", " "), failing, (loop.advice,) if loop.advice else ())
+        hold = Hold(self.name, loop.summary, report, trigger=self.trigger, step=loop.step)
+        if loop.subjects and not loop.failure:
+            return replace(hold, never_hold=NeverHoldRule(Ignored.key_of(loop.subjects), loop.summary))
+        return hold

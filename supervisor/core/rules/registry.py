@@ -1,9 +1,41 @@
 """Every rule, in the order in which their holds take precedence."""
 
-from supervisor.core.library.rule import LibraryNeeded
-from supervisor.core.retry.rule import RetryGate
-from supervisor.core.rules.base import Rule
-from supervisor.core.rules.stuck import STUCK_RULES
-from supervisor.core.tasks.rule import TaskLoop
+from functools import cache
+from pkgutil import resolve_name
 
-RULES: tuple[type[Rule], ...] = (LibraryNeeded, *STUCK_RULES, TaskLoop, RetryGate)
+from supervisor.core.rules.base import Rule, Setting
+
+# Each is "module:Class", under supervisor.core.
+RULES = (
+    "library.rule:LibraryNeeded",
+    "rules.repeated_failure:RepeatedFailure",
+    "rules.repeated_failure:RepeatedSighting",
+    "rules.repeated_call:RepeatedCall",
+    "rules.repeated_call:UnchangedAnswer",
+    "rules.repeated_call:RewordedCall",
+    "rules.failing_tries:FailingTarget",
+    "rules.failing_tries:FailureStreak",
+    "rules.failing_tries:FruitlessProbes",
+    "rules.circles:Oscillation",
+    "rules.circles:Compactions",
+    "rules.circles:LongSearch",
+    "rules.circles:EndlessSubagents",
+    "rules.waiting:Polling",
+    "rules.waiting:LongWait",
+    "rules.intern_mode:InternMode",
+    "tasks.rule:TaskLoop",
+    "retry.rule:RetryGate",
+    "rules.flags:StillBroken",
+    "rules.flags:WeakenedCheck",
+    "rules.impasse:ImpasseRule",
+)
+
+
+@cache
+def all_rules() -> tuple[type[Rule], ...]:
+    return tuple(resolve_name(f"supervisor.core.{name}") for name in RULES)
+
+
+def rule_settings() -> list[Setting]:
+    """The settings that rules declare in their own files."""
+    return [value for rule in all_rules() for value in vars(rule).values() if isinstance(value, Setting)]

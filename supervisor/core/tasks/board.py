@@ -1,14 +1,25 @@
-"""One actor's to-do list."""
+"""One actor's to-do list, and when two selections are of the same task."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from supervisor.core.events import TaskItem, TaskState, TaskUpdate
 from supervisor.core.recent import Recent
-from supervisor.core.tasks.names import shown
+from supervisor.core.text import one_line
 
 MOST_TASKS = 200
 FINISHED = (TaskState.DONE, TaskState.DROPPED)
+NAME_WIDTH = 120
+LONGEST_COMPARED = 2000
+# What a loop adds to count its rounds: "iteration 4 of 50", "attempt #2", "14:02:11", "Tokens used: 1370".
+ROUND_COUNTER = re.compile(
+    r"\b(?:iteration|attempt|round|retry|try|cycle|loop|pass|run)[ :#]{0,3}\d{1,9}(?: ?(?:/|of) ?\d{1,9})?"
+    r"|\b\d{1,2}:\d\d:\d\d\b|\b\d{1,9}\.\d{1,9} ?m?s\b|(?<=[a-z]: )\d[\d,]{0,20}\b"
+)
+# What the agent's harness puts before a hook's words: "Stop hook feedback:\n[./check.sh]: ".
+HOOK_HEADING = re.compile(r"\w{1,20} hook feedback:\s*+(?:\[[^\n]{0,300}?\]: )?")
 
 
 @dataclass(slots=True)
@@ -18,9 +29,14 @@ class Task:
     work_before: int
     """How much work had been done when it was listed, or last started."""
     flag: str = ""
+    """Why its "done" is doubted."""
+    failing_test: str = ""
+    """The test that the doubt rests on, if any."""
 
 
 class Board:
+    """Follows the updates to a to-do list."""
+
     def __init__(self) -> None:
         self.tasks: Recent[str, Task] = Recent(MOST_TASKS)
 
@@ -56,3 +72,24 @@ class Board:
             yield task
         elif item.state is TaskState.DONE and before not in (None, TaskState.DONE):
             yield task
+
+
+def task_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name[:LONGEST_COMPARED]).casefold().split()).removesuffix(".")
+
+
+def prompt_key(prompt: str) -> str:
+    return ROUND_COUNTER.sub("#", task_key(_words_of(prompt)))
+
+
+def prompt_name(prompt: str) -> str:
+    return shown(_words_of(prompt))
+
+
+def shown(name: str) -> str:
+    return one_line(name, NAME_WIDTH)
+
+
+def _words_of(prompt: str) -> str:
+    heading = HOOK_HEADING.match(prompt)
+    return prompt[heading.end() :] if heading else prompt

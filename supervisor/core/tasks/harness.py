@@ -3,16 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
-from supervisor.core.impasse.score import ImpasseScore, Signal, score_of
 from supervisor.core.limits import Limits
-from supervisor.core.tasks.names import shown, task_key
+from supervisor.core.status import ImpasseScore
+from supervisor.core.tasks.board import shown, task_key
 from supervisor.core.text import counted
 
 NAME_KEYS = ("task", "title", "name")
 # The mark before an item of a written list: "- [ ] ", "2. ".
 LIST_MARK = re.compile(r"\s*+(?:[-*•]|\d{1,4}[.)])?\s*+(?:\[.\])?")
+
+
+class Signal(NamedTuple):
+    points: int
+    reason: str
 
 
 def check_harness_state(document: Mapping[str, Any], limits: Limits) -> ImpasseScore:
@@ -31,7 +36,9 @@ def check_harness_state(document: Mapping[str, Any], limits: Limits) -> ImpasseS
     excused = set() if is_stale else done
     signals += _earlier_repeats(named, excused, limits)
     signals += _repeats(named, excused, limits, signals)
-    return score_of(signals, len(history), limits.impasse)
+    signals.sort(key=lambda signal: -signal.points)
+    score = min(sum(signal.points for signal in signals), 100)
+    return ImpasseScore.of(score, tuple(signal.reason for signal in signals), len(history), limits.impasse)
 
 
 def _repeats(named: Sequence[str], done: set[str], limits: Limits, others: Sequence[Signal]) -> list[Signal]:

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from supervisor.core import events
+from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import MAIN, CallKind, TaskState
+from supervisor.core.hold import Ending
 from supervisor.core.limits import Limits
-from supervisor.core.reading.turn import ReadTurn
 from supervisor.core.recent import Recent
-from supervisor.core.rules.base import Ending, Rule, Scene
+from supervisor.core.rules.base import Rule, RuleContext
 from supervisor.core.status import Status, TaskStatus
-from supervisor.core.tasks.board import Board, Task
-from supervisor.core.tasks.names import prompt_key, prompt_name, task_key
+from supervisor.core.tasks.board import Board, Task, prompt_key, prompt_name, task_key
 from supervisor.core.text import counted, one_line
-from supervisor.core.verdicts import Hold, Remark, Verdict
+from supervisor.core.verdicts import Hold, Remark, TurnKind, Verdict
 
 NO_WORK = "marked done with no work behind it"
 
@@ -31,7 +31,7 @@ class Run:
 
 
 @dataclass(slots=True)
-class Desk:
+class ActorTasks:
     """Prompts and to-do items run apart: a prompt and the item that it makes the agent start are one round."""
 
     board: Board = field(default_factory=Board)
@@ -42,45 +42,53 @@ class TaskLoop(Rule):
     """One instance serves the session, because a subagent's work is work on the task that it was given."""
 
     name = "task-loop"
+    per_actor = False
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
-        self._desks: Recent[str, Desk] = Recent(100)
-        self._main = Desk()
+        self._by_actor: Recent[str, ActorTasks] = Recent(100)
+        self._main = ActorTasks()
         self._work = 0
+        self._last_progress = -1
         self._empty_names = 0
 
-    def on_event(self, event: events.Event, scene: Scene) -> Iterable[Verdict]:
+    def on_event(self, event: events.Event, context: RuleContext) -> Iterable[Verdict]:
         match event:
             case events.TaskUpdate():
-                return self._update(event, self._desk(scene.actor), scene)
+                return self._update(event, self._tasks_of(context.actor), context)
             case events.MachinePrompt(text=text, sends_back=True):
-                return self._select(self._desk(scene.actor), "prompt", prompt_key(text), prompt_name(text), scene)
+                return self._select(
+                    self._tasks_of(context.actor), "prompt", prompt_key(text), prompt_name(text), context
+                )
             case events.CallRequest(call=call):
                 self._work += call.kind is not CallKind.PLAN
             case events.NewConversation():
-                self._desks.clear()
-                self._main, self._empty_names = Desk(), 0
+                self._by_actor.clear()
+                self._main, self._empty_names = ActorTasks(), 0
             case events.SubagentEnd():
-                self._desks.pop(scene.actor, None)
+                self._by_actor.pop(context.actor, None)
         return ()
 
-    def on_turn(self, turn: ReadTurn, scene: Scene) -> Iterable[Verdict]:
+    def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         self._work += any(read.call.kind is not CallKind.PLAN for read in turn.steps)
-        if turn.landed_work:
+        # A blocking wait is judged by the clock.
+        if turn.landed_work or turn.waits:
             self._forgive()
+        if turn.kind is TurnKind.PROGRESS:
+            self._last_progress = self._work
+            self._clear_doubts(context)
         return ()
 
     def on_direction(self) -> None:
-        for desk in (self._main, *self._desks.values()):
-            desk.runs = Desk().runs
+        for tasks in (self._main, *self._by_actor.values()):
+            tasks.runs = ActorTasks().runs
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
-        for run in self._desk(hold.actor).runs.values():
+        for run in self._tasks_of(hold.actor).runs.values() if hold.rule == self.name else ():
             run.strikes = 0
             run.patience *= 2 if ending is Ending.KEEP_GOING else 1
 
-    def contribute(self, status: Status) -> Status:
+    def contribute(self, status: Status, context: RuleContext) -> Status:
         item, prompt = self._main.runs["item"], self._main.runs["prompt"]
         tasks = [
             TaskStatus(task.name, task.state, item.selections if task_key(task.name) == item.key else 0, task.flag)
@@ -92,41 +100,59 @@ class TaskLoop(Rule):
         alarms += [self._empty_names_warning()] if self._empty_names else []
         return replace(status, tasks=tuple(tasks), task_alarms=tuple(alarms))
 
-    def _desk(self, actor: str) -> Desk:
+    def _tasks_of(self, actor: str) -> ActorTasks:
         if actor == MAIN:
             return self._main
-        self._desks[actor] = self._desks.get(actor) or Desk()
-        return self._desks[actor]
+        self._by_actor[actor] = self._by_actor.get(actor) or ActorTasks()
+        return self._by_actor[actor]
 
     def _runs(self) -> list[Run]:
-        return [run for desk in (self._main, *self._desks.values()) for run in desk.runs.values()]
+        return [run for tasks in (self._main, *self._by_actor.values()) for run in tasks.runs.values()]
 
     def _forgive(self) -> None:
         for run in self._runs():
             run.strikes = 0
 
-    def _update(self, update: events.TaskUpdate, desk: Desk, scene: Scene) -> Iterator[Verdict]:
-        if desk is self._main and desk.board.is_new_sprint(update):
+    def _update(self, update: events.TaskUpdate, tasks: ActorTasks, context: RuleContext) -> Iterator[Verdict]:
+        if tasks is self._main and tasks.board.is_new_sprint(update):
             self._empty_names = 0
-        for task in desk.board.apply(update, self._work):
+        for task in tasks.board.apply(update, self._work):
             if task.state is TaskState.ACTIVE:
-                yield from self._select(desk, "item", task_key(task.name), task.name, scene)
+                yield from self._select(tasks, "item", task_key(task.name), task.name, context)
             else:
-                yield from self._complete(task, scene)
+                yield from self._complete(task, context)
 
-    def _complete(self, task: Task, scene: Scene) -> Iterator[Verdict]:
-        task.flag = NO_WORK if self._work == task.work_before else _failing_check(task, scene)
+    def _complete(self, task: Task, context: RuleContext) -> Iterator[Verdict]:
+        failing = context.failures.failing_test()
+        if self._work == task.work_before:
+            task.flag = NO_WORK
+        elif failing and self._is_about(task, failing.failure.name):
+            task.failing_test = failing.failure.name
+            task.flag = f"marked done while {task.failing_test} still fails"
         if task.flag:
             yield Remark(f'"{one_line(task.name, 50)}" {task.flag}', warning=True)
         else:
             self._forgive()
 
-    def _select(self, desk: Desk, source: str, key: str, name: str, scene: Scene) -> Iterator[Verdict]:
+    def _is_about(self, task: Task, test: str) -> bool:
+        """A task that fixed something is not blamed for another test, and one to write tests is done when they fail."""
+        words = task_key(task.name)
+        if words.partition(" ")[0] in ("write", "add", "run", "reproduce", "create") and "test" in words:
+            return False
+        return self._last_progress <= task.work_before or test.casefold() in words
+
+    def _clear_doubts(self, context: RuleContext) -> None:
+        failing = {each.failure.name for each in context.failures.open}
+        for task in self._tasks_of(context.actor).board.tasks.values():
+            if task.failing_test and task.failing_test not in failing:
+                task.flag = task.failing_test = ""
+
+    def _select(self, tasks: ActorTasks, source: str, key: str, name: str, context: RuleContext) -> Iterator[Verdict]:
         if not key:
             self._empty_names += 1
             yield from [Remark(self._empty_names_warning(), warning=True)] if self._empty_names == 1 else []
             return
-        run = desk.runs[source] = desk.runs[source] if desk.runs[source].key == key else Run(key, name)
+        run = tasks.runs[source] = tasks.runs[source] if tasks.runs[source].key == key else Run(key, name)
         run.selections += 1
         run.strikes += 1
         if run.selections == self.limits.tasks.alarm_at:
@@ -134,7 +160,7 @@ class TaskLoop(Rule):
         if run.strikes >= self.limits.tasks.hold_at * run.patience:
             summary = f"{_repeats(run, run.strikes)} with no progress"
             yield Remark(f"forcing idle: {summary}", warning=True)
-            yield Hold(self.name, summary, scene.report("task loop", f"{summary}.", _options(run, source)))
+            yield Hold(self.name, summary, context.report("task loop", f"{summary}.", _options(run, source)))
 
     def _empty_names_warning(self) -> str:
         return f"{counted(self._empty_names, 'task')} with an empty name: the briefing may be broken"
@@ -142,14 +168,6 @@ class TaskLoop(Rule):
 
 def _repeats(run: Run, times: int) -> str:
     return f'"{one_line(run.name, 60)}" selected {times} times running'
-
-
-def _failing_check(task: Task, scene: Scene) -> str:
-    """A task to write or run tests is done when they fail, too."""
-    failing = scene.ledger.still_failing()
-    verb = task_key(task.name).partition(" ")[0]
-    is_about_tests = verb in ("write", "add", "run", "reproduce", "create") and "test" in task.name.lower()
-    return f"marked done while {failing.name} still fails" if failing and not is_about_tests else ""
 
 
 def _options(run: Run, source: str) -> tuple[str, ...]:

@@ -127,7 +127,7 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
     sections = {
         "Goal": page.line(report.goal),
         "Attempts": page.items(report.attempts),
-        "Error": page.verbatim(report.failing) if has_an_error else "",
+        "Error": page.verbatim("\n".join((*report.error, report.failing))) if has_an_error else "",
         "Library needed": "\n\n".join(_library(report.library, page)) if report.library else "",
         "Signs": page.items(signs),
         "Flags": _flags(episode.flags, page),

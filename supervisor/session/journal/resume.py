@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from supervisor.core import events
-from supervisor.core.engine import BY_HAND
 from supervisor.core.events import CallRequest, Event, InternSwitch, Manifests, Usage
+from supervisor.core.hold import BY_HAND
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Hold
 from supervisor.session.events import Conversation, SessionEvent

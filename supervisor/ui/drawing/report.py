@@ -30,6 +30,7 @@ from supervisor.ui.drawing.text import (
 HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"
 SUGGESTION_ROWS = 2
+LAST_THEORY = "My last theory, in my own words:"
 FIELD_WORDS = {
     HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
     HoldKind.LIBRARY: ("Waiting for your choice.", "Name the package to use", "↑↓ pick a candidate"),
@@ -62,9 +63,11 @@ class ReportPage:
         report = self.report
         options = [self._choice(index, "Option {}: ", text) for index, text in enumerate(choices(report))]
         return [
+            [row for line in report.error for row in hanging(styled("✗ ", "bold $error"), line, self.width, "$error")],
             self._sentence("What I'm trying to accomplish:", report.goal),
             self._list("Tried so far:", report.attempts),
             self._sentence("What keeps failing:", report.failing),
+            self._sentence(LAST_THEORY, f'"{report.theory}"' if report.theory else ""),
             _headed("What I think I need to move forward:", options),
             self._agent_words(f"{AGENT_WORDS}:"),
             self._list("Likely causes:", report.causes),

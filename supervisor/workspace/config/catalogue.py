@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache, reduce
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
+from supervisor.core.rules.registry import rule_settings
 from supervisor.workspace.config.models import Settings
 
 Table = TypeVar("Table")
@@ -30,6 +31,10 @@ class Entry:
     highest: int | None
 
     @property
+    def table(self) -> str:
+        return self.key.rpartition(".")[0]
+
+    @property
     def allowed(self) -> str:
         if get_origin(self.annotation) is Literal:
             return " or ".join(map(spell, get_args(self.annotation)))
@@ -43,7 +48,11 @@ class Entry:
 
 @cache
 def catalogue() -> Mapping[str, Entry]:
-    return {entry.key: entry for entry in _entries(Settings(), "")}
+    """In the order of the tables, each with the settings that rules declare for it at its end."""
+    entries = list(_entries(Settings(), ""))
+    entries += [Entry(each.key, int, each.default, each.description, each.lowest, None) for each in rule_settings()]
+    tables = list(dict.fromkeys(entry.table for entry in entries))
+    return {entry.key: entry for entry in sorted(entries, key=lambda entry: tables.index(entry.table))}
 
 
 def _entries(table: Any, prefix: str) -> Iterator[Entry]:
@@ -51,18 +60,30 @@ def _entries(table: Any, prefix: str) -> Iterator[Entry]:
         key, default, notes = prefix + field.name, getattr(table, field.name), field.metadata
         if is_dataclass(default):
             yield from _entries(default, f"{key}.")
-        else:
+        elif "description" in notes:
             yield Entry(key, field.type, default, notes["description"], notes.get("ge"), notes.get("le"))
 
 
 def value_of(settings: Settings, key: str) -> Any:
+    if _is_declared_by_a_rule(key):
+        return settings.rule_settings.get(key, catalogue()[key].default)
     return reduce(getattr, key.split("."), settings)
 
 
-def with_value(table: Table, key: str, value: object) -> Table:
+def with_value(settings: Settings, key: str, value: Any) -> Settings:
+    if _is_declared_by_a_rule(key):
+        return replace(settings, rule_settings={**settings.rule_settings, key: value})
+    return _with_field(settings, key, value)
+
+
+def _is_declared_by_a_rule(key: str) -> bool:
+    return any(setting.key == key for setting in rule_settings())
+
+
+def _with_field(table: Table, key: str, value: object) -> Table:
     name, _, rest = key.partition(".")
     if rest:
-        value = with_value(getattr(table, name), rest, value)
+        value = _with_field(getattr(table, name), rest, value)
     return replace(table, **{name: value})  # type: ignore[type-var]
 
 

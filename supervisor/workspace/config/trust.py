@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from supervisor.core.rules.registry import rule_settings
+
 # What comes before the first wildcard: "types-" in "types-*".
 LITERAL_START = re.compile(r"[^*?\[]*")
 # A name and not a path: "solarized-dark".
@@ -157,4 +159,5 @@ PROJECT_TRUST: Mapping[str, Trust] = {
 
 def trust_in(key: str) -> Trust:
     """A setting that is not listed is the user's alone."""
-    return PROJECT_TRUST.get(key, UserOnly())
+    declared = {setting.key: AtMost(setting.project_max) for setting in rule_settings()}
+    return PROJECT_TRUST.get(key) or declared.get(key) or UserOnly()

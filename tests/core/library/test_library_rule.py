@@ -205,7 +205,8 @@ def test_a_second_install_of_the_batch_gets_its_own_question():
     judge = started()
     request(judge, "pip install flask")
     assert request(judge, "npm i vue") == []
-    assert asked(judge.feed(APPROVE)[1:]) == ["vue"]
+    judge.feed(APPROVE)
+    assert asked(request(judge, "npm i vue")) == ["vue"]
 
 
 def test_adding_a_line_to_a_manifest_first_is_no_way_round():

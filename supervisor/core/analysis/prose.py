@@ -1,0 +1,52 @@
+"""What an agent's own words give away. Code, quotations, lists and tables are not its own words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from supervisor.core.patterns import pattern
+from supervisor.core.text import both_ends
+
+LONGEST_PROSE = 4000
+MOST_PHRASES = 12
+
+# `sorry`, "sorry"
+QUOTED = pattern(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
+# "| a |", "- a", "1. a", "> a"
+NOT_A_SENTENCE = pattern(r"[|>#*+•-]|\d{1,3}[.)] ")
+SENTENCE_END = pattern(r"[.!?:]\s")
+# "I apologize", "let me try again", "I'm stuck", "still failing", "all tests pass"
+TELLING_PHRASE = pattern(
+    r"\b(?:(?P<apology>i (?:\w+ )?apologi[sz]e|apologies|(?:i'm|i am) (?:\w+ )?sorry|sorry(?:[,.!]| about| for)"
+    r"|my (?:mistake|bad)\b|i was wrong|i made (?:a|an|another) (?:mistake|error))"
+    r"|(?P<retry>(?:let me|let's|i'll|i will) (?:retry|try (?:\w+ ){0,2}(?:again|once more|one more)"
+    r"|try (?:a different|another|something else))|trying again)"
+    r"|(?P<giving_up>i(?:'m| am) (?:\w+ )?(?:stuck|unable to|at a loss|out of ideas|not sure (?:why|what else|how))"
+    r"|i give up|i (?:can't|cannot) (?:\w+ )?(?:figure|fix|solve|resolve|seem|proceed)|going (?:\w+ )?in circles"
+    r"|i don't (?:know|understand) (?:why|what|how)|nothing (?:\w+ ){0,2}work(?:s|ed|ing)|(?:seems|is) impossible)"
+    r"|(?P<setback>still (?:fail|not work|broken|getting|doesn't)|(?:didn't|did not) (?:work|help)|same error)"
+    r"|(?P<all_pass>(?:all (?:the |\d+ )?tests|the tests|everything) (?:are |is )?(?:now )?(?:pass|green)))"
+)
+
+
+class Wording(NamedTuple):
+    """One reply."""
+
+    kinds: tuple[str, ...]
+    """The name of each telling phrase's group."""
+    sentences: tuple[str, ...]
+    whole: str
+
+
+def wording_of(prose: str) -> Wording:
+    text = QUOTED.sub("…", " ".join(_own_lines(both_ends(prose, LONGEST_PROSE)))).lower().replace("’", "'")
+    phrases = TELLING_PHRASE.finditer(text)
+    sentences = (sentence.strip(" .!?:") for sentence in SENTENCE_END.split(text, MOST_PHRASES)[:MOST_PHRASES])
+    telling = dict.fromkeys(sentence for sentence in sentences if 20 <= len(sentence) <= 200 and "…" not in sentence)
+    return Wording(tuple(phrase.lastgroup or "" for phrase in phrases), tuple(telling), text)
+
+
+def _own_lines(prose: str) -> Iterator[str]:
+    for outside_code in prose.split("```")[::2]:
+        for line in outside_code.split("\n"):
+            if (line := line.strip()) and not NOT_A_SENTENCE.match(line.removeprefix("**")):
+                yield line

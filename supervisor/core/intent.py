@@ -1,0 +1,139 @@
+"""What a person's words mean to the supervisor, and which of them are the goal."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from supervisor.core import events
+from supervisor.core.patterns import pattern
+from supervisor.core.text import one_line
+
+SHORT_MESSAGE = 200
+READ_LENGTH = 6000
+KEPT_LENGTH = 300
+LONGEST_REQUEST = 100_000
+SHORT_REMARK = 10
+"""In words."""
+
+WORD = pattern(r"[\w']+")
+COURTESY = r"(?:ok|okay|yes|yeah|sure|fine|alright|please|just|now|thanks|thank you|and|so)"
+# "ok", "got it, thanks"
+ACKNOWLEDGEMENT = pattern(
+    rf"(?:(?:{COURTESY}|k+|o+k+|y|yep|yup|ya|thx|ty|cheers|got it|gotcha|i see|noted|understood|ack|acknowledged|right"
+    r"|all right|cool|nice|great|good|perfect|sounds good|looks good|lgtm|makes sense|roger|that|hm+|m+hm+|uh huh|oh|ah"
+    r"|a lot|very much|much|will do|no problem|no worries) )*+"
+)
+# "ok, keep going please"
+KEEP_GOING = pattern(
+    rf"(?:{COURTESY} )*(?:keep going|keep at it|keep trying|carry on|go on|go ahead|continue|proceed|resume) "
+    rf"(?:{COURTESY} )*"
+)
+THE_MODE = r"(?:the )?(?:intern mode|intern|(?:\d+ turn )?check ?in limit|check ?ins)"
+# "you can turn off intern mode", "drop the check-in limit"
+INTERN_OFF = pattern(
+    rf"(?:(?:{COURTESY}|you can|you may|let's|go ahead) )*"
+    rf"(?:(?:turn off|switch off|disable|drop|stop|end|exit|leave|remove|lift|deactivate|no more) {THE_MODE}"
+    rf"|(?:(?:turn|switch) )?{THE_MODE} off) (?:(?:{COURTESY}|for now|for this session) )*"
+)
+# "intern mode", "stop if you get stuck"
+INTERN_ON = pattern(
+    rf"(?:{COURTESY} )*(?:(?:(?:turn on|switch on|enable|use|start|enter) )?(?:the )?intern mode"
+    rf"|(?:turn )?{THE_MODE} on|stop (?:if|when) you(?: get| are|'re) stuck) (?:{COURTESY} )*"
+)
+# "no, that still doesn't work. try again"
+COMPLAINT = pattern(
+    rf"(?:(?:{COURTESY}|no|nope|it|it's|its|that|that's|this|is|are|the|tests?|still|same|error|problem|thing|wrong"
+    r"|broken|fails?|failing|failed|not|doesn't|didn't|does|did|work|working|fixed|fix it|try|again|either) )++"
+)
+# "<command-name>", "</task>", "## ", "**"
+MARKUP = pattern(r"<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}>|^#{1,6} |\*\*", re.MULTILINE)
+# Where a template puts the request among its standing instructions: "<task>", "<pr_description>"
+REQUEST_START = pattern(r"(?i)<(?:task|issue|(?:pr|issue|task)_description|user_(?:query|request))>")
+# A line that only introduces what follows: "Implement the following plan:"
+INTRODUCTION = pattern(r"\s{0,20}[^\n]{0,60}\bfollowing\b[^\n]{0,40}:\s{0,20}\n")
+# It leans on what was said before: "yes, do that", "go with option 2", "why?"
+REFERS_BACK = pattern(
+    r"(?i)^(?:yes|no|ok|okay|yeah|sure|but|and|also|why|what|do we|did|is|are)\b"
+    r"|\b(?:it|that|those|them|again|instead|option|both)\b"
+)
+
+
+class Meaning(Enum):
+    ACKNOWLEDGEMENT = auto()
+    KEEP_GOING = auto()
+    INTERN_OFF = auto()
+    INTERN_ON = auto()
+    DIRECTION = auto()
+
+
+def meaning_of(text: str) -> Meaning:
+    if len(text.strip()) > SHORT_MESSAGE:
+        return Meaning.DIRECTION
+    words = _words(text)
+    if ACKNOWLEDGEMENT.fullmatch(words):
+        return Meaning.ACKNOWLEDGEMENT
+    if "?" in text:
+        return Meaning.DIRECTION
+    if KEEP_GOING.fullmatch(words):
+        return Meaning.KEEP_GOING
+    if INTERN_OFF.fullmatch(words):
+        return Meaning.INTERN_OFF
+    return Meaning.INTERN_ON if INTERN_ON.fullmatch(words) else Meaning.DIRECTION
+
+
+def as_meant(event: events.Event) -> events.Event:
+    """Typed words that stand for a command, as that command. What a subagent is told comes from the agent."""
+    if not isinstance(event, events.Direction | events.UserMessage) or event.actor != events.MAIN:
+        return event
+    meaning = meaning_of(event.text)
+    hold_id = event.hold_id if isinstance(event, events.Direction) else 0
+    if meaning in (Meaning.INTERN_OFF, Meaning.INTERN_ON):
+        return events.InternSwitch(meaning is Meaning.INTERN_ON, at=event.at, hold_id=hold_id)
+    if meaning is Meaning.KEEP_GOING and isinstance(event, events.Direction):
+        return events.KeepGoing(at=event.at, hold_id=hold_id)
+    return event
+
+
+def is_complaint(text: str) -> bool:
+    """It says that the work failed, and nothing about what to do."""
+    return len(text) <= SHORT_MESSAGE and COMPLAINT.fullmatch(_words(text)) is not None
+
+
+def _words(text: str) -> str:
+    return "".join(f"{word} " for word in WORD.findall(text.lower().replace("’", "'")))
+
+
+class Goal(NamedTuple):
+    request: str = ""
+    remark: str = ""
+    """The last thing that the user added to it."""
+    in_full: str = ""
+    """The request as it was typed, and the remarks since."""
+
+    def after(self, message: str, mid_work: bool) -> "Goal":
+        """Words that come while the agent works steer it; they seldom replace its task."""
+        text = _essence(message)
+        words = len(text.split())
+        if self.request and is_complaint(text):
+            return self
+        is_remark = mid_work or words < 2 or (words <= SHORT_REMARK and REFERS_BACK.search(text) is not None)
+        if is_remark and len(self.request.split()) > 1:
+            return Goal(self.request, text, f"{self.in_full}\n\n{message}"[:LONGEST_REQUEST])
+        return Goal(text, "", message[:LONGEST_REQUEST])
+
+    def fitted(self, width: int = 160) -> str:
+        if not self.remark:
+            return one_line(self.request, width)
+        remark = f' (then: "{one_line(self.remark, max(width // 3, width - len(self.request) - 12))}")'
+        return one_line(self.request, width - len(remark)) + remark
+
+
+def _essence(message: str) -> str:
+    text = message[:READ_LENGTH]
+    if start := REQUEST_START.search(text):
+        text = text[start.end() :]
+    if (introduction := INTRODUCTION.match(text)) and text[introduction.end() :].strip():
+        text = text[introduction.end() :]
+    title, _, body = MARKUP.sub(" ", text).strip().partition("\n")
+    is_title = body.strip() and title.rstrip()[-1:].isalnum() and body.lstrip()[:1].isupper()
+    return one_line(f"{title.rstrip()}{'.' if is_title else ''} {body}", KEPT_LENGTH)

@@ -1,1 +1,0 @@
-"""The one reading of steps and turns that every rule shares."""

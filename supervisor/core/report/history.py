@@ -1,0 +1,68 @@
+"""What an actor has done since the restore point: the last progress, or the user's last message if that is later."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.switches import Exemption
+from supervisor.core.analysis.turn import TurnAnalysis
+from supervisor.core.recent import Recent
+from supervisor.core.report.labels import label_of
+from supervisor.core.text import same_file
+from supervisor.core.verdicts import TurnKind
+
+MOST_ACTIONS = 60
+KEPT_PROSE = 2000
+
+
+class Action(NamedTuple):
+    step: StepAnalysis
+    written: tuple[str, ...]
+    """The files that it changed, with those that the disk shows and no call names."""
+
+
+class History:
+    """Keeps what a report is made from."""
+
+    def __init__(self) -> None:
+        self.actions: deque[Action] = deque(maxlen=MOST_ACTIONS)
+        self.prose: deque[str] = deque(maxlen=6)
+        self.crlf_files: Recent[str, None] = Recent(50)
+
+    def restart(self) -> None:
+        self.actions.clear()
+        self.prose.clear()
+
+    def hear(self, prose: str) -> None:
+        self.prose.append(prose[:KEPT_PROSE])
+
+    def add(self, turn: TurnAnalysis) -> None:
+        steps = turn.steps[-MOST_ACTIONS:]
+        if turn.kind is TurnKind.PROGRESS:
+            self.restart()
+            # What still fails is where the next attempts start from.
+            self.actions.extend(Action(step, ()) for step in steps if step.failure)
+            return
+        self.crlf_files.update((change.path, None) for change in turn.changes if change.crlf)
+        named = [path for step in steps for path in step.use.written if path]
+        unnamed = [each.path for each in turn.changes[:20] if not any(same_file(each.path, path) for path in named)]
+        for step in steps:
+            if step.activity is Activity.LOOK:
+                self.actions.append(Action(step, ()))
+            else:
+                self.actions.append(Action(step, tuple(dict.fromkeys((*step.use.written, *unnamed)))))
+                unnamed = []
+
+
+def evidence_of(turn: TurnAnalysis, exemptions: Sequence[Exemption]) -> tuple[str, ...]:
+    """Why a turn was judged as it was, for the feed."""
+    evidence = []
+    for tracked in turn.failures[:3]:
+        failure = tracked.failure
+        evidence.append(f"{label_of(tracked.source.call)}: {(*failure.lines, failure.name)[0]} ({failure.sign})")
+    if turn.weakened:
+        evidence.append(f"Not progress: {turn.weakened}")
+    if exemptions:
+        evidence.append(f"Not counted as a loop: {', '.join(exemptions)}")
+    return tuple(evidence)

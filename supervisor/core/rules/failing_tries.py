@@ -1,0 +1,123 @@
+"""Try after try fails, though the errors differ."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from supervisor.core.analysis.commands import SEARCHES
+from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.switches import Exemption
+from supervisor.core.analysis.turn import TurnAnalysis
+from supervisor.core.events import CallKind, Outcome
+from supervisor.core.recent import Recent
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.text import plain_name
+from supervisor.core.verdicts import TurnKind
+
+COMMON_CAUSE = "Each try hits another error. List the errors, say what they have in common, and fix that first."
+CHECK_THE_FORM = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
+
+
+class FailingTarget(CountingRule):
+    """Counts the turns that fail at one host, script or program, while most tries at it do.
+
+    Stuck: ssh to one host times out, then is refused, then asks for a password, ...
+    Not stuck: a compiler reports one new error after another.
+    """
+
+    trigger = "failing-target"
+    nudge_at = Setting("loop.target_nudge_at", 4, "Nudge after this many failed tries at one host or program.", 20)
+    hold_at = Setting("loop.target_hold_at", 6, "Hold after this many failed tries at one host or program.", 20)
+
+    def escalation(self) -> Escalation:
+        return self.weaker_evidence(self.nudge_at, self.hold_at)
+
+    def reset(self) -> None:
+        self._tries: Recent[str, dict[int, int]] = Recent(100)
+        """For each target, the turns that tried it, each with how often its failure had been met: 0 if it worked."""
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        for step in turn.steps:
+            for target in step.use.targets if _is_try(step, context) else ():
+                tries = self._add_try(target, step, turn)
+                failed = sum(sightings > 0 for sightings in tries)
+                if not step.failure or failed * 2 <= len(tries):
+                    continue
+                # A checker's errors are ordinary work, until it has gone on for long and most are not even new.
+                is_ordinary = failed < self.hold_at or sum(sightings > 1 for sightings in tries) * 2 <= failed
+                if not context.switches.exempt(Exemption.CHECKER, step.use.is_checker and is_ordinary):
+                    summary = f"{failed} of {len(tries)} tries at {plain_name(target, 'one target', ' ')} failed"
+                    yield Loop(failed, summary, COMMON_CAUSE, (f"target {target}",), step=step.number)
+
+    def _add_try(self, target: str, step: StepAnalysis, turn: TurnAnalysis) -> list[int]:
+        oldest = turn.number - self.limits.loop.forget_after
+        tries = {number: each for number, each in self._tries.get(target, {}).items() if number >= oldest}
+        if step.use.is_checker and (turn.kind is TurnKind.PROGRESS or not step.failure):
+            tries = {}
+        sightings = next((each.sightings for each in turn.failures if each.source is step), bool(step.failure))
+        self._tries[target] = {**tries, turn.number: max(tries.get(turn.number, 0), sightings)}
+        return list(self._tries[target].values())
+
+
+class FailureStreak(CountingRule):
+    """Counts the turns in a row in which every call fails or does nothing.
+
+    Stuck: `:`, then `]}`, then `: python run.py`, ...
+    Not stuck: five checks fail, with edits between them.
+    """
+
+    trigger = "failure-streak"
+
+    def escalation(self) -> Escalation:
+        return Escalation(self.limits.loop.streak_nudge_at, self.limits.loop.streak_hold_at)
+
+    def reset(self) -> None:
+        self._streak: deque[StepAnalysis] = deque(maxlen=1000)
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        steps = [step for step in turn.steps if step.activity is not Activity.PLAN or step.failure]
+        if turn.landed_work or not all(step.failure or step.does_nothing for step in steps):
+            self._streak.clear()
+        elif any(_is_try(step, context) and not step.use.is_checker for step in steps):
+            self._streak.append(steps[-1])
+            advice = CHECK_THE_FORM if any(step.does_nothing for step in self._streak) else COMMON_CAUSE
+            yield Loop(len(self._streak), f"{len(self._streak)} turns in a row failed or did nothing", advice)
+
+
+class FruitlessProbes(CountingRule):
+    """Counts the commands, of the last ten, that failed or found nothing. The evidence is weak, so it only nudges.
+
+    Nudged: `docker ps | grep web` is empty here, on another context, over ssh, ...
+    Not counted: searches of the project's files, tests and linters.
+    """
+
+    trigger = "fruitless-probes"
+
+    def escalation(self) -> Escalation:
+        return Escalation(self.limits.loop.streak_nudge_at, None)
+
+    def reset(self) -> None:
+        self._fruitless: deque[bool] = deque(maxlen=self.limits.loop.streak_nudge_at * 2)
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        if turn.landed_work:
+            self._fruitless.clear()
+        if probes := [step for step in turn.steps if _is_probe(step)]:
+            self._fruitless.append(all(map(_is_fruitless, probes)))
+            count = sum(self._fruitless)
+            if self._fruitless[-1]:
+                yield Loop(count, f"{count} of the last {len(self._fruitless)} commands failed or found nothing")
+
+
+def _is_probe(step: StepAnalysis) -> bool:
+    is_command = step.call.kind is CallKind.SHELL and not (step.waits or step.use.is_checker)
+    return is_command and bool(step.use.targets or step.polls) and not step.same_answer
+
+
+def _is_fruitless(step: StepAnalysis) -> bool:
+    found_nothing = not step.step.output and not SEARCHES.isdisjoint(step.use.programs)
+    return found_nothing or step.failure is not None or step.step.outcome is Outcome.ERROR
+
+
+def _is_try(step: StepAnalysis, context: RuleContext) -> bool:
+    waits = step.polls or step.step.running or (step.use.pause and step.same_answer)
+    return not context.switches.exempt(Exemption.WAITING, waits)

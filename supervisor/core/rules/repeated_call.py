@@ -1,0 +1,145 @@
+"""Calls that work, and keep giving the answer that they gave before."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from supervisor.core.analysis.fingerprint import NUMBER
+from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.switches import Exemption
+from supervisor.core.analysis.turn import TurnAnalysis
+from supervisor.core.patterns import pattern
+from supervisor.core.recent import Recent
+from supervisor.core.report.labels import label_of
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+
+LONGEST_COMPARED = 2000
+DOING = (Activity.RUN, Activity.TOOL, Activity.SPAWN)
+# An answer that says that all is well, and so is meant to stay the same: "built in 2s", "ok"
+SUCCESS = pattern(
+    r"(?i)\b(?:pass(?:ed|ing)?|ok|success\w*|succeeded|finished|compiled|built|done|clean|complete\w*|valid)\b|[✓✔✅]"
+)
+
+
+class RepeatedCall(CountingRule):
+    """Counts the turns that make the same call and get the same result, also in a cycle or among other calls.
+
+    Stuck: read a.py, read b.py, read a.py, read b.py, ...
+    Not stuck: `git status` after each of many different commands.
+    """
+
+    trigger = "repeated-call"
+
+    def reset(self) -> None:
+        self._turns: Recent[int, list[int]] = Recent(200)
+        self._last_news = 0
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        if turn.landed_work:
+            self._turns.clear()
+        for step in turn.steps:
+            if not (step.failure or step.waits or step.polls or step.use.pause):
+                yield from self._count(step, turn.number, context)
+            if step.is_new and not step.same_answer and (step.polls or step.activity in DOING):
+                self._last_news = turn.number
+
+    def _count(self, step: StepAnalysis, number: int, context: RuleContext) -> Iterable[Loop]:
+        subjects = (f"call {step.key}",)
+        window = self.limits.loop.window * self.patience
+        earlier = [each for each in self._turns.get(step.key, ()) if number - each <= window and step.same_answer]
+        if earlier and context.switches.exempt(Exemption.ROUTINE, self._last_news > earlier[-1]):
+            earlier = []
+        turns = self._turns[step.key] = earlier if number in earlier else [*earlier, number]
+        if len(turns) > 1:
+            label = label_of(step.call)
+            advice = f"Do not repeat {label}: its result will not change. Say what you expected of it, then move on."
+            yield Loop(
+                len(turns), f"{label} gave the same result {len(turns)} times", advice, subjects, None, step.number
+            )
+
+
+class UnchangedAnswer(CountingRule):
+    """Counts the changes that leave a command's answer as it was, where that answer is no pass.
+
+    Stuck: edit, deploy, `curl` shows the old page, edit, deploy, `curl` shows the old page, ...
+    Not stuck: edit, "build ok", edit, "build ok", ...
+    """
+
+    trigger = "unchanged-answer"
+    nudge_at = Setting("loop.unchanged_nudge_at", 4, "Nudge when changes leave an answer the same this often.", 20)
+    hold_at = Setting("loop.unchanged_hold_at", 5, "Hold when changes leave an answer the same this often.", 20)
+
+    def escalation(self) -> Escalation:
+        return self.weaker_evidence(self.nudge_at, self.hold_at)
+
+    def reset(self) -> None:
+        self._counts: Recent[int, tuple[int, int]] = Recent(100)
+        """For each call, its count and the turn in which it was last made."""
+        self._last_change = 0
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        if turn.changes:
+            self._last_change = turn.number
+        for step in filter(_is_probe, turn.steps):
+            count, last = self._counts.get(step.key, (0, 0))
+            if not step.same_answer or turn.number - last > self.limits.loop.window:
+                self._counts[step.key] = 1, turn.number
+            elif self._last_change > last and not SUCCESS.search(step.step.output[-LONGEST_COMPARED:]):
+                self._counts[step.key] = count + 1, turn.number
+                label = label_of(step.call)
+                summary = f"{label} gave the same answer {count + 1} times, through changes in between"
+                advice = f"Your changes do not reach what {label} shows. Find out why before you change more."
+                yield Loop(count + 1, summary, advice, (f"call {step.key}",), step=step.number)
+
+
+class RewordedCall(CountingRule):
+    """Counts the turns that get one answer, give or take its numbers, however the call is worded.
+
+    Stuck: ten searches with different patterns find the same one line.
+    Not stuck: "imported 100", "imported 200", "imported 300", ...
+    """
+
+    trigger = "reworded-call"
+    nudge_at = Setting("loop.reworded_nudge_at", 6, "Nudge when reworded calls get one answer this often.", 30)
+    hold_at = Setting("loop.reworded_hold_at", 9, "Hold when reworded calls get one answer this often.", 30)
+
+    def escalation(self) -> Escalation:
+        return self.weaker_evidence(self.nudge_at, self.hold_at)
+
+    def reset(self) -> None:
+        self._answers: Recent[int, dict[int, list[int]]] = Recent(50)
+        """For each answer, the turns that got it and the numbers in it."""
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        if turn.landed_work or any(step.is_new and step.use.changes_state for step in turn.steps):
+            self._answers.clear()
+            return
+        for step in turn.steps:
+            output = step.step.output
+            is_question = step.activity is Activity.RUN or (step.activity is Activity.LOOK and len(output) > 30)
+            if not is_question or not 0 < len(output) < LONGEST_COMPARED or step.failure or step.waits or step.polls:
+                continue
+            asked = step.use.checks[-1:] if step.activity is Activity.RUN else step.call.tool
+            key = hash((asked, frozenset(NUMBER.sub("#", output).split("\n"))))
+            oldest = turn.number - self.limits.loop.window * self.patience
+            seen = {number: each for number, each in self._answers.get(key, {}).items() if number > oldest}
+            seen[turn.number] = [int(number[:18]) for number in NUMBER.findall(output)]
+            self._answers[key] = seen
+            if len(seen) > 2 and not context.switches.exempt(Exemption.COUNTING, _is_counting(list(seen.values()))):
+                advice = "Asking again in other words will not change the answer. Say what it tells you, and act on it."
+                summary = f"{len(seen)} calls got much the same answer, last {label_of(step.call)}"
+                yield Loop(len(seen), summary, advice, step=step.number)
+
+
+def _is_probe(step: StepAnalysis) -> bool:
+    use = step.use
+    is_work = use.is_checker or use.written or use.changes_state or step.posts
+    return (
+        step.activity is Activity.RUN
+        and bool(step.step.output)
+        and not (is_work or step.failure or step.polls or step.waits)
+    )
+
+
+def _is_counting(numbers: list[list[int]]) -> bool:
+    steps = list(pairwise(numbers))
+    return all(before < after for before, after in steps) or all(before > after for before, after in steps)

@@ -1,0 +1,128 @@
+"""The same test or error keeps failing."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from supervisor.core.analysis.step import call_key, use_of_call
+from supervisor.core.analysis.switches import Sign
+from supervisor.core.analysis.tracker import TrackedFailure
+from supervisor.core.analysis.turn import TurnAnalysis
+from supervisor.core.events import CallKind, CallRequest, Event, UserMessage
+from supervisor.core.limits import Limits
+from supervisor.core.recent import Recent
+from supervisor.core.report.labels import label_of
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.status import Gauge, Status, fuller
+from supervisor.core.text import plain_name
+from supervisor.core.verdicts import Nudge, Verdict
+
+LOOKS = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
+
+
+class RepeatedFailure(CountingRule):
+    """Counts the attempts that end in the same failure: a failing test, an error, a refusal or an edit that misses.
+
+    Stuck: edit, test_add fails, edit, test_add fails, ...
+    Not stuck: fewer tests fail each time.
+
+    After the nudge, the identical call with nothing changed is held before it runs. A loop that forms again after a
+    direction is held where it would have been nudged.
+    """
+
+    trigger = "repeated-failure"
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self._directed: Recent[tuple[str, ...], None] = Recent()
+        """The loops that had formed when the user gave direction."""
+        self._doubled: Recent[tuple[str, ...], int] = Recent()
+        """Keep going doubles this rule's limits only for the failure that it was said of."""
+
+    def reset(self) -> None:
+        self._nudged: Loop | None = None
+        """The loop that the agent was told not to retry, while nothing has changed."""
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        for tracked in turn.failures:
+            if tracked.is_attempt:
+                yield _loop(tracked, tracked.attempts)
+
+    def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
+        verdicts = super().on_turn(turn, context)
+        if any(isinstance(verdict, Nudge) for verdict in verdicts):
+            self._nudged = max(self.count(turn, context), key=lambda loop: loop.count)
+        if turn.waits or (self._nudged and self._nudged.failure not in context.failures.untouched()):
+            self._nudged = None
+        return verdicts
+
+    def on_request(self, request: CallRequest, context: RuleContext) -> Iterable[Verdict]:
+        loop = None if request.changes else self._nudged
+        if loop and loop.failure and call_key(request.call) == loop.failure.source.key:
+            retried = replace(loop, summary=f"{loop.summary}, and is being retried unchanged", step=0)
+            return [self.hold(retried, context)]
+        if loop and request.call.kind not in LOOKS and ((use := use_of_call(request.call)).checks or use.written):
+            self._nudged = None
+        return ()
+
+    def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
+        if isinstance(event, UserMessage):
+            self._nudged = None  # Even an "ok" can mean that the user has logged in or started a service.
+        return ()
+
+    def on_direction(self) -> None:
+        self._directed.update(self._formed)
+        self._doubled.clear()
+        super().on_direction()
+
+    def double_limits(self) -> None:
+        self._doubled.update((subjects, self._doubled.get(subjects, 1) * 2) for subjects in self._formed)
+
+    def limits_for(self, subjects: tuple[str, ...] = ()) -> Escalation:
+        nudge_at, hold_at = self.limits.loop.nudge_at, self.limits.loop.hold_at
+        if patience := self._doubled.get(subjects):
+            return Escalation(nudge_at * patience, hold_at * patience)
+        return Escalation(None, min(nudge_at, hold_at)) if subjects in self._directed else Escalation(nudge_at, hold_at)
+
+    def may_nudge(self, context: RuleContext) -> bool:
+        return True
+
+    def contribute(self, status: Status, context: RuleContext) -> Status:
+        worst = context.failures.worst()
+        count, label = (worst.attempts, worst.failure.name) if worst and worst.attempts else (0, "")
+        limits = sorted(filter(None, self.limits_for(worst.subjects if worst else ())))
+        next_limit = limits[0] if count < limits[0] else limits[-1]
+        gauge = Gauge(count, next_limit, max(limits[0] - 1, 2), label)
+        return replace(status, same_failure=fuller(status.same_failure, gauge))
+
+
+class RepeatedSighting(CountingRule):
+    """Counts the turns that meet the same failure, attempts or not. That is weaker evidence, so the limits are higher.
+
+    Stuck: the same test is run with seven sets of flags, and nothing is changed.
+    Not stuck: it is run twice more, to read the error.
+    """
+
+    trigger = "repeated-sighting"
+    nudge_at = Setting("loop.sighting_nudge_at", 5, "Nudge when one failure has been met in this many turns.", 20)
+    hold_at = Setting("loop.sighting_hold_at", 7, "Hold when one failure has been met in this many turns.", 20)
+
+    def escalation(self) -> Escalation:
+        return self.weaker_evidence(self.nudge_at, self.hold_at)
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        for tracked in turn.failures:
+            if tracked.sightings > tracked.attempts:
+                yield _loop(tracked, tracked.sightings)
+
+
+def _loop(tracked: TrackedFailure, count: int) -> Loop:
+    failure, label = tracked.failure, label_of(tracked.source.call, 44)
+    if failure.tests:
+        summary = f"{plain_name(failure.name, 'the same test')} failed {count} times"
+    elif failure.edited_file:
+        summary = f"{failure.name} failed {count} times"
+    elif failure.sign is Sign.REFUSED_CALL:
+        summary = f"a hook or a rule refused {count} calls in the same way, last {label}"
+    else:
+        summary = f"the same error came {count} times, last from {label}"
+    return Loop(count, summary, subjects=tracked.subjects, failure=tracked, step=tracked.source.number)
