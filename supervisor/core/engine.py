@@ -145,8 +145,7 @@ class Actor:
         if self.switches.exempt(Exemption.SCHEDULED, self.was_woken and self._was_a_check):
             self.failures.restart()
             for rule in self.rules:
-                if isinstance(rule, CountingRule | ImpasseRule):
-                    rule.reset()
+                rule.reset()
         self.is_working, self._was_a_check, self._run_began = True, self.was_woken, 0
 
 

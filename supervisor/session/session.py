@@ -84,7 +84,7 @@ class Session:
         """Brings back the counters of a resumed conversation, and says whether it could."""
         self._engine = Engine(settings)
         self._feed = Feed(observing=settings.observe)
-        self._project = Project(plan.id, cwd, settings, self, self._needs_changes)
+        self._project = Project(plan.id, cwd, settings, self, self._engine.needs_changes)
         self._alerts = Alerts(self, plan, lambda: self._engine.status().flags)
         self._never_hold = NeverHoldStore(cwd)
         self._never_hold_keys: tuple[str, ...] = ()
@@ -210,7 +210,7 @@ class Session:
             ended_at=self._ended_at,
             needs=needs,
             needs_since=needs_since,
-            goal=(getattr(self._engine, "goal", None) or self._engine._orders.goal).fitted(160),
+            goal=self._engine.goal.fitted(160),
             suggestion=self._suggestion,
         )
 
@@ -382,9 +382,6 @@ class Session:
         text = f"No output for {self.plan.settings.alerts.hung_tool_seconds} seconds from: {what}"
         self._alerts.announce("hung", "may be hung", text)
         self.note(text, warning=True)
-
-    def _needs_changes(self, event: Event) -> bool:
-        return bool(getattr(self._engine, "needs_changes", lambda event: False)(event))
 
 
 class Jobs:

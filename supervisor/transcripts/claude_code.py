@@ -209,6 +209,11 @@ def _claude_exit(output: str) -> Unwrapped | None:
     return Unwrapped(output[match.end() :], int(match[1]) != 0) if match else None
 
 
+def _missing_tool(output: str) -> Unwrapped | None:
+    """ToolSearch sets no error flag when the tool that it was asked to load does not exist."""
+    return Unwrapped(output, True) if output.startswith("No matching deferred tools found") else None
+
+
 def _claude_task(output: str) -> Unwrapped | None:
     if not output.startswith("<retrieval_status>"):
         return None
@@ -237,6 +242,7 @@ DIALECT = Dialect(
     todo_lists={"todowrite": "todos"},
     tags={"tool_use_error": True},
     wrappers=(
+        Wrapper(_missing_tool, passed=True),
         Wrapper(_claude_task, shell_only=True, passed=True),
         Wrapper(_claude_exit, shell_only=True, passed=False),
     ),

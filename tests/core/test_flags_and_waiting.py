@@ -199,14 +199,18 @@ def test_a_rules_own_setting_is_read_from_the_limits():
     assert played(*polls(20), limits=limits).flags == ["waiting"]
 
 
-@pytest.mark.parametrize("loop", [list(useless_edits(4)), [shell("./status", "idle")] * 4], ids=["failure", "call"])
-def test_never_hold_is_in_force_at_once_in_later_sessions_and_for_that_loop_alone(loop):
+@pytest.mark.parametrize(
+    ("loop", "more"),
+    [(list(useless_edits(4)), list(useless_edits(20, 4))), ([shell("./status", "idle")] * 4,) * 2],
+    ids=["failure", "call"],
+)
+def test_never_hold_is_in_force_at_once_in_later_sessions_and_for_that_loop_alone(loop, more):
     scenario = played(*loop)
     assert HoldAction.NEVER_HOLD in scenario.status.hold.actions
     (release,) = scenario.play(NeverHold())
-    scenario.play(*loop * 5)
+    scenario.play(*more)
     assert len(scenario.actions) == 2
-    later = played(NeverHoldRules((release.never_hold.key,)), *loop * 5)
+    later = played(NeverHoldRules((release.never_hold.key,)), *loop, *more)
     assert later.actions == []
     later.play(*useless_edits(4, 50, "test_sub"))
     assert later.status.hold.summary == "test_sub failed 4 times"

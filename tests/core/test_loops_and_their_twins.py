@@ -72,7 +72,7 @@ def formatting_one_file_after_another(n):
     yield from (shell(f"ruff format {n}.py", "1 file reformatted"), run_tests())
 
 
-@stuck("doom-loop", 7)
+@stuck("doom-loop", 6)
 def reworded_searches_that_get_the_same_401(n):
     yield shell(f"gh issue list --search 'bug {n}'", "HTTP 401: Bad credentials", failed=True)
 

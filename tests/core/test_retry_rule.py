@@ -107,7 +107,7 @@ def test_what_does_not_fail_the_gate(steps):
 
 
 def edited(number):
-    return Step(Call("1", "Write", CallKind.WRITE, path="main.go", new_text=str(number)), "", Outcome.OK)
+    return Step(Call("1", "Write", CallKind.WRITE, str(number), path="main.go", new_text=str(number)), "", Outcome.OK)
 
 
 def test_unsorted_errors_that_each_give_way_to_an_edit_are_no_retries():

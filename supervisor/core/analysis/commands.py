@@ -32,7 +32,7 @@ FILE_CHANGERS = _names("cp mv rm touch ln chmod chown patch apply_patch git+appl
 # As a program, a subcommand or an option, these change what a check runs against.
 STATE_CHANGERS = _names(
     "install uninstall add remove delete upgrade restart reload up kill pkill rsync scp deploy "
-    "fmt format black --fix --write "
+    "fmt format black --fix --write gh+checkout "
     "git+bisect git+checkout git+switch git+reset git+stash git+rebase git+merge git+pull git+push git+revert"
 )
 WITH_SUBCOMMANDS = _names(
@@ -41,7 +41,7 @@ WITH_SUBCOMMANDS = _names(
 )
 INTERPRETERS = _names("python node ruby perl bash sh zsh php tsx ts-node Rscript")
 NARROWING_OPTIONS = ("--ignore", "--deselect", "--exclude", "--skip", "--filter=", "--collect-only", "-run=")
-REVISION_CHANGERS = _names("git+bisect git+checkout git+switch")
+REVISION_CHANGERS = _names("gh+checkout git+bisect git+checkout git+switch")
 POSTS = _names("gh+comment gh+create gh+review")
 
 # "pytest", "npm lint", "cargo clippy"

@@ -147,7 +147,8 @@ def _failed_request(step: Step, output: str, findings: Findings) -> Failure | No
 
 
 def _ends_with(output: str, errors: list[str]) -> bool:
-    return bool(errors) and errors[-1][:100] in "".join(output.rsplit("\n", LAST_LINES)[-LAST_LINES:])
+    last_lines = "".join(output.rsplit("\n", LAST_LINES)[-LAST_LINES:])
+    return bool(errors) and errors[-1].removeprefix("Error: ")[:100] in last_lines
 
 
 def _failed_somehow(sign: Sign, use: CommandUse, output: str) -> Failure:

@@ -53,6 +53,9 @@ class RetryGate(Rule):
         for category, tracked in failed.items():
             yield from self._count(category, tracked.source)
 
+    def reset(self) -> None:
+        self._clear()
+
     def on_direction(self) -> None:
         self._clear()
 

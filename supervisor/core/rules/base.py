@@ -67,6 +67,9 @@ class Rule:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
 
+    def reset(self) -> None:
+        """Sets the rule's counts to zero. A `CountingRule` sets them up here too."""
+
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
         """Every event, ahead of `on_turn`, but for `Usage` and the commands about a hold."""
         return ()
@@ -155,9 +158,6 @@ class CountingRule(Rule):
         """Whoever allows more attempts than the default does not want them held sooner by another count."""
         extra = max(self.limits.loop.hold_at - USUAL_HOLD_AT, 0)
         return Escalation(nudge_at + extra, hold_at + extra)
-
-    def reset(self) -> None:
-        """Sets up the rule's counts, at the start and whenever they start again."""
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
         """The loops that this turn adds to."""

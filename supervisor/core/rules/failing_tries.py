@@ -51,9 +51,11 @@ class FailingTarget(CountingRule):
     def _add_try(self, target: str, step: StepAnalysis, turn: TurnAnalysis) -> list[int]:
         oldest = turn.number - self.limits.loop.forget_after
         tries = {number: each for number, each in self._tries.get(target, {}).items() if number >= oldest}
-        if step.use.is_checker and (turn.kind is TurnKind.PROGRESS or not step.failure):
+        tracked = next((each for each in turn.failures if each.source is step), None)
+        was_always_red = tracked and tracked.predates_edits and tracked.attempts == 1
+        if step.use.is_checker and (turn.kind is TurnKind.PROGRESS or not step.failure or was_always_red):
             tries = {}
-        sightings = next((each.sightings for each in turn.failures if each.source is step), bool(step.failure))
+        sightings = tracked.sightings if tracked else bool(step.failure)
         self._tries[target] = {**tries, turn.number: max(tries.get(turn.number, 0), sightings)}
         return list(self._tries[target].values())
 

@@ -172,7 +172,6 @@ def test_talk_about_a_package_reaches_the_agent_and_approves_nothing(send, words
     judge = started()
     request(judge, "pip install flask")
     assert [release.words for release in judge.feed(send(words))] == [words]
-    judge.feed(UserMessage(words))
     assert asked(request(judge, "pip install flask")) == ["flask"]
 
 
