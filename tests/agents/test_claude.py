@@ -106,7 +106,7 @@ async def test_an_old_version_with_no_batches_is_held_and_says_so(tmp_path):
     live.hook, send = (lambda hook, **fields: send("Skipped" if hook == "BatchesWork" else hook, **fields)), live.hook
     async with live:
         for number in range(4):
-            call = live.call(command=f"pytest --seed {number}")
+            call = live.call(command=f"make restart && pytest --seed {number}")
             await live.hook("PreToolUse", **call)
             result = asyncio.create_task(live.hook("PostToolUseFailure", **call, error="FAILED t.py::test_add"))
             await until(lambda result=result: result.done() or live.snapshot.state is State.HELD)

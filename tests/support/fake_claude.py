@@ -38,7 +38,9 @@ def shell(command, output, failed=False):
 
 def obey(verb, rest):
     if verb == "fail":
-        shell(f"pytest --seed {os.getpid()}{next(numbers)}", FAILURE.format(json.loads(rest or '"-1"')), failed=True)
+        # The restart makes each run an attempt, and the seed keeps it from being stopped as the identical call.
+        command = f"make restart && pytest --seed {os.getpid()}{next(numbers)}"
+        shell(command, FAILURE.format(json.loads(rest or '"-1"')), failed=True)
     elif verb == "pass":
         shell("pytest", "1 passed in 0.02s")
     elif verb == "call":

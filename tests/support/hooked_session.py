@@ -95,7 +95,8 @@ class HookedSession:
         return await self.hook("PostToolBatch", tool_calls=[{**call, "tool_response": output}], **actor)
 
     async def fail(self, output=FAILURE, **actor):
-        return await self.turn(self.call(command=f"pytest --seed {next(self._ids)}"), output, failed=True, **actor)
+        command = f"make restart && pytest --seed {next(self._ids)}"
+        return await self.turn(self.call(command=command), output, failed=True, **actor)
 
     async def loop_until_held(self, output=FAILURE, **actor):
         """Gives the hook that is left waiting."""
