@@ -115,20 +115,25 @@ def _from_home(folder: str) -> str:
 
 
 @click.command(epilog="\b\nExamples:\n  supervise report\n  supervise report 5e1a --last > postmortem.md")
-@click.argument("session_id", metavar="[ID|JOURNAL]", required=False)
+@click.argument("session_id", metavar="[ID|FILE]", required=False)
 @click.option("--last", is_flag=True, help="Print only the latest postmortem.")
-def report(session_id: str | None, last: bool) -> None:
+@click.pass_context
+def report(ctx: click.Context, session_id: str | None, last: bool) -> None:
     """Print a session's postmortems as Markdown.
 
     There is one for each hold and impasse: the goal, the attempts, the error, its likely causes, what was spent and
-    how it ended. ID may be shortened; without it, this folder's held or latest session is meant.
+    how it ended. ID may be shortened; without it, this folder's held or latest session is meant. For any
+    agent's transcript, it prints the stuck report at each hold that `audit` finds.
     """
     from supervisor.session.catalogue import is_live
     from supervisor.session.journal.format import Journal
-    from supervisor.session.journal.postmortem import postmortems
+    from supervisor.session.journal.postmortem import postmortems, stuck_reports
+    from supervisor.transcripts.audit import holds_in
 
     with chosen_file(session_id) as path:
-        journal = Journal(path)
+        if not (path.is_file() and (journal := Journal(path)).is_journal):
+            click.echo("\n".join(stuck_reports(holds_in(path, settings_of(ctx)), only_last=last)), nl=False)
+            return
         pages = postmortems(journal, is_live(journal.header.id), only_last=last)
     if journal.damage:
         click.echo(f"supervise: warning: {journal.damage}", err=True)

@@ -114,8 +114,6 @@ def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event
 def audit_file(path: Path, limits: Limits) -> Audit:
     """A file that cannot be read gives an audit with its `error`, and with whatever came before it."""
     audit = Audit(path)
-    # A transcript has no manifests, so reading its messages for the names of packages would be wasted.
-    limits = replace(limits, observe=False, library=replace(limits.library, enabled=False))
     try:
         with open_transcript(path) as transcript:
             _audit_transcript(audit, transcript, limits)
@@ -125,11 +123,23 @@ def audit_file(path: Path, limits: Limits) -> Audit:
     return audit
 
 
-def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> None:
+def holds_in(path: Path, limits: Limits) -> list[Hold]:
+    """Those that an audit finds, each with its report. Raises a TranscriptError."""
+    with open_transcript(path) as transcript:
+        judged = judge_events(transcript.events, _engine_for(transcript, limits))
+        return [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
+
+
+def _engine_for(transcript: Transcript, limits: Limits) -> Engine:
     if transcript.format == HARNESS_STATE:
         raise FormatError("it is a harness's state, which `supervise check` reads")
+    # A transcript has no manifests, so reading its messages for the names of packages would be wasted.
+    return Engine(replace(limits, observe=False, library=replace(limits.library, enabled=False)))
+
+
+def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> None:
+    judge = _engine_for(transcript, limits)
     audit.format = transcript.format
-    judge = Engine(limits)
     try:
         for event, verdicts in judge_events(transcript.events, judge):
             audit.note(event)

@@ -120,6 +120,15 @@ def test_audit_counts_what_came_after_the_first_hold():
     assert (line["turns_after_hold"], line["tokens_after_hold"], line["skipped_lines"]) == (3, 200, 1)
 
 
+def test_report_prints_the_stuck_report_at_each_hold_that_audit_finds():
+    log = write("log", STUCK)
+    (line,) = audit(log)
+    steps = [finding["step"] for finding in line["findings"] if finding["action"] == "hold"]
+    printed = run("report", log).stdout
+    assert printed.startswith(f"# Hold 1, at step {steps[0]}: ")
+    assert printed.count("STUCK REPORT") == len(steps)
+
+
 def test_audit_goes_on_past_a_bad_file():
     result = run("audit", "--json", "gone", write("broken", '{"steps": ['), write("good", STUCK))
     lines = [json.loads(line) for line in result.stdout.splitlines()]

@@ -12,8 +12,7 @@ from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
 from supervisor.session.events import End
 from supervisor.session.journal.format import Counters, Header, Journal, Row
-from supervisor.session.printing import duration, moment, printable
-from supervisor.transcripts.errors import FormatError
+from supervisor.session.printing import duration, moment, printable, report_text
 
 
 @dataclass(slots=True)
@@ -203,8 +202,6 @@ WHY_CUT_OFF = "the supervisor was killed, or could write no more"
 
 def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> list[str]:
     """Written afresh: unlike the stored ones, these can say that the journal was cut off. Raises a TranscriptError."""
-    if not journal.is_journal:
-        raise FormatError("it is not a journal. For a transcript, use `supervise audit` or `supervise replay`")
     finder, has_an_end = Episodes(), False
     found: dict[int, Episode] = {}
     for row in journal.rows():
@@ -221,6 +218,17 @@ def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> 
     if finder.later_flags:
         pages.append(f"# Flags with no hold after them\n\n{_flags(finder.later_flags, _Page(str))}\n")
     return pages
+
+
+def stuck_reports(holds: list[Hold], *, only_last: bool = False) -> list[str]:
+    """For a transcript, where no hold was answered: each report as the dialog would have shown it."""
+    page = _Page(str)
+    pages = [
+        f"# Hold {number}, at step {hold.step}: {page.line(hold.summary)}\n\n"
+        f"{page.verbatim(report_text(hold.report))}\n"
+        for number, hold in enumerate(holds, 1)
+    ]
+    return (pages[-1:] if only_last else pages) or ["This transcript has no report: it would not have been held.\n"]
 
 
 def _none_found(session_id: str, is_cut_off: bool) -> str:
