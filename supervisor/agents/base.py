@@ -154,6 +154,10 @@ class Agent(ABC):
         """Lets the held actor reply once, with no tool, and tells the host an AgentAnswer."""
         raise NotImplementedError(f"{self.name} cannot be asked while it is held")
 
+    def inform(self, notice: str) -> bool:
+        """Has the model told, when it next runs, what the user did meanwhile. False if there is no way to."""
+        return False
+
     def needs_words(self) -> bool:
         """Whether the hold ended its turn, so that it will not go on unless it is told to."""
         return False

@@ -180,6 +180,10 @@ class Engine:
         """Says whether the agent can give one reply while it is held, and so whether holds offer that."""
         self.holds.can_ask = can_ask
 
+    def allow_rewinding(self, can_rewind: bool) -> None:
+        """Says whether snapshots are kept, and so whether holds offer a rewind."""
+        self.holds.can_rewind = can_rewind
+
     def feed(self, event: Event) -> list[Verdict]:
         if isinstance(event, events.Usage):
             self.totals.add_usage(event)
@@ -240,6 +244,9 @@ class Engine:
     def _follow_conversation(self, event: Event) -> None:
         if isinstance(event, events.NeverHoldRules):
             self.holds.ignored.set_project_rules(event.keys)
+        elif isinstance(event, events.Rewound):
+            for actor in self._actors():
+                actor.analyser.note_rewind(event.paths)
         elif isinstance(event, events.NewConversation):
             self.goal = Goal()
             self._subagents.clear()

@@ -224,6 +224,17 @@ class UserMessage(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Rewound(Event):
+    """The user put these files back as they were before the agent changed them, or with `undo` as it had left them."""
+
+    paths: tuple[str, ...]
+    removed: tuple[str, ...] = ()
+    """Those of them that no longer exist."""
+    undo: bool = False
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class NeverHoldRules(Event):
     """The loops that the user wants no hold for in this project. Each reading replaces the last."""
 

@@ -89,6 +89,7 @@ class HoldState:
         self.phase = Phase.RUNNING
         self.intern_mode = intern_mode
         self.can_ask = True
+        self.can_rewind = False
         self.ignored = Ignored()
         self._hold: Hold | None = None
         self._count = 0
@@ -153,6 +154,8 @@ class HoldState:
                 actions.append(HoldAction.ALLOW_ALL)
         else:
             actions.append(HoldAction.KEEP_GOING)
+            if self.can_rewind:
+                actions.append(HoldAction.REWIND)
         if self.can_ask:
             actions.append(HoldAction.ASK)
         if hold.report.ignorable:

@@ -96,6 +96,8 @@ class HoldAction(StrEnum):
     DO_WITHOUT = "do_without"
     ALLOW_ALL = "allow_all"
     ASK = "ask"
+    REWIND = "rewind"
+    """It does not end the hold, and is no command: see `session/rewinding.py`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,12 @@ class Enforcer:
         self._run_while_held(None)
         self._start(self._deliver_and_release())
 
+    def inform(self, notice: str) -> None:
+        """A call that the agent chose before it could know of this must not run."""
+        self._runs_pending_calls &= not self._is_held()
+        if not self.agent.inform(notice):
+            self._host.note("This agent cannot be told of the rewind: say it in your next message", warning=True)
+
     def hand_over(self, successor: Agent) -> None:
         """Another adapter takes over, and with it any hold."""
         predecessor, self.agent = self.agent, successor

@@ -68,6 +68,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "ask_agent": events.AskAgent,
     "library_answer": events.LibraryAnswer,
     "agent_answer": events.AgentAnswer,
+    "rewound": events.Rewound,
     "note": Note,
     "conversation": Conversation,
     "end": End,

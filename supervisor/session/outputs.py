@@ -16,9 +16,11 @@ from supervisor.core.events import (
     Event,
     Interrupt,
     NewConversation,
+    Rewound,
     SubagentStart,
 )
 from supervisor.core.hold import BY_HAND
+from supervisor.core.text import counted
 from supervisor.core.verdicts import (
     DenyCall,
     Flag,
@@ -64,6 +66,7 @@ class Stream:
 
 
 FEED_LENGTH = 200
+MOST_PATHS = 50
 MEANINGS = {
     TurnKind.PROGRESS: "Progress: the count of turns without progress starts again.",
     TurnKind.PROVISIONAL: "Counts as progress, unless the same failure comes back.",
@@ -148,6 +151,9 @@ def _event_lines(event: Event) -> Iterator[_Line]:
             yield Tone.NOTE, "conversation compacted", ()
         case NewConversation():
             yield Tone.NOTE, "new conversation: counters reset", ()
+        case Rewound():
+            what = f"{'undid the rewind of' if event.undo else 'rewound'} {counted(len(event.paths), 'file')}"
+            yield Tone.RELEASE, f"{what} from {event.source}" if event.source else what, event.paths[:MOST_PATHS]
         case Interrupt():
             yield Tone.NOTE, "interrupted by you", ()
         case SubagentStart():

@@ -61,6 +61,11 @@ class Project:
         self._turn_ends: Recent[str, int] = Recent()
         self._awaits_permission = False
 
+    @property
+    def undo_is_on(self) -> bool:
+        tracker = self._tracker
+        return tracker.undo_is_on if tracker else self._settings.snapshots.enabled
+
     async def follow(self) -> None:
         """Runs beside the agent, until cancelled."""
         await asyncio.sleep(DELAY_SECONDS)

@@ -213,6 +213,7 @@ class _RecordedHistory:
         self._journal = journal
         self._engine = Engine(journal.header.limits)
         self._engine.allow_asking(journal.header.can_ask)
+        self._engine.allow_rewinding(journal.header.can_rewind)
         self._hold: Hold | None = None
 
     def __iter__(self) -> Iterator[Judged]:

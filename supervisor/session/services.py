@@ -104,6 +104,7 @@ def _keep_journal(session: Session, running: AsyncExitStack) -> None:
         limits=only_limits(plan.settings),
         takes_nudges=plan.agent.takes_nudges,
         can_ask=plan.agent.can_ask,
+        can_rewind=plan.settings.snapshots.enabled,
     )
     file = running.enter_context(AppendOnlyFile(store.journal_path(plan.id)))
     writer = JournalWriter(file, header, Masker(plan.launch.env), lambda: session.snapshot().status)

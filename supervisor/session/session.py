@@ -27,7 +27,8 @@ from supervisor.session.outputs import Feed, Problems, Stream
 from supervisor.session.plan import Plan
 from supervisor.session.processes import end_process
 from supervisor.session.project import Project
-from supervisor.session.view import Need, Role, Snapshot, State, Suggestion
+from supervisor.session.rewinding import UNDER_WAY, Rewinder
+from supervisor.session.view import Changes, Need, RewindRequest, RewindResult, Role, Snapshot, State, Suggestion
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -85,6 +86,7 @@ class Session:
         self._engine = Engine(settings)
         self._feed = Feed(observing=settings.observe)
         self._project = Project(plan.id, cwd, settings, self, self._engine.needs_changes)
+        self.rewinder = Rewinder(self)
         self._alerts = Alerts(self, plan, lambda: self._engine.status().flags)
         self._never_hold = NeverHoldStore(cwd)
         self._never_hold_keys: tuple[str, ...] = ()
@@ -124,6 +126,7 @@ class Session:
             self._enforcer.cancel()
             self._enforcer.agent.let_end()
             await self._jobs.stop_all()
+        await self.rewinder.finish()
         self._ended_at = time.time()
         self.tell(End(exit_status))
         await self._alerts.finish(unattended=self.headless)
@@ -134,6 +137,15 @@ class Session:
     def holds(self) -> int:
         """How many there have been in this launch."""
         return len(self._hold_ids)
+
+    @property
+    def is_idle(self) -> bool:
+        """The agent waits for a prompt, and no subagent is at work."""
+        at_rest = self._activity in (Activity.STARTING, Activity.IDLE, Activity.FINISHED, Activity.FAILED)
+        return at_rest and not self._unsupervised and not self._status().subagents
+
+    def inform(self, notice: str) -> None:
+        self._enforcer.inform(notice)
 
     def add_output(self, name: str, output: Output) -> None:
         self._stream.outputs[name] = output
@@ -212,6 +224,7 @@ class Session:
             needs_since=needs_since,
             goal=self._engine.goal.fitted(160),
             suggestion=self._suggestion,
+            undo_is_on=self._project.undo_is_on,
         )
 
     def subscribe(self, changed: Callable[[], None]) -> None:
@@ -220,9 +233,17 @@ class Session:
     def submit(self, command: Command) -> str | None:
         if self._ended_at or ENDING in self._jobs:
             return "The agent is ending."
+        if self.rewinder.is_busy and self._is_held():
+            return UNDER_WAY
         if isinstance(command, AskAgent) and not self._enforcer.agent.can_ask:
             return "This agent cannot be asked while it is held."
         return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, CommandRejected)), None)
+
+    async def changes(self, calls: Sequence[str] = ()) -> Changes:
+        return await self.rewinder.changes(calls)
+
+    async def rewind(self, request: RewindRequest) -> RewindResult:
+        return await self.rewinder.rewind(request)
 
     def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
         if not self._ended_at and ENDING not in self._jobs:
@@ -242,6 +263,7 @@ class Session:
         self._take(await self._project.with_changes(turn))
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
+        await self.rewinder.finish()  # An idle agent can wake by itself.
         request = await self._project.with_context(request)
         verdicts = None if self._is_held() else self._take(request)
         if self._is_held():
@@ -291,6 +313,7 @@ class Session:
 
     def _status(self) -> Status:
         self._engine.allow_asking(self._enforcer.agent.can_ask)
+        self._engine.allow_rewinding(self._project.undo_is_on)
         status = self._engine.status()
         hold, recalled = status.hold, self._recalled_hold
         if not (hold and recalled and hold.id == recalled.id):
@@ -340,6 +363,7 @@ class Session:
     def _judged(self, event: Event) -> list[Verdict]:
         try:
             self._engine.allow_asking(self._enforcer.agent.can_ask)
+            self._engine.allow_rewinding(self._project.undo_is_on)
             return self._engine.feed(event)
         except Exception as error:
             self.degrade("the rules", error)

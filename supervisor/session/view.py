@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol
@@ -88,6 +88,65 @@ class Suggestion:
 
 
 @dataclass(frozen=True, slots=True)
+class FileDiff:
+    """One file that the agent changed, and what a rewind does with it."""
+
+    name: str
+    """Relative to the session's folder, or absolute outside it. It may hold any character."""
+    kind: str
+    """The change that a rewind, or an undo, takes back: "created", "modified" or "deleted"."""
+    action: str
+    """One of "restore", "remove", "leave" and "not_covered"."""
+    reason: str = ""
+    """Why it stays as it is."""
+    diff: str = ""
+    """Unified, with secrets masked and a long one cut: it is for showing, and not for applying."""
+    added: int = 0
+    removed: int = 0
+
+    @property
+    def can_rewind(self) -> bool:
+        return self.action in ("restore", "remove")
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """What the agent has changed since the restore point."""
+
+    files: tuple[FileDiff, ...] = ()
+    since: float = 0.0
+    cause: str = ""
+    """What made the restore point: "start", "progress" or "message"."""
+    summary: str = ""
+    """What the progress was."""
+    head_moved: bool = False
+    can_undo: bool = False
+    obstacle: str = ""
+    """Why there can be no rewind just now."""
+    problem: str = ""
+    """Why there is nothing to show, as when undo is off."""
+
+
+@dataclass(frozen=True, slots=True)
+class RewindRequest:
+    """Put these files back, or with `undo` take back the last rewind."""
+
+    names: tuple[str, ...] = ()
+    undo: bool = False
+    hold_id: int = 0
+    """It is refused unless this hold is in force. With 0 the agent may be in any hold, or idle."""
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RewindResult:
+    files: tuple[FileDiff, ...] = ()
+    """Those with `can_rewind` were put back."""
+    problem: str = ""
+    """Why nothing was done."""
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     """All text here may come from an agent or a tool: show it as plain text."""
 
@@ -118,6 +177,8 @@ class Snapshot:
     goal: str = ""
     suggestion: Suggestion | None = None
     """The latest for the hold in force."""
+    undo_is_on: bool = False
+    """Snapshots are kept, so the view is a `RewindableView` with something to show."""
 
 
 class SessionView(Protocol):
@@ -143,7 +204,16 @@ class SessionView(Protocol):
         """Logs the cause and says in the header that `part` is out of order."""
 
 
-class RemoteView(SessionView, Protocol):
+class RewindableView(SessionView, Protocol):
+    """A live session, here or in another process. Neither method raises: see `problem` in what they give."""
+
+    async def changes(self, calls: Sequence[str] = ()) -> Changes:
+        """Since the restore point, or else what these calls changed."""
+
+    async def rewind(self, request: RewindRequest) -> RewindResult: ...
+
+
+class RemoteView(RewindableView, Protocol):
     """A session in another process. Each request takes a while, and gives the reason if it changed nothing."""
 
     async def answer(self, command: Command) -> str | None: ...

@@ -51,6 +51,10 @@ class ChangeTracker:
         self._add_point(self._resumed_at - CLOCK_TICK_NS, "start")
         self._follow(self._root)
 
+    @property
+    def undo_is_on(self) -> bool:
+        return self._recorder is not None and not self._recorder.has_failed
+
     def problems(self) -> set[str]:
         problems = {problem for each in self._followed.values() for problem in each.manifests.problems}
         return problems | {self._recorder.problem} - {""} if self._recorder else problems

@@ -6,6 +6,7 @@ is replaced is saved first, and each file is replaced in one step, so a kill at 
 
 import json
 import os
+import re
 import stat
 import tempfile
 import time
@@ -14,6 +15,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
+from itertools import groupby
 from pathlib import Path
 
 from supervisor.files import locked, replace_file
@@ -27,6 +29,9 @@ CHANGED_BETWEEN = "someone else changed it between the agent's changes"
 MOVED_IN = "it was moved here from a place that is not covered"
 NO_ROOM = "the snapshots were full"
 LONGEST_REWIND_NS = 60_000_000_000
+
+# The place before "diff --git a/app.py b/app.py"
+START_OF_FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)
 
 
 class Action(StrEnum):
@@ -95,13 +100,25 @@ class History:
     def diff(self, files: Sequence[ChangedFile] | None = None) -> str:
         """A unified diff of these files, or of the plan's. It is the files' own text: clean it before showing it."""
         with _explained():
-            files = self.plan().files if files is None else files
-            shown = [file for file in files if file.action is not Action.NOT_COVERED]
-            saved = self._store.saved_among(file.after.digest for file in shown if file.after)
-            shown = [file for file in shown if not file.after or file.after.digest in saved]
-            before = self._tree({file.name: file.before for file in shown})
-            after = self._tree({file.name: file.after for file in shown})
-            return self._store.git("diff-tree", "-r", "-p", "-M", before, after).decode(errors="replace")
+            trees = self._trees(self.plan().files if files is None else files)
+            return self._store.git("diff-tree", "-r", "-p", "-M", *trees).decode(errors="replace")
+
+    def patch(self, files: Sequence[ChangedFile]) -> bytes:
+        """Like `diff`, but exact and with binary files, so that it can be applied."""
+        with _explained():
+            return self._store.git("diff-tree", "-r", "-p", "-M", "--binary", *self._trees(files))
+
+    def diffs(self, files: Sequence[ChangedFile]) -> dict[str, str]:
+        """Each file's own diff, by its name. A rename is a deletion and a creation here."""
+        with _explained():
+            trees = self._trees(files)
+            listing = self._store.git("diff-tree", "-r", "-z", "--name-only", *trees)
+            text = self._store.git("diff-tree", "-r", "-p", *trees).decode(errors="replace")
+        # A file that became a link has two parts with one heading.
+        parts = groupby(START_OF_FILE.split(text)[1:], key=lambda part: part.partition("\n")[0])
+        names = {os.fsencode(file.name.lstrip("/")): file.name for file in files}
+        paths = listing.split(b"\0")
+        return {names[path]: "".join(same) for path, (_, same) in zip(paths, parts, strict=False)}
 
     def files_of_calls(self, call_ids: Collection[str]) -> list[ChangedFile]:
         """What these calls changed, for `diff`. The ids of a turn's steps give that turn's changes."""
@@ -158,6 +175,14 @@ class History:
             if change["before"] and change["before"][1] in saved:
                 sources[change["before"][1]].add(change["path"])
         return [_judge_chain(chains[path], folder, sources) for path in sorted(chains)]
+
+    def _trees(self, files: Sequence[ChangedFile]) -> tuple[str, str]:
+        """These files before and after, but for those whose contents were not saved."""
+        shown = [file for file in files if file.action is not Action.NOT_COVERED]
+        saved = self._store.saved_among(file.after.digest for file in shown if file.after)
+        shown = [file for file in shown if not file.after or file.after.digest in saved]
+        before = self._tree({file.name: file.before for file in shown})
+        return before, self._tree({file.name: file.after for file in shown})
 
     def _tree(self, versions: dict[str, Version | None]) -> str:
         entries = b"".join(

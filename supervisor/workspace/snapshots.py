@@ -155,6 +155,10 @@ class Recorder:
         return not self._failed and self._room > self._settings.max_session_mb * MEGABYTE / 2
 
     @property
+    def has_failed(self) -> bool:
+        return self._failed
+
+    @property
     def is_behind(self) -> bool:
         return self._waiting_bytes > BATCH_BYTES
 

@@ -68,6 +68,7 @@ def recorded_and_replayed(journal):
     """The verdicts that were given live, and those that the core gives for the journal's events."""
     engine = Engine(journal.header.limits)
     engine.allow_asking(journal.header.can_ask)
+    engine.allow_rewinding(journal.header.can_rewind)
     pairs = [pair for pair in judge_again(journal.rows(), engine) if not pair[0].recalled]
     recorded = [verdict for row, _ in pairs for verdict in row.verdicts]
     return recorded, [verdict for _, verdicts in pairs for verdict in verdicts if type(verdict) in TYPE_NAMES]

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, Host, Launch
-from supervisor.agents.hooks.barrier import USER_SAYS, HookBarrier, Outbox, marked
+from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED, HookBarrier, Outbox, marked
 from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, serve_hooks
 from supervisor.agents.hooks.stopper import OwnProcesses, ProcessStopper
 from supervisor.agents.keyboard import SentWords, eventually
@@ -201,6 +201,10 @@ class HookedAgent(Agent):
 
     def nudge(self, message: str, actor: str) -> None:
         self.outbox.add(actor, marked(message))
+
+    def inform(self, notice: str) -> bool:
+        self.outbox.add(MAIN, WHILE_PAUSED + notice)
+        return True
 
     def hold(self) -> None:
         self.barrier.close()

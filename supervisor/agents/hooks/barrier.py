@@ -26,6 +26,8 @@ CANCELLED = (
 NO_TOOLS = f"{OUR_MARK} Not run: you are held. Answer the question in words, with no tool."
 USER_SAYS = f"{OUR_MARK} The user paused you and says:\n\n"
 """Goes before a direction that reaches the model as a hook's text."""
+WHILE_PAUSED = f"{OUR_MARK} While you were paused, "
+"""Goes before a notice, which is never dropped as a nudge is, and never starts a turn as a direction does."""
 
 
 def marked(text: str) -> str:
@@ -44,8 +46,9 @@ class Outbox:
         self._texts: dict[str, list[str]] = {}
 
     def add(self, actor: str, text: str) -> None:
-        if text and text not in self._texts.get(actor, ()):
-            self._texts.setdefault(actor, []).append(text)
+        """A text that is there already moves to the end, since a later notice overrides an earlier one."""
+        if text:
+            self._texts[actor] = [*(other for other in self._texts.get(actor, ()) if other != text), text]
 
     def take(self, actor: str) -> str:
         return "\n\n".join(self._texts.pop(actor, ()))
@@ -53,11 +56,12 @@ class Outbox:
     def take_directions(self, actor: str) -> str:
         """For an actor that is about to stop. A nudge is not worth another turn, and is dropped."""
         self.drop_nudges(actor)
-        return self.take(actor)
+        return self.take(actor) if any(map(is_direction, self._texts.get(actor, ()))) else ""
 
     def drop_nudges(self, actor: str) -> None:
-        for text in filter(is_direction, self._texts.pop(actor, ())):
-            self.add(actor, text)
+        for text in self._texts.pop(actor, ()):
+            if is_direction(text) or WHILE_PAUSED in text:
+                self.add(actor, text)
 
 
 class HookBarrier:

@@ -86,6 +86,10 @@ class FileHistory:
         moved = self._move(f"disk {change.path}", hash(change.digest), hash(change.previous_digest))
         return Change(change.path, *moved, crlf=change.crlf)
 
+    def forget(self, paths: tuple[str, ...]) -> None:
+        for path in paths:
+            self._contents.pop(f"disk {path}", None)
+
     def implied_by(self, step: StepAnalysis, path: str) -> Change:
         call, is_repeat = step.call, hash((step.key, path)) in self._edits
         self._edits[hash((step.key, path))] = None

@@ -83,6 +83,11 @@ class TurnAnalyser:
         self.forget_answers()
         self._neutral_turns = 0
 
+    def note_rewind(self, paths: tuple[str, ...]) -> None:
+        """The user changed these files, so reading, checking and editing them again are no repeats."""
+        self._files.forget(paths)
+        self.restart()
+
     def forget_answers(self) -> None:
         self._seen = SeenAnswers()
 

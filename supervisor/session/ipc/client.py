@@ -20,6 +20,7 @@ from supervisor.session.view import Need, Snapshot
 
 STATUS_SECONDS = 3.0
 COMMAND_SECONDS = 15.0
+REWIND_SECONDS = 150.0
 CLOCK_SLACK_SECONDS = 2.0
 FIRST_RELEASES_ACTIONS = {
     HoldKind.STUCK: (HoldAction.DIRECT, HoldAction.KEEP_GOING),

@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from supervisor.core.events import Command
+from supervisor.session.events import from_json, to_json
 from supervisor.session.ipc import client
-from supervisor.session.ipc.client import COMMAND_SECONDS, RemoteError
+from supervisor.session.ipc.client import COMMAND_SECONDS, REWIND_SECONDS, RemoteError
 from supervisor.session.ipc.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
 from supervisor.session.outputs import FEED_LENGTH
-from supervisor.session.view import Role, Snapshot, State
+from supervisor.session.view import Changes, RewindRequest, RewindResult, Role, Snapshot, State
 from supervisor.terminal.terminal import Terminal
 
 NO_SCREEN = b" This run is headless, so the agent has no screen."
@@ -95,6 +96,23 @@ class RemoteSession:
     async def suggest(self, text: str, hold_id: int) -> str | None:
         """Offers the owner a direction. Gives the reason if it was turned down."""
         return await self._send(request_line("suggest", text=text, hold_id=hold_id, source=self._source))
+
+    async def changes(self, calls: Sequence[str] = ()) -> Changes:
+        try:
+            answer = await _ask(self.address, request_line("changes", calls=calls, diffs=True), REWIND_SECONDS)
+        except RemoteError as error:
+            return Changes(problem=str(error))
+        return from_json(Changes, answer["changes"])
+
+    async def rewind(self, request: RewindRequest) -> RewindResult:
+        if self.role is not Role.RESPONDER:
+            return RewindResult(problem="A watcher cannot change the session.")
+        line = request_line("rewind", **to_json(replace(request, source=self._source)))
+        try:
+            answer = await _ask(self.address, line, REWIND_SECONDS)
+        except RemoteError as error:
+            return RewindResult(problem=str(error))
+        return from_json(RewindResult, answer["result"])
 
     async def _send(self, request: bytes) -> str | None:
         try:

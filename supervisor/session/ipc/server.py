@@ -16,7 +16,7 @@ from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.session.ipc.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
 from supervisor.session.printing import printable, printable_line
 from supervisor.session.session import Session
-from supervisor.session.view import Suggestion
+from supervisor.session.view import RewindRequest, Suggestion
 
 PART = "the control socket"
 REQUEST_SECONDS = 10.0
@@ -26,7 +26,7 @@ LONGEST_SOURCE = 40
 COMMANDS = {name: kind for name, kind in EVENT_TYPES.items() if issubclass(kind, Command)}
 REFUSED = (
     "Refused: this command was started by the agent, or cannot be told apart from one that was. "
-    "Only a person may hold or release a session, from a terminal of their own."
+    "Only a person may hold, release or rewind a session, from a terminal of their own."
 )
 
 Answer = dict[str, Any]
@@ -118,6 +118,10 @@ class _Requests:
                 return await self._run_command(request, peer_pid(writer.get_extra_info("socket")))
             case "suggest":
                 return await self._suggest(request, peer_pid(writer.get_extra_info("socket")))
+            case "changes":
+                return await self._changes(request)
+            case "rewind":
+                return await self._rewind(request, peer_pid(writer.get_extra_info("socket")))
             case "watch":
                 await self._show(reader, writer)
                 return None
@@ -149,6 +153,21 @@ class _Requests:
             return {"error": REFUSED}
         rejection = self._session.suggest(Suggestion(printable(text), _shown_source(offered.source), offered.hold_id))
         return {"error": rejection} if rejection else {"held": True}
+
+    async def _changes(self, request: dict[str, Any]) -> Answer:
+        calls = request.get("calls", [])
+        if not isinstance(calls, list) or not all(isinstance(call, str) for call in calls):
+            return {"error": "The calls are a list of ids."}
+        return {"changes": to_json(await self._session.rewinder.changes(calls, diffs=bool(request.get("diffs"))))}
+
+    async def _rewind(self, request: dict[str, Any], peer: int) -> Answer:
+        try:
+            wanted = await asyncio.to_thread(from_json, RewindRequest, request)
+        except ValueError:
+            return {"error": "A rewind has the names of files, or undo, and a hold's id."}
+        if await self._refuses(peer, "ran `supervise rewind`"):
+            return {"error": REFUSED}
+        return {"result": to_json(await self._session.rewind(replace(wanted, source=_shown_source(wanted.source))))}
 
     async def _refuses(self, peer: int, attempt: str) -> bool:
         """Whether the caller may be the agent. The feed then says what it tried."""

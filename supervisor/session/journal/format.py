@@ -38,6 +38,7 @@ class Header:
     can_ask: bool = True
     version: int = VERSION
     written_by: str = __version__
+    can_rewind: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -126,7 +126,9 @@ class HoldDialog(Dialog):
         self._field = Field(flow.draft)
         self._field.can_focus = self.has_field
         # An action can come on offer during the hold, so each has its button.
-        names = dict.fromkeys([*hold.actions, *COMMANDS, SUGGEST, STOP, COPY])
+        names = dict.fromkeys(
+            [*(each for each in hold.actions if each != HoldAction.REWIND), *COMMANDS, SUGGEST, STOP, COPY]
+        )
         self._buttons = ButtonGrid(context.keymap, [name for name in names if name not in OUTSIDE_THE_GRID])
         scope = prose(f": {one_line(hold.never_hold.description)}") if hold.never_hold else BLANK
         self._never_hold = Button(context.keymap, HoldAction.NEVER_HOLD, scope)

@@ -1,0 +1,173 @@
+"""Shows what the agent changed since the restore point, and takes it back when a person asks.
+
+The dialog, the commands and the web page all come through here. `changes_in` and `rewind_in` work on the snapshots
+alone, as for a session that has ended. A live session's `Rewinder` adds what only it can do: it keeps the agent still
+meanwhile, and has the core and the agent told.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from supervisor.core.events import Rewound
+from supervisor.core.hold import OLD_HOLD, STILL_ANSWERING
+from supervisor.core.text import counted, listed, plain_name
+from supervisor.session.journal.masking import Masker
+from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, State
+
+if TYPE_CHECKING:
+    from supervisor.session.session import Session
+    from supervisor.workspace.rewind import ChangedFile
+
+MOST_SHOWN = 1_000_000
+"""Characters of diff in one answer."""
+MOST_NAMED = 30
+TOO_MUCH = "There is too much to show here. See: supervise diff"
+AT_WORK = "The agent is at work. Hold it first, or wait until it has finished."
+UNDER_WAY = "A rewind is under way. Try again once it is done."
+COMMITS_STAY = "Commits stay: a rewind changes files only."
+HEAD_MOVED = "HEAD has moved since the restore point. Commits stay: a rewind changes files only."
+
+
+def changes_in(session_id: str, calls: Collection[str] = (), clean: Callable[[str], str] | None = None) -> Changes:
+    """What changed since the restore point, or what these calls changed. Diffs come only with a way to `clean` them."""
+    from supervisor.workspace.rewind import History
+    from supervisor.workspace.snapshots import SnapshotError
+
+    try:
+        history = History(session_id)
+        plan = history.plan()
+        files = history.files_of_calls(calls) if calls else plan.files
+        diffs = history.diffs(files) if clean else {}
+        changes = Changes((), plan.since, plan.cause, plan.summary, plan.head_moved, history.can_undo())
+    except SnapshotError as error:
+        return Changes(problem=_sentence(error))
+    shown, room = [], MOST_SHOWN
+    for file in files:
+        diff = diffs.get(file.name, "")
+        hunks = diff.partition("\n@@")[2]
+        text = clean(diff) if clean and room > 0 else diff and TOO_MUCH
+        room -= len(text)
+        shown.append(replace(_described(file), diff=text, added=hunks.count("\n+"), removed=hunks.count("\n-")))
+    return replace(changes, files=tuple(shown))
+
+
+def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:
+    """The caller has made sure that the agent is not at work."""
+    from supervisor.workspace.rewind import History
+    from supervisor.workspace.snapshots import SnapshotError
+
+    try:
+        history = History(session_id)
+        files = history.undo() if request.undo else history.rewind(set(request.names))
+    except SnapshotError as error:
+        return RewindResult(problem=_sentence(error))
+    return RewindResult(tuple(map(_described, files)))
+
+
+def event_of(request: RewindRequest, result: RewindResult) -> Rewound | None:
+    """None if no file was touched."""
+    done = [file for file in result.files if file.can_rewind]
+    removed = tuple(file.name for file in done if file.kind == "created")
+    return Rewound(tuple(file.name for file in done), removed, request.undo, request.source) if done else None
+
+
+def notice_of(rewound: Rewound) -> str:
+    """What the agent is told. It follows "While you were paused, "."""
+    what = "undid a rewind, so your changes are back" if rewound.undo else "rewound changes that you had made"
+    restored = [path for path in rewound.paths if path not in rewound.removed]
+    lists = [
+        f"{heading}: {_named(paths)}."
+        for heading, paths in (("Restored", restored), ("Removed", rewound.removed))
+        if paths
+    ]
+    return " ".join([f"the user {what}.", *lists, "Read a file again before you edit it."])
+
+
+def restore_point(changes: Changes) -> str:
+    """Follows "since": "the last progress (test_add passes now)"."""
+    if changes.cause == "progress":
+        return f"the last progress ({changes.summary})"
+    return "your last message" if changes.cause == "message" else "the session began"
+
+
+def outcome_of(request: RewindRequest, result: RewindResult) -> str:
+    """One line on how it went."""
+    if result.problem:
+        return result.problem
+    done = sum(file.can_rewind for file in result.files)
+    left = [file.name for file in result.files if not file.can_rewind]
+    line = f"{'Undid the rewind of' if request.undo else 'Rewound'} {counted(done, 'file')}."
+    return f"{line} Left alone: {listed(left)}." if left else line
+
+
+class Rewinder:
+    """A live session's changes and rewinds. The disk is read and written off the event loop."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._masker = Masker(session.plan.launch.env)
+        self._rewinding: asyncio.Task[RewindResult] | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._rewinding is not None and not self._rewinding.done()
+
+    async def finish(self) -> None:
+        """Returns once no rewind is under way."""
+        while self._rewinding and self.is_busy:
+            await asyncio.wait([self._rewinding])
+
+    async def changes(self, calls: Collection[str] = (), *, diffs: bool = True) -> Changes:
+        session = self._session
+        if not session.plan.settings.snapshots.enabled:
+            return Changes(problem="Undo is off: snapshots.enabled is false in your settings.")
+        await session.flush_snapshots()
+        changes = await asyncio.to_thread(changes_in, session.plan.id, calls, self._masker.clean if diffs else None)
+        return replace(changes, obstacle=self._obstacle(hold_id=0))
+
+    async def rewind(self, request: RewindRequest) -> RewindResult:
+        """It runs to its end even if whoever asked has gone, so that the agent is always told."""
+        if obstacle := self._obstacle(request.hold_id):
+            return RewindResult(problem=obstacle)
+        self._rewinding = asyncio.create_task(self._carry_out(request))
+        return await asyncio.shield(self._rewinding)
+
+    async def _carry_out(self, request: RewindRequest) -> RewindResult:
+        session = self._session
+        with session.terminal.pause_input() if session.terminal else contextlib.nullcontext():
+            await session.flush_snapshots()
+            result = await asyncio.to_thread(rewind_in, session.plan.id, request)
+            if rewound := event_of(request, result):
+                session.tell(rewound)
+                session.inform(notice_of(rewound))
+        return result
+
+    def _obstacle(self, hold_id: int) -> str:
+        snapshot = self._session.snapshot()
+        hold = snapshot.status.hold
+        if self.is_busy:
+            return UNDER_WAY
+        if hold_id and not (hold and hold.id == hold_id):
+            return OLD_HOLD.reason if hold else "That hold is over."
+        if snapshot.status.asking:
+            return STILL_ANSWERING.reason
+        return "" if hold or snapshot.state is State.ENDED or self._session.is_idle else AT_WORK
+
+
+def _described(file: ChangedFile) -> FileDiff:
+    return FileDiff(file.name, file.kind, file.action.value, file.reason)
+
+
+def _named(paths: Sequence[str]) -> str:
+    """A file's name could hold an instruction, so only plain ones reach the agent."""
+    return listed([plain_name(path, "a file with an unusual name") for path in paths], MOST_NAMED)
+
+
+def _sentence(error: Exception) -> str:
+    text = str(error)
+    return f"{text[:1].upper()}{text[1:]}."
