@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -21,6 +21,10 @@ SESSION_VARIABLE = "SUPERVISE_SESSION"
 
 class LaunchError(Exception):
     """The agent cannot be started. The message tells the user what to do."""
+
+
+class FreshStartError(Exception):
+    """The agent is still in its old conversation, and held. The message says what stood in the way."""
 
 
 class Activity(Enum):
@@ -110,6 +114,7 @@ class Agent(ABC):
     mode: str = ""
     """How it falls short of full supervision, for the header."""
     can_ask: bool = False
+    can_start_afresh: bool = False
     takes_nudges: bool = True
     """Otherwise a nudge only alerts the user."""
     reads_output: bool = False
@@ -157,6 +162,18 @@ class Agent(ABC):
     def inform(self, notice: str) -> bool:
         """Has the model told, when it next runs, what the user did meanwhile. False if there is no way to."""
         return False
+
+    def obstacle_to_fresh_start(self) -> str | None:
+        """What keeps an agent that `can_start_afresh` from doing so just now."""
+        return None
+
+    async def start_afresh(self, words: str, facts: Callable[[Path | None], str]) -> None:
+        """While still held, leaves the conversation and begins a new one with the user's words.
+
+        `facts` gives text that goes with them but is not the user's. It takes a folder whose files the agent may read
+        unasked, or None if any will do. Raises FreshStartError.
+        """
+        raise FreshStartError(f"{self.name} cannot start a new conversation while it is held")
 
     def needs_words(self) -> bool:
         """Whether the hold ended its turn, so that it will not go on unless it is told to."""

@@ -14,6 +14,7 @@ from supervisor.session.printing import moment, printable_line
 RELEASE_EXAMPLES = """\b
 Examples:
   supervise release --direction "Read money.py before the next edit"
+  supervise release --fresh --direction "The bug is in the rounding"
   supervise release 5e1a --hold 2 --keep-going
   supervise release --use httpx"""
 
@@ -25,7 +26,10 @@ ANSWERS: dict[str, Command] = {
     "allow_all": LibraryAnswer(LibraryChoice.APPROVE_ALL),
     "decline": LibraryAnswer(LibraryChoice.DECLINE),
 }
-CHOICES = "--direction TEXT, --keep-going, --ignore, --never-hold, --approve, --use PACKAGE, --allow-all or --decline"
+CHOICES = (
+    "--direction TEXT (or --fresh, or both), --keep-going, --ignore, --never-hold, --approve, --use PACKAGE, "
+    "--allow-all or --decline"
+)
 
 
 @click.command(epilog="\b\nExample:\n  supervise hold 5e1a")
@@ -48,6 +52,7 @@ def hold(session_id: str | None) -> None:
 @click.command(epilog=RELEASE_EXAMPLES)
 @click.argument("session_id", metavar="[ID]", required=False)
 @click.option("--direction", metavar="TEXT", help="Tell the agent what to do next.")
+@click.option("--fresh", is_flag=True, help="Go on in a new conversation, with the goal and any --direction.")
 @click.option("--keep-going", is_flag=True, help="Let it go on, with twice the limit.")
 @click.option("--ignore", is_flag=True, help="Let it go on, and stop counting this failure.")
 @click.option("--never-hold", is_flag=True, help="Let it go on, and never hold for this in this project.")
@@ -64,6 +69,7 @@ def release(
     /,
     session_id: str | None,
     direction: str | None,
+    fresh: bool,
     use: tuple[str, ...],
     intern_off: bool,
     hold_id: int | None,
@@ -76,7 +82,7 @@ def release(
     The agent's own processes are refused.
     """
     commands = [ANSWERS[name] for name, given in flags.items() if given]
-    commands += [] if direction is None else [events.Direction(direction)]
+    commands += [events.Direction(direction or "", fresh)] if fresh or direction is not None else []
     commands += [LibraryAnswer(LibraryChoice.OTHER, use)] if use else []
     if len(commands) > 1:
         ctx.fail(f"Give only one of {CHOICES}.")
@@ -101,7 +107,7 @@ def _send(session_id: str | None, commands: list[Command], hold_id: int | None) 
         session = snapshot_of(address, COMMAND_SECONDS)
         name = f"Session {address.id} in {session.cwd}"
         seen = session.status.hold
-        if problem := _why_not(seen, hold_id, needs_a_hold):
+        if problem := _why_not(seen, hold_id, commands[0]):
             raise CommandError(printable_line(f"{name}: {problem}"))
         for command in (replace(command, source="supervise release") for command in commands):
             if seen and not isinstance(command, events.InternSwitch):
@@ -115,9 +121,12 @@ def _send(session_id: str | None, commands: list[Command], hold_id: int | None) 
                 click.echo(printable_line(f"supervise: warning: {outcome.warning}"), err=True)
 
 
-def _why_not(seen: Hold | None, hold_id: int | None, needs_a_hold: bool) -> str | None:
+def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | None:
     if seen is None:
-        return "The agent is not held." if needs_a_hold or hold_id else None
+        return "The agent is not held." if hold_id or not isinstance(command, events.InternSwitch) else None
+    if isinstance(command, events.Direction) and command.fresh and not seen.id:
+        # It would pass over the field that it does not know, and take the rest for a plain direction.
+        return "It is run by an earlier supervise, which cannot start afresh. Leave out --fresh."
     if hold_id and not seen.id:
         return "It is run by an earlier supervise, which does not number its holds. Leave out --hold."
     if hold_id and hold_id != seen.id:

@@ -251,6 +251,8 @@ class Engine:
             self.goal = Goal()
             self._subagents.clear()
             self._main = self._new_actor(MAIN)
+        elif isinstance(event, events.FreshStart):
+            self.goal = Goal().after(event.request, mid_work=False)
         elif isinstance(event, events.UserMessage) and self.holds.phase is Phase.RUNNING:
             is_direction = meaning_of(event.text) is Meaning.DIRECTION
             if is_direction and not event.question:

@@ -150,6 +150,13 @@ class NewConversation(Event):
     __slots__ = ()
 
 
+@dataclass(frozen=True, slots=True)
+class FreshStart(Event):
+    """The new conversation was begun for the user's earlier request, which stays the goal."""
+
+    request: str
+
+
 class Interrupt(Event):
     """The user cut the turn short."""
 
@@ -260,6 +267,8 @@ class Direction(Command):
     """Words for a held agent. They end the hold unless they are only an acknowledgement."""
 
     text: str
+    fresh: bool = False
+    """The agent gets them in a new conversation, with the user's request. They may then be empty."""
 
 
 class KeepGoing(Command):

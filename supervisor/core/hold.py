@@ -27,6 +27,7 @@ from supervisor.core.verdicts import CommandRejected, Hold, HoldAction, HoldKind
 
 BY_HAND = "by-hand"
 """The rule of a hold that a person asked for."""
+FRESH_START = "fresh start"
 LONGEST_ANSWER = 4000
 
 NOT_HELD = CommandRejected("The agent is not held.")
@@ -115,9 +116,13 @@ class HoldState:
         if isinstance(command, events.AskAgent):
             self.phase = Phase.ASKING
             return Question(QUESTIONS[hold.kind], actor=hold.actor)
-        if isinstance(command, events.Direction) and meaning_of(command.text) is Meaning.ACKNOWLEDGEMENT:
-            return NO_DIRECTION
-        decision = decide(command, hold) or self._usual_decision(command, hold)
+        decision: Release | CommandRejected
+        if isinstance(command, events.Direction) and command.fresh:
+            decision = Release(FRESH_START, command.text.strip(), fresh=True)
+        elif isinstance(command, events.Direction) and meaning_of(command.text) is Meaning.ACKNOWLEDGEMENT:
+            decision = NO_DIRECTION
+        else:
+            decision = decide(command, hold) or self._usual_decision(command, hold)
         if isinstance(decision, Release):
             self.phase, self._hold = Phase.RUNNING, None
         return replace(decision, actor=hold.actor)

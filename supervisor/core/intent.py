@@ -85,6 +85,8 @@ def as_meant(event: events.Event) -> events.Event:
     """Typed words that stand for a command, as that command. What a subagent is told comes from the agent."""
     if not isinstance(event, events.Direction | events.UserMessage) or event.actor != events.MAIN:
         return event
+    if isinstance(event, events.Direction) and event.fresh:
+        return event
     meaning = meaning_of(event.text)
     hold_id = event.hold_id if isinstance(event, events.Direction) else 0
     if meaning in (Meaning.INTERN_OFF, Meaning.INTERN_ON):

@@ -98,6 +98,7 @@ class HoldAction(StrEnum):
     ASK = "ask"
     REWIND = "rewind"
     """It does not end the hold, and is no command: see `session/rewinding.py`."""
+    FRESH = "fresh"
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,11 +148,13 @@ class Release(Verdict):
     """What the agent must be told, in the user's voice. Calls that were waiting run only if this is empty."""
     never_hold: NeverHoldRule | None = None
     """The rule to keep for this project, if the user asked for one."""
+    fresh: bool = False
+    """The agent goes on in a new conversation."""
 
     @property
     def runs_pending_calls(self) -> bool:
         """A call that the agent chose before it could know of the user's words must not run."""
-        return not self.words
+        return not self.words and not self.fresh
 
 
 @dataclass(frozen=True, slots=True)

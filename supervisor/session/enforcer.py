@@ -1,13 +1,20 @@
 """Carries out the core's holds, questions and releases on the agent and its terminal."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from supervisor.agents.base import Agent, Host
+from supervisor.agents.base import Agent, FreshStartError, Host
 from supervisor.core.events import AgentAnswer
-from supervisor.core.verdicts import Hold, HoldKind, Question, Release
+from supervisor.core.verdicts import Hold, HoldAction, HoldKind, Question, Release
+
+if TYPE_CHECKING:
+    from supervisor.session.afresh import Handover
 
 ANSWER_SECONDS = 180.0
 NOTES_SECONDS = 2.0
@@ -29,16 +36,22 @@ class Enforcer:
         self.agent = agent
         self.notes: tuple[str, ...] = ()
         """What the hold does not stop."""
+        self.remark = ""
+        """Why the last answer left the agent held."""
+        self.handover: Handover | None = None
+        """For the next release that is a fresh start."""
         self._host = agent.host = host
         self._is_held = is_held
         self._changed = changed
         self._carry_on = ""
         self._is_ending = False
-        self._undelivered: deque[tuple[str, str]] = deque()
-        """Words and their actor. Delivering takes a while, and more holds may come and go meanwhile."""
+        self._undelivered: deque[tuple[str, str] | Handover] = deque()
+        """Words and their actor, or a fresh start. More holds may come and go while one is being delivered."""
         self._runs_pending_calls = True
         """Every release since the agent last ran has said so."""
         self._speaking = asyncio.Lock()
+        self._releasing: asyncio.Task[None] | None = None
+        self._fresh_start_failure: str | None = None
         self._while_held: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -57,12 +70,25 @@ class Enforcer:
         self._run_while_held(self._ask(question.words, question.actor))
 
     def release(self, release: Release) -> None:
-        if release.words or self.agent.needs_words():
+        if release.fresh and self.handover:
+            self._undelivered.append(self.handover)
+        elif release.words or self.agent.needs_words():
             self._undelivered.append((release.words or self._carry_on, release.actor))
         self._runs_pending_calls &= release.runs_pending_calls
-        self.notes = ()
+        self.notes, self.remark = (), ""
         self._run_while_held(None)
-        self._start(self._deliver_and_release())
+        self._releasing = self._start(self._deliver_and_release())
+
+    def with_fresh_start(self, hold: Hold | None) -> Hold | None:
+        """Offers it behind the two common answers, if this agent can do it here."""
+        if hold and hold.kind is HoldKind.STUCK and self.agent.can_start_afresh and not self._host.headless:
+            return replace(hold, actions=(*hold.actions[:2], HoldAction.FRESH, *hold.actions[2:]))
+        return hold
+
+    async def fresh_start_failure(self) -> str | None:
+        if self._releasing:
+            await asyncio.wait([self._releasing])
+        return self._fresh_start_failure
 
     def inform(self, notice: str) -> None:
         """A call that the agent chose before it could know of this must not run."""
@@ -89,7 +115,8 @@ class Enforcer:
             with terminal.pause_input() if terminal else contextlib.nullcontext():
                 self._freeze_keyboard(self._must_stay_held())
                 while self._undelivered and not self._is_ending:
-                    await self._deliver(*self._undelivered.popleft())
+                    message = self._undelivered.popleft()
+                    await (self._deliver(*message) if isinstance(message, tuple) else self._start_afresh(message))
             if not self._must_stay_held():
                 self.agent.release(runs_pending_calls=self._runs_pending_calls)
                 self._runs_pending_calls = True
@@ -99,6 +126,16 @@ class Enforcer:
             await self.agent.deliver(words, actor)
         except Exception as error:
             self._host.degrade("delivering a direction", error)
+
+    async def _start_afresh(self, handover: Handover) -> None:
+        self._fresh_start_failure = None
+        try:
+            await handover.carry_out(self.agent)
+        except FreshStartError as error:
+            self._fresh_start_failure = handover.hold_again(str(error))
+        except Exception as error:
+            self._host.degrade("starting afresh", error)
+            self._fresh_start_failure = handover.hold_again("something went wrong, and the header says more")
 
     async def _ask(self, words: str, actor: str) -> None:
         """The answer renews the hold, which cancels this."""

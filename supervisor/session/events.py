@@ -51,6 +51,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "usage": events.Usage,
     "compaction": events.Compaction,
     "new_conversation": events.NewConversation,
+    "fresh_start": events.FreshStart,
     "interrupt": events.Interrupt,
     "subagent_start": events.SubagentStart,
     "subagent_end": events.SubagentEnd,

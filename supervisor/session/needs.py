@@ -24,8 +24,9 @@ COMMANDS: dict[str, Command] = {
     HoldAction.APPROVE: LibraryAnswer(LibraryChoice.APPROVE),
     HoldAction.DO_WITHOUT: LibraryAnswer(LibraryChoice.DECLINE),
     HoldAction.ALLOW_ALL: LibraryAnswer(LibraryChoice.APPROVE_ALL),
+    HoldAction.FRESH: events.Direction("", fresh=True),
 }
-"""The answers that take no words."""
+"""The answers that need no words. A fresh start may have some."""
 
 
 def urgency(session: Snapshot) -> tuple[int, float]:
@@ -50,7 +51,10 @@ def reason(session: Snapshot) -> str:
 
 def answer_to(hold: Hold, action: str, words: str = "") -> Command:
     """The command for one of the hold's actions. It names the hold, so it cannot end a later one."""
-    if action != HoldAction.DIRECT:
+    command: Command
+    if action == HoldAction.FRESH:
+        command = events.Direction(words.strip(), fresh=True)
+    elif action != HoldAction.DIRECT:
         command = COMMANDS[action]
     elif hold.kind is HoldKind.LIBRARY:
         command = LibraryAnswer(LibraryChoice.OTHER, tuple(words.split()))

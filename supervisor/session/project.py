@@ -128,8 +128,10 @@ class Project:
             self._submit(lambda tracker: tracker.cut_short(event.actor, now))
         for verdict in verdicts:
             self._follow_verdict(verdict, now)
-        is_direction = isinstance(event, events.Direction) and any(isinstance(each, Release) for each in verdicts)
-        if is_direction or isinstance(event, events.UserMessage):
+        # A fresh start that fails leaves the restore point where it was.
+        is_released = any(isinstance(each, Release) and not each.fresh for each in verdicts)
+        is_direction = isinstance(event, events.Direction) and is_released
+        if is_direction or isinstance(event, events.UserMessage | events.FreshStart):
             self._submit(lambda tracker: tracker.mark_message(now))
         if verdicts and self._gate_state:
             self._worker.submit(self._gate_state.record, verdicts)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
 from supervisor.core.engine import Engine
-from supervisor.core.events import AskAgent, Call, CallRequest, Command, Event, NeverHoldRules, Turn
+from supervisor.core.events import AskAgent, Call, CallRequest, Command, Direction, Event, NeverHoldRules, Turn
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
@@ -215,7 +215,7 @@ class Session:
             detail=detail,
             mode=", ".join(filter(None, ["observing" if self.plan.settings.observe else "", agent.mode])),
             warnings=self.problems.warnings,
-            hold_notes=self._enforcer.notes,
+            hold_notes=tuple(filter(None, (self._enforcer.remark, *self._enforcer.notes))),
             can_ask=agent.can_ask,
             watchers=self._watchers,
             alert=self._alerts.current,
@@ -237,6 +237,29 @@ class Session:
             return UNDER_WAY
         if isinstance(command, AskAgent) and not self._enforcer.agent.can_ask:
             return "This agent cannot be asked while it is held."
+        if isinstance(command, Direction) and command.fresh:
+            return self._start_afresh(command)
+        return self._rejection_of(command)
+
+    async def fresh_start_failure(self) -> str | None:
+        """Waits for the fresh start that is under way, and gives what went wrong with it, if anything did."""
+        return await self._enforcer.fresh_start_failure()
+
+    def add_hold_note(self, text: str) -> None:
+        """Shows it with the report, until the hold ends."""
+        self._enforcer.remark = text
+        self._stream.changed()
+
+    def _start_afresh(self, direction: Direction) -> str | None:
+        from supervisor.session.afresh import Handover, obstacle_to
+
+        if hold := self._status().hold:
+            if obstacle := obstacle_to(hold, direction, self._enforcer.agent, headless=self.headless):
+                return obstacle
+            self._enforcer.handover = Handover(self, hold, direction.text)
+        return self._rejection_of(direction)
+
+    def _rejection_of(self, command: Command) -> str | None:
         return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, CommandRejected)), None)
 
     async def changes(self, calls: Sequence[str] = ()) -> Changes:
@@ -315,6 +338,7 @@ class Session:
         self._engine.allow_asking(self._enforcer.agent.can_ask)
         self._engine.allow_rewinding(self._project.undo_is_on)
         status = self._engine.status()
+        status = replace(status, hold=self._enforcer.with_fresh_start(status.hold))
         hold, recalled = status.hold, self._recalled_hold
         if not (hold and recalled and hold.id == recalled.id):
             return status

@@ -52,6 +52,7 @@ ACTIONS = (
     Action("help", "question_mark", "Help", "Show the keys and the symbols", _MENU),
     Action("quit", "q", "Quit", "End the agent; a watcher only leaves", _MENU),
     Action("keep_going", "ctrl+g", "Keep going", "Release it with twice the limit", _REPORT),
+    Action("fresh", "ctrl+s", "Start afresh", "Go on in a new conversation", _REPORT, gives_way=True),
     Action("ignore", "ctrl+o", "Ignore this failure", "Release it and stop counting this one", _REPORT),
     Action(
         "never_hold", "f4", "Never hold for this here", "Release it and remember this loop", _REPORT, gives_way=True

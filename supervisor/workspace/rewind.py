@@ -120,6 +120,14 @@ class History:
         paths = listing.split(b"\0")
         return {names[path]: "".join(same) for path, (_, same) in zip(paths, parts, strict=False)}
 
+    def abandoned_diff(self) -> str:
+        """All that the agent changed since the restore point, whether it is still there or was rewound."""
+        with _explained():
+            rows = self._rows()
+            since = max(row["at"] for row in rows if row["type"] == "point")
+            changes = [row for row in rows if row["type"] == "change" and row["at"] > since]
+            return self.diff([file for file in self._files(changes, rows[0]["folder"]) if file.before != file.after])
+
     def files_of_calls(self, call_ids: Collection[str]) -> list[ChangedFile]:
         """What these calls changed, for `diff`. The ids of a turn's steps give that turn's changes."""
         with _explained():

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from supervisor.core.events import Command, HoldRequest, NeverHold
+from supervisor.core.events import Command, Direction, HoldRequest, NeverHold
 from supervisor.core.text import one_line
 from supervisor.session.events import EVENT_TYPES, from_json, from_named_json, to_json
 from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
@@ -20,6 +20,9 @@ from supervisor.session.view import RewindRequest, Suggestion
 
 PART = "the control socket"
 REQUEST_SECONDS = 10.0
+FRESH_START_SECONDS = 12.0
+"""Less than a client waits."""
+STILL_STARTING = "The fresh start is still under way. If it fails, the agent is held again."
 TOUCH_SECONDS = 3600.0
 LONGEST_SUGGESTION = 2000
 LONGEST_SOURCE = 40
@@ -139,6 +142,12 @@ class _Requests:
         if rejection := session.submit(replace(command, at=0.0, actor="", source=_shown_source(command.source))):
             return {"error": rejection}
         warning = session.never_hold_problem if isinstance(command, NeverHold) else None
+        if isinstance(command, Direction) and command.fresh:
+            try:
+                if failure := await asyncio.wait_for(session.fresh_start_failure(), FRESH_START_SECONDS):
+                    return {"error": failure}
+            except TimeoutError:
+                warning = STILL_STARTING
         return {"held": session.snapshot().status.hold is not None, "warning": warning}
 
     async def _suggest(self, request: dict[str, Any], peer: int) -> Answer:

@@ -162,7 +162,7 @@ class _Segment:
         while self._turns > RECENT_TURNS or len(self._recent) > RECENT_LINES:
             kind, self._last_dropped = self._recent.popleft()
             self._turns -= kind == "turn"
-            if kind == "user_message":
+            if kind in ("user_message", "fresh_start"):
                 self._earlier_messages.append(self._last_dropped)
 
     def counters(self) -> Counters:

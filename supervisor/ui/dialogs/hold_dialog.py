@@ -230,7 +230,7 @@ class HoldDialog(Dialog):
         elif name == SUGGEST:
             self._open_suggestion(is_open=True)
         else:
-            self._submit(name)
+            self._submit(name, self._field.text if name == HoldAction.FRESH else "")
 
     def _submit(self, action: str, words: str = "") -> None:
         """Repaints lag, so the answer names the hold that is shown: it cannot end a later one."""
