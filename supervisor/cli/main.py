@@ -23,6 +23,8 @@ SECTIONS = {
         "watch": "watch",
         "hold": "control",
         "release": "control",
+        "diff": "rewinding",
+        "rewind": "rewinding",
         "rules": "control",
         "report": "sessions",
         "replay": "sessions",

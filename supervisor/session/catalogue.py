@@ -113,6 +113,28 @@ def choose_live(prefix: str | None, *preferences: Preference) -> Address:
     return live[candidates[0].id].address
 
 
+def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
+    """With no ID: this project's live session, as `choose_live` picks it, or else the one that ended last."""
+    from supervisor.workspace.snapshots import stored_sessions
+
+    live = live_sessions()
+    if prefix:
+        live_ids = [session.address.id for session in live]
+        session_id = _only_match(prefix, list({*live_ids, *store.recorded_sessions(), *stored_sessions()})) or prefix
+        if is_live(session_id):
+            address = named_live(session_id)
+            return snapshot_of(address), address
+        if session_id not in (*store.recorded_sessions(), *stored_sessions()):
+            raise ChoiceError(f"No session has the ID {prefix!r}. See: supervise ls")
+        return _from_header(session_id), None
+    if _enclosing() or _in_this_project([session.snapshot for session in live]):
+        address = choose_live(None, held, here)
+        return snapshot_of(address), address
+    if ended := _in_this_project(ended_sessions(live, most=None)):
+        return _preferred(ended, [here])[0], None
+    raise ChoiceError("No session is known in this project. For another, give its ID. See: supervise ls")
+
+
 def _enclosing() -> Address | None:
     """A command that was given a home of its own, as a test's is, means that home's sessions."""
     own = own_address()

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,7 +19,9 @@ from supervisor.core.events import Rewound
 from supervisor.core.hold import OLD_HOLD, STILL_ANSWERING
 from supervisor.core.text import counted, listed, plain_name
 from supervisor.session.journal.masking import Masker
+from supervisor.session.journal.store import journal_path
 from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, State
+from supervisor.transcripts.errors import TranscriptError
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session
@@ -44,6 +48,7 @@ def changes_in(session_id: str, calls: Collection[str] = (), clean: Callable[[st
         files = history.files_of_calls(calls) if calls else plan.files
         diffs = history.diffs(files) if clean else {}
         changes = Changes((), plan.since, plan.cause, plan.summary, plan.head_moved, history.can_undo())
+        undoable = tuple(map(_described, history.undo_plan()))
     except SnapshotError as error:
         return Changes(problem=_sentence(error))
     shown, room = [], MOST_SHOWN
@@ -53,7 +58,7 @@ def changes_in(session_id: str, calls: Collection[str] = (), clean: Callable[[st
         text = clean(diff) if clean and room > 0 else diff and TOO_MUCH
         room -= len(text)
         shown.append(replace(_described(file), diff=text, added=hunks.count("\n+"), removed=hunks.count("\n-")))
-    return replace(changes, files=tuple(shown))
+    return replace(changes, files=tuple(shown), undoable=undoable)
 
 
 def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:
@@ -67,6 +72,20 @@ def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:
     except SnapshotError as error:
         return RewindResult(problem=_sentence(error))
     return RewindResult(tuple(map(_described, files)))
+
+
+def rewind_ended(session_id: str, request: RewindRequest) -> RewindResult:
+    """Adds the rewind to the journal, so that the agent is told if its conversation is resumed."""
+    from supervisor.session.journal.format import Journal, Row, row_line
+
+    result = rewind_in(session_id, request)
+    path = journal_path(session_id)
+    with contextlib.suppress(OSError, TranscriptError):
+        if (rewound := event_of(request, result)) and (last := Journal(path).last_row()):
+            line = row_line(Row(replace(rewound, at=time.time()), (), last.counters), Masker(os.environ).clean)
+            with path.open("a") as journal:
+                journal.write(f"\n{line}")  # A kill may have cut the last line short.
+    return result
 
 
 def event_of(request: RewindRequest, result: RewindResult) -> Rewound | None:

@@ -125,6 +125,8 @@ class Changes:
     """Why there can be no rewind just now."""
     problem: str = ""
     """Why there is nothing to show, as when undo is off."""
+    undoable: tuple[FileDiff, ...] = ()
+    """What an undo would do with each file. These have no diffs."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,9 +104,9 @@ class History:
             return self._store.git("diff-tree", "-r", "-p", "-M", *trees).decode(errors="replace")
 
     def patch(self, files: Sequence[ChangedFile]) -> bytes:
-        """Like `diff`, but exact and with binary files, so that it can be applied."""
+        """Like `diff`, but exact, to be applied: with binary files, and with no renames, which `patch` can misread."""
         with _explained():
-            return self._store.git("diff-tree", "-r", "-p", "-M", "--binary", *self._trees(files))
+            return self._store.git("diff-tree", "-r", "-p", "--binary", *self._trees(files))
 
     def diffs(self, files: Sequence[ChangedFile]) -> dict[str, str]:
         """Each file's own diff, by its name. A rename is a deletion and a creation here."""
@@ -147,13 +147,18 @@ class History:
         with _explained():
             return bool(self._undoable())
 
+    def undo_plan(self) -> tuple[ChangedFile, ...]:
+        """What `undo` would do with each file."""
+        with _explained():
+            files = {file.path: _reversed(file) for record in self._undoable() for file in _files_in(record)}
+            return _with_obstacles([each for file in files.values() if (each := _against_disk(file))])
+
     def undo(self) -> list[ChangedFile]:
         """Takes back the last rewind that is not yet undone, but for files that were changed again since."""
         with _explained(), self._locked():
             if not (records := self._undoable()):
                 raise SnapshotError("there is no rewind to undo")
-            files = {file.path: _reversed(file) for record in records for file in _files_in(record)}
-            checked = _with_obstacles([each for file in files.values() if (each := _against_disk(file))])
+            checked = self.undo_plan()
             moves = [file for file in checked if file.can_rewind]
             done = self._carry_out(moves, undoes=[record["at"] for record in records])
             return sorted([*done, *(file for file in checked if not file.can_rewind)], key=lambda file: file.name)

@@ -53,6 +53,10 @@ def stores_folder() -> Path:
     return state_folder() / "snapshots" / "v1"
 
 
+def stored_sessions() -> list[str]:
+    return [log.parent.name for log in stores_folder().glob("*/log.jsonl")]
+
+
 class Store:
     """One session's snapshots, for any process. Its methods raise SnapshotError or OSError."""
 

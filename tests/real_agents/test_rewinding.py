@@ -1,27 +1,67 @@
-"""Every agent's edits, by tool and by script, can be taken back from another process while it is held."""
+"""Every agent's thrash, by tool and by script, is shown and taken back by the commands, and the agent is told."""
+
+import json
+import re
+import subprocess
 
 import pytest
 
-from supervisor.workspace.rewind import History
-from tests.real_agents.bench import loop
-from tests.real_agents.model import shell
+from tests.real_agents.bench import FIXED, RUN_TESTS, fix, loop
+from tests.real_agents.model import edit, shell
 from tests.support.dialogs import wait_for_report
 from tests.support.tracked_project import contents
 
 pytestmark = pytest.mark.timeout(600)
 
+DIRECTION = "The bug is the minus sign in add"
+FILES = {
+    "calc.py": "# attempt 0\ndef add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 3\n",
+    "test_double.py": (
+        "import unittest\n\nfrom calc import double\n\n\nclass DoubleTest(unittest.TestCase):\n"
+        "    def test_double(self):\n        self.assertEqual(double(2), 4)\n"
+    ),
+    "step.sh": "mkdir scratch; echo junk > scratch/junk.txt; rm old.txt",
+    "old.txt": "old\n",
+    "mine.txt": "one\n",
+}
 
-def test_a_loop_is_rewound_and_the_users_edit_during_the_hold_stays(bench, monkeypatch):
-    bench.write({"step.sh": "echo junk > junk.txt; rm old.txt", "old.txt": "old", "mine.txt": "one"})
+
+def commit_everything(bench):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
+        subprocess.run(["git", *arguments], cwd=bench.project, env=bench.env, check=True)
+
+
+def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_stay(bench):
+    bench.write(FILES)
+    commit_everything(bench)
+    bench.write({"old.txt": "uncommitted\n", "draft.txt": "untracked\n"})
     before = contents(bench.project)
-    bench.model.script = [[shell("sh step.sh")], *loop(6)]
-    wait_for_report(bench.start())
-    bench.write({"mine.txt": "two"})
+    one_fix = [[shell(RUN_TESTS)], [edit("    return a * 3", "    return a * 2")], [shell(RUN_TESTS)]]
+    bench.model.script = [*one_fix, [shell("sh step.sh")], *loop(6)]
+    screen = bench.start()
+    wait_for_report(screen)
+    bench.write({"mine.txt": "two\n"})
     thrashed = contents(bench.project)
-    (store,) = bench.home.rglob("snapshots/v1/*")
-    monkeypatch.setenv("XDG_STATE_HOME", str(store.parents[3]))
-    history = History(store.name)
-    assert [file.name for file in history.rewind()] == ["calc.py", "junk.txt", "old.txt"]
-    assert contents(bench.project) == {**before, "mine.txt": thrashed["mine.txt"]}
-    history.undo()
-    assert contents(bench.project) == thrashed
+    session = json.loads(bench.supervise("ls", "--json").stdout)[0]["id"]
+
+    diff = bench.supervise("diff", session).stdout
+    assert re.findall(r"(?m)^diff --git a/(\S+)", diff) == ["calc.py", "old.txt", "scratch/junk.txt"]
+    changed_lines = re.findall(r"(?m)^[-+](?![-+])\D*?(?=\d|$)", diff)
+    assert changed_lines == ["-# attempt ", "+# attempt ", "-uncommitted", "+junk"]
+
+    # The agent's own `git status` may have rewritten the index before the hold.
+    repository = {name: file for name, file in thrashed.items() if name.startswith(".git/")}
+    mode, calc = before["calc.py"]
+    rewound = {**before, **repository, "mine.txt": thrashed["mine.txt"], "calc.py": (mode, calc.replace(b"3", b"2"))}
+    for options, expected in (([], rewound), (["--undo"], thrashed), ([], rewound)):
+        done = bench.supervise("rewind", session, "--yes", *options)
+        assert (done.returncode, contents(bench.project)) == (0, expected), done.stderr
+    assert not (bench.project / "scratch").exists()
+
+    held_at = bench.count()
+    bench.model.script = fix()
+    assert bench.supervise("release", session, "--direction", DIRECTION).returncode == 0
+    screen.wait_for(FIXED, 120)
+    assert DIRECTION in bench.model.text(held_at + 1)
+    assert "Restored: calc.py and old.txt. Removed: scratch/junk.txt." in bench.model.text(held_at + 1)

@@ -26,11 +26,13 @@ def fire(hook, **fields):
     return harness.fire(hook, session_id=arguments.resume or "first", **fields)
 
 
-def shell(command, output, failed=False):
+def shell(command, output, failed=False, really=False):
     call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": f"toolu_{next(numbers)}"}
     if refusal := fire("PreToolUse", **call).get("permissionDecisionReason"):
         output = refusal
     else:
+        if really:
+            subprocess.run(command, shell=True, check=True)
         fire("PostToolUseFailure" if failed else "PostToolUse", **call)
     if context := fire("PostToolBatch", tool_calls=[{**call, "tool_response": output}]).get("additionalContext"):
         print("heard:", context.splitlines()[-1])
@@ -43,8 +45,8 @@ def obey(verb, rest):
         shell(command, FAILURE.format(json.loads(rest or '"-1"')), failed=True)
     elif verb == "pass":
         shell("pytest", "1 passed in 0.02s")
-    elif verb == "call":
-        shell(rest, "fine")
+    elif verb in ("call", "run"):
+        shell(rest, "fine", really=verb == "run")
     elif verb == "prompt":
         fire("UserPromptSubmit", prompt=rest, prompt_id=f"prompt_{next(numbers)}")
     elif verb == "dialog":  # For the tool that is named.
@@ -63,7 +65,9 @@ def obey(verb, rest):
 
 fire("SessionStart", source="resume" if arguments.resume else "startup")
 fire("BatchesWork")
-fire("UserPromptSubmit", prompt="continue" if arguments.resume else "Make the addition test pass")
+answer = fire("UserPromptSubmit", prompt="continue" if arguments.resume else "Make the addition test pass")
+if answer.get("additionalContext"):
+    print("heard:", answer["additionalContext"])
 print("stand-in ready", flush=True)
 for number, line in enumerate(arguments.p or sys.stdin, 1):
     obey(*line.strip().partition(" ")[::2])

@@ -16,7 +16,7 @@ from supervisor.core.verdicts import HoldAction, HoldKind
 from supervisor.session.events import TYPE_NAMES, from_json, to_json
 from supervisor.session.ipc.peers import lineage, peer_pid
 from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, home_mark, request_line
-from supervisor.session.view import Need, Snapshot
+from supervisor.session.view import Changes, Need, RewindRequest, RewindResult, Snapshot
 
 STATUS_SECONDS = 3.0
 COMMAND_SECONDS = 15.0
@@ -128,6 +128,15 @@ def command_request(command: Command) -> bytes:
 def send_command(address: Address, command: Command) -> Outcome:
     answer = ask(address, command_request(command))
     return Outcome(bool(answer["held"]), answer.get("warning"))
+
+
+def changes_of(address: Address) -> Changes:
+    """Without the diffs."""
+    return from_json(Changes, ask(address, request_line("changes"), REWIND_SECONDS)["changes"])
+
+
+def send_rewind(address: Address, request: RewindRequest) -> RewindResult:
+    return from_json(RewindResult, ask(address, request_line("rewind", **to_json(request)), REWIND_SECONDS)["result"])
 
 
 def own_address() -> Address | None:

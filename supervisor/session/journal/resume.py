@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from supervisor.core import events
 from supervisor.core.events import CallRequest, Event, InternSwitch, Manifests, Usage
@@ -17,6 +18,7 @@ from supervisor.session.events import Conversation, SessionEvent
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Journal, Row, parse_object, parse_row
 from supervisor.session.journal.writer import JournalWriter
+from supervisor.session.rewinding import notice_of
 from supervisor.session.session import Session
 from supervisor.workspace.manifests import ManifestReader
 
@@ -53,6 +55,8 @@ def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
             writer.write(row)
     except OSError as error:
         session.degrade("the journal", error)
+    for rewound in _rewinds_since_the_last_turn(history.rows):
+        session.inform(notice_of(rewound))
     session.note(f"resumed from session {earlier}: counters brought back, after {counted(history.turns, 'turn')}")
     return True
 
@@ -116,6 +120,12 @@ class _Recall:
                 yield events.HoldRequest()
             if self._status.hold and self._status.hold.rule == BY_HAND:
                 self._session.show_as(recorded)
+
+
+def _rewinds_since_the_last_turn(rows: list[Row]) -> list[events.Rewound]:
+    """The agent has not heard of these."""
+    latest = takewhile(lambda row: not isinstance(row.event, events.Turn | events.Stop), reversed(rows))
+    return [row.event for row in latest if isinstance(row.event, events.Rewound)][::-1]
 
 
 def _unanswered_hold(rows: list[Row]) -> Hold | None:

@@ -1,0 +1,98 @@
+"""`supervise diff` and `supervise rewind`, as a user runs them."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.tracked_project import contents
+
+FILES = {
+    "calc.py": b"one\r\ncaf\xe9",
+    "old.txt": b"old\n",
+    "moved.txt": b"moved\n",
+    "logo.bin": b"\0\1",
+    "step.sh": b"printf 'two\\033]0;title\\007' > calc.py; rm old.txt; mv moved.txt 'a b.txt'; echo >> logo.bin\n",
+}
+THRASH = "run sh step.sh"
+
+
+@pytest.fixture
+def before(user):
+    for name, content in FILES.items():
+        (user.project / name).write_bytes(content)
+    return contents(user.project)
+
+
+def ended(user, *lines):
+    assert user.headless(*lines).returncode == 0
+    return user.journal().parent.name
+
+
+@pytest.mark.parametrize("undo", ["git apply -R", "patch -R -p1"])
+def test_a_piped_diff_takes_the_changes_back_exactly(user, undo):
+    if not shutil.which(undo.split()[0]):
+        pytest.skip(f"{undo} is not installed")
+    subprocess.run(["git", "init", "-q"], cwd=user.project, env=user.env, check=True)
+    root, user.project = user.project, user.project / "inner"
+    user.project.mkdir()
+    for name, content in FILES.items():
+        (user.project / name).write_bytes(content.replace(b"\0", b"") if "patch" in undo else content)
+    before = contents(user.project)
+    ended(user, THRASH)
+    assert contents(user.project) != before
+    subprocess.run(f"{user.program} diff | {undo}", shell=True, cwd=root, env=user.env, check=True)
+    assert contents(user.project) == before
+
+
+def test_on_a_terminal_the_diff_is_harmless_and_a_rewind_asks_first(user, before):
+    session = ended(user, THRASH)
+    user.open("diff").wait_for("+two\ufffd]0;title\ufffd")
+    for answer, status in (("n", 1), ("y", 0)):
+        assert contents(user.project) != before
+        screen = user.open("rewind", session[:4])
+        screen.wait_for("Rewind 5 files? [y/N]")
+        screen.send(f"{answer}\r")
+        assert screen.wait_exit() == status
+    assert contents(user.project) == before
+
+
+def test_an_ended_session_is_rewound_and_its_agent_is_told_on_resuming(user, before):
+    session = ended(user, THRASH, "run echo x > run.log")
+    (user.project / "calc.py").write_text("mine")
+    thrashed = contents(user.project)
+    listed = user.run("rewind", session)
+    assert (listed.returncode, contents(user.project)) == (2, thrashed)
+    for expected in ("Restore      old.txt", "Remove       a b.txt", "Leave alone  calc.py (someone", "Commits stay"):
+        assert expected in listed.stdout
+    assert "Rewound 4 files." in user.run("rewind", session, "--yes").stdout
+    assert contents(user.project) == {**before, "calc.py": thrashed["calc.py"], "run.log": thrashed["run.log"]}
+    assert "Restored: logo.bin, moved.txt and old.txt" in user.headless("pass", resume=True).stdout
+    assert "Undid the rewind of 4 files" in user.run("rewind", session, "--undo", "--yes").stdout
+    assert contents(user.project) == thrashed
+    assert "no rewind to undo" in user.run("rewind", session, "--undo", "--yes").stderr
+
+
+def test_only_a_person_rewinds_and_only_while_no_agent_works_there(user, before):
+    earlier = ended(user, "run echo junk > junk.txt")
+    screen = user.start(lines=[THRASH])
+    screen.wait_for("done 1.")
+    live = user.sessions()[0]["id"]
+    thrashed = contents(user.project)
+    for session in (earlier, live):
+        assert "Hold it first" in user.run("rewind", session, "--yes").stderr
+    screen.send("hook Stop\r")
+    for number, session in enumerate((earlier, live), 3):
+        screen.send(f"system {user.program} rewind {session} --yes\r")
+        screen.wait_for(f"done {number}.")
+    assert (screen.text().count("Refused"), contents(user.project)) == (2, thrashed)
+    assert user.run("rewind", live, "--yes").returncode == 0
+    assert contents(user.project) == {**before, "junk.txt": thrashed["junk.txt"]}
+
+
+def test_no_session_is_guessed_across_projects(user, before):
+    ended(user, THRASH)
+    for arguments, cause in (([], "No session is known in this project"), (["../x"], "No session has the ID")):
+        done = user.run("diff", *arguments, cwd=user.home)
+        assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True)
+    assert "no snapshots" in user.run("diff", ended(user, "pass")).stderr
