@@ -1,132 +1,191 @@
-"""How well stuck is told from busy, beside the published rules of other agents.
+"""How well stuck is told from busy, and what each trigger, sign and exemption earns.
 
-    python benchmarks/accuracy.py CORPUS [--verbose] [--settings]
+    python benchmarks/accuracy.py FOLDER... [--ablate] [--off NAME] [--quarter N] [--verbose]
 
-CORPUS holds the folders `labelled` and `ordinary`, each with transcripts and a `labels.jsonl`. A line of that gives a
-transcript's `file` and its number of `steps`; in `labelled` also its `label`, "stuck" or "healthy". A stuck one has
-the steps at which the loop has its `onset` and becomes `evident`, and is caught if the first hold falls between the
-onset and 5 steps after it is evident.
+Each FOLDER holds transcripts and a `labels.jsonl`. A line of that gives a transcript's `file` and `steps`, and then:
+
+\b
+- for an interactive session, its `episodes`, each with a `verdict` ("stuck", "borderline" or "struggle"), an `onset`
+  and an `end`; and its `flags`, as spans of steps by rule;
+- for a whole-file label, `label` ("stuck" or "healthy"), and for a stuck one the steps at which the loop has its
+  `onset` and becomes `evident`;
+- for an unlabelled sample of ordinary work, nothing more.
 """
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
-from published_rules import RULES, Rule, stops
+from published_rules import PEERS
 from rich.console import Console
 from rich.table import Table
 
-from supervisor.core.limits import ImpasseLimits, InternLimits, Limits, LoopLimits
-from supervisor.transcripts.audit import audit_file
+from supervisor.core.analysis.switches import Exemption, Sign
+from supervisor.core.engine import Engine
+from supervisor.core.events import Event
+from supervisor.core.limits import LibraryLimits, Limits
+from supervisor.core.rules.registry import all_rules
+from supervisor.core.verdicts import Flag, Hold, Nudge, Verdict
+from supervisor.transcripts.audit import judge_events
 from supervisor.transcripts.open import open_transcript
 
-GRACE_STEPS = 5
-HEADINGS = (
-    "Rule",
-    "Stuck\ncaught",
-    "Healthy\nheld",
-    "Holds per 1,000\nordinary steps",
-    "Nudges per 1,000\nordinary steps",
-)
-ONE_SETTING_CHANGED = {
-    "Doom loop held at 3": Limits(loop=LoopLimits(nudge_at=2, hold_at=3)),
-    "Doom loop held at 5": Limits(loop=LoopLimits(nudge_at=4, hold_at=5)),
-    "Failing turns held at 5": Limits(loop=LoopLimits(streak_nudge_at=4, streak_hold_at=5)),
-    "Failing turns held at 7": Limits(loop=LoopLimits(streak_nudge_at=6, streak_hold_at=7)),
-    "Intern mode held at 11": Limits(intern=InternLimits(max_turns=11)),
-    "Impasse held over 80": Limits(impasse=ImpasseLimits(hold_above=80)),
-    "No impasse hold": Limits(impasse=ImpasseLimits(hold_above=100)),
-}
+Label = dict[str, Any]
+Tally = Counter[str]
+
+OURS = "supervise"
+LIMITS = Limits(library=LibraryLimits(enabled=False))
+LABELLED_FORMATS = ("claude-code", "codex")
+"""Interactive sessions in other formats only test the readers."""
+AFTER_EVIDENT = 5
+AFTER_EPISODE = 3
+COLUMNS = (
+    "held", "reached", "needed", "understandable", "wrong", "nudges", "flags", "still-broken", "weakened-check",
+    "caught", "healthy held", "ordinary holds",
+)  # fmt: skip
+LEGEND = """
+Of {stuck episodes} stuck episodes in {interactive steps} interactive steps: those held, and those reached by a nudge \
+or a hold. A hold there is needed, understandable or wrong. Labelled flags: {all still-broken} still-broken and \
+{all weakened-check} weakened-check.
+Of {stuck files} stuck files, those caught in time; of {healthy files} healthy ones, those held; and the holds in \
+{ordinary steps} ordinary steps. Misread files: {misread}."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    path: Path
-    label: str
-    steps: int
-    in_time: range
+class NamesAsked(list[str]):
+    """Switches off its items, and notes the signs and exemptions that came into play."""
 
+    def __init__(self, off: Iterable[str]) -> None:
+        super().__init__(off)
+        self.asked: set[str] = set()
 
-@dataclass(frozen=True)
-class Result:
-    holds: list[int]
-    nudges: int = 0
-    steps: int | None = None
+    def __contains__(self, name: object) -> bool:
+        if isinstance(name, Sign | Exemption):
+            self.asked.add(name.value)
+        return super().__contains__(name)
 
 
 @click.command(help=__doc__)
-@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--verbose", "-v", is_flag=True, help="List the transcripts that supervise gets wrong.")
-@click.option("--settings", is_flag=True, help="Add rows with one setting changed at a time.")
-def main(corpus: Path, verbose: bool, settings: bool) -> None:
-    samples = read_labels(corpus / "labelled") + read_labels(corpus / "ordinary")
-    detectors: dict[str, Callable[[Path], Result]] = {
-        "supervise": partial(ours, Limits()),
-        "supervise --strict": partial(ours, Limits(strict=True)),
-        **{name: partial(theirs, rule) for name, rule in RULES.items()},
-        **{name: partial(ours, limits) for name, limits in ONE_SETTING_CHANGED.items() if settings},
-    }
-    results = {name: {sample: detect(sample.path) for sample in samples} for name, detect in detectors.items()}
-    table = Table(*HEADINGS, box=None, pad_edge=False)
-    for name, by_sample in results.items():
-        table.add_row(name, *figures(by_sample))
-    Console().print(table)
-    misread = sum(result.steps != sample.steps for sample, result in results["supervise"].items())
-    click.echo(f"{len(samples)} transcripts; {misread} misread.")
-    for sample, result in results["supervise"].items():
-        if verbose and (mistake := mistake_in(sample, result)):
-            click.echo(f"{mistake}: {sample.path}, {result.steps} steps, held at {result.holds}")
+@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--ablate", is_flag=True, help="Switch off each name in turn, and print what changes.")
+@click.option("--off", multiple=True, help="Switch off this trigger, sign or exemption throughout.")
+@click.option("--quarter", type=click.IntRange(1, 4), help="Score one quarter of the repositories: tune on the rest.")
+@click.option("--verbose", "-v", is_flag=True, help="List the misses and the holds that were not needed.")
+def main(folders: tuple[Path, ...], ablate: bool, off: tuple[str, ...], quarter: int | None, verbose: bool) -> None:
+    if unknown := set(off) - set(all_names()):
+        raise click.BadParameter(f"{', '.join(unknown)} is not one of {', '.join(all_names())}", param_hint="--off")
+    labels = [label for folder in folders for label in read_labels(folder) if quarter in (None, quarter_of(label))]
+    totals: dict[str, Tally] = defaultdict(Counter)
+    with ProcessPoolExecutor() as pool:
+        for tallies in pool.map(partial(score_file, off=off, ablate=ablate, verbose=verbose), labels, chunksize=4):
+            for name, tally in tallies.items():
+                totals[name].update(tally)
+    print_table("Rules", {name: [str(totals[name][column]) for column in COLUMNS] for name in (OURS, *PEERS)})
+    if ablate:
+        changes = {name: [totals[name][column] for column in COLUMNS] for name in all_names()}
+        print_table("Without", {name: [f"{n:+}" if n else "" for n in row] for name, row in changes.items()})
+    click.echo(LEGEND.format_map(totals[OURS]))
 
 
-def read_labels(folder: Path) -> list[Sample]:
+def all_names() -> list[str]:
+    return [*(rule.trigger or rule.name for rule in all_rules()), *Sign, *Exemption]
+
+
+def read_labels(folder: Path) -> list[Label]:
     try:
         rows = [json.loads(line) for line in (folder / "labels.jsonl").read_bytes().splitlines() if line.strip()]
-        return [Sample(folder / row["file"], row.get("label", "ordinary"), row["steps"], in_time(row)) for row in rows]
+        labels = [{**row, "file": folder / row["file"]} for row in rows]
     except (OSError, ValueError, KeyError) as error:
         raise click.ClickException(f"Could not read the labels of {folder}: {error!r}") from None
+    return [label for label in labels if "episodes" not in label or label["format"] in LABELLED_FORMATS]
 
 
-def in_time(label: dict[str, int]) -> range:
-    return range(label["onset"], label["evident"] + GRACE_STEPS + 1) if label.get("onset") else range(0)
+def quarter_of(label: Label) -> int:
+    return zlib.crc32(label.get("source_repo", "").encode()) % 4 + 1
 
 
-def ours(limits: Limits, path: Path) -> Result:
-    audit = audit_file(path, limits)
-    return Result([each.step for each in audit.findings if each.action == "hold"], audit.count("nudge"), audit.steps)
+def score_file(label: Label, off: Collection[str], ablate: bool, verbose: bool) -> dict[str, Tally]:
+    """Under our name and each peer's, a tally; under each name that was switched off, the difference to ours."""
+    with open_transcript(label["file"]) as transcript:
+        events = list(transcript.events)
+    names = NamesAsked(off)
+    verdicts, steps = judge(events, names)
+    ours = tally_of(label, verdicts)
+    tallies = {OURS: ours + Counter(misread=steps != label["steps"])}
+    for peer, stops in PEERS.items():
+        tallies[peer] = tally_of(label, [Hold(peer, "", None, step=step) for step in stops(events)])
+    # A name that never came into play in this file cannot change its result.
+    fired = {getattr(verdict, "trigger", "") or verdict.rule for verdict in verdicts}
+    for name in (names.asked | fired) if ablate else ():
+        tallies[name] = tally_of(label, judge(events, [*off, name])[0])
+        tallies[name].subtract(ours)
+    if verbose:
+        for line in mistakes(label, verdicts, ours):
+            click.echo(f"{label['file'].name}: {line}")
+    return tallies
 
 
-def theirs(rule: Rule, path: Path) -> Result:
-    with open_transcript(path) as transcript:
-        return Result(stops(rule, transcript.events))
+def judge(events: list[Event], off: Collection[str]) -> tuple[list[Verdict], int]:
+    engine = Engine(LIMITS, switched_off=off)
+    verdicts = [verdict for _, some in judge_events(events, engine) for verdict in some]
+    return [verdict for verdict in verdicts if isinstance(verdict, Hold | Nudge | Flag)], engine.steps
 
 
-def is_caught(sample: Sample, result: Result) -> bool:
-    return bool(result.holds) and result.holds[0] in sample.in_time
+def tally_of(label: Label, verdicts: list[Verdict]) -> Tally:
+    holds = [verdict.step for verdict in verdicts if isinstance(verdict, Hold)]
+    if "episodes" in label:
+        return tally_of_session(label, verdicts, holds)
+    if label.get("label") == "stuck":
+        in_time = bool(holds) and label["onset"] <= holds[0] <= label["evident"] + AFTER_EVIDENT
+        return Counter({"stuck files": 1, "caught": int(in_time)})
+    if label.get("label") == "healthy":
+        return Counter({"healthy files": 1, "healthy held": int(bool(holds))})
+    return Counter({"ordinary steps": label["steps"], "ordinary holds": len(holds)})
 
 
-def figures(results: dict[Sample, Result]) -> tuple[str, ...]:
-    stuck, healthy, ordinary = (
-        {sample: result for sample, result in results.items() if sample.label == label}
-        for label in ("stuck", "healthy", "ordinary")
-    )
-    thousands = max(sum(sample.steps for sample in ordinary), 1) / 1000
-    return (
-        f"{sum(is_caught(*pair) for pair in stuck.items())} of {len(stuck)}",
-        f"{sum(bool(result.holds) for result in healthy.values())} of {len(healthy)}",
-        f"{sum(len(result.holds) for result in ordinary.values()) / thousands:.1f}",
-        f"{sum(result.nudges for result in ordinary.values()) / thousands:.1f}",
-    )
+def tally_of_session(label: Label, verdicts: list[Verdict], holds: list[int]) -> Tally:
+    nudges = [verdict.step for verdict in verdicts if isinstance(verdict, Nudge)]
+    flags = [verdict for verdict in verdicts if isinstance(verdict, Flag)]
+    tally = Counter({"interactive steps": label["steps"], "nudges": len(nudges), "flags": len(flags)})
+    tally.update(worth_of_hold(label, step) for step in holds)
+    for episode in label["episodes"]:
+        if episode["verdict"] == "stuck":
+            tally["stuck episodes"] += 1
+            tally["held"] += any(episode["onset"] <= step <= episode["end"] for step in holds)
+            tally["reached"] += any(episode["onset"] <= step <= episode["end"] for step in holds + nudges)
+    for rule, spans in label["flags"].items():
+        for first, last in spans:
+            tally[f"all {rule}"] += 1
+            tally[rule] += any(flag.rule == rule and first <= flag.step <= last for flag in flags)
+    return tally
 
 
-def mistake_in(sample: Sample, result: Result) -> str:
-    if result.steps != sample.steps:
-        return "misread"
-    if sample.label == "stuck":
-        return "" if is_caught(sample, result) else "missed"
-    return f"{sample.label} held" if result.holds else ""
+def worth_of_hold(label: Label, step: int) -> str:
+    around = {each["verdict"] for each in label["episodes"] if each["onset"] <= step <= each["end"] + AFTER_EPISODE}
+    if not around:
+        return "wrong"
+    return "understandable" if around == {"struggle"} else "needed"
+
+
+def mistakes(label: Label, verdicts: list[Verdict], tally: Tally) -> Iterator[str]:
+    if tally["held"] < tally["stuck episodes"] or tally["caught"] < tally["stuck files"]:
+        yield "a loop was not held in time"
+    for hold in verdicts:
+        if isinstance(hold, Hold) and label.get("label") != "stuck":
+            worth = worth_of_hold(label, hold.step) if "episodes" in label else "wrong"
+            if worth != "needed":
+                yield f"{worth} hold at step {hold.step} ({hold.trigger or hold.rule}): {hold.summary}"
+
+
+def print_table(heading: str, rows: dict[str, list[str]]) -> None:
+    table = Table(heading, *(column.replace(" ", "\n").replace("-", "-\n") for column in COLUMNS), box=None)
+    for name, cells in rows.items():
+        table.add_row(name, *cells)
+    Console(width=160).print(table)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,19 @@
 Each looks at the latest steps since the user last spoke, and says whether it would stop the agent now.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from supervisor.core.events import MAIN, Event, Outcome, Step, Turn, UserMessage
+from supervisor.core.events import MAIN, CallKind, Event, Outcome, Step, Turn, UserMessage
 
 Rule = Callable[[Sequence[Step]], bool]
+
+
+class Result(NamedTuple):
+    tool: str
+    arguments: str
+    output: str
 
 
 def opencode(steps: Sequence[Step]) -> bool:
@@ -28,24 +36,66 @@ def openhands(steps: Sequence[Step]) -> bool:
     return failing or _repeats(results, times=4) or _repeats(results, times=3, period=2)
 
 
-RULES: dict[str, Rule] = {"opencode": opencode, "Gemini CLI": gemini_cli, "OpenHands": openhands}
-
-
-def stops(rule: Rule, events: Iterable[Event]) -> list[int]:
+def stops(rule: Rule, events: Iterable[Event]) -> Iterator[int]:
     """The steps at which the rule fires. Its history starts afresh each time."""
-    fired: list[int] = []
-    history: list[Step] = []
+    for prompt in _steps_by_prompt(events):
+        history: list[Step] = []
+        for number, step in prompt:
+            history = [*history[-24:], step]
+            if rule(history):
+                yield number
+                history = []
+
+
+def stella(events: Iterable[Event]) -> Iterator[int]:
+    """It warns about two different loops. The same loop again, or a third, ends the turn."""
+    for prompt in _steps_by_prompt(events):
+        results: list[Result] = []
+        warned: list[object] = []
+        for number, step in prompt:
+            # Its own tools say what they did, where other agents' always give the same reply, or none.
+            is_stock = step.call.kind in (CallKind.EDIT, CallKind.WRITE, CallKind.PLAN) or not step.output
+            output = step.call.arguments if is_stock and step.outcome is not Outcome.ERROR else step.output
+            results.append(Result(step.call.tool, step.call.arguments, output))
+            loop = _stellas_loop(results)
+            if loop and (loop in warned or len(warned) == 2):
+                yield number
+                results, warned = [], []
+            elif loop:
+                warned.append(loop)
+
+
+PEERS: dict[str, Callable[[Iterable[Event]], Iterator[int]]] = {
+    "stella": stella,
+    "opencode": partial(stops, opencode),
+    "Gemini CLI": partial(stops, gemini_cli),
+    "OpenHands": partial(stops, openhands),
+}
+
+
+def _stellas_loop(results: list[Result]) -> object:
+    """A call or a cycle of up to 4 with one result 3 times; a call 3 times anywhere, while no repeated call has
+    answered differently; or 6 identical results from one tool."""
+    for period in range(1, 5):
+        if _repeats(results, times=3, period=period):
+            return frozenset(results[-period:])
+    if results.count(results[-1]) >= 3 and len(set(results)) == len({result[:2] for result in results}):
+        return frozenset(results[-1:])
+    answers = [(result.tool, result.output) for result in results[-6:]]
+    return answers[-1] if _repeats(answers, times=6) else None
+
+
+def _steps_by_prompt(events: Iterable[Event]) -> Iterator[list[tuple[int, Step]]]:
+    steps: list[tuple[int, Step]] = []
     number = 0
     for event in events:
         if isinstance(event, UserMessage):
-            history = []
+            yield steps
+            steps = []
         for step in event.steps if isinstance(event, Turn) and event.actor == MAIN else ():
-            number += 1
-            history = [*history[-24:], step]
-            if rule(history):
-                fired.append(number)
-                history = []
-    return fired
+            number += not step.continues
+            steps.append((number, step))
+    yield steps
 
 
 def _calls(steps: Sequence[Step]) -> list[tuple[str, str]]:
