@@ -253,6 +253,8 @@ class Engine:
             self._main = self._new_actor(MAIN)
         elif isinstance(event, events.FreshStart):
             self.goal = Goal().after(event.request, mid_work=False)
+        elif isinstance(event, events.MachinePrompt) and not self.goal.request and not self.totals.turns:
+            self.goal = self.goal.after(event.text, mid_work=False)  # A scheduled run has no other request.
         elif isinstance(event, events.UserMessage) and self.holds.phase is Phase.RUNNING:
             is_direction = meaning_of(event.text) is Meaning.DIRECTION
             if is_direction and not event.question:

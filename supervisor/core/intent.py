@@ -1,6 +1,5 @@
 """What a person's words mean to the supervisor, and which of them are the goal."""
 
-import re
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -45,17 +44,19 @@ COMPLAINT = pattern(
     rf"(?:(?:{COURTESY}|no|nope|it|it's|its|that|that's|this|is|are|the|tests?|still|same|error|problem|thing|wrong"
     r"|broken|fails?|failing|failed|not|doesn't|didn't|does|did|work|working|fixed|fix it|try|again|either) )++"
 )
-# "<command-name>", "</task>", "## ", "**"
-MARKUP = pattern(r"<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}>|^#{1,6} |\*\*", re.MULTILINE)
+# "<command-name>", '<task name="a">', "## ", "**"
+MARKUP = pattern(r'(?m)<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}(?: \w+="[^"]{0,300}"){0,9}>|^#{1,6} |\*\*')
 # Where a template puts the request among its standing instructions: "<task>", "<pr_description>"
 REQUEST_START = pattern(r"(?i)<(?:task|issue|(?:pr|issue|task)_description|user_(?:query|request))>")
 # A line that only introduces what follows: "Implement the following plan:"
 INTRODUCTION = pattern(r"\s{0,20}[^\n]{0,60}\bfollowing\b[^\n]{0,40}:\s{0,20}\n")
 # It leans on what was said before: "yes, do that", "go with option 2", "why?"
 REFERS_BACK = pattern(
-    r"(?i)^(?:yes|no|ok|okay|yeah|sure|but|and|also|why|what|do we|did|is|are)\b"
+    r"(?i)^(?:yes|no|still|ok|okay|yeah|sure|but|and|also|why|what|do we|did|is|are)\b"
     r"|\b(?:it|that|those|them|again|instead|option|both)\b"
 )
+# However long it is, it answers the agent or reports back: "yes, and keep the tests", "still broken, try ssh"
+REPLIES = pattern(r"(?i)(?:yes|yeah|yep|sure|nope|still)\b")
 
 
 class Meaning(Enum):
@@ -118,8 +119,8 @@ class Goal(NamedTuple):
         words = len(text.split())
         if self.request and is_complaint(text):
             return self
-        is_remark = mid_work or words < 2 or (words <= SHORT_REMARK and REFERS_BACK.search(text) is not None)
-        if is_remark and len(self.request.split()) > 1:
+        refers_back = REFERS_BACK.search(text) if words <= SHORT_REMARK else REPLIES.match(text)
+        if (mid_work or words <= 2 or refers_back) and len(self.request.split()) > 1:
             return Goal(self.request, text, f"{self.in_full}\n\n{message}"[:LONGEST_REQUEST])
         return Goal(text, "", message[:LONGEST_REQUEST])
 

@@ -2,12 +2,15 @@ import textwrap
 
 import pytest
 
-from supervisor.core.events import FileChange, HoldRequest, Stop, UserMessage
+from supervisor.core.engine import Engine
+from supervisor.core.events import FileChange, HoldRequest, MachinePrompt, Stop, UserMessage
+from supervisor.core.limits import Limits
 from supervisor.core.report.labels import label_of
 from supervisor.transcripts.calls import make_call
 from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "main.py", line 3\n  File "db/store.py", line 9\nKeyError: 7'
+LONG_REPLY = "yes, start on the plan and review each of the phases when done"
 
 
 def report_of(*events, **options):
@@ -23,6 +26,8 @@ def report_of(*events, **options):
         ([Stop(), UserMessage("no, it still fails")], GOAL),
         ([Stop(), UserMessage("fix the failing tests")], "fix the failing tests"),
         ([Stop(), UserMessage("go with option 2")], f'{GOAL} (then: "go with option 2")'),
+        ([Stop(), UserMessage("use staging")], f'{GOAL} (then: "use staging")'),
+        ([Stop(), UserMessage(LONG_REPLY)], f'{GOAL} (then: "{LONG_REPLY}")'),
         ([read("a.py"), UserMessage("Mind the rounding")], f'{GOAL} (then: "Mind the rounding")'),
         ([Stop(), UserMessage("Write the release notes")], "Write the release notes"),
         ([Stop(), UserMessage("Implement the following plan:\n# Add a cache\nUse LRU.")], "Add a cache. Use LRU."),
@@ -66,6 +71,24 @@ def test_a_failure_from_before_the_first_edit_is_said_to_be():
 def test_an_error_that_needs_a_person_says_so():
     report = report_of(*[shell("git push", "fatal: Authentication failed", failed=True)] * 4)
     assert "needs credentials" in report.options[0]
+
+
+def test_edits_are_not_blamed_for_a_program_that_is_missing():
+    missing = shell("pytest", "bash: pytest: command not found", failed=True)
+    report = report_of(*(event for n in range(4) for event in (edit("calc.py", f"{n}", f"{n + 1}"), missing)))
+    assert "is not there" in report.options[0]
+    assert "calc.py" not in " ".join(report.options)
+
+
+def test_a_test_with_no_known_error_line_shows_what_it_printed():
+    output = "--- FAIL: TestSum (0.00s)\n    sum_test.go:9: no rows\nFAIL"
+    assert report_of(*[shell("go test", output, failed=True)] * 2).error == ("sum_test.go:9: no rows",)
+
+
+def test_a_scheduled_run_has_its_prompt_for_a_goal():
+    engine = Engine(Limits())
+    engine.feed(MachinePrompt('<scheduled-task name="nightly">Update the feeds</scheduled-task>'))
+    assert engine.feed(HoldRequest())[0].report.goal == "Update the feeds"
 
 
 def test_a_shell_edit_is_described_by_what_it_changes():

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from enum import IntEnum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 from supervisor.core.analysis.failure import Failure
@@ -12,16 +14,16 @@ from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.events import CallKind
 from supervisor.core.intent import Goal
 from supervisor.core.patterns import pattern
-from supervisor.core.report.causes import causes_of
+from supervisor.core.report.causes import causes_in_error, causes_of
 from supervisor.core.report.history import Action, History
 from supervisor.core.report.labels import change_in, label_of, short_error
-from supervisor.core.text import counted, file_name, listed, one_line
+from supervisor.core.text import counted, file_name, listed, one_line, without_escapes
 from supervisor.core.verdicts import Report
 
-ATTEMPT_WIDTH = 130
+ATTEMPT_WIDTH = 148
 ERROR_WIDTH = 150
 FAILING_WIDTH = 205
-OPTION_WIDTH = 135
+OPTION_WIDTH = 200
 THEORY_WIDTH = 200
 FEWEST_ATTEMPTS = 2
 MOST_ATTEMPTS = 5
@@ -38,11 +40,19 @@ EXPLAINS = pattern(
 )
 
 
+class Worth(IntEnum):
+    """What a line under "Tried so far" tells. When there are too many, the oldest of the lowest worth goes first."""
+
+    ASIDE = auto()
+    FAILURE = auto()
+    CHANGE = auto()
+
+
 class Attempt(NamedTuple):
     action: str
     ending: str
-    is_aside: bool = False
-    """It neither changed a file nor failed, so it is the first to go when there are too many."""
+    worth: Worth
+    times: int = 1
 
 
 def stuck_report(
@@ -52,27 +62,30 @@ def stuck_report(
     actions = [action for action in history.actions if action.step.activity is not Activity.PLAN]
     is_recent = any(worst and action.step is worst.source for action in actions)
     tracked = worst if worst and is_recent and not failing and (worst.sightings > 1 or worst.failure.tests) else None
-    causes = causes_of(tracked, actions, history, goal.request) if tracked else []
     shown = tracked.source if tracked else _last_failed(actions)
-    choices = [*options, *(cause.option for cause in causes if cause.option), _general_option(actions), TAKE_STOCK]
+    causes = causes_of(tracked, actions, history, goal.request) if tracked else causes_in_error(shown)
+    choices = [*(cause.option for cause in causes if cause.option), *options]
+    choices += [TAKE_STOCK] if choices else [_general_option(actions), TAKE_STOCK]
     if tracked:
         failing = _keeps_failing(tracked)
     report = Report(
         title=f"STUCK REPORT — {title}",
         goal=goal.fitted() or NO_GOAL,
-        attempts=_attempts(actions),
         failing=one_line(failing or _nothing_fails(actions), FAILING_WIDTH),
         options=tuple(one_line(option, OPTION_WIDTH) for option in dict.fromkeys(choices))[:2],
         causes=tuple(cause.evidence for cause in causes if cause.evidence)[:3],
         ignorable=tracked is not None,
-        error=_error_lines(tracked.failure if tracked else getattr(shown, "failure", None)),
+        error=_error_lines(tracked.failure if tracked else shown.failure, shown.step.output) if shown else (),
         command=(shown.call.command or label_of(shown.call, 200))[:4000] if shown else "",
         theory=_theory(history),
         request=goal.in_full,
     )
-    while len(report.attempts) > FEWEST_ATTEMPTS and _rows(report) > ROWS_FOR_TEXT:
-        report = replace(report, attempts=report.attempts[1:])
-    return report
+    attempts = _attempts(actions)
+    while True:
+        report = replace(report, attempts=tuple(map(_line, attempts)))
+        if len(attempts) <= FEWEST_ATTEMPTS or (len(attempts) <= MOST_ATTEMPTS and _rows(report) <= ROWS_FOR_TEXT):
+            return report
+        attempts.remove(min(attempts[:-1], key=lambda attempt: attempt.worth))
 
 
 def _rows(report: Report) -> int:
@@ -86,11 +99,18 @@ def _last_failed(actions: list[Action]) -> StepAnalysis | None:
     return next((action.step for action in reversed(actions[-3:]) if action.step.failure), None)
 
 
-def _error_lines(failure: Failure | None) -> tuple[str, ...]:
+def _error_lines(failure: Failure | None, output: str) -> tuple[str, ...]:
     if failure is None:
         return ()
-    lines = dict.fromkeys(one_line(short_error(line), ERROR_WIDTH) for line in failure.lines)
+    printed = failure.lines or _lines_about(failure.name, output)
+    lines = dict.fromkeys(one_line(short_error(line), ERROR_WIDTH) for line in printed)
     return tuple(lines)[:MOST_ERROR_LINES] or (f"{failure.name} fails",)
+
+
+def _lines_about(test: str, output: str) -> tuple[str, ...]:
+    """Where no error line is known, what the runner printed under the test's name stands for it."""
+    below = without_escapes(output).rpartition(test)[2].split("\n")[1:] if test in output else []
+    return tuple(takewhile(lambda line: line[:1].isspace() and line.strip(), below))
 
 
 def _keeps_failing(tracked: TrackedFailure) -> str:
@@ -134,19 +154,16 @@ def _theory(history: History) -> str:
     return ""
 
 
-def _attempts(actions: list[Action]) -> tuple[str, ...]:
-    """Each approach in a line, with how it ended."""
-    times = Counter(_approaches(actions))
-    attempts = [attempt for attempt in times if not attempt.is_aside or times[attempt] > 1] or list(times)
-    lines = [_line(attempt, times[attempt]) for attempt in attempts[-MOST_ATTEMPTS:]]
-    if len(lines) < MOST_ATTEMPTS and (looks := _looks(actions)):
-        lines.append(looks)
-    return tuple(lines)
+def _attempts(actions: list[Action]) -> list[Attempt]:
+    """Each approach, with how it ended, after the files that were read."""
+    approaches = [attempt._replace(times=times) for attempt, times in Counter(_approaches(actions)).items()]
+    telling = [attempt for attempt in approaches if attempt.worth > Worth.ASIDE or attempt.times > 1]
+    return [*_looks(actions), *(telling or approaches)]
 
 
-def _line(attempt: Attempt, times: int) -> str:
-    repeats = f" {times} times" if times > 1 else ""
-    return one_line(f"{attempt.action}{repeats}: {attempt.ending}", ATTEMPT_WIDTH)
+def _line(attempt: Attempt) -> str:
+    repeats = f" {attempt.times} times" if attempt.times > 1 else ""
+    return one_line(f"{attempt.action}{repeats}{': ' if attempt.ending else ''}{attempt.ending}", ATTEMPT_WIDTH)
 
 
 def _approaches(actions: list[Action]) -> Iterator[Attempt]:
@@ -159,19 +176,20 @@ def _approaches(actions: list[Action]) -> Iterator[Attempt]:
         ending = _ending(step, previous)
         previous = step.failure or previous
         if step.failure and step.failure.edited_file:
-            yield Attempt(f"Tried to edit {file_name(step.failure.edited_file)}", ending)
+            yield Attempt(f"Tried to edit {file_name(step.failure.edited_file)}", ending, Worth.CHANGE)
             continue
         if action.written:
             edits.append(action)
         is_check = step.activity is not Activity.EDIT and any(each.runner in failing_checks for each in step.use.checks)
         if edits and is_check and step.call.kind is not CallKind.READ:
-            yield Attempt(_edited(edits), ending)
+            yield Attempt(_edited(edits), ending, Worth.CHANGE)
             edits = []
         elif not action.written and (step.failure or step.activity is not Activity.LOOK):
             verb = "Ran" if step.call.kind is CallKind.SHELL else "Called"
-            yield Attempt(f"{verb} {label_of(step.call, 64)}", ending, is_aside=not step.failure)
+            worth = Worth.FAILURE if step.failure else Worth.ASIDE
+            yield Attempt(f"{verb} {label_of(step.call, 64)}", ending, worth)
     if edits:
-        yield Attempt(_edited(edits), "not checked yet")
+        yield Attempt(_edited(edits), "not checked yet", Worth.CHANGE)
 
 
 def _ending(step: StepAnalysis, previous: Failure | None) -> str:
@@ -195,10 +213,10 @@ def _edited(edits: list[Action]) -> str:
     return f"{verb} {listed(names, 3)}{change_in(last) if len(names) == 1 else ''}"
 
 
-def _looks(actions: list[Action]) -> str:
+def _looks(actions: list[Action]) -> list[Attempt]:
     looks = [action.step for action in actions if action.step.activity is Activity.LOOK and not action.step.failure]
     names = Counter(file_name(path) for look in looks for path in look.use.viewed[-1:] if "." in file_name(path))
     if not names:
-        return ""
+        return []
     shown = [one_line(name, 30) + (f" ({times} times)" if times > 1 else "") for name, times in names.most_common()]
-    return f"Read {listed(shown, 2)}"
+    return [Attempt(f"Read {listed(shown, 2)}", "", Worth.ASIDE)]

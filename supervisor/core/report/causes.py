@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from supervisor.core.analysis.step import StepAnalysis
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.analysis.weakening import TEST_FILE
@@ -26,7 +27,7 @@ class Cause(NamedTuple):
 # What only a person can put right, by the words of the error: "401 Unauthorized", "Connection refused"
 NEEDS_A_PERSON = {
     "a login or a key": (
-        pattern(r"(?i)\b40[13]\b|unauthori[sz]ed|forbidden|authenticat\w*|not logged in|credentials|api key"),
+        pattern(r"(?i)\b40[13]\b|unauthori[sz]ed|forbidden|authenticat\w*|not logged in|credentials|api key|publickey"),
         "Stop retrying: this needs credentials. Tell me which login or key is missing, and where it goes.",
     ),
     "a permission": (
@@ -43,7 +44,7 @@ NEEDS_A_PERSON = {
     ),
 }
 # "python: can't open file 'x.py'", "rg: command not found"
-MISSING = pattern(r"(?i)no such file|not found|does not exist|can't open file|no module named|cannot find module")
+MISSING = pattern(r"(?i)no such file|not found|does not exist|can't open file|no module named|cannot find (?:mod|pack)")
 # "IndentationError: unexpected indent"
 BROKEN_SYNTAX = pattern(r"(?:Syntax|Indentation|Tab)Error")
 # "Make the cart tests pass", "fix the failing spec", "get CI green"
@@ -55,22 +56,32 @@ ABOUT_TESTS = pattern(
 
 def causes_of(tracked: TrackedFailure, actions: list[Action], history: History, goal: str) -> list[Cause]:
     failure = tracked.failure
-    error = " ".join(failure.lines[:1])
     if failure.sign is Sign.REFUSED_CALL:
         option = "That call is not allowed here. Do not retry it or work round it: tell me what you need it for."
         return [Cause("A hook or a permission rule refuses the call, which only you can change.", option)]
     if failure.edited_file:
         return list(_of_failed_edit(tracked, actions, history))
+    if causes := causes_in_error(tracked.source):
+        return causes  # The edits are then beside the point.
     edits = [action for action in actions if not (action.step.failure and action.step.failure.edited_file)]
-    times = Counter(plain_name(file_name(path), "a file") for edit in edits for path in edit.written if path)
-    edited = [name for name, _ in times.most_common()]
-    causes = [*_needs_a_person(error), *_of_error(tracked, error, edited)]
-    if edited:
-        causes += _of_edits(tracked, edited, goal)
-    elif not any(action.written or action.step.use.changes_state for action in actions):
-        option = f"Retrying has not helped. Give your best explanation for {_name(tracked)}, and act on it."
-        causes.append(Cause("Nothing was changed between the tries.", option))
-    return causes
+    times = Counter(plain_name(file_name(path), "") for edit in edits for path in edit.written)
+    if edited := [name for name, _ in times.most_common() if name]:
+        return [*_of_location(tracked, edited), *_of_edits(tracked, edited, goal)]
+    if any(action.written or action.step.use.changes_state for action in actions):
+        return []
+    option = f"Retrying has not helped. Give your best explanation for {_name(tracked)}, and act on it."
+    return [Cause("Nothing was changed between the tries.", option)]
+
+
+def causes_in_error(step: StepAnalysis | None) -> list[Cause]:
+    """What the words of a step's error show by themselves."""
+    if step is None or step.failure is None:
+        return []
+    error = " ".join(step.failure.lines[:2])
+    if MISSING.search(error) and not step.failure.tests:
+        option = "What the error names is not there. Find out why, or tell me what you need, before you try again."
+        return [*_needs_a_person(error), Cause("", option)]
+    return list(_needs_a_person(error))
 
 
 def _name(tracked: TrackedFailure) -> str:
@@ -100,15 +111,13 @@ def _needs_a_person(error: str) -> Iterator[Cause]:
             return
 
 
-def _of_error(tracked: TrackedFailure, error: str, edited: list[str]) -> Iterator[Cause]:
-    path = tracked.failure.location.path
-    source = plain_name(file_name(path), "")
-    if BROKEN_SYNTAX.match(error) and source in edited:
+def _of_location(tracked: TrackedFailure, edited: list[str]) -> Iterator[Cause]:
+    failure = tracked.failure
+    source = plain_name(file_name(failure.location.path), "")
+    if source in edited and any(map(BROKEN_SYNTAX.match, failure.lines[:1])):
         option = f"Restore {source} to its last working version, then redo the change as one small edit."
         yield Cause(f"The syntax error is in {source}, which has been edited.", option)
-    elif MISSING.search(error) and not tracked.failure.tests:
-        yield Cause("", "What the error names is not there. Find where it is, or create it, before you run that again.")
-    elif edited and source and source not in edited and not TEST_FILE.search(path):
+    elif source and source not in edited and failure.lines and not TEST_FILE.search(failure.location.path):
         option = f"The error comes from {source}, and your edits went elsewhere. Look for the cause there."
         yield Cause(f"The edits went to {listed(edited)}, while the error points at {source}.", option)
 
@@ -116,7 +125,7 @@ def _of_error(tracked: TrackedFailure, error: str, edited: list[str]) -> Iterato
 def _of_edits(tracked: TrackedFailure, edited: list[str], goal: str) -> Iterator[Cause]:
     name, files = _name(tracked), listed(edited)
     if tracked.same_error:
-        option = f"Your edits to {files} made no difference. Print the values where it fails, to see if that code runs."
+        option = f"Your edits to {files} made no difference. Find out whether they take effect before you edit again."
         yield Cause(f"The error stayed the same through the edits to {files}.", option)
     is_the_task = name.rpartition(".")[2] in goal or ABOUT_TESTS.search(goal)
     if tracked.predates_edits and tracked.failure.tests and not is_the_task:

@@ -8,8 +8,8 @@ from supervisor.core.text import file_name, one_line
 PRELUDE = pattern(
     r"(?:\s{0,9}(?:(?:cd|export|set|source) [^\n;&]{1,200}(?:&&|;|\n)|[A-Z_]{2,40}=\S{0,200} |#[^\n]{0,200}\n)){1,6}"
 )
-# " 2>&1 | tail -20", " || true"
-TRAILER = pattern(r" 2>&1| 2>/dev/null| \| (?:tail|head)(?: -n)? -?\d+| \|\| true")
+# " 2>&1 | tail -20", " || true", ssh's " -o ConnectTimeout=5"
+TRAILER = pattern(r" 2>&1| 2>/dev/null| \| (?:tail|head)(?: -n)? -?\d+| \|\| true| -o [A-Z]\w+=\S+")
 # "/home/me/project/src/" in "/home/me/project/src/app.py"
 LONG_FOLDER = pattern(r"(?<![\w:/.])/?(?:[\w.@-]{1,60}/){3,12}(?=[\w.@-])")
 # "python - <<'PY'", "python3 -c "
@@ -94,7 +94,7 @@ def _from_difference(line: str, removed: list[str]) -> str:
     """A long line is shown from just before where it differs from the old one."""
     pairs = zip(line, removed[0] if removed else "", strict=False)
     start = next((index for index, (new, old) in enumerate(pairs) if new != old), 0)
-    return one_line(line if start < 20 else f"…{line[start - 8 :]}", 80)
+    return one_line(line if start < 20 or len(line) <= 80 else f"…{line[start - 8 :]}", 80)
 
 
 def _scripted_change(command: str) -> str:
