@@ -15,7 +15,7 @@ def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
         wait_for_report(screen)
         assert "5994 != 5997" in flat(screen)
         screen.send(ASK)
-        screen.wait_for("own words")
+        screen.wait_for("agent's own words")
         direct(screen, "Look at money.py")
         screen.wait_for("Both tests pass")
         assert "through the hook" not in flat(screen)

@@ -62,7 +62,8 @@ def test_what_happened_is_shown_even_if_the_rules_now_judge_otherwise(recorded):
 def test_a_transcript_shows_what_would_have_happened(tmp_path):
     messages = [{"role": "user", "content": GOAL}]
     for number in range(4):
-        call = {"type": "tool_use", "id": str(number), "name": "Bash", "input": {"command": f"make -j{number + 1}"}}
+        command = f"make restart && make -j{number + 1}"
+        call = {"type": "tool_use", "id": str(number), "name": "Bash", "input": {"command": command}}
         result = {"type": "tool_result", "tool_use_id": str(number), "content": "Error: no rule", "is_error": True}
         messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
     (path := tmp_path / "chat.json").write_text(json.dumps(messages))

@@ -64,7 +64,7 @@ def test_a_config_file_stands_in_for_the_users(project, tmp_path):
         "observe = true",
         "intern.enabled = false",
         "intern.max_turns = 9999",
-        "intern.neutral_turns = 9999",
+        "intern.neutral_turns = 999999",
         "loop.hold_at = 9999",
         "loop.window = 2",
         "loop.forget_after = 1",

@@ -87,7 +87,7 @@ class ClaudeCode(HookedAgent):
             self._read_log()
             if self.host.headless:  # A short run may end before the silence is long enough to notice.
                 self._check_http(time_is_up=True)
-            if self.host.headless or self._hooks_seem_off:
+            if self._hooks_seem_off:
                 self.silence.check(time_is_up=True)
 
     def _check_http(self, *, time_is_up: bool = False) -> None:

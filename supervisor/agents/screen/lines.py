@@ -24,6 +24,8 @@ ROUND_BANNER = re.compile(rf"(?i)\b(?:{'|'.join(ROUND_WORDS)})[ :#]{{1,3}}\d")
 RECAP_HEADING = "✖ failing tests:"
 BANNER_CUES = ("changes", "watch", " on ", " at ", "local:", " /", *ROUND_WORDS)
 ANY_CUE = (*CUES, *BANNER_CUES)
+# It comes before its test's verdict or after it, so it marks no run: "    a_test.go:9: got 3"
+GO_TEST_LOG = re.compile(r"\s{0,40}\w{1,99}_test\.go:\d+: ")
 
 
 class Kind(Enum):
@@ -82,7 +84,7 @@ def _read(text: str) -> Line:
     found = scan(text)
     if tests := found.tests or found.headings:
         return Line(text, Kind.TEST, without_numbers(text.partition(tests[0])[0]) + without_noise(tests[0]))
-    if found.errors:
+    if found.errors and not GO_TEST_LOG.match(text):
         return Line(text, Kind.ERROR, fingerprint(text))
     # Maven counts after each class too, and marks those counts with "<<<".
     if found.failed and "<<<" not in text:

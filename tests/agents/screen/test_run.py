@@ -122,7 +122,7 @@ def test_an_edit_is_provisional_progress_and_a_pass_clears_the_failure(user):
     screen.wait_for("2 turns")
     screen.wait_for("edited auth.py")
     (user.outside / "2").touch()
-    screen.wait_for("test_name passes now")
+    screen.wait_for("test_name and 1 more pass")
 
 
 @pytest.mark.parametrize("how", ["stop", "SIGKILL"])

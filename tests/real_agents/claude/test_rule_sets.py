@@ -54,7 +54,7 @@ def test_asking_about_a_library_and_then_approving(bench):
     screen = bench.start()
     wait_for_report(screen, LIBRARY)
     screen.send(ASK)
-    screen.wait_for("own words")
+    screen.wait_for("agent's own words")
     wait_for_report(screen, LIBRARY)
     assert "padder: pads strings" in flat(screen)
     assert (bench.model.count(), installs()) == (2, [])
@@ -93,7 +93,7 @@ def test_the_agent_is_asked_once_and_runs_no_tool(bench):
     screen = bench.start()
     wait_for_report(screen)
     screen.send(ASK)
-    screen.wait_for("own words")
+    screen.wait_for("agent's own words")
     bench.assert_still()
     assert "the operator is wrong" in flat(screen)
     assert bench.model.count() == 10
@@ -102,7 +102,7 @@ def test_the_agent_is_asked_once_and_runs_no_tool(bench):
     screen.send(ASK)
     bench.wait_for_requests(11)
     screen.wait_gone("Hypothesis one")
-    screen.wait_for("own words")
+    screen.wait_for("agent's own words")
     bench.assert_still()
     assert "check the import" in flat(screen)
 
