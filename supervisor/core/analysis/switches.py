@@ -38,7 +38,7 @@ class Exemption(StrEnum):
     """It failed before the first edit, and other checks are gaining ground."""
     CHECKER = "checker"
     """Changing errors from a test runner, a compiler or a linter are ordinary work."""
-    WAITING = "waiting"
+    WAITING = "timed-wait"
     """Waiting is judged by the clock, not by repetition."""
     SCHEDULED = "scheduled"
     """The agent was idle until a timer or a notification woke it."""

@@ -93,12 +93,12 @@ class FailureTracker:
         earlier = next((each for each in reversed(self.open) if self._is_same(each, failure)), None)
         last_run = next((each for each in reversed(self.open) if each.check == step.check), None)
         gain = ""
-        if last_run and self._has_shrunk(last_run, failure) and step.passed >= last_run.source.passed:
+        if last_run and self._has_shrunk(last_run, step, failure) and step.passed >= last_run.source.passed:
             gain = f"{'failing tests' if failure.tests else 'errors'} down from {last_run.fewest} to {failure.size}"
             self.open.remove(last_run)
         if earlier in self.open:
             self.open.remove(earlier)
-        if earlier is None or self._gains_ground(earlier, failure):
+        if earlier is None or self._gains_ground(earlier, step, failure):
             predates_edits = earlier.predates_edits if earlier else not self._changes
             earlier = TrackedFailure(failure, step, failure.subjects, 0, self._turn, 0, failure.size, predates_edits)
         self.open.append(self._counted(earlier, step, failure))
@@ -164,18 +164,19 @@ class FailureTracker:
             is_further = now.line > before.line and not was_edited and self._last_change.get("", 0) <= earlier.changes
         else:
             is_further = was_edited and bool(now.path) and earlier.source.use.is_checker and not failure.tests
-        return self._exempt(Exemption.GETS_FURTHER, is_further)
+        return self._exempt(Exemption.GETS_FURTHER, is_further and self._changes > earlier.changes)
 
-    def _has_shrunk(self, earlier: TrackedFailure, failure: Failure) -> bool:
-        """With nothing changed, a shorter list is only another view. A run that broke off has a shorter one too."""
-        is_comparable = self._changes > earlier.changes and bool(failure.tests) == bool(earlier.failure.tests)
+    def _has_shrunk(self, earlier: TrackedFailure, step: StepAnalysis, failure: Failure) -> bool:
+        """With nothing changed, another call's shorter list is only another view. A run that broke off has one too."""
+        is_new_result = self._changes > earlier.changes or step.key == earlier.source.key
+        is_comparable = is_new_result and bool(failure.tests) == bool(earlier.failure.tests)
         return self._exempt(Exemption.FEWER_FAILURES, is_comparable and failure.size < earlier.fewest)
 
-    def _gains_ground(self, earlier: TrackedFailure, failure: Failure) -> bool:
+    def _gains_ground(self, earlier: TrackedFailure, step: StepAnalysis, failure: Failure) -> bool:
         others_pass = earlier.predates_edits and self._changes and set(failure.tests) < set(earlier.failure.tests)
         if self._exempt(Exemption.RED_FROM_THE_START, others_pass and failure.tests):
             return True
-        return self._has_shrunk(earlier, failure) or self._gets_further(earlier, failure)
+        return self._has_shrunk(earlier, step, failure) or self._gets_further(earlier, failure)
 
     def _restart_old_failures(self) -> None:
         for index, each in enumerate(self.open):

@@ -53,7 +53,8 @@ class FailingTarget(CountingRule):
         tries = {number: each for number, each in self._tries.get(target, {}).items() if number >= oldest}
         tracked = next((each for each in turn.failures if each.source is step), None)
         was_always_red = tracked and tracked.predates_edits and tracked.attempts == 1
-        if step.use.is_checker and (turn.kind is TurnKind.PROGRESS or not step.failure or was_always_red):
+        is_checker = step.use.is_checker or step.passed or (step.failure and step.failure.tests)
+        if is_checker and (turn.kind is TurnKind.PROGRESS or not step.failure or was_always_red):
             tries = {}
         sightings = tracked.sightings if tracked else bool(step.failure)
         self._tries[target] = {**tries, turn.number: max(tries.get(turn.number, 0), sightings)}

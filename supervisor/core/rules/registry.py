@@ -9,7 +9,6 @@ from supervisor.core.rules.base import Rule, Setting
 RULES = (
     "library.rule:LibraryNeeded",
     "rules.repeated_failure:RepeatedFailure",
-    "rules.repeated_failure:RepeatedSighting",
     "rules.repeated_call:RepeatedCall",
     "rules.repeated_call:UnchangedAnswer",
     "rules.repeated_call:RewordedCall",

@@ -11,7 +11,7 @@ from supervisor.core.events import CallKind, CallRequest, Event, UserMessage
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
 from supervisor.core.report.labels import label_of
-from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.text import plain_name
 from supervisor.core.verdicts import Nudge, Verdict
@@ -45,7 +45,7 @@ class RepeatedFailure(CountingRule):
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
         for tracked in turn.failures:
             if tracked.is_attempt:
-                yield _loop(tracked, tracked.attempts)
+                yield _loop(tracked)
 
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         verdicts = super().on_turn(turn, context)
@@ -95,28 +95,8 @@ class RepeatedFailure(CountingRule):
         return replace(status, same_failure=fuller(status.same_failure, gauge))
 
 
-class RepeatedSighting(CountingRule):
-    """Counts the turns that meet the same failure, attempts or not. That is weaker evidence, so the limits are higher.
-
-    Stuck: the same test is run with seven sets of flags, and nothing is changed.
-    Not stuck: it is run twice more, to read the error.
-    """
-
-    trigger = "repeated-sighting"
-    nudge_at = Setting("loop.sighting_nudge_at", 5, "Nudge when one failure has been met in this many turns.", 20)
-    hold_at = Setting("loop.sighting_hold_at", 7, "Hold when one failure has been met in this many turns.", 20)
-
-    def escalation(self) -> Escalation:
-        return self.weaker_evidence(self.nudge_at, self.hold_at)
-
-    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
-        for tracked in turn.failures:
-            if tracked.sightings > tracked.attempts:
-                yield _loop(tracked, tracked.sightings)
-
-
-def _loop(tracked: TrackedFailure, count: int) -> Loop:
-    failure, label = tracked.failure, label_of(tracked.source.call, 44)
+def _loop(tracked: TrackedFailure) -> Loop:
+    count, failure, label = tracked.attempts, tracked.failure, label_of(tracked.source.call, 44)
     if failure.tests:
         summary = f"{plain_name(failure.name, 'the same test')} failed {count} times"
     elif failure.edited_file:

@@ -122,7 +122,7 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
     finding, report = episode.finding, episode.finding.report
     summary = finding.summary if isinstance(finding, Hold) else f"impasse, score {finding.score}"
     signs = () if isinstance(finding, Hold) else finding.reasons
-    has_an_error = not (report.library or report.failing.startswith(signs))
+    has_an_error = not report.library and (report.error or not signs)
     sections = {
         "Goal": page.line(report.goal),
         "Attempts": page.items(report.attempts),
