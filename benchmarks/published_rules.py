@@ -5,8 +5,10 @@ Each looks at the latest steps since the user last spoke, and says whether it wo
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
+from supervisor.core.engine import Totals
 from supervisor.core.events import MAIN, CallKind, Event, Outcome, Step, Turn, UserMessage
 
 Rule = Callable[[Sequence[Step]], bool]
@@ -38,9 +40,9 @@ def openhands(steps: Sequence[Step]) -> bool:
 
 def stops(rule: Rule, events: Iterable[Event]) -> Iterator[int]:
     """The steps at which the rule fires. Its history starts afresh each time."""
-    for prompt in _steps_by_prompt(events):
+    for turns in _turns_by_prompt(events):
         history: list[Step] = []
-        for number, step in prompt:
+        for number, step in chain.from_iterable(turns):
             history = [*history[-24:], step]
             if rule(history):
                 yield number
@@ -48,18 +50,15 @@ def stops(rule: Rule, events: Iterable[Event]) -> Iterator[int]:
 
 
 def stella(events: Iterable[Event]) -> Iterator[int]:
-    """It warns about two different loops. The same loop again, or a third, ends the turn."""
-    for prompt in _steps_by_prompt(events):
+    """It looks after each turn, and warns about two different loops. The same loop again, or a third, stops it."""
+    for turns in _turns_by_prompt(events):
         results: list[Result] = []
         warned: list[object] = []
-        for number, step in prompt:
-            # Its own tools say what they did, where other agents' always give the same reply, or none.
-            is_stock = step.call.kind in (CallKind.EDIT, CallKind.WRITE, CallKind.PLAN) or not step.output
-            output = step.call.arguments if is_stock and step.outcome is not Outcome.ERROR else step.output
-            results.append(Result(step.call.tool, step.call.arguments, output))
+        for turn in turns:
+            results += [_stellas_result(step) for _, step in turn]
             loop = _stellas_loop(results)
             if loop and (loop in warned or len(warned) == 2):
-                yield number
+                yield turn[-1][0]
                 results, warned = [], []
             elif loop:
                 warned.append(loop)
@@ -71,6 +70,13 @@ PEERS: dict[str, Callable[[Iterable[Event]], Iterator[int]]] = {
     "Gemini CLI": partial(stops, gemini_cli),
     "OpenHands": partial(stops, openhands),
 }
+
+
+def _stellas_result(step: Step) -> Result:
+    """Its own tools say what they did, where other agents' always give the same reply, or none."""
+    is_stock = step.call.kind in (CallKind.EDIT, CallKind.WRITE, CallKind.PLAN) or not step.output
+    output = step.call.arguments if is_stock and step.outcome is not Outcome.ERROR else step.output
+    return Result(step.call.tool, step.call.arguments, output)
 
 
 def _stellas_loop(results: list[Result]) -> object:
@@ -85,17 +91,17 @@ def _stellas_loop(results: list[Result]) -> object:
     return answers[-1] if _repeats(answers, times=6) else None
 
 
-def _steps_by_prompt(events: Iterable[Event]) -> Iterator[list[tuple[int, Step]]]:
-    steps: list[tuple[int, Step]] = []
-    number = 0
+def _turns_by_prompt(events: Iterable[Event]) -> Iterator[list[list[tuple[int, Step]]]]:
+    """The main agent's steps with their numbers."""
+    turns: list[list[tuple[int, Step]]] = []
+    totals = Totals()
     for event in events:
         if isinstance(event, UserMessage):
-            yield steps
-            steps = []
-        for step in event.steps if isinstance(event, Turn) and event.actor == MAIN else ():
-            number += not step.continues
-            steps.append((number, step))
-    yield steps
+            yield turns
+            turns = []
+        elif isinstance(event, Turn) and event.actor == MAIN and event.steps:
+            turns.append(list(zip(totals.number_steps(event), event.steps, strict=True)))
+    yield turns
 
 
 def _calls(steps: Sequence[Step]) -> list[tuple[str, str]]:
