@@ -53,7 +53,7 @@ def run_subagent(harness: Harness, index: int) -> None:
 
 def play_agent(plugins: list[Path], turns: int) -> None:
     harness = Harness(plugins, Path.home() / "transcript.jsonl")
-    supervisor = psutil.Process(int((Path.home() / "pid").read_text()))
+    [supervisor] = psutil.Process(int((Path.home() / "pid").read_text())).children()  # The client's one child.
     harness.fire("SessionStart", source="startup")
     harness.fire("UserPromptSubmit", prompt="Build every feature in the list")
     seconds, cpu_seconds, results = [], [], []

@@ -1,16 +1,22 @@
 """Starts an agent under supervision. The agent is spawned before the slow imports, so both start side by side."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch, LaunchError
 from supervisor.cli.options import CommandError, Options, checked_ui_options
 from supervisor.session.plan import Plan
+
+if TYPE_CHECKING:
+    from supervisor.ui.options import UiOptions
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 STANDARD_ERROR = 2
@@ -25,9 +31,9 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
         os.execvp(argv[0], list(argv))
     _fill_closed_streams()
     settings, loosened = options.load_settings(cwd)
-    headless = options.headless or agent.is_headless(argv[1:]) or not (os.isatty(0) and os.isatty(1))
-    ui_options = None if headless else checked_ui_options(settings)
+    ui_options = None if _is_headless(agent, argv, options) else checked_ui_options(settings)
     session_id = os.urandom(4).hex()
+    run = _host_in_the_background(session_id, ui_options, options.detach) if ui_options else _run_headless
     with temporary_folder("supervise-") as folder:
         try:
             with writing_temporary_files():
@@ -35,15 +41,30 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
             plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
             if plan.task and _is_refused(plan):
                 return os.EX_TEMPFAIL
-            if ui_options:
-                from supervisor.cli.attended import run_attended
-
-                return run_attended(plan, ui_options)
-            from supervisor.session.headless import run_headless
-
-            return run_headless(plan)
+            return run(plan)
         except LaunchError as error:
             raise CommandError(str(error)) from None
+
+
+def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
+    is_asked_for = options.headless or agent.is_headless(argv[1:])
+    if options.detach and is_asked_for:
+        raise CommandError("--detach keeps a screen to attach to, and a headless run has none. Leave one of them out.")
+    return is_asked_for or not (options.detach or (os.isatty(0) and os.isatty(1)))
+
+
+def _host_in_the_background(session_id: str, ui_options: UiOptions, detach: bool) -> Callable[[Plan], int]:
+    """Returns in a new process, the session's host. The one that the shell started stays behind as its client."""
+    from supervisor.cli.attended import fork_host, run_attended
+
+    launcher = fork_host(session_id, detach)
+    return lambda plan: run_attended(plan, ui_options, launcher)
+
+
+def _run_headless(plan: Plan) -> int:
+    from supervisor.session.headless import run_headless
+
+    return run_headless(plan)
 
 
 def _is_refused(plan: Plan) -> bool:

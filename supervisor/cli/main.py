@@ -21,6 +21,8 @@ SECTIONS = {
     "Follow sessions": {
         "ls": "sessions",
         "watch": "watch",
+        "attach": "attach",
+        "stop": "attach",
         "hold": "control",
         "release": "control",
         "diff": "rewinding",
@@ -90,6 +92,8 @@ class LazyGroup(click.Group):
 @click.option("--max-turns", type=click.IntRange(min=1), metavar="N", help="Hold after N turns without progress (12).")
 @click.option("--no-intern", is_flag=True, help="Start with intern mode, the check-in limit, off.")
 @click.option("--headless", is_flag=True, help="Show no interface; on a hold, print the report and exit 75.")
+@click.option("--detach", is_flag=True, help="Start in the background, and print the ID for `attach`.")
+@click.option("--persist", is_flag=True, help="If the terminal is lost, detach and keep the agent running.")
 @click.option("--task", metavar="NAME", help="Count launches of this task, to break an outer loop.")
 @click.option("--record", is_flag=True, help="Also record the screen, as asciicast, beside the journal.")
 @click.option("--theme", metavar="NAME", help="terminal, dark, light, high-contrast, or one of your own.")

@@ -28,6 +28,8 @@ class Options:
     max_turns: int | None = None
     no_intern: bool = False
     headless: bool = False
+    detach: bool = False
+    persist: bool = False
     task: str | None = None
     record: bool = False
     theme: str | None = None
@@ -52,6 +54,7 @@ class Options:
             settings,
             observe=settings.observe or self.observe,
             strict=settings.strict or self.strict,
+            persist=settings.persist or self.persist,
             intern=intern,
             ui=replace(settings.ui, theme=self.theme or settings.ui.theme),
         )

@@ -57,6 +57,7 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "intern_mode": status.intern_mode,
         "turns_without_progress": status.since_progress.value,
         "watchers": session.watchers,
+        "detached": session.detached,
         "turns": status.turns,
         "tokens": status.tokens,
         "started_at": session.started_at,
@@ -91,7 +92,7 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
     status, gauge = session.status, session.status.since_progress
     return (
         session.id,
-        NOT_ANSWERING if session.detail == NOT_ANSWERING else session.state.value,
+        NOT_ANSWERING if session.detail == NOT_ANSWERING else session.state.value + ", detached" * session.detached,
         _needs(session),
         session.agent,
         "on" if status.intern_mode else "off",

@@ -10,10 +10,8 @@ import shutil
 import signal
 import subprocess
 import sys
-import termios
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -21,24 +19,36 @@ from supervisor.agents.processes import STOPPED_FILE
 from supervisor.session.ipc.protocol import home_addresses
 
 GRACE_SECONDS = 3.0
-SLEEP_UNTIL_NEEDED = 'read -r word || { printf %s "$0"; exec "$@"; }'
+SLEEP_UNTIL_NEEDED = 'read -r word || "$@"'
 
 
 @contextlib.contextmanager
-def guarded(pid: int, folder: Path, terminal_reset: str = "", tty_settings: list[Any] | None = None) -> Iterator[None]:
+def guarded(pid: int, folder: Path) -> Iterator[None]:
     """Leaving by an exception sets the guardian to work too."""
     try:
         started_at = psutil.Process(pid).create_time()
     except psutil.Error:
         started_at = 0.0
-    arguments = json.dumps([os.getpid(), pid, started_at, str(folder), tty_settings], default=ord)
+    arguments = json.dumps([os.getpid(), pid, started_at, str(folder)])
+    with _in_case_we_die([sys.executable, "-Pm", __name__, arguments], subprocess.DEVNULL):
+        yield
+
+
+def screen_guarded(terminal: int, reset: str, client: int) -> contextlib.AbstractContextManager[None]:
+    """Writes `reset` to the terminal if we are killed. The client's connection stays open until that is done."""
+    return _in_case_we_die(["printf", "%s", reset], terminal, client)
+
+
+@contextlib.contextmanager
+def _in_case_we_die(command: list[str], output: int, *kept_open: int) -> Iterator[None]:
     guardian = subprocess.Popen(
-        ["/bin/sh", "-c", SLEEP_UNTIL_NEEDED, terminal_reset, sys.executable, "-Pm", __name__, arguments],
+        ["/bin/sh", "-c", SLEEP_UNTIL_NEEDED, "sh", *command],
         stdin=subprocess.PIPE,
-        stdout=None if terminal_reset else subprocess.DEVNULL,
+        stdout=output,
         stderr=subprocess.DEVNULL,
         cwd="/",
         start_new_session=True,
+        pass_fds=kept_open,
     )
     try:
         yield
@@ -46,13 +56,6 @@ def guarded(pid: int, folder: Path, terminal_reset: str = "", tty_settings: list
         guardian.communicate()
         raise
     guardian.communicate(b"done\n")
-
-
-def _restore_tty(settings: list[Any]) -> None:
-    # With signals back on, the user's shell has set the terminal up for itself already.
-    with contextlib.suppress(termios.error):
-        if not termios.tcgetattr(1)[3] & termios.ISIG:
-            termios.tcsetattr(1, termios.TCSANOW, settings)
 
 
 def _process(pid: int, started_at: float) -> Iterator[psutil.Process]:
@@ -76,13 +79,11 @@ def _send(processes: list[psutil.Process], number: signal.Signals) -> None:
             process.send_signal(number)
 
 
-def _clean_up(supervisor: int, pid: int, started_at: float, folder: str, tty_settings: list[Any] | None) -> None:
+def _clean_up(supervisor: int, pid: int, started_at: float, folder: str, *_: object) -> None:
+    """After an upgrade, the arguments come from a session of an earlier release: keep their order."""
     agent = list(_process(pid, started_at))
     _send(agent, signal.SIGTERM)
     _send(_stopped_processes(Path(folder)), signal.SIGCONT)
-    if tty_settings:
-        _restore_tty(tty_settings)
-    os.close(1)
     _send(psutil.wait_procs(agent, GRACE_SECONDS)[1], signal.SIGKILL)
     shutil.rmtree(folder, ignore_errors=True)
     for address in home_addresses():

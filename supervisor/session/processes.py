@@ -20,7 +20,9 @@ UNREAD_PIPE_SECONDS = 10.0
 class EndingSignals:
     """Catches the signals that end a session from before the agent starts, and keeps them until it can act."""
 
-    def __init__(self) -> None:
+    def __init__(self, at_once: Callable[[int], None] = lambda number: None) -> None:
+        """`at_once` is for a process with no event loop, and runs in the signal handler."""
+        self._at_once = at_once
         self._watchdog: threading.Thread | None = None
         self._early: list[signal.Signals] = []
         # One that is ignored, as under nohup, stays ignored for the agent too.
@@ -39,6 +41,7 @@ class EndingSignals:
 
     def _keep(self, number: int, frame: FrameType | None) -> None:
         self._early.append(signal.Signals(number))
+        self._at_once(number)
         # Ctrl+C need not end a headless agent, whose output may be waiting in a pager.
         if number != signal.SIGINT and not self._watchdog:
             self._watchdog = threading.Thread(target=_give_up_unread_output, args=(number,), daemon=True)

@@ -6,7 +6,7 @@ A service that fails costs itself, and never the session.
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 
@@ -32,8 +32,9 @@ def new_session(plan: Plan, process: AgentProcess) -> Session:
     return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
 
 
-async def run_to_the_end(session: Session) -> int:
+async def run_to_the_end(session: Session, on_ready: Callable[[], None] = lambda: None) -> int:
     async with services(session):
+        on_ready()
         for line in session.plan.loosened:
             session.note(line, warning=True)
         return await session.supervise()

@@ -31,6 +31,7 @@ from supervisor.session.rewinding import UNDER_WAY, Rewinder
 from supervisor.session.view import Changes, Need, RewindRequest, RewindResult, Role, Snapshot, State, Suggestion
 
 if TYPE_CHECKING:
+    from supervisor.session.attachments import Attachments
     from supervisor.terminal.terminal import Terminal
 
 ENDING, READING_THE_SCREEN = "ending the agent", "reading the screen"
@@ -63,6 +64,7 @@ class AgentProcess:
     exited: Callable[[], Awaitable[int]]
     terminal: Terminal | None
     headless: bool = False
+    attachments: Attachments | None = None
 
 
 class Session:
@@ -79,6 +81,7 @@ class Session:
         self.pid = process.pid
         self.terminal = process.terminal
         self.headless = process.headless
+        self.attachments = process.attachments
         self._hold_ids: set[int] = set()
         self.problems = Problems(log_path(plan.id))
         self.recall: Callable[[str], bool] = lambda conversation: False
@@ -225,6 +228,7 @@ class Session:
             goal=self._engine.goal.fitted(160),
             suggestion=self._suggestion,
             undo_is_on=self._project.undo_is_on,
+            detached=self.attachments is not None and self.attachments.is_detached,
         )
 
     def subscribe(self, changed: Callable[[], None]) -> None:
@@ -270,6 +274,8 @@ class Session:
 
     def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
         if not self._ended_at and ENDING not in self._jobs:
+            if self.terminal:
+                self.terminal.resume_if_suspended()  # Or it would not hear the signal.
             self._enforcer.hold_for_good()
             self._jobs.start(ENDING, lambda: end_process(self.pid, first_signal, self._enforcer.agent.let_end))
 

@@ -181,6 +181,8 @@ class Snapshot:
     """The latest for the hold in force."""
     undo_is_on: bool = False
     """Snapshots are kept, so the view is a `RewindableView` with something to show."""
+    detached: bool = False
+    """It has a screen, and no terminal is attached to it."""
 
 
 class SessionView(Protocol):

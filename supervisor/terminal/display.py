@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 from supervisor.terminal.link import Outbox
-from supervisor.terminal.outer import STDOUT, OuterTerminal
+from supervisor.terminal.outer import OuterTerminal
 from supervisor.terminal.passthrough import title_sequence
 from supervisor.terminal.terminal import Terminal
 
@@ -90,11 +88,11 @@ class Display:
 
     def __init__(self, outer: OuterTerminal, on_caught_up: Callable[[], None]) -> None:
         self._outer = outer
-        self._fd = _open_without_blocking()
-        self._outbox = Outbox(self._fd, on_caught_up)
+        self._outbox = Outbox(outer.output, on_caught_up)
         self._cursor_shown = False
         self.mirror = Mirror(outer)
         outer.enter_screen()
+        self._outbox.write(outer.take_unwritten())
         outer.queue = self._pass_on
 
     @property
@@ -118,16 +116,8 @@ class Display:
     def close(self) -> None:
         self._outer.queue = None
         self._outer.write(self._outbox.close())
-        os.close(self._fd)
         self._outer.leave_screen()
 
     def _pass_on(self, sequence: bytes) -> None:
         if len(self._outbox.backlog) < _MAX_BACKLOG:
             self._outbox.write(sequence)
-
-
-def _open_without_blocking() -> int:
-    """Opens the terminal afresh, because the flag on standard output itself would be the shell's as well."""
-    with contextlib.suppress(OSError):
-        return os.open(os.ttyname(STDOUT), os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
-    return os.dup(STDOUT)

@@ -6,13 +6,14 @@ import contextlib
 import os
 import re
 import select
+import signal
 import termios
 import time
 import tty
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from supervisor.terminal.tokens import Reply, Token, Tokenizer
 
@@ -32,6 +33,8 @@ VERSION_REPLY_START = b"\x1bP>|"
 TtySettings = list[Any]
 STDIN, STDOUT = 0, 1
 ANSWER_TIMEOUT = 0.6
+STALL_SECONDS = 1.0
+"""A terminal that takes no output for this long, as over a dead ssh link, is not waited for."""
 
 # Save the title; alternate screen; no cursor or wrapping; mouse, focus and paste reports.
 _ENTER_SCREEN = (
@@ -89,65 +92,107 @@ def answers_last_query(reply: bytes) -> bool:
     return reply.startswith(b"\x1b[?") and reply.endswith(b"c")
 
 
+class Screen(Protocol):
+    """What draws on the terminal. It runs on while the terminal is away."""
+
+    def show(self) -> None: ...
+
+    def hide(self) -> None: ...
+
+    def note_resize(self) -> None: ...
+
+
+class JobControl(Protocol):
+    """The way back to the user's shell, for a process that is not that shell's job itself."""
+
+    def suspend(self) -> None: ...
+
+    def detach(self) -> str | None:
+        """Gives the reason if it cannot be done."""
+
+
 class OuterTerminal:
-    """Does nothing when standard input and output are not a terminal."""
+    """One terminal at a time, or none. Entering it takes standard input and output, if those are a terminal."""
 
     current: ClassVar[OuterTerminal | None] = None
-    """A process has one terminal; this is it, while entered."""
+    """A process has one; this is it, while entered."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: tuple[int, int] = (80, 24)) -> None:
+        """`size` stands until a terminal gives its own."""
+        self.input = self.output = -1
         self.settings: TtySettings | None = None
         """The user's own, which the agent inherits."""
+        self.is_ours = False
+        """False while there is no terminal, or the shell has it."""
         self.traits = Traits()
         self.tokenizer = Tokenizer()
         self.typed_ahead: list[Token] = []
         self.queue: Callable[[bytes], None] | None = None
         """While our screen is up, this is the way out, so that nothing lands in the middle of a frame."""
+        self.screen: Screen | None = None
+        self.job_control: JobControl | None = None
+        self._size = size
         self._undo: list[str] = []
-        self._raw = self._had_screen = False
+        self._unwritten = bytearray()
+        self._had_screen = False
         self._answers_due = 0.0
 
     def __enter__(self) -> OuterTerminal:
         OuterTerminal.current = self
         if os.isatty(STDIN) and os.isatty(STDOUT):
-            _reopen_by_real_name(STDIN)
-            _reopen_by_real_name(STDOUT)
-            self.settings = termios.tcgetattr(STDIN)
-            self.make_raw()
-            # Apple's Terminal prints pieces of the queries that it does not know.
-            features = "" if os.environ.get("TERM_PROGRAM") == "Apple_Terminal" else FEATURE_QUERIES
-            self.write(COLOUR_QUERIES + features + LAST_QUERY)
-            self._answers_due = time.monotonic() + ANSWER_TIMEOUT
+            reopen_by_real_name()
+            self.take(STDIN, STDOUT)
         return self
 
     def __exit__(self, *_: object) -> None:
         OuterTerminal.current = None
+        if unwritten := self.give_back():
+            with contextlib.suppress(OSError):
+                os.write(STDOUT, unwritten)
+
+    def take(self, keyboard: int, display: int) -> None:
+        """Takes over the terminal of these descriptors, which stay the caller's, and asks it about itself."""
+        self.settings = termios.tcgetattr(keyboard)
+        self.input = _open_without_blocking(keyboard, os.O_RDONLY)
+        self.output = _open_without_blocking(display, os.O_WRONLY)
+        self.traits = Traits()
+        self.tokenizer = Tokenizer()
+        self.make_raw()
+        # Apple's Terminal prints pieces of the queries that it does not know.
+        features = "" if os.environ.get("TERM_PROGRAM") == "Apple_Terminal" else FEATURE_QUERIES
+        self.write(COLOUR_QUERIES + features + LAST_QUERY)
+        self._answers_due = time.monotonic() + ANSWER_TIMEOUT
+
+    def give_back(self) -> bytes:
+        """Restores the terminal and closes it. Its size and traits stay. Returns the output that it has yet to get."""
+        if self.output < 0:
+            return b""
         self.collect_answers()  # Or they would be typed into the shell.
         self.restore()
+        self._size = self.size
+        os.close(self.input)
+        os.close(self.output)
+        self.input = self.output = -1
+        self.settings = None
+        self.typed_ahead.clear()
+        return self.take_unwritten()
 
     @property
     def size(self) -> tuple[int, int]:
-        try:
-            columns, rows = os.get_terminal_size(STDOUT)
-        except OSError:
-            columns = rows = 0
-        return columns or 80, rows or 24
+        return size_of(self.output, self._size)
 
     @property
-    def in_foreground(self) -> bool:
-        try:
-            return os.tcgetpgrp(STDIN) == os.getpgrp()
-        except OSError:
-            return True
+    def is_gone(self) -> bool:
+        return not os.isatty(self.input)
 
     def collect_answers(self) -> Traits:
         """Reads the answers to the opening queries, which have usually long arrived. Keys go to `typed_ahead`."""
         while self._answers_due:
             patience = max(self._answers_due - time.monotonic(), 0)
-            data = self.read() if select.select([STDIN], [], [], patience)[0] else b""
+            data = self.read() if select.select([self.input], [], [], patience)[0] else None
             if not data or not patience:
                 self._answers_due = 0.0
-            for token in self.tokenizer.feed(data):
+            for token in self.tokenizer.feed(data or b""):
                 self._sort_early(token)
         return self.traits
 
@@ -168,8 +213,8 @@ class OuterTerminal:
         raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
         raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0
         with contextlib.suppress(termios.error):
-            termios.tcsetattr(STDIN, termios.TCSANOW, raw)
-        self._raw = True
+            termios.tcsetattr(self.input, termios.TCSANOW, raw)
+        self.is_ours = True
 
     def enter_screen(self) -> None:
         self._had_screen = True
@@ -193,35 +238,88 @@ class OuterTerminal:
         self.write("".join(reversed(undo)))
 
     def restore(self) -> None:
+        if self.screen is not None:
+            self.screen.hide()
         self.leave_screen()
-        if self._raw and self.settings is not None:
-            self._raw = False
-            with contextlib.suppress(termios.error):
-                # Mouse reports that are still unread would be junk in the shell.
-                termios.tcsetattr(STDIN, termios.TCSAFLUSH if self._had_screen else termios.TCSANOW, self.settings)
+        if self.is_ours and self.settings is not None:
+            # Mouse reports that are still unread would be junk in the shell. Dropping them waits for the output.
+            drops_input = self._had_screen and not self._unwritten
+            restore_settings(self.input, self.settings, termios.TCSAFLUSH if drops_input else termios.TCSANOW)
+        self.is_ours = False
 
-    def read(self) -> bytes:
-        """Empty once the terminal is gone."""
+    def read(self) -> bytes | None:
+        """None once the terminal is gone."""
         try:
-            return os.read(STDIN, 1 << 16)
-        except OSError:
+            return os.read(self.input, 1 << 16) or None
+        except BlockingIOError:
             return b""
+        except OSError:
+            return None
 
     def write(self, data: str | bytes) -> None:
-        remaining = memoryview(data.encode() if isinstance(data, str) else data)
-        with contextlib.suppress(OSError):
-            while remaining:
-                remaining = remaining[os.write(STDOUT, remaining) :]
-
-
-def _reopen_by_real_name(fd: int) -> None:
-    """After `</dev/tty` or `xargs -o` the descriptor is of that alias, which macOS's kqueue refuses to watch."""
-    with contextlib.suppress(OSError):
-        if os.fstat(fd).st_rdev != Path("/dev/tty").stat().st_rdev:
+        """What a stalled terminal does not take is kept for the next write, or for `take_unwritten`."""
+        if self.output < 0:
             return
-        import psutil  # Slow to import, and seldom needed this early.
+        patience = 0 if self._unwritten else STALL_SECONDS
+        self._unwritten += data.encode() if isinstance(data, str) else data
+        try:
+            while self._unwritten and select.select([], [self.output], [], patience)[1]:
+                with contextlib.suppress(BlockingIOError):
+                    del self._unwritten[: os.write(self.output, self._unwritten)]
+        except OSError:
+            self._unwritten.clear()
 
-        if name := psutil.Process().terminal():
-            device = os.open(name, os.O_RDWR | os.O_NOCTTY)
-            os.dup2(device, fd)
-            os.close(device)
+    def take_unwritten(self) -> bytes:
+        unwritten, self._unwritten = self._unwritten, bytearray()
+        return bytes(unwritten)
+
+
+def size_of(fd: int, otherwise: tuple[int, int] = (80, 24)) -> tuple[int, int]:
+    try:
+        columns, rows = os.get_terminal_size(fd)
+    except OSError:
+        return otherwise
+    return columns or otherwise[0], rows or otherwise[1]
+
+
+def in_foreground() -> bool:
+    """Whether the shell has given its terminal to this process's job."""
+    try:
+        return os.tcgetpgrp(STDIN) == os.getpgrp()
+    except OSError:
+        return True
+
+
+def stop_our_job() -> None:
+    """Returns on `fg` or `bg`; at once if no shell is there to give either."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.killpg(0, signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
+
+
+def restore_settings(fd: int, settings: TtySettings, when: int = termios.TCSANOW) -> None:
+    with contextlib.suppress(termios.error):
+        # With signals back on, the user's shell has set the terminal up for itself already.
+        if not termios.tcgetattr(fd)[tty.LFLAG] & termios.ISIG:
+            termios.tcsetattr(fd, when, settings)
+
+
+def reopen_by_real_name() -> None:
+    """After `</dev/tty` or `xargs -o` a stream is of that alias, which macOS's kqueue refuses to watch."""
+    for fd in (STDIN, STDOUT):
+        with contextlib.suppress(OSError):
+            if os.fstat(fd).st_rdev != Path("/dev/tty").stat().st_rdev:
+                continue
+            import psutil  # Slow to import, and seldom needed this early.
+
+            if name := psutil.Process().terminal():
+                device = os.open(name, os.O_RDWR | os.O_NOCTTY)
+                os.dup2(device, fd)
+                os.close(device)
+
+
+def _open_without_blocking(fd: int, access: int) -> int:
+    """Opens the terminal afresh, because the flag on the descriptor itself would be the shell's as well."""
+    with contextlib.suppress(OSError):
+        return os.open(os.ttyname(fd), access | os.O_NOCTTY | os.O_NONBLOCK)
+    return os.dup(fd)

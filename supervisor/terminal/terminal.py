@@ -39,6 +39,7 @@ class Terminal:
         self.viewport = Viewport(self.emulator)
         self.passthrough = Passthrough()
         self.user_input = UserInput(self.write)
+        self._is_suspended = False
         self._link = Link(child, self.feed, self._child_stopped) if child else None
         self._change_listeners: list[Callable[[], None]] = []
         self._output_listeners: list[Callable[[bytes], None]] = []
@@ -71,6 +72,7 @@ class Terminal:
     @frozen.setter
     def frozen(self, frozen: bool) -> None:
         self.user_input.frozen = frozen
+        self.resume_if_suspended()  # A release from another terminal may find it so.
 
     def pause_input(self) -> UserInput:
         """For `with` or `async with`: the user's keys wait, and follow afterwards unless input is frozen by then."""
@@ -147,7 +149,12 @@ class Terminal:
     def resume(self) -> None:
         """Continues an agent that suspended itself."""
         if self.child is not None and not self.frozen:
+            self._is_suspended = False
             self.child.send_signal(signal.SIGCONT)
+
+    def resume_if_suspended(self) -> None:
+        if self._is_suspended:
+            self.resume()
 
     def on_output(self, listener: Callable[[bytes], None]) -> Unsubscribe:
         return _subscribe(self._output_listeners, listener)
@@ -172,6 +179,7 @@ class Terminal:
         # SIGSTOP is also how a hold stops an agent, so it counts only as the answer to Ctrl+Z.
         if self.frozen or not (number == signal.SIGTSTP or self.user_input.asked_to_suspend):
             return
+        self._is_suspended = True
         if self._suspend_listeners:
             _tell(self._suspend_listeners)
         else:

@@ -198,6 +198,7 @@ class MenuActions:
             "scroll_forward": partial(self._scroll, 1),
             "theme": self._theme,
             "help": self._help,
+            "detach": self._detach,
             "quit": self._quit,
             **{action.id: partial(self._seek, action.id) for action in context.keymap.in_places(Place.REPLAY)},
         }
@@ -229,6 +230,10 @@ class MenuActions:
 
     def _theme(self) -> None:
         self.app.push_screen(ThemeDialog(self.context))
+
+    def _detach(self) -> None:
+        if isinstance(self.main.stage, Pane):
+            self.main.tell(self.main.stage.detach() or "")
 
     def _quit(self) -> None:
         if self.context.view.role is Role.OWNER:

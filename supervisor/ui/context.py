@@ -11,8 +11,8 @@ from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar
 
 NEVER_FOR = {
     Role.OWNER: frozenset({"suggest"}),
-    Role.WATCHER: frozenset({"hold", "intern"}),
-    Role.REPLAY: frozenset({"hold", "intern", "suggest", "scroll_back", "scroll_forward"}),
+    Role.WATCHER: frozenset({"hold", "intern", "detach"}),
+    Role.REPLAY: frozenset({"hold", "intern", "suggest", "detach", "scroll_back", "scroll_forward"}),
 }
 
 

@@ -50,6 +50,7 @@ ACTIONS = (
     Action("scroll_forward", "pagedown", "Scroll forward", "Show the page of output after", _MENU),
     Action("theme", "t", "Theme", "Change the colours for this session", _MENU),
     Action("help", "question_mark", "Help", "Show the keys and the symbols", _MENU),
+    Action("detach", "D", "Detach", "Return to the shell; the agent runs on", _MENU, gives_way=True),
     Action("quit", "q", "Quit", "End the agent; a watcher only leaves", _MENU),
     Action("keep_going", "ctrl+g", "Keep going", "Release it with twice the limit", _REPORT),
     Action("fresh", "ctrl+s", "Start afresh", "Go on in a new conversation", _REPORT, gives_way=True),

@@ -13,7 +13,7 @@ from supervisor.core.verdicts import Hold, Nudge
 from supervisor.session.journal.format import Journal
 from tests.session.live import recorded_and_replayed
 from tests.support.dialogs import LIBRARY, STUCK, header, wait_for_report
-from tests.support.endings import is_alive
+from tests.support.endings import host_of, is_alive
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.user import LOOP, User
 from tests.support.waiting import wait_until
@@ -22,7 +22,7 @@ from tests.support.waiting import wait_until
 def test_a_killed_session_leaves_a_whole_journal_and_is_listed_as_ended(user):
     screen = user.start(lines=LOOP)
     wait_for_report(screen)
-    os.kill(screen.pid, signal.SIGKILL)
+    host_of(screen.pid).kill()
     screen.wait_exit()
 
     journal = Journal(user.journal())
@@ -114,13 +114,14 @@ def test_the_agent_cannot_free_itself_however_it_runs_the_command(user):
     wait_until(lambda: "intern mode off" in header(screen), screen.text)
 
 
-def test_a_suspended_session_says_so_and_can_be_released_once_it_runs(user):
+def test_a_stopped_host_says_so_and_can_be_released_once_it_runs(user):
     screen = user.start(lines=LOOP)
     wait_for_report(screen)
-    os.kill(screen.pid, signal.SIGSTOP)
-    wait_until(lambda: psutil.Process(screen.pid).status() == psutil.STATUS_STOPPED, "the stop")
+    host = host_of(screen.pid)
+    host.suspend()
+    wait_until(lambda: host.status() == psutil.STATUS_STOPPED, "the stop")
     refusal = user.run("release", "--keep-going").stderr
-    os.kill(screen.pid, signal.SIGCONT)
+    host.resume()
     assert "run fg" in refusal
     assert user.run("release", "--keep-going").returncode == 0
     assert "refused" not in user.run("replay").stdout

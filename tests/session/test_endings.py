@@ -41,7 +41,7 @@ def test_every_ending_leaves_nothing_behind(tmp_path, how, held):
         assert_terminal_is_sane(screen)
         if held:
             assert (tmp_path / "turns").read_text() == turns
-        if how != "SIGKILL":
+        if how not in ("SIGKILL", "host killed"):
             screen.wait_for(SHELL_IS_BACK)
             assert "at work\nsupervise: " in screen.text()
     assert not list((tmp_path / "tmp").iterdir())

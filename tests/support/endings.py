@@ -11,7 +11,7 @@ from tests.support.dialogs import ESC, MENU, STOP, STUCK, TAKES_KEYS
 from tests.support.waiting import wait_until
 
 ALTERNATE_SCREEN, MOUSE, BRACKETED_PASTE, CURSOR = 1049, 1003, 2004, 25
-ENDINGS = ["quit", "SIGTERM", "SIGHUP", "SIGKILL"]
+ENDINGS = ["quit", "SIGTERM", "SIGHUP", "SIGKILL", "host killed"]
 SHELL_IS_BACK = "the shell is back"
 
 
@@ -24,14 +24,23 @@ def end(screen, how):
     """Ends the supervisor that runs `in_a_shell`, and waits until all that it started is gone."""
     [supervisor] = psutil.Process(screen.pid).children()
     started = [supervisor, *supervisor.children(recursive=True)]
-    if how.startswith("SIG"):
+    host = host_of(supervisor.pid)
+    if how == "host killed":
+        host.kill()
+    elif how.startswith("SIG"):
         os.kill(supervisor.pid, signal.Signals[how])
     elif how == "hang up":
         screen.hang_up()
     else:
         _by_keys(screen, how)
     wait_until(lambda: not _alive(started), lambda: f"these to end: {[p.cmdline() for p in _alive(started)]}")
-    assert supervisor.pid not in [address.pid for address in all_addresses()]
+    assert host.pid not in [address.pid for address in all_addresses()]
+
+
+def host_of(client_pid):
+    """The process that runs the session. The one that the shell started only lends it the terminal."""
+    [host] = psutil.Process(client_pid).children()
+    return host
 
 
 def _by_keys(screen, how):

@@ -7,7 +7,7 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from supervisor.core.events import Command, Direction, HoldRequest, NeverHold
 from supervisor.core.text import one_line
@@ -29,7 +29,7 @@ LONGEST_SOURCE = 40
 COMMANDS = {name: kind for name, kind in EVENT_TYPES.items() if issubclass(kind, Command)}
 REFUSED = (
     "Refused: this command was started by the agent, or cannot be told apart from one that was. "
-    "Only a person may hold, release or rewind a session, from a terminal of their own."
+    "Only a person may hold, release, rewind, attach to or stop a session, from a terminal of their own."
 )
 
 Answer = dict[str, Any]
@@ -125,6 +125,10 @@ class _Requests:
                 return await self._changes(request)
             case "rewind":
                 return await self._rewind(request, peer_pid(writer.get_extra_info("socket")))
+            case "attach":
+                return await self._attach(request, writer)
+            case "stop":
+                return await self._stop(peer_pid(writer.get_extra_info("socket")))
             case "watch":
                 await self._show(reader, writer)
                 return None
@@ -149,6 +153,24 @@ class _Requests:
             except TimeoutError:
                 warning = STILL_STARTING
         return {"held": session.snapshot().status.hold is not None, "warning": warning}
+
+    async def _attach(self, request: dict[str, Any], writer: asyncio.StreamWriter) -> Answer | None:
+        connection = writer.get_extra_info("socket")
+        if await self._refuses(peer := peer_pid(connection), "ran `supervise attach`"):
+            return {"error": REFUSED}
+        if self._session.attachments is None:
+            return {"error": "This run is headless, so it has no screen to attach to. Try: supervise watch"}
+        # Descriptors come next, which a stream would drop.
+        cast(asyncio.Transport, writer.transport).pause_reading()
+        problem = await self._session.attachments.accept(connection.dup(), peer, request)
+        return {"error": problem} if problem else None
+
+    async def _stop(self, peer: int) -> Answer:
+        if await self._refuses(peer, "ran `supervise stop`"):
+            return {"error": REFUSED}
+        self._session.note("ended by `supervise stop`")
+        self._session.stop_agent()
+        return {"stopping": True}
 
     async def _suggest(self, request: dict[str, Any], peer: int) -> Answer:
         try:

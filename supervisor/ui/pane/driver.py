@@ -1,7 +1,6 @@
 """Textual's driver for an app with a pane: no threads, raw input, and the real cursor."""
 
 import asyncio
-import os
 import signal
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +12,14 @@ from textual.app import App
 from textual.geometry import Size
 
 from supervisor.terminal.display import Display, Modes
-from supervisor.terminal.outer import COLOUR_QUERIES, LAST_QUERY, STDIN, OuterTerminal, answers_last_query
+from supervisor.terminal.outer import (
+    COLOUR_QUERIES,
+    LAST_QUERY,
+    OuterTerminal,
+    answers_last_query,
+    in_foreground,
+    stop_our_job,
+)
 from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, Reply, Text, Token, is_press, parse_chord
 from supervisor.ui.pane.key_events import is_key, key_events
 from supervisor.ui.pane.textual_private import MouseParser, SameThreadDriver
@@ -32,28 +38,32 @@ class PaneDriver(SameThreadDriver):
     """Uses the `OuterTerminal` that the launcher entered, or else enters one of its own."""
 
     def __init__(self, app: App[Any], **options: Any) -> None:
-        super().__init__(app, **options)
         self._events = asyncio.get_running_loop()
         self._cleanup = ExitStack()
         self.outer = OuterTerminal.current or self._cleanup.enter_context(OuterTerminal())
+        # Until the first resize Textual would ask the standard streams, which need not be the terminal.
+        super().__init__(app, **{**options, "size": self.outer.size})
         self.display: Display | None = None
         self._router = InputRouter(self, self.outer, self._take_reply, self.suspend)
         self._pending: list[str] = []
-        self._resize_due = self._stopped = False
+        self._resize_due = False
 
-    def attach(self, controller: Controller | None) -> None:
+    def set_controller(self, controller: Controller | None) -> None:
         self._router.controller = controller
         if controller is not None:
             controller.display = self.display
+            controller.is_hidden = self.display is None
             controller.mirror_title()
 
     def start_application_mode(self) -> None:
         self.outer.collect_answers()
-        handlers = {signal.SIGWINCH: self._note_resize, signal.SIGTSTP: self.suspend, signal.SIGCONT: self._continued}
-        for number, handler in handlers.items():
-            self._events.add_signal_handler(number, handler)
-            self._cleanup.callback(self._events.remove_signal_handler, number)
-        self._take_screen()
+        self.outer.screen = self
+        if self.outer.job_control is None:
+            self._follow_signals()
+        if self.outer.is_ours:
+            self._take_screen()
+        else:
+            self._send_size()
         # Keys typed so far wait for the pane to be there.
         self.app.call_after_refresh(self._start_input)
 
@@ -61,8 +71,8 @@ class PaneDriver(SameThreadDriver):
         self._router.stop()
 
     def stop_application_mode(self) -> None:
-        self._stopped = True
-        self._leave_screen()
+        self.hide()
+        self.outer.screen = None
         self._cleanup.close()
 
     def write(self, data: str) -> None:
@@ -82,46 +92,65 @@ class PaneDriver(SameThreadDriver):
             controller.mirror_modes()
         self.display.draw(text, controller.cursor() if controller else None)
 
-    def suspend(self) -> None:
-        """Gives the terminal back to the shell and stops, with the rest of our job, until `fg`."""
-        if self.display is not None:
-            self._leave_screen()
-            self.outer.restore()
-            _stop_our_job()
-            self._return_to_foreground()
-        if (controller := self._router.controller) is not None:
-            controller.terminal.resume()
-
-    def _return_to_foreground(self) -> None:
-        """After `bg` or `kill` we run, but the terminal is still the shell's."""
-        if self._stopped:
-            return
-        if not self.outer.in_foreground:
-            self._events.call_later(_FOREGROUND_POLL_SECONDS, self._return_to_foreground)
-            return
-        self.outer.make_raw()
-        self._take_screen()
-        self._start_input()
+    def show(self) -> None:
+        """Draws the whole screen on a terminal that has become ours, or ours again."""
+        if self.display is None:
+            self._take_screen()
+            self._start_input()
         self._repaint()
 
-    def _continued(self) -> None:
-        """After a stop that we could not catch, the shell has had the terminal."""
-        if self.display is not None and self.outer.in_foreground:
-            self.outer.make_raw()
-            self._repaint()
-
-    def _take_screen(self) -> None:
-        self.display = Display(self.outer, self._caught_up)
-        self.attach(self._router.controller)
-        self._send_size()
-
-    def _leave_screen(self) -> None:
+    def hide(self) -> None:
         self._router.stop()
         self.flush()
         if self.display is not None:
             self.display.close()
         self.display = None
-        self.attach(self._router.controller)
+        self.set_controller(self._router.controller)
+
+    def note_resize(self) -> None:
+        if not self._resize_due:
+            self._resize_due = True
+            self._events.call_later(_RESIZE_SECONDS, self._resized)
+
+    def suspend(self) -> None:
+        """Gives the terminal back to the shell until `fg`."""
+        if self.outer.job_control is not None:
+            self.outer.job_control.suspend()
+            return
+        if self.display is not None:
+            self.outer.restore()
+            stop_our_job()
+            self._return_to_foreground()
+        if (controller := self._router.controller) is not None:
+            controller.terminal.resume()
+
+    def _follow_signals(self) -> None:
+        handlers = {signal.SIGWINCH: self.note_resize, signal.SIGTSTP: self.suspend, signal.SIGCONT: self._continued}
+        for number, handler in handlers.items():
+            self._events.add_signal_handler(number, handler)
+            self._cleanup.callback(self._events.remove_signal_handler, number)
+
+    def _return_to_foreground(self) -> None:
+        """After `bg` or `kill` we run, but the terminal is still the shell's."""
+        if self.outer.screen is not self:
+            return
+        if in_foreground():
+            self.outer.make_raw()
+            self.show()
+        else:
+            self._events.call_later(_FOREGROUND_POLL_SECONDS, self._return_to_foreground)
+
+    def _continued(self) -> None:
+        """After a stop that we could not catch, the shell has had the terminal."""
+        if self.display is not None and in_foreground():
+            self.outer.make_raw()
+            self._repaint()
+
+    def _take_screen(self) -> None:
+        self.display = Display(self.outer, self._caught_up)
+        self.set_controller(self._router.controller)
+        self._send_size()
+        self._caught_up()
 
     def _start_input(self) -> None:
         if self.display is not None:
@@ -130,11 +159,6 @@ class PaneDriver(SameThreadDriver):
     def _caught_up(self) -> None:
         if (controller := self._router.controller) is not None:
             controller.pacer.request()
-
-    def _note_resize(self) -> None:
-        if not self._resize_due:
-            self._resize_due = True
-            self._events.call_later(_RESIZE_SECONDS, self._resized)
 
     def _resized(self) -> None:
         self._resize_due = False
@@ -155,13 +179,6 @@ class PaneDriver(SameThreadDriver):
             self.display.write(COLOUR_QUERIES + LAST_QUERY)
         elif answers_last_query(reply) and (controller := self._router.controller) is not None:
             controller.terminal.colours_changed()
-
-
-def _stop_our_job() -> None:
-    """Returns on `fg` or `bg`; at once if no shell is there to give either."""
-    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-    os.killpg(0, signal.SIGTSTP)
-    signal.signal(signal.SIGTSTP, handler)
 
 
 class InputRouter:
@@ -188,22 +205,24 @@ class InputRouter:
         self.controller: Controller | None = None
 
     def start(self) -> None:
-        self._loop.add_reader(STDIN, self._read)
+        self._loop.add_reader(self._outer.input, self._read)
         typed, self._outer.typed_ahead = self._outer.typed_ahead, []
         self._take(typed)
 
     def stop(self) -> None:
-        self._loop.remove_reader(STDIN)
+        if self._outer.input >= 0:
+            self._loop.remove_reader(self._outer.input)
+        self._queue.clear()
         for timer in (self._cut_timer, self._wait):
             if timer is not None:
                 timer.cancel()
         self._cut_timer = self._wait = None
 
     def _read(self) -> None:
-        if data := self._outer.read():
+        if (data := self._outer.read()) is not None:
             self._take(self._outer.tokenizer.feed(data))
         else:
-            self._loop.remove_reader(STDIN)
+            self._loop.remove_reader(self._outer.input)
 
     def _give_up_on_rest(self) -> None:
         self._take(self._outer.tokenizer.flush())

@@ -35,7 +35,7 @@ class RawDriver(Protocol):
 
     outer: OuterTerminal
 
-    def attach(self, controller: Controller | None) -> None: ...
+    def set_controller(self, controller: Controller | None) -> None: ...
 
     def suspend(self) -> None: ...
 
@@ -103,6 +103,11 @@ class Pane(Widget, can_focus=True):
             passthrough.copy_with_command(text, os.environ)
         self.tell(self.Copied(text))
 
+    def detach(self) -> str | None:
+        """Returns the user to their shell, and leaves the agent running. Gives the reason if it cannot."""
+        job_control = self._driver.outer.job_control if self._driver else None
+        return job_control.detach() if job_control else "This screen cannot be detached."
+
     def ring(self) -> None:
         self.app.bell()
 
@@ -131,13 +136,13 @@ class Pane(Widget, can_focus=True):
         if isinstance(driver := driver_of(self.app), RawDriver):
             self._driver = driver
             self._stop_following_suspends = self.terminal.on_suspend(driver.suspend)
-            driver.attach(self._controller)
+            driver.set_controller(self._controller)
         self._controller.pacer.request()
 
     def on_unmount(self) -> None:
         if self._driver is not None:
             self._stop_following_suspends()
-            self._driver.attach(None)
+            self._driver.set_controller(None)
         if self._controller is not None:
             self._controller.close()
         self._controller = self._driver = None
@@ -201,7 +206,9 @@ class Controller:
         self.pane = pane
         self.terminal = terminal = pane.terminal
         self.display: Display | None = None
-        """None when headless or suspended."""
+        """None when headless or hidden."""
+        self.is_hidden = False
+        """While the session is suspended or detached, nothing is painted."""
         self.painter = Painter(pane, terminal)
         self.pointer = Pointer(terminal, read_only=pane.read_only, on_change=self._view_moved, on_copy=pane.copy)
         self.pacer = FramePacer(self._paint, terminal.emulator)
@@ -305,7 +312,7 @@ class Controller:
             self.pane.tell(self.pane.ScrollbackMoved(lines_back))
 
     def _paint(self) -> None:
-        if self.display is not None and self.display.is_behind:
+        if self.is_hidden or (self.display is not None and self.display.is_behind):
             return
         self.painter.paint(self.display, show_cursor=self.pane.read_only or self.has_keyboard)
         self.mirror_modes()

@@ -54,6 +54,7 @@ class SnapshotSettings:
 
 @dataclass(frozen=True)
 class Settings(Limits):
+    persist: bool = setting(False, "Losing the terminal detaches the session, and does not end the agent.")
     ui: UiSettings = field(default_factory=UiSettings)
     alerts: AlertSettings = field(default_factory=AlertSettings)
     headless: HeadlessSettings = field(default_factory=HeadlessSettings)

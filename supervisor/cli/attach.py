@@ -1,0 +1,70 @@
+"""The commands for a session that runs on without its terminal: `attach` and `stop`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from supervisor.cli.options import CommandError, plain_errors
+
+if TYPE_CHECKING:
+    from supervisor.session.ipc.protocol import Address
+    from supervisor.session.view import Snapshot
+
+
+@click.command(epilog="\b\nExamples:\n  supervise attach\n  ssh -t host supervise attach 5e1a")
+@click.argument("session_id", metavar="[ID]", required=False)
+@click.pass_context
+def attach(ctx: click.Context, session_id: str | None) -> None:
+    """Take full control of a live session in this terminal.
+
+    ID may be shortened, or left out when one session is the obvious one. A terminal that has the session loses it.
+    Detach, in the menu, leaves again; so does closing this terminal. If the agent ends, its exit status is ours.
+    """
+    with plain_errors():
+        ctx.exit(attach_to(_to_attach(session_id)))
+
+
+def attach_to(address: Address) -> int:
+    """Gives the exit status once the session lets the terminal go. Raises RemoteError."""
+    from supervisor.session.ipc.lifetime import lend_terminal
+
+    if not (os.isatty(0) and os.isatty(1)):
+        raise CommandError(f"Attaching needs a terminal. Over ssh, use: ssh -t HOST supervise attach {address.id}")
+    return lend_terminal(address)
+
+
+def _to_attach(session_id: str | None) -> Address:
+    """A fresh login is seldom in the project's folder, so the only detached session is meant wherever it is."""
+    from supervisor.session.catalogue import ChoiceError, choose_live, here, live_sessions
+
+    try:
+        return choose_live(session_id, _detached, here)
+    except ChoiceError:
+        detached = [] if session_id else [each.address for each in live_sessions() if each.snapshot.detached]
+        if len(detached) != 1:
+            raise
+        return detached[0]
+
+
+def _detached(sessions: Sequence[Snapshot]) -> list[Snapshot]:
+    return [session for session in sessions if session.detached]
+
+
+@click.command(epilog="\b\nExample:\n  supervise stop 5e1a")
+@click.argument("session_id", metavar="[ID]", required=False)
+def stop(session_id: str | None) -> None:
+    """End a live session and its agent, with no further turn.
+
+    ID may be shortened, or left out when this project has only one live session. The agent's own processes are refused.
+    """
+    from supervisor.session.catalogue import choose_live
+    from supervisor.session.ipc.lifetime import stop_session
+
+    with plain_errors():
+        address = choose_live(session_id)
+        stop_session(address)
+    click.echo(f"Session {address.id} has ended. See: supervise replay {address.id}")
