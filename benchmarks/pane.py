@@ -1,12 +1,16 @@
-"""The pane beside tmux: echo, floods, redraws, idling and memory. Exits 1 if a target is missed.
+"""The pane, launched and attached, beside tmux: echo, floods, redraws, idling and memory.
 
-python benchmarks/pane.py [--keys 300] [--megabytes 20]
+Exits 1 if a target is missed.
+
+python benchmarks/pane.py [--keys 300] [--megabytes 20] [--attaches 100]
 """
 
 import argparse
+import contextlib
 import os
 import statistics
 import sys
+import time
 from collections.abc import Sequence
 
 import probe
@@ -14,15 +18,24 @@ from probing import SUPERVISE, Probed, probed
 
 WRAPPERS = {
     "tmux": ["tmux", "-u", "-f", os.devnull, "new-session"],
-    "supervise": [SUPERVISE, "run", "--"],
+    "launched": [SUPERVISE, "run", "--"],
+    "attached": ["/bin/sh", "-c", 'id=$("$0" --detach run -- "$@") && exec "$0" attach "$id"', SUPERVISE],
 }
 KEYS = [
     *(b"\x1bb", b"\x1b\r", b"\x1b[13;2u", b"\x1b[Z", b"\x1b[1;5D", b"\x1b\x7f"),
     *(b"\n", b"\x03", b"\t", b"\x08", b"\0", b"\x1f", b"\x10", b"\x11"),
 ]
-TIMES_TMUX = {"echo, median (ms)": 2.5, "flood, CPU (s)": 1, "redraws, CPU (%)": 4}
-AT_MOST = {"idle, CPU (%)": 0.5, "memory after the flood (MB)": 100, "keys changed, of 14": 0}
+TIMES_TMUX = {"echo, median (ms)": 1.8, "flood, CPU (s)": 1, "redraws, CPU (%)": 2.5}
+AT_MOST = {
+    "idle, CPU (%)": 0.5,
+    "memory after the flood (MB)": 100,
+    "keys changed, of 14": 0,
+    "detached and idle, CPU (%)": 0.1,
+    "growth over the attaches (MB)": 2,
+}
 IDLE_SECONDS = 5
+DETACHED_SECONDS = 20
+WARM_UP_ROUNDS = 10
 ROUNDS = 10
 
 
@@ -53,25 +66,47 @@ def other_figures(run: Probed) -> dict[str, float]:
     return figures
 
 
-def report(tmux: dict[str, float], ours: dict[str, float]) -> bool:
+def detached_figures(run: Probed, rounds: int) -> dict[str, float]:
+    run.detach()
+    time.sleep(2)
+    before = run.cpu_seconds()
+    time.sleep(DETACHED_SECONDS)
+    figures = {"detached and idle, CPU (%)": (run.cpu_seconds() - before) / DETACHED_SECONDS * 100}
+    megabytes = []
+    for _ in range(WARM_UP_ROUNDS + rounds):
+        run.attach()
+        run.detach()
+        megabytes.append(run.megabytes())
+    run.attach()
+    return figures | {"growth over the attaches (MB)": megabytes[-1] - megabytes[WARM_UP_ROUNDS - 1]}
+
+
+def report(columns: dict[str, dict[str, float]]) -> bool:
+    """The last column has every figure."""
+    tmux, *ours = columns.values()
     limits = AT_MOST | {name: tmux[name] * factor for name, factor in TIMES_TMUX.items()}
-    print(f"{'':30}{'tmux':>10}{'supervise':>11}{'limit':>10}")
-    for name, value in ours.items():
-        verdict = f"{limits[name]:10.2f}  {'ok' if value <= limits[name] else 'MISSED'}" if name in limits else ""
-        print(f"{name:30}{tmux[name]:10.2f}{value:11.2f}{verdict}")
+    missed = {name for name, limit in limits.items() if any(each.get(name, 0) > limit for each in ours)}
+    print(f"{'':30}{''.join(f'{title:>10}' for title in columns)}{'limit':>10}")
+    for name in ours[-1]:
+        values = "".join(f"{each[name]:10.2f}" if name in each else " " * 10 for each in columns.values())
+        verdict = f"{limits[name]:10.2f}  {'MISSED' if name in missed else 'ok'}" if name in limits else ""
+        print(f"{name:30}{values}{verdict}")
     print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} processors")
-    return all(ours[name] <= limit for name, limit in limits.items())
+    return not missed
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--keys", type=int, default=300, help="echoes to time")
     parser.add_argument("--megabytes", type=float, default=20, help="size of the flood")
+    parser.add_argument("--attaches", type=int, default=100, help="rounds of attach and detach")
     options = parser.parse_args()
-    with probed(WRAPPERS["tmux"], options.megabytes) as tmux, probed(WRAPPERS["supervise"], options.megabytes) as ours:
-        echoes = echo_figures([tmux, ours], max(options.keys, ROUNDS * 2))
-        figures = [echo | other_figures(run) for echo, run in zip(echoes, (tmux, ours), strict=True)]
-    return 0 if report(*figures) else 1
+    with contextlib.ExitStack() as stack:
+        runs = {name: stack.enter_context(probed(wrapper, options.megabytes)) for name, wrapper in WRAPPERS.items()}
+        echoes = echo_figures(list(runs.values()), max(options.keys, ROUNDS * 2))
+        columns = {name: echo | other_figures(runs[name]) for name, echo in zip(runs, echoes, strict=True)}
+        columns["attached"] |= detached_figures(runs["attached"], options.attaches)
+    return 0 if report(columns) else 1
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Measures a wrapper from outside, as an instant terminal on a real pseudo-terminal."""
 
 import contextlib
+import itertools
 import os
 import random
 import select
@@ -16,6 +17,7 @@ import psutil
 
 SUPERVISE = str(Path(sys.executable).with_name("supervise"))
 SIZE = (160, 42)
+DETACH_KEYS = b"\x1cD"
 _ANSWERS = {b"\x1b[?2026$p": b"\x1b[?2026;2$y", b"\x1b[c": b"\x1b[?62;22c"}
 
 
@@ -34,13 +36,23 @@ class Probed:
         }
         argv = [*wrapper, sys.executable, "-IS", probe.__file__, str(folder), str(megabytes)]
         started = time.perf_counter()
-        self._outer = pexpect.spawn(argv[0], argv[1:], env=self.env, cwd=folder, dimensions=SIZE[::-1])
+        self._open(argv)
         self._echoes = 0
         if not self._read_until(probe.READY, 60):
             raise RuntimeError(f"the probe never appeared under {wrapper}")
         self.start_seconds = time.perf_counter() - started
         self.rest(1.5)
-        self._processes = self._wrappers_processes()
+        self._inner = psutil.Process(int((folder / "pid").read_text()))
+
+    def detach(self) -> None:
+        """Only for supervise, as is `attach`."""
+        self.timed(DETACH_KEYS, "supervise: detached", limit=30)
+        self._outer.close()
+
+    def attach(self) -> None:
+        self._open([SUPERVISE, "attach"])
+        if not self._read_until("Since progress", 60):
+            raise RuntimeError("attach showed no screen")
 
     def timed(self, key: bytes, mark: str, limit: float = 180) -> float:
         """Seconds from sending `key` until `mark` is drawn."""
@@ -73,22 +85,35 @@ class Probed:
         self._read_until(None, seconds)
 
     def cpu_seconds(self) -> float:
-        return sum(map(_cpu_seconds, self._processes))
+        return sum(map(_cpu_seconds, self._wrappers_processes()))
 
     def megabytes(self) -> float:
         """Resident memory summed over the wrapper's processes, so shared pages count once for each."""
-        return sum(process.memory_info().rss for process in self._processes) / 1e6
+        return sum(process.memory_info().rss for process in self._wrappers_processes()) / 1e6
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self.send(probe.QUIT)
             self.rest(5)
+        with contextlib.suppress(psutil.Error):
+            self._inner.kill()  # A detached one gets no key.
         self._outer.close(force=True)
 
+    def _open(self, argv: Sequence[str]) -> None:
+        self._outer = pexpect.spawn(argv[0], list(argv[1:]), env=self.env, cwd=self.folder, dimensions=SIZE[::-1])
+
     def _wrappers_processes(self) -> set[psutil.Process]:
-        """All but the probe. A tmux server is no descendant of ours, but it is the probe's parent."""
-        inner, top = psutil.Process(int((self.folder / "pid").read_text())), psutil.Process(self._outer.pid)
-        return {top, *top.children(recursive=True), inner.parent() or top} - {inner, psutil.Process()}
+        """All but the probe. A tmux server or a detached session is no descendant of ours, but is above the probe."""
+        tops = list(itertools.takewhile(self._has_our_home, self._inner.parents()))
+        if self._outer.isalive():
+            tops.append(psutil.Process(self._outer.pid))
+        return {each for top in tops for each in (top, *top.children(recursive=True))} - {self._inner}
+
+    def _has_our_home(self, process: psutil.Process) -> bool:
+        try:
+            return process.environ().get("HOME") == self.env["HOME"]
+        except psutil.Error:
+            return False
 
     def _read_until(self, mark: str | None, limit: float) -> bool:
         deadline, tail = time.perf_counter() + limit, b""
@@ -103,7 +128,7 @@ class Probed:
                 return False
             if answers := b"".join(answer for query, answer in _ANSWERS.items() if query in data):
                 self.send(answers)
-            tail = data[-4:]
+            tail = data[-32:]
         return False
 
 

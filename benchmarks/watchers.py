@@ -72,8 +72,8 @@ def main() -> int:
     parser.add_argument("--watchers", type=int, default=10)
     options = parser.parse_args()
     with (
-        probed(WRAPPERS["supervise"], FLOOD_MEGABYTES) as alone,
-        probed(WRAPPERS["supervise"], FLOOD_MEGABYTES) as watched,
+        probed(WRAPPERS["launched"], FLOOD_MEGABYTES) as alone,
+        probed(WRAPPERS["launched"], FLOOD_MEGABYTES) as watched,
         watching(watched, options.watchers),
     ):
         floods = [{f"{FLOOD_MEGABYTES} MB flood (s)": fill_buffers(run)} for run in (alone, watched)]

@@ -1,6 +1,7 @@
 """Working the menu and the report as a user does."""
 
 MENU = "\x1c"
+DETACH = "D"
 ESC = "\x1b"
 KEEP_GOING = APPROVE = "\x07"
 INTERN_OFF = DO_WITHOUT = "\x0e"

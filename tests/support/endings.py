@@ -1,5 +1,6 @@
 """Every way to end a session, and what must be true afterwards."""
 
+import contextlib
 import os
 import signal
 import termios
@@ -33,7 +34,7 @@ def end(screen, how):
         screen.hang_up()
     else:
         _by_keys(screen, how)
-    wait_until(lambda: not _alive(started), lambda: f"these to end: {[p.cmdline() for p in _alive(started)]}")
+    wait_until_gone(started)
     assert host.pid not in [address.pid for address in all_addresses()]
 
 
@@ -41,6 +42,17 @@ def host_of(client_pid):
     """The process that runs the session. The one that the shell started only lends it the terminal."""
     [host] = psutil.Process(client_pid).children()
     return host
+
+
+def end_host(host):
+    """Closing a terminal does not end a session that is detached, or persists."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        host.terminate()
+    wait_until_gone([host])
+
+
+def wait_until_gone(processes):
+    wait_until(lambda: not _alive(processes), lambda: f"these to end: {[p.cmdline() for p in _alive(processes)]}")
 
 
 def _by_keys(screen, how):

@@ -17,6 +17,7 @@ parser = argparse.ArgumentParser()
 parser.add_argument("--plugin-dir", action="append", type=Path)
 parser.add_argument("-p", nargs="+")
 parser.add_argument("--resume")
+parser.add_argument("--lines", nargs="+", default=[], help="to obey before those of the input")
 arguments = parser.parse_known_args()[0]
 harness = Harness(arguments.plugin_dir, Path(os.environ["TMPDIR"]) / f"{os.getpid()}.jsonl")
 numbers = itertools.count()
@@ -69,6 +70,6 @@ answer = fire("UserPromptSubmit", prompt="continue" if arguments.resume else "Ma
 if answer.get("additionalContext"):
     print("heard:", answer["additionalContext"])
 print("stand-in ready", flush=True)
-for number, line in enumerate(arguments.p or sys.stdin, 1):
+for number, line in enumerate(arguments.p or itertools.chain(arguments.lines, sys.stdin), 1):
     obey(*line.strip().partition(" ")[::2])
     print(f"done {number}.", flush=True)

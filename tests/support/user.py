@@ -30,7 +30,9 @@ class User:
     def close(self):
         for terminal in self._terminals:
             terminal.close()
-        self.sessions()  # This clears away the sockets of those that were killed.
+        for session in self.sessions():  # This also clears away the sockets of those that were killed.
+            if session["state"] != "ended":
+                self.run("stop", session["id"])
 
     def configure(self, text):
         (self.home / "config" / "supervise").mkdir(parents=True, exist_ok=True)
