@@ -24,17 +24,13 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
     ID may be shortened, or left out when one session is the obvious one. A terminal that has the session loses it.
     Detach, in the menu, leaves again; so does closing this terminal. If the agent ends, its exit status is ours.
     """
-    with plain_errors():
-        ctx.exit(attach_to(_to_attach(session_id)))
-
-
-def attach_to(address: Address) -> int:
-    """Gives the exit status once the session lets the terminal go. Raises RemoteError."""
     from supervisor.session.ipc.lifetime import lend_terminal
 
-    if not (os.isatty(0) and os.isatty(1)):
-        raise CommandError(f"Attaching needs a terminal. Over ssh, use: ssh -t HOST supervise attach {address.id}")
-    return lend_terminal(address)
+    with plain_errors():
+        address = _to_attach(session_id)
+        if not (os.isatty(0) and os.isatty(1)):
+            raise CommandError(f"Attaching needs a terminal. Over ssh, use: ssh -t HOST supervise attach {address.id}")
+        ctx.exit(lend_terminal(address).status)
 
 
 def _to_attach(session_id: str | None) -> Address:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from supervisor.agents.base import LaunchError
 from supervisor.cli.options import CommandError
-from supervisor.session.ipc.terminal_client import TerminalClient
+from supervisor.session.ipc.terminal_client import ENDED, TerminalClient
 from supervisor.session.plan import Plan
 from supervisor.session.printing import say
 from supervisor.session.processes import EndingSignals
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from supervisor.session.session import Session
 
 SLOW_MODULES = ("supervisor.session.services", "supervisor.ui.run")
-LATE_MODULES = ("supervisor.ui.dialogs.hold_dialog", "supervisor.session.journal.resume", "pydantic.type_adapter")
-"""Otherwise imported on first use. A detached session may outlive an upgrade, which replaces their files."""
+LIVE_PACKAGES = ("agents.screen", "core", "session", "transcripts", "ui", "workspace")
+"""Those with modules that a running session imports on first use."""
 STDERR = 2
 STARTED = b"started"
 
@@ -67,7 +67,7 @@ def fork_host(session_id: str, detach: bool) -> Launcher:
 
 def _wait_attached(client: TerminalClient, host: int) -> int:
     ending = client.wait()
-    return ending.status if ending and not ending.session_ended else _exit_status_of(host)
+    return ending.status if ending and ending.reason != ENDED else _exit_status_of(host)
 
 
 def _wait_until_started(connection: socket.socket, host: int, session_id: str) -> int:
@@ -109,9 +109,13 @@ def run_attended(plan: Plan, ui_options: UiOptions, launcher: Launcher) -> int:
             host = _Host(plan, ui_options, launcher, attachments)
             try:
                 exit_status, farewell = asyncio.run(host.run(child, size, outer, signals))
-            except Exception:
+            except Exception as error:
                 import traceback
 
+                from supervisor.session.journal.store import log_path
+                from supervisor.session.outputs import Problems
+
+                Problems(log_path(plan.id)).degrade("the session", error)  # There may be no terminal to tell.
                 attachments.end(1, traceback.format_exc())
                 raise
             attachments.end(exit_status, farewell)
@@ -135,9 +139,13 @@ def _import_the_rest() -> None:
 
 
 def _import_late_modules() -> None:
-    for name in LATE_MODULES:
-        with contextlib.suppress(ImportError):  # Its first use reports that.
-            import_module(name)
+    """A detached session may outlive an upgrade, and must not mix the new release's modules with its own."""
+    from pkgutil import walk_packages
+
+    for package in (import_module(f"supervisor.{name}") for name in LIVE_PACKAGES):
+        for module in walk_packages(package.__path__, f"{package.__name__}."):
+            with contextlib.suppress(ImportError):  # Its first use reports that.
+                import_module(module.name)
 
 
 @dataclass(slots=True)

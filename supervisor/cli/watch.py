@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import subprocess
-import sys
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -22,11 +20,18 @@ NICENESS = 10
 
 
 class Leaving(Enum):
-    """Why a watcher's screen closed."""
+    """Why a session's screen closed."""
 
     QUIT = auto()
     ENDED = auto()
     SIGNALLED = auto()
+    TAKEN_OVER = auto()
+
+
+NOTICES = {
+    Leaving.ENDED: "Session {id} has ended.",
+    Leaving.TAKEN_OVER: "Session {id} was attached from another terminal.",
+}
 
 
 @click.command(epilog="\b\nExamples:\n  supervise watch\n  ssh -t host supervise watch 5e1a")
@@ -69,23 +74,26 @@ def _run_board(options: UiOptions, selected: Address | None) -> None:
     notice = ""
     while choice := asyncio.run(Board(options, selected, notice).run_async()):
         selected = choice.address
-        if choice.attaches:
-            notice = _attach(selected)
-            continue
         try:
-            leaving = asyncio.run(_watch(selected, options))
+            leaving = _attach(selected) if choice.attaches else asyncio.run(_watch(selected, options))
         except RemoteError as error:
             notice = str(error)
             continue
         if leaving is Leaving.SIGNALLED:
             return
-        notice = f"Session {selected.id} has ended." if leaving is Leaving.ENDED else ""
+        notice = NOTICES.get(leaving, "").format(id=selected.id)
 
 
-def _attach(address: Address) -> str:
-    """Gives a notice for the board. With -P, a folder here that is named like our package is not taken for it."""
-    status = subprocess.run([sys.executable, "-P", "-m", "supervisor", "attach", address.id], check=False).returncode
-    return f"`supervise attach {address.id}` exited with {status}. Quit to read its message." if status else ""
+def _attach(address: Address) -> Leaving:
+    from supervisor.session.ipc.lifetime import lend_terminal
+    from supervisor.session.ipc.terminal_client import ENDED, TAKEN_OVER
+
+    ending = lend_terminal(address)
+    if ending.reason == ENDED:
+        return Leaving.ENDED
+    if ending.status:
+        return Leaving.SIGNALLED
+    return Leaving.TAKEN_OVER if ending.reason == TAKEN_OVER else Leaving.QUIT
 
 
 async def _watch(address: Address, options: UiOptions) -> Leaving:

@@ -15,7 +15,15 @@ import psutil
 
 from supervisor.session.guardian import screen_guarded
 from supervisor.session.ipc.protocol import Frame, all_addresses, json_frame
-from supervisor.session.ipc.terminal_client import OUTPUT_ENCODING, TERMINAL_VARIABLES, message, parse_message
+from supervisor.session.ipc.terminal_client import (
+    DETACHED,
+    ENDED,
+    OUTPUT_ENCODING,
+    TAKEN_OVER,
+    TERMINAL_VARIABLES,
+    message,
+    parse_message,
+)
 from supervisor.session.processes import ENDING_SIGNALS
 from supervisor.terminal.outer import RESET, OuterTerminal
 
@@ -112,7 +120,7 @@ class Attachments:
                 descriptors.callback(os.close, fd)
             if len(received) != 2 or not all(map(os.isatty, received)):
                 return "No terminal came with the request."
-            self._let_go(0, f"supervise: session {self._session_id} was attached from another terminal.")
+            self._let_go(TAKEN_OVER, 0, f"supervise: session {self._session_id} was attached from another terminal.")
             _use_variables(request.get("variables"))
             try:
                 self._outer.take(*received)
@@ -134,7 +142,7 @@ class Attachments:
         """Gives the reason if it cannot be done."""
         if not self.is_reachable:
             return UNREACHABLE
-        self._let_go(status, f"supervise: detached. To come back: supervise attach {self._session_id}")
+        self._let_go(DETACHED, status, f"supervise: detached. To come back: supervise attach {self._session_id}")
         self._resume_agent()
         self._session.note("detached")
         self.on_detach()
@@ -151,7 +159,7 @@ class Attachments:
 
     def end(self, status: int, last_words: str) -> None:
         """The session is over. An attached client prints the words, and exits with the status."""
-        self._let_go(status, last_words, ended=True)
+        self._let_go(ENDED, status, last_words)
 
     def _listen(self) -> None:
         if self._current:
@@ -161,7 +169,7 @@ class Attachments:
     def _read(self, client: Attachment) -> None:
         if (messages := client.receive()) is None:
             self._lose_terminal(signal.SIGTERM)
-            self._let_go(0, "")
+            self._let_go(DETACHED, 0, "")
             return
         for each in messages:
             if client is self._current:
@@ -195,7 +203,7 @@ class Attachments:
         else:
             self._session.stop_agent(number)
 
-    def _let_go(self, status: int, words: str, *, ended: bool = False) -> None:
+    def _let_go(self, reason: str, status: int, words: str) -> None:
         client, self._current = self._current, None
         if client is None:
             return
@@ -203,7 +211,7 @@ class Attachments:
             self._check.cancel()
             self._loop.remove_reader(client.connection)
         unwritten = self._outer.give_back()
-        client.send("exit", status=status, ended=ended)
+        client.send("exit", status=status, reason=reason)
         client.send("write", output=unwritten.decode(OUTPUT_ENCODING))
         client.send("print", text=words)
         client.close()

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from supervisor.session.alerts import run_program
 from supervisor.session.needs import reason
@@ -16,25 +18,52 @@ PAUSE_SECONDS = 0.25
 STATES = {State.WORKING: "working", State.UNSUPERVISED: "unknown"}
 
 
+class Pane(NamedTuple):
+    """The herdr pane that shows the session, and the program that reaches it."""
+
+    program: str
+    id: str
+
+    def command(self, verb: str, agent: str) -> list[str]:
+        return [self.program, "pane", verb, self.id, "--source", "supervise", "--agent", agent]
+
+
+def _current_pane(session: Session) -> Pane | None:
+    """An attach sets the variables to those of its own terminal."""
+    pane = Pane(os.environ.get("HERDR_BIN_PATH", ""), os.environ.get("HERDR_PANE_ID", ""))
+    return pane if all(pane) and not (session.attachments and session.attachments.is_detached) else None
+
+
 @contextlib.asynccontextmanager
-async def reporting(session: Session, program: str, pane: str) -> AsyncIterator[None]:
-    """Reports each change beside the session, and gives the pane back at the end."""
-    about = [pane, "--source", "supervise", "--agent", session.plan.agent.name]
-    task = asyncio.create_task(_keep_reporting(session, [program, "pane", "report-agent", *about]))
+async def reporting(session: Session) -> AsyncIterator[None]:
+    """Reports each change beside the session, and gives a pane back when the session leaves it."""
+    task = asyncio.create_task(_follow_panes(session))
     try:
         yield
     finally:
         task.cancel()
         await asyncio.wait([task])
-        with contextlib.suppress(Exception):
-            await run_program([program, "pane", "release-agent", *about], "", RELEASE_SECONDS)
 
 
-async def _keep_reporting(session: Session, command: list[str]) -> None:
+async def _follow_panes(session: Session) -> None:
     changed = asyncio.Event()
     session.subscribe(changed.set)
-    reported: list[str] = []
     while True:
+        if pane := _current_pane(session):
+            try:
+                await _keep_reporting(session, pane, changed)
+            finally:
+                with contextlib.suppress(Exception):
+                    await run_program(pane.command("release-agent", session.plan.agent.name), "", RELEASE_SECONDS)
+        else:
+            changed.clear()
+            await changed.wait()
+
+
+async def _keep_reporting(session: Session, pane: Pane, changed: asyncio.Event) -> None:
+    command = pane.command("report-agent", session.plan.agent.name)
+    reported: list[str] = []
+    while _current_pane(session) == pane:
         changed.clear()
         options = _options(session.snapshot())
         if options != reported:

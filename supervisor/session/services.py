@@ -76,10 +76,9 @@ async def services(session: Session) -> AsyncIterator[None]:
                 _count_launch(session, plan.task)
         with _optional(session, CONTROL_SOCKET):
             await running.enter_async_context(control_socket(session))
-        program, pane = plan.launch.env.get("HERDR_BIN_PATH"), plan.launch.env.get("HERDR_PANE_ID")
         # A session that a supervised agent started shares that agent's pane.
-        if program and pane and SESSION_VARIABLE not in os.environ:
-            await running.enter_async_context(herdr.reporting(session, program, pane))
+        if SESSION_VARIABLE not in os.environ:
+            await running.enter_async_context(herdr.reporting(session))
         yield
     if days := plan.settings.journal.keep_days:
         with _optional(session, "deleting old journals"):

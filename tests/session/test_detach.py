@@ -3,14 +3,17 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import psutil
 import pytest
 
+import supervisor
 from supervisor.session.ipc.client import RemoteError, ask
 from supervisor.session.ipc.protocol import all_addresses, request_line
 from tests.support.dialogs import DETACH, MENU, STUCK, direct, hold_by_hand, wait_for_report
@@ -283,6 +286,24 @@ def test_what_cannot_be_done_gets_one_line(user):
         ask(address_of(session_id), request_line("attach", versions=[99]))
 
 
+def test_a_detached_session_outlives_the_files_of_its_release(user):
+    release = user.home / "release"
+    shutil.copytree(Path(supervisor.__file__).parent, release / "supervisor")
+    user.env["PYTHONPATH"] = str(release)
+    session_id = start_detached(user, "claude-code", "--lines", "system until [ -e go ]; do sleep 0.1; done", *LOOP)
+    del user.env["PYTHONPATH"]
+    screen = attach(user, session_id)
+    screen.wait_for("stand-in ready")
+    for module in release.rglob("*.py"):
+        if module.name != "relay.py":  # The hooks run it as a program.
+            module.write_text("raise RuntimeError('of another release')")
+    (user.project / "go").touch()
+    wait_for_report(screen)
+    direct(screen, "Look at the minus sign")
+    screen.wait_for("heard: Look at the minus sign")
+    assert "degraded" not in screen.text()
+
+
 EARLIER_RELEASE = """
 import socket
 from supervisor.session.ipc.protocol import Frame, json_frame, new_address
@@ -312,10 +333,10 @@ def test_a_session_of_the_first_release_cannot_be_attached_to_but_stops(user):
 # One interpreter for all rounds, since starting it would be most of their time.
 ROUNDS = """
 import sys
-from supervisor.cli.attach import attach_to
 from supervisor.session.catalogue import named_live
+from supervisor.session.ipc.lifetime import lend_terminal
 address = named_live(sys.argv[1])
-while attach_to(address) == 0:
+while lend_terminal(address).status == 0:
     input("between rounds")
 """
 

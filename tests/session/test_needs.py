@@ -15,6 +15,7 @@ from supervisor.session.view import Need, Role, State
 from supervisor.terminal.terminal import Terminal
 from supervisor.workspace.settings import Settings, SettingsError, load_settings
 from tests.session.live import live_session, play
+from tests.support.dialogs import DETACH, MENU
 from tests.support.hooked_session import HookedSession, until
 from tests.support.user import LOOP
 from tests.support.waiting import wait_until
@@ -141,6 +142,13 @@ def test_herdr_is_told_each_state_and_gets_its_pane_back(user):
     ]:
         screen.send(f"{line}\r")
         wait_until(lambda s=state: log.read_text().endswith(f"pane report-agent {about} --state {s}\n"), log.read_text)
+    screen.send(MENU + DETACH)
+    wait_until(lambda: log.read_text().endswith(f"pane release-agent {about}\n"), log.read_text)
+
+    user.env["HERDR_PANE_ID"] = "w1:p3"
+    about = about.replace("w1:p2", "w1:p3")
+    screen = user.open("attach", user.sessions()[0]["id"])
+    wait_until(lambda: log.read_text().endswith(f"pane report-agent {about} --state idle\n"), log.read_text)
     screen.send("exit\r")
     assert screen.wait_exit() == 0
     assert log.read_text().endswith(f"pane release-agent {about}\n")

@@ -7,7 +7,7 @@ import pytest
 
 from supervisor.session.ipc.protocol import all_addresses
 from supervisor.ui.pane.painter import rows_that_matter
-from tests.support.dialogs import ESC, KEEP_GOING, STUCK, direct, flat, hold_by_hand, wait_for_report
+from tests.support.dialogs import DETACH, ESC, KEEP_GOING, MENU, STUCK, direct, flat, hold_by_hand, wait_for_report
 from tests.support.user import LOOP
 from tests.support.waiting import wait_until
 
@@ -91,6 +91,51 @@ def test_a_hold_is_answered_in_place_beside_a_stalled_session(user):
     board.wait_gone(STUCK)
     board.send("q")
     assert board.wait_exit() == 0
+
+
+def test_a_key_attaches_and_the_board_comes_back_however_the_session_is_left(user):
+    owner = start_in(user, "first")
+    [session] = user.sessions()
+    board = user.open("watch", "--board", size=SMALL)
+
+    def attach():
+        board.wait_for("1 live")
+        board.send("a")
+        board.wait_gone("1 live")
+        board.wait_for("Since progress")
+
+    attach()
+    owner.wait_for("attached from another terminal")
+    assert owner.wait_exit() == 0
+    board.send('print "typed on the board"\r')
+    board.wait_for("done 2.")
+    board.send(MENU + DETACH)
+    attach()
+    user.open("attach", session["id"]).wait_for("typed on the board")
+    board.wait_for(f"Session {session['id']} was attached from another terminal")
+    attach()
+    board.send("exit 3\r")
+    board.wait_for(f"Session {session['id']} has ended")
+    board.send("q")
+    assert board.wait_exit() == 0
+
+
+def test_the_board_says_why_it_cannot_attach_and_a_signal_leaves_the_session_running(user):
+    headless = user.open("--headless", "run", "--", "cat")
+    board = user.open("watch", "--board", size=SMALL)
+    board.wait_for("1 live")
+    board.send("a")
+    board.wait_for("This run is headless")
+    headless.send("\x04")
+    start_in(user, "first")
+    board.wait_for("the screen of first")
+    board.send("a")
+    board.wait_for("Since progress")
+    os.kill(board.pid, signal.SIGTERM)
+    board.wait_for("supervise: detached")
+    assert board.wait_exit() == 0
+    assert not board.emulator.mode(1049)
+    assert user.sessions()[0]["detached"]
 
 
 def test_an_empty_board_waits_for_a_session_and_rings_for_its_alert(user):

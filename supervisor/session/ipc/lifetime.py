@@ -11,7 +11,7 @@ import psutil
 from supervisor.session.ipc.client import RemoteError, ask, connect, gone, not_answering, own_address
 from supervisor.session.ipc.peers import peer_pid
 from supervisor.session.ipc.protocol import FRAME_HEAD, Address, request_line
-from supervisor.session.ipc.terminal_client import VERSIONS, TerminalClient, terminal_variables
+from supervisor.session.ipc.terminal_client import HANDLED_SIGNALS, VERSIONS, Exit, TerminalClient, terminal_variables
 from supervisor.terminal.outer import STDIN, STDOUT
 
 UNKNOWN_REQUEST = "The session does not know this request."
@@ -20,16 +20,18 @@ STOP_SECONDS = 60.0
 POLL_SECONDS = 0.05
 
 
-def lend_terminal(address: Address) -> int:
-    """Gives the exit status. Raises RemoteError."""
-    with connect(address) as connection:
+def lend_terminal(address: Address) -> Exit:
+    """Returns once the session lets the terminal go. Raises RemoteError."""
+    with connect(address) as connection, contextlib.ExitStack() as handlers:
+        for number in HANDLED_SIGNALS:  # The board goes on afterwards.
+            handlers.callback(signal.signal, number, signal.getsignal(number))
         client = TerminalClient(connection)
         _hand_over(connection, address)
         connection.settimeout(None)
         ending = client.wait()
     if ending is None:
         raise RemoteError(f"Session {address.id} was killed, which ends its agent.")
-    return ending.status
+    return ending
 
 
 def _hand_over(connection: socket.socket, address: Address) -> None:

@@ -7,7 +7,7 @@ Each message is one line of JSON with a "type". Unknown types and fields are ski
 Any other change needs a new version, and a client goes on offering the old ones: their sessions may still be running.
 
     To the host     resize | suspend | continued (foreground) | signal (number)
-    To the client   write (output) | suspend | exit (status, ended) | print (text)
+    To the client   write (output) | suspend | exit (status, reason) | print (text)
 """
 
 import contextlib
@@ -21,15 +21,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from supervisor.session.printing import say, write_all
-from supervisor.session.processes import EndingSignals
+from supervisor.session.processes import ENDING_SIGNALS, EndingSignals
 from supervisor.terminal.outer import STDIN, STDOUT, in_foreground, reopen_by_real_name, restore_settings, stop_our_job
 
 VERSIONS = (1,)
 TERMINAL_VARIABLES = (
     *("TERM", "TERM_PROGRAM", "LC_TERMINAL", "KITTY_WINDOW_ID", "VTE_VERSION"),
-    *("TMUX", "SSH_TTY", "DISPLAY", "WAYLAND_DISPLAY"),
+    *("TMUX", "SSH_TTY", "DISPLAY", "WAYLAND_DISPLAY", "HERDR_BIN_PATH", "HERDR_PANE_ID"),
 )
 """These decide how the host notifies and copies, so it takes them from each client."""
+HANDLED_SIGNALS = (*ENDING_SIGNALS, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGALRM)
+ENDED, DETACHED, TAKEN_OVER = "ended", "detached", "taken over"
+"""The reasons for an exit."""
 FOREGROUND_POLL_SECONDS = 0.2
 OUTPUT_ENCODING = "latin-1"
 """Carries any bytes in a JSON string."""
@@ -53,7 +56,7 @@ class Exit:
     """How the host let a client go."""
 
     status: int
-    session_ended: bool
+    reason: str
 
 
 class TerminalClient:
@@ -94,8 +97,8 @@ class TerminalClient:
                     case {"type": "suspend"}:
                         stop_our_job()
                         self._continued()
-                    case {"type": "exit", "status": int(status), "ended": bool(ended)}:
-                        ending = Exit(status, ended)
+                    case {"type": "exit", "status": int(status), "reason": str(reason)}:
+                        ending = Exit(status, reason)
                     case {"type": "print", "text": str(text)}:
                         say(text, sys.stdout)
         return ending
