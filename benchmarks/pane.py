@@ -1,8 +1,8 @@
-"""The pane, launched and attached, beside tmux: echo, floods, redraws, idling and memory.
+"""The pane, launched and attached, beside tmux: start-up, echo, floods, redraws, idling and memory.
 
 Exits 1 if a target is missed.
 
-python benchmarks/pane.py [--keys 300] [--megabytes 20] [--attaches 100]
+python benchmarks/pane.py [--keys 300] [--megabytes 20] [--attaches 100] [--launches 9] [--baseline SUPERVISE]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import probe
 from probing import SUPERVISE, Probed, probed
@@ -33,10 +34,23 @@ AT_MOST = {
     "detached and idle, CPU (%)": 0.1,
     "growth over the attaches (MB)": 2,
 }
+PROMPT = "until the prompt shows (ms)"
+TIMES_BASELINE = 1.05
+"""No slower, within the noise of a median."""
 IDLE_SECONDS = 5
 DETACHED_SECONDS = 20
 WARM_UP_ROUNDS = 10
 ROUNDS = 10
+
+
+def prompt_milliseconds(wrappers: dict[str, list[str]], launches: int) -> dict[str, float]:
+    """Medians, with the wrappers taking turns. "attached" is a detached start and then an attach."""
+    times: dict[str, list[float]] = {name: [] for name in wrappers}
+    for _ in range(launches):
+        for name, wrapper in wrappers.items():
+            with probed(wrapper, megabytes=0, settle_seconds=0.3) as run:
+                times[name].append(run.start_seconds * 1e3)
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def echo_figures(runs: Sequence[Probed], keys: int) -> list[dict[str, float]]:
@@ -62,7 +76,6 @@ def other_figures(run: Probed) -> dict[str, float]:
     figures["flood, CPU (s)"] = run.cpu_seconds() - before
     figures["memory after the flood (MB)"] = run.megabytes()
     figures["keys changed, of 14"] = sum(not run.arrives_unchanged(key) for key in KEYS)
-    figures["first output (ms)"] = run.start_seconds * 1e3
     return figures
 
 
@@ -91,8 +104,16 @@ def report(columns: dict[str, dict[str, float]]) -> bool:
         values = "".join(f"{each[name]:10.2f}" if name in each else " " * 10 for each in columns.values())
         verdict = f"{limits[name]:10.2f}  {'MISSED' if name in missed else 'ok'}" if name in limits else ""
         print(f"{name:30}{values}{verdict}")
-    print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} processors")
     return not missed
+
+
+def report_baseline(prompts: dict[str, float]) -> bool:
+    ratio = prompts["launched"] / prompts["baseline"]
+    verdict = "ok" if ratio <= TIMES_BASELINE else "MISSED"
+    print(
+        f"The baseline's prompt shows after {prompts['baseline']:.0f} ms; ours takes {ratio:.2f} times that: {verdict}"
+    )
+    return ratio <= TIMES_BASELINE
 
 
 def main() -> int:
@@ -100,13 +121,21 @@ def main() -> int:
     parser.add_argument("--keys", type=int, default=300, help="echoes to time")
     parser.add_argument("--megabytes", type=float, default=20, help="size of the flood")
     parser.add_argument("--attaches", type=int, default=100, help="rounds of attach and detach")
+    parser.add_argument("--launches", type=int, default=9, help="launches to time")
+    parser.add_argument("--baseline", type=Path, metavar="SUPERVISE", help="another release, to compare launches with")
     options = parser.parse_args()
+    baseline = {"baseline": [str(options.baseline.absolute()), "run", "--"]} if options.baseline else {}
+    prompts = prompt_milliseconds(WRAPPERS | baseline, max(options.launches, 1))
     with contextlib.ExitStack() as stack:
         runs = {name: stack.enter_context(probed(wrapper, options.megabytes)) for name, wrapper in WRAPPERS.items()}
         echoes = echo_figures(list(runs.values()), max(options.keys, ROUNDS * 2))
         columns = {name: echo | other_figures(runs[name]) for name, echo in zip(runs, echoes, strict=True)}
         columns["attached"] |= detached_figures(runs["attached"], options.attaches)
-    return 0 if report(columns) else 1
+    is_met = report({name: {PROMPT: prompts[name]} | figures for name, figures in columns.items()})
+    if baseline:
+        is_met &= report_baseline(prompts)
+    print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} processors")
+    return 0 if is_met else 1
 
 
 if __name__ == "__main__":

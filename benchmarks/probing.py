@@ -41,7 +41,6 @@ class Probed:
         if not self._read_until(probe.READY, 60):
             raise RuntimeError(f"the probe never appeared under {wrapper}")
         self.start_seconds = time.perf_counter() - started
-        self.rest(1.5)
         self._inner = psutil.Process(int((folder / "pid").read_text()))
 
     def detach(self) -> None:
@@ -133,8 +132,9 @@ class Probed:
 
 
 @contextlib.contextmanager
-def probed(wrapper: Sequence[str], megabytes: float = 20) -> Iterator[Probed]:
+def probed(wrapper: Sequence[str], megabytes: float = 20, settle_seconds: float = 1.5) -> Iterator[Probed]:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Probed(wrapper, Path(folder), megabytes)) as run:
+        run.rest(settle_seconds)
         yield run
 
 
