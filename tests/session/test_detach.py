@@ -168,7 +168,8 @@ def test_attach_takes_over_from_a_link_that_has_stalled(user):
         second = attach(user)
         second.wait_for("00000")
         (user.project / "enough").touch()
-        second.wait_for("up\n")
+        second.send("after\r")
+        second.wait_for("after at")
         termios.tcflow(terminal, termios.TCOON)
     finally:
         os.close(terminal)
