@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -86,8 +87,10 @@ class _Leader(pexpect.spawn):  # type: ignore[type-arg]
         reports: int,
     ) -> None:
         self._settings, self._reports = settings, reports
+        # With no arguments, pexpect would split the program's path at its spaces.
+        program = argv[0] if argv[1:] else shlex.quote(argv[0])
         super().__init__(
-            argv[0], argv[1:], env=dict(env), cwd=os.fspath(cwd), dimensions=size[::-1], preexec_fn=self._fork_agent
+            program, argv[1:], env=dict(env), cwd=os.fspath(cwd), dimensions=size[::-1], preexec_fn=self._fork_agent
         )
         self.ptyproc.delayafterclose = 0.01  # type: ignore[attr-defined]
 
