@@ -289,7 +289,8 @@ def test_what_cannot_be_done_gets_one_line(user):
 
 def test_a_detached_session_outlives_the_files_of_its_release(user):
     release = user.home / "release"
-    shutil.copytree(Path(supervisor.__file__).parent, release / "supervisor")
+    for folder in ("supervisor", "themes"):
+        shutil.copytree(Path(supervisor.__file__).parents[1] / folder, release / folder)
     user.env["PYTHONPATH"] = str(release)
     session_id = start_detached(user, "claude-code", "--lines", "system until [ -e go ]; do sleep 0.1; done", *LOOP)
     del user.env["PYTHONPATH"]
