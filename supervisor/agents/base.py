@@ -117,6 +117,8 @@ class Agent(ABC):
     can_start_afresh: bool = False
     takes_nudges: bool = True
     """Otherwise a nudge only alerts the user."""
+    reports_usage: bool = False
+    """It says which tokens each reply took, so that its cost can be known."""
     reads_output: bool = False
     """It is judged from what it prints, so even a headless run passes its output through an emulator."""
     blocked_by_us: bool = False

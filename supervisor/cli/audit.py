@@ -142,6 +142,10 @@ def _print_json(result: Audit) -> Audit:
         "tokens": result.spent.tokens,
         "turns_after_hold": result.after_hold.turns,
         "tokens_after_hold": result.after_hold.tokens,
+        "cost_usd": result.spent.cost_usd,
+        "cost_usd_after_hold": result.after_hold.cost_usd,
+        "cost_usd_in_loops": None if result.spent.cost_usd is None else result.loops_usd,
+        "unpriced_models": result.unpriced_models,
         "skipped_lines": result.skipped_lines,
     }
     if result.lacks_results:

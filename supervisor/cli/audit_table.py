@@ -13,7 +13,8 @@ from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
-from supervisor.core.text import counted
+from supervisor.core.spend import dollars
+from supervisor.core.text import counted, listed
 from supervisor.transcripts.audit import Audit
 from supervisor.transcripts.open import PLAIN_TEXT
 
@@ -95,6 +96,10 @@ def _cost(audit: Audit) -> tuple[bool, int, int]:
 
 def _overview(audit: Audit) -> str:
     overview = f"{audit.format}, {counted(audit.steps, 'step')}"
+    if audit.spent.cost_usd is not None:
+        overview += f", {dollars(audit.spent.cost_usd, bool(audit.unpriced_models))}"
+    if audit.loops_usd:
+        overview += f" ({dollars(audit.loops_usd)} in loops)"
     return f"{overview}; {_spent([audit])} after the first hold" if audit.count("hold") else overview
 
 
@@ -171,6 +176,19 @@ def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
         yield f"It would have raised {counted(flags, 'flag')}."
     if holds:
         yield f"{_spent(audits)} came after a first hold."
+    yield from _costs(audits)
+
+
+def _costs(audits: Sequence[Audit]) -> Iterator[str]:
+    costs = [audit.spent.cost_usd for audit in audits if audit.spent.cost_usd is not None]
+    unpriced = [audit for audit in audits if audit.unpriced_models]
+    if costs:
+        in_loops = sum(audit.loops_usd for audit in audits)
+        loops = f" The loops cost {dollars(in_loops)} of that." if in_loops else ""
+        yield f"Cost at list price: {dollars(sum(costs), bool(unpriced))}.{loops}"
+    if unpriced:
+        models = listed(sorted({model for audit in unpriced for model in audit.unpriced_models}), 3)
+        yield f"No price is known for {models}, in {counted(len(unpriced), 'transcript')}."
 
 
 def _spent(audits: Sequence[Audit]) -> str:

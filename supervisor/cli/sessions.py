@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.cli.options import CommandError, checked_ui_options, chosen_file, settings_of
+from supervisor.core.spend import dollars
 from supervisor.session.printing import duration, moment, printable, printable_line
 from supervisor.session.view import NOT_ANSWERING, Snapshot
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from supervisor.session.replay import Replay
     from supervisor.ui.options import UiOptions
 
-TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "WATCHERS", "STARTED", "FOLDER")
+TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "COST", "WATCHERS", "STARTED", "FOLDER")
 COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
 
 
@@ -60,6 +61,10 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "detached": session.detached,
         "turns": status.turns,
         "tokens": status.tokens,
+        "cost_usd": status.cost_usd,
+        "unpriced_models": status.unpriced_models,
+        "context_tokens": status.context_tokens,
+        "context_limit": status.context_limit,
         "started_at": session.started_at,
         "held_for": hold.summary if hold else None,
         "hold_id": hold.id if hold and hold.id else None,
@@ -98,6 +103,7 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
         "on" if status.intern_mode else "off",
         f"{gauge.value}/{gauge.limit}" if gauge.limit and status.intern_mode else str(gauge.value),
         str(status.turns),
+        dollars(status.cost_usd, bool(status.unpriced_models)),
         str(session.watchers or "-"),
         f"{duration(time.time() - session.started_at)} ago" if session.started_at else "-",
         _from_home(session.cwd),

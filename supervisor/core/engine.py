@@ -24,6 +24,7 @@ from supervisor.core.rules.base import QUIET_TURNS, CountingRule, Rule
 from supervisor.core.rules.impasse import ImpasseRule
 from supervisor.core.rules.intern_mode import InternMode
 from supervisor.core.rules.registry import all_rules
+from supervisor.core.spend import Spend
 from supervisor.core.status import FEWEST_TURNS, ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import (
@@ -58,14 +59,8 @@ class Totals:
     steps: int = 0
     """The main agent's calls."""
     turns: int = 0
-    tokens: int = 0
+    spend: Spend = field(default_factory=Spend)
     recent_turns: deque[TurnKind] = field(default_factory=lambda: deque(maxlen=60))
-    _usages: Recent[str, int] = field(default_factory=lambda: Recent(1000))
-
-    def add_usage(self, usage: events.Usage) -> None:
-        self.tokens += usage.tokens - self._usages.get(usage.message_id, 0)
-        if usage.message_id:
-            self._usages[usage.message_id] = usage.tokens
 
     def number_steps(self, turn: events.Turn) -> list[int]:
         """A subagent's steps go by the main agent's last."""
@@ -186,7 +181,7 @@ class Engine:
 
     def feed(self, event: Event) -> list[Verdict]:
         if isinstance(event, events.Usage):
-            self.totals.add_usage(event)
+            self.totals.spend.add(event)
             return []
         verdicts = self._guarded("engine", self._judge, as_meant(event)) or []
         if self._faults:
@@ -200,11 +195,16 @@ class Engine:
         return any(isinstance(rule, CountingRule) and rule.is_near_limit for rule in actor.rules)
 
     def status(self) -> Status:
+        spend = self.totals.spend
         status = Status(
             intern_mode=self.holds.intern_mode,
             impasse_alert_at=self.limits.impasse.alert_at,
             turns=self.totals.turns,
-            tokens=self.totals.tokens,
+            tokens=spend.tokens,
+            cost_usd=spend.cost_usd,
+            unpriced_models=spend.unpriced_models,
+            context_tokens=spend.context_tokens,
+            context_limit=spend.context_limit,
             subagents=len(self._subagents),
             recent_turns=tuple(self.totals.recent_turns),
         )
@@ -242,6 +242,8 @@ class Engine:
         return self._settle(verdicts, actor) if verdicts else []
 
     def _follow_conversation(self, event: Event) -> None:
+        if isinstance(event, events.Compaction | events.NewConversation):
+            self.totals.spend.forget_context()
         if isinstance(event, events.NeverHoldRules):
             self.holds.ignored.set_project_rules(event.keys)
         elif isinstance(event, events.Rewound):

@@ -138,6 +138,28 @@ class Usage(Event):
     message_id: str
     tokens: int
     """New input, cache writes and output. Cache reads are left out."""
+    model: str = ""
+    input_tokens: int = 0
+    """Neither read from a cache nor written to one."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Without those that are kept for an hour, which cost more."""
+    cache_write_1h_tokens: int = 0
+    web_searches: int = 0
+    is_fast: bool = False
+    """The model ran in a faster mode, at a higher price."""
+    is_sum: bool = False
+    """It adds up several replies, and so says nothing of the context's size."""
+    is_recalled: bool = False
+    """It stands for what a resumed conversation used before this launch."""
+    cost_usd: float | None = None
+    """Filled in before the core sees it, unless the model has no known price."""
+    context_limit: int | None = None
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens + self.cache_write_1h_tokens
 
 
 class Compaction(Event):

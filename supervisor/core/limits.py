@@ -65,6 +65,7 @@ class TaskLimits:
 class Limits:
     observe: bool = setting(False, "Show what would happen, but never nudge or hold.")
     strict: bool = setting(False, "Count neutral turns as stalled.")
+    prices: Mapping[str, Mapping[str, float]] = setting({}, "Dollars for a million tokens, by model.")
     intern: InternLimits = field(default_factory=InternLimits)
     loop: LoopLimits = field(default_factory=LoopLimits)
     impasse: ImpasseLimits = field(default_factory=ImpasseLimits)

@@ -77,7 +77,12 @@ class Status:
     turns: int = 0
     tokens: int = 0
     cost_usd: float | None = None
-    """At list price. None where it is not known."""
+    """At list price, subagents included. None where it is not known."""
+    unpriced_models: tuple[str, ...] = ()
+    """Those whose replies `cost_usd` leaves out."""
+    context_tokens: int | None = None
+    """The size of the main agent's conversation at its last reply."""
+    context_limit: int | None = None
     subagents: int = 0
     recent_turns: tuple[TurnKind, ...] = ()
     tasks: tuple[TaskStatus, ...] = ()

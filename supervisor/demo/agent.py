@@ -22,6 +22,9 @@ from supervisor.demo.script import Reply
 
 THINKING_SECONDS = 0.6
 TOKENS_A_REPLY = 1400
+SYSTEM_PROMPT_TOKENS = 18_000
+MODEL = "claude-sonnet-4-5"
+"""No model is called. The demo shows what this one would cost."""
 
 
 class Harness:
@@ -112,8 +115,13 @@ class ScriptedAgent:
 
     def _say(self, words: str) -> int:
         number = next(self._numbers)
-        usage = {"input_tokens": TOKENS_A_REPLY, "output_tokens": len(words)}
-        self._harness.log(type="assistant", message={"id": f"msg_{number}", "content": words, "usage": usage})
+        usage = {
+            "cache_creation_input_tokens": TOKENS_A_REPLY,
+            "cache_read_input_tokens": SYSTEM_PROMPT_TOKENS + number * TOKENS_A_REPLY,
+            "output_tokens": len(words),
+        }
+        message = {"id": f"msg_{number}", "model": MODEL, "content": words, "usage": usage}
+        self._harness.log(type="assistant", message=message)
         if words:
             self._console.print(f"{words}\n", PLAIN, "●")
         return number

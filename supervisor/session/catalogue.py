@@ -68,7 +68,7 @@ def _as_recorded(session_id: str) -> Snapshot | None:
     header, last = journal.header, journal.last_row()
     counters = last.counters if last else Counters(intern_mode=header.limits.intern.enabled)
     since_progress = Gauge(counters.turns_without_progress)
-    status = Status(counters.intern_mode, since_progress, turns=counters.turns, tokens=counters.tokens)
+    status = counters.as_totals_of(Status(counters.intern_mode, since_progress))
     ended_at = last.event.at if last else header.started_at
     session = Snapshot(session_id, header.agent, header.cwd, State.ENDED, header.started_at, status)
     return replace(session, detail=ENDED_HELD if counters.held else "", ended_at=ended_at)

@@ -23,6 +23,7 @@ from supervisor.session.view import FeedEntry, Role, Snapshot, State
 from supervisor.transcripts.audit import judge_events
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, open_transcript
+from supervisor.transcripts.prices import with_prices
 
 FINDINGS = (Nudge, Hold, Impasse, Flag)
 # A position ends with one of these, or with a finding.
@@ -230,7 +231,7 @@ class _RecordedHistory:
 
     def _status(self, row: Row) -> Status:
         hold = self._hold if row.counters.held else None
-        return replace(self._engine.status(), hold=hold, turns=row.counters.turns, tokens=row.counters.tokens)
+        return row.counters.as_totals_of(replace(self._engine.status(), hold=hold))
 
 
 def _gist(verdicts: Sequence[Verdict]) -> list[object]:
@@ -256,7 +257,7 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
 def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:
     engine = Engine(limits)
     with source:
-        for event, verdicts in judge_events(events, engine):
+        for event, verdicts in judge_events(with_prices(events, limits.prices), engine):
             # A transcript has no commands: these are the answers that were made up to go on after each hold.
             if not isinstance(event, Command):
                 yield Judged(event, verdicts, engine.status)

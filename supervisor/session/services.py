@@ -12,6 +12,7 @@ from functools import partial
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.registry import new_agent
+from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.files import AppendOnlyFile
 from supervisor.session import herdr
@@ -47,6 +48,8 @@ def closing_line(session: Session, exit_status: int) -> str:
     facts = [counted(status.turns, "turn")]
     if status.tokens:
         facts.append(counted(status.tokens, "token"))
+    if status.cost_usd is not None:
+        facts.append(dollars(status.cost_usd, bool(status.unpriced_models)))
     if minutes:
         facts.append(f"{minutes} min")
     if holds := session.holds:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
 from supervisor.core.engine import Engine
-from supervisor.core.events import AskAgent, Call, CallRequest, Command, Direction, Event, NeverHoldRules, Turn
+from supervisor.core.events import AskAgent, Call, CallRequest, Command, Direction, Event, NeverHoldRules, Turn, Usage
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
@@ -21,6 +21,7 @@ from supervisor.session.enforcer import Enforcer
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
 from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.store import log_path
+from supervisor.session.meter import Meter
 from supervisor.session.needs import STOPPED_ON_AN_ERROR
 from supervisor.session.never_hold import NeverHoldStore, RulesError
 from supervisor.session.outputs import Feed, Problems, Stream
@@ -106,6 +107,7 @@ class Session:
         }
         self._stream = Stream(outputs, self.degrade)
         self._enforcer = Enforcer(plan.agent, self, self._is_held, self._stream.changed)
+        self._meter = Meter(self, settings, self._take)
         self._jobs = Jobs(self.degrade)
         self._waiting = WaitingWatch(self, self._alerts, settings.alerts, self._stream.changed)
         self._fallback = fallback
@@ -130,6 +132,7 @@ class Session:
             self._enforcer.agent.let_end()
             await self._jobs.stop_all()
         await self.rewinder.finish()
+        await self._meter.catch_up()
         self._ended_at = time.time()
         self.tell(End(exit_status))
         await self._alerts.finish(unattended=self.headless)
@@ -286,7 +289,10 @@ class Session:
     # For the adapter.
 
     def tell(self, event: Event) -> None:
-        self._take(event)
+        if isinstance(event, Usage):
+            self._meter.count(event)
+        else:
+            self._take(event)
 
     async def finish_turn(self, turn: Turn) -> None:
         self._take(await self._project.with_changes(turn))
@@ -313,6 +319,8 @@ class Session:
 
     def set_activity(self, activity: Activity) -> None:
         if activity is not self._activity:
+            if activity is Activity.WORKING and self.plan.agent.reports_usage:
+                self._meter.load_prices()
             self._activity = activity
             self._activity_since = self._attended_at = time.time()
             self._project.set_awaits_permission(activity is Activity.PERMISSION)

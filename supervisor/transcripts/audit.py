@@ -17,9 +17,10 @@ from supervisor.core.events import (
     UserMessage,
 )
 from supervisor.core.limits import Limits
-from supervisor.core.verdicts import Fault, Flag, Hold, Nudge, Verdict
+from supervisor.core.verdicts import Fault, Flag, Hold, HoldKind, Nudge, TurnKind, TurnVerdict, Verdict
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, Transcript, open_transcript
+from supervisor.transcripts.prices import with_prices
 
 _LONGEST_GOAL = 500
 
@@ -44,6 +45,11 @@ class FlagFinding:
 class Spend(NamedTuple):
     turns: int = 0
     tokens: int = 0
+    cost_usd: float | None = None
+
+    @classmethod
+    def of(cls, totals: Totals) -> "Spend":
+        return cls(totals.turns, totals.spend.tokens, totals.spend.cost_usd)
 
 
 @dataclass
@@ -60,6 +66,9 @@ class Audit:
     steps: int = 0
     spent: Spend = field(default_factory=Spend)
     spent_at_first_hold: Spend | None = None
+    loops_usd: float = 0.0
+    """Spent in the loops that would have been held."""
+    unpriced_models: tuple[str, ...] = ()
     skipped_lines: int = 0
     lacks_results: bool = False
     faulty_rules: set[str] = field(default_factory=set)
@@ -68,7 +77,8 @@ class Audit:
     @property
     def after_hold(self) -> Spend:
         before = self.spent_at_first_hold or self.spent
-        return Spend(self.spent.turns - before.turns, self.spent.tokens - before.tokens)
+        cost = None if self.spent.cost_usd is None else round(self.spent.cost_usd - (before.cost_usd or 0.0), 9)
+        return Spend(self.spent.turns - before.turns, self.spent.tokens - before.tokens, cost)
 
     def count(self, action: str) -> int:
         return sum(finding.action == action for finding in self.findings)
@@ -86,11 +96,32 @@ class Audit:
             self.findings.append(Finding(step, "ask", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
-            self.spent_at_first_hold = self.spent_at_first_hold or Spend(totals.turns, totals.tokens)
+            self.spent_at_first_hold = self.spent_at_first_hold or Spend.of(totals)
         elif isinstance(verdict, Flag):
             self.flags.append(FlagFinding(step, verdict.rule, verdict.summary))
         elif isinstance(verdict, Fault):
             self.faulty_rules.add(verdict.rule)
+
+
+class _LoopCost:
+    """Adds up the stretches with no progress in which the agent was held, each up to its last stalled turn."""
+
+    def __init__(self) -> None:
+        self.usd = 0.0
+        self._counted_to = 0.0
+        self._was_held = False
+
+    def follow(self, event: Event, verdicts: list[Verdict], spent_usd: float) -> None:
+        if isinstance(event, UserMessage):
+            self._counted_to, self._was_held = spent_usd, False
+        for verdict in verdicts:
+            kind = verdict.kind if isinstance(verdict, TurnVerdict | Hold) else None
+            self._was_held |= kind is HoldKind.STUCK
+            if kind is TurnKind.PROGRESS:
+                self._counted_to, self._was_held = spent_usd, False
+            elif self._was_held and kind in (TurnKind.STALLED, HoldKind.STUCK):
+                self.usd += spent_usd - self._counted_to
+                self._counted_to = spent_usd
 
 
 def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
@@ -140,13 +171,16 @@ def _engine_for(transcript: Transcript, limits: Limits) -> Engine:
 def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> None:
     judge = _engine_for(transcript, limits)
     audit.format = transcript.format
+    loops = _LoopCost()
     try:
-        for event, verdicts in judge_events(transcript.events, judge):
+        for event, verdicts in judge_events(with_prices(transcript.events, limits.prices), judge):
+            loops.follow(event, verdicts, judge.totals.spend.launch_usd)
             audit.note(event)
             for verdict in verdicts:
                 audit.add(verdict, judge.totals)
     finally:
-        audit.steps, audit.spent = judge.steps, Spend(judge.totals.turns, judge.totals.tokens)
+        audit.steps, audit.spent = judge.steps, Spend.of(judge.totals)
+        audit.loops_usd, audit.unpriced_models = round(loops.usd, 9), judge.totals.spend.unpriced_models
     audit.skipped_lines = transcript.skipped
     audit.lacks_results = transcript.lacks_results
 

@@ -35,7 +35,6 @@ from supervisor.transcripts.prompts import prompt_event
 MOST_SUBAGENTS = 100
 _REMEMBERED_IDS = 20_000
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "permission-mode")
-_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
 # "Exit code 127\n"
 _CLAUDE_EXIT = pattern(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|\Z)")
 # "<task_id>b1</task_id>", "<exit_code>2</exit_code>": the fields before the output of Claude Code's background task
@@ -68,7 +67,7 @@ class ClaudeCodeReader:
         self._subagent_log = subagent_log
         self._replies = {MAIN: TurnBuilder()}
         self._message_ids: dict[str, str] = {}
-        self._last_usage = "", 0
+        self._last_usage: tuple[str, Row] = "", {}
         # A resumed session writes earlier rows again.
         self._seen: Recent[int, None] = Recent(_REMEMBERED_IDS)
         self._sidechains: Recent[str, str] = Recent(1000)
@@ -154,12 +153,10 @@ class ClaudeCodeReader:
                 yield from reply.say(as_text(block.get("text")), at)
             elif block.get("type") == "tool_use":
                 yield from self._tool_use(reply, id, block, at)
-        if usage := as_row(message.get("usage")):
-            tokens = sum(map(as_count, map(usage.get, _TOKEN_FIELDS)))
-            # Each block of a message has a row of its own, which mostly repeats the usage.
-            if not id or (id, tokens) != self._last_usage:
-                self._last_usage = id, tokens
-                yield Usage(id or as_text(row.get("uuid")), tokens, at=at, actor=reply.actor)
+        # Each block of a message has a row of its own, which mostly repeats the usage.
+        if (usage := as_row(message.get("usage"))) and (not id or (id, usage) != self._last_usage):
+            self._last_usage = id, usage
+            yield _usage(id or as_text(row.get("uuid")), as_text(message.get("model")), usage, at, reply.actor)
 
     def _tool_use(self, reply: TurnBuilder, message_id: str, block: Row, at: float) -> Iterator[Event]:
         id = as_id(block.get("id"))
@@ -180,6 +177,26 @@ class ClaudeCodeReader:
         for block in blocks:
             if block.get("type") == "text" and not row.get("isCompactSummary"):
                 yield from _prompt(reply, as_text(block.get("text")), row, at)
+
+
+def _usage(message_id: str, model: str, usage: Row, at: float, actor: str) -> Usage:
+    new_input, output = as_count(usage.get("input_tokens")), as_count(usage.get("output_tokens"))
+    written = as_count(usage.get("cache_creation_input_tokens"))
+    written_for_an_hour = min(as_count(as_row(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")), written)
+    return Usage(
+        message_id,
+        new_input + written + output,
+        model,
+        input_tokens=new_input,
+        output_tokens=output,
+        cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
+        cache_write_tokens=written - written_for_an_hour,
+        cache_write_1h_tokens=written_for_an_hour,
+        web_searches=as_count(as_row(usage.get("server_tool_use")).get("web_search_requests")),
+        is_fast=usage.get("speed") == "fast",
+        at=at,
+        actor=actor,
+    )
 
 
 def _blocks(message: Row) -> list[Row]:

@@ -1,11 +1,12 @@
 """Codex's rollout, and the stream that `codex exec --json` prints."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
 from supervisor.core.patterns import pattern
-from supervisor.transcripts.builder import MOST_CALLS, TurnBuilder
+from supervisor.transcripts.builder import MOST_CALLS, TurnBuilder, make_usage
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -103,6 +104,7 @@ class CodexReader:
 
     def __init__(self) -> None:
         self._reply = TurnBuilder()
+        self.model = ""
         self._script: str | None = None
         self._script_items: list[Row] = []
 
@@ -110,6 +112,8 @@ class CodexReader:
         kind, payload, at = row.get("type"), as_row(row.get("payload")), as_time(row.get("timestamp"))
         if kind == "event_msg":
             return list(self._notice(payload, at))
+        if kind == "turn_context":
+            self.model = as_text(payload.get("model"))
         if kind == "compacted":
             return list(self._reply.interject(Compaction(at=at)))
         return list(self._item(payload if kind == "response_item" else row, at))
@@ -120,7 +124,7 @@ class CodexReader:
     def _notice(self, notice: Row, at: float) -> Iterator[Event]:
         kind = notice.get("type")
         if kind == "token_count" and (info := as_row(notice.get("info"))):
-            yield _usage(info, at)
+            yield _reply_usage(info, self.model, at)
         elif kind == "turn_aborted":
             yield from self._reply.interject(Interrupt(at=at))
         elif kind == "task_complete":
@@ -183,10 +187,11 @@ def _file_patch(path: str, change: Row) -> str:
     return f"*** Update File: {path}\n{as_text(change.get('unified_diff')).rstrip()}\n"
 
 
-def _usage(info: Row, at: float) -> Usage:
+def _reply_usage(info: Row, model: str, at: float) -> Usage:
     """The count is logged again whenever rate limits change; the running total tells one reply from the next."""
     total = as_count(as_row(info.get("total_token_usage")).get("total_tokens"))
-    return Usage(str(total), _tokens(as_row(info.get("last_token_usage"))), at=at)
+    usage = _usage(str(total), model, as_row(info.get("last_token_usage")))
+    return replace(usage, context_limit=as_count(info.get("model_context_window")) or None, at=at)
 
 
 def is_stream(row: Row) -> bool:
@@ -204,7 +209,7 @@ def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
         item = as_row(row.get("item"))
         id = as_id(item.get("id"))
         if kind == "turn.completed":
-            yield Usage(str(number), _tokens(as_row(row.get("usage"))))
+            yield replace(_usage(str(number), "", as_row(row.get("usage"))), is_sum=True)
             yield from reply.close()
         elif item.get("type") == "agent_message" and kind == "item.completed":
             yield from reply.resume()
@@ -263,9 +268,11 @@ def _streamed_result(item: Row) -> tuple[str, Outcome]:
     return output, _ITEM_OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
 
 
-def _tokens(usage: Row) -> int:
-    new_input = max(as_count(usage.get("input_tokens")) - as_count(usage.get("cached_input_tokens")), 0)
-    return new_input + as_count(usage.get("output_tokens"))
+def _usage(message_id: str, model: str, counts: Row) -> Usage:
+    prompt, cached = as_count(counts.get("input_tokens")), as_count(counts.get("cached_input_tokens"))
+    usage = make_usage(message_id, model, prompt, cached, as_count(counts.get("output_tokens")))
+    written = min(as_count(counts.get("cache_write_input_tokens")), usage.input_tokens)
+    return replace(usage, input_tokens=usage.input_tokens - written, cache_write_tokens=written)
 
 
 def _codex_header(output: str) -> Unwrapped | None:

@@ -6,7 +6,7 @@ from itertools import count, groupby
 
 from supervisor.core.events import CallKind, Event, Outcome, Usage
 from supervisor.core.recent import Recent
-from supervisor.transcripts.builder import TurnBuilder
+from supervisor.transcripts.builder import TurnBuilder, make_usage
 from supervisor.transcripts.fields import Row, as_count, as_id, as_row, as_rows, as_text, as_time, content_text
 from supervisor.transcripts.formats import Dialect, Format
 
@@ -80,9 +80,9 @@ def _model_message(reply: TurnBuilder, message: Row, at: float) -> Iterator[Even
 def usage_in(message: Row) -> Usage | None:
     if not (tokens := as_row(message.get("tokens"))):
         return None
-    new_input = max(as_count(tokens.get("input")) - as_count(tokens.get("cached")), 0)
+    prompt, cached = as_count(tokens.get("input")), as_count(tokens.get("cached"))
     output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
-    return Usage(as_id(message.get("id")), new_input + output)
+    return make_usage(as_id(message.get("id")), as_text(message.get("model")), prompt, cached, output)
 
 
 def result_of(call: Row) -> tuple[str, Outcome] | None:
@@ -137,9 +137,16 @@ def _stream_row(reply: TurnBuilder, row: Row) -> Iterator[Event]:
             error = as_text(as_row(row.get("error")).get("message"))
             reply.answer(id, error or as_text(row.get("output")), Outcome.ERROR, at)
         case "result":
-            stats = as_row(row.get("stats"))
-            new_input = max(as_count(stats.get("input_tokens")) - as_count(stats.get("cached")), 0)
-            yield Usage(str(at), new_input + as_count(stats.get("output_tokens")), at=at)
+            yield from _run_usage(as_row(row.get("stats")), at)
+
+
+def _run_usage(stats: Row, at: float) -> Iterator[Usage]:
+    """Later versions give the counts for each model too."""
+    for model, value in (as_row(stats.get("models")) or {"": stats}).items():
+        prompt, cached, output = (
+            as_count(as_row(value).get(key)) for key in ("input_tokens", "cached", "output_tokens")
+        )
+        yield replace(make_usage(f"{at} {model}", model, prompt, cached, output, at), is_sum=True)
 
 
 FORMATS = (

@@ -6,12 +6,13 @@ OpenHands logs events, of version 0 or of the version 1 SDK, alone or as the his
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 from supervisor.core.events import MAIN, CallKind, Compaction, Event, MachinePrompt, NewConversation, Outcome, Usage
 from supervisor.core.patterns import pattern
 from supervisor.transcripts import chat
-from supervisor.transcripts.builder import TurnBuilder
+from supervisor.transcripts.builder import TurnBuilder, make_usage
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -81,7 +82,8 @@ def _atif_events(document: Row) -> Iterator[Event]:
         elif entry.get("source") == "agent":
             yield from _agent_entry(reply, entry, at)
             if metrics := as_row(entry.get("metrics")):
-                yield Usage(str(number), _atif_tokens(metrics), at=at, actor=reply.actor)
+                model = as_text(entry.get("model_name") or as_row(document.get("agent")).get("model_name"))
+                yield replace(_atif_usage(str(number), model, metrics), at=at, actor=reply.actor)
     yield from subagent.close()
     yield from main.close()
 
@@ -129,9 +131,16 @@ def _result(result: Row, extra: Row) -> tuple[str, Outcome]:
     return text.removesuffix(_ERROR_MARK).partition("\n\n[metadata] {")[0], outcome
 
 
-def _atif_tokens(metrics: Row) -> int:
-    new_input = max(as_count(metrics.get("prompt_tokens")) - as_count(metrics.get("cached_tokens")), 0)
-    return new_input + as_count(metrics.get("completion_tokens"))
+def _atif_usage(message_id: str, model: str, metrics: Row) -> Usage:
+    prompt, cached = as_count(metrics.get("prompt_tokens")), as_count(metrics.get("cached_tokens"))
+    usage = make_usage(message_id, model, prompt, cached, as_count(metrics.get("completion_tokens")))
+    return _with_cache_writes(usage, as_row(metrics.get("extra")))
+
+
+def _with_cache_writes(usage: Usage, counts: Row) -> Usage:
+    """These harnesses count them as part of the prompt."""
+    written = min(as_count(counts.get("cache_creation_input_tokens")), usage.input_tokens)
+    return replace(usage, input_tokens=usage.input_tokens - written, cache_write_tokens=written)
 
 
 def _is_swe(row: Row) -> bool:
@@ -224,8 +233,9 @@ def _mini_chat_events(messages: Iterable[Row]) -> Iterator[Event]:
             yield from _fenced_reply(reply, text, at)
         else:
             yield from chat.message_events(reply, message)
-        if usage := as_row(as_row(as_row(message.get("extra")).get("response")).get("usage")):
-            yield Usage(str(number), _mini_tokens(usage), at=at)
+        response = as_row(as_row(message.get("extra")).get("response"))
+        if usage := as_row(response.get("usage")):
+            yield _mini_usage(str(number), as_text(response.get("model")), usage, at)
     yield from reply.close()
 
 
@@ -259,9 +269,12 @@ def _split(text: str) -> tuple[str, list[str]]:
     return "".join([*prose, text[position:]]).removeprefix("THOUGHT:"), commands
 
 
-def _mini_tokens(usage: Row) -> int:
+def _mini_usage(message_id: str, model: str, usage: Row, at: float) -> Usage:
     details = as_row(usage.get("input_tokens_details") or usage.get("prompt_tokens_details"))
-    return max(as_count(usage.get("total_tokens")) - as_count(details.get("cached_tokens")), 0)
+    total = as_count(usage.get("total_tokens"))
+    output = min(as_count(usage.get("completion_tokens") or usage.get("output_tokens")), total)
+    cached = as_count(details.get("cached_tokens"))
+    return _with_cache_writes(make_usage(message_id, model, total - output, cached, output, at), usage)
 
 
 def _mini_tags(output: str) -> Unwrapped | None:

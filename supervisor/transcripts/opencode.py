@@ -49,14 +49,32 @@ def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
         at = _seconds(row.get("timestamp"))
         yield from _part_events(reply, part, at)
         if tokens := as_row(part.get("tokens")):
-            yield usage(part.get("id"), tokens, at)
+            yield usage(part.get("id"), "", tokens, at)
     yield from reply.close()
 
 
-def usage(message_id: object, tokens: Row, at: float = 0.0) -> Usage:
-    counts = [tokens.get("input"), tokens.get("output"), tokens.get("reasoning")]
-    counts.append(as_row(tokens.get("cache")).get("write"))
-    return Usage(as_id(message_id), sum(map(as_count, counts)), at=at)
+def usage(message_id: object, model: str, tokens: Row, at: float = 0.0) -> Usage:
+    new_input, cache = as_count(tokens.get("input")), as_row(tokens.get("cache"))
+    output = as_count(tokens.get("output")) + as_count(tokens.get("reasoning"))
+    written = as_count(cache.get("write"))
+    return Usage(
+        as_id(message_id),
+        new_input + output + written,
+        model,
+        input_tokens=new_input,
+        output_tokens=output,
+        cache_read_tokens=as_count(cache.get("read")),
+        cache_write_tokens=written,
+        at=at,
+    )
+
+
+def model_in(message: Row) -> str:
+    """ "provider/model". V1 has the two in the message itself, and V2 in its `model`."""
+    model = as_row(message.get("model"))
+    name = as_text(message.get("modelID") or model.get("modelID") or model.get("id"))
+    provider = as_text(message.get("providerID") or model.get("providerID"))
+    return f"{provider}/{name}" if provider and name else name
 
 
 def _assistant_events(reply: TurnBuilder, info: Row, parts: list[Row], at: float) -> Iterator[Event]:
@@ -64,7 +82,7 @@ def _assistant_events(reply: TurnBuilder, info: Row, parts: list[Row], at: float
     for part in parts:
         yield from _part_events(reply, part, at)
     if tokens := as_row(info.get("tokens")):
-        yield usage(info.get("id"), tokens, at)
+        yield usage(info.get("id"), model_in(info), tokens, at)
 
 
 def _was_interrupted(info: Row) -> bool:

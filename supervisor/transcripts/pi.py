@@ -10,6 +10,7 @@ from supervisor.transcripts.formats import Dialect, Format
 
 # "\n\nCommand exited with code 1"
 _EXIT_TRAILER = pattern(r"\n{0,2}Command exited with code -?\d{1,10}\Z")
+_TOKEN_FIELDS = ("input", "output", "cacheRead", "cacheWrite")
 
 
 def is_session(row: Row) -> bool:
@@ -46,7 +47,9 @@ def _message_events(reply: TurnBuilder, id: str, message: Row, at: float) -> Ite
                 arguments = as_row(block.get("arguments"))
                 yield from reply.call(as_id(block.get("id")), as_text(block.get("name")), arguments, at)
         if usage := as_row(message.get("usage")):
-            yield Usage(id, sum(as_count(usage.get(key)) for key in ("input", "output", "cacheWrite")), at=at)
+            new_input, output, read, written = (as_count(usage.get(key)) for key in _TOKEN_FIELDS)
+            model = as_text(message.get("model"))
+            yield Usage(id, new_input + output + written, model, new_input, output, read, written, at=at)
         if message.get("stopReason") == "aborted":
             yield from reply.interject(Interrupt(at=at))
 

@@ -74,7 +74,8 @@ def test_claude_a_subagent_is_the_main_agent_of_its_own_log():
 
 def test_claude_prose_usage_and_interrupts_come_out_at_once():
     reader, (_, said, call, *_) = ClaudeCodeReader(), samples.claude_code()
-    assert reader.read(said) == [Prose(samples.PROSE), Usage("msg_0", 100)]
+    usage = Usage("msg_0", 100, input_tokens=90, output_tokens=10, cache_read_tokens=5000)
+    assert reader.read(said) == [Prose(samples.PROSE), usage]
     assert reader.read(call) == []
     assert kinds_of(reader.read(claude_row("user", "[Request interrupted by user]"))) == ["Turn", "Interrupt"]
     assert reader.finish() == []

@@ -287,6 +287,7 @@ class Threads:
             self._main = Rollout(path, MAIN, wants_goal=wants_goal)
             for objective in () if wants_goal else objectives_in(path, self._launched_at):
                 self._agent.tell(objective)
+        self.subagents.get(actor, self._main).name_model(as_text(payload.get("model")))
         return actor
 
     def replies(self, actor: str) -> Replies:

@@ -187,10 +187,14 @@ class Rollout:
     def __init__(self, path: Path, actor: str, *, wants_goal: bool = False) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
         self.replies = Replies()
-        self._actor = actor
+        self._actor, self._name = actor, path.stem[-12:]
         self._since = time.time() if wants_goal else 0.0
         self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
         self._reader = codex.CodexReader()
+
+    def name_model(self, model: str) -> None:
+        """A hook names it too, since the row that does may have been written before we began to read."""
+        self._reader.model = model or self._reader.model
 
     def news(self) -> Iterator[News]:
         for row in self._tail.rows() if self._tail else ():
@@ -205,6 +209,8 @@ class Rollout:
     def _read(self, row: Row, item: Row) -> Iterator[News]:
         if row.get("type") == "compacted":
             yield events.Compaction()
+        elif row.get("type") == "turn_context":
+            self.name_model(as_text(item.get("model")))
         match item.get("type"):
             case "task_started":
                 yield Moment.TURN_BEGAN
@@ -213,7 +219,7 @@ class Rollout:
             case "turn_aborted":
                 yield Moment.TURN_ABORTED
             case "token_count":
-                yield from (event for event in self._reader.read(row) if isinstance(event, events.Usage))
+                yield from self._usage(row)
             case "message":
                 yield from _message(item)
             case kind if kind in codex.CALL_TYPES:
@@ -225,6 +231,12 @@ class Rollout:
                     yield Moment.REPLY_OVER
             case "item_completed":
                 yield from self._item_completed(as_row(item.get("item")))
+
+    def _usage(self, row: Row) -> Iterator[events.Usage]:
+        """Its id is a running total, which another thread may reach too."""
+        for event in self._reader.read(row):
+            if isinstance(event, events.Usage):
+                yield replace(event, message_id=f"{self._name}:{event.message_id}")
 
     def _item_completed(self, item: Row) -> Iterator[Moment]:
         if item.get("type") == "CommandExecution" and self.replies.went_unhooked(item):

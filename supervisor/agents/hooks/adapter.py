@@ -48,6 +48,7 @@ class HookedAgent(Agent):
     """Holds an agent by leaving its hooks unanswered. A subclass speaks that agent's protocol."""
 
     can_ask = True
+    reports_usage = True
     silence_causes: str
     """Why its hooks might not reach us, for the header."""
     endpoint: Endpoint

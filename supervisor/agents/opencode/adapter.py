@@ -31,9 +31,11 @@ from supervisor.core.events import MAIN
 from supervisor.core.recent import Recent
 from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text
+from supervisor.transcripts.opencode import model_in
 from supervisor.transcripts.prompts import prompt_event
 
 MOST_SESSIONS = 200
+MODEL_EVENTS = ("session.step.started", "message.updated")
 EVENT_LAG_SECONDS = 1.0
 ELSEWHERE = "this opencode runs its turns on another server, where they cannot be followed"
 NO_MODEL_HOOK = "this opencode has no hook before a model request, so a hold can let one through: upgrade it"
@@ -171,7 +173,11 @@ class Opencode(StepwiseAgent):
 
     async def _happened(self, kind: str, data: Payload) -> None:
         thread, news = self._thread(session_of(data)), news_in(kind, data)
+        if kind in MODEL_EVENTS:
+            thread.model = model_in(as_row(data.get("info")) or data) or thread.model
         match news:
+            case events.Usage():
+                self.tell(replace(news, model=thread.model, actor=self._actor(thread)))
             case events.Event():
                 self.tell(replace(news, actor=self._actor(thread)))
             case Chosen():

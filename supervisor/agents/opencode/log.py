@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from supervisor.core.events import Call, Compaction, Event, Outcome, Prose, Step, Usage
+from supervisor.core.events import Call, Compaction, Event, Outcome, Prose, Step
 from supervisor.transcripts.calls import make_call
-from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_text, content_text
+from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_text, content_text
+from supervisor.transcripts.opencode import usage
 from supervisor.transcripts.steps import make_step
 
 
@@ -56,7 +57,7 @@ def news_in(kind: str, data: Row) -> News | None:
         case "session.text.ended":
             return Prose(as_text(data.get("text")))
         case "session.step.ended":
-            return _usage(data.get("assistantMessageID"), as_row(data.get("tokens")))
+            return usage(data.get("assistantMessageID"), "", as_row(data.get("tokens")))
         case "session.compaction.ended" | "session.compacted":
             return Compaction()
         case "session.error" if as_row(data.get("error")).get("name") == "MessageAbortedError":
@@ -85,18 +86,8 @@ def _in_part(part: Row) -> News | None:
         case "text", _ if not part.get("synthetic"):
             return Prose(as_text(part.get("text")))
         case "step-finish", _:
-            return _usage(part.get("id"), as_row(part.get("tokens")))
+            return usage(part.get("id"), "", as_row(part.get("tokens")))
     return None
-
-
-def _usage(message_id: object, tokens: Row) -> Usage:
-    counts = (
-        tokens.get("input"),
-        tokens.get("output"),
-        tokens.get("reasoning"),
-        as_row(tokens.get("cache")).get("write"),
-    )
-    return Usage(as_id(message_id), sum(map(as_count, counts)))
 
 
 @dataclass(slots=True)
@@ -106,6 +97,8 @@ class Thread:
     id: str
     instance: str = ""
     """The copy of the plugin that serves it."""
+    model: str = ""
+    """That of its latest request."""
     is_new: bool = False
     """It was created in this launch, not resumed."""
     is_child: bool = False

@@ -48,10 +48,25 @@ class Counters:
     turns_without_progress: int = 0
     turns: int = 0
     tokens: int = 0
+    cost_usd: float | None = None
+    unpriced_models: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, status: Status) -> "Counters":
-        return cls(bool(status.hold), status.intern_mode, status.since_progress.value, status.turns, status.tokens)
+        return cls(
+            bool(status.hold),
+            status.intern_mode,
+            status.since_progress.value,
+            status.turns,
+            status.tokens,
+            status.cost_usd,
+            status.unpriced_models,
+        )
+
+    def as_totals_of(self, status: Status) -> Status:
+        return replace(
+            status, turns=self.turns, tokens=self.tokens, cost_usd=self.cost_usd, unpriced_models=self.unpriced_models
+        )
 
 
 @dataclass(frozen=True, slots=True)

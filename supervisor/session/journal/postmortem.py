@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
+from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
 from supervisor.session.events import End
@@ -133,7 +134,7 @@ def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = st
         "Likely causes": page.items(report.causes),
         "Options": page.items(report.options),
         "In the agent's own words": page.verbatim(report.agent_words),
-        "Spent": _spent(episode),
+        "Spent": _spent(episode, page),
         "How it ended": "\n\n".join(filter(None, [page.line(_how_it_ended(episode)), page.verbatim(episode.words)])),
     }
     parts = [f"# Postmortem {episode.number}: {page.line(summary)}", page.items(_facts(episode, header))]
@@ -163,14 +164,20 @@ def _flags(flags: Iterable[Flag], page: "_Page") -> str:
     return page.items(f"Step {flag.step}, {flag.rule}: {flag.summary}" for flag in flags)
 
 
-def _spent(episode: Episode) -> str:
+def _spent(episode: Episode, page: "_Page") -> str:
     now, before = episode.counters, episode.at_last_progress
-    lately = _cost(now.turns - before.turns, now.tokens - before.tokens, now.tokens > 0)
-    return f"- Since the last progress or release: {lately}\n- In all: {_cost(now.turns, now.tokens, now.tokens > 0)}"
+    lines = [f"Since the last progress or release: {_used(before, now)}", f"In all: {_used(Counters(), now)}"]
+    if now.unpriced_models:
+        lines.append(f"Cost not known for: {', '.join(now.unpriced_models)}")
+    return page.items(lines)
 
 
-def _cost(turns: int, tokens: int, knows_tokens: bool) -> str:
-    return f"{counted(turns, 'turn')}, {counted(tokens, 'token') if knows_tokens else 'tokens not reported'}"
+def _used(before: Counters, now: Counters) -> str:
+    parts = [counted(now.turns - before.turns, "turn")]
+    parts.append(counted(now.tokens - before.tokens, "token") if now.tokens else "tokens not reported")
+    if now.cost_usd is not None:
+        parts.append(dollars(now.cost_usd - (before.cost_usd or 0.0), bool(now.unpriced_models)))
+    return ", ".join(parts)
 
 
 def _how_it_ended(episode: Episode) -> str:

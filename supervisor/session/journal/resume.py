@@ -37,8 +37,10 @@ class History:
 
     rows: list[Row]
     turns: int
-    """Of the whole conversation, as are the tokens."""
+    """Of the whole conversation, as is all that follows."""
     tokens: int
+    cost_usd: float = 0.0
+    unpriced_models: tuple[str, ...] = ()
 
 
 def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
@@ -68,6 +70,8 @@ class _Recall:
         """`counted_here` is in the totals already, if this session has been in the conversation before."""
         self._session = session
         self._tokens = history.tokens - counted_here.tokens
+        self._cost_usd = history.cost_usd - counted_here.cost_usd
+        self._unpriced_models = history.unpriced_models
         self._rows = _without_unanswered_request(history.rows) if session.headless else history.rows
         kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
         self.earlier_turns = max(history.turns - kept_turns, 0) - counted_here.turns
@@ -104,7 +108,9 @@ class _Recall:
             if actor != events.MAIN and not isinstance(last, events.SubagentEnd):
                 yield events.SubagentEnd(actor=actor)
         if self._tokens > 0:
-            yield events.Usage("", self._tokens)
+            model = "".join(self._unpriced_models[:1])
+            yield Usage("", self._tokens, model, cost_usd=self._cost_usd or None, is_recalled=True)
+            yield from (Usage("", 0, model, is_recalled=True) for model in self._unpriced_models)
 
     def _settle(self) -> Iterator[Event]:
         if self._status.asking:
@@ -147,12 +153,17 @@ def history_of(journal: Journal, conversation: str) -> History | None:
     found = None
     turns = 0
     tokens = 0
+    cost_usd = 0.0
     for segment in _segments(journal.lines()):
         if segment.conversation == conversation:
             found, counters = segment, segment.counters()
             turns += counters.turns - segment.before.turns
             tokens += counters.tokens - segment.before.tokens
-    return History(found.rows(journal.header.limits.intern.enabled), turns, tokens) if found else None
+            cost_usd += (counters.cost_usd or 0.0) - (segment.before.cost_usd or 0.0)
+    if not found:
+        return None
+    rows = found.rows(journal.header.limits.intern.enabled)
+    return History(rows, turns, tokens, cost_usd, found.counters().unpriced_models)
 
 
 class _Segment:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from supervisor.core.spend import dollars
+from supervisor.core.status import Status
 from supervisor.session.needs import reason
 from supervisor.session.printing import duration
 from supervisor.session.view import NOT_ANSWERING, Need, Snapshot, State
@@ -39,7 +41,7 @@ def table(sessions: Sequence[Snapshot], now: float, width: int) -> Rows:
         "  Project": [_project(session, width // 5) for session in sessions],
         "Reason": [_reason(session, width // 3) for session in sessions],
         "Waiting": [_waiting(session, now) for session in sessions],
-        "Cost": [_cost(session.status.cost_usd) for session in sessions],
+        "Cost": [_cost(session.status) for session in sessions],
     }
     if width >= NAMES_FROM:
         columns["Agent"] = [label(session.agent, 14, "$muted") for session in sessions]
@@ -77,10 +79,9 @@ def _waiting(session: Snapshot, now: float) -> Content:
     return Content(duration(now - session.needs_since)) if session.needs_since else BLANK
 
 
-def _cost(dollars: float | None) -> Content:
-    if dollars is None:
-        return muted("?")
-    return Content("<$0.01" if 0 < dollars < 0.01 else f"${dollars:,.2f}")
+def _cost(status: Status) -> Content:
+    text = dollars(status.cost_usd, bool(status.unpriced_models))
+    return muted(text) if status.cost_usd is None else Content(text)
 
 
 def _aligned(cells: Rows, *, right: bool) -> Rows:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from textual.content import Content
 
 from supervisor.core.events import TaskState
+from supervisor.core.spend import dollars
 from supervisor.core.status import Gauge, Status, TaskStatus
 from supervisor.core.verdicts import Flag, TurnKind
 from supervisor.session.view import Snapshot
@@ -68,6 +69,7 @@ def details(snapshot: Snapshot, now: float, width: int) -> Rows:
     sections = {
         "Warnings": warnings(snapshot.warnings, width),
         "Flags": [row for flag in reversed(status.flags) for row in _flag(flag, width)],
+        "No price known for": [row for model in status.unpriced_models for row in hanging(muted("- "), model, width)],
         "Mode": hanging(BLANK, snapshot.mode, width) if snapshot.mode else [],
         "Impasse reasons": [
             row for reason in status.impasse_reasons for row in indented(muted("- "), prose(reason), width)
@@ -110,6 +112,7 @@ def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
         _name("Impasse") + _impasse(status),
         BLANK,
         fit(totals(snapshot, now), width),
+        *([fit(spent, width)] if (spent := spend(status)) else []),
         *([muted(_count(status.subagents, "subagent") + " running")] if status.subagents else []),
         sparkline(status.recent_turns, width),
     ]
@@ -125,9 +128,13 @@ def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
         muted("retries ") + figure(status.retries) if status.retries.value else BLANK,
     ]
     impasse = muted("impasse ") + _impasse(status, word=False)
+    turns = muted(_count(status.turns, "turn"))
+    cost = BLANK if status.cost_usd is None else muted(dollars(status.cost_usd, bool(status.unpriced_models)))
     return [
-        spaced([*gauges, *alarms, impasse, totals(snapshot, now)]),
-        spaced([*gauges, *alarms, impasse, muted(_count(status.turns, "turn"))]),
+        spaced([*gauges, *alarms, impasse, totals(snapshot, now), spend(status)]),
+        spaced([*gauges, *alarms, impasse, turns, spend(status)]),
+        spaced([*gauges, *alarms, impasse, turns, cost], 2),
+        spaced([*gauges, *alarms, impasse, cost], 2),
         spaced([*gauges, *alarms, impasse], 2),
         spaced([*gauges, *alarms], 2),
         spaced([stalled, figure(status.same_failure)], 1),
@@ -143,6 +150,19 @@ def totals(snapshot: Snapshot, now: float) -> Content:
         _duration(seconds) if snapshot.started_at else "",
     ]
     return muted(" · ".join(part for part in parts if part))
+
+
+def spend(status: Status) -> Content:
+    """ "$1.20 · context 84k of 200k". Blank for an agent that reports no usage."""
+    parts = []
+    if status.cost_usd is not None:
+        parts.append(dollars(status.cost_usd, bool(status.unpriced_models)))
+    elif status.unpriced_models:
+        parts.append("cost unknown")
+    if status.context_tokens:
+        limit = f" of {_rounded(status.context_limit)}" if status.context_limit else ""
+        parts.append(f"context {_rounded(status.context_tokens)}{limit}")
+    return muted(" · ".join(parts))
 
 
 def sparkline(turns: tuple[TurnKind, ...], width: int) -> Content:

@@ -18,6 +18,7 @@ TYPE_NAMES: Mapping[object, str] = {
     str: "a string",
     tuple[str, ...]: "a list of strings",
     Mapping[str, str]: "a table of strings",
+    Mapping[str, Mapping[str, float]]: "a table for each model",
 }
 
 

@@ -12,6 +12,8 @@ from supervisor.workspace.config.catalogue import Entry, catalogue, spell
 from supervisor.workspace.config.models import SettingsError
 
 LONGEST_SHOWN = 60
+PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "context_limit")
+HIGHEST_RATE = 1_000_000_000
 
 
 def validate(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> dict[str, Any]:
@@ -36,10 +38,24 @@ def _checked(entry: Entry, value: Any, where: str) -> Any:
     bounded: Any = Annotated[entry.annotation, Field(ge=entry.lowest, le=entry.highest)]
     if entry.key == "alerts.command" and isinstance(value, str):
         return _words(value, where)
+    if entry.key == "prices" and isinstance(value, dict):
+        return {model: _rates(rates, f"{where}.{spell(model)[:LONGEST_SHOWN]}") for model, rates in value.items()}
     try:
         return TypeAdapter(bounded).validate_python(tuple(value) if isinstance(value, list) else value, strict=True)
     except ValueError:
         raise SettingsError(f"{where} must be {entry.allowed}, not {_describe(value)}") from None
+
+
+def _rates(rates: object, where: str) -> dict[str, float]:
+    if not isinstance(rates, dict) or not {"input", "output"} <= rates.keys() <= set(PRICE_KEYS):
+        raise SettingsError(
+            f"{where} must be a table with input and output, and may have {', '.join(PRICE_KEYS[2:])}. "
+            "Put a model's name in quotes if it has a dot."
+        )
+    for name, rate in rates.items():
+        if type(rate) not in (int, float) or not 0 <= rate <= HIGHEST_RATE:
+            raise SettingsError(f"{where}.{name} must be a number from 0 to {HIGHEST_RATE}, not {_describe(rate)}")
+    return rates
 
 
 def _words(command: str, where: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 // The plugin for opencode V2.
 import { openLink } from "./link.js"
 
-const WANTED = /^(session\.(created|execution\.|step\.(streamed|ended)|text\.ended|tool\.(called|failed)|compaction\.ended)|permission\.)/
+const WANTED = /^(session\.(created|execution\.|step\.(started|streamed|ended)|text\.ended|tool\.(called|failed)|compaction\.ended)|permission\.)/
 
 export default {
   id: "supervise",

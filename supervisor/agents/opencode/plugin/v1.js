@@ -3,8 +3,9 @@ import { openLink } from "./link.js"
 
 const WANTED = /^(session\.(created|idle|error|compacted)|permission\.(asked|replied))$/
 
-const isWanted = ({ type, properties: { part } = {} }) =>
+const isWanted = ({ type, properties: { part, info } = {} }) =>
   WANTED.test(type) ||
+  (type === "message.updated" && info.role === "assistant" && !info.finish) ||
   (type === "message.part.updated" &&
     (part.type === "step-finish" || part.time?.end || ["pending", "error"].includes(part.state?.status)))
 
