@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from screenshots.picture import DARK, LIGHT, Palette, picture
+from tests.support.dialogs import REWIND
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.user import User
 
@@ -64,6 +65,8 @@ def main() -> None:
         save(terminal, "working", "✓")
         save(terminal, "near-limit", "3/4 ▲")
         save(terminal, "held", REPORT_IS_READY)
+        terminal.send(REWIND)
+        save(terminal, "diff", "Rewind 2 files")
     with demo(NARROW) as terminal:
         save(terminal, "narrow", "3/4 ▲")
         save(terminal, "narrow-held", REPORT_IS_READY)

@@ -29,7 +29,6 @@ Examples:
   supervise rewind
   supervise rewind 5e1a --yes
   supervise rewind --undo"""
-HEADINGS = {"restore": "Restore", "remove": "Remove", "leave": "Leave alone", "not_covered": "Not covered"}
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -152,9 +151,8 @@ def _heading(session: Snapshot, changes: Changes) -> str:
 
 
 def _list(files: Sequence[FileDiff]) -> None:
-    for action, heading in HEADINGS.items():
-        for file in (file for file in files if file.action == action):
-            _print(f"  {heading:<12} {file.name}" + (f" ({file.reason})" if file.reason else ""))
+    for heading, file in rewinding.by_action(files):
+        _print(f"  {heading:<12} {file.name}" + (f" ({file.reason})" if file.reason else ""))
 
 
 def _coloured(text: str) -> str:

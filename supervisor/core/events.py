@@ -42,6 +42,8 @@ class Call:
     """An edit's replacement or patch, or the whole content of a write."""
     lines: tuple[int, int] | None = None
     """The first and last line that a read asks for."""
+    task: str = ""
+    """What the subagent that it starts is to do, in a few words."""
 
     @property
     def script(self) -> str:

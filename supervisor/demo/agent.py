@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,9 @@ TOKENS_A_REPLY = 1400
 SYSTEM_PROMPT_TOKENS = 18_000
 MODEL = "claude-sonnet-4-5"
 """No model is called. The demo shows what this one would cost."""
+
+# "[supervise] While you were paused, the user rewound changes that you had made. Restored: cart.py. Read a file…"
+REWIND_NOTICE = re.compile(r"\S+ While you were paused, (.*) Read a file.*")
 
 
 class Harness:
@@ -71,13 +75,14 @@ class ScriptedAgent:
         self._numbers = count(1)
 
     def hear(self, prompt: str) -> None:
-        self._harness.fire("UserPromptSubmit", prompt=prompt)
+        self._read_context(self._harness.fire("UserPromptSubmit", prompt=prompt))
         self._inbox.put(prompt)
         self._harness.log(type="queue-operation", operation="enqueue", content=prompt)
 
     def start(self) -> None:
         self._console.print("This agent is scripted: no model, no account, no network.", BOLD, "◆")
-        self._console.print("Its edits and failing tests are real, in a temporary project.\n", FAINT)
+        self._console.print("Its edits and failing tests are real, in a temporary project.", FAINT)
+        self._console.print("Once it is held, try Diff and Rewind, and then send a direction.\n", FAINT)
         self._harness.fire("SessionStart", source="startup")
         self._harness.fire("UserPromptSubmit", prompt=script.GOAL)
         self._console.print(f"{script.GOAL}\n", BOLD, "❯")
@@ -141,6 +146,8 @@ class ScriptedAgent:
         if reply.tool == "Edit" and not failed:
             self._console.print(f"- {reply.arguments['old_string']}", RED, "  └")
             self._console.print(f"+ {reply.arguments['new_string']}\n", GREEN, "   ")
+        elif reply.tool == "Write":
+            self._console.print(f"{len(reply.arguments['content'].splitlines())} lines written\n", GREEN, "  └")
         elif reply.tool == "Read":
             self._console.print(f"{len(output.splitlines())} lines\n", FAINT, "  └")
         else:
@@ -149,6 +156,12 @@ class ScriptedAgent:
 
     def _read_context(self, answer: Mapping[str, str]) -> None:
         context = answer.get("additionalContext", "")
+        for notice in REWIND_NOTICE.finditer(context):
+            self._console.print(f"I was told that {notice[1]}\n", YELLOW, "◆")
+            if "rewound" in notice[1] and "cart.py" in notice[1] and not self._was_directed:
+                is_untouched = Path("cart.py").read_text() == script.FILES["cart.py"]
+                self._replies = deque([*(script.OPENING if is_untouched else ()), *script.LOOP, script.GIVING_UP])
+        context = REWIND_NOTICE.sub("", context).strip()
         if "The user" in context.partition("\n")[0][:24]:
             self._follow(context.partition("\n\n")[2])
         elif context:
@@ -160,6 +173,9 @@ def run_tool(tool: str, arguments: Mapping[str, str]) -> tuple[str, bool]:
     if tool == "Bash":
         return _run(arguments["command"])
     path = Path(arguments["file_path"])
+    if tool == "Write":
+        path.write_text(arguments["content"])
+        return f"File created successfully at: {path}", False
     content = path.read_text()
     if tool == "Read":
         return content, False

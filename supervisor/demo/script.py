@@ -77,7 +77,7 @@ OPENING = (
 
 _GUESSES = (
     ("", "to_cents(price) * quantity"),
-    ("One left. The total is three cents short, so I'll round each line.", "round(to_cents(price) * quantity)"),
+    ("The total is three cents short, so I'll round each line.", "round(to_cents(price) * quantity)"),
     ("Still short. Perhaps the quantity is not an integer.", "to_cents(price) * int(quantity)"),
     ("Maybe the order of the multiplication matters.", "quantity * to_cents(price)"),
     ("I'll make sure that the price is a float.", "quantity * to_cents(float(price))"),
@@ -86,8 +86,15 @@ _GUESSES = (
     ("The sign could be wrong.", "abs(quantity * to_cents(price))"),
 )
 
-LOOP = tuple(
-    reply for (_, old), (words, new) in pairwise(_GUESSES) for reply in (_edit(words, "cart.py", old, new), _test())
+_EDITS = [_edit(words, "cart.py", old, new) for (_, old), (words, new) in pairwise(_GUESSES)]
+_SCRATCH = {
+    "file_path": "debug_total.py",
+    "content": "from cart import total_cents\n\nprint(total_cents([(19.99, 3)]))\n",
+}
+
+LOOP = (
+    Reply("One left. I'll write a script to look at the total.", "Write", _SCRATCH),
+    *(reply for edit in _EDITS for reply in (edit, _test())),
 )
 GIVING_UP = Reply("My script has no more guesses. Type a direction, and I'll find the real bug.")
 

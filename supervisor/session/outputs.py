@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import textwrap
 import time
 import traceback
 from collections import deque
@@ -9,17 +10,22 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from supervisor.core.events import (
+    CUT_MARK,
     MAIN,
     AgentAnswer,
+    CallKind,
     Command,
     Compaction,
     Event,
     Interrupt,
     NewConversation,
+    Outcome,
     Rewound,
     SubagentStart,
+    Turn,
 )
 from supervisor.core.hold import BY_HAND
+from supervisor.core.recent import Recent
 from supervisor.core.text import counted
 from supervisor.core.verdicts import (
     DenyCall,
@@ -67,6 +73,10 @@ class Stream:
 
 FEED_LENGTH = 200
 MOST_PATHS = 50
+MOST_STEPS = 5
+LONGEST_COMMAND = 400
+LONGEST_OUTPUT = 3000
+LONGEST_NAME = 28
 MEANINGS = {
     TurnKind.PROGRESS: "Progress: the count of turns without progress starts again.",
     TurnKind.PROVISIONAL: "Counts as progress, unless the same failure comes back.",
@@ -85,24 +95,29 @@ class Feed:
         self._observing = observing
         self._entries: deque[FeedEntry] = deque(maxlen=FEED_LENGTH)
         self._count = 0
+        self._names: Recent[str, str] = Recent()
 
     @property
     def entries(self) -> tuple[FeedEntry, ...]:
         return tuple(self._entries)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        if isinstance(event, SubagentStart):
+            self._names[event.actor] = textwrap.shorten(event.name[:200], LONGEST_NAME, placeholder="…").lstrip("…")
         for line in _event_lines(event):
             self._add(event.at, MAIN, line)
         # An answer is followed by the hold that was there before.
         for verdict in () if isinstance(event, AgentAnswer) else verdicts:
             for line in self._verdict_lines(verdict, event):
-                self._add(event.at, verdict.actor, line)
+                turn = event if isinstance(event, Turn) and isinstance(verdict, TurnVerdict) else None
+                self._add(event.at, verdict.actor, line, turn)
 
-    def _add(self, at: float, actor: str, line: _Line) -> None:
+    def _add(self, at: float, actor: str, line: _Line, turn: Turn | None = None) -> None:
         tone, summary, evidence = line
         self._count += 1
-        summary = summary if actor == MAIN else f"subagent: {summary}"
-        self._entries.append(FeedEntry(self._count, at, tone, summary, evidence))
+        summary = summary if actor == MAIN else f"{self._names.get(actor) or 'subagent'}: {summary}"
+        calls = tuple(step.call.id for step in turn.steps) if turn and turn.changes != () else ()
+        self._entries.append(FeedEntry(self._count, at, tone, summary, evidence, calls, _output(turn) if turn else ""))
 
     def _verdict_lines(self, verdict: Verdict, event: Event) -> Iterator[_Line]:
         match verdict:
@@ -135,6 +150,25 @@ class Feed:
 
     def _did(self, verb: str) -> str:
         return f"would have {verb}" if self._observing else verb
+
+
+def _output(turn: Turn) -> str:
+    """An edit that worked has its diff to show instead."""
+    steps = [
+        step
+        for step in turn.steps[:MOST_STEPS]
+        if step.outcome is Outcome.ERROR or step.call.kind not in (CallKind.EDIT, CallKind.WRITE)
+    ]
+    parts = []
+    for step in steps:
+        call = step.call
+        heading = f"$ {call.script}" if call.script else f"{call.tool} {call.command or call.path}"
+        parts.append(f"{_ends(heading, LONGEST_COMMAND)}\n{_ends(step.output, LONGEST_OUTPUT // len(steps))}".rstrip())
+    return "\n\n".join(parts)
+
+
+def _ends(text: str, size: int) -> str:
+    return text if len(text) <= size else text[: size // 2] + CUT_MARK + text[-size // 2 :]
 
 
 def _trigger(verdict: Nudge | Hold) -> str:

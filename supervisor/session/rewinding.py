@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 MOST_SHOWN = 1_000_000
 """Characters of diff in one answer."""
 MOST_NAMED = 30
+HEADINGS = {"restore": "Restore", "remove": "Remove", "leave": "Leave alone", "not_covered": "Not covered"}
 TOO_MUCH = "There is too much to show here. See: supervise diff"
 AT_WORK = "The agent is at work. Hold it first, or wait until it has finished."
 UNDER_WAY = "A rewind is under way. Try again once it is done."
@@ -112,6 +113,11 @@ def restore_point(changes: Changes) -> str:
     if changes.cause == "progress":
         return f"the last progress ({changes.summary})"
     return "your last message" if changes.cause == "message" else "the session began"
+
+
+def by_action(files: Sequence[FileDiff]) -> list[tuple[str, FileDiff]]:
+    """Each file with the words for what happens to it, those that change first."""
+    return [(heading, file) for action, heading in HEADINGS.items() for file in files if file.action == action]
 
 
 def outcome_of(request: RewindRequest, result: RewindResult) -> str:

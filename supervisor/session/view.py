@@ -64,6 +64,10 @@ class FeedEntry:
     tone: Tone
     summary: str
     evidence: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
+    """Those of its turn, if that may have changed files. `RewindableView.changes` gives their diff."""
+    output: str = ""
+    """What its turn's calls printed, cut in the middle if it is long."""
 
 
 @dataclass(frozen=True, slots=True)

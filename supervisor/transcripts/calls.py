@@ -41,6 +41,7 @@ _SCRIPTED_ARGUMENT = pattern(r'\b(cmd|command|chars|session_id)"?: ?(?=["\d])')
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
 _LINES_PER_READ = 2000
 
+_TASK_KEYS = ("description", "task_name", "prompt", "objective", "message")
 _NAME_KEYS = ("content", "step", "description", "title")
 _STATES = {
     "pending": TaskState.PENDING,
@@ -59,6 +60,7 @@ def make_call(id: str, tool: str, arguments: Mapping[str, object]) -> Call:
         tool, arguments = _scripted_call(as_text(arguments.get("input"))) or (tool, arguments)
     named = {_COMMON_NAMES.get(key, key): value for key, value in arguments.items() if value is not None}
     kind = _kind(tool, named)
+    task = _first_text(named, *_TASK_KEYS)[:200] if kind is CallKind.SPAWN else ""
     if kind is not CallKind.OTHER:
         named = {key: value for key, value in named.items() if key not in _INCIDENTAL}
     command = _command(kind, named)
@@ -75,6 +77,7 @@ def make_call(id: str, tool: str, arguments: Mapping[str, object]) -> Call:
         old_text=old_text,
         new_text=new_text,
         lines=_lines(named) if kind is CallKind.READ else None,
+        task=task,
     )
 
 

@@ -192,6 +192,7 @@ class MenuActions:
             "hold": lambda: self._submit(HoldRequest()),
             "intern": self._switch_intern_mode,
             "feed": self.open_feed,
+            "changes": self._changes,
             "details": self._details,
             "panels": self._switch_panels,
             "scroll_back": partial(self._scroll, -1),
@@ -221,6 +222,11 @@ class MenuActions:
             self.main.stage.send_hotkey()
         elif name != "menu":
             self.run(name)
+
+    def _changes(self) -> None:
+        from supervisor.ui.dialogs.changes import ChangesDialog
+
+        self.app.push_screen(ChangesDialog(self.context, self.main.tell))
 
     def _details(self) -> None:
         self.app.push_screen(DetailsDialog(self.context))

@@ -61,6 +61,7 @@ def menu_offers(context: Context, has_room_for_panels: bool) -> dict[str, str]:
         "suggest": not (status.hold and HoldAction.DIRECT in status.hold.actions),
         "hold": bool(status.hold) or context.snapshot.state is State.ENDED,
         "menu": bool(status.hold),
+        "changes": not context.snapshot.undo_is_on,
         "panels": not has_room_for_panels,
     }
     return {name: label for name, label in offers.items() if not withheld.get(name) and name not in NEVER_FOR[role]}

@@ -2,9 +2,11 @@
 
 import time
 
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.events import ScreenResume, ScreenSuspend
 from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
@@ -15,6 +17,7 @@ from supervisor.ui.drawing.bars import footer, header
 from supervisor.ui.drawing.sidebar import folded_counters, sidebar
 from supervisor.ui.drawing.text import BLANK, styled
 from supervisor.ui.options import SIDEBAR_COLUMNS, pane_size
+from supervisor.ui.replay_stage import ReplayStage
 from supervisor.ui.widgets import Panel
 
 NOTICE_SECONDS = 5.0
@@ -55,11 +58,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield Horizontal(self.stage, self._sidebar)
         yield self._footer
 
-    def on_screen_suspend(self) -> None:
+    @on(ScreenSuspend)
+    @on(ScreenResume)
+    def _follow_dialogs(self) -> None:
         self.redraw()
-
-    def on_screen_resume(self) -> None:
-        self.redraw()
+        if isinstance(self.stage, ReplayStage):
+            self.stage.redraw()
 
     def redraw(self) -> None:
         context = self.context

@@ -82,7 +82,7 @@ class ReplayStage(Widget):
         self.context = context
         self.replay = replay
         self._bar, self._steps = Panel("position"), Page("steps")
-        self._drawn: tuple[int, int, int] | None = None
+        self._drawn: tuple[int, int, int, bool] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -94,12 +94,15 @@ class ReplayStage(Widget):
 
     def redraw(self) -> None:
         replay, width = self.replay, self.size.width - 1
-        if self._drawn != (wanted := (replay.position, replay.length, width)):
-            self._drawn = wanted
-            self._bar.show(
-                [position_bar(replay.position, replay.length, width), key_hints(self.context.keymap, REPLAY_HINTS)]
-            )
-            self._steps.show(self.context.guarded("steps panel", lambda: happened(replay.current(), width)))
+        is_backdrop = len(self.app.screen_stack) > 1
+        before, self._drawn = self._drawn, (replay.position, replay.length, width, is_backdrop)
+        if before == self._drawn:
+            return
+        bar = [position_bar(replay.position, replay.length, width), key_hints(self.context.keymap, REPLAY_HINTS)]
+        steps = self.context.guarded("steps panel", lambda: happened(replay.current(), width))
+        for panel, rows in ((self._bar, bar), (self._steps, steps)):
+            panel.show([styled(row.plain, "dim") for row in rows] if is_backdrop else rows)
+        if before and before[0] != replay.position:
             self._steps.scroll_home(animate=False)
 
     def move(self, action: str) -> bool:
@@ -142,6 +145,8 @@ def _body(event: Event, width: int) -> Rows:
             return hanging(muted("About to run: "), _target(call), width)
         case events.SubagentStart(name=name):
             return [label(f"Subagent {name} started.", width, "$muted")]
+        case events.Rewound(paths=paths, undo=undo):
+            return hanging(muted(f"The user {'undid the rewind of' if undo else 'rewound'} "), ", ".join(paths), width)
         case events.InternSwitch(on=on):
             return [muted(f"The user turned intern mode {'on' if on else 'off'}.")]
         case events.LibraryAnswer(choice=choice, names=names):

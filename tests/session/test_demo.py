@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from tests.support.dialogs import ASK, direct, flat, wait_for_report
+from supervisor.demo.script import FILES
+from tests.support.dialogs import ASK, DIFF, REWIND, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 
 
@@ -14,10 +15,21 @@ def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
         screen.wait_for("scripted")
         wait_for_report(screen)
         assert "5994 != 5997" in flat(screen)
+        screen.send(DIFF)
+        screen.wait_for("9 + ")
+        assert "debug_total.py" in screen.text()
+        screen.send(f"{REWIND}\r")
+        screen.wait_for("Rewind 2 files?")
+        screen.send("y")
+        screen.wait_for("Rewound 2 files.")
+        (cart,) = home.glob("tmp/*/shop/cart.py")
+        assert cart.read_text() == FILES["cart.py"].replace("len(cart)", "sum(quantity for _, quantity in cart)")
+        assert not cart.with_name("debug_total.py").exists()
         screen.send(ASK)
         screen.wait_for("agent's own words")
         direct(screen, "Look at money.py")
         screen.wait_for("Both tests pass")
+        assert "I was told that the user rewound" in flat(screen)
         assert "through the hook" not in flat(screen)
         screen.send("\x03")
         assert screen.wait_exit() == 0

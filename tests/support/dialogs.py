@@ -6,6 +6,7 @@ ESC = "\x1b"
 KEEP_GOING = APPROVE = "\x07"
 INTERN_OFF = DO_WITHOUT = "\x0e"
 IGNORE, ASK, STOP = "\x0f", "\x14", "\x18"
+DIFF, REWIND = "\x04", "\x12"
 STUCK, LIBRARY = "STUCK REPORT", "LIBRARY NEEDED"
 TAKES_KEYS = "Enter sends"
 

@@ -9,6 +9,7 @@ import contextlib
 import time
 from abc import abstractmethod
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -138,6 +139,7 @@ class HookedAgent(Agent):
             self.last_prose[event.actor] = event.text
         elif isinstance(event, SubagentStart):
             self._subagents_at_work.add(event.actor)
+            event = replace(event, name=self.barrier.take_task() or event.name)
         elif isinstance(event, SubagentEnd):
             self._subagents_at_work.discard(event.actor)
             self.barrier.end_reply(event.actor)

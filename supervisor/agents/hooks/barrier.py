@@ -78,6 +78,8 @@ class HookBarrier:
         self._waiting: Counter[str | None] = Counter()
         self._let_through: dict[str, dict[str, CallKind]] = {}
         """Each actor's calls that have passed and not ended."""
+        self._tasks: dict[str, str] = {}
+        """By the calls among those whose subagent has not started yet."""
 
     @property
     def allows_a_reply(self) -> bool:
@@ -88,7 +90,12 @@ class HookBarrier:
         kinds = self._let_through.get(actor, {}).values()
         return all(kind is CallKind.SPAWN for kind in kinds) and bool(kinds or self._waiting[actor])
 
+    def take_task(self) -> str:
+        """That of the subagent that is starting. Empty if it could be any of several."""
+        return self._tasks.popitem()[1] if len(self._tasks) == 1 else ""
+
     def call_ended(self, call_id: str) -> None:
+        self._tasks.pop(call_id, None)
         for calls in self._let_through.values():
             calls.pop(call_id, None)
 
@@ -154,6 +161,8 @@ class HookBarrier:
         if denials := [verdict for verdict in verdicts if isinstance(verdict, DenyCall)]:
             return marked(denials[0].reason)
         self._let_through.setdefault(actor, {})[call.id] = call.kind
+        if call.task:
+            self._tasks[call.id] = call.task
         return None
 
     async def _until(self, condition: Callable[[], bool], actor: str | None = None) -> None:

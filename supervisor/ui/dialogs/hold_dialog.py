@@ -3,6 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import ClassVar, cast
 
 from textual import events
@@ -16,6 +17,7 @@ from supervisor.session.needs import COMMANDS, answer_to
 from supervisor.session.printing import report_text
 from supervisor.session.view import RemoteView, Role
 from supervisor.ui.context import Context
+from supervisor.ui.dialogs.changes import ChangesDialog
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.field import MOST_ROWS, Field
 from supervisor.ui.drawing.bars import project_name
@@ -34,7 +36,6 @@ from supervisor.ui.keys import Keymap
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel
 
-BUTTON_ROWS = 2
 BUTTON_COLUMNS = 25
 """The longest label with its key and a space on each side."""
 
@@ -45,8 +46,10 @@ BUTTONS_FROM = 12
 """With fewer rows the buttons give way to the report. Their keys still work."""
 LONGEST_COPY = 70_000
 
-STOP, COPY, MORE, SUGGEST, TAKE = "stop", "copy", "more", "suggest", "take_suggestion"
+DIFF, STOP, COPY, MORE, SUGGEST, TAKE = "diff", "stop", "copy", "more", "suggest", "take_suggestion"
 """The dialog's own actions. The others are the hold's."""
+FRONT = (HoldAction.KEEP_GOING, HoldAction.APPROVE, HoldAction.DO_WITHOUT, DIFF, HoldAction.REWIND, HoldAction.FRESH)
+"""The common actions."""
 OUTSIDE_THE_GRID = (HoldAction.DIRECT, HoldAction.NEVER_HOLD)
 """One is the text field. The other has a row to itself, to say what it would cover."""
 
@@ -78,7 +81,7 @@ class Button(Widget, can_focus=True):
 
 
 class ButtonGrid(Widget):
-    """The first actions in two rows. If there are more, the last button unfolds them."""
+    """The actions in a grid, or folded: the common ones in one row, with a button that unfolds the rest."""
 
     DEFAULT_CSS = "ButtonGrid { layout: grid; grid-rows: 1; height: 1; }"
 
@@ -87,16 +90,19 @@ class ButtonGrid(Widget):
         super().__init__(*self._buttons)
         self.is_unfolded = False
 
-    def offer(self, names: Sequence[str], width: int) -> int:
-        """Shows only these, and gives the rows that they take."""
+    def offer(self, names: Sequence[str], width: int, *, folded: bool) -> int:
+        """Shows only these, and gives the rows that they take. Folded, it is one row that ends with "More"."""
+        widths = {str(button.id): button.render().cell_length + 1 for button in self._buttons}
         columns = max(1, width // BUTTON_COLUMNS)
-        places = columns * BUTTON_ROWS
-        if len(names) > places and not self.is_unfolded:
-            names = [*names[: places - 1], MORE]
+        if folded:
+            ends = accumulate(widths[name] for name in names)
+            names = [*(name for name, end in zip(names, ends, strict=True) if end + widths[MORE] - 1 <= width), MORE]
+            columns = len(names)
         for button in self._buttons:
             button.display = button.id in names
         rows = math.ceil(len(names) / columns)
         self.styles.grid_size_columns = columns
+        self.styles.grid_columns = [widths[name] for name in names] if folded else ["1fr"]
         self.styles.height = rows
         return rows
 
@@ -126,9 +132,8 @@ class HoldDialog(Dialog):
         self._field = Field(flow.draft)
         self._field.can_focus = self.has_field
         # An action can come on offer during the hold, so each has its button.
-        names = dict.fromkeys(
-            [*(each for each in hold.actions if each != HoldAction.REWIND), *COMMANDS, SUGGEST, STOP, COPY]
-        )
+        names = dict.fromkeys([*FRONT, *hold.actions, *COMMANDS, SUGGEST, STOP, COPY])
+        self._order = list(names)
         self._buttons = ButtonGrid(context.keymap, [name for name in names if name not in OUTSIDE_THE_GRID])
         scope = prose(f": {one_line(hold.never_hold.description)}") if hold.never_hold else BLANK
         self._never_hold = Button(context.keymap, HoldAction.NEVER_HOLD, scope)
@@ -163,7 +168,8 @@ class HoldDialog(Dialog):
         project = styled(f" · {project_name(self.context.snapshot.cwd)}", "not bold $foreground")
         title = label(self._hold.report.title, self.inner_width - project.cell_length - 2)
         self.frame.border_title = title + project
-        taken = self._draw_buttons() + self._draw_field() + self._draw_notes()
+        taken = self._draw_field() + self._draw_notes()
+        taken += self._draw_buttons(self.inner_height - taken)
         self._draw_page(self.inner_height - taken)
         if answered:
             self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
@@ -211,15 +217,18 @@ class HoldDialog(Dialog):
         self.redraw()
 
     def _offered(self) -> list[str]:
+        diff = [DIFF] if HoldAction.REWIND in self._hold.actions and self._role is not Role.REPLAY else []
         if self._can_answer:
             stop = [STOP] if self._role is Role.OWNER else []
-            return [*(action for action in self._hold.actions if action in COMMANDS), *stop, COPY]
+            return [*(action for action in self._hold.actions if action != HoldAction.DIRECT), *diff, *stop, COPY]
         may_suggest = self._role is Role.WATCHER and HoldAction.DIRECT in self._hold.actions
-        return [SUGGEST, COPY] if may_suggest and not self.has_field else [COPY]
+        return [*diff, SUGGEST, COPY] if may_suggest and not self.has_field else [*diff, COPY]
 
     def _press(self, name: str) -> None:
         if name == STOP:
             self.app.push_screen(ConfirmStop(self.context))
+        elif name in (DIFF, HoldAction.REWIND):
+            self._open_changes(picking=name != DIFF)
         elif name == COPY:
             self._copy()
         elif name == MORE:
@@ -268,15 +277,28 @@ class HoldDialog(Dialog):
         self.redraw()
         self.set_focus(self._field if is_open else self._page)
 
-    def _draw_buttons(self) -> int:
+    def _draw_buttons(self, room: int) -> int:
+        """All of them if the report leaves room, and else the common ones in one row."""
+        width = self.inner_width
         offered = self._offered() if self.inner_height >= BUTTONS_FROM else []
+        in_grid = [name for name in self._order if name in offered and name not in OUTSIDE_THE_GRID]
         never_hold_rows = 0
         if HoldAction.NEVER_HOLD in offered:
-            never_hold_rows = min(len(wrapped(self._never_hold.render(), self.inner_width)), MOST_ROWS)
+            never_hold_rows = min(len(wrapped(self._never_hold.render(), width)), MOST_ROWS)
+        all_rows = math.ceil(len(in_grid) / max(1, width // BUTTON_COLUMNS)) + never_hold_rows
+        report = self.context.guarded("report", ReportPage(self._hold.report, width - 1, 0).rows)
+        folded = all_rows > max(1, room - len(report)) and not self._buttons.is_unfolded
+        never_hold_rows = 0 if folded else never_hold_rows
         self._never_hold.display = bool(never_hold_rows)
         self._never_hold.styles.height = never_hold_rows
-        in_grid = [name for name in offered if name not in OUTSIDE_THE_GRID]
-        return self._buttons.offer(in_grid, self.inner_width) + never_hold_rows
+        return self._buttons.offer(in_grid, width, folded=folded) + never_hold_rows
+
+    def _open_changes(self, *, picking: bool) -> None:
+        self.app.push_screen(ChangesDialog(self.context, self._show_remark, picking=picking))
+
+    def _show_remark(self, remark: str) -> None:
+        self._remark = remark
+        self.redraw()
 
     def _copy(self) -> None:
         with self.context.surviving("copying"):

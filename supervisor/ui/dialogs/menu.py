@@ -1,11 +1,14 @@
 """The menu, and the dialogs that it opens: the feed, the themes, the details and the help."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import cast
 
+from textual.timer import Timer
 from textual.widget import Widget
 
-from supervisor.session.view import Role
+from supervisor.session.view import FeedEntry, FileDiff, RewindableView, Role
 from supervisor.ui.context import NEVER_FOR, Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.feed import MARKS, entry_line, evidence
@@ -19,6 +22,8 @@ from supervisor.ui.widgets import Chooser, Page, Panel, apply_theme
 TALLEST = 34
 
 FEWEST_ROWS = 3
+RESTING_SECONDS = 0.1
+"""An entry's diff is read once the cursor has rested on it."""
 
 PLACES = {
     Role.OWNER: (Place.ANYWHERE, Place.MENU, Place.REPORT, Place.LIBRARY),
@@ -90,6 +95,7 @@ class FeedDialog(Dialog):
         numbers = [entry.number for entry in self._entries]
         self._list.cursor = numbers.index(number) if number in numbers else max(0, len(numbers) - 1)
         self._evidence.can_focus = False
+        self._reading: Timer | None = None
         self._drawn_for: tuple[int, int] | None = None
 
     def parts(self) -> Iterable[Widget]:
@@ -99,9 +105,10 @@ class FeedDialog(Dialog):
         width, height = self.inner_width, min(TALLEST, self.inner_height - 2)
         if self._drawn_for != (width, height):
             self._drawn_for = (width, height)
-            self._list.show_within([entry_line(entry, width - 2) for entry in self._entries], height // 2)
+            list_rows = min(max(1, len(self._entries)), height * 2 // 5)
+            self._list.show_within([entry_line(entry, width - 2) for entry in self._entries], list_rows)
             self._rule.show([rule("Evidence", width)])
-            self._evidence.styles.height = max(1, height - height // 2 - 1)
+            self._evidence.styles.height = max(1, height - list_rows - 1)
             self.on_chooser_moved()
 
     def take_key(self, key: str) -> bool:
@@ -109,11 +116,26 @@ class FeedDialog(Dialog):
 
     def on_chooser_moved(self) -> None:
         entry = self._entries[self._list.cursor] if self._entries else None
-        rows = [muted("Nothing yet.")]
+        if self._reading:
+            self._reading.stop()
+        self.workers.cancel_node(self)
         if entry:
-            rows = self.context.guarded("evidence", lambda: evidence(entry, self.inner_width - 1))
-        self._evidence.show(rows)
+            self._show_evidence(entry)
+        else:
+            self._evidence.show([muted("Nothing yet.")])
         self._evidence.scroll_home(animate=False)
+        if entry and entry.calls and self.context.snapshot.undo_is_on:
+            self._reading = self.set_timer(RESTING_SECONDS, partial(self._read_diff, entry))
+
+    def _read_diff(self, entry: FeedEntry) -> None:
+        self.run_worker(self._add_diff(entry))
+
+    async def _add_diff(self, entry: FeedEntry) -> None:
+        with self.context.surviving("reading the changes"):
+            self._show_evidence(entry, (await cast(RewindableView, self.context.view).changes(entry.calls)).files)
+
+    def _show_evidence(self, entry: FeedEntry, files: Sequence[FileDiff] = ()) -> None:
+        self._evidence.show(self.context.guarded("evidence", lambda: evidence(entry, self.inner_width - 1, files)))
 
 
 class ThemeDialog(Dialog):

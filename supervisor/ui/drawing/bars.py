@@ -11,7 +11,7 @@ from supervisor.ui.drawing.text import (
     BLANK,
     clickable,
     first_that_fits,
-    fit,
+    fit_words,
     key_hint,
     label,
     muted,
@@ -113,7 +113,7 @@ def _notices(snapshot: Snapshot, width: int) -> Content:
 
 def _first_of(notices: list[Content], width: int) -> Content:
     more = f" +{len(notices) - 1}" if len(notices) > 1 else ""
-    return fit(notices[0], max(1, width - len(more))) + more
+    return fit_words(notices[0], max(1, width - len(more))) + more
 
 
 def footer(role: Role, keymap: Keymap, notice: Content, folded: list[Content], width: int) -> Content:

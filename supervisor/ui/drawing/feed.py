@@ -8,7 +8,9 @@ from functools import lru_cache
 from rich.cells import cell_len
 from textual.content import Content
 
-from supervisor.session.view import FeedEntry, Tone
+from supervisor.core.text import without_escapes
+from supervisor.session.view import FeedEntry, FileDiff, Tone
+from supervisor.ui.drawing.diff import diff_rows, file_line
 from supervisor.ui.drawing.text import (
     BLANK,
     Rows,
@@ -17,7 +19,9 @@ from supervisor.ui.drawing.text import (
     indented,
     muted,
     one_line,
+    paragraphs,
     prose,
+    quoted,
     styled,
     verbatim,
 )
@@ -43,6 +47,7 @@ ELLIPSIS = muted("…")
 # In "tests/test_cart.py::test_total".
 SEPARATOR = re.compile(r"/|::")
 MOST_EVIDENCE = 100
+MOST_DIFFS = 10
 
 
 def latest_entries(feed: tuple[FeedEntry, ...], width: int, height: int) -> Rows:
@@ -60,12 +65,16 @@ def entry_line(entry: FeedEntry, width: int) -> Content:
     return _abridged(entry, width, most_rows=1)[0]
 
 
-def evidence(entry: FeedEntry, width: int) -> Rows:
+def evidence(entry: FeedEntry, width: int, files: Sequence[FileDiff] = ()) -> Rows:
+    """Why it was judged so, then what its calls changed in `files`, then what they printed."""
     heading = indented(_lead(entry), prose(entry.summary, "bold"), width)
     # These quote our own sentences. Any other evidence may be a tool's output, which is shown as it is.
     draw = prose if entry.tone in (Tone.HOLD, Tone.NUDGE) else verbatim
     found = [row for text in entry.evidence[:MOST_EVIDENCE] for row in behind_bar(draw(text), width)]
-    return [*heading, BLANK, *(found or [muted("No further evidence.")])]
+    diffs = [[file_line(file, width), *diff_rows(file, width)] for file in files[:MOST_DIFFS]]
+    more = [muted(f"and {len(files) - MOST_DIFFS:,} more files")] if len(files) > MOST_DIFFS else []
+    output = [styled("Output", "bold"), *quoted(without_escapes(entry.output), width)] if entry.output else []
+    return [*heading, BLANK, *(paragraphs([found, *diffs, more, output]) or [muted("No further evidence.")])]
 
 
 @lru_cache(maxsize=128)

@@ -91,6 +91,8 @@ class ReportPage:
         return wrapped(Content.assemble((heading, HEADING), " ", prose(text.strip())), self.width) if text else []
 
     def _list(self, heading: str, items: tuple[str, ...]) -> Rows:
+        if len(items) == 1:
+            return self._sentence(heading, one_line(items[0], 1000))
         return _headed(heading, [indented(muted("- "), prose(one_line(item, 1000)), self.width) for item in items])
 
     def _choice(self, index: int, name: str, text: str) -> Rows:

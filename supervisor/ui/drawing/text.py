@@ -81,6 +81,15 @@ def fit(content: Content, width: int) -> Content:
     return content.truncate(max(0, width), ellipsis=True)
 
 
+def fit_words(content: Content, width: int) -> Content:
+    """Cuts between two words, unless the first is too long by itself."""
+    if content.cell_length <= width:
+        return content
+    kept = content.truncate(max(0, width - 1)).plain
+    end = content.plain.rfind(" ", 0, len(kept) + 1)
+    return content[: len(kept[:end].rstrip(" ,;:"))] + muted("…") if end > 2 else fit(content, width)
+
+
 def spread(left: Content, right: Content, width: int, filler: str = " ") -> Content:
     """`right` sits at the far edge, and `left` gives way to it."""
     if not right:
@@ -139,7 +148,7 @@ def label(text: str, width: int, style: str = "") -> Content:
 
 
 def rule(title: str, width: int) -> Content:
-    tail = "─" * (width - len(title) - 3)
+    tail = "─" * (width - cell_len(title) - 3)
     return Content.assemble(("─ ", "$line"), (title, "bold"), " ", (tail, "$line"))
 
 
