@@ -12,7 +12,7 @@ from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar
 NEVER_FOR = {
     Role.OWNER: frozenset({"suggest"}),
     Role.WATCHER: frozenset({"hold", "intern", "detach"}),
-    Role.REPLAY: frozenset({"hold", "intern", "suggest", "detach", "scroll_back", "scroll_forward"}),
+    Role.REPLAY: frozenset({"hold", "intern", "suggest", "detach", "changes", "scroll_back", "scroll_forward"}),
 }
 
 

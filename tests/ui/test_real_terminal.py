@@ -246,6 +246,8 @@ def test_the_pane_is_faint_behind_a_dialog_and_itself_again_afterwards(start):
 def test_never_hold_says_what_it_covers_and_ends_the_hold(start):
     terminal = start("demo", size=(80, 24))
     terminal.wait_for(READY)
+    terminal.send("\x1bOQ")
+    terminal.wait_for("failing again and again")
     assert re.search("F4 Never hold for this here: .*test_total", terminal.text())
     terminal.send("\x1bOS")
     terminal.wait_gone("STUCK REPORT")

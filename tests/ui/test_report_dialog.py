@@ -174,7 +174,7 @@ async def test_actions_that_have_no_room_are_one_key_away_and_their_keys_work_me
 
 async def test_nine_actions_are_complete_at_80_by_24():
     async with held(actions=tuple(HoldAction)) as (_, viewer):
-        await viewer.click("More actions")
+        await viewer.click("F2 More")
         for action in Keymap({}).in_places(Place.REPORT, Place.LIBRARY):
             await (viewer.loses if action.id in ("more", "take_suggestion") else viewer.sees)(action.label)
         assert READY in viewer.text()
@@ -269,6 +269,9 @@ async def test_a_long_never_hold_rule_is_shown_whole_and_a_long_report_says_that
         assert "PgDn" not in viewer.text()
         loop = "tests/checkout/test_totals.py::test_rounding[two_items]"
         session.hold(replace(REPORT, attempts=REPORT.attempts * 9), number=2, loop=loop)
+        await viewer.sees("PgDn reads on")
+        await viewer.sees(READY)
+        await viewer.click("F2 More")
         await viewer.sees(f"{loop} failing again")
         await viewer.sees("PgDn reads on")
         await viewer.sees(READY)
