@@ -177,6 +177,10 @@ class Agent(ABC):
         """
         raise FreshStartError(f"{self.name} cannot start a new conversation while it is held")
 
+    def resume_command(self) -> str:
+        """The command line that takes up its present conversation in a later launch, if there is one."""
+        return ""
+
     def needs_words(self) -> bool:
         """Whether the hold ended its turn, so that it will not go on unless it is told to."""
         return False

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from supervisor.core.text import UNPRINTABLE
 
 ENTER = b"\r"
+# In the kitty protocol's form, which cannot be taken for the start of another key.
+ESCAPE = b"\x1b[27u"
 
 PROMPT_COMMAND_MARKS = ("!", "/", "#", "&", "$", "?")
 """At the start of a prompt, these switch one agent or another to a shell, a command or a menu."""

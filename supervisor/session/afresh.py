@@ -18,6 +18,7 @@ from supervisor.files import replace_file
 from supervisor.session.journal.store import journal_path
 from supervisor.session.printing import printable
 from supervisor.session.view import Suggestion
+from supervisor.transcripts.prompts import FRESH_START
 from supervisor.workspace.rewind import History
 from supervisor.workspace.snapshots import SnapshotError
 
@@ -25,13 +26,12 @@ if TYPE_CHECKING:
     from supervisor.session.session import Session
 
 LONGEST_COMMAND = 2000
-OPENING = "An earlier attempt at this task was stopped, and you are starting afresh."
 
 
 def obstacle_to(hold: Hold, direction: Direction, agent: Agent, *, headless: bool) -> str | None:
     """Why this hold cannot end in a fresh start now, in words for the user."""
-    if hold.kind is HoldKind.LIBRARY:
-        return "A library question cannot be answered with a fresh start."
+    if hold.kind is not HoldKind.STUCK:
+        return "A fresh start answers only a stuck report, and no library question or ceiling."
     if headless:
         return "A headless run has one conversation, so it cannot start afresh. End it, and launch it again."
     if HoldAction.FRESH not in hold.actions:
@@ -55,11 +55,13 @@ class Handover:
 
     async def carry_out(self, agent: Agent) -> None:
         """Raises FreshStartError."""
-        request = self._hold.report.request
+        request, way_back = self._hold.report.request, agent.resume_command()
         await self._session.flush_snapshots()
         await asyncio.to_thread(self._read_changes)
         await agent.start_afresh("\n\n".join(filter(None, (request, self._direction))), self._facts)
         self._session.tell(FreshStart(request or self._direction))
+        if way_back:
+            self._session.note(f"the old conversation is kept: {way_back}")
 
     def hold_again(self, obstacle: str) -> str:
         """Brings the report back, with the direction on offer. Gives what the user is told."""
@@ -83,7 +85,7 @@ class Handover:
             self._diff = ""
 
     def _facts(self, readable_folder: Path | None) -> str:
-        report, parts = self._hold.report, [OPENING]
+        report, parts = self._hold.report, [FRESH_START]
         if report.command:
             parts.append(f"This is what failed:\n{_quoted(report.command[:LONGEST_COMMAND])}")
         if report.error:

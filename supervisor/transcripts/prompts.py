@@ -6,6 +6,8 @@ from supervisor.transcripts.formats import phrases
 
 OUR_MARK = "[supervise]"
 """What our own nudges and refusals begin with."""
+FRESH_START = "An earlier attempt at this task was stopped, and you are starting afresh."
+"""Follows the mark in what we tell a new conversation."""
 
 CODEX_OBJECTIVE = '<codex_internal_context source="user_goal"'
 _GOAL_LEAD = 'User set the goal: "'
@@ -32,7 +34,8 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
     text = as_text(text)
     for tag in _ADDED_CONTEXT:
         text = without_element(text, tag)
-    text = text.strip()
+    # For opencode, a fresh start adds what tools printed to the user's message.
+    text = text.partition(f"\n\n{OUR_MARK} {FRESH_START}")[0].strip()
     if text.startswith(CODEX_OBJECTIVE):
         objective = _objective_in(text.partition(">")[2].removesuffix("</codex_internal_context>"))
         return UserMessage(objective, at=at) if objective else None

@@ -7,8 +7,45 @@ import os
 
 from supervisor.agents.registry import AGENTS
 from tests.agents.hooked.played import Played, link_gemini, stand_in
+from tests.support.hooked_session import until
 
 FAILED_TEST = "FAILED test_calc.py::test_add - assert -1 == 5\n1 failed in 0.02s"
+
+
+class PlayedPrompt:
+    """Stands in for the prompt on the screen. What is submitted there comes back as the player's hooks."""
+
+    draft = ""
+    is_idle = True
+    shows_work = has_idle_title = asks_for_trust = False
+
+    def __init__(self, player):
+        self.typed = []
+        self.obstacle = None
+        self._player = player
+        self._hooks = []
+
+    async def look(self):
+        return self.draft
+
+    async def run_command(self, command):
+        if not self.obstacle:
+            await self._player.leave_conversation()
+        return self.obstacle
+
+    async def send(self, words, *_):
+        self.typed.append(words)
+        self._player.agent.sent_words.add(words)
+        self._hooks.append(asyncio.create_task(self._player.submit(words)))
+        await until(lambda: words not in self._player.agent.sent_words)
+
+    def interrupt(self):
+        self._player.agent.set_busy(False)
+
+    def shows(self, *_):
+        return False
+
+    went_idle_since = shows_dialog = shows
 
 
 class Player(Played):
@@ -22,10 +59,25 @@ class Player(Played):
         link_gemini(env)
         super().__init__(folder, self.name, env)
         self.heard = ""
+        self.conversation = "main"
         self._numbers = itertools.count()
 
+    def open_prompt(self):
+        """Makes the session one that can be typed into."""
+        self.session.headless = False
+        self.agent._prompt = PlayedPrompt(self)
+        return self.agent._prompt
+
+    async def leave_conversation(self):
+        self.conversation, self.heard = "second", ""
+        self.transcript = self.transcript.with_name("second.jsonl")
+        await self.send("SessionStart", source="clear")
+
+    async def submit(self, words):
+        await self.send("UserPromptSubmit", prompt=words)
+
     async def send(self, hook, **fields):
-        answer = await self.hook(hook, **fields)
+        answer = await self.hook(hook, session_id=self.conversation, **fields)
         self.heard += json.dumps(answer)
         return answer
 
@@ -125,6 +177,9 @@ class GeminiPlayer(Player):
         await self.send("BeforeAgent", prompt="Make the addition test pass")
         await self.call_model()
 
+    async def submit(self, words):
+        await self.send("BeforeAgent", prompt=words)
+
     async def request(self, call, subagent=False):
         return (await self.send("BeforeTool", **call)).get("decision") != "deny"
 
@@ -152,7 +207,14 @@ class OpencodePlayer(Player):
     name, shell_tool, edit_tool = "opencode", "bash", "edit"
 
     async def send(self, hook, **fields):
-        return await super().send(hook, **{"pid": os.getpid(), "instance": "one", "session": "main", **fields})
+        sender = {"pid": os.getpid(), "instance": "one", "session": self.conversation}
+        return await super().send(hook, **{**sender, **fields})
+
+    async def leave_conversation(self):
+        self.conversation, self.heard = "second", ""
+
+    async def submit(self, words):
+        await self.send("prompt", text=words)
 
     async def begin(self):
         self._listening = asyncio.create_task(self._store_messages())
@@ -166,18 +228,22 @@ class OpencodePlayer(Player):
     async def _store_messages(self):
         said = 0
         while message := await self.send("listen", said=said):
-            await self.send("prompt", session=message["session"], text=message["text"])
+            if message.get("interrupt"):
+                await self.stop("")
+            else:
+                await self.send("prompt", session=message["session"], text=message["text"])
             said = message["id"]
 
     async def request(self, call, subagent=False):
-        answer = await self.send("before", **_as_opencode(call), session="helper" if subagent else "main")
+        answer = await self.send("before", **_as_opencode(call), session="helper" if subagent else self.conversation)
         return not answer.get("refusal")
 
     async def finish(self, call, output, failed):
         await self.send("after", **_as_opencode(call), output=output, exit=int(failed))
 
     async def call_model(self):
-        await self.send("model")
+        if (await self.send("model")).get("refusal"):
+            await self.stop("")
 
     async def start_subagent(self, *siblings):
         await self.send("prompt", session="helper", parent="main", text="Look around")

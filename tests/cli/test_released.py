@@ -123,6 +123,7 @@ def test_a_client_and_a_session_of_different_releases(user, tmp_path, released):
         client.open("watch", session_id).wait_for(STUCK)
         if released == "session":
             assert "Leave out --hold" in client.run("release", session_id, "--hold", "1", "--keep-going").stderr
+            assert "cannot start afresh" in client.run("release", session_id, "--fresh", "--direction", "Go").stderr
             assert "does not know this command" in client.run("release", session_id, "--never-hold").stderr
         assert client.run("release", session_id, "--keep-going").returncode == 0
         screen.wait_for("done 4.")

@@ -1,6 +1,7 @@
 """What Claude Code, Codex, Gemini CLI and opencode all have to do."""
 
 import json
+import re
 
 import pytest
 
@@ -18,8 +19,10 @@ from tests.support.dialogs import (
     direct,
     flat,
     header,
+    hold_by_hand,
     wait_for_report,
 )
+from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(600)
@@ -117,7 +120,7 @@ def test_healthy_work_is_left_alone_and_a_hold_by_hand_holds(bench):
     assert (bench.project / "ran").exists() == (bench.name != "codex")
 
 
-def test_a_headless_loop_ends_with_the_report(bench):
+def test_a_headless_loop_ends_with_the_report_and_goes_on_once_resumed(bench):
     if bench.name == "codex":
         bench.start(prompt=None).close()
     bench.model.script = loop(6)
@@ -126,6 +129,31 @@ def test_a_headless_loop_ends_with_the_report(bench):
     assert done.returncode == 75, done.stderr
     assert STUCK in done.stderr
     assert bench.count() == AT_THE_FOURTH_FAILURE
+
+    # The command that it prints brings the hold back. Two agents begin their conversation only with a prompt.
+    bench.model.script = []
+    resuming = re.search(r"To resume it: +supervise \S+ (.+)", done.stderr)[1].split()
+    screen = bench.open(SUPERVISE, bench.name, *resuming, *bench.args)
+    if bench.name in ("codex", "opencode"):
+        bench.wait_until_ready(screen)
+        screen.send("\x1b[200~continue\x1b[201~")
+        screen.wait_for("continue")
+        bench.assert_still(1)
+        screen.send("\r")
+    wait_for_report(screen)
+    screen.send(KEEP_GOING)
+    bench.wait_for_requests(AT_THE_FOURTH_FAILURE + 1)
+    assert GOAL in bench.model.user_words(AT_THE_FOURTH_FAILURE + 1)
+
+
+def test_an_error_of_the_models_service_is_no_answer_to_a_question(bench):
+    screen = bench.start()
+    screen.wait_for(FINISHED, 120)
+    wait_until(lambda: "waiting" in header(screen), screen.text)
+    hold_by_hand(screen)
+    bench.model.is_failing = True
+    screen.send(ASK)
+    wait_until(lambda: "said nothing" in flat(screen).partition(AGENT_WORDS)[2], screen.text, 30)
 
 
 def test_a_resumed_conversation_keeps_its_count_and_an_interrupt_is_seen(bench):

@@ -7,6 +7,7 @@ KEEP_GOING = APPROVE = "\x07"
 INTERN_OFF = DO_WITHOUT = "\x0e"
 IGNORE, ASK, STOP = "\x0f", "\x14", "\x18"
 DIFF, REWIND = "\x04", "\x12"
+FRESH = "\x13"
 STUCK, LIBRARY = "STUCK REPORT", "LIBRARY NEEDED"
 TAKES_KEYS = "Enter sends"
 

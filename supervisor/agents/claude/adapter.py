@@ -15,7 +15,7 @@ from supervisor.agents.claude import launch as launching
 from supervisor.agents.claude.log import Batches, Transcripts, as_batch_entry, call_in, follow_ups, subagent_log
 from supervisor.agents.claude.prompt import ClaudePrompt, PromptAuthors
 from supervisor.agents.claude.teammates import Teammates
-from supervisor.agents.hooks.adapter import BlockedError, HookedAgent
+from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, BlockedError, HookedAgent
 from supervisor.agents.hooks.barrier import USER_SAYS, is_direction
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
@@ -24,6 +24,7 @@ from supervisor.core import events
 from supervisor.core.events import MAIN, CallKind, Outcome
 from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_count, as_id, as_rows, as_text
+from supervisor.transcripts.prompts import prompt_event
 
 LOG_LAG_SECONDS = 1.0
 # A typed message joins the queue only after the user's own prompt hooks, which may take 30 seconds.
@@ -145,7 +146,7 @@ class ClaudeCode(HookedAgent):
             case "Stop":
                 return await self._stopped(payload)
             case "StopFailure":
-                self._tell_last_reply(payload, MAIN)
+                self._tell_failure(as_text(payload.get("last_assistant_message")))
                 self.at_rest = Activity.FAILED
                 self._became_idle()
             case "SubagentStart":
@@ -174,7 +175,7 @@ class ClaudeCode(HookedAgent):
         if self._log.path and source != "compact":
             self.tell(events.NewConversation())
         resumed = source in ("resume", "fork")
-        recalled = self.host.enter_conversation(as_text(payload.get("session_id")), resumed=resumed)
+        recalled = self.enter_conversation(as_text(payload.get("session_id")), resumed=resumed)
         self._log.open(transcript, wants_goal=resumed and not recalled)
         self.at_rest = Activity.IDLE
         self._became_idle()
@@ -268,6 +269,41 @@ class ClaudeCode(HookedAgent):
             self.tell_answer(actor, as_text(payload.get("last_assistant_message")))
         else:
             self.tell(events.Stop(actor=actor))
+
+    def _tell_failure(self, error: str) -> None:
+        """The model's service failed, and the error stands where its reply would."""
+        if self.barrier.answer_due(MAIN):
+            self.host.note(f"The agent could not answer: {error}", warning=True)
+            self.tell_answer(MAIN, "")
+        else:
+            self.tell(events.Stop())
+
+    # Starting afresh.
+
+    @property
+    def prompt(self) -> ClaudePrompt | None:
+        return self._prompt
+
+    def obstacle_to_fresh_start(self) -> str | None:
+        """A queued message would begin a turn with no hook before it."""
+        self._read_log()
+        if any(isinstance(prompt_event(text), events.UserMessage) for text in self._log.queue.waiting):
+            return MESSAGE_AHEAD
+        return super().obstacle_to_fresh_start()
+
+    def interrupt(self) -> None:
+        if self._prompt and self.busy and self._can_type():
+            self._prompt.interrupt()
+
+    def end_turn(self, hook: str, payload: Payload) -> Answer:
+        if not (actor := as_text({**payload, **(self._teammates.actor_of(payload) or {})}.get("agent_id"))):
+            self._became_idle()
+        elif self.is_running(actor):
+            self._subagent_ended(actor)
+        return {"continue": False, "stopReason": "supervise is starting afresh"}
+
+    def readable_folder(self) -> Path | None:
+        return self._log.path.with_suffix("") / "tool-results" if self._log.path else None
 
     # Subagents.
 
@@ -380,10 +416,11 @@ class ClaudeCode(HookedAgent):
         self.set_busy(False)
 
     def _read_screen(self, prompt: ClaudePrompt) -> None:
+        is_still_by_us = self.barrier.closed and not self.barrier.is_ending_turns
         if MAIN in self.asking_permission:
             if prompt.dialog_has_closed():
                 self.set_asking_permission(False)
-        elif self.busy and not self.barrier.closed and prompt.went_idle_since(self._heard_at):
+        elif self.busy and not is_still_by_us and prompt.went_idle_since(self._heard_at):
             self._became_idle()
         self._unhooked_dialog = None
         if self.at_rest is Activity.STARTING and prompt.shows_dialog():

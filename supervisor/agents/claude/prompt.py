@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from supervisor.agents.hooks.prompt import Prompt
 from supervisor.agents.hooks.server import Payload
-from supervisor.agents.keyboard import SentWords, eventually, letters, paste
+from supervisor.agents.keyboard import ESCAPE, SentWords, eventually, letters, paste
 from supervisor.core.events import Event, MachinePrompt, UserMessage
 from supervisor.core.recent import Recent
 from supervisor.transcripts.fields import as_row, as_rows, as_text
@@ -84,6 +84,9 @@ class ClaudePrompt(Prompt):
             self.terminal.write(STASH_DRAFT)
             await eventually(lambda: self.draft == "", self.echo_seconds)
         return None if self.draft == "" else "its prompt could not be cleared"
+
+    def interrupt(self) -> None:
+        self.terminal.write(ESCAPE)
 
     def expect_dialog(self) -> None:
         self._saw_dialog = False

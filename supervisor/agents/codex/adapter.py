@@ -9,15 +9,16 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import Activity, Launch
+from supervisor.agents.base import Activity, FreshStartError, Launch
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
-from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS
+from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS, MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
 from supervisor.agents.hooks.barrier import marked
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
 from supervisor.agents.hooks.stepwise import Place, StepwiseAgent
+from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import STOPPED_FILE
 from supervisor.agents.programs import remembered_output
 from supervisor.agents.screen.freezer import Freezer, ProcessTree
@@ -45,6 +46,8 @@ class Codex(StepwiseAgent):
     """The adapter for Codex."""
 
     silence_causes = "Codex runs no hook until you trust it under /hooks; until then it is judged from its log only"
+    new_conversation_command = "/new"
+    resume_argument = "resume"
 
     def __init__(self) -> None:
         super().__init__()
@@ -153,8 +156,32 @@ class Codex(StepwiseAgent):
         if self._threads.subagents:
             return "a subagent is at work"
         if self._is_at_a_prompt():
-            return "a message of yours is ahead of it"
+            return MESSAGE_AHEAD
         return DIALOG_IS_OPEN if self.busy else await self._prompt.send(words)
+
+    # Starting afresh.
+
+    @property
+    def prompt(self) -> CodexPrompt | None:
+        return self._prompt
+
+    def obstacle_to_fresh_start(self) -> str | None:
+        if self._threads.subagents:
+            return "a subagent is at work"
+        if self._stopper and self._stopper.has_stopped_it:
+            return "its turn could not be ended, so its processes are stopped"
+        return super().obstacle_to_fresh_start()
+
+    async def start_afresh(self, words: str, facts: Callable[[Path | None], str]) -> None:
+        """Esc has to end the turn first: after a denied call, the model would be asked again."""
+        if not await eventually(lambda: not self.busy or self.obstacle_to_fresh_start(), WORK_END_SECONDS):
+            raise FreshStartError(STILL_AT_WORK)
+        await super().start_afresh(words, facts)
+
+    async def is_ready_after(self, conversation: str) -> bool:
+        """No hook comes before the new conversation's first prompt."""
+        self._lost_result = ""
+        return True
 
     # Hooks.
 

@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import Callable
 
 from supervisor.agents.hooks.prompt import ClearedPrompt, text_at_cursor
-from supervisor.agents.keyboard import eventually
+from supervisor.agents.keyboard import ESCAPE, eventually
 from supervisor.agents.screen.freezer import Freezer
 
 CURSOR_SHOWN = 25
 MARKS = ("›", "»")
 PREVIOUS_ENTRY = b"\x1b[A"
-# In the kitty protocol's form, which cannot be taken for the start of another key.
-ESCAPE = b"\x1b[27u"
 
 LOOK_SECONDS = 0.05
 # A second Esc on an idle prompt would begin to edit the previous message.

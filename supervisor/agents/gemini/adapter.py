@@ -9,6 +9,7 @@ from supervisor.agents.base import Activity, Launch, LaunchError
 from supervisor.agents.gemini import launch as launching
 from supervisor.agents.gemini.log import Chat, call_of
 from supervisor.agents.gemini.prompt import GeminiPrompt
+from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
 from supervisor.agents.hooks.barrier import is_direction
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, with_context
@@ -43,7 +44,6 @@ class Gemini(StepwiseAgent):
         self._prompt: GeminiPrompt | None = None
         self._serves_an_editor = False
         self._summary = 0
-        self._ending_turn = False
         self._reply_began_at = 0.0
         self._last_prompt_at: float | None = None
 
@@ -108,23 +108,40 @@ class Gemini(StepwiseAgent):
         if await prompt.look() is None:
             return DIALOG_IS_OPEN
         if self.busy and not self.waits_at(Place.PROMPT) and not await self._end_turn():
-            return "it is in the middle of a call or a reply"
+            return STILL_AT_WORK
         if not await eventually(lambda: self.busy or prompt.is_idle, TURN_END_SECONDS) or self.busy:
-            return "a message of yours is ahead of it"
+            return MESSAGE_AHEAD
         return await prompt.send(words)
 
     async def _end_turn(self) -> bool:
         """Refuses the waiting calls, and stops the model request that follows them. The history is kept."""
         if self._calls.running or not (self.waits_at(Place.TOOL) or self.waits_at(Place.MODEL)):
             return False
-        self._ending_turn = True
-        self.barrier.cancel_reply(MAIN)
-        self.barrier.allow_one_reply(MAIN)
-        try:
+        with self.barrier.ending_turns():
             return await eventually(lambda: not self.busy or self.waits_at(Place.PROMPT), TURN_END_SECONDS)
-        finally:
-            self._ending_turn = False
-            self.barrier.close()
+
+    def end_turn(self, hook: str, payload: Payload) -> Answer:
+        if not self._calls.subagent:
+            self.set_busy(False)
+        return END_TURN
+
+    # Starting afresh.
+
+    @property
+    def prompt(self) -> GeminiPrompt | None:
+        return self._prompt
+
+    async def end_work(self) -> bool:
+        """It takes no command until its screen has caught up with the end of the turn."""
+
+        def is_over() -> bool:
+            is_idle = not self.busy and self._prompt is not None and self._prompt.is_idle
+            return is_idle or self.waits_at(Place.PROMPT)
+
+        return await eventually(is_over, WORK_END_SECONDS)
+
+    def readable_folder(self) -> Path | None:
+        return self._calls.temporary_folder
 
     # Hooks.
 
@@ -160,7 +177,7 @@ class Gemini(StepwiseAgent):
         was_sent_back = self._was_sent_back()
         self.set_busy(True)
         with self.waiting_at(Place.PROMPT, MAIN):
-            await (self.barrier.wait() if self._ending_turn else self.barrier.wait_unless_asked(MAIN))
+            await (self.barrier.wait() if self.barrier.is_ending_turns else self.barrier.wait_unless_asked(MAIN))
         if not is_ours and (event := events.MachinePrompt(text, True) if was_sent_back else prompt_event(text)):
             self.tell(event)
         self.barrier.end_reply(MAIN)
@@ -186,13 +203,10 @@ class Gemini(StepwiseAgent):
         self._reply_began_at = time.time()
         self.set_asking_permission(False)
         await self._calls.end_reply(actor)
-        if self.barrier.answer_due(actor) and not self._ending_turn:
+        if self.barrier.answer_due(actor):
             self.tell_answer(actor)
         with self.waiting_at(Place.MODEL, actor):
             text = await self.pass_to_model(actor)
-        if self._ending_turn:
-            self.set_busy(False)
-            return END_TURN
         # This hook cannot add to the history. The next one will, and no call runs ahead of a direction.
         self.outbox.add(actor, text)
         if is_direction(text):
@@ -226,6 +240,11 @@ class Calls:
         self._chat = Chat(Path())
         self._spawns: set[str] = set()
         self._spawned = 0
+
+    @property
+    def temporary_folder(self) -> Path | None:
+        """Gemini CLI's own for this project, which has the chat logs in `chats`."""
+        return self._chat.path.parent.parent if self._chat.path.is_absolute() else None
 
     def follow_chat(self, payload: Payload) -> None:
         conversation, path = as_text(payload.get("session_id")), Path(as_text(payload.get("transcript_path")))

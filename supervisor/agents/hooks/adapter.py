@@ -2,21 +2,23 @@
 
 The server hands each hook to the adapter's `answer`, which tells the session what happened and then waits at the
 barrier. The session's enforcer calls `hold`, then perhaps `ask`, then `deliver` if there are words, and `release`.
+A fresh start takes the place of `deliver`: it ends every turn, leaves the conversation, and types into the new one.
 """
 
 import asyncio
 import contextlib
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, Host, Launch
-from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED, HookBarrier, Outbox, marked
+from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, FreshStartError, Host, Launch
+from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED, HookBarrier, Outbox, TurnEndedError, marked
+from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL, Prompt
 from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, serve_hooks
 from supervisor.agents.hooks.stopper import OwnProcesses, ProcessStopper
 from supervisor.agents.keyboard import SentWords, eventually
@@ -33,11 +35,16 @@ from supervisor.core.events import (
     SubagentStart,
 )
 from supervisor.core.recent import Recent
+from supervisor.core.text import PLAIN_NAME
 
 POLL_SECONDS = 0.25
 AFTER_PROMPT_SECONDS = 4.0
 AFTER_LAUNCH_SECONDS = 20.0
 CATCH_UP_SECONDS = 1.0
+WORK_END_SECONDS = 30.0
+NEW_CONVERSATION_SECONDS = 15.0
+STILL_AT_WORK = "it is in the middle of a call or a reply"
+MESSAGE_AHEAD = "a message of yours is ahead of it"
 STOPPED_NOTE = "It was between two hooks, so its process is stopped and its screen may not move."
 
 
@@ -50,14 +57,20 @@ class HookedAgent(Agent):
 
     can_ask = True
     reports_usage = True
+    can_start_afresh = True
+    new_conversation_command = "/clear"
     silence_causes: str
     """Why its hooks might not reach us, for the header."""
+    resume_argument: str = "--resume"
+    """Comes before a conversation's id."""
     endpoint: Endpoint
 
     def __init__(self) -> None:
         self.barrier = HookBarrier()
         self.outbox = Outbox()
         self.sent_words = SentWords()
+        self.conversation = ""
+        """The agent's own id for the one that it is in."""
         self.busy = False
         """The main agent is somewhere between a prompt and its stop."""
         self.asking_permission: set[str] = set()
@@ -67,6 +80,8 @@ class HookedAgent(Agent):
         self.last_prose: Recent[str, str] = Recent()
         self._obstacle_to_hooks = ""
         self._was_asked = False
+        self._was_cut_off = False
+        """Its work ended in this hold, by a fresh start that failed or with an earlier launch."""
         self.own_pids: set[int] = set()
         """The processes that send the hooks. A hold stops them where no hook waits."""
         self.session_id: str | None = None
@@ -109,6 +124,30 @@ class HookedAgent(Agent):
         """The main agent hears nothing until these are done."""
         return []
 
+    @property
+    @abstractmethod
+    def prompt(self) -> Prompt | None:
+        """None where there is no terminal."""
+
+    def end_turn(self, hook: str, payload: Payload) -> Answer:
+        """Notes that the hook's actor stops here, and gives the answer that makes it."""
+        return {"continue": False}
+
+    def interrupt(self) -> None:
+        """Cuts short a call or a request that no hook holds, if it can. The process may be stopped just now."""
+
+    async def end_work(self) -> bool:
+        """Waits until no actor is at work. The barrier is ending their turns meanwhile."""
+        return await eventually(lambda: not self.busy and not self._subagents_at_work, WORK_END_SECONDS)
+
+    async def is_ready_after(self, conversation: str) -> bool:
+        """Waits for the sign, if this agent gives one before the next prompt, that it has left that conversation."""
+        return await eventually(lambda: self.conversation != conversation, NEW_CONVERSATION_SECONDS)
+
+    def readable_folder(self) -> Path | None:
+        """Outside the project, and yet its tools read there with no question. None if they read anywhere."""
+        return None
+
     # Following.
 
     def prepare(self, launch: Launch, folder: Path) -> Launch:
@@ -147,6 +186,17 @@ class HookedAgent(Agent):
             self.at_rest = Activity.FINISHED if isinstance(event, Stop) else Activity.IDLE
         self.host.tell(event)
 
+    def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:
+        """True if its earlier counters were brought back, and with them any hold."""
+        self.conversation = conversation
+        recalled = self.host.enter_conversation(conversation, resumed=resumed)
+        self._was_cut_off |= recalled and self.barrier.closed
+        return recalled
+
+    def resume_command(self) -> str:
+        is_known = PLAIN_NAME.fullmatch(self.conversation)
+        return f"supervise {self.name} {self.resume_argument} {self.conversation}" if is_known else ""
+
     def call_ended(self, call_id: str) -> None:
         self.barrier.call_ended(call_id)
         self.host.call_ended(call_id)
@@ -184,6 +234,8 @@ class HookedAgent(Agent):
         else:
             try:
                 return await self.answer(hook, payload)
+            except TurnEndedError:
+                return self.end_turn(hook, payload)
             except Exception as error:
                 self.host.degrade("reading hooks", error)
         # What we could not read must not slip through a hold.
@@ -223,10 +275,10 @@ class HookedAgent(Agent):
         return (STOPPED_NOTE, *shells) if self._is_stopped() else shells
 
     def needs_words(self) -> bool:
-        return self._was_asked
+        return self._was_asked or (self._was_cut_off and not self.busy)
 
     def release(self, *, runs_pending_calls: bool = False) -> None:
-        self._was_asked = False
+        self._was_asked = self._was_cut_off = False
         self.barrier.open(runs_pending_calls=runs_pending_calls)
         if self._process_stopper:
             self._process_stopper.end()
@@ -324,6 +376,50 @@ class HookedAgent(Agent):
         self.outbox.drop_nudges(actor)
         if actor != MAIN or self.busy:
             self.barrier.cancel_reply(actor)
+
+    # Starting afresh.
+
+    def obstacle_to_fresh_start(self) -> str | None:
+        if not self.prompt:
+            return NO_TERMINAL
+        return DIALOG_IS_OPEN if self.reported_activity() in (Activity.PERMISSION, Activity.QUESTION) else None
+
+    async def start_afresh(self, words: str, facts: Callable[[Path | None], str]) -> None:
+        old = self.conversation
+        if obstacle := self.obstacle_to_fresh_start():
+            raise FreshStartError(obstacle)
+        self._was_cut_off |= self.busy
+        if self.could_act():
+            self.interrupt()
+        async with self._speaking():
+            if obstacle := await self._leave_conversation():
+                raise FreshStartError(obstacle)
+            self.outbox.clear()
+            self._was_asked, self._was_cut_off = False, True
+            try:
+                obstacle = await self.send(words, MAIN)
+            except BlockedError:
+                raise FreshStartError("one of your own hooks blocked the new conversation's first message") from None
+        if obstacle:  # Whatever the user answers next, the new conversation needs its task.
+            self.send_through_hook(f"{words}\n\n{marked(facts(self.readable_folder()))}", MAIN)
+            raise FreshStartError(f"{obstacle}. It has left the old conversation")
+        if old and self.conversation == old:
+            raise FreshStartError(f"it did not take {self.new_conversation_command}")
+        # The prompt's hook is waiting, and takes this along.
+        self.outbox.add(MAIN, marked(facts(self.readable_folder())))
+
+    async def _leave_conversation(self) -> str | None:
+        """Gives what stood in the way, if anything did."""
+        old, prompt = self.conversation, self.prompt
+        if not prompt or await prompt.look() is None:
+            return DIALOG_IS_OPEN
+        with self.barrier.ending_turns():
+            has_ended = await self.end_work()
+            if obstacle := self.obstacle_to_fresh_start() or (None if has_ended else STILL_AT_WORK):
+                return obstacle
+            if obstacle := await prompt.run_command(self.new_conversation_command):
+                return obstacle
+            return None if await self.is_ready_after(old) else f"it did not take {self.new_conversation_command}"
 
 
 class SilenceWatch:

@@ -1,18 +1,20 @@
 """Where hooks wait while the agent is held, and where words for the model wait for a hook.
 
 An agent does nothing until its hook is answered. So a hold is a barrier that every hook passes on its way to a tool
-call (`pass_to_tool`) or a model request (`pass_to_model`), and that is in one of three positions:
+call (`pass_to_tool`) or a model request (`pass_to_model`), and that is in one of four positions:
 
     open                 every hook passes
     closed               every hook waits
     closed, one asked    that actor gets one model request and its calls are denied; all others wait
+    closed, ending       every call is denied, and every model request is told to end its turn instead
 
 A call that waited is denied unless the release says that it runs.
 """
 
 import asyncio
+import contextlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from supervisor.agents.base import Host
 from supervisor.core.events import Call, CallKind, CallRequest
@@ -39,6 +41,10 @@ def is_direction(text: str) -> bool:
     return USER_SAYS in text
 
 
+class TurnEndedError(Exception):
+    """The hook must end its actor's turn, with no model request."""
+
+
 class Outbox:
     """Keeps nudges and directions for each actor's next hook that can carry text to the model."""
 
@@ -58,6 +64,9 @@ class Outbox:
         self.drop_nudges(actor)
         return self.take(actor) if any(map(is_direction, self._texts.get(actor, ()))) else ""
 
+    def clear(self) -> None:
+        self._texts.clear()
+
     def drop_nudges(self, actor: str) -> None:
         for text in self._texts.pop(actor, ()):
             if is_direction(text) or WHILE_PAUSED in text:
@@ -69,6 +78,7 @@ class HookBarrier:
 
     def __init__(self) -> None:
         self.closed = False
+        self.is_ending_turns = False
         self._changed = asyncio.Event()
         self._asked: str | None = None
         self._answer_due = False
@@ -114,6 +124,15 @@ class HookBarrier:
         self._asked, self._answer_due = actor, False
         self._wake()
 
+    @contextlib.contextmanager
+    def ending_turns(self) -> Iterator[None]:
+        self.is_ending_turns = True
+        self._wake()
+        try:
+            yield
+        finally:
+            self.is_ending_turns = False
+
     def answer_due(self, actor: str) -> bool:
         """Whether the actor's latest reply is the one that was allowed."""
         return self._asked == actor and self._answer_due
@@ -132,12 +151,14 @@ class HookBarrier:
 
     async def wait_unless_asked(self, actor: str) -> None:
         """For a hook that must not use up the one reply that a question allows."""
-        await self._until(lambda: not self.closed or self._asked == actor, actor)
+        await self._until(lambda: not self.closed or self.is_ending_turns or self._asked == actor, actor)
 
     async def pass_to_model(self, actor: str) -> None:
-        """Waits until the actor may send a model request."""
+        """Waits until the actor may send a model request. Raises TurnEndedError."""
         self._let_through.pop(actor, None)
-        await self._until(lambda: not self.closed or (self._asked == actor and not self._answer_due), actor)
+        await self._until(lambda: self._may_request(actor) or self.is_ending_turns, actor)
+        if self.is_ending_turns:
+            raise TurnEndedError
         if self._asked == actor:
             self._answer_due = True
         self.end_reply(actor)
@@ -150,7 +171,7 @@ class HookBarrier:
             await self.wait_unless_asked(actor)
             if self._denying_releases > releases_before:
                 self.cancel_reply(actor)
-            if actor in self._cancelled:
+            if actor in self._cancelled or self.is_ending_turns:
                 return CANCELLED
             if self._asked == actor:
                 return NO_TOOLS
@@ -164,6 +185,9 @@ class HookBarrier:
         if call.task:
             self._tasks[call.id] = call.task
         return None
+
+    def _may_request(self, actor: str) -> bool:
+        return not self.closed or (self._asked == actor and not self._answer_due)
 
     async def _until(self, condition: Callable[[], bool], actor: str | None = None) -> None:
         self._waiting[actor] += 1

@@ -19,6 +19,8 @@ DRAWING_A_FRAME = 2026
 
 FRAME_SECONDS = 2.0
 ENTER_ATTEMPTS = 4
+# Enter picks from the menu of commands, which has to catch up with what was typed.
+MENU_SECONDS = 0.5
 
 NO_TERMINAL = "there is no terminal"
 DIALOG_IS_OPEN = "one of its own dialogs is open"
@@ -87,12 +89,28 @@ class Prompt(ABC):
                 return None
         return "typing was not confirmed"
 
+    async def run_command(self, command: str) -> str | None:
+        """Submits one of the agent's own commands. Gives what stood in the way, if anything did."""
+        if obstacle := await self.put_draft_aside():
+            return obstacle
+        self.terminal.write(paste(command))
+        if not await eventually(lambda: self.draft == command, self.echo_seconds):
+            return "typing failed"
+        for _ in range(ENTER_ATTEMPTS):
+            await asyncio.sleep(MENU_SECONDS)
+            if await self.look() == command:
+                self.terminal.write(ENTER)
+            if await eventually(lambda: self.draft not in (command, None), self.receipt_seconds):
+                return None
+        return f"it did not take {command}"
+
 
 class ClearedPrompt(Prompt):
     """A prompt that has no stash, so a draft is cleared with Ctrl+C and brought back afterwards."""
 
     _placeholder = ""
     _cleared = ""
+    _has_run_a_command = False
 
     @property
     @abstractmethod
@@ -115,16 +133,26 @@ class ClearedPrompt(Prompt):
             return "its prompt does not answer"
         if draft is None or (draft := await self.look()) is None:
             return DIALOG_IS_OPEN
-        self._cleared = draft
+        self._cleared = draft or self._cleared
         if draft:
             self.terminal.write(CLEAR)
             if not await self._becomes_empty():
                 return "its prompt could not be cleared"
         return None
 
+    async def run_command(self, command: str) -> str | None:
+        self._has_run_a_command = True
+        return await super().run_command(command)
+
     async def restore_draft(self) -> None:
-        if self._cleared and await self._becomes_empty():
-            await self.bring_back(self._cleared)
+        draft, after_a_command = self._cleared, self._has_run_a_command
+        self._cleared, self._has_run_a_command = "", False
+        if not draft or not await self._becomes_empty():
+            return
+        if after_a_command:  # A new conversation may have emptied the prompt's history.
+            self.terminal.write(paste(draft))
+        else:
+            await self.bring_back(draft)
 
     async def _becomes_empty(self) -> bool:
         return await eventually(lambda: self.draft == "", self.echo_seconds)

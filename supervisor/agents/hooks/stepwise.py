@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 import psutil
 
-from supervisor.agents.hooks.adapter import HookedAgent
+from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, HookedAgent
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.transcripts.answers import reply_in
@@ -30,7 +30,6 @@ class StepwiseAgent(HookedAgent):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conversation = ""
         self._steps: dict[str, list[tuple[Step, Row]]] = {}
         self._waiting: Counter[tuple[Place, str]] = Counter()
         self._has_ended = False
@@ -46,9 +45,11 @@ class StepwiseAgent(HookedAgent):
         """True if the goal has to come from the agent's log, since no earlier session of ours knows it."""
         if self.conversation:
             self.host.tell(events.NewConversation())
-        self.conversation = conversation
         self._steps.pop(MAIN, None)
-        return not self.host.enter_conversation(conversation, resumed=resumed) and resumed
+        return not self.enter_conversation(conversation, resumed=resumed) and resumed
+
+    def obstacle_to_fresh_start(self) -> str | None:
+        return MESSAGE_AHEAD if self.waits_at(Place.PROMPT) else super().obstacle_to_fresh_start()
 
     def add_step(self, step: Step, arguments: Row, actor: str) -> None:
         self.call_ended(step.call.id)

@@ -25,6 +25,7 @@ from supervisor.agents.opencode.log import (
     session_of,
     step_in,
 )
+from supervisor.agents.opencode.prompt import OpencodePrompt
 from supervisor.agents.programs import remembered_output, version_in
 from supervisor.core import events
 from supervisor.core.events import MAIN
@@ -39,6 +40,7 @@ MODEL_EVENTS = ("session.step.started", "message.updated")
 EVENT_LAG_SECONDS = 1.0
 ELSEWHERE = "this opencode runs its turns on another server, where they cannot be followed"
 NO_MODEL_HOOK = "this opencode has no hook before a model request, so a hold can let one through: upgrade it"
+LEFT_BEHIND = "[supervise] The user has started afresh in a new session, so this one stops here."
 
 RECEIPT_SECONDS = 15.0
 MOST_INSTANCES = 100
@@ -48,6 +50,8 @@ class Opencode(StepwiseAgent):
     """The adapter for opencode, V1 and V2."""
 
     silence_causes = "--pure, or a version that cannot load our plugin"
+    new_conversation_command = "/new"
+    resume_argument = "--session"
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,6 +60,9 @@ class Opencode(StepwiseAgent):
         self._threads: Recent[str, Thread] = Recent(MOST_SESSIONS)
         self._is_v2 = True
         self._has_model_hook = False
+        self._prompt: OpencodePrompt | None = None
+        self._data_folder: Path | None = None
+        self._awaits_new_session = False
 
     def is_headless(self, args: Sequence[str]) -> bool:
         return launching.subcommand(args) in launching.HEADLESS_COMMANDS
@@ -68,7 +75,13 @@ class Opencode(StepwiseAgent):
 
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
         self._is_v2 = version_in(remembered_output(launch.argv[0], "--version", launch.env)) >= (2,)
+        self._data_folder = launching.data_folder(launch.env)
         return launching.with_plugin(launch, self.endpoint.address_file, is_v2=self._is_v2)
+
+    async def follow_hooks(self) -> None:
+        if self.host.terminal:
+            self._prompt = OpencodePrompt(self.host.terminal, self.sent_words)
+        await super().follow_hooks()
 
     def is_running(self, subagent: str) -> bool:
         return subagent in self._threads and self._threads[subagent].busy
@@ -81,6 +94,8 @@ class Opencode(StepwiseAgent):
     # Speaking for the user.
 
     async def send(self, words: str, actor: str) -> str | None:
+        if self._awaits_new_session and self._prompt:  # Only a typed prompt makes one that the screen shows.
+            return await self._prompt.send(words)
         if not (thread := self._threads.get(actor or self.conversation)):
             return "it has no session yet"
         obstacle = await self._add_message(thread, words)
@@ -97,6 +112,30 @@ class Opencode(StepwiseAgent):
             self.sent_words.add(text)
         return await self._sender.send(thread, text)
 
+    # Starting afresh.
+
+    @property
+    def prompt(self) -> OpencodePrompt | None:
+        return self._prompt
+
+    def interrupt(self) -> None:
+        for thread in self._threads.values():
+            if thread.busy:
+                self._sender.interrupt(thread)
+
+    def end_turn(self, hook: str, payload: Payload) -> Answer:
+        return {"refusal": LEFT_BEHIND}
+
+    async def is_ready_after(self, conversation: str) -> bool:
+        """No hook comes before the new session's first prompt."""
+        for thread in self._threads.values():
+            thread.is_left_behind = True
+        self._awaits_new_session = True
+        return True
+
+    def readable_folder(self) -> Path | None:
+        return self._data_folder and self._data_folder / "tool-output"
+
     # Hooks.
 
     async def answer(self, hook: str, payload: Payload) -> Answer:
@@ -112,7 +151,7 @@ class Opencode(StepwiseAgent):
             case "event":
                 await self._happened(as_text(payload.get("type")), as_row(payload.get("data")))
             case "prompt":
-                self._prompted(self._thread_in(payload), payload)
+                return await self._prompted(self._thread_in(payload), payload)
             case "model":
                 return await self._model_requested(self._thread_in(payload))
             case "compaction":
@@ -123,19 +162,28 @@ class Opencode(StepwiseAgent):
                 await self._call_finished(self._thread_in(payload), payload)
         return {}
 
-    def _prompted(self, thread: Thread, payload: Payload) -> None:
+    async def _prompted(self, thread: Thread, payload: Payload) -> Answer:
         thread.is_child |= bool(payload.get("parent"))
-        if not thread.is_child:
-            self.host.enter_folder(MAIN, as_text(payload.get("folder")))
-        if thread.is_child or self.sent_words.is_echo(text := as_text(payload.get("text"))):
-            return
-        if thread.id != self.conversation:
+        thread.is_left_behind = False
+        if thread.is_child:
+            return {}
+        self.host.enter_folder(MAIN, as_text(payload.get("folder")))
+        is_first, self._awaits_new_session = self._awaits_new_session, False
+        is_ours = self.sent_words.is_echo(text := as_text(payload.get("text")))
+        if thread.id != self.conversation and (is_first or not is_ours):
             self.enter(thread.id, resumed=not thread.is_new)
-        if event := prompt_event(text):
+        if not is_ours and (event := prompt_event(text)):
             self.tell(event)
+        if not is_first:
+            return {}
+        # Unlike the text of the model's hook, this becomes a part of the message, and so stays in the history.
+        await self.barrier.wait()
+        return {"text": self.outbox.take(MAIN)}
 
     async def _model_requested(self, thread: Thread) -> Answer:
         self._has_model_hook = True
+        if thread.is_left_behind:  # A background command of its has ended, say.
+            return {"refusal": LEFT_BEHIND}
         self._set_thread_busy(thread, True)
         actor = self._actor(thread)
         # A call of an unknown tool ends only by an event, and events trail the hooks.
@@ -240,7 +288,7 @@ class Opencode(StepwiseAgent):
 
 
 class MessageSender:
-    """Has the plugin add a message to a session. It keeps one request open for that, so nothing is ever typed."""
+    """Has the plugin add a message to a session, or interrupt it. The plugin keeps one request open for that."""
 
     def __init__(self) -> None:
         self._messages: Recent[str, asyncio.Queue[Answer]] = Recent(MOST_INSTANCES)
@@ -265,6 +313,9 @@ class MessageSender:
             return "the plugin did not confirm it"
         finally:
             del self._receipts[number]
+
+    def interrupt(self, thread: Thread) -> None:
+        self._queue(thread.instance).put_nowait({"id": next(self._numbers), "session": thread.id, "interrupt": True})
 
     def _queue(self, instance: str) -> asyncio.Queue[Answer]:
         if instance not in self._messages:

@@ -1,7 +1,7 @@
 """opencode's arguments and environment: which kind of run they ask for, and how our plugin joins the user's."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from supervisor.agents.base import Launch, LaunchError
@@ -38,6 +38,11 @@ def has_no_turns(args: Sequence[str]) -> bool:
 
 def runs_elsewhere(args: Sequence[str]) -> bool:
     return subcommand(args) == "attach" or bool(flags_in(args) & {"--server", "--attach"})
+
+
+def data_folder(env: Mapping[str, str]) -> Path | None:
+    folder = Path(env.get("XDG_DATA_HOME") or Path(env.get("HOME", ""), ".local", "share"), "opencode")
+    return folder if folder.is_absolute() else None
 
 
 def with_plugin(launch: Launch, address_file: Path, *, is_v2: bool) -> Launch:

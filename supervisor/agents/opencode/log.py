@@ -102,6 +102,8 @@ class Thread:
     is_new: bool = False
     """It was created in this launch, not resumed."""
     is_child: bool = False
+    is_left_behind: bool = False
+    """By a fresh start. It takes no turn until it is prompted again."""
     busy: bool = False
     streamed: bool = False
     chosen: set[str] = field(default_factory=set)

@@ -6,6 +6,7 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
+from supervisor.core.verdicts import HoldAction
 from supervisor.ui.drawing.text import plain
 from supervisor.ui.hold_flow import Draft
 
@@ -32,6 +33,7 @@ class Field(TextArea):
     @dataclass
     class Sent(Message):
         text: str
+        action: str
 
     def __init__(self, draft: Draft) -> None:
         super().__init__(draft.text, highlight_cursor_line=False)
@@ -56,10 +58,13 @@ class Field(TextArea):
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor(self.document.end)
 
+    def send(self, action: str) -> None:
+        self.post_message(self.Sent(self.text, action))
+
     async def on_key(self, event: events.Key) -> None:
         ring = ["", *self.choices]
         if event.key == "enter":
-            self.post_message(self.Sent(self.text))
+            self.send(HoldAction.DIRECT)
         elif event.key in NEW_LINE_KEYS:
             self._type("\n")
         elif event.key in ("up", "down") and self.text in ring:

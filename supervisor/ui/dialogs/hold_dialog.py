@@ -207,7 +207,7 @@ class HoldDialog(Dialog):
 
     def on_field_sent(self, message: Field.Sent) -> None:
         if self._can_answer:
-            self._submit(HoldAction.DIRECT, message.text)
+            self._submit(message.action, message.text)
         else:
             self.run_worker(self._suggest(message.text))
 
@@ -238,8 +238,10 @@ class HoldDialog(Dialog):
             self.action_take_suggestion()
         elif name == SUGGEST:
             self._open_suggestion(is_open=True)
+        elif name == HoldAction.FRESH:  # Keys that came just before this one are still on their way into the field.
+            self._field.call_later(self._field.send, name)
         else:
-            self._submit(name, self._field.text if name == HoldAction.FRESH else "")
+            self._submit(name)
 
     def _submit(self, action: str, words: str = "") -> None:
         """Repaints lag, so the answer names the hold that is shown: it cannot end a later one."""

@@ -6,16 +6,20 @@ const WANTED = /^(session\.(created|execution\.|step\.(started|streamed|ended)|t
 export default {
   id: "supervise",
   async setup(context) {
-    const link = await openLink(({ session, text }) => context.session.prompt({ sessionID: session, text, delivery: "steer" }))
+    const link = await openLink(({ session: sessionID, text, interrupt }) =>
+      interrupt ? context.session.interrupt({ sessionID }) : context.session.prompt({ sessionID, text, delivery: "steer" }),
+    )
     if (!link) return
 
     await context.session.hook("prompt", async ({ sessionID, prompt }) => {
       const session = await context.session.get({ sessionID }).catch(() => null)
       const folder = session?.location?.directory
-      await link.ask("prompt", { session: sessionID, parent: session?.parentID, folder, text: prompt.text })
+      const { text } = await link.ask("prompt", { session: sessionID, parent: session?.parentID, folder, text: prompt.text })
+      if (text) prompt.text += `\n\n${text}`
     })
     await context.session.hook("context", async ({ sessionID, messages }) => {
-      const { text } = await link.ask("model", { session: sessionID })
+      const { text, refusal } = await link.ask("model", { session: sessionID })
+      if (refusal) throw new Error(refusal)
       if (text) messages.push({ role: "user", content: [{ type: "text", text }] })
     })
     await context.session.hook("compaction", async ({ sessionID }) => {

@@ -48,7 +48,7 @@ class Link {
     let done = {}
     while (!this.#closed) {
       const order = await this.#exchange("listen", done, { keepsProcessAlive: false })
-      if (!order.text) return
+      if (!order.id) return
       done = await this.#say(order).then(() => ({ said: order.id }), (error) => ({ said: order.id, error: `${error}` }))
     }
   }

@@ -12,7 +12,8 @@ const isWanted = ({ type, properties: { part, info } = {} }) =>
 export const Supervise = async ({ client }) => {
   // A message that names no agent would take the session out of plan mode.
   const choices = new Map()
-  const say = async ({ session, text, idle }) => {
+  const say = async ({ session, text, idle, interrupt }) => {
+    if (interrupt) return client.session.abort({ path: { id: session } })
     const request = { path: { id: session }, body: { ...choices.get(session), noReply: !idle, parts: [{ type: "text", text }] } }
     const { error } = await (idle ? client.session.promptAsync(request) : client.session.prompt(request))
     if (error) throw new Error(JSON.stringify(error))
@@ -28,13 +29,16 @@ export const Supervise = async ({ client }) => {
     "chat.message": async ({ sessionID, variant }, { message, parts }) => {
       choices.set(sessionID, { agent: message.agent, model: message.model, variant })
       const session = await client.session.get({ path: { id: sessionID } }).catch(() => null)
-      const text = parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text).join("\n")
-      await link.ask("prompt", { session: sessionID, parent: session?.data?.parentID, folder: session?.data?.directory, text })
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
+      const place = { session: sessionID, parent: session?.data?.parentID, folder: session?.data?.directory }
+      const { text } = await link.ask("prompt", { ...place, text: typed.map((part) => part.text).join("\n") })
+      if (text && typed.length) typed.at(-1).text += `\n\n${text}`
     },
     "experimental.chat.messages.transform": async (_, { messages }) => {
       const user = messages.findLast(({ info }) => info.role === "user")
       if (!user) return
-      const { text } = await link.ask("model", { session: user.info.sessionID })
+      const { text, refusal } = await link.ask("model", { session: user.info.sessionID })
+      if (refusal) throw new Error(refusal)
       if (text) messages.push({ info: user.info, parts: [{ type: "text", text }] })
     },
     "tool.execute.before": async ({ sessionID, callID, tool }, { args }) => {
