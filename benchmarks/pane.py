@@ -8,6 +8,7 @@ python benchmarks/pane.py [--keys 300] [--megabytes 20] [--attaches 100] [--laun
 import argparse
 import contextlib
 import os
+import signal
 import statistics
 import sys
 import time
@@ -124,6 +125,7 @@ def main() -> int:
     parser.add_argument("--launches", type=int, default=9, help="launches to time")
     parser.add_argument("--baseline", type=Path, metavar="SUPERVISE", help="another release, to compare launches with")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or tmux and a detached session would stay behind.
     baseline = {"baseline": [str(options.baseline.absolute()), "run", "--"]} if options.baseline else {}
     prompts = prompt_milliseconds(WRAPPERS | baseline, max(options.launches, 1))
     with contextlib.ExitStack() as stack:
