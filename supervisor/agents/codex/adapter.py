@@ -260,7 +260,7 @@ class Codex(StepwiseAgent):
 
     async def _keep_reading(self) -> None:
         while True:
-            await asyncio.sleep(ROLLOUT_POLL_SECONDS)
+            await self.until_next_poll(ROLLOUT_POLL_SECONDS)
             await self._catch_up()
 
     async def _catch_up(self) -> None:

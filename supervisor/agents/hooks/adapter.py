@@ -38,6 +38,8 @@ from supervisor.core.recent import Recent
 from supervisor.core.text import PLAIN_NAME
 
 POLL_SECONDS = 0.25
+IDLE_AFTER_SECONDS = 30.0
+IDLE_POLL_SECONDS = 5.0
 AFTER_PROMPT_SECONDS = 4.0
 AFTER_LAUNCH_SECONDS = 20.0
 CATCH_UP_SECONDS = 1.0
@@ -87,6 +89,8 @@ class HookedAgent(Agent):
         self.session_id: str | None = None
         self._process_stopper: ProcessStopper | None = None
         self._is_speaking = False
+        self._sign_of_life = asyncio.Event()
+        self._last_sign_of_life_at = time.monotonic()
 
     # What each agent fills in.
 
@@ -166,6 +170,8 @@ class HookedAgent(Agent):
             await self.follow_hooks()
 
     async def follow_hooks(self) -> None:
+        if self.host.terminal:
+            self.host.terminal.on_output(lambda _: self._note_sign_of_life())
         await asyncio.gather(serve_hooks(self.endpoint, self._answer_whatever_happens), self._keep_polling())
 
     @cached_property
@@ -229,6 +235,7 @@ class HookedAgent(Agent):
         return self.outbox.take(actor)
 
     async def _answer_whatever_happens(self, hook: str, payload: Payload | UnreadableHookError) -> Answer:
+        self._note_sign_of_life()
         if isinstance(payload, UnreadableHookError):
             self.host.note(f"A {hook} hook was not judged: {payload}", warning=True)
         else:
@@ -242,9 +249,23 @@ class HookedAgent(Agent):
         await self.barrier.wait()
         return {}
 
+    async def until_next_poll(self, seconds: float) -> None:
+        """Waits longer for an agent that has been idle a while, unless it prints something or sends a hook."""
+        await asyncio.sleep(seconds)
+        is_quiet = time.monotonic() - self._last_sign_of_life_at > IDLE_AFTER_SECONDS
+        if is_quiet and self.host.terminal and not self.busy and not self._subagents_at_work:
+            self._sign_of_life.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(IDLE_POLL_SECONDS):
+                    await self._sign_of_life.wait()
+
+    def _note_sign_of_life(self) -> None:
+        self._last_sign_of_life_at = time.monotonic()
+        self._sign_of_life.set()
+
     async def _keep_polling(self) -> None:
         while True:
-            await asyncio.sleep(POLL_SECONDS)
+            await self.until_next_poll(POLL_SECONDS)
             try:
                 self.poll()
                 self.show_activity()
