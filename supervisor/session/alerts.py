@@ -1,14 +1,17 @@
 """Calls a person back: once for each hold, library question, impasse, flag, hung tool and wait at a prompt."""
 
 import asyncio
+import base64
 import contextlib
 import json
 import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from supervisor.agents.base import Host
@@ -25,6 +28,7 @@ from supervisor.core.events import (
     Turn,
     UserMessage,
 )
+from supervisor.core.text import one_line
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.session.journal.masking import Masker
 from supervisor.session.needs import REASONS, reason
@@ -44,12 +48,13 @@ class Alerts:
         self._host = host
         self._settings = plan.settings.alerts
         self._observing = plan.settings.observe
-        self._command = AlertCommand.of(plan, plan.id)
+        self._plan = plan
+        self._senders = senders(plan, plan.id)
         self._true_flags = true_flags
         self._flagged_rule = ""
         self._count = 0
         self._held = False
-        self._commands: set[asyncio.Task[None]] = set()
+        self._sending: set[asyncio.Task[None]] = set()
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         if self._is_over(event, verdicts):
@@ -67,9 +72,9 @@ class Alerts:
 
     def announce(self, kind: str, what: str, body: str, report: str = "") -> None:
         self._count += 1
-        title, wanted = self._command.title(what), self._settings
+        title, wanted = _title(self._plan.agent.name, self._plan.launch.cwd, what), self._settings
         self.current = Alert(self._count, kind, title, printable(body), wanted.bell, wanted.title, wanted.desktop)
-        self._start_command(kind, what, body, report)
+        self._send_out(kind, what, body, report)
 
     def withdraw(self, kind: str) -> None:
         if self.current and self.current.kind == kind:
@@ -78,7 +83,7 @@ class Alerts:
     async def finish(self, *, unattended: bool) -> None:
         """An unattended run ends right after its alert, which must still go out. A person wants the terminal back."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*self._commands), None if unattended else LAST_CALL_SECONDS)
+            await asyncio.wait_for(asyncio.gather(*self._sending), None if unattended else LAST_CALL_SECONDS)
 
     def _is_over(self, event: Event, verdicts: Sequence[Verdict]) -> bool:
         if self._held or not self.current:
@@ -101,25 +106,90 @@ class Alerts:
         self.announce(kind, "would be held" if self._observing else what, hold.summary, report_text(hold.report))
 
     def _on_flag(self, flag: Flag) -> None:
-        """While a hold's alert shows, only the command hears of a flag."""
+        """While a hold's alert shows, only the command and the phone hear of a flag."""
         what, evidence = "needs a look", "\n".join(flag.evidence)
         if self._held or (self.current and self.current.kind in ("hold", "library")):
-            self._start_command("flag", what, flag.summary, evidence)
+            self._send_out("flag", what, flag.summary, evidence)
         else:
             self._flagged_rule = flag.rule
             self.announce("flag", what, flag.summary, evidence)
 
-    def _start_command(self, kind: str, what: str, body: str, report: str) -> None:
-        if self._settings.command:
-            task = asyncio.create_task(self._run_command(kind, what, body, report))
-            self._commands.add(task)
-            task.add_done_callback(self._commands.discard)
+    def _send_out(self, kind: str, what: str, body: str, report: str) -> None:
+        for name, send in self._senders.items():
+            task = asyncio.create_task(self._run_sender(name, partial(send, kind, what, body, report)))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
 
-    async def _run_command(self, kind: str, what: str, body: str, report: str) -> None:
+    async def _run_sender(self, name: str, send: Callable[[], Awaitable[None]]) -> None:
         try:
-            await self._command.run(kind, what, body, report)
+            await send()
         except Exception as error:
-            self._host.degrade("the alert command", error)
+            self._host.degrade(name, error)
+
+
+Sender = Callable[[str, str, str, str], Coroutine[None, None, None]]
+"""Takes an alert's kind, what the agent does, the summary and the report. Raises if it fails."""
+
+
+def senders(plan: Plan, session_id: str) -> dict[str, Sender]:
+    """The ways out of the terminal that the user has set up, by name."""
+    wanted, agent, cwd = plan.settings.alerts, plan.agent.name, plan.launch.cwd
+    masker = Masker(plan.launch.env)
+    found: dict[str, Sender] = {}
+    if wanted.command:
+        found["the alert command"] = AlertCommand(wanted.command, session_id, agent, cwd, masker).run
+    if wanted.ntfy:
+        link = f"{plan.settings.web.address}/s/{session_id}"
+        found["the ntfy push"] = NtfyPush(wanted.ntfy, link, agent, cwd, masker).send
+    return found
+
+
+def _title(agent: str, cwd: Path, what: str) -> str:
+    return printable(f"{agent} in {cwd.name} {what}")
+
+
+PUSH_SECONDS = 15.0
+LONGEST_PUSH = 500
+URGENT_KINDS = ("hold", "library", "task", "permission", "question")
+"""The agent does nothing until a person comes."""
+
+
+class PushError(Exception):
+    """The message does not quote the topic's URL, which is its password."""
+
+
+@dataclass(frozen=True, slots=True)
+class NtfyPush:
+    """The user's `alerts.ntfy`. It gets the title and the summary, masked, and a link that holds no secret."""
+
+    topic_url: str
+    link: str
+    agent: str
+    cwd: Path
+    masker: Masker
+
+    async def send(self, kind: str, what: str, summary: str, report: str) -> None:
+        title = self.masker.clean(_title(self.agent, self.cwd, what))
+        headers = {
+            "Title": f"=?UTF-8?B?{base64.b64encode(title.encode()).decode()}?=",  # RFC 2047, as a header is ASCII
+            "Click": self.link,
+            "Priority": "high" if kind in URGENT_KINDS else "default",
+        }
+        body = one_line(self.masker.clean(summary), LONGEST_PUSH) or title
+        # Importing it and loading the certificates would each keep the user's keys waiting.
+        httpx = await asyncio.to_thread(import_module, "httpx2")
+        try:
+            async with (
+                asyncio.timeout(PUSH_SECONDS),
+                await asyncio.to_thread(httpx.AsyncClient, timeout=None) as client,
+            ):
+                reply = await client.post(self.topic_url, content=body.encode(), headers=headers)
+        except TimeoutError:
+            raise PushError(f"no answer within {PUSH_SECONDS:g} seconds") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise PushError(f"the server cannot be reached: {error}") from None
+        if not reply.is_success:
+            raise PushError(f"the server answered {reply.status_code} {reply.reason_phrase}")
 
 
 COMMAND_SECONDS = 30.0
@@ -135,16 +205,9 @@ class AlertCommand:
     cwd: Path
     masker: Masker
 
-    @classmethod
-    def of(cls, plan: Plan, session_id: str) -> "AlertCommand":
-        return cls(plan.settings.alerts.command, session_id, plan.agent.name, plan.launch.cwd, Masker(plan.launch.env))
-
-    def title(self, what: str) -> str:
-        return printable(f"{self.agent} in {self.cwd.name} {what}")
-
     async def run(self, kind: str, what: str, summary: str, report: str) -> None:
         """Raises if the command fails."""
-        title = self.title(what)
+        title = _title(self.agent, self.cwd, what)
         summary = printable(self.masker.clean(summary))
         report = printable(self.masker.clean(report))
         message = {"kind": kind, "title": title, "text": f"{title}: {summary}", "summary": summary, "report": report}

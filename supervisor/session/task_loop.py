@@ -13,7 +13,7 @@ from supervisor.core.events import Event, Turn
 from supervisor.core.text import counted
 from supervisor.core.verdicts import TurnKind, TurnVerdict, Verdict
 from supervisor.files import replace_file
-from supervisor.session.alerts import AlertCommand
+from supervisor.session.alerts import senders
 from supervisor.session.events import to_json
 from supervisor.session.journal.store import project_file
 from supervisor.session.plan import Plan
@@ -129,7 +129,7 @@ def refuse_task_loop(plan: Plan) -> bool:
         return False
     say(launches.refusal())
     # An outer loop that ignores our exit status is refused again and again.
-    if plan.settings.alerts.command and not launches.earlier.alerted:
+    if (plan.settings.alerts.command or plan.settings.alerts.ntfy) and not launches.earlier.alerted:
         _alert(plan, launches)
     return True
 
@@ -137,8 +137,8 @@ def refuse_task_loop(plan: Plan) -> bool:
 def _alert(plan: Plan, launches: LaunchCount) -> None:
     with contextlib.suppress(OSError):
         launches.mark_alerted()
-    command = AlertCommand.of(plan, launches.earlier.last_session)
-    try:
-        asyncio.run(command.run("task", "was not started again", launches.summary(), launches.refusal()))
-    except Exception as error:
-        say(printable(f"supervise: the alert command failed: {error}"))
+    for name, send in senders(plan, launches.earlier.last_session).items():
+        try:
+            asyncio.run(send("task", "was not started again", launches.summary(), launches.refusal()))
+        except Exception as error:
+            say(printable(f"supervise: {name} failed: {error}"))

@@ -25,6 +25,7 @@ class AlertSettings:
     command: tuple[str, ...] = setting(
         (), "A program to run on an alert: a list of words, or one string that is split into words. No shell runs it."
     )
+    ntfy: str = setting("", "The URL of an ntfy topic that gets each alert, with a link to the session's web page.")
     hung_tool_seconds: int = setting(300, "Alert when a tool has printed nothing for this long.", ge=1)
     waiting_seconds: int = setting(30, "Alert when the agent has waited this long with no key pressed.", ge=1, le=86400)
     waiting_kinds: tuple[Literal["permission", "question", "finished"], ...] = setting(
@@ -53,6 +54,17 @@ class SnapshotSettings:
 
 
 @dataclass(frozen=True)
+class WebSettings:
+    port: int = setting(7878, "The port that `supervise web` listens on.", ge=1, le=65535)
+    url: str = setting("", "Where a phone reaches `supervise web`, if through a proxy such as Tailscale's.")
+
+    @property
+    def address(self) -> str:
+        """Of the page, as far as the settings say."""
+        return self.url.rstrip("/") or f"http://127.0.0.1:{self.port}"
+
+
+@dataclass(frozen=True)
 class Settings(Limits):
     persist: bool = setting(False, "Losing the terminal detaches the session, and does not end the agent.")
     ui: UiSettings = field(default_factory=UiSettings)
@@ -60,3 +72,4 @@ class Settings(Limits):
     headless: HeadlessSettings = field(default_factory=HeadlessSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
     snapshots: SnapshotSettings = field(default_factory=SnapshotSettings)
+    web: WebSettings = field(default_factory=WebSettings)

@@ -1,5 +1,6 @@
 """Checks a parsed settings file. This module imports pydantic, so import it only once a file is found."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -14,6 +15,14 @@ from supervisor.workspace.config.models import SettingsError
 LONGEST_SHOWN = 60
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "context_limit")
 HIGHEST_RATE = 1_000_000_000
+
+# "ntfy.sh", "127.0.0.1:8080", "[::1]:8080"
+HOST_AND_PORT = r"(?:[A-Za-z\d.-]+|\[[A-Fa-f\d:]+\])(?::\d{1,5})?"
+URLS = {
+    "alerts.ntfy": (re.compile(rf"https?://(?:[^\s/@]+@)?{HOST_AND_PORT}/[\w-][!-~]*"), "https://ntfy.sh/YOUR-TOPIC"),
+    "web.url": (re.compile(rf"https?://{HOST_AND_PORT}/?"), "https://laptop.example.ts.net, with no path"),
+}
+"""The settings that are URLs, each with its shape and an example."""
 
 
 def validate(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> dict[str, Any]:
@@ -40,6 +49,10 @@ def _checked(entry: Entry, value: Any, where: str) -> Any:
         return _words(value, where)
     if entry.key == "prices" and isinstance(value, dict):
         return {model: _rates(rates, f"{where}.{spell(model)[:LONGEST_SHOWN]}") for model, rates in value.items()}
+    if entry.key in URLS and isinstance(value, str) and value:
+        shape, example = URLS[entry.key]
+        if not shape.fullmatch(value):  # It is not quoted, since a topic's name is its password.
+            raise SettingsError(f"{where} must be a URL such as {example}")
     try:
         return TypeAdapter(bounded).validate_python(tuple(value) if isinstance(value, list) else value, strict=True)
     except ValueError:
