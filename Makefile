@@ -27,6 +27,7 @@ lint: $(INSTALLED)
 
 screenshots: $(INSTALLED)
 	$(BIN)/python -m screenshots.make
+	$(BIN)/python -m screenshots.web
 
 clean:
 	rm -rf .venv .agents dist

@@ -38,14 +38,14 @@ def watching(run: Probed, count: int) -> Iterator[None]:
         watchers[0].kill(signal.SIGSTOP)
         stack.callback(watchers[0].kill, signal.SIGCONT)
         done = threading.Event()
-        reader = threading.Thread(target=_discard_output, args=([each.child_fd for each in watchers], done))
+        reader = threading.Thread(target=discard_output, args=([each.child_fd for each in watchers], done))
         reader.start()
         stack.callback(reader.join)
         stack.callback(done.set)
         yield
 
 
-def _discard_output(descriptors: list[int], done: threading.Event) -> None:
+def discard_output(descriptors: list[int], done: threading.Event) -> None:
     """In batches, so that this thread does not wake while an echo is being timed."""
     while not done.is_set():
         for descriptor in select.select(descriptors, [], [], 0)[0]:

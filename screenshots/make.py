@@ -46,14 +46,19 @@ def save(terminal: OuterTerminal, name: str, once_it_shows: str, palette: Palett
     print(path.name)
 
 
+def start_sessions(user: User) -> None:
+    """Returns once the demo is held, beside the other sessions."""
+    stuck = user.open("demo", size=WIDE)
+    for name, (goal, ending) in OTHER_SESSIONS.items():
+        user.project = user.home / name
+        user.project.mkdir()
+        user.start(lines=["hook Stop", f"prompt {goal}", ending]).wait_for("done 3.")
+    stuck.wait_for(REPORT_IS_READY)
+
+
 def save_boards() -> None:
     with tempfile.TemporaryDirectory() as folder, closing(User(Path(folder).resolve())) as user:
-        stuck = user.open("demo", size=WIDE)
-        for name, (goal, ending) in OTHER_SESSIONS.items():
-            user.project = user.home / name
-            user.project.mkdir()
-            user.start(lines=["hook Stop", f"prompt {goal}", ending]).wait_for("done 3.")
-        stuck.wait_for(REPORT_IS_READY)
+        start_sessions(user)
         for name, size in {"board": (160, 48), "narrow-board": NARROW}.items():
             board = user.open("watch", size=size)
             board.wait_for("5 live")

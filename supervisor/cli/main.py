@@ -21,6 +21,7 @@ SECTIONS = {
     "Follow sessions": {
         "ls": "sessions",
         "watch": "watch",
+        "web": "web",
         "attach": "attach",
         "stop": "attach",
         "hold": "control",

@@ -18,9 +18,10 @@ PATIENCE_SECONDS = 0.5
 class LiveList:
     """Asks each session for its state about once a second. One that is slow to answer delays only itself."""
 
-    def __init__(self, changed: Callable[[], object]) -> None:
-        """`changed` is called after each round."""
+    def __init__(self, changed: Callable[[], object], seconds: float | None = None) -> None:
+        """`changed` is called after each round, and `seconds` pass before the next."""
         self._changed = changed
+        self._seconds = seconds
         self._sessions: dict[Address, LiveSession] = {}
         self._asking: dict[Address, asyncio.Task[None]] = {}
 
@@ -36,7 +37,7 @@ class LiveList:
                 with contextlib.suppress(OSError):  # The sockets' folder may be cleared away meanwhile.
                     await self._ask_all()
                 self._changed()
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(self._seconds or POLL_SECONDS)
         finally:
             for task in self._asking.values():
                 task.cancel()

@@ -44,6 +44,14 @@ def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
     )
 
 
+def runs_under(pid: int, supervisor_pid: int, session_id: str) -> bool:
+    """Whether a session started the process, as far as can be told from outside that session."""
+    return any(
+        process.pid == supervisor_pid or _environment(process).get(SESSION_VARIABLE) == session_id
+        for process in lineage(pid)
+    )
+
+
 def is_gone(pid: int) -> bool:
     return pid > 0 and not psutil.pid_exists(pid)
 

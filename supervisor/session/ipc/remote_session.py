@@ -93,9 +93,15 @@ class RemoteSession:
             return self.submit(command)
         return await self._send(client.command_request(replace(command, source=self._source)))
 
-    async def suggest(self, text: str, hold_id: int) -> str | None:
+    async def suggest(self, text: str, hold_id: int, source: str = "") -> str | None:
         """Offers the owner a direction. Gives the reason if it was turned down."""
-        return await self._send(request_line("suggest", text=text, hold_id=hold_id, source=self._source))
+        return await self._send(request_line("suggest", text=text, hold_id=hold_id, source=source or self._source))
+
+    async def stop(self, hold_id: int) -> str | None:
+        """A responder ends the agent, if that hold is still in force. Gives the reason if not."""
+        if self.role is not Role.RESPONDER:
+            return "A watcher cannot change the session."
+        return await self._send(request_line("stop", hold_id=hold_id, source=self._source))
 
     async def changes(self, calls: Sequence[str] = ()) -> Changes:
         try:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from supervisor.core.events import Command, Direction, HoldRequest, NeverHold
+from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.text import one_line
 from supervisor.session.events import EVENT_TYPES, from_json, from_named_json, to_json
 from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
@@ -128,7 +129,7 @@ class _Requests:
             case "attach":
                 return await self._attach(request, writer)
             case "stop":
-                return await self._stop(peer_pid(writer.get_extra_info("socket")))
+                return await self._stop(request, peer_pid(writer.get_extra_info("socket")))
             case "watch":
                 await self._show(reader, writer)
                 return None
@@ -165,10 +166,14 @@ class _Requests:
         problem = await self._session.attachments.accept(connection.dup(), peer, request)
         return {"error": problem} if problem else None
 
-    async def _stop(self, peer: int) -> Answer:
+    async def _stop(self, request: dict[str, Any], peer: int) -> Answer:
+        """With a hold's id, only while that hold is in force."""
         if await self._refuses(peer, "ran `supervise stop`"):
             return {"error": REFUSED}
-        self._session.note("ended by `supervise stop`")
+        hold, hold_id, source = self._session.snapshot().status.hold, request.get("hold_id"), request.get("source")
+        if hold_id and not (hold and hold.id == hold_id):
+            return {"error": (OLD_HOLD if hold else NOT_HELD).reason}
+        self._session.note(f"ended from {_shown_source(str(source))}" if source else "ended by `supervise stop`")
         self._session.stop_agent()
         return {"stopping": True}
 

@@ -46,6 +46,21 @@ class Masker:
         tail = self._mask(text[-KEPT_END - CUT_MARGIN :])[CUT_MARGIN:]
         return f"{head}\n[cut {self._digest(text)}]\n{tail}"
 
+    def secrets_in(self, text: str) -> set[str]:
+        """What `clean` would mask in uncoloured text, for a caller that must keep the text's layout."""
+        found = {secret for secret in self._known if secret in text}
+
+        def note(secret: str) -> str:
+            found.add(secret)
+            return secret
+
+        for word in CUT_WORD.findall(text) if "…" in text else ():
+            if any(secret.startswith(word) for secret in self._known):
+                note(word)
+        for step in (mask_shapes, mask_settings, mask_named_values):
+            step(text, note)
+        return found
+
     def _mask(self, text: str) -> str:
         """Colours can cut a secret in two or part it from its name, so text with a secret in it loses them."""
         uncoloured = COLOUR.sub("", text)

@@ -1,0 +1,290 @@
+"""The web page's requests. The files hold nothing of any session; all else is under `API` and needs the cookie.
+
+    GET   /, /s/ID, /static/NAME        the page
+    POST  API/enter                     swaps a link's secret for the cookie
+    GET   API/access                    what the cookie allows
+    GET   API/events?session=ID         the board and one session, live
+    GET   API/sessions/ID/changes       the diff
+    POST  API/sessions/ID/suggest       the only one that the view-only link may send
+    POST  API/sessions/ID/answer, /rewind, /hold
+
+No request sends keys to the agent, so none can answer its own prompts.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from supervisor.core.events import HoldRequest
+from supervisor.core.hold import NOT_HELD, OLD_HOLD
+from supervisor.core.verdicts import Hold, HoldAction
+from supervisor.session.ipc.client import RemoteError
+from supervisor.session.ipc.remote_session import RemoteSession
+from supervisor.session.needs import answer_to
+from supervisor.session.rewinding import outcome_of
+from supervisor.session.view import RewindRequest
+from supervisor.web import content
+from supervisor.web.guard import Access, Guard, is_from_an_agent
+from supervisor.web.hub import Hub, event
+
+API = "/supervise"
+"""A browser sends a host's cookies to all of its ports. This path keeps ours from a dev server's everyday requests."""
+COOKIE_SECONDS = 365 * 86_400
+LONGEST_BODY = 256 << 10
+BODY_SECONDS = 10.0
+LONGEST_WORDS = 20_000
+MOST_PAGES = 32
+"""For each link, so that partners cannot crowd the owner out."""
+PARTNER = "a partner on the web page"
+
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With "no-referrer", a browser may give a POST's origin as "null".
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+HoldId = Annotated[int, Field(ge=1)]
+"""To a session, 0 would mean whichever hold is in force."""
+Words = Annotated[str, Field(max_length=LONGEST_WORDS)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class Entry(Body):
+    secret: str
+
+
+class Suggestion(Body):
+    hold_id: HoldId
+    words: Words
+
+
+class Answer(Body):
+    hold_id: HoldId
+    action: str
+    words: Words = ""
+
+
+class Rewind(Body):
+    hold_id: HoldId
+    names: tuple[str, ...] = ()
+    undo: bool = False
+
+
+AnyBody = TypeVar("AnyBody", bound=Body)
+
+
+class WebApp:
+    """The ASGI application."""
+
+    def __init__(self, guard: Guard, port: int, ntfy_topic: str) -> None:
+        self._guard = guard
+        self._port = port
+        self._cookie = f"supervise-{port}"
+        self._hub = Hub(lambda: (*guard.secrets.by_access().values(), ntfy_topic))
+        self._open_pages: Counter[Access] = Counter()
+        self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+        routes = [
+            Route("/", self._file),
+            Route("/s/{id}", self._file),
+            Route("/static/{name}", self._file),
+            Route(f"{API}/enter", self._enter, methods=["POST"]),
+            Route(f"{API}/access", self._access),
+            Route(f"{API}/events", self._events),
+            Route(f"{API}/sessions/{{id}}/changes", self._changes),
+            Route(f"{API}/sessions/{{id}}/suggest", self._suggest, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/answer", self._answer, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/rewind", self._rewind, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/hold", self._hold, methods=["POST"]),
+        ]
+        self._routes = Starlette(routes=routes, exception_handlers={HTTPException: _refusal, RemoteError: _refusal})
+        self._routes.router.redirect_slashes = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        request = Request(scope)
+        try:
+            self._guard.check_host(request.headers.get("host", ""))
+            if scope["path"].startswith(API):
+                self._guard.check_origin(request.method, request.headers)
+        except HTTPException as error:
+            await _refusal(request, error)(scope, receive, send_with_headers)
+        else:
+            await self._routes(scope, receive, send_with_headers)
+
+    async def _file(self, request: Request) -> Response:
+        name = request.path_params.get("name", "index.html")
+        if name not in self._files:
+            raise HTTPException(404)
+        return Response(self._files[name], media_type=MEDIA_TYPES.get(PurePath(name).suffix))
+
+    async def _enter(self, request: Request) -> Response:
+        entry = await _body(request, Entry)
+        access, cookie = self._guard.enter(entry.secret, _client(request)[0])
+        response = JSONResponse({"access": access})
+        is_secure = request.headers["origin"].startswith("https:")
+        response.set_cookie(
+            self._cookie, cookie, COOKIE_SECONDS, path=API, secure=is_secure, httponly=True, samesite="strict"
+        )
+        return response
+
+    async def _access(self, request: Request) -> Response:
+        return JSONResponse({"access": self._access_of(request)})
+
+    async def _events(self, request: Request) -> Response:
+        access = self._access_of(request)
+        if self._open_pages[access] >= MOST_PAGES:
+            raise HTTPException(503, f"This link has {MOST_PAGES} pages open already.")
+        return EventStream(self._page_events(request, access))
+
+    async def _page_events(self, request: Request, access: Access) -> AsyncGenerator[bytes]:
+        self._open_pages[access] += 1
+        try:
+            yield event("hello", {"access": access, "now": time.time()})
+            async with contextlib.aclosing(self._hub.events(request.query_params.get("session", ""))) as events:
+                async for message in events:
+                    if not self._guard.current_access(request.cookies[self._cookie]):
+                        return
+                    yield message
+        finally:
+            self._open_pages[access] -= 1
+
+    async def _changes(self, request: Request) -> Response:
+        self._access_of(request)
+        async with self._hub.joined(request.path_params["id"]) as (session, clean):
+            return JSONResponse(content.changes_page(await session.changes(), clean))
+
+    async def _suggest(self, request: Request) -> Response:
+        offer = await self._allowed(request, Suggestion, Access.VIEW)
+        async with self._hub.joined(request.path_params["id"]) as (session, _):
+            return _outcome(await session.suggest(offer.words, offer.hold_id, PARTNER))
+
+    async def _answer(self, request: Request) -> Response:
+        answer = await self._allowed(request, Answer, Access.CONTROL)
+        async with self._hub.joined(request.path_params["id"]) as (session, _):
+            hold = _hold_in_force(session, answer.hold_id)
+            if answer.action == content.STOP:
+                return _outcome(await session.stop(hold.id))
+            if answer.action not in hold.actions or answer.action == HoldAction.REWIND:
+                raise HTTPException(409, "This hold does not offer that answer.")
+            return _outcome(await session.answer(answer_to(hold, answer.action, answer.words)))
+
+    async def _rewind(self, request: Request) -> Response:
+        wanted = await self._allowed(request, Rewind, Access.CONTROL)
+        async with self._hub.joined(request.path_params["id"]) as (session, clean):
+            # The page knows a file by its name as shown, which cleaning may have changed.
+            changed = () if wanted.undo else (await session.changes()).files
+            names = tuple(file.name for file in changed if clean(file.name) in wanted.names)
+            rewind = RewindRequest(names, wanted.undo, wanted.hold_id)
+            result = await session.rewind(rewind)
+            return _outcome(clean(result.problem), clean(outcome_of(rewind, result)))
+
+    async def _hold(self, request: Request) -> Response:
+        await self._allowed(request, Body, Access.CONTROL)
+        async with self._hub.joined(request.path_params["id"]) as (session, _):
+            return _outcome(await session.answer(HoldRequest()))
+
+    def _access_of(self, request: Request) -> Access:
+        return self._guard.access_of(request.cookies.get(self._cookie), _client(request)[0])
+
+    async def _allowed(self, request: Request, kind: type[AnyBody], needed: Access) -> AnyBody:
+        """The body of a request that changes something, if its sender may."""
+        if self._access_of(request) not in (needed, Access.CONTROL):
+            raise HTTPException(403, "This link is view-only. It can suggest a direction, and nothing more.")
+        if not self._guard.secrets.control:
+            raise HTTPException(403, "An agent started this page's server, so it can change nothing.")
+        body = await _body(request, kind)
+        if await asyncio.to_thread(is_from_an_agent, _client(request), self._port):
+            raise HTTPException(403, "Refused: this request comes from a process that an agent started.")
+        return body
+
+
+class EventStream(Response):
+    """Server-sent events, until they end or the page goes."""
+
+    def __init__(self, events: AsyncGenerator[bytes]) -> None:
+        self._events = events
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]})
+        async with contextlib.aclosing(self._events), asyncio.TaskGroup() as tasks:
+            sending = tasks.create_task(self._send_all(send))
+            while (await receive())["type"] != "http.disconnect":  # It also comes once the response is complete.
+                pass
+            sending.cancel()
+
+    async def _send_all(self, send: Send) -> None:
+        async for message in self._events:
+            await send({"type": "http.response.body", "body": message, "more_body": True})
+        await send({"type": "http.response.body", "body": b""})
+
+
+async def _body(request: Request, kind: type[AnyBody]) -> AnyBody:
+    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+        raise HTTPException(415, "The request must be JSON.")
+    body = b""
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > LONGEST_BODY:
+                    raise HTTPException(413, f"The request is longer than the limit of {LONGEST_BODY >> 10} KB.")
+        return kind.model_validate_json(body)
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, "The request did not arrive in full.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise HTTPException(400, f"{first['msg']} ({'.'.join(map(str, first['loc'])) or 'the request'}).") from None
+
+
+def _client(request: Request) -> tuple[str, int]:
+    return request.client or ("", 0)
+
+
+def _hold_in_force(session: RemoteSession, hold_id: int) -> Hold:
+    """The session checks the id again, since ours may be a moment behind."""
+    hold = session.snapshot().status.hold
+    if not hold or hold.id != hold_id:
+        raise HTTPException(409, (OLD_HOLD if hold else NOT_HELD).reason)
+    return hold
+
+
+def _outcome(rejection: str | None, done: str = "") -> Response:
+    if rejection:
+        raise HTTPException(409, rejection)
+    return JSONResponse({"done": done})
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    return JSONResponse({"error": str(error)}, 409)

@@ -1,0 +1,166 @@
+"""What the page is told of a session, as JSON. Every text passes through `clean`, and the page shows it as text."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from supervisor.core.text import without_escapes
+from supervisor.core.verdicts import Hold, HoldAction
+from supervisor.session.events import to_json
+from supervisor.session.journal.masking import Masker
+from supervisor.session.needs import reason
+from supervisor.session.printing import printable, report_text
+from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point
+from supervisor.session.view import NOT_ANSWERING, Changes, Snapshot
+
+Clean = Callable[[str], str]
+Json = dict[str, Any]
+
+STOP = "stop"
+"""Like the dialog, the page offers it beside the hold's own actions."""
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """The wording of one answer to a hold."""
+
+    label: str
+    hint: str
+    confirm: str = ""
+    """What the user must agree to first, where the answer is hard to take back."""
+
+
+ACTIONS: dict[str, Button] = {
+    HoldAction.KEEP_GOING: Button("Keep going", "Release it with twice the limit"),
+    HoldAction.APPROVE: Button("Approve", "Let it install what it asked for"),
+    HoldAction.DO_WITHOUT: Button("Do without", "Refuse, and tell it to do without"),
+    HoldAction.ASK: Button("Ask the agent", "Give it one reply, with no tool"),
+    HoldAction.REWIND: Button("Rewind", "Take back the files that it changed"),
+    HoldAction.FRESH: Button(
+        "Start afresh",
+        "Go on in a new conversation",
+        "The agent starts a new conversation, with your goal, the error and the direction that you have typed. "
+        "Your files stay as they are now.",
+    ),
+    HoldAction.IGNORE: Button("Ignore this failure", "Release it and stop counting this one"),
+    HoldAction.NEVER_HOLD: Button(
+        "Never hold for this here",
+        "Release it and remember this loop",
+        "No session in this project is held for this again, until you remove the rule with `supervise rules`.",
+    ),
+    HoldAction.INTERN_OFF: Button(
+        "Turn intern mode off",
+        "Drop the check-in limit; other rules stay",
+        "The agent may then go any number of turns without progress. Only its terminal can turn the limit on again.",
+    ),
+    HoldAction.ALLOW_ALL: Button(
+        "Allow all installs",
+        "Stop asking in this session",
+        "For the rest of this session, the agent may install any package without asking.",
+    ),
+    STOP: Button(
+        "Stop the agent",
+        "End it with no further turn",
+        "It takes no further turn, and this session ends. Your files stay as they are now.",
+    ),
+}
+"""In the page's order. A direction has the text field instead."""
+
+
+def masker_for(session_pid: int, own_secrets: Iterable[str]) -> Masker:
+    """It knows the secret variables of the session's process and of ours, and the secrets of the page itself."""
+    try:
+        theirs = psutil.Process(session_pid).environ()
+    except (psutil.Error, OSError):
+        theirs = {}
+    ours = {f"OUR_{name}": value for name, value in os.environ.items()}
+    return Masker(theirs | ours | {f"{number}_SECRET": secret for number, secret in enumerate(own_secrets)})
+
+
+def cleaner(masker: Masker) -> Clean:
+    """Remembers its latest texts, since most of a session's are the same at each update."""
+    return lru_cache(maxsize=256)(lambda text: printable(masker.clean(without_escapes(text))))
+
+
+def board_row(session: Snapshot, clean: Clean) -> Json:
+    status = session.status
+    row = {
+        "id": session.id,
+        "agent": session.agent,
+        "project": Path(session.cwd).name or session.id,
+        "goal": session.goal,
+        "mark": "silent" if session.detail == NOT_ANSWERING else session.needs or session.state,
+        "reason": reason(session),
+        "needs_since": session.needs_since,
+        "turns": status.turns,
+        "cost_usd": status.cost_usd,
+        "flags": len(status.flags),
+        "recent_turns": status.recent_turns,
+    }
+    return _cleaned(row, clean)
+
+
+def session_page(session: Snapshot, clean: Clean) -> Json:
+    """All but the feed and the screen, which are sent by themselves."""
+    hold = session.status.hold
+    page = {
+        "folder": _from_home(session.cwd),
+        "mode": session.mode,
+        "started_at": session.started_at,
+        "ended_at": session.ended_at,
+        "warnings": (*session.warnings, *session.status.task_alarms),
+        "status": replace(session.status, hold=None),
+        "hold": _hold(hold, session) if hold else None,
+    }
+    return board_row(session, clean) | _cleaned(page, clean)
+
+
+def _from_home(folder: str) -> str:
+    home = os.path.expanduser("~")  # noqa: PTH111 (never raises)
+    return "~" + folder.removeprefix(home) if f"{folder}/".startswith(f"{home}/") else folder
+
+
+def _offered(hold: Hold) -> list[str]:
+    return [name for name in ACTIONS if name in hold.actions or name == STOP]
+
+
+def _hold(hold: Hold, session: Snapshot) -> Json:
+    return {
+        "id": hold.id,
+        "kind": hold.kind,
+        "summary": hold.summary,
+        "report": hold.report,
+        "text": report_text(hold.report),
+        "notes": session.hold_notes,
+        "suggestion": session.suggestion,
+        "takes_words": HoldAction.DIRECT in hold.actions,
+        "actions": [{"id": name, **to_json(_button(name, hold))} for name in _offered(hold)],
+    }
+
+
+def _button(action: str, hold: Hold) -> Button:
+    button = ACTIONS[action]
+    if action == HoldAction.NEVER_HOLD and hold.never_hold:
+        return replace(button, hint=hold.never_hold.description)
+    return button
+
+
+def changes_page(changes: Changes, clean: Clean) -> Json:
+    page = {
+        "files": [{**to_json(file), "can_rewind": file.can_rewind} for file in changes.files],
+        "since": restore_point(changes),
+        "commits": HEAD_MOVED if changes.head_moved else COMMITS_STAY,
+        "can_undo": changes.can_undo,
+        "problem": changes.problem,
+    }
+    return _cleaned(page, clean)
+
+
+def _cleaned(values: Json, clean: Clean) -> Json:
+    cleaned: Json = to_json(values, clean)
+    return cleaned

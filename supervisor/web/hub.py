@@ -1,0 +1,204 @@
+"""Follows the sessions for the open pages, and turns them into server-sent events.
+
+However many pages are open, a session has one watcher and one poller, and with no page open it has neither. Only the
+latest of each message is kept, so a page that stalls holds up nobody and is sent the present once it reads on.
+"""
+
+import asyncio
+import contextlib
+import json
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
+
+from supervisor.session.events import to_json
+from supervisor.session.ipc.client import GoneError, RemoteError
+from supervisor.session.ipc.protocol import Address, home_addresses
+from supervisor.session.ipc.remote_session import RemoteSession
+from supervisor.session.journal.masking import Masker
+from supervisor.session.live_list import LiveList
+from supervisor.session.outputs import FEED_LENGTH
+from supervisor.session.view import Role
+from supervisor.web import content
+from supervisor.web.screen import screen_content
+
+SOURCE = "the web page"
+BOARD_SECONDS = 0.5
+SCREEN_SECONDS = 0.25
+RETRY_SECONDS = 1.0
+BEAT_SECONDS = 5.0
+"""A page that hears nothing for several of these connects again."""
+NOT_LIVE = "This session has ended, or was never live here."
+
+
+def event(name: str, value: object) -> bytes:
+    return f"event: {name}\ndata: {json.dumps(value, separators=(',', ':'))}\n\n".encode()
+
+
+class Topic:
+    """The latest messages on one subject, kept up to date while anyone listens."""
+
+    def __init__(self) -> None:
+        self.messages: dict[str, bytes] = {}
+        self.listeners: set[asyncio.Event] = set()
+        self._following: asyncio.Task[None] | None = None
+
+    async def follow(self) -> None:
+        raise NotImplementedError
+
+    @contextlib.contextmanager
+    def heard_by(self, news: asyncio.Event) -> Iterator[None]:
+        self.listeners.add(news)
+        self._following = self._following or asyncio.create_task(self.follow())
+        try:
+            yield
+        finally:
+            self.listeners.discard(news)
+            if not self.listeners:
+                self._following.cancel()
+                self._following = None
+                self.messages.clear()
+
+    def publish(self, name: str, value: object) -> None:
+        if (message := event(name, value)) != self.messages.get(name):
+            self.messages[name] = message
+            self.wake()
+
+    def wake(self) -> None:
+        for news in self.listeners:
+            news.set()
+
+
+class Board(Topic):
+    """A row for each live session, the neediest first."""
+
+    def __init__(self, masker_for: Callable[[Address], Masker]) -> None:
+        super().__init__()
+        self._masker_for = masker_for
+        self._cleaners: dict[Address, content.Clean] = {}
+
+    async def follow(self) -> None:
+        live: LiveList = LiveList(lambda: self._show(live), BOARD_SECONDS)
+        await live.follow()
+
+    def _show(self, live: LiveList) -> None:
+        sessions = live.sessions
+        self._cleaners = {
+            each.address: self._cleaners.get(each.address) or content.cleaner(self._masker_for(each.address))
+            for each in sessions
+        }
+        self.publish("board", [content.board_row(each.snapshot, self._cleaners[each.address]) for each in sessions])
+
+
+class SessionTopic(Topic):
+    """One session's state, feed and screen."""
+
+    def __init__(self, address: Address, masker: Masker) -> None:
+        super().__init__()
+        self.clean = content.cleaner(masker)
+        self.remote: RemoteSession | None = None
+        self.problem = ""
+        """Why there is no `remote`."""
+        self._address = address
+        self._masker = masker
+        self._feed: deque[tuple[int, object]] = deque(maxlen=FEED_LENGTH)
+
+    async def follow(self) -> None:
+        while not self.remote:
+            try:
+                self.remote = await RemoteSession.join(self._address, Role.RESPONDER, SOURCE)
+            except RemoteError as error:
+                self.problem = NOT_LIVE if isinstance(error, GoneError) else str(error)
+                self.publish("session", {"problem": self.problem})
+                await asyncio.sleep(RETRY_SECONDS)
+        self.remote.subscribe(self._show)
+        self._show()
+        drawing = asyncio.create_task(self._draw_screens(self.remote))
+        try:
+            await self.remote.follow()
+        finally:
+            drawing.cancel()
+        self._draw_screen(self.remote)
+
+    def feed_after(self, number: int) -> tuple[int, bytes]:
+        """The entries that follow the numbered one, as a message if there are any, and the last one's number."""
+        entries = [entry for each, entry in self._feed if each > number]
+        return (self._feed[-1][0], event("feed", entries)) if entries else (number, b"")
+
+    def _show(self) -> None:
+        assert self.remote
+        snapshot = self.remote.snapshot()
+        last = self._feed[-1][0] if self._feed else 0
+        self._feed.extend((entry.number, to_json(entry, self.clean)) for entry in snapshot.feed if entry.number > last)
+        self.publish("session", content.session_page(snapshot, self.clean))
+        self.wake()
+
+    async def _draw_screens(self, remote: RemoteSession) -> None:
+        assert remote.terminal
+        changed = asyncio.Event()
+        remote.terminal.on_change(changed.set)
+        while True:
+            changed.clear()
+            self._draw_screen(remote)
+            await asyncio.sleep(SCREEN_SECONDS)
+            await changed.wait()
+
+    def _draw_screen(self, remote: RemoteSession) -> None:
+        if terminal := remote.terminal:
+            self.publish("screen", screen_content(terminal.viewport.rows(), terminal.size[0], self._masker))
+
+
+class Hub:
+    """The board and the sessions, for any number of pages."""
+
+    def __init__(self, own_secrets: Callable[[], Iterable[str]]) -> None:
+        """`own_secrets` are masked too, should an agent print one."""
+        self._own_secrets = own_secrets
+        self._board = Board(self._masker_for)
+        self._sessions: dict[str, SessionTopic] = {}
+
+    async def events(self, session_id: str) -> AsyncGenerator[bytes]:
+        """For one page: the board, and the session if one is named. It yields at least every `BEAT_SECONDS`."""
+        news = asyncio.Event()
+        sent: dict[str, bytes] = {}
+        last_entry = 0
+        with self._board.heard_by(news), self._session(session_id, news) as session:
+            if session_id and not session:
+                yield event("session", {"problem": NOT_LIVE})
+            while True:
+                news.clear()
+                latest = self._board.messages | (session.messages if session else {})
+                due = b"".join(message for name, message in latest.items() if sent.get(name) is not message)
+                sent = latest
+                last_entry, entries = session.feed_after(last_entry) if session else (0, b"")
+                yield due + entries or event("beat", None)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), BEAT_SECONDS)
+
+    @contextlib.asynccontextmanager
+    async def joined(self, session_id: str) -> AsyncIterator[tuple[RemoteSession, content.Clean]]:
+        """For one request. Raises RemoteError."""
+        news = asyncio.Event()
+        with self._session(session_id, news) as session:
+            if not session:
+                raise GoneError(NOT_LIVE)
+            while not (session.remote or session.problem):
+                await news.wait()
+                news.clear()
+            if not session.remote:
+                raise RemoteError(session.problem)
+            yield session.remote, session.clean
+
+    @contextlib.contextmanager
+    def _session(self, session_id: str, news: asyncio.Event) -> Iterator[SessionTopic | None]:
+        session = self._sessions.get(session_id)
+        if not session and (address := next((each for each in home_addresses() if each.id == session_id), None)):
+            session = self._sessions[session_id] = SessionTopic(address, self._masker_for(address))
+        try:
+            with session.heard_by(news) if session else contextlib.nullcontext():
+                yield session
+        finally:
+            if session and not session.listeners:
+                del self._sessions[session_id]
+
+    def _masker_for(self, address: Address) -> Masker:
+        return content.masker_for(address.pid, self._own_secrets())

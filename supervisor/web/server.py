@@ -1,0 +1,121 @@
+"""Runs the web page under uvicorn, within limits on its connections, and words its links."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+import segno
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from supervisor.web.app import WebApp
+from supervisor.web.guard import Guard, LinksError, is_loopback, read_secrets
+
+MOST_CONNECTIONS = 200
+STALL_SECONDS = 15.0
+SECRETS_SECONDS = 1.0
+EVERY_ADDRESS = ("0.0.0.0", "::")
+DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+HALF_BLOCKS = {(0, 0): " ", (1, 0): "▀", (0, 1): "▄", (1, 1): "█"}
+QR_BORDER = 2
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Raises OSError."""
+    family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    return socket.create_server(address, family=family)
+
+
+def origin_of(url: str) -> str:
+    """As a browser spells it."""
+    parts = urlsplit(url.lower())
+    return f"{parts.scheme}://{parts.netloc.removesuffix(DEFAULT_PORTS[parts.scheme])}" if url else ""
+
+
+def own_origin(host: str, port: int) -> str:
+    name = socket.gethostname() if host in EVERY_ADDRESS else host
+    return origin_of(f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}")
+
+
+def is_local(origin: str) -> bool:
+    return is_loopback(urlsplit(origin).hostname or "")
+
+
+def is_exposed(origin: str) -> bool:
+    """Whether the page crosses a network with no TLS."""
+    return origin.startswith("http:") and not is_local(origin)
+
+
+def qr_code(link: str) -> Iterator[str]:
+    """Lines whose ink is the dark modules, two rows to a line."""
+    rows = [list(row) for row in segno.make(link, error="l", micro=False).matrix_iter(border=QR_BORDER)]
+    rows.append([0] * len(rows[0]))
+    for upper, lower in zip(rows[::2], rows[1::2], strict=False):
+        yield "".join(HALF_BLOCKS[pair] for pair in zip(upper, lower, strict=True))
+
+
+def serve(listener: socket.socket, guard: Guard, ntfy_topic: str) -> None:
+    """Runs until a signal ends it. No request is logged."""
+    config = uvicorn.Config(
+        WebApp(guard, listener.getsockname()[1], ntfy_topic),
+        interface="asgi3",
+        http=LimitedConnection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+    )
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(_run(Server(config), listener, guard))
+
+
+async def _run(server: uvicorn.Server, listener: socket.socket, guard: Guard) -> None:
+    following = asyncio.create_task(_follow_secrets(guard))
+    try:
+        await server.serve([listener])
+    finally:
+        following.cancel()
+
+
+async def _follow_secrets(guard: Guard) -> None:
+    """Links that another `supervise web` has replaced end here too."""
+    while guard.secrets.control:
+        await asyncio.sleep(SECRETS_SECONDS)
+        with contextlib.suppress(LinksError):
+            guard.secrets = read_secrets()
+
+
+class Server(uvicorn.Server):
+    """Does not wait for the open pages when it ends, since their responses never do."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
+class LimitedConnection(H11Protocol):
+    """Is dropped if there are too many, or once it has neither asked nor read for a while."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._look(was_stalled=False)
+        if len(self.connections) > MOST_CONNECTIONS:
+            transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
+
+    def _look(self, was_stalled: bool) -> None:
+        is_stalled = self.cycle is None or self.cycle.response_complete or self.flow.write_paused
+        self._next_look = self.loop.call_later(STALL_SECONDS, self._look, is_stalled)
+        if was_stalled and is_stalled:
+            self.transport.abort()

@@ -1,0 +1,67 @@
+// The board: a card for each live session, the neediest first.
+
+import { byId, capitalised, counted, dollars, element, icon, prose, redraw, timeSince } from "./dom.js";
+
+/** By what a session needs, or else by its state: an icon, a colour and a word. */
+export const MARKS = {
+  hold: ["pause", "danger", "Held"],
+  permission: ["lock", "warning", "Needs permission"],
+  question: ["question", "warning", "Has a question"],
+  finished: ["check", "accent", "Finished"],
+  working: ["pulse", "good", "Working"],
+  waiting: ["ring", "muted", "Waiting"],
+  unsupervised: ["alert", "warning", "Unsupervised"],
+  silent: ["alert", "warning", "Not answering"],
+  ended: ["ring", "muted", "Ended"],
+};
+
+const FEWEST_BARS = 4;
+const MOST_BARS = 16;
+
+export function showBoard(rows, currentId) {
+  const needy = rows.filter((row) => row.needs_since);
+  const others = needy.filter((row) => row.id !== currentId).length;
+  byId("others").hidden = !others;
+  byId("others").textContent = `${others} waiting`;
+  byId("no-sessions").hidden = rows.length > 0;
+  const needs = `${needy.length || "None"} ${needy.length > 1 ? "need" : "needs"} you`;
+  byId("board-summary").textContent = rows.length ? `${needs} · ${rows.length} live` : "";
+
+  // Cards are kept and moved, so that the keyboard's focus stays with its session.
+  const list = byId("rows");
+  const focused = document.activeElement;
+  const items = new Map([...list.children].map((item) => [item.dataset.id, item]));
+  rows.forEach((row, index) => {
+    const item = items.get(row.id) ?? element("li", { "data-id": row.id }, element("a", { href: `/s/${row.id}` }));
+    items.delete(row.id);
+    const link = item.firstChild;
+    link.className = `card row ${MARKS[row.mark][1]} ${row.mark}`;
+    link.setAttribute("aria-current", row.id === currentId ? "page" : "false");
+    redraw(link, row, () => card(row));
+    if (list.children[index] !== item) list.insertBefore(item, list.children[index] ?? null);
+  });
+  for (const gone of items.values()) gone.remove();
+  if (focused !== document.activeElement && list.contains(focused)) focused.focus({ preventScroll: true });
+}
+
+function card(row) {
+  const facts = [row.agent, counted(row.turns, "turn"), row.cost_usd != null && dollars(row.cost_usd)];
+  return [
+    element("span", { class: "badge" }, icon(MARKS[row.mark][0])),
+    element("strong", { class: "project" }, row.project),
+    element("span", { class: "waited" }, row.needs_since && timeSince(row.needs_since)),
+    element("span", { class: "reason" }, prose(capitalised(row.reason))),
+    row.goal && element("span", { class: "goal" }, row.goal),
+    element(
+      "span",
+      { class: "facts" },
+      element("span", {}, facts.filter(Boolean).join(" · ")),
+      row.flags > 0 && element("span", { class: "flags warning" }, icon("flag"), counted(row.flags, "flag")),
+      row.recent_turns.length >= FEWEST_BARS && element(
+        "span",
+        { class: "turns", "aria-hidden": "true" },
+        row.recent_turns.slice(-MOST_BARS).map((kind) => element("i", { class: kind })),
+      ),
+    ),
+  ];
+}

@@ -1,0 +1,356 @@
+// A hold: its report, the diff, and the ways to answer. Every answer names the hold that was on show.
+
+import { request } from "./api.js";
+import { announce, byId, capitalised, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
+
+const FIELD_WORDS = { stuck: "Tell the agent what to do", library: "Name the package to use" };
+const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
+const SETTLING_MS = 400;
+const OPEN_DIFFS = 2;
+const OPEN_DIFF_LINES = 40;
+const LONGEST_SUGGESTION = 2000;
+const LONGEST_DIRECTION = 20000;
+const UNDOING = { created: "will be removed", modified: "will be restored", deleted: "will be brought back" };
+
+const words = byId("words");
+const dialog = byId("dialog");
+
+/** The hold on show, with its session's id, or null. */
+let shown = null;
+let canControl = false;
+let isSending = false;
+/** Unsent words by session. They outlast a hold that someone else answered. */
+const drafts = new Map();
+
+export function leaveHold() {
+  if (shown) drafts.set(shown.sessionId, words.value);
+  shown = null;
+  dialog.close();
+  byId("hold").hidden = true;
+  byId("session").classList.remove("is-held");
+}
+
+export function showHold(session, mayControl) {
+  const hold = session.mark === "ended" ? null : session.hold;
+  const replacesAnother = Boolean(shown && shown.id !== hold?.id);
+  if (replacesAnother) {
+    const hadFocus = byId("hold").contains(document.activeElement);
+    if (!isSending && words.value.trim()) toast("The hold was answered elsewhere. Your words are kept for the next.");
+    leaveHold();
+    if (hadFocus) byId("project").focus({ preventScroll: true });
+    if (!hold) announce("The hold is over.");
+  }
+  if (!hold) return;
+  canControl = mayControl;
+  const isNew = !shown;
+  const agentHasAnswered = !isNew && shown.report.agent_words !== hold.report.agent_words;
+  shown = Object.assign(shown ?? { sessionId: session.id, since: performance.now(), replacesAnother }, hold);
+  if (isNew) begin(session);
+
+  const placeholder = canControl ? FIELD_WORDS[hold.kind] : "Suggest a direction";
+  words.placeholder = byId("words-label").textContent = placeholder;
+  words.maxLength = canControl ? LONGEST_DIRECTION : LONGEST_SUGGESTION;
+  byId("send").textContent = canControl ? "Send" : "Suggest";
+  byId("field").hidden = !hold.takes_words;
+  redraw(byId("report-body"), [hold.summary, hold.report], () => report(hold));
+  redraw(byId("hold-notes"), [hold.notes, hold.suggestion, session.status.asking, canControl], () => notes(session));
+  redraw(byId("actions"), [hold.actions, canControl], actions);
+  wordsChanged();
+  if (agentHasAnswered) byId("agent-words")?.scrollIntoView({ block: "center" });
+}
+
+function begin(session) {
+  byId("hold").hidden = false;
+  byId("session").classList.add("is-held");
+  words.value = drafts.get(session.id) ?? "";
+  fill(byId("refusal"));
+  byId("changes").hidden = true;
+  announce(`${session.project} is ${session.reason}`);
+  scrollTo(0, 0);
+  loadChanges();
+}
+
+// The report.
+
+function report({ summary, report }) {
+  const { library } = report;
+  return [
+    element("p", { class: "eyebrow" }, report.title),
+    element("h2", { id: "hold-title" }, prose(capitalised(summary))),
+    report.error.length > 0 && element("pre", { class: "error" }, report.error.join("\n")),
+    part("What I'm trying to accomplish", paragraph(report.goal)),
+    library ? libraryParts(library) : stuckParts(report),
+    part("The agent's own words", quote(report.agent_words, { id: "agent-words" })),
+    part("Likely causes", list(report.causes)),
+  ];
+}
+
+function stuckParts(report) {
+  return [
+    part("Tried so far", list(report.attempts)),
+    part("What keeps failing", paragraph(report.failing)),
+    part("My last theory, in my own words", quote(report.theory)),
+    part("What I think I need to move forward", choices(report.options.map((text) => [text, prose(text)]))),
+  ];
+}
+
+function libraryParts({ gap, manifests, candidates }) {
+  const described = ({ name, description, install }) => [
+    name,
+    [element("strong", {}, name), description && ` — ${description}`, install && element("small", {}, install)],
+  ];
+  return [
+    part("The gap", paragraph(gap)),
+    part("Manifests checked", paragraph(manifests.join(", ") || "None found, so nothing is declared.")),
+    part("Candidates (none is a recommendation)", choices(candidates.map(described))),
+  ];
+}
+
+const part = (heading, body) => body && element("section", {}, element("h3", {}, heading), body);
+const paragraph = (text) => text && element("p", {}, prose(text));
+const quote = (text, attributes = {}) => text && element("blockquote", attributes, text);
+const list = (items) => items.length > 0 && element("ul", {}, items.map((item) => element("li", {}, prose(item))));
+
+/** Each is the words that it puts in the field, and its label. */
+function choices(offered) {
+  const buttons = offered.map(([text, label], index) =>
+    element(
+      "button",
+      { type: "button", class: "choice", value: text, onclick: () => putInField(text) },
+      element("span", { class: "letter" }, String.fromCharCode(65 + index)),
+      element("span", {}, label),
+    ),
+  );
+  return buttons.length > 0 && element("div", { class: "choices" }, buttons);
+}
+
+function notes({ hold, status }) {
+  const { suggestion } = hold;
+  const take = { type: "button", class: "quiet", onclick: () => putInField(suggestion.text) };
+  return [
+    status.asking && notice("accent", "question", "Waiting for the agent's one reply. It can run no tool."),
+    hold.notes.map((text) => notice("warning", "alert", text)),
+    suggestion &&
+      element(
+        "div",
+        { class: "suggestion" },
+        element("strong", {}, `Suggested by ${suggestion.source}`),
+        canControl && element("button", take, "Use it"),
+        element("p", {}, suggestion.text),
+      ),
+  ];
+}
+
+// The diff.
+
+/** Someone else may have rewound, which shows only as an entry in the feed. */
+export function refreshChanges() {
+  if (shown && !byId("changes").hidden) loadChanges();
+}
+
+async function loadChanges() {
+  const hold = shown;
+  const changes = await request(`/sessions/${hold.sessionId}/changes`).catch(({ message }) => ({ problem: message }));
+  if (hold === shown) {
+    byId("changes").hidden = hold.kind === "library" && !changes.files?.length;
+    redraw(byId("changes-body"), [changes, canControl], () => changesBody(changes));
+  }
+  return changes;
+}
+
+function changesBody({ problem, files, since, can_undo: canUndo }) {
+  if (problem) return element("p", { class: "unknown" }, problem);
+  return [
+    element("p", { class: "since" }, prose(`${files.length ? counted(files.length, "file") : "Nothing"} since ${since}.`)),
+    files.map((file, index) => fileDiff(file, index < OPEN_DIFFS && file.added + file.removed <= OPEN_DIFF_LINES)),
+    canUndo && canControl && element("button", { type: "button", onclick: undoRewind }, "Undo the last rewind"),
+  ];
+}
+
+function fileDiff(file, isOpen) {
+  const heading = element(
+    "summary",
+    {},
+    element("span", { class: "name" }, file.name),
+    file.kind !== "modified" && element("span", { class: "tag" }, file.kind),
+    element("span", { class: "good" }, `+${file.added}`),
+    element("span", { class: "danger" }, `−${file.removed}`),
+  );
+  const lines = element("pre");
+  // A long diff costs nothing until it is opened.
+  const ontoggle = () => redraw(lines, "drawn", () => diffLines(file.diff));
+  const staying = file.reason && element("p", { class: "unknown" }, `A rewind leaves it: ${file.reason}.`);
+  return element("details", { class: "file", open: isOpen, ontoggle }, heading, staying, lines);
+}
+
+function diffLines(diff) {
+  const lines = diff.trimEnd().split("\n");
+  const hunks = lines.slice(Math.max(0, lines.findIndex((line) => line.startsWith("@@"))));
+  const kinds = { "+": "added", "-": "removed", "@": "hunk" };
+  return hunks.map((line) => element("span", { class: kinds[line[0]] }, line || " "));
+}
+
+// Answers.
+
+function actions() {
+  if (!canControl) return [];
+  const inFront = shown.actions.filter((action) => IN_FRONT.includes(action.id));
+  return [
+    inFront.map((action) => element("button", { type: "button", title: action.hint, onclick: () => choose(action) }, action.label)),
+    element("button", { type: "button", "aria-haspopup": "dialog", onclick: showMore }, "More"),
+  ];
+}
+
+function showMore() {
+  const item = ({ id, label, hint }, act) => {
+    const onclick = () => {
+      dialog.close();
+      act();
+    };
+    const text = [element("strong", {}, label), element("small", {}, prose(hint))];
+    return element("button", { type: "button", class: `item ${id}`, onclick }, text);
+  };
+  const rest = shown.actions.filter((action) => !IN_FRONT.includes(action.id));
+  const items = rest.map((action) => item(action, () => choose(action)));
+  items.splice(-1, 0, item({ id: "copy", label: "Copy the report", hint: "Put it on the clipboard" }, copyReport));
+  openDialog("More actions", element("div", { class: "items" }, items));
+}
+
+async function copyReport() {
+  const { text } = shown;
+  try {
+    await navigator.clipboard.writeText(text);
+    toast("Copied.");
+  } catch {
+    // Without TLS, a browser offers no clipboard.
+    openDialog("Select the report to copy it", element("pre", { class: "to-copy" }, text));
+  }
+}
+
+function choose(action) {
+  if (action.id === "rewind") return pickFiles();
+  const answer = () => send("answer", { action: action.id, words: action.id === "fresh" ? words.value : "" });
+  if (!action.confirm) return answer();
+  const scope = action.id === "never_hold" && quote(action.hint);
+  const direction = action.id === "fresh" && quote(words.value.trim());
+  openDialog(`${action.label}?`, [scope, paragraph(action.confirm), direction], action.label, answer);
+}
+
+async function pickFiles() {
+  const hold = shown;
+  const changes = await loadChanges();
+  if (hold !== shown) return;
+  if (changes.problem) return fill(byId("refusal"), changes.problem);
+  if (!changes.files.some((file) => file.can_rewind)) {
+    return changes.can_undo ? undoRewind() : fill(byId("refusal"), "There is nothing to rewind.");
+  }
+  const rows = changes.files.map((file) =>
+    element(
+      "label",
+      { class: "pick" },
+      element("input", { type: "checkbox", value: file.name, checked: file.can_rewind, disabled: !file.can_rewind }),
+      element("span", {}, element("code", {}, file.name), element("small", {}, file.can_rewind ? UNDOING[file.kind] : `stays: ${file.reason}`)),
+    ),
+  );
+  const picked = () => [...dialog.querySelectorAll("input:checked")].map((box) => box.value);
+  const onchange = () => (dialog.querySelector(".confirm").disabled = !picked().length);
+  const body = [
+    paragraph(`This takes back what the agent changed since ${changes.since}.`),
+    element("div", { class: "items", onchange }, rows),
+    element("p", { class: "unknown" }, `You can undo this, and the agent stays held. ${changes.commits}`),
+  ];
+  openDialog("Rewind these files?", body, "Rewind", () => rewind({ names: picked() }));
+}
+
+function undoRewind() {
+  const text = "The agent's changes come back, but for files that were changed again since.";
+  openDialog("Undo the last rewind?", paragraph(text), "Undo the rewind", () => rewind({ undo: true }));
+}
+
+async function rewind(what) {
+  const result = await send("rewind", what);
+  if (result) toast(result.done);
+  if (shown) loadChanges();
+}
+
+/** Gives the server's answer, or null if nothing was done. */
+async function send(path, body) {
+  const hold = shown;
+  if (isSending || !hold) return null;
+  isSending = true;
+  byId("answer").setAttribute("aria-busy", "true");
+  fill(byId("refusal"));
+  try {
+    const result = await request(`/sessions/${hold.sessionId}/${path}`, { hold_id: hold.id, ...body });
+    if (body.words) forgetWords(hold.sessionId, body.words);
+    return result;
+  } catch (refusal) {
+    if (shown) fill(byId("refusal"), prose(refusal.message));
+    else toast(refusal.message);
+    return null;
+  } finally {
+    isSending = false;
+    byId("answer").removeAttribute("aria-busy");
+  }
+}
+
+function forgetWords(sessionId, sent) {
+  drafts.delete(sessionId);
+  if (words.value === sent) words.value = "";
+  wordsChanged();
+}
+
+/** With `confirm`, it asks: the safe button has the focus, and `act` runs only on the other. */
+function openDialog(title, body, confirm, act) {
+  const agree = () => {
+    dialog.close();
+    act();
+  };
+  const buttons = [
+    element("button", { type: "button", autofocus: Boolean(confirm), onclick: () => dialog.close() }, confirm ? "Cancel" : "Close"),
+    confirm && element("button", { type: "button", class: "confirm", onclick: agree }, confirm),
+  ];
+  const heading = element("h2", { id: "dialog-title" }, title);
+  fill(dialog, element("div", {}, heading, body, element("div", { class: "buttons" }, buttons)));
+  dialog.showModal();
+}
+
+function putInField(text) {
+  words.value = text;
+  wordsChanged();
+  // A phone's keyboard would cover the report, and most options are sent as they are.
+  (matchMedia("(pointer: coarse)").matches ? byId("send") : words).focus({ preventScroll: true });
+}
+
+function wordsChanged() {
+  words.style.height = "auto";
+  words.style.height = `${words.scrollHeight + words.offsetHeight - words.clientHeight}px`;
+  for (const choice of document.querySelectorAll(".choice")) choice.setAttribute("aria-pressed", choice.value === words.value);
+}
+
+words.addEventListener("input", wordsChanged);
+words.addEventListener("keydown", (event) => {
+  const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
+  if (event.key === "Enter" && !event.shiftKey && !event.isComposing && hasKeyboard) {
+    event.preventDefault();
+    byId("answer").requestSubmit();
+  }
+});
+byId("answer").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (!words.value.trim()) return words.focus();
+  if (canControl) await send("answer", { action: "direct", words: words.value });
+  else if (await send("suggest", { words: words.value })) toast("Suggested. The owner can send it, change it or leave it.");
+});
+// A tap that lands just as one hold replaces another was meant for the old one.
+byId("answer").addEventListener(
+  "click",
+  (event) => {
+    if (shown?.replacesAnother && performance.now() - shown.since < SETTLING_MS) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());

@@ -1,0 +1,178 @@
+// One session: its heading, notices, counters, timeline and feed.
+
+import { request } from "./api.js";
+import { MARKS } from "./board.js";
+import {
+  byId, capitalised, counted, dollars, duration, element, fill, icon, notice, prose, redraw, timeSince, toast,
+} from "./dom.js";
+
+/** By the tone of a feed entry: an icon, a colour, and what it means. */
+const TONES = {
+  progress: ["check", "good", "progress"],
+  provisional: ["edit", "accent", "a change"],
+  neutral: ["dot", "muted", "new information"],
+  stalled: ["equal", "warning", "nothing new"],
+  failure: ["cross", "danger", "failure"],
+  nudge: ["nudge", "warning", "nudge"],
+  hold: ["pause", "danger", "hold"],
+  release: ["play", "good", "release"],
+  note: ["info", "muted", "note"],
+  warning: ["alert", "warning", "warning"],
+};
+const OFF_THE_TIMELINE = ["note", "warning"];
+const TASK_ICONS = { active: "play", pending: "ring", done: "check", dropped: "cross" };
+const AT_ITS_OWN_PROMPT = ["permission", "question"];
+const FEED_LENGTH = 200;
+const FIRST_ENTRIES = 12;
+const MOST_TILES = 36;
+
+let sessionId = "";
+let entries = [];
+
+export function clearSession() {
+  entries = [];
+  fill(byId("feed"));
+  byId("feed").classList.remove("whole");
+  addToFeed([]);
+}
+
+export function showSession(session, canControl) {
+  const { status } = session;
+  const [iconName, colour, word] = MARKS[session.mark];
+  sessionId = session.id;
+  redraw(byId("project"), session.project, () => session.project);
+  redraw(byId("goal"), session.goal, () => session.goal);
+  const about = [session.agent, session.mode, session.folder].filter(Boolean).join(" · ");
+  redraw(byId("about"), about, () => about);
+  byId("state").className = `pill ${colour}`;
+  const waited = session.mark !== "ended" && session.needs_since;
+  redraw(byId("state"), [word, waited], () => [icon(iconName), word, waited && [" · ", timeSince(waited)]]);
+  byId("hold-now").hidden = !canControl || session.mark !== "working";
+  redraw(byId("notices"), [session.id, session.mark, session.warnings, status.flags], () => notices(session));
+  redraw(byId("counters"), [status, session.started_at, session.ended_at], () => counters(session));
+}
+
+function notices({ id, mark, warnings, status }) {
+  const atItsPrompt = ["Only its terminal can answer the agent's own prompts: ", element("code", {}, `supervise attach ${id}`)];
+  return [
+    AT_ITS_OWN_PROMPT.includes(mark) && notice("warning", MARKS[mark][0], atItsPrompt),
+    mark === "ended" && notice("muted", "info", prose(`This session has ended. See \`supervise replay ${id}\``)),
+    warnings.map((text) => notice("warning", "alert", capitalised(text))),
+    status.flags.map((flag) =>
+      notice("warning", "flag", element("strong", {}, `${capitalised(flag.rule.replaceAll("-", " "))}: `), prose(flag.summary)),
+    ),
+  ];
+}
+
+function counters({ status, started_at: startedAt, ended_at: endedAt }) {
+  const compact = (number) => number.toLocaleString("en", { notation: "compact" });
+  const impasse = { value: status.impasse_score, limit: 100, warn_at: status.impasse_alert_at };
+  const context = { value: status.context_tokens, limit: status.context_limit, warn_at: 0.8 * status.context_limit };
+  return [
+    element(
+      "dl",
+      { class: "totals" },
+      total("Turns", status.turns.toLocaleString("en")),
+      total("Cost", status.cost_usd == null ? element("span", { class: "unknown" }, "unknown") : dollars(status.cost_usd)),
+      total("Tokens", compact(status.tokens)),
+      total("Time", endedAt ? duration(endedAt - startedAt) : timeSince(startedAt)),
+    ),
+    element(
+      "dl",
+      { class: "gauges" },
+      gauge("Since progress", status.intern_mode ? status.since_progress : { ...status.since_progress, limit: 0 }),
+      gauge("Same failure", status.same_failure),
+      status.retries.value > 0 && gauge("Retries", status.retries),
+      gauge("Impasse", impasse),
+      context.value > 0 && context.limit > 0 && gauge("Context", context, compact),
+    ),
+    status.subagents > 0 && element("p", { class: "subagents" }, `${counted(status.subagents, "subagent")} running`),
+    status.tasks.length > 0 && element("ul", { class: "tasks", "aria-label": "Tasks" }, status.tasks.map(task)),
+  ];
+}
+
+const total = (name, value) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+
+function gauge(name, { value, limit, warn_at: warnAt, label }, spell = String) {
+  const colour = limit && value >= limit ? "danger" : limit && warnAt && value >= warnAt ? "warning" : "accent";
+  const bar = element("i");
+  bar.style.width = `${limit ? Math.min(100, (100 * value) / limit) : 0}%`;
+  return element(
+    "div",
+    { class: colour },
+    element("dt", {}, name),
+    element("dd", { class: "figure" }, element("b", {}, spell(value)), limit ? ` of ${spell(limit)}` : ", no limit"),
+    element("dd", { class: "bar", "aria-hidden": "true" }, bar),
+    value > 0 && label && element("dd", { class: "subject" }, prose(label)),
+  );
+}
+
+function task({ name, state, flag }) {
+  const doubt = flag && element("small", { class: "warning" }, flag);
+  const text = element("span", {}, element("span", { class: "for-readers" }, `${state}: `), name, doubt);
+  return element("li", { class: state }, icon(flag ? "question" : TASK_ICONS[state]), text);
+}
+
+/** After a reconnection the whole feed comes again. */
+export function addToFeed(latest) {
+  const fresh = latest.filter((entry) => entry.number > (entries.at(-1)?.number ?? 0));
+  entries = [...entries, ...fresh].slice(-FEED_LENGTH);
+  const feed = byId("feed");
+  feed.prepend(...fresh.reverse().map(feedItem));
+  while (feed.children.length > FEED_LENGTH) feed.lastChild.remove();
+  byId("whole-feed").hidden = entries.length <= FIRST_ENTRIES || feed.classList.contains("whole");
+  drawTimeline();
+}
+
+function feedItem({ number, at, tone, summary, evidence }) {
+  const [iconName, colour, meaning] = TONES[tone];
+  const clock = new Date(at * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  const line = element(
+    "summary",
+    {},
+    element("span", { class: `badge ${colour}`, role: "img", "aria-label": meaning }, icon(iconName)),
+    element("span", { class: "summary" }, prose(summary)),
+    element("time", {}, clock),
+  );
+  const more = element("pre", {}, evidence.filter(Boolean).join("\n") || "No further evidence.");
+  return element("li", { id: `entry-${number}`, class: tone }, element("details", {}, line, more));
+}
+
+/** The feed says the same in words, so this is one picture to a screen reader, and no stop for the keyboard. */
+function drawTimeline() {
+  const shown = entries.filter((entry) => !OFF_THE_TIMELINE.includes(entry.tone));
+  const counts = Object.keys(TONES)
+    .map((tone) => [tone, shown.filter((entry) => entry.tone === tone).length])
+    .filter(([, count]) => count > 0);
+  const mark = (tone, more) => element("span", { class: `mark ${tone} ${TONES[tone][1]}`, ...more }, icon(TONES[tone][0]));
+  const timeline = byId("timeline");
+  const inWords = counts.map(([tone, count]) => `${TONES[tone][2]}: ${count}`).join(", ");
+  timeline.classList.toggle("dense", shown.length > MOST_TILES);
+  timeline.setAttribute("aria-label", `Timeline. ${inWords || "No turns yet"}.`);
+  fill(
+    timeline,
+    shown.map((entry) => mark(entry.tone, { title: entry.summary, onclick: () => openEntry(entry.number) })),
+    !shown.length && element("span", { class: "unknown" }, "Each turn will show here."),
+  );
+  fill(byId("legend"), counts.map(([tone]) => element("li", { class: TONES[tone][1] }, icon(TONES[tone][0]), TONES[tone][2])));
+}
+
+function showWholeFeed() {
+  byId("feed").classList.add("whole");
+  byId("whole-feed").hidden = true;
+}
+
+function openEntry(number) {
+  const item = byId(`entry-${number}`);
+  if (!item.offsetParent) showWholeFeed();
+  item.firstChild.open = true;
+  item.querySelector("summary").focus();
+}
+
+byId("whole-feed").addEventListener("click", () => {
+  showWholeFeed();
+  byId("feed").children[FIRST_ENTRIES].querySelector("summary").focus();
+});
+byId("hold-now").addEventListener("click", () => {
+  request(`/sessions/${sessionId}/hold`, {}).catch((refusal) => toast(refusal.message));
+});

@@ -1,0 +1,56 @@
+"""The real Claude Code is held, the phone is called, and the hold is answered from the web page."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.real_agents.claude.model import FINISHED, bash
+from tests.support.waiting import wait_until
+from tests.support.web import DESKTOP, PHONE, Chromium, MockNtfy, WebServer, button, confirm, send_words
+
+DIRECTION = "Look at the operator in add"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
+    calc = bench.project / "calc.py"
+    before = calc.read_text()
+    bench.model.scripts["main"] = [[bash(f"echo '{MARKUP}' | tee junk.txt")], *bench.loop(6)]
+    with MockNtfy() as ntfy, WebServer(bench.env) as server, Chromium() as browser:
+        config = f"alerts.ntfy = '{ntfy.topic_url}'\nweb.port = {server.port}"
+        bench.write({".config/supervise/config.toml": config}, bench.home)
+        page = browser.open(server.link, size)
+        screen = bench.start()
+        expect(page.locator(".row")).to_contain_text("Held")
+
+        push = wait_until(lambda: next((each for each in ntfy.pushes if "held" in each["Title"]), None), "the push")
+        assert server.secret not in json.dumps(ntfy.pushes)
+        page.goto(push["Click"])
+        expect(page.locator("#report .error")).to_contain_text("-1 != 5")
+        expect(page.locator(".file", has_text="junk.txt")).to_contain_text(MARKUP)
+        expect(page.locator("#screen")).to_contain_text("❯")
+        assert page.locator("main img").count() == 0
+
+        answer = f"/supervise/sessions/{push['Click'].rpartition('/')[2]}/answer"
+        keep_going, owner = {"hold_id": 1, "action": "keep_going"}, server.cookie(server.secret)
+        assert server.request(answer, keep_going).status == 401
+        assert server.request(answer, keep_going, server.cookie(server.view_secret)).status == 403
+        assert server.request(answer, keep_going, owner, Origin="https://other.example").status == 403
+
+        requests = bench.model.count()
+        button(page, "Rewind").click()
+        confirm(page, "Rewind")
+        expect(page.locator("#toast")).to_have_text("Rewound 2 files.")
+        assert (calc.read_text(), (bench.project / "junk.txt").exists()) == (before, False)
+        assert bench.model.count() == requests
+
+        bench.model.scripts["main"] = []
+        send_words(page, DIRECTION)
+        screen.wait_for(FINISHED)
+        assert DIRECTION in bench.model.news(requests + 1)
+
+        bench.supervise("hold", push["Click"].rpartition("/")[2])
+        expect(page.locator("#report")).to_be_visible()
+        assert "earlier hold" in server.request(answer, keep_going, owner).text

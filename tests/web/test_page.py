@@ -1,0 +1,153 @@
+"""The web page in Chromium, on the demo and on the stand-in for an agent."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.user import LOOP
+from tests.support.waiting import wait_until
+from tests.support.web import DESKTOP, Chromium, WebServer, button, choose_from_more, confirm, send_words
+
+MARKUP = "<img src=x onerror=document.title=1><b>bold</b>"
+
+
+@pytest.fixture
+def browser():
+    with Chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def server(user):
+    with WebServer(user.env) as server:
+        yield server
+    assert server.printed_later == ""
+
+
+def open_session(browser, link, *size):
+    page = browser.open(link, *size)
+    page.locator(".row").click()
+    return page
+
+
+def fits_the_phone(page):
+    return page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+@pytest.mark.shipped
+def test_the_demo_is_answered_from_a_phone(user, server, browser):
+    screen = user.open("demo")
+    page = open_session(browser, server.link)
+    assert "key" not in page.url
+    expect(page.locator("#report .error")).to_contain_text("5994 != 5997")
+    expect(page.locator(".file .added")).to_contain_text("to_cents")
+    expect(page.locator("#timeline")).to_have_accessible_name(re.compile("progress: 1.*nudge: 1, hold: 1"))
+    expect(page.locator("#screen").get_by_text("FAIL: test_total").last).to_have_css("color", "rgb(255, 135, 145)")
+    assert fits_the_phone(page)
+
+    button(page, "Ask the agent").click()
+    expect(page.locator("#agent-words")).to_contain_text("to_cents in money.py truncates")
+    send_words(page, "ok")
+    expect(page.locator("#refusal")).to_contain_text("gives no direction")
+    page.locator(".choice").first.click()
+    button(page, "Send").click()
+    screen.wait_for("Both tests pass")
+    expect(page.locator("#screen")).to_contain_text("Both tests pass")
+    expect(page.locator("#feed")).to_contain_text("released from the web page: direction")
+    expect(page.locator("#report")).to_be_hidden()
+
+
+def test_a_partner_suggests_and_the_owner_sends_it_by_keyboard(user, server, browser):
+    screen = user.start(lines=[*LOOP, "call ls"])
+    partner = open_session(browser, server.view_link)
+    send_words(partner, "Read calc.py first", by="Suggest")
+    assert partner.locator("#answer button:visible").all_inner_texts() == ["Suggest"]
+    screen.wait_for("Suggested by a partner on the web page")
+
+    owner = browser.open(server.link, DESKTOP)
+
+    def tab_to_and_enter(target):
+        target.wait_for()
+        for _ in range(30):
+            owner.keyboard.press("Tab")
+            if target.evaluate("node => node === document.activeElement"):
+                return owner.keyboard.press("Enter")
+        raise AssertionError(f"Tab never reaches {target}")
+
+    tab_to_and_enter(owner.locator(".row"))
+    expect(owner.get_by_role("heading", name="my projét", level=1)).to_be_focused()
+    expect(owner.locator("#announcement")).to_contain_text("my projét is held")
+    tab_to_and_enter(button(owner, "Use it"))
+    expect(owner.get_by_role("textbox", name="Tell the agent what to do")).to_be_focused()
+    owner.keyboard.press("Enter")
+    screen.wait_for("heard: Read calc.py first")
+
+
+def test_markup_stays_text_and_secrets_are_masked(user, server, browser):
+    known, token = "an-odd-Zq7-shape-Zq7", "ghp_" + "Zq7" * 12
+    user.env["DEPLOY_KEY"] = known
+    wrapped_and_coloured = f"{'.' * 105} {token[:12]}\x1b[31m{token[12:]}\x1b[0m"
+    printed = [f"print {json.dumps(text)}" for text in (MARKUP, known, server.secret, wrapped_and_coloured)]
+    failure = f"fail {json.dumps(f'{MARKUP} {known} {token}')}"
+    edit = f"run echo '{MARKUP} {known}' > '<i>{'long' * 30}.txt'"
+    user.start(args=["--lines", *printed, edit, *[failure] * 4])
+    page = open_session(browser, server.view_link)
+    for part in ("#screen", "#report .error", ".file pre", "#feed"):
+        expect(page.locator(part)).to_contain_text(MARKUP)
+    expect(page.locator("#screen")).to_contain_text("•" * len(known))
+    assert page.locator("main img, main b:text('bold')").count() == 0
+    text = page.locator("body").text_content()
+    assert ("Zq7" in text, server.secret in text) == (False, False)
+    assert fits_the_phone(page)
+
+
+def test_the_library_question_is_answered_and_stopping_asks_first(user, server, browser):
+    screen = user.start(lines=["call pip install pendulum", "call pip install arrow"])
+    page = open_session(browser, server.link)
+    expect(page.locator(".choice")).to_contain_text("pendulum")
+    button(page, "Approve").click()
+    expect(page.locator(".choice")).to_contain_text("arrow")
+
+    def more_is_open():  # For its first moment, a hold that replaces another takes no tap.
+        button(page, "More").click()
+        return page.get_by_role("dialog").is_visible()
+
+    wait_until(more_is_open)
+    page.get_by_role("button", name="Allow all installs").click()
+    expect(button(page, "Cancel")).to_be_focused()
+    confirm(page, "Cancel")
+    assert user.sessions()[0]["hold_kind"] == "library"
+    choose_from_more(page, "Stop the agent")
+    confirm(page, "Stop the agent")
+    screen.wait_exit()
+    expect(page.locator("#state")).to_have_text("Ended")
+
+
+def test_the_page_recovers_from_a_restart_and_from_sleep_and_keeps_what_was_typed(user, server, browser):
+    user.start(lines=["call ls"]).wait_for("done 1.")
+    session_id = user.sessions()[0]["id"]
+    stranger = browser.open(f"{server.origin}/s/{session_id}")
+    expect(stranger.get_by_role("heading")).to_have_text("This page needs its link")
+    page = open_session(browser, server.link)
+    button(page, "Hold now").click()
+    page.get_by_role("textbox").fill("Half a thought")
+
+    server.close()
+    expect(page.locator("#connection")).to_have_text("Reconnecting…")
+    user.run("release", session_id, "--keep-going")
+    with WebServer(user.env, port=server.port) as restarted:
+        assert restarted.link == server.link
+        expect(page.locator("#state")).to_have_text("Working")
+
+        set_hidden = """hidden => {
+            Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+            document.dispatchEvent(new Event("visibilitychange"));
+        }"""
+        page.evaluate(set_hidden, True)
+        wait_until(lambda: user.sessions()[0]["watchers"] == 0, "the sleeping page to leave")
+        user.run("hold", session_id)
+        page.evaluate(set_hidden, False)
+        expect(page.get_by_role("textbox")).to_have_value("Half a thought")
+        expect(page.locator("#feed .release")).to_have_count(1)
