@@ -5,6 +5,7 @@
     GET   API/access                    what the cookie allows
     GET   API/events?session=ID         the board and one session, live
     GET   API/sessions/ID/changes       the diff
+    GET   API/sessions/ID/entries/N     what one turn printed and changed
     POST  API/sessions/ID/suggest       the only one that the view-only link may send
     POST  API/sessions/ID/answer, /rewind, /hold
 
@@ -36,7 +37,7 @@ from supervisor.session.ipc.client import RemoteError
 from supervisor.session.ipc.remote_session import RemoteSession
 from supervisor.session.needs import answer_to
 from supervisor.session.rewinding import outcome_of
-from supervisor.session.view import RewindRequest
+from supervisor.session.view import Changes, RewindRequest
 from supervisor.web import content
 from supervisor.web.guard import Access, Guard, is_from_an_agent
 from supervisor.web.hub import Hub, event
@@ -75,7 +76,7 @@ class Body(BaseModel):
     model_config = ConfigDict(strict=True)
 
 
-class Entry(Body):
+class Link(Body):
     secret: str
 
 
@@ -117,6 +118,7 @@ class WebApp:
             Route(f"{API}/access", self._access),
             Route(f"{API}/events", self._events),
             Route(f"{API}/sessions/{{id}}/changes", self._changes),
+            Route(f"{API}/sessions/{{id}}/entries/{{number}}", self._entry),
             Route(f"{API}/sessions/{{id}}/suggest", self._suggest, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/answer", self._answer, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/rewind", self._rewind, methods=["POST"]),
@@ -148,8 +150,8 @@ class WebApp:
         return Response(self._files[name], media_type=MEDIA_TYPES.get(PurePath(name).suffix))
 
     async def _enter(self, request: Request) -> Response:
-        entry = await _body(request, Entry)
-        access, cookie = self._guard.enter(entry.secret, _client(request)[0])
+        link = await _body(request, Link)
+        access, cookie = self._guard.enter(link.secret, _client(request)[0])
         response = JSONResponse({"access": access})
         is_secure = request.headers["origin"].startswith("https:")
         response.set_cookie(
@@ -182,6 +184,15 @@ class WebApp:
         self._access_of(request)
         async with self._hub.joined(request.path_params["id"]) as (session, clean):
             return JSONResponse(content.changes_page(await session.changes(), clean))
+
+    async def _entry(self, request: Request) -> Response:
+        self._access_of(request)
+        async with self._hub.joined(request.path_params["id"]) as (session, clean):
+            entries = {str(entry.number): entry for entry in session.snapshot().feed}
+            if not (entry := entries.get(request.path_params["number"])):
+                raise HTTPException(404, "That entry is no longer in the feed.")
+            changes = await session.changes(entry.calls) if entry.calls else Changes()
+            return JSONResponse({"output": clean(entry.output), "files": content.changes_page(changes, clean)["files"]})
 
     async def _suggest(self, request: Request) -> Response:
         offer = await self._allowed(request, Suggestion, Access.VIEW)

@@ -9,6 +9,7 @@ from typing import Any
 
 import psutil
 
+from supervisor.core.spend import dollars
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.session.events import to_json
@@ -16,7 +17,7 @@ from supervisor.session.journal.masking import Masker
 from supervisor.session.needs import reason
 from supervisor.session.printing import printable, report_text
 from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point
-from supervisor.session.view import NOT_ANSWERING, Changes, Snapshot
+from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
@@ -89,6 +90,7 @@ def cleaner(masker: Masker) -> Clean:
 
 def board_row(session: Snapshot, clean: Clean) -> Json:
     status = session.status
+    cost = dollars(status.cost_usd, bool(status.unpriced_models))
     row = {
         "id": session.id,
         "agent": session.agent,
@@ -98,7 +100,7 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
         "reason": reason(session),
         "needs_since": session.needs_since,
         "turns": status.turns,
-        "cost_usd": status.cost_usd,
+        "cost": None if cost == "?" else cost,
         "flags": len(status.flags),
         "recent_turns": status.recent_turns,
     }
@@ -150,12 +152,19 @@ def _button(action: str, hold: Hold) -> Button:
     return button
 
 
+def feed_line(entry: FeedEntry, clean: Clean) -> Json:
+    """Its output and its diff are sent only once it is opened."""
+    line = _cleaned(to_json(replace(entry, output="", calls=())), clean)
+    return line | {"has_more": bool(entry.output or entry.calls)}
+
+
 def changes_page(changes: Changes, clean: Clean) -> Json:
     page = {
         "files": [{**to_json(file), "can_rewind": file.can_rewind} for file in changes.files],
         "since": restore_point(changes),
         "commits": HEAD_MOVED if changes.head_moved else COMMITS_STAY,
         "can_undo": changes.can_undo,
+        "undoable": [file.name for file in changes.undoable if file.can_rewind],
         "problem": changes.problem,
     }
     return _cleaned(page, clean)

@@ -10,7 +10,6 @@ import json
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
 
-from supervisor.session.events import to_json
 from supervisor.session.ipc.client import GoneError, RemoteError
 from supervisor.session.ipc.protocol import Address, home_addresses
 from supervisor.session.ipc.remote_session import RemoteSession
@@ -128,7 +127,8 @@ class SessionTopic(Topic):
         assert self.remote
         snapshot = self.remote.snapshot()
         last = self._feed[-1][0] if self._feed else 0
-        self._feed.extend((entry.number, to_json(entry, self.clean)) for entry in snapshot.feed if entry.number > last)
+        fresh = (entry for entry in snapshot.feed if entry.number > last)
+        self._feed.extend((entry.number, content.feed_line(entry, self.clean)) for entry in fresh)
         self.publish("session", content.session_page(snapshot, self.clean))
         self.wake()
 

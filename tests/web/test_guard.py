@@ -52,6 +52,7 @@ def test_a_secret_is_swapped_for_a_cookie_that_scripts_and_other_sites_cannot_us
 
 def test_nothing_shows_or_acts_without_a_cookie(held):
     reads = ["/supervise/access", f"/supervise/events?session={held.id}", f"{held.path}/changes"]
+    reads.append(f"{held.path}/entries/1")
     assert {held.server.request(path).status for path in reads} == {401}
     writes = {**ACTS, "suggest": SUGGESTION}
     assert {held.server.request(f"{held.path}/{name}", body).status for name, body in writes.items()} == {401}

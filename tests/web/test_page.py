@@ -42,9 +42,11 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
     page = open_session(browser, server.link)
     assert "key" not in page.url
     expect(page.locator("#report .error")).to_contain_text("5994 != 5997")
-    expect(page.locator(".file .added")).to_contain_text("to_cents")
+    expect(page.locator("#changes .added").first).to_contain_text("to_cents")
     expect(page.locator("#timeline")).to_have_accessible_name(re.compile("progress: 1.*nudge: 1, hold: 1"))
     expect(page.locator("#screen").get_by_text("FAIL: test_total").last).to_have_css("color", "rgb(255, 135, 145)")
+    page.locator("#timeline .provisional").first.click()
+    expect(page.locator("#feed .removed")).to_contain_text("len(cart)")
     assert fits_the_phone(page)
 
     button(page, "Ask the agent").click()
@@ -97,6 +99,8 @@ def test_markup_stays_text_and_secrets_are_masked(user, server, browser):
     for part in ("#screen", "#report .error", ".file pre", "#feed"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator("#screen")).to_contain_text("•" * len(known))
+    page.locator("#feed .failure").first.click()
+    expect(page.locator("#feed .output")).to_contain_text(MARKUP)
     assert page.locator("main img, main b:text('bold')").count() == 0
     text = page.locator("body").text_content()
     assert ("Zq7" in text, server.secret in text) == (False, False)

@@ -1,6 +1,6 @@
 // The board: a card for each live session, the neediest first.
 
-import { byId, capitalised, counted, dollars, element, icon, prose, redraw, timeSince } from "./dom.js";
+import { byId, capitalised, counted, element, icon, prose, redraw, timeSince } from "./dom.js";
 
 /** By what a session needs, or else by its state: an icon, a colour and a word. */
 export const MARKS = {
@@ -45,7 +45,7 @@ export function showBoard(rows, currentId) {
 }
 
 function card(row) {
-  const facts = [row.agent, counted(row.turns, "turn"), row.cost_usd != null && dollars(row.cost_usd)];
+  const facts = [row.agent, counted(row.turns, "turn"), row.cost];
   return [
     element("span", { class: "badge" }, icon(MARKS[row.mark][0])),
     element("strong", { class: "project" }, row.project),
@@ -57,11 +57,12 @@ function card(row) {
       { class: "facts" },
       element("span", {}, facts.filter(Boolean).join(" · ")),
       row.flags > 0 && element("span", { class: "flags warning" }, icon("flag"), counted(row.flags, "flag")),
-      row.recent_turns.length >= FEWEST_BARS && element(
-        "span",
-        { class: "turns", "aria-hidden": "true" },
-        row.recent_turns.slice(-MOST_BARS).map((kind) => element("i", { class: kind })),
-      ),
+      row.recent_turns.length >= FEWEST_BARS &&
+        element(
+          "span",
+          { class: "turns", "aria-hidden": "true" },
+          row.recent_turns.slice(-MOST_BARS).map((kind) => element("i", { class: kind })),
+        ),
     ),
   ];
 }

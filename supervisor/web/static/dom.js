@@ -81,11 +81,6 @@ const FIRST_WORD = /^[a-z]+(?=:?( |$))/;
 
 export const capitalised = (text) => text.replace(FIRST_WORD, (word) => word[0].toUpperCase() + word.slice(1));
 
-export function dollars(amount) {
-  if (amount > 0 && amount < 0.01) return "<$0.01";
-  return amount.toLocaleString("en", { style: "currency", currency: "USD" });
-}
-
 let clockOffset = 0;
 
 /** The phone's clock may differ from that of the sessions' machine. */

@@ -1,13 +1,11 @@
 // A hold: its report, the diff, and the ways to answer. Every answer names the hold that was on show.
 
 import { request } from "./api.js";
-import { announce, byId, capitalised, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
+import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
+import { fileDiffs, paragraph, quote, reportBody } from "./report.js";
 
-const FIELD_WORDS = { stuck: "Tell the agent what to do", library: "Name the package to use" };
 const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
 const SETTLING_MS = 400;
-const OPEN_DIFFS = 2;
-const OPEN_DIFF_LINES = 40;
 const LONGEST_SUGGESTION = 2000;
 const LONGEST_DIRECTION = 20000;
 const UNDOING = { created: "will be removed", modified: "will be restored", deleted: "will be brought back" };
@@ -47,12 +45,13 @@ export function showHold(session, mayControl) {
   shown = Object.assign(shown ?? { sessionId: session.id, since: performance.now(), replacesAnother }, hold);
   if (isNew) begin(session);
 
-  const placeholder = canControl ? FIELD_WORDS[hold.kind] : "Suggest a direction";
+  const asked = hold.kind === "library" ? "Name the package to use" : "Tell the agent what to do";
+  const placeholder = canControl ? asked : "Suggest a direction";
   words.placeholder = byId("words-label").textContent = placeholder;
   words.maxLength = canControl ? LONGEST_DIRECTION : LONGEST_SUGGESTION;
   byId("send").textContent = canControl ? "Send" : "Suggest";
   byId("field").hidden = !hold.takes_words;
-  redraw(byId("report-body"), [hold.summary, hold.report], () => report(hold));
+  redraw(byId("report-body"), [hold.summary, hold.report], () => reportBody(hold, putInField));
   redraw(byId("hold-notes"), [hold.notes, hold.suggestion, session.status.asking, canControl], () => notes(session));
   redraw(byId("actions"), [hold.actions, canControl], actions);
   wordsChanged();
@@ -68,60 +67,6 @@ function begin(session) {
   announce(`${session.project} is ${session.reason}`);
   scrollTo(0, 0);
   loadChanges();
-}
-
-// The report.
-
-function report({ summary, report }) {
-  const { library } = report;
-  return [
-    element("p", { class: "eyebrow" }, report.title),
-    element("h2", { id: "hold-title" }, prose(capitalised(summary))),
-    report.error.length > 0 && element("pre", { class: "error" }, report.error.join("\n")),
-    part("What I'm trying to accomplish", paragraph(report.goal)),
-    library ? libraryParts(library) : stuckParts(report),
-    part("The agent's own words", quote(report.agent_words, { id: "agent-words" })),
-    part("Likely causes", list(report.causes)),
-  ];
-}
-
-function stuckParts(report) {
-  return [
-    part("Tried so far", list(report.attempts)),
-    part("What keeps failing", paragraph(report.failing)),
-    part("My last theory, in my own words", quote(report.theory)),
-    part("What I think I need to move forward", choices(report.options.map((text) => [text, prose(text)]))),
-  ];
-}
-
-function libraryParts({ gap, manifests, candidates }) {
-  const described = ({ name, description, install }) => [
-    name,
-    [element("strong", {}, name), description && ` — ${description}`, install && element("small", {}, install)],
-  ];
-  return [
-    part("The gap", paragraph(gap)),
-    part("Manifests checked", paragraph(manifests.join(", ") || "None found, so nothing is declared.")),
-    part("Candidates (none is a recommendation)", choices(candidates.map(described))),
-  ];
-}
-
-const part = (heading, body) => body && element("section", {}, element("h3", {}, heading), body);
-const paragraph = (text) => text && element("p", {}, prose(text));
-const quote = (text, attributes = {}) => text && element("blockquote", attributes, text);
-const list = (items) => items.length > 0 && element("ul", {}, items.map((item) => element("li", {}, prose(item))));
-
-/** Each is the words that it puts in the field, and its label. */
-function choices(offered) {
-  const buttons = offered.map(([text, label], index) =>
-    element(
-      "button",
-      { type: "button", class: "choice", value: text, onclick: () => putInField(text) },
-      element("span", { class: "letter" }, String.fromCharCode(65 + index)),
-      element("span", {}, label),
-    ),
-  );
-  return buttons.length > 0 && element("div", { class: "choices" }, buttons);
 }
 
 function notes({ hold, status }) {
@@ -158,36 +103,19 @@ async function loadChanges() {
   return changes;
 }
 
-function changesBody({ problem, files, since, can_undo: canUndo }) {
+function changesBody({ problem, files, since, can_undo: canUndo, undoable }) {
   if (problem) return element("p", { class: "unknown" }, problem);
   return [
-    element("p", { class: "since" }, prose(`${files.length ? counted(files.length, "file") : "Nothing"} since ${since}.`)),
-    files.map((file, index) => fileDiff(file, index < OPEN_DIFFS && file.added + file.removed <= OPEN_DIFF_LINES)),
-    canUndo && canControl && element("button", { type: "button", onclick: undoRewind }, "Undo the last rewind"),
+    element(
+      "p",
+      { class: "since" },
+      prose(`${files.length ? counted(files.length, "file") : "Nothing"} since ${since}.`),
+    ),
+    fileDiffs(files),
+    canUndo &&
+      canControl &&
+      element("button", { type: "button", onclick: () => undoRewind(undoable) }, "Undo the last rewind"),
   ];
-}
-
-function fileDiff(file, isOpen) {
-  const heading = element(
-    "summary",
-    {},
-    element("span", { class: "name" }, file.name),
-    file.kind !== "modified" && element("span", { class: "tag" }, file.kind),
-    element("span", { class: "good" }, `+${file.added}`),
-    element("span", { class: "danger" }, `−${file.removed}`),
-  );
-  const lines = element("pre");
-  // A long diff costs nothing until it is opened.
-  const ontoggle = () => redraw(lines, "drawn", () => diffLines(file.diff));
-  const staying = file.reason && element("p", { class: "unknown" }, `A rewind leaves it: ${file.reason}.`);
-  return element("details", { class: "file", open: isOpen, ontoggle }, heading, staying, lines);
-}
-
-function diffLines(diff) {
-  const lines = diff.trimEnd().split("\n");
-  const hunks = lines.slice(Math.max(0, lines.findIndex((line) => line.startsWith("@@"))));
-  const kinds = { "+": "added", "-": "removed", "@": "hunk" };
-  return hunks.map((line) => element("span", { class: kinds[line[0]] }, line || " "));
 }
 
 // Answers.
@@ -196,7 +124,9 @@ function actions() {
   if (!canControl) return [];
   const inFront = shown.actions.filter((action) => IN_FRONT.includes(action.id));
   return [
-    inFront.map((action) => element("button", { type: "button", title: action.hint, onclick: () => choose(action) }, action.label)),
+    inFront.map((action) =>
+      element("button", { type: "button", title: action.hint, onclick: () => choose(action) }, action.label),
+    ),
     element("button", { type: "button", "aria-haspopup": "dialog", onclick: showMore }, "More"),
   ];
 }
@@ -242,14 +172,19 @@ async function pickFiles() {
   if (hold !== shown) return;
   if (changes.problem) return fill(byId("refusal"), changes.problem);
   if (!changes.files.some((file) => file.can_rewind)) {
-    return changes.can_undo ? undoRewind() : fill(byId("refusal"), "There is nothing to rewind.");
+    return changes.can_undo ? undoRewind(changes.undoable) : fill(byId("refusal"), "There is nothing to rewind.");
   }
   const rows = changes.files.map((file) =>
     element(
       "label",
       { class: "pick" },
       element("input", { type: "checkbox", value: file.name, checked: file.can_rewind, disabled: !file.can_rewind }),
-      element("span", {}, element("code", {}, file.name), element("small", {}, file.can_rewind ? UNDOING[file.kind] : `stays: ${file.reason}`)),
+      element(
+        "span",
+        {},
+        element("code", {}, file.name),
+        element("small", {}, file.can_rewind ? UNDOING[file.kind] : `stays: ${file.reason}`),
+      ),
     ),
   );
   const picked = () => [...dialog.querySelectorAll("input:checked")].map((box) => box.value);
@@ -262,9 +197,14 @@ async function pickFiles() {
   openDialog("Rewind these files?", body, "Rewind", () => rewind({ names: picked() }));
 }
 
-function undoRewind() {
+function undoRewind(names) {
   const text = "The agent's changes come back, but for files that were changed again since.";
-  openDialog("Undo the last rewind?", paragraph(text), "Undo the rewind", () => rewind({ undo: true }));
+  const files = element(
+    "ul",
+    {},
+    names.map((name) => element("li", {}, element("code", {}, name))),
+  );
+  openDialog("Undo the last rewind?", [paragraph(text), files], "Undo the rewind", () => rewind({ undo: true }));
 }
 
 async function rewind(what) {
@@ -307,7 +247,11 @@ function openDialog(title, body, confirm, act) {
     act();
   };
   const buttons = [
-    element("button", { type: "button", autofocus: Boolean(confirm), onclick: () => dialog.close() }, confirm ? "Cancel" : "Close"),
+    element(
+      "button",
+      { type: "button", autofocus: Boolean(confirm), onclick: () => dialog.close() },
+      confirm ? "Cancel" : "Close",
+    ),
     confirm && element("button", { type: "button", class: "confirm", onclick: agree }, confirm),
   ];
   const heading = element("h2", { id: "dialog-title" }, title);
@@ -325,7 +269,8 @@ function putInField(text) {
 function wordsChanged() {
   words.style.height = "auto";
   words.style.height = `${words.scrollHeight + words.offsetHeight - words.clientHeight}px`;
-  for (const choice of document.querySelectorAll(".choice")) choice.setAttribute("aria-pressed", choice.value === words.value);
+  for (const choice of document.querySelectorAll(".choice"))
+    choice.setAttribute("aria-pressed", choice.value === words.value);
 }
 
 words.addEventListener("input", wordsChanged);
@@ -340,7 +285,8 @@ byId("answer").addEventListener("submit", async (event) => {
   event.preventDefault();
   if (!words.value.trim()) return words.focus();
   if (canControl) await send("answer", { action: "direct", words: words.value });
-  else if (await send("suggest", { words: words.value })) toast("Suggested. The owner can send it, change it or leave it.");
+  else if (await send("suggest", { words: words.value }))
+    toast("Suggested. The owner can send it, change it or leave it.");
 });
 // A tap that lands just as one hold replaces another was meant for the old one.
 byId("answer").addEventListener(

@@ -3,8 +3,20 @@
 import { request } from "./api.js";
 import { MARKS } from "./board.js";
 import {
-  byId, capitalised, counted, dollars, duration, element, fill, icon, notice, prose, redraw, timeSince, toast,
+  byId,
+  capitalised,
+  counted,
+  duration,
+  element,
+  fill,
+  icon,
+  notice,
+  prose,
+  redraw,
+  timeSince,
+  toast,
 } from "./dom.js";
+import { fileDiffs } from "./report.js";
 
 /** By the tone of a feed entry: an icon, a colour, and what it means. */
 const TONES = {
@@ -53,18 +65,26 @@ export function showSession(session, canControl) {
 }
 
 function notices({ id, mark, warnings, status }) {
-  const atItsPrompt = ["Only its terminal can answer the agent's own prompts: ", element("code", {}, `supervise attach ${id}`)];
+  const atItsPrompt = [
+    "Only its terminal can answer the agent's own prompts: ",
+    element("code", {}, `supervise attach ${id}`),
+  ];
   return [
     AT_ITS_OWN_PROMPT.includes(mark) && notice("warning", MARKS[mark][0], atItsPrompt),
     mark === "ended" && notice("muted", "info", prose(`This session has ended. See \`supervise replay ${id}\``)),
     warnings.map((text) => notice("warning", "alert", capitalised(text))),
     status.flags.map((flag) =>
-      notice("warning", "flag", element("strong", {}, `${capitalised(flag.rule.replaceAll("-", " "))}: `), prose(flag.summary)),
+      notice(
+        "warning",
+        "flag",
+        element("strong", {}, `${capitalised(flag.rule.replaceAll("-", " "))}: `),
+        prose(flag.summary),
+      ),
     ),
   ];
 }
 
-function counters({ status, started_at: startedAt, ended_at: endedAt }) {
+function counters({ status, cost, started_at: startedAt, ended_at: endedAt }) {
   const compact = (number) => number.toLocaleString("en", { notation: "compact" });
   const impasse = { value: status.impasse_score, limit: 100, warn_at: status.impasse_alert_at };
   const context = { value: status.context_tokens, limit: status.context_limit, warn_at: 0.8 * status.context_limit };
@@ -73,7 +93,7 @@ function counters({ status, started_at: startedAt, ended_at: endedAt }) {
       "dl",
       { class: "totals" },
       total("Turns", status.turns.toLocaleString("en")),
-      total("Cost", status.cost_usd == null ? element("span", { class: "unknown" }, "unknown") : dollars(status.cost_usd)),
+      total("Cost", cost ?? element("span", { class: "unknown" }, "unknown")),
       total("Tokens", compact(status.tokens)),
       total("Time", endedAt ? duration(endedAt - startedAt) : timeSince(startedAt)),
     ),
@@ -124,7 +144,7 @@ export function addToFeed(latest) {
   drawTimeline();
 }
 
-function feedItem({ number, at, tone, summary, evidence }) {
+function feedItem({ number, at, tone, summary, evidence, has_more: hasMore }) {
   const [iconName, colour, meaning] = TONES[tone];
   const clock = new Date(at * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
   const line = element(
@@ -134,8 +154,20 @@ function feedItem({ number, at, tone, summary, evidence }) {
     element("span", { class: "summary" }, prose(summary)),
     element("time", {}, clock),
   );
-  const more = element("pre", {}, evidence.filter(Boolean).join("\n") || "No further evidence.");
-  return element("li", { id: `entry-${number}`, class: tone }, element("details", {}, line, more));
+  const found = element("p", {}, evidence.filter(Boolean).join("\n") || "No further evidence.");
+  const turn = element("div");
+  const ontoggle = ({ target }) => hasMore && target.open && loadTurn(number, turn);
+  const details = element("details", { ontoggle }, line, element("div", { class: "evidence" }, found, turn));
+  return element("li", { id: `entry-${number}`, class: tone }, details);
+}
+
+async function loadTurn(number, node) {
+  try {
+    const { output, files } = await request(`/sessions/${sessionId}/entries/${number}`);
+    fill(node, files.length ? fileDiffs(files) : output && element("pre", { class: "output" }, output));
+  } catch (refusal) {
+    fill(node, refusal.message);
+  }
 }
 
 /** The feed says the same in words, so this is one picture to a screen reader, and no stop for the keyboard. */
@@ -144,7 +176,8 @@ function drawTimeline() {
   const counts = Object.keys(TONES)
     .map((tone) => [tone, shown.filter((entry) => entry.tone === tone).length])
     .filter(([, count]) => count > 0);
-  const mark = (tone, more) => element("span", { class: `mark ${tone} ${TONES[tone][1]}`, ...more }, icon(TONES[tone][0]));
+  const mark = (tone, more) =>
+    element("span", { class: `mark ${tone} ${TONES[tone][1]}`, ...more }, icon(TONES[tone][0]));
   const timeline = byId("timeline");
   const inWords = counts.map(([tone, count]) => `${TONES[tone][2]}: ${count}`).join(", ");
   timeline.classList.toggle("dense", shown.length > MOST_TILES);
@@ -154,7 +187,10 @@ function drawTimeline() {
     shown.map((entry) => mark(entry.tone, { title: entry.summary, onclick: () => openEntry(entry.number) })),
     !shown.length && element("span", { class: "unknown" }, "Each turn will show here."),
   );
-  fill(byId("legend"), counts.map(([tone]) => element("li", { class: TONES[tone][1] }, icon(TONES[tone][0]), TONES[tone][2])));
+  fill(
+    byId("legend"),
+    counts.map(([tone]) => element("li", { class: TONES[tone][1] }, icon(TONES[tone][0]), TONES[tone][2])),
+  );
 }
 
 function showWholeFeed() {
