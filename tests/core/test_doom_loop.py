@@ -16,7 +16,7 @@ def test_useless_edits_are_nudged_at_the_third_failure_and_held_at_the_fourth():
     assert scenario.actions == [("nudge", 6), ("hold", 8)]
     hold = scenario.status.hold
     assert (hold.rule, hold.report.title, hold.report.goal) == ("doom-loop", "STUCK REPORT — doom loop", GOAL)
-    assert hold.report.attempts[-1] == "Edited calc.py to `return 4`: same failure"
+    assert hold.report.attempts[-1] == "Edited calc.py from `return 3` to `return 4`: same failure"
     assert hold.report.failing == "test_add failed 4 times in `pytest -q`, with the same error each time."
     assert (hold.report.error, hold.trigger) == (("assert 3 == 4",), "repeated-failure")
 

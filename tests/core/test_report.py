@@ -70,13 +70,13 @@ def test_a_failure_from_before_the_first_edit_is_said_to_be():
 
 def test_an_error_that_needs_a_person_says_so():
     report = report_of(*[shell("git push", "fatal: Authentication failed", failed=True)] * 4)
-    assert "needs credentials" in report.options[0]
+    assert "which login or key" in report.options[0]
 
 
 def test_edits_are_not_blamed_for_a_program_that_is_missing():
     missing = shell("pytest", "bash: pytest: command not found", failed=True)
     report = report_of(*(event for n in range(4) for event in (edit("calc.py", f"{n}", f"{n + 1}"), missing)))
-    assert "is not there" in report.options[0]
+    assert "is missing" in report.options[0]
     assert "calc.py" not in " ".join(report.options)
 
 
@@ -93,7 +93,7 @@ def test_a_scheduled_run_has_its_prompt_for_a_goal():
 
 def test_a_shell_edit_is_described_by_what_it_changes():
     assert report_of(shell("sed -i 's/a - b/a + b/' calc.py")).attempts == (
-        "Edited calc.py to `a + b`: not checked yet",
+        "Edited calc.py from `a - b` to `a + b`: not checked yet",
     )
 
 

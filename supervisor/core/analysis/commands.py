@@ -60,6 +60,8 @@ SCRIPTED_WRITE = pattern(r"""write_text\(|write_bytes\(|writeFile|\bopen\([^\n]{
 NAMED_FILE = pattern(r"""(?:['"]|File: |\+\+\+ b/)([\w./-]{1,200}\.[a-zA-Z]{1,5})['"\n]""")
 # "-i", "-i.bak", "-pi"
 IN_PLACE = pattern(r"-[0-9a-zA-Z]{0,5}i(?:\.\w+)?$|--in-place")
+# "s/== 4/is not None/"
+SED_REPLACEMENT = pattern(r"""['"]s([/|#])(.{1,300}?)\1(.{0,300}?)\1""")
 # "30", "0.5", "2m"
 DURATION = pattern(r"(\d{1,9}(?:\.\d{1,9})?)([smh]?)$")
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from supervisor.core.analysis.commands import SED_REPLACEMENT
 from supervisor.core.analysis.step import StepAnalysis
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.events import Call, CallKind
@@ -33,8 +34,6 @@ EXACT_ASSERTION = pattern(
 EXPECTED_ERROR = pattern(r"pytest\.raises|assertRaises|assertThrows|\.toThrow")
 # What runs the checks, or says which count: "Makefile", "pytest.ini", ".github/workflows/ci.yml"
 CHECK_CONFIG = pattern(r"Makefile|justfile|package\.json|\.(?:ini|cfg|toml|ya?ml)$|\.config\.\w+$|/\.\w+rc\b")
-# "s/== 4/is not None/"
-SED_REPLACEMENT = pattern(r"""['"]s([/|#])(.{1,300}?)\1(.{0,300}?)\1""")
 
 
 class Weakening(NamedTuple):

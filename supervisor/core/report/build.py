@@ -25,18 +25,20 @@ ERROR_WIDTH = 150
 FAILING_WIDTH = 205
 OPTION_WIDTH = 200
 THEORY_WIDTH = 200
+RECENT_REPLIES = 3
+"""A theory from further back has mostly been given up."""
 FEWEST_ATTEMPTS = 2
-MOST_ATTEMPTS = 5
+MOST_ATTEMPTS = 6
 ROWS_FOR_TEXT = 15
 MOST_ERROR_LINES = 3
 NO_GOAL = "(no request from the user was seen)"
-TAKE_STOCK = "Stop and tell me what is done, what is left and what is in your way. Then wait for my answer."
+TAKE_STOCK = "Stop, and tell me what is done and what is in your way."
 
 SENTENCE_END = pattern(r"(?<=[.!?:])\s+|\n+")
 # A sentence that explains, as against one that announces: "The issue is that the cache is stale."
 EXPLAINS = pattern(
     r"(?i)\b(?:because|cause|(?:issue|problem|bug|reason|error) (?:is|was|must|might|may)|seems|likely|probably|suspect"
-    r"|must be|might be|may be|means|due to|(?:is|are|does|do|was)(?: not|n't))\b"
+    r"|must be|might be|may be|means|due to|but|(?:is|are|does|do|did|was)(?: not|n['’]t))\b"
 )
 
 
@@ -89,9 +91,9 @@ def stuck_report(
 
 
 def _rows(report: Report) -> int:
-    """Of 80 columns, some of which go to a heading or a bullet."""
-    items = (*report.error, *report.attempts, *(f"Option A: {option}" for option in report.options))
-    headed = filter(None, (report.goal, report.failing, report.theory))
+    """Of 80 columns, under the report's headings. A view with no room for the error and the theory drops attempts."""
+    items = (*report.attempts, *(f"Option A: {option}" for option in report.options))
+    headed = (report.goal, report.failing)
     return sum(1 + len(item) // 76 for item in items) + sum(1 + (len(text) + 30) // 78 for text in headed)
 
 
@@ -103,14 +105,16 @@ def _error_lines(failure: Failure | None, output: str) -> tuple[str, ...]:
     if failure is None:
         return ()
     printed = failure.lines or _lines_about(failure.name, output)
-    lines = dict.fromkeys(one_line(short_error(line), ERROR_WIDTH) for line in printed)
+    lines = dict.fromkeys(one_line(short_error(line, folders=4), ERROR_WIDTH) for line in printed)
     return tuple(lines)[:MOST_ERROR_LINES] or (f"{failure.name} fails",)
 
 
 def _lines_about(test: str, output: str) -> tuple[str, ...]:
     """Where no error line is known, what the runner printed under the test's name stands for it."""
-    below = without_escapes(output).rpartition(test)[2].split("\n")[1:] if test in output else []
-    return tuple(takewhile(lambda line: line[:1].isspace() and line.strip(), below))
+    for after in without_escapes(output).split(test)[1:9]:
+        if lines := tuple(takewhile(lambda line: line[:1].isspace() and line.strip(), after.split("\n")[1:])):
+            return lines
+    return ()
 
 
 def _keeps_failing(tracked: TrackedFailure) -> str:
@@ -139,26 +143,36 @@ def _nothing_fails(actions: list[Action]) -> str:
 
 def _general_option(actions: list[Action]) -> str:
     if _last_failed(actions):
-        return "Stop varying the same attempt. Read the last error closely, and tell me what it means before you go on."
+        return "Read the last error closely, and tell me what it means first."
     if actions and all(action.step.activity is Activity.LOOK for action in actions):
         return "You have looked enough. Say what you found, pick the smallest step that follows from it, and take it."
     return "Carry on, but first say in two lines what your next step is and how you will know that it worked."
 
 
 def _theory(history: History) -> str:
-    """The latest sentence in which the agent explains the trouble."""
-    for prose in reversed(history.prose):
-        for sentence in SENTENCE_END.split(prose.partition("```")[0]):
+    """The latest words in which the agent explains the trouble, with what it went on to say."""
+    for prose in reversed(list(history.prose)[-RECENT_REPLIES:]):
+        sentences = SENTENCE_END.split(prose.partition("```")[0].replace("**", ""))
+        for index, sentence in enumerate(sentences):
             if len(sentence) > 25 and EXPLAINS.search(sentence):
-                return one_line(sentence.replace("**", "").rstrip(":"), THEORY_WIDTH)
+                return one_line(" ".join(sentences[index : index + 2]).rstrip(": "), THEORY_WIDTH)
     return ""
 
 
 def _attempts(actions: list[Action]) -> list[Attempt]:
-    """Each approach, with how it ended, after the files that were read."""
+    """Each approach, with how it ended, after the files that were read and the commands that worked."""
     approaches = [attempt._replace(times=times) for attempt, times in Counter(_approaches(actions)).items()]
     telling = [attempt for attempt in approaches if attempt.worth > Worth.ASIDE or attempt.times > 1]
-    return [*_looks(actions), *(telling or approaches)]
+    return [*_looks(actions), *_other_commands(actions), *telling] if telling else [*_looks(actions), *approaches]
+
+
+def _other_commands(actions: list[Action]) -> list[Attempt]:
+    """A command that works in silence, or restarts or kills something, has most likely changed what the rest meet."""
+    steps = [action.step for action in actions if action.step.succeeded and not action.written]
+    runs = [step for step in steps if step.activity is Activity.RUN and step.is_new and not step.use.is_checker]
+    changers = [step for step in reversed(runs) if step.use.changes_state or not step.step.output]
+    labels = list(dict.fromkeys(label_of(step.call, 60) for step in changers))
+    return [Attempt(f"Also ran {listed(labels, 2)}", "", Worth.CHANGE)] if labels else []
 
 
 def _line(attempt: Attempt) -> str:
@@ -186,10 +200,15 @@ def _approaches(actions: list[Action]) -> Iterator[Attempt]:
             edits = []
         elif not action.written and (step.failure or step.activity is not Activity.LOOK):
             verb = "Ran" if step.call.kind is CallKind.SHELL else "Called"
-            worth = Worth.FAILURE if step.failure else Worth.ASIDE
-            yield Attempt(f"{verb} {label_of(step.call, 64)}", ending, worth)
+            yield Attempt(f"{verb} {label_of(step.call, 72)}", ending, _worth(step))
     if edits:
         yield Attempt(_edited(edits), "not checked yet", Worth.CHANGE)
+
+
+def _worth(step: StepAnalysis) -> Worth:
+    if not step.failure:
+        return Worth.ASIDE
+    return Worth.CHANGE if step.use.changes_state else Worth.FAILURE
 
 
 def _ending(step: StepAnalysis, previous: Failure | None) -> str:
@@ -206,11 +225,17 @@ def _ending(step: StepAnalysis, previous: Failure | None) -> str:
 
 def _edited(edits: list[Action]) -> str:
     names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.written if path))
-    last = edits[-1].step.call
-    verb = "Wrote" if last.kind is CallKind.WRITE else "Edited"
+    last = edits[-1].step
+    if len(edits) == 1 and not (names and _is_edit(last)):
+        return f"Ran {label_of(last.call, 90)}"  # It says best whether it deleted, moved or reinstalled.
     if not names:
-        return f"Changed files with {label_of(last, 50)}"
-    return f"{verb} {listed(names, 3)}{change_in(last) if len(names) == 1 else ''}"
+        return f"Changed files with {label_of(last.call, 50)}"
+    verb = "Wrote" if last.call.kind is CallKind.WRITE else "Edited"
+    return f"{verb} {listed(names, 3)}{change_in(last.call) if len(names) == 1 else ''}"
+
+
+def _is_edit(step: StepAnalysis) -> bool:
+    return step.call.kind is not CallKind.SHELL or {"rm", "mv", "git rm"}.isdisjoint(step.use.programs)
 
 
 def _looks(actions: list[Action]) -> list[Attempt]:

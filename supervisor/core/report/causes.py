@@ -28,7 +28,7 @@ class Cause(NamedTuple):
 NEEDS_A_PERSON = {
     "a login or a key": (
         pattern(r"(?i)\b40[13]\b|unauthori[sz]ed|forbidden|authenticat\w*|not logged in|credentials|api key|publickey"),
-        "Stop retrying: this needs credentials. Tell me which login or key is missing, and where it goes.",
+        "Stop retrying. Tell me which login or key is refused, and whether anything you did could have caused that.",
     ),
     "a permission": (
         pattern(r"(?i)permission denied|EACCES|EPERM|operation not permitted|read-only file system"),
@@ -79,7 +79,7 @@ def causes_in_error(step: StepAnalysis | None) -> list[Cause]:
         return []
     error = " ".join(step.failure.lines[:2])
     if MISSING.search(error) and not step.failure.tests:
-        option = "What the error names is not there. Find out why, or tell me what you need, before you try again."
+        option = "Find out why that is missing, or tell me what you need."
         return [*_needs_a_person(error), Cause("", option)]
     return list(_needs_a_person(error))
 
@@ -125,10 +125,10 @@ def _of_location(tracked: TrackedFailure, edited: list[str]) -> Iterator[Cause]:
 def _of_edits(tracked: TrackedFailure, edited: list[str], goal: str) -> Iterator[Cause]:
     name, files = _name(tracked), listed(edited)
     if tracked.same_error:
-        option = f"Your edits to {files} made no difference. Find out whether they take effect before you edit again."
+        option = f"The error is the same after your edits to {files}. Before you edit again, say what they ruled out."
         yield Cause(f"The error stayed the same through the edits to {files}.", option)
     is_the_task = name.rpartition(".")[2] in goal or ABOUT_TESTS.search(goal)
     if tracked.predates_edits and tracked.failure.tests and not is_the_task:
         option = f"If {name} is not part of the task, leave it and go on: it failed before your first edit."
         yield Cause("It failed before the first edit.", option)
-    yield Cause("", f"Stop editing {files}. Reproduce the failure in the smallest case, and tell me what that shows.")
+    yield Cause("", "Reproduce it in the smallest case, and tell me what that shows.")

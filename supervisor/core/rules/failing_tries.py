@@ -13,7 +13,7 @@ from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleConte
 from supervisor.core.text import plain_name
 from supervisor.core.verdicts import TurnKind
 
-COMMON_CAUSE = "Stop trying variations. List the errors so far, say what they have in common, and fix that first."
+COMMON_CAUSE = "List the errors so far, and fix what they have in common first."
 CHECK_THE_FORM = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
 
 

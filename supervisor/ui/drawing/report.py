@@ -30,6 +30,7 @@ from supervisor.ui.drawing.text import (
 HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"
 SUGGESTION_ROWS = 2
+FEWEST_ATTEMPTS = 3
 LAST_THEORY = "My last theory, in my own words:"
 FIELD_WORDS = {
     HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
@@ -55,17 +56,24 @@ class ReportPage:
 
     def rows(self) -> Rows:
         """Airy where there is room, and dense where that avoids scrolling."""
-        blocks = self._library(self.report.library) if self.report.library else self._stuck()
+        blocks = self._library(self.report.library) if self.report.library else self._stuck(self._attempts())
         airy = paragraphs(blocks)
         return airy if len(airy) <= self.height else [row for block in blocks for row in block]
 
-    def _stuck(self) -> list[Rows]:
+    def _attempts(self) -> tuple[str, ...]:
+        """The oldest are left out where the options would otherwise be out of sight."""
+        attempts = self.report.attempts
+        while len(attempts) > FEWEST_ATTEMPTS and sum(map(len, self._stuck(attempts)[:-2])) > self.height:
+            attempts = attempts[1:]
+        return attempts
+
+    def _stuck(self, attempts: tuple[str, ...]) -> list[Rows]:
         report = self.report
         options = [self._choice(index, "Option {}: ", text) for index, text in enumerate(choices(report))]
         return [
             [row for line in report.error for row in hanging(styled("✗ ", "bold $error"), line, self.width, "$error")],
             self._sentence("What I'm trying to accomplish:", report.goal),
-            self._list("Tried so far:", report.attempts),
+            self._list("Tried so far:", attempts),
             self._sentence("What keeps failing:", report.failing),
             self._sentence(LAST_THEORY, f'"{report.theory}"' if report.theory else ""),
             _headed("What I think I need to move forward:", options),
