@@ -151,3 +151,9 @@ def test_a_fix_after_a_direction_is_progress(failing, summary):
     scenario = played(*[both] * 4, Direction("Look at the rounding"), edit("money.py", "int", "round"))
     (verdict,) = scenario.play(run_tests(*failing))
     assert (verdict.kind, verdict.summary) == ("progress", summary)
+
+
+def test_a_retry_after_a_command_that_may_have_fixed_it_is_let_run():
+    failing = shell("./gen", "out/a: No such file or directory", failed=True)
+    fix = shell("mkdir out")
+    assert played(*[failing] * 3, request(fix), fix, request(failing)).actions == [("nudge", 3)]

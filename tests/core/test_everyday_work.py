@@ -60,6 +60,37 @@ def one_error_from_script_after_script(n, name):
 
 
 @healthy
+def a_rebase_through_one_conflict_after_another(n, name):
+    yield failing("git rebase --continue", f"CONFLICT (content): Merge conflict in {name}.py")
+    yield change(n, f"{name}.py")
+
+
+@healthy
+def a_build_that_works_without_saying_so(n, name):
+    yield from (change(n, f"{name}.c"), shell("make", "cc -o app main.c"))
+
+
+@healthy
+def one_old_failure_while_more_and_more_tests_pass(n, name):
+    yield from (run_tests("test_net", passed=4 + n), change(n, f"{name}.py"))
+
+
+@stuck
+def one_failure_on_one_branch_checked_out_again_and_again(n, name):
+    yield from (change(n), run_tests("test_add", command=f"git checkout main && pytest -k 'add or {name}'"))
+
+
+@stuck
+def a_crash_after_a_banner(n, name):
+    yield from (change(n), failing("./app", "Starting...\nSegmentation fault"))
+
+
+@stuck
+def one_failure_beside_a_suite_that_always_passed(n, name):
+    yield from (run_tests("test_add"), change(n), run_tests(command="pytest other.py"))
+
+
+@healthy
 def a_total_that_falls_behind_tail(n, name):
     yield shell("mypy . | tail -2", f"z.py:1: error: Missing return\nFound {90 - n} errors in 9 files")
     yield change(n, f"{name}.py")

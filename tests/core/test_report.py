@@ -123,7 +123,7 @@ def test_files_that_changed_on_disk_are_attempts_though_no_call_names_them():
 
 def test_an_edit_that_gained_ground_is_not_among_the_attempts():
     report = report_of(run_tests("test_add", "test_sub"), *useless_edits(4))
-    assert not any("`return 1`" in attempt for attempt in report.attempts)
+    assert not any("to `return 1`" in attempt for attempt in report.attempts)
 
 
 @pytest.mark.parametrize(

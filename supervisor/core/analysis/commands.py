@@ -42,11 +42,13 @@ WITH_SUBCOMMANDS = _names(
 INTERPRETERS = _names("python node ruby perl bash sh zsh php tsx ts-node Rscript")
 NARROWING_OPTIONS = ("--ignore", "--deselect", "--exclude", "--skip", "--filter=", "--collect-only", "-run=")
 REVISION_CHANGERS = _names("gh+checkout git+bisect git+checkout git+switch")
+MERGERS = _names("git+rebase git+merge git+cherry-pick")
 POSTS = _names("gh+comment gh+create gh+review")
 
-# "pytest", "npm lint", "cargo clippy"
+# "pytest", "npm lint", "cargo clippy", "make"
 CHECKER = pattern(
     r"test|jest|\br?spec|lint|check|tsc|clippy|mypy|ruff|vet\b|build|verify|e2e|\bci\b|pyright|biome|fmt|pre-commit"
+    r"|^(?:c?make(?: all)?|ninja|g?cc|g\+\+|clang\S*|javac|rustc)$"
 )
 # "https://api.example.com/v1"
 URL_HOST = pattern(r"https?://([\w.:-]{1,200})")
@@ -101,8 +103,9 @@ class CommandUse(NamedTuple):
     """The exit status is that of a viewer at the end, as in `make | tail`."""
 
     @property
-    def tries_revision(self) -> bool:
-        return not self.written and not REVISION_CHANGERS.isdisjoint(self.programs)
+    def revision(self) -> Check | None:
+        """The move to another revision that it makes, if any."""
+        return next((check for check in self.checks if check.runner in REVISION_CHANGERS and not self.written), None)
 
     @property
     def ends_in_search(self) -> bool:

@@ -122,9 +122,13 @@ def analyse_step(step: Step, number: int, use: CommandUse, origin: CommandUse | 
     else:
         analysis = analysis._replace(failure=failed_tool(step, step.output))
     is_status = activity in (Activity.RUN, Activity.TOOL) and len(step.output) < SHORT_STATUS and not use.written
-    if is_status and PENDING.search(step.output) and not COMPLAINT.search(step.output):
-        return analysis._replace(polls=True, failure=None)
-    return analysis
+    return analysis._replace(polls=True, failure=None) if is_status and _is_pending(step) else analysis
+
+
+def _is_pending(step: Step) -> bool:
+    """A program that says "Starting" and then fails is not under way."""
+    status = step.output.rpartition("\n")[2] if step.outcome is Outcome.ERROR else step.output
+    return bool(PENDING.search(status)) and not COMPLAINT.search(step.output) and not scan(step.output).errors
 
 
 def _activity(call: Call, use: CommandUse) -> Activity:

@@ -37,7 +37,7 @@ class Exemption(StrEnum):
     RED_FROM_THE_START = "red-from-the-start"
     """It failed before the first edit, and other checks are gaining ground."""
     CHECKER = "checker"
-    """Changing errors from a test runner, a compiler or a linter are ordinary work."""
+    """Changing errors from a test runner, a compiler, a linter or a merge are ordinary work."""
     WAITING = "timed-wait"
     """Waiting is judged by the clock, not by repetition."""
     SCHEDULED = "scheduled"
@@ -56,7 +56,7 @@ class Switches:
         self._applied: dict[Exemption, None] = {}
 
     def exempt(self, exemption: Exemption, condition: object) -> bool:
-        """Whether the exemption applies: its condition holds, and it is not switched off."""
+        """Whether its condition holds and it is not switched off. If so, it is noted for the turn's evidence."""
         if not condition or exemption in self.off:
             return False
         self._applied[exemption] = None

@@ -26,15 +26,17 @@ class TrackedFailure(NamedTuple):
     """The step that last showed it."""
     subjects: tuple[str, ...]
     """Those that it first came with."""
-    previous_turn: int
-    last_turn: int
-    changes: int
-    """How many changes had been made when it last showed."""
+    predates_edits: bool
     fewest: int
     """The smallest that it has been."""
-    predates_edits: bool
+    last_turn: int = 0
+    previous_turn: int = 0
+    """That of the sighting before the last."""
+    changes: int = 0
+    """How many changes had been made when it last showed."""
     attempts: int = 0
     sightings: int = 0
+    """The turns that have met it, attempts or not, but for those that only waited."""
     is_attempt: bool = True
     """Its latest showing was one."""
     same_error: bool = True
@@ -58,6 +60,7 @@ class FailureTracker:
         self._turn = 0
         self._changes = 0
         self._last_change: Recent[str, int] = Recent(500)
+        self._most_passed: Recent[Check | None, int] = Recent(100)
 
     def begin_turn(self, turn: int) -> None:
         self._turn = turn
@@ -100,7 +103,7 @@ class FailureTracker:
             self.open.remove(earlier)
         if earlier is None or self._gains_ground(earlier, step, failure):
             predates_edits = earlier.predates_edits if earlier else not self._changes
-            earlier = TrackedFailure(failure, step, failure.subjects, 0, self._turn, 0, failure.size, predates_edits)
+            earlier = TrackedFailure(failure, step, failure.subjects, predates_edits, fewest=failure.size)
         self.open.append(self._counted(earlier, step, failure))
         return self.open[-1], gain
 
@@ -108,7 +111,8 @@ class FailureTracker:
         """The failures that it clears."""
         cleared = [each for each in self.open if _is_cleared(each, step)]
         self.open = [each for each in self.open if not _is_cleared(each, step)]
-        if step.passed and step.is_new:
+        if step.passed and (cleared or step.passed > self._most_passed.get(step.check, 0)):
+            self._most_passed[step.check] = step.passed
             self._restart_old_failures()
         return cleared
 
@@ -137,7 +141,7 @@ class FailureTracker:
         return earlier._replace(
             failure=failure._replace(lines=failure.lines or earlier.failure.lines),
             source=step,
-            previous_turn=earlier.last_turn if is_sighting else earlier.previous_turn,
+            previous_turn=(earlier.last_turn or self._turn) if is_sighting else earlier.previous_turn,
             last_turn=self._turn,
             changes=self._changes,
             attempts=earlier.attempts + is_attempt,
@@ -173,8 +177,10 @@ class FailureTracker:
         return self._exempt(Exemption.FEWER_FAILURES, is_comparable and failure.size < earlier.fewest)
 
     def _gains_ground(self, earlier: TrackedFailure, step: StepAnalysis, failure: Failure) -> bool:
-        others_pass = earlier.predates_edits and self._changes and set(failure.tests) < set(earlier.failure.tests)
-        if self._exempt(Exemption.RED_FROM_THE_START, others_pass and failure.tests):
+        was_always_red = earlier.predates_edits and self._changes and failure.tests
+        more_pass = step.check == earlier.check and step.passed > earlier.source.passed > 0
+        fewer_fail = set(failure.tests) < set(earlier.failure.tests)
+        if self._exempt(Exemption.RED_FROM_THE_START, was_always_red and (more_pass or fewer_fail)):
             return True
         return self._has_shrunk(earlier, step, failure) or self._gets_further(earlier, failure)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from supervisor.core.analysis.commands import CommandUse
+from supervisor.core.analysis.commands import Check, CommandUse
 from supervisor.core.analysis.novelty import Change, FileHistory, SeenAnswers
 from supervisor.core.analysis.step import Activity, StepAnalysis, analyse_step, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
@@ -71,6 +71,7 @@ class TurnAnalyser:
         self._files, self._seen = FileHistory(), SeenAnswers()
         self._origins: Recent[str, CommandUse] = Recent(50)
         """The command behind each running process and each file of output."""
+        self._revisions: Recent[Check, None] = Recent(100)
         self._turns = self._neutral_turns = 0
         self._last_at = self._pause = 0.0
         self._weakening: Weakening | None = None
@@ -121,19 +122,17 @@ class TurnAnalyser:
         return analysis._replace(waits=waits)
 
     def _waits(self, analysis: StepAnalysis, at: float) -> bool:
-        seconds = analysis.step.seconds
+        """Whether time passed for the step: it blocked, it slept, or it is a poll that came after a gap."""
+        step = analysis.step
         if analysis.activity is Activity.WAIT:
-            return analysis.polls and not 0 < seconds < INSTANT_SECONDS
-        pause = (
-            analysis.use.pause
-            if analysis.failure and analysis.call.kind is CallKind.SEARCH
-            else max(analysis.use.pause, self._pause)
-        )
-        if pause >= PAUSE_SECONDS or analysis.step.running:
+            return analysis.polls and not 0 < step.seconds < INSTANT_SECONDS
+        is_failed_search = analysis.failure and step.call.kind is CallKind.SEARCH
+        slept_before = self._pause >= PAUSE_SECONDS and not is_failed_search
+        if step.running or slept_before or analysis.use.pause >= PAUSE_SECONDS:
             return True
-        if seconds >= POLL_GAP_SECONDS and not (analysis.failure or analysis.use.is_checker):
+        if analysis.polls and (step.seconds >= PAUSE_SECONDS or 0 < self._last_at <= at - POLL_GAP_SECONDS):
             return True
-        return analysis.polls and (seconds >= PAUSE_SECONDS or 0 < self._last_at <= at - POLL_GAP_SECONDS)
+        return step.seconds >= POLL_GAP_SECONDS and not (analysis.failure or analysis.use.is_checker)
 
     def _note_changes(self, notes: _Notes, changes: list[Change]) -> None:
         notes.changes += changes
@@ -159,8 +158,7 @@ class TurnAnalyser:
         step = self._seen.compared(step)
         self._seen.add(step)
         notes.steps.append(step)
-        if self._switches.exempt(Exemption.OTHER_REVISION, use.tries_revision and not step.same_answer):
-            self.failures.restart()
+        self._note_revision(step)
         self._note_weakening(notes, step)
         if step.failure:
             tracked, gain = self.failures.record_failure(step, step.failure)
@@ -184,6 +182,13 @@ class TurnAnalyser:
             return True
         subjects = (f"call {step.key}", *(f"target {target}" for target in step.use.targets if step.failure))
         return any(self._ignored.covers((subject,)) for subject in subjects)
+
+    def _note_revision(self, step: StepAnalysis) -> None:
+        if revision := step.use.revision:
+            is_untried = not step.same_answer if revision.runner == "git bisect" else revision not in self._revisions
+            self._revisions[revision] = None
+            if self._switches.exempt(Exemption.OTHER_REVISION, is_untried):
+                self.failures.restart()
 
     def _note_weakening(self, notes: _Notes, step: StepAnalysis) -> None:
         checks = [each for each in self.failures.recent() if each.source.use.checks and not each.failure.edited_file]

@@ -68,7 +68,7 @@ class Rule:
         self.limits = limits
 
     def reset(self) -> None:
-        """Sets the rule's counts to zero. A `CountingRule` sets them up here too."""
+        """Sets the rule's counts to zero."""
 
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
         """Every event, ahead of `on_turn`, but for `Usage` and the commands about a hold."""
@@ -127,7 +127,7 @@ class Loop:
     summary: str
     """Such as "test_add failed 3 times". The nudge quotes it, so it holds nothing that a tool printed but names."""
     advice: str = ""
-    """A direction that would get the agent out of it. The report offers it, and the nudge gives it."""
+    """A direction that would get the agent out of it. The report offers it as an option."""
     subjects: tuple[str, ...] = ()
     """What tells this loop from the rule's others, in every session. Empty if the rule keeps one count."""
     failure: TrackedFailure | None = None
@@ -137,8 +137,9 @@ class Loop:
 class CountingRule(Rule):
     """Counts one kind of repetition. A subclass says what it counts; this class escalates.
 
-    A loop is nudged once, and held if it goes on. Keep going restarts the counts, and doubles the limits, so
-    that no other rule holds for the same loop a few turns later. A direction restarts everything.
+    A loop is nudged once, unless the agent has just had another nudge, and held if it goes on. Keep going restarts
+    every rule's counts and doubles its limits, so that no other rule holds for the same loop a few turns later. A
+    direction restarts everything. Set up the counts in `reset`, which runs at the start too.
     """
 
     name = "doom-loop"

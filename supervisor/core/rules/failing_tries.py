@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
-from supervisor.core.analysis.commands import SEARCHES
+from supervisor.core.analysis.commands import MERGERS, SEARCHES
 from supervisor.core.analysis.step import Activity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
@@ -44,7 +44,7 @@ class FailingTarget(CountingRule):
                     continue
                 # A checker's errors are ordinary work, until it has gone on for long and most are not even new.
                 is_ordinary = failed < self.hold_at or sum(sightings > 1 for sightings in tries) * 2 <= failed
-                if not context.switches.exempt(Exemption.CHECKER, step.use.is_checker and is_ordinary):
+                if not context.switches.exempt(Exemption.CHECKER, _is_checker(step) and is_ordinary):
                     summary = f"{failed} of {len(tries)} tries at {plain_name(target, 'one target', ' ')} failed"
                     yield Loop(failed, summary, COMMON_CAUSE, (f"target {target}",), step=step.number)
 
@@ -53,8 +53,7 @@ class FailingTarget(CountingRule):
         tries = {number: each for number, each in self._tries.get(target, {}).items() if number >= oldest}
         tracked = next((each for each in turn.failures if each.source is step), None)
         was_always_red = tracked and tracked.predates_edits and tracked.attempts == 1
-        is_checker = step.use.is_checker or step.passed or (step.failure and step.failure.tests)
-        if is_checker and (turn.kind is TurnKind.PROGRESS or not step.failure or was_always_red):
+        if _is_checker(step) and (turn.kind is TurnKind.PROGRESS or not step.failure or was_always_red):
             tries = {}
         sightings = tracked.sightings if tracked else bool(step.failure)
         self._tries[target] = {**tries, turn.number: max(tries.get(turn.number, 0), sightings)}
@@ -109,6 +108,12 @@ class FruitlessProbes(CountingRule):
             count = sum(self._fruitless)
             if self._fruitless[-1]:
                 yield Loop(count, f"{count} of the last {len(self._fruitless)} commands failed or found nothing")
+
+
+def _is_checker(step: StepAnalysis) -> bool:
+    """Its job is to report what is left to do: failing tests, errors or conflicts."""
+    runs_tests = step.passed or (step.failure and step.failure.tests)
+    return bool(step.use.is_checker or runs_tests) or not MERGERS.isdisjoint(step.use.programs)
 
 
 def _is_probe(step: StepAnalysis) -> bool:

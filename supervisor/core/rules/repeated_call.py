@@ -11,12 +11,14 @@ from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.core.report.labels import label_of
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.verdicts import TurnKind
 
 LONGEST_COMPARED = 2000
 DOING = (Activity.RUN, Activity.TOOL, Activity.SPAWN)
-# An answer that says that all is well, and so is meant to stay the same: "built in 2s", "ok"
+# An answer that says that all is well, and so is meant to stay the same: "built in 2s", "ok", "200"
 SUCCESS = pattern(
-    r"(?i)\b(?:pass(?:ed|ing)?|ok|success\w*|succeeded|finished|compiled|built|done|clean|complete\w*|valid)\b|[✓✔✅]"
+    r"(?i)\b(?:pass(?:ed|ing)?|ok|success\w*|succeeded|finished|compiled|built|done|clean|complete\w*|valid)\b"
+    r"|[✓✔✅]|^20[0-4]$"
 )
 
 
@@ -77,9 +79,11 @@ class UnchangedAnswer(CountingRule):
         self._last_change = 0
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        if turn.kind is TurnKind.PROGRESS:
+            self._counts.clear()
         if turn.changes:
             self._last_change = turn.number
-        for step in filter(_is_probe, turn.steps):
+        for step in filter(_only_shows_an_answer, turn.steps):
             count, last = self._counts.get(step.key, (0, 0))
             if not step.same_answer or turn.number - last > self.limits.loop.window:
                 self._counts[step.key] = 1, turn.number
@@ -130,7 +134,7 @@ class RewordedCall(CountingRule):
                 yield Loop(len(seen), summary, advice, step=step.number)
 
 
-def _is_probe(step: StepAnalysis) -> bool:
+def _only_shows_an_answer(step: StepAnalysis) -> bool:
     use = step.use
     is_work = use.is_checker or use.written or use.changes_state or step.posts
     return (

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from supervisor.core.analysis.commands import VIEWERS
 from supervisor.core.analysis.step import call_key, use_of_call
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalysis
-from supervisor.core.events import CallKind, CallRequest, Event, UserMessage
+from supervisor.core.events import Call, CallKind, CallRequest, Event, UserMessage
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
 from supervisor.core.report.labels import label_of
@@ -15,8 +16,6 @@ from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleConte
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.text import plain_name
 from supervisor.core.verdicts import Nudge, Verdict
-
-LOOKS = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
 
 
 class RepeatedFailure(CountingRule):
@@ -60,7 +59,7 @@ class RepeatedFailure(CountingRule):
         if loop and loop.failure and call_key(request.call) == loop.failure.source.key:
             retried = replace(loop, summary=f"{loop.summary}, and is being retried unchanged", step=0)
             return [self.hold(retried, context)]
-        if loop and request.call.kind not in LOOKS and ((use := use_of_call(request.call)).checks or use.written):
+        if loop and not _only_looks(request.call):
             self._nudged = None
         return ()
 
@@ -93,6 +92,13 @@ class RepeatedFailure(CountingRule):
         next_limit = limits[0] if count < limits[0] else limits[-1]
         gauge = Gauge(count, next_limit, max(limits[0] - 1, 2), label)
         return replace(status, same_failure=fuller(status.same_failure, gauge))
+
+
+def _only_looks(call: Call) -> bool:
+    if call.kind is not CallKind.SHELL:
+        return call.kind in (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
+    use = use_of_call(call)
+    return bool(use.programs) and VIEWERS.issuperset(use.programs) and not use.written
 
 
 def _loop(tracked: TrackedFailure) -> Loop:
