@@ -189,6 +189,8 @@ class Interrupt(Event):
 
 @dataclass(frozen=True, slots=True)
 class SubagentStart(Event):
+    """It comes again for a running subagent once a better name is known, such as its task."""
+
     name: str
 
 

@@ -21,6 +21,7 @@ from supervisor.core.events import (
     NewConversation,
     Outcome,
     Rewound,
+    SubagentEnd,
     SubagentStart,
     Turn,
 )
@@ -102,15 +103,18 @@ class Feed:
         return tuple(self._entries)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        is_renamed = isinstance(event, SubagentStart) and event.actor in self._names
         if isinstance(event, SubagentStart):
             self._names[event.actor] = textwrap.shorten(event.name[:200], LONGEST_NAME, placeholder="…").lstrip("…")
-        for line in _event_lines(event):
+        for line in () if is_renamed else _event_lines(event):
             self._add(event.at, MAIN, line)
         # An answer is followed by the hold that was there before.
         for verdict in () if isinstance(event, AgentAnswer) else verdicts:
             for line in self._verdict_lines(verdict, event):
                 turn = event if isinstance(event, Turn) and isinstance(verdict, TurnVerdict) else None
                 self._add(event.at, verdict.actor, line, turn)
+        if isinstance(event, SubagentEnd):
+            self._names.pop(event.actor, None)
 
     def _add(self, at: float, actor: str, line: _Line, turn: Turn | None = None) -> None:
         tone, summary, evidence = line

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from tests.real_agents.bench import FIXED, RUN_TESTS, fix, loop
-from tests.real_agents.model import edit, shell
-from tests.support.dialogs import wait_for_report
+from tests.real_agents.model import edit, say, shell
+from tests.support.dialogs import header, wait_for_report
 from tests.support.tracked_project import contents
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -65,3 +66,12 @@ def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_st
     screen.wait_for(FIXED, 120)
     assert DIRECTION in bench.model.text(held_at + 1)
     assert "Restored: calc.py and old.txt. Removed: scratch/junk.txt." in bench.model.text(held_at + 1)
+
+    bench.model.script = [[shell("echo late > late.txt")], [say("It is written.")]]
+    bench.submit(screen, "Write one more file")
+    screen.wait_for("It is written.", 120)
+    wait_until(lambda: "waiting" in header(screen), screen.text)
+    assert "Rewound 1 file." in bench.supervise("rewind", session, "--yes").stdout
+    idle_at = bench.count()
+    bench.submit(screen, "Say what happened")
+    assert "Removed: late.txt." in bench.model.text(idle_at + 1)

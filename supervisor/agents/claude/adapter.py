@@ -12,7 +12,15 @@ from pathlib import Path
 
 from supervisor.agents.base import Activity, Launch
 from supervisor.agents.claude import launch as launching
-from supervisor.agents.claude.log import Batches, Transcripts, as_batch_entry, call_in, follow_ups, subagent_log
+from supervisor.agents.claude.log import (
+    Batches,
+    Transcripts,
+    as_batch_entry,
+    call_in,
+    follow_ups,
+    subagent_log,
+    subagent_task,
+)
 from supervisor.agents.claude.prompt import ClaudePrompt, PromptAuthors
 from supervisor.agents.claude.teammates import Teammates
 from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, BlockedError, HookedAgent
@@ -59,6 +67,8 @@ class ClaudeCode(HookedAgent):
         self._typed = ""
         self._typing_began_work = False
         self._subagents: set[str] = set()
+        self._unnamed: dict[str, Path] = {}
+        """The logs of subagents whose task is not read yet. It is written only after they have started."""
         self._open_spawns: set[str] = set()
         """The main agent's calls that wait for a subagent."""
         self._spawned: list[str] = []
@@ -201,6 +211,8 @@ class ClaudeCode(HookedAgent):
     async def _call_requested(self, payload: Payload, actor: str) -> Answer:
         call = call_in(payload)
         self._batches.requested(call)
+        if actor in self._unnamed and (task := subagent_task(self._unnamed.pop(actor))):
+            self.host.tell(events.SubagentStart(task, actor=actor))
         self.host.warn("version", None if self._has_batches else NO_BATCHES)
         if reason := await self.barrier.pass_to_tool(self.host, call, actor):
             return denial(reason)
@@ -322,6 +334,7 @@ class ClaudeCode(HookedAgent):
     def _subagent_began(self, payload: Payload, actor: str, log: Path) -> None:
         self._subagents.add(actor)
         self._log.add_subagent(actor, log)
+        self._unnamed[actor] = log
         self.tell(events.SubagentStart(as_text(payload.get("agent_type")), actor=actor))
 
     async def _subagent_stopped(self, payload: Payload, actor: str) -> Answer:
@@ -332,6 +345,7 @@ class ClaudeCode(HookedAgent):
         return {}
 
     def _subagent_ended(self, actor: str) -> None:
+        self._unnamed.pop(actor, None)
         self._subagents.discard(actor)
         self.set_asking_permission(False, actor)
         self.tell(events.SubagentEnd(actor=actor))

@@ -1,6 +1,8 @@
 """What Claude Code has done: the batches of calls that its hooks report, and what only its transcripts show."""
 
+import contextlib
 import glob
+import json
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -36,6 +38,13 @@ def subagent_log(payload: Payload) -> Path:
     """Where the log of a subagent that is starting will be, unless a workflow started it."""
     parent = as_text(payload.get("transcript_path")).removesuffix(".jsonl")
     return Path(parent, "subagents", f"agent-{as_text(payload.get('agent_id'))}.jsonl") if parent else Path()
+
+
+def subagent_task(log: Path) -> str:
+    """The few words that the subagent with this log was started with, if Claude Code has noted them."""
+    with contextlib.suppress(OSError, ValueError):
+        return as_text(as_row(json.loads(log.with_suffix(".meta.json").read_bytes())).get("description"))
+    return ""
 
 
 def as_batch_entry(payload: Payload) -> Payload:
