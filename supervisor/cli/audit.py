@@ -57,7 +57,7 @@ def _judging_options(ctx: click.Context) -> list[str]:
     """Those of our own options that a replay needs to come to the same findings."""
     given = ctx.find_root().params
     words = [flag for flag, name in (("--strict", "strict"), ("--no-intern", "no_intern")) if given.get(name)]
-    for flag, name in (("--max-turns", "max_turns"), ("--config", "config")):
+    for flag, name in (("--max-turns", "max_turns"), ("--max-cost", "max_cost"), ("--config", "config")):
         if given.get(name):
             words += [flag, str(given[name])]
     return words

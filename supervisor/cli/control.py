@@ -62,7 +62,7 @@ def hold(session_id: str | None) -> None:
 @click.option("--allow-all", is_flag=True, help="Library question, with no manifest: stop asking.")
 @click.option("--decline", is_flag=True, help="Library question: it must do without.")
 @click.option("--hold", "hold_id", type=click.IntRange(min=1), metavar="N", help="Answer hold N, and no later one.")
-@click.option("--task", metavar="NAME", help="Clear this task's launch count in the current project.")
+@click.option("--task", metavar="NAME", help="Clear this task's launch count and spend in the current project.")
 @click.pass_context
 def release(
     ctx: click.Context,

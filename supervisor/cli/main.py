@@ -10,7 +10,7 @@ import click
 
 from supervisor import __version__
 from supervisor.agents.registry import AGENTS
-from supervisor.cli.options import Options
+from supervisor.cli.options import Options, parse_dollars, parse_duration
 
 # By section of the help: each command, and the module of this package that defines it under that name.
 SECTIONS = {
@@ -91,11 +91,13 @@ class LazyGroup(click.Group):
 @click.option("--observe", is_flag=True, help="Show what would happen, but never nudge or hold.")
 @click.option("--strict", is_flag=True, help="Count reading and waiting as turns without progress too.")
 @click.option("--max-turns", type=click.IntRange(min=1), metavar="N", help="Hold after N turns without progress (12).")
+@click.option("--max-cost", type=parse_dollars, metavar="USD", help="Hold once this much is spent, at list price.")
+@click.option("--max-time", type=parse_duration, metavar="DURATION", help="Hold after this much work: 90s, 45m, 2h.")
 @click.option("--no-intern", is_flag=True, help="Start with intern mode, the check-in limit, off.")
 @click.option("--headless", is_flag=True, help="Show no interface; on a hold, print the report and exit 75.")
 @click.option("--detach", is_flag=True, help="Start in the background, and print the ID for `attach`.")
 @click.option("--persist", is_flag=True, help="If the terminal is lost, detach and keep the agent running.")
-@click.option("--task", metavar="NAME", help="Count launches of this task, to break an outer loop.")
+@click.option("--task", metavar="NAME", help="Follow an outer loop's launches of this task, to stop it in time.")
 @click.option("--record", is_flag=True, help="Also record the screen, as asciicast, beside the journal.")
 @click.option("--theme", metavar="NAME", help="terminal, dark, light, high-contrast, or one of your own.")
 @click.option(

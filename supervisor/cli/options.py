@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,11 +22,35 @@ class CommandError(click.ClickException):
     exit_code = 2
 
 
+# "5", "$2.50", ".5"
+AMOUNT = r"\$?(\d{1,6}(?:\.\d{0,9})?|\.\d{1,9})"
+# "30m" and "1.5h" in "1.5h 30m"
+DURATION_PART = r"(\d{1,6}(?:\.\d{1,9})?) ?(d|h|min|m|s) ?"
+UNIT_SECONDS = {"d": 86_400, "h": 3_600, "min": 60, "m": 60, "s": 1}
+
+
+def parse_dollars(text: str) -> float:
+    if not (match := re.fullmatch(AMOUNT, text)) or not float(match[1]):
+        raise ValueError(f"{text!r} is not an amount of dollars above 0, such as 5 or 0.50.")
+    return float(match[1])
+
+
+def parse_duration(text: str) -> float:
+    """In seconds."""
+    seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in re.findall(DURATION_PART, text))
+    if re.sub(DURATION_PART, "", text) or seconds < 1:
+        raise ValueError(f"{text!r} is not a duration of a second or more with its unit, such as 90s, 45m or 1h30m.")
+    return seconds
+
+
 @dataclass(frozen=True)
 class Options:
     observe: bool = False
     strict: bool = False
     max_turns: int | None = None
+    max_cost: float | None = None
+    max_time: float | None = None
+    """In seconds."""
     no_intern: bool = False
     headless: bool = False
     detach: bool = False
@@ -50,8 +75,14 @@ class Options:
         if self.max_turns:
             warn_at = max(1, self.max_turns * intern.warn_at // intern.max_turns)
             intern = replace(intern, max_turns=self.max_turns, warn_at=warn_at)
+        budget = replace(
+            settings.budget,
+            max_cost=self.max_cost or settings.budget.max_cost,
+            max_minutes=self.max_time / 60 if self.max_time else settings.budget.max_minutes,
+        )
         return replace(
             settings,
+            budget=budget,
             observe=settings.observe or self.observe,
             strict=settings.strict or self.strict,
             persist=settings.persist or self.persist,

@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, checked_ui_options, chosen_file, settings_of
+from supervisor.cli.options import (
+    CommandError,
+    checked_ui_options,
+    chosen_file,
+    options_of,
+    settings_of,
+    working_folder,
+)
 from supervisor.core.spend import dollars
 from supervisor.session.printing import duration, moment, printable, printable_line
 from supervisor.session.view import NOT_ANSWERING, Snapshot
@@ -121,11 +128,15 @@ def _from_home(folder: str) -> str:
     return str("~" / Path(folder).relative_to(home)) if home != "/" and Path(folder).is_relative_to(home) else folder
 
 
-@click.command(epilog="\b\nExamples:\n  supervise report\n  supervise report 5e1a --last > postmortem.md")
+@click.command(
+    epilog="\b\nExamples:\n  supervise report\n  supervise report 5e1a --last > postmortem.md\n"
+    "  supervise report --task nightly"
+)
 @click.argument("session_id", metavar="[ID|FILE]", required=False)
 @click.option("--last", is_flag=True, help="Print only the latest postmortem.")
+@click.option("--task", metavar="NAME", help="Sum up this task's rounds in the current project instead.")
 @click.pass_context
-def report(ctx: click.Context, session_id: str | None, last: bool) -> None:
+def report(ctx: click.Context, session_id: str | None, last: bool, task: str | None) -> None:
     """Print a session's postmortems as Markdown.
 
     There is one for each hold and impasse: the goal, the attempts, the error, its likely causes, what was spent and
@@ -137,6 +148,11 @@ def report(ctx: click.Context, session_id: str | None, last: bool) -> None:
     from supervisor.session.journal.postmortem import postmortems, stuck_reports
     from supervisor.transcripts.audit import holds_in
 
+    if task and (session_id or last):
+        ctx.fail("--task sums up all of a task's rounds, and takes no ID and no --last.")
+    if task := task or (None if session_id or last else options_of(ctx).task):
+        click.echo(_task_summary(task), nl=False)
+        return
     with chosen_file(session_id) as path:
         if not (path.is_file() and (journal := Journal(path)).is_journal):
             click.echo("\n".join(stuck_reports(holds_in(path, settings_of(ctx)), only_last=last)), nl=False)
@@ -145,6 +161,16 @@ def report(ctx: click.Context, session_id: str | None, last: bool) -> None:
     if journal.damage:
         click.echo(f"supervise: warning: {journal.damage}", err=True)
     click.echo("\n".join(pages), nl=False)
+
+
+def _task_summary(task: str) -> str:
+    from supervisor.session.catalogue import is_live
+    from supervisor.session.rounds import Rounds, summary
+
+    stored = Rounds(task, working_folder())
+    if not (rounds := stored.all()):
+        raise CommandError(f"No launch with --task {task!r} is on record in this project.")
+    return summary(task, rounds, is_live(rounds[-1].session), stored.is_released)
 
 
 SECONDS_BEFORE_THE_SCREEN = 0.5

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from supervisor.core import events
 from supervisor.core.analysis.switches import Exemption, Switches
-from supervisor.core.analysis.tracker import FailureTracker
+from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalyser, TurnAnalysis
 from supervisor.core.events import MAIN, Event
 from supervisor.core.hold import ALREADY_HELD, BY_HAND, ENDINGS, Ending, HoldState, Ignored, Phase
@@ -103,10 +103,15 @@ class Actor:
     def failures(self) -> FailureTracker:
         return self.analyser.failures
 
+    @property
+    def spend(self) -> Spend:
+        return self._engine.totals.spend
+
     def report(self, title: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
         from supervisor.core.report.build import stuck_report  # Most sessions never need it.
 
         report = stuck_report(title, self._engine.goal, self.history, self.failures.worst(), failing, options)
+        report = replace(report, spent=tuple(filter(None, [self.spend.in_a_line()])))
         if self.actor == MAIN:
             return report
         return replace(report, failing=f'In the subagent "{self.name}": {report.failing}')
@@ -119,6 +124,8 @@ class Actor:
         self._run_began = self._run_began or turn.number
         self._was_a_check &= not turn.changes and turn.number - self._run_began < SHORT_RUN
         self.history.add(turn)
+        if turn.kind is TurnKind.PROGRESS:
+            self.spend.note_progress()
         return turn
 
     def notice(self, event: Event) -> None:
@@ -180,9 +187,6 @@ class Engine:
         self.holds.can_rewind = can_rewind
 
     def feed(self, event: Event) -> list[Verdict]:
-        if isinstance(event, events.Usage):
-            self.totals.spend.add(event)
-            return []
         verdicts = self._guarded("engine", self._judge, as_meant(event)) or []
         if self._faults:
             verdicts += self._faults.values()
@@ -202,6 +206,7 @@ class Engine:
             turns=self.totals.turns,
             tokens=spend.tokens,
             cost_usd=spend.cost_usd,
+            recalled_usd=spend.recalled_usd,
             unpriced_models=spend.unpriced_models,
             context_tokens=spend.context_tokens,
             context_limit=spend.context_limit,
@@ -211,6 +216,10 @@ class Engine:
         for rule, actor in self._each_rule():
             status = self._guarded(rule.name, rule.contribute, status, actor) or status
         return replace(status, hold=self.holds.hold, asking=self.holds.phase is Phase.ASKING)
+
+    def open_failures(self) -> list[TrackedFailure]:
+        """The main agent's, the latest last."""
+        return self._main.failures.open
 
     def impasse(self) -> ImpasseScore:
         """For the end of the events as they stand."""
@@ -223,6 +232,8 @@ class Engine:
 
     def _judge(self, event: Event) -> list[Verdict]:
         phase = self.holds.phase
+        if isinstance(event, events.Usage):
+            return self._count_usage(event)
         if isinstance(event, events.Command):
             return self._obey(event)
         if isinstance(event, events.AgentAnswer):
@@ -240,6 +251,11 @@ class Engine:
         if isinstance(event, events.SubagentEnd):
             self._subagents.pop(event.actor, None)
         return self._settle(verdicts, actor) if verdicts else []
+
+    def _count_usage(self, usage: events.Usage) -> list[Verdict]:
+        self.totals.spend.add(usage)
+        verdicts = [verdict for rule in self._shared_rules.values() for verdict in rule.on_usage(usage, self._main)]
+        return self._settle(verdicts, self._main) if verdicts else []
 
     def _follow_conversation(self, event: Event) -> None:
         if isinstance(event, events.Compaction | events.NewConversation):
@@ -301,7 +317,8 @@ class Engine:
         return others
 
     def _begin_hold(self, hold: Hold, actor: Actor) -> Hold:
-        hold = replace(hold, step=hold.step or self.steps)
+        # A ceiling is the session's, whoever reached it, so a direction goes to the main agent.
+        hold = replace(hold, step=hold.step or self.steps, actor=MAIN if hold.kind is HoldKind.BUDGET else hold.actor)
         if hold.report.ignorable and not hold.never_hold and (worst := actor.failures.worst()):
             description = f"{worst.failure.name} failing again and again"
             hold = replace(hold, never_hold=NeverHoldRule(Ignored.key_of(worst.failure.subjects), description))
@@ -362,6 +379,7 @@ class Engine:
             actor.failures.restart()
 
     def _take_direction(self) -> None:
+        self.totals.spend.note_progress()
         for rule, _ in self._each_rule():
             self._guarded(rule.name, rule.on_direction)
         for actor in self._actors():

@@ -164,6 +164,20 @@ class Usage(Event):
         return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens + self.cache_write_1h_tokens
 
 
+@dataclass(frozen=True, slots=True)
+class WorkTime(Event):
+    """The agent is at work, and has been for this long since the last of these. Told only under a time ceiling."""
+
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierRounds(Event):
+    """What the task's earlier launches have used, in dollars or seconds, by kind of ceiling."""
+
+    used: Mapping[str, float]
+
+
 class Compaction(Event):
     __slots__ = ()
 

@@ -7,7 +7,7 @@ turn, until a person answers. The session is in one of three phases:
        ▲               │ ▲             │
        └───release─────┘ └───answer────┘
 
-Each hold has an id, a kind (stuck, or the library question) and the actions that it offers. Every view shows those
+Each hold has an id, a kind (stuck, library, budget) and the actions that it offers. Every view shows those
 actions, and sends the id with its answer, so that an answer to an old hold cannot end a new one.
 
 `HoldState` only decides. Its verdicts are carried out by the session, which freezes the keyboard and closes the
@@ -47,6 +47,8 @@ QUESTIONS = {
     HoldKind.STUCK: "You are paused because you seem stuck. Do not call any tool. In one short reply, give your two "
     "or three likeliest hypotheses for the cause, ranked, each with its evidence, and then two options for what to do "
     "next.",
+    HoldKind.BUDGET: "You are paused because a ceiling on cost or time is reached. Do not call any tool. In one short "
+    "reply, say what is done, what is left, and about how many more steps it will take.",
     HoldKind.LIBRARY: "You are paused because you need a library that this project does not declare. Do not call any "
     "tool. In one short reply, list up to five libraries that would do, one a line: name, what it is, install "
     "command. Recommend none.",
@@ -159,7 +161,7 @@ class HoldState:
                 actions.append(HoldAction.ALLOW_ALL)
         else:
             actions.append(HoldAction.KEEP_GOING)
-            if self.can_rewind:
+            if self.can_rewind and hold.kind is HoldKind.STUCK:
                 actions.append(HoldAction.REWIND)
         if self.can_ask:
             actions.append(HoldAction.ASK)

@@ -62,6 +62,19 @@ class TaskLimits:
 
 
 @dataclass(frozen=True)
+class BudgetLimits:
+    max_cost: float = setting(0.0, "Hold once this many dollars are spent; 0 is off.", ge=0, le=1_000_000)
+    max_cost_without_progress: float = setting(
+        0.0, "Hold once this many dollars are spent since the last progress or message; 0 is off.", ge=0, le=1_000_000
+    )
+    max_minutes: float = setting(0.0, "Hold once the agent has worked this long; 0 is off.", ge=0, le=1_000_000)
+
+    @property
+    def limits_cost(self) -> bool:
+        return bool(self.max_cost or self.max_cost_without_progress)
+
+
+@dataclass(frozen=True)
 class Limits:
     observe: bool = setting(False, "Show what would happen, but never nudge or hold.")
     strict: bool = setting(False, "Count neutral turns as stalled.")
@@ -72,5 +85,6 @@ class Limits:
     library: LibraryLimits = field(default_factory=LibraryLimits)
     retry_gate: RetryGateLimits = field(default_factory=RetryGateLimits)
     tasks: TaskLimits = field(default_factory=TaskLimits)
+    budget: BudgetLimits = field(default_factory=BudgetLimits)
     rule_settings: Mapping[str, int] = field(default_factory=dict)
     """The values, by dotted key, of the settings that rules declare in their own files."""

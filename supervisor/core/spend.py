@@ -22,6 +22,8 @@ class Spend:
         """The part that was spent before this launch, in a conversation that it resumed."""
         self.subagents_usd = 0.0
         self.usd_by_model: dict[str, float] = defaultdict(float)
+        self.usd_at_progress = 0.0
+        """The cost at the last progress or direction."""
         self.unpriced_models: tuple[str, ...] = ()
         self.context_tokens: int | None = None
         self.context_limit: int | None = None
@@ -46,6 +48,17 @@ class Spend:
             self.context_tokens = usage.prompt_tokens + usage.output_tokens
             self.context_limit = usage.context_limit
 
+    def note_progress(self) -> None:
+        self.usd_at_progress = self.cost_usd or 0.0
+
+    def in_a_line(self) -> str:
+        """For a stuck report. Empty where the cost is not known."""
+        if self.cost_usd is None:
+            return ""
+        is_partial = bool(self.unpriced_models)
+        lately, in_all = dollars(self.cost_usd - self.usd_at_progress, is_partial), dollars(self.cost_usd, is_partial)
+        return in_all if lately == in_all else f"{lately} since the last progress, {in_all} in all"
+
     def forget_context(self) -> None:
         """Its size after a compaction is not known until the next reply."""
         self.context_tokens = None
@@ -54,11 +67,20 @@ class Spend:
         self.cost_usd = round((self.cost_usd or 0.0) + usd, 9)
         if usage.is_recalled:
             self.recalled_usd += usd
+            self.usd_at_progress += usd
             return
         if usage.actor != MAIN:
             self.subagents_usd += usd
         if model in self.usd_by_model or len(self.usd_by_model) < MOST_MODELS:
             self.usd_by_model[model] += usd
+
+
+def working_time(seconds: float) -> str:
+    """ "45 s", "2 min 30 s", "1 h 30 min"."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = [(hours, "h"), (minutes, "min"), (rest if seconds < 600 else 0, "s")]
+    return " ".join(f"{number:,} {unit}" for number, unit in parts if number) or "0 s"
 
 
 def dollars(usd: float | None, is_partial: bool = False) -> str:

@@ -1,10 +1,11 @@
 """The core's counters at one moment, for showing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from supervisor.core.events import TaskState
 from supervisor.core.limits import ImpasseLimits
+from supervisor.core.spend import dollars, working_time
 from supervisor.core.verdicts import Flag, Hold, TurnKind
 
 FEWEST_TURNS = 3
@@ -54,6 +55,42 @@ class Gauge:
     """What is being counted, where that varies: a test's name, a category."""
 
 
+class CeilingKind(StrEnum):
+    COST = "cost"
+    COST_WITHOUT_PROGRESS = "cost_without_progress"
+    TIME = "time"
+
+
+@dataclass(frozen=True, slots=True)
+class Ceiling:
+    """In dollars, or for time in seconds."""
+
+    kind: CeilingKind
+    used: float
+    limit: float
+    """0: it is off."""
+    earlier: float = 0.0
+    """The part of `used` that comes from a task's earlier launches."""
+    has_restarted: bool = False
+    """Its count has started again in this launch."""
+
+    @property
+    def is_reached(self) -> bool:
+        return 0 < self.limit <= self.used
+
+    @property
+    def name(self) -> str:
+        return "time" if self.kind is CeilingKind.TIME else "cost"
+
+    @property
+    def summary(self) -> str:
+        since = " without progress" if self.kind is CeilingKind.COST_WITHOUT_PROGRESS else ""
+        return f"{self.name} ceiling reached: {self.amount(self.used)} of {self.amount(self.limit)}{since}"
+
+    def amount(self, value: float) -> str:
+        return working_time(value) if self.kind is CeilingKind.TIME else dollars(value)
+
+
 @dataclass(frozen=True, slots=True)
 class TaskStatus:
     name: str
@@ -78,11 +115,14 @@ class Status:
     tokens: int = 0
     cost_usd: float | None = None
     """At list price, subagents included. None where it is not known."""
+    recalled_usd: float = field(default=0.0, compare=False)
+    """The part that a resumed conversation spent before this launch."""
     unpriced_models: tuple[str, ...] = ()
     """Those whose replies `cost_usd` leaves out."""
     context_tokens: int | None = None
     """The size of the main agent's conversation at its last reply."""
     context_limit: int | None = None
+    ceilings: tuple[Ceiling, ...] = ()
     subagents: int = 0
     recent_turns: tuple[TurnKind, ...] = ()
     tasks: tuple[TaskStatus, ...] = ()

@@ -51,6 +51,10 @@ class Report:
     """The agent's own last explanation, in its words."""
     request: str = ""
     """The goal in full, for a fresh start."""
+    spent: tuple[str, ...] = ()
+    """What the work has cost: one line in a stuck report, and more at a ceiling."""
+    ceiling: str = ""
+    """The ceiling that was reached, if that is why it is held, and what going on grants."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,6 +86,7 @@ class Nudge(Verdict):
 class HoldKind(StrEnum):
     STUCK = "stuck"
     LIBRARY = "library"
+    BUDGET = "budget"
 
 
 class HoldAction(StrEnum):
@@ -128,6 +133,8 @@ class Hold(Verdict):
 
     @property
     def kind(self) -> HoldKind:
+        if self.report.ceiling:
+            return HoldKind.BUDGET
         return HoldKind.LIBRARY if self.report.library else HoldKind.STUCK
 
 

@@ -103,6 +103,7 @@ class Alerts:
         if by_hand:
             return
         kind, what = ("library", "needs a library") if hold.report.library else ("hold", "is stuck and held")
+        what = "is held at a ceiling" if hold.report.ceiling else what
         self.announce(kind, "would be held" if self._observing else what, hold.summary, report_text(hold.report))
 
     def _on_flag(self, flag: Flag) -> None:

@@ -22,6 +22,7 @@ NOTES_SECONDS = 2.0
 # For an agent whose turn ended during the hold, as it does when asked. A call that was waiting is gone.
 CARRY_ON = {
     HoldKind.STUCK: "Keep going with the task.",
+    HoldKind.BUDGET: "Keep going with the task.",
     HoldKind.LIBRARY: "I approve the install that you wanted. Go ahead with it and carry on with the task.",
 }
 

@@ -49,6 +49,8 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "prose": events.Prose,
     "stop": events.Stop,
     "usage": events.Usage,
+    "work_time": events.WorkTime,
+    "earlier_rounds": events.EarlierRounds,
     "compaction": events.Compaction,
     "new_conversation": events.NewConversation,
     "fresh_start": events.FreshStart,

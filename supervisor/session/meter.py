@@ -1,27 +1,113 @@
 """Measures what a live session spends: the price of each reply, and the time for which the agent works."""
 
+from __future__ import annotations
+
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from supervisor.agents.base import Host
-from supervisor.core.events import Event, Usage
-from supervisor.core.limits import Limits
+from supervisor.core.events import Event, Turn, Usage, WorkTime
+from supervisor.core.spend import UNNAMED_MODEL
+from supervisor.core.status import CeilingKind
+from supervisor.core.text import one_line
+from supervisor.core.verdicts import Verdict
+from supervisor.session.view import State
 from supervisor.transcripts.prices import load_list_prices, priced
 
-PRICES = "pricing"
+if TYPE_CHECKING:
+    from supervisor.session.session import Session
+
+PRICES, COST_CEILING = "pricing", "the cost ceiling"
+LONGEST_TICK_SECONDS, SHORTEST_TICK_SECONDS = 30.0, 0.25
+TURNS_WITHOUT_USAGE = 2
+"""A log may lag by one."""
 
 
 class Meter:
-    """Prices each `Usage` on its way to the core. The list prices load on a thread, so that no hook waits for them."""
+    """Tells the core the price of each `Usage` and the time worked, and says when a cost ceiling cannot be enforced.
 
-    def __init__(self, host: Host, limits: Limits, take: Callable[[Event], object]) -> None:
-        self._host, self._limits, self._take = host, limits, take
+    The list prices load on a thread, so that no hook waits for them.
+    """
+
+    def __init__(self, session: Session, take: Callable[[Event], object], is_at_work: Callable[[], bool]) -> None:
+        self._session, self._take, self._is_at_work = session, take, is_at_work
+        self._limits = session.plan.settings
         self._loading: asyncio.Task[None] | None = None
         self._has_prices: bool | None = None
         """None until they have loaded, or failed to."""
         self._waiting: list[Usage] = []
+        self._seconds = self._reported_seconds = 0.0
+        self._working_since: float | None = None
+        self._turns_without_usage = 0
+        self._obstacle = ""
+        self._has_unpriced = False
+        session.plan.agent.waits_for_usage = self._limits.budget.limits_cost
+
+    # Time.
+
+    @property
+    def seconds(self) -> float:
+        """For which the agent has worked in this launch."""
+        return self._seconds + (0.0 if self._working_since is None else time.monotonic() - self._working_since)
+
+    @property
+    def unreported_seconds(self) -> float:
+        return self.seconds - self._reported_seconds
+
+    async def follow(self) -> None:
+        self._session.subscribe(self._on_change)
+        if self._limits.budget.limits_cost:
+            self._session.add_output(COST_CEILING, self)
+            if not self._session.plan.agent.reports_usage:
+                self._cannot_enforce("this agent reports no usage")
+        self._on_change()
+        while self._limits.budget.max_minutes:
+            await asyncio.sleep(min(max(self._seconds_left(), SHORTEST_TICK_SECONDS), LONGEST_TICK_SECONDS))
+            if self._working_since is not None:
+                self._report_time()
+
+    def _seconds_left(self) -> float:
+        ceilings = self._session.snapshot().status.ceilings
+        left = (each.limit - each.used for each in ceilings if each.kind is CeilingKind.TIME)
+        return next(left, LONGEST_TICK_SECONDS) - self.unreported_seconds
+
+    def _report_time(self) -> None:
+        seconds = self.unreported_seconds
+        self._reported_seconds += seconds
+        self._take(WorkTime(seconds))
+
+    def _on_change(self) -> None:
+        self._seconds = self.seconds
+        self._working_since = time.monotonic() if self._is_at_work() else None
+
+    # Whether the cost ceiling can be enforced.
+
+    def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        if isinstance(event, Usage) and event.tokens and not event.is_recalled:
+            self._turns_without_usage = 0
+            if event.cost_usd is None:
+                self._has_unpriced = True
+                model = one_line(event.model, 60) or UNNAMED_MODEL
+                self._cannot_enforce(f"no price is known for {model} (set one under [prices])")
+            elif self._obstacle and not self._has_unpriced:
+                self._obstacle = ""
+                self._session.warn(COST_CEILING, None)
+        elif not self._obstacle:
+            self._turns_without_usage += isinstance(event, Turn) and not self._waiting
+            if self._session.snapshot().state is State.UNSUPERVISED:
+                self._cannot_enforce("no hook reports this agent's usage")
+            elif self._turns_without_usage >= TURNS_WITHOUT_USAGE:
+                self._cannot_enforce("the agent's log shows no usage")
+
+    def _cannot_enforce(self, obstacle: str) -> None:
+        if obstacle != self._obstacle:
+            self._obstacle = obstacle
+            self._session.warn(COST_CEILING, "cost ceiling not enforced")
+            self._session.note(f"The cost ceiling cannot be enforced: {obstacle}", warning=True)
+
+    # Prices.
 
     def load_prices(self) -> None:
         """Best begun at a prompt, while the agent waits for its model."""
@@ -46,7 +132,7 @@ class Meter:
             self._has_prices = True
         except Exception as error:
             self._has_prices = False
-            self._host.degrade(PRICES, error)
+            self._session.degrade(PRICES, error)
         while self._waiting:
             self.count(self._waiting.pop(0))
 
@@ -54,5 +140,5 @@ class Meter:
         try:
             return priced(usage, self._limits.prices) if self._has_prices else usage
         except Exception as error:
-            self._host.degrade(PRICES, error)
+            self._session.degrade(PRICES, error)
             return usage

@@ -61,7 +61,16 @@ def report_text(report: Report) -> str:
     return printable("\n\n".join([report.title, *error, goal, *sections, *words, "Waiting for direction."]))
 
 
+def options_heading(report: Report) -> str:
+    return "To wind the work up:" if report.ceiling else "What I think I need to move forward:"
+
+
 def _stuck_sections(report: Report) -> Iterator[str]:
+    if report.ceiling:
+        yield f"Why it is held: {report.ceiling}"
+        yield _listed("Spent so far:", report.spent)
+    elif report.spent:
+        yield f"Spent so far: {'; '.join(report.spent)}"
     if report.attempts:
         yield _listed("Tried so far:", report.attempts)
     if report.failing:
@@ -70,7 +79,7 @@ def _stuck_sections(report: Report) -> Iterator[str]:
         yield f'My last theory, in my own words: "{report.theory}"'
     if report.options:
         options = (f"Option {letter}: {text}" for letter, text in zip(ascii_uppercase, report.options, strict=False))
-        yield _listed("What I think I need to move forward:", tuple(options))
+        yield _listed(options_heading(report), tuple(options))
 
 
 def _library_sections(question: LibraryQuestion) -> Iterator[str]:

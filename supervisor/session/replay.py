@@ -28,7 +28,15 @@ from supervisor.transcripts.prices import with_prices
 FINDINGS = (Nudge, Hold, Impasse, Flag)
 # A position ends with one of these, or with a finding.
 MILESTONES = (events.Turn, events.Stop, events.UserMessage, events.MachinePrompt, events.AgentAnswer, Command)
-UNSHOWN = (events.CallRequest, events.Usage, events.Manifests, events.NeverHoldRules, SessionEvent)
+UNSHOWN = (
+    events.CallRequest,
+    events.Usage,
+    events.WorkTime,
+    events.EarlierRounds,
+    events.Manifests,
+    events.NeverHoldRules,
+    SessionEvent,
+)
 STILL_READING = "still reading: the end is not in reach yet"
 FIRST_PAINT_SECONDS = 0.5
 SLICE_SECONDS = 0.02

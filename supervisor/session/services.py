@@ -12,6 +12,7 @@ from functools import partial
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.registry import new_agent
+from supervisor.core.events import EarlierRounds
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.files import AppendOnlyFile
@@ -24,6 +25,7 @@ from supervisor.session.journal.format import Header, only_limits
 from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.writer import Cast, JournalWriter
 from supervisor.session.plan import Plan
+from supervisor.session.rounds import RoundRecorder, used_by
 from supervisor.session.session import AgentProcess, Session
 from supervisor.session.task_loop import LaunchCount
 
@@ -137,7 +139,10 @@ def _record_screen(session: Session, running: AsyncExitStack) -> None:
 
 def _count_launch(session: Session, task: str) -> None:
     launches = LaunchCount(task, session.plan.launch.cwd)
-    if session.plan.settings.observe and launches.is_a_loop(session.plan.settings.tasks.hold_at):
-        session.note(f"would not have launched: {task!r} is a task loop", warning=True)
+    if session.plan.settings.observe and (refusal := launches.refusal(session.plan.settings)):
+        session.note(f"would not have launched: {task!r} is {refusal.verdict}", warning=True)
     launches.count(session.plan.id)
     session.add_output(LAUNCH_COUNT, launches)
+    if launches.earlier_rounds:
+        session.tell(EarlierRounds(used_by(launches.earlier_rounds)))
+    session.add_output("the task's record", RoundRecorder(session, launches.rounds))

@@ -32,6 +32,7 @@ from supervisor.session.rewinding import UNDER_WAY, Rewinder
 from supervisor.session.view import Changes, Need, RewindRequest, RewindResult, Role, Snapshot, State, Suggestion
 
 if TYPE_CHECKING:
+    from supervisor.core.analysis.tracker import TrackedFailure
     from supervisor.session.attachments import Attachments
     from supervisor.terminal.terminal import Terminal
 
@@ -107,7 +108,7 @@ class Session:
         }
         self._stream = Stream(outputs, self.degrade)
         self._enforcer = Enforcer(plan.agent, self, self._is_held, self._stream.changed)
-        self._meter = Meter(self, settings, self._take)
+        self.meter = Meter(self, self._take, self._is_at_work)
         self._jobs = Jobs(self.degrade)
         self._waiting = WaitingWatch(self, self._alerts, settings.alerts, self._stream.changed)
         self._fallback = fallback
@@ -122,6 +123,7 @@ class Session:
     async def supervise(self) -> int:
         """Runs until the agent is gone, and gives its exit status."""
         self._read_never_hold_rules()
+        self._jobs.start("the ceilings", self.meter.follow)
         self._jobs.start("following the agent", self.plan.agent.follow)
         self._jobs.start("alerts of waiting", self._waiting.follow)
         self._jobs.start("reading the project", self._project.follow)
@@ -132,7 +134,7 @@ class Session:
             self._enforcer.agent.let_end()
             await self._jobs.stop_all()
         await self.rewinder.finish()
-        await self._meter.catch_up()
+        await self.meter.catch_up()
         self._ended_at = time.time()
         self.tell(End(exit_status))
         await self._alerts.finish(unattended=self.headless)
@@ -174,6 +176,9 @@ class Session:
         """The hold in force stands for one that an earlier session recorded, and shows that one's reason."""
         if hold := self._status().hold:
             self._recalled_hold = replace(recorded, id=hold.id)
+
+    def open_failures(self) -> Sequence[TrackedFailure]:
+        return self._engine.open_failures()
 
     def impasse(self) -> ImpasseScore:
         return self._engine.impasse()
@@ -290,11 +295,13 @@ class Session:
 
     def tell(self, event: Event) -> None:
         if isinstance(event, Usage):
-            self._meter.count(event)
+            self.meter.count(event)
         else:
             self._take(event)
 
     async def finish_turn(self, turn: Turn) -> None:
+        if self.plan.agent.waits_for_usage:
+            await self.meter.catch_up()
         self._take(await self._project.with_changes(turn))
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
@@ -320,7 +327,7 @@ class Session:
     def set_activity(self, activity: Activity) -> None:
         if activity is not self._activity:
             if activity is Activity.WORKING and self.plan.agent.reports_usage:
-                self._meter.load_prices()
+                self.meter.load_prices()
             self._activity = activity
             self._activity_since = self._attended_at = time.time()
             self._project.set_awaits_permission(activity is Activity.PERMISSION)
@@ -427,6 +434,10 @@ class Session:
 
     def _is_held(self) -> bool:
         return self._engine.hold is not None
+
+    def _is_at_work(self) -> bool:
+        waits_for_a_person = self._activity in (Activity.PERMISSION, Activity.QUESTION) or self.is_idle
+        return not (self._ended_at or self._is_held()) and (self.headless or not waits_for_a_person)
 
     def _state(self) -> tuple[State, str]:
         if self._ended_at:

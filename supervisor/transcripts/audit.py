@@ -96,7 +96,8 @@ class Audit:
             self.findings.append(Finding(step, "ask", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
-            self.spent_at_first_hold = self.spent_at_first_hold or Spend.of(totals)
+            if verdict.kind is HoldKind.STUCK:
+                self.spent_at_first_hold = self.spent_at_first_hold or Spend.of(totals)
         elif isinstance(verdict, Flag):
             self.flags.append(FlagFinding(step, verdict.rule, verdict.summary))
         elif isinstance(verdict, Fault):
@@ -157,7 +158,7 @@ def audit_file(path: Path, limits: Limits) -> Audit:
 def holds_in(path: Path, limits: Limits) -> list[Hold]:
     """Those that an audit finds, each with its report. Raises a TranscriptError."""
     with open_transcript(path) as transcript:
-        judged = judge_events(transcript.events, _engine_for(transcript, limits))
+        judged = judge_events(with_prices(transcript.events, limits.prices), _engine_for(transcript, limits))
         return [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
 
 

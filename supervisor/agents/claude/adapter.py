@@ -250,6 +250,8 @@ class ClaudeCode(HookedAgent):
             self.tell_answer(actor)
         elif entries:
             steps = tuple(map(self._batches.step, entries))
+            if self.waits_for_usage and self._log.is_up_to_date():
+                await self._wait_for_log(lambda: self._log.has_reply_with(steps[-1].call.id))
             await self.host.finish_turn(events.Turn(steps, actor=actor))
             for event in follow_ups(entries, steps, actor):
                 self.tell(event)

@@ -16,7 +16,17 @@ from supervisor.core.recent import Recent
 from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call, task_update
 from supervisor.transcripts.claude_code import ClaudeCodeReader
-from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_text, as_time, content_text
+from supervisor.transcripts.fields import (
+    Row,
+    as_arguments,
+    as_count,
+    as_id,
+    as_row,
+    as_rows,
+    as_text,
+    as_time,
+    content_text,
+)
 from supervisor.transcripts.formats import any_of
 from supervisor.transcripts.prompts import OUR_MARK
 from supervisor.transcripts.steps import make_step
@@ -112,6 +122,7 @@ class Transcripts:
         self._replies_missing = 0
         self._since = 0.0
         self._wants_goal = False
+        self._logged_calls: Recent[str, None] = Recent()
         self._logs: dict[str, tuple[Tail, ClaudeCodeReader]] = {}
 
     def open(self, path: Path, *, wants_goal: bool) -> None:
@@ -149,6 +160,9 @@ class Transcripts:
         """Not on a full disk, for one."""
         return self._replies_missing <= LAG_REPLIES
 
+    def has_reply_with(self, call_id: str) -> bool:
+        return call_id in self._logged_calls
+
     def news(self) -> Iterator[Event]:
         for actor, (tail, reader) in list(self._logs.items()):
             if actor != MAIN and not tail.path.exists():  # No hook names the workflow's run before its agent stops.
@@ -158,6 +172,9 @@ class Transcripts:
                 is_history = 0 < as_time(row.get("timestamp")) < self._since
                 if row.get("type") == "queue-operation" and actor == MAIN and not is_history:
                     self.queue.follow(row)
+                if row.get("type") == "assistant":
+                    blocks = as_rows(as_row(row.get("message")).get("content"))
+                    self._logged_calls.update((as_id(block.get("id")), None) for block in blocks)
                 for event in reader.read(row):
                     if self._is_wanted(event, actor, is_history):
                         self._note(event)

@@ -24,6 +24,7 @@ POLL_GAP_SECONDS = 30
 INSTANT_SECONDS = 0.2
 NO_FILE = "/"
 """Stands for a change to something other than a file: an install, a restart, a subagent's work."""
+COMMITTED = "committed"
 BY_PRODUCTS = (".log", ".pid", ".pyc", ".tmp")
 
 
@@ -207,7 +208,7 @@ class TurnAnalyser:
             notes.weakened = self._weakening.summary
         if "git commit" in step.use.programs and step.is_new and "nothing to commit" not in step.step.output:
             # A commit of yet another try proves nothing.
-            return "" if any(each.attempts > 1 for each in self.failures.open) else "committed"
+            return "" if any(each.attempts > 1 for each in self.failures.open) else COMMITTED
         blockers = [each for each in cleared if each.source.activity is not Activity.LOOK or each.source.polls]
         if not any(each.source.activity is not Activity.EDIT and not each.failure.edited_file for each in blockers):
             return ""

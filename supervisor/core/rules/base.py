@@ -10,10 +10,11 @@ from typing import ClassVar, NamedTuple, Protocol
 from supervisor.core.analysis.switches import Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalysis
-from supervisor.core.events import CallRequest, Command, Event
+from supervisor.core.events import CallRequest, Command, Event, Usage
 from supervisor.core.hold import BY_HAND, Ending, Ignored
 from supervisor.core.limits import Limits, LoopLimits
 from supervisor.core.recent import Recent
+from supervisor.core.spend import Spend
 from supervisor.core.status import Status
 from supervisor.core.verdicts import CommandRejected, Hold, HoldKind, NeverHoldRule, Nudge, Release, Report, Verdict
 
@@ -47,6 +48,10 @@ class RuleContext(Protocol):
     @property
     def failures(self) -> FailureTracker: ...
 
+    @property
+    def spend(self) -> Spend:
+        """Of the whole session."""
+
     def report(self, title: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
         """A stuck report from the evidence. Without `failing`, it is about the failure with the most attempts."""
 
@@ -75,6 +80,10 @@ class Rule:
         return ()
 
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
+        return ()
+
+    def on_usage(self, usage: Usage, context: RuleContext) -> Iterable[Verdict]:
+        """Only for a rule that is not `per_actor`, and with the main agent's context: usage can trail a subagent."""
         return ()
 
     def on_request(self, request: CallRequest, context: RuleContext) -> Iterable[Verdict]:
@@ -174,7 +183,7 @@ class CountingRule(Rule):
         self.reset()
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
-        if ending is Ending.DIRECTION or hold.rule == BY_HAND or hold.kind is HoldKind.LIBRARY:
+        if ending is Ending.DIRECTION or hold.rule == BY_HAND or hold.kind is not HoldKind.STUCK:
             return
         if ending is Ending.KEEP_GOING:
             self.double_limits()

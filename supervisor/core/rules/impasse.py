@@ -18,7 +18,7 @@ from supervisor.core.patterns import pattern
 from supervisor.core.rules.base import Rule, RuleContext
 from supervisor.core.status import FEWEST_TURNS, ImpasseScore, Status
 from supervisor.core.text import one_line, without_escapes
-from supervisor.core.verdicts import Hold, Impasse, Remark, TurnKind, Verdict
+from supervisor.core.verdicts import Hold, HoldKind, Impasse, Remark, TurnKind, Verdict
 
 READ_PER_TURN = 8000
 
@@ -104,6 +104,8 @@ class ImpasseRule(Rule):
         return self._add(reply, context)
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
+        if hold.kind is HoldKind.BUDGET:
+            return
         self.reset()
         self._patience = 2 if ending is Ending.KEEP_GOING else 1
 

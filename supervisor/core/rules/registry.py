@@ -7,6 +7,7 @@ from supervisor.core.rules.base import Rule, Setting
 
 # Each is "module:Class", under supervisor.core.
 RULES = (
+    "rules.budget:Budget",
     "library.rule:LibraryNeeded",
     "rules.repeated_failure:RepeatedFailure",
     "rules.repeated_call:RepeatedCall",

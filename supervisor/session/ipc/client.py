@@ -24,6 +24,7 @@ REWIND_SECONDS = 150.0
 CLOCK_SLACK_SECONDS = 2.0
 FIRST_RELEASES_ACTIONS = {
     HoldKind.STUCK: (HoldAction.DIRECT, HoldAction.KEEP_GOING),
+    HoldKind.BUDGET: (HoldAction.DIRECT, HoldAction.KEEP_GOING),
     HoldKind.LIBRARY: (HoldAction.DIRECT, HoldAction.APPROVE, HoldAction.DO_WITHOUT),
 }
 

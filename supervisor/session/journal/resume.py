@@ -215,7 +215,7 @@ def _still_matters(event: Event, counters: Counters) -> bool:
     """The new launch reads the manifests afresh, and by those a request that once passed might be asked about."""
     if isinstance(event, CallRequest):
         return counters.held
-    return not isinstance(event, SessionEvent | Manifests | Usage)
+    return not isinstance(event, SessionEvent | Manifests | Usage | events.WorkTime | events.EarlierRounds)
 
 
 def _rows(lines: Iterable[str]) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from string import ascii_uppercase
 from textual.content import Content
 
 from supervisor.core.verdicts import Hold, HoldKind, LibraryQuestion, Report
+from supervisor.session.printing import options_heading
 from supervisor.session.view import Role, Snapshot, Suggestion
 from supervisor.ui.drawing.sidebar import warnings
 from supervisor.ui.drawing.text import (
@@ -34,6 +35,7 @@ FEWEST_ATTEMPTS = 3
 LAST_THEORY = "My last theory, in my own words:"
 FIELD_WORDS = {
     HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
+    HoldKind.BUDGET: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
     HoldKind.LIBRARY: ("Waiting for your choice.", "Name the package to use", "↑↓ pick a candidate"),
 }
 
@@ -63,7 +65,7 @@ class ReportPage:
     def _attempts(self) -> tuple[str, ...]:
         """The oldest are left out where the options would otherwise be out of sight."""
         attempts = self.report.attempts
-        while len(attempts) > FEWEST_ATTEMPTS and sum(map(len, self._stuck(attempts)[:-2])) > self.height:
+        while len(attempts) > FEWEST_ATTEMPTS and sum(map(len, self._stuck(attempts)[:-3])) > self.height:
             attempts = attempts[1:]
         return attempts
 
@@ -73,10 +75,13 @@ class ReportPage:
         return [
             [row for line in report.error for row in hanging(styled("✗ ", "bold $error"), line, self.width, "$error")],
             self._sentence("What I'm trying to accomplish:", report.goal),
+            self._sentence("Why it is held:", report.ceiling),
+            self._list("Spent so far:", report.spent if report.ceiling else ()),
             self._list("Tried so far:", attempts),
             self._sentence("What keeps failing:", report.failing),
             self._sentence(LAST_THEORY, f'"{report.theory}"' if report.theory else ""),
-            _headed("What I think I need to move forward:", options),
+            _headed(options_heading(report), options),
+            self._sentence("Spent so far:", "" if report.ceiling else "; ".join(report.spent)),
             self._agent_words(f"{AGENT_WORDS}:"),
             self._list("Likely causes:", report.causes),
         ]

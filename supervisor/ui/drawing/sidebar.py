@@ -6,7 +6,7 @@ from textual.content import Content
 
 from supervisor.core.events import TaskState
 from supervisor.core.spend import dollars
-from supervisor.core.status import Gauge, Status, TaskStatus
+from supervisor.core.status import Ceiling, CeilingKind, Gauge, Status, TaskStatus
 from supervisor.core.verdicts import Flag, TurnKind
 from supervisor.session.view import Snapshot
 from supervisor.ui.drawing.feed import latest_entries
@@ -43,6 +43,12 @@ SPARK_STYLES = {
     TurnKind.NEUTRAL: "$muted",
     TurnKind.STALLED: "$warning",
 }
+CEILING_NAMES = {
+    CeilingKind.COST: "Cost ceiling",
+    CeilingKind.COST_WITHOUT_PROGRESS: "Stalled cost",
+    CeilingKind.TIME: "Time ceiling",
+}
+NEAR_A_CEILING = 0.8
 
 TASK_MARKS = {
     TaskState.ACTIVE: ("▸ ", "$accent", "bold"),
@@ -110,6 +116,7 @@ def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
         *_labelled_gauge("Same failure", status.same_failure, width),
         *(_labelled_gauge("Retries", status.retries, width) if status.retries.value else []),
         _name("Impasse") + _impasse(status),
+        *(fit(_name(CEILING_NAMES[each.kind]) + _ceiling(each), width) for each in status.ceilings if each.limit),
         BLANK,
         fit(totals(snapshot, now), width),
         *([fit(spent, width)] if (spent := spend(status)) else []),
@@ -130,12 +137,14 @@ def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
     impasse = muted("impasse ") + _impasse(status, word=False)
     turns = muted(_count(status.turns, "turn"))
     cost = BLANK if status.cost_usd is None else muted(dollars(status.cost_usd, bool(status.unpriced_models)))
+    if ceilings := [each for each in status.ceilings if each.limit and each.kind is CeilingKind.COST]:
+        cost = _ceiling(ceilings[0]) if status.cost_usd is not None else cost
     return [
         spaced([*gauges, *alarms, impasse, totals(snapshot, now), spend(status)]),
         spaced([*gauges, *alarms, impasse, turns, spend(status)]),
         spaced([*gauges, *alarms, impasse, turns, cost], 2),
         spaced([*gauges, *alarms, impasse, cost], 2),
-        spaced([*gauges, *alarms, impasse], 2),
+        spaced([*gauges, *alarms, cost], 2),
         spaced([*gauges, *alarms], 2),
         spaced([stalled, figure(status.same_failure)], 1),
     ]
@@ -202,6 +211,13 @@ def _labelled_gauge(name: str, gauge: Gauge, width: int) -> Rows:
         [muted("└ ") + fit(prose(one_line(gauge.label), "$muted"), width - 2)] if gauge.value and gauge.label else []
     )
     return [_gauge(name, gauge), *counted]
+
+
+def _ceiling(ceiling: Ceiling) -> Content:
+    text = f"{ceiling.amount(ceiling.used)}/{ceiling.amount(ceiling.limit)}"
+    if ceiling.used < NEAR_A_CEILING * ceiling.limit:
+        return Content(text)
+    return styled(f"{text} ▲", "bold $error" if ceiling.is_reached else "bold $warning")
 
 
 def _without_limit(status: Status) -> Content:

@@ -96,6 +96,15 @@ class AtLeast(Trust):
         return value < own
 
 
+class LowerCeiling(Trust):
+    """0 is no ceiling."""
+
+    summary = "a ceiling below your own"
+
+    def refuses(self, value: float, own: float) -> bool:
+        return own > 0 and not 0 < value <= own
+
+
 class Higher(Trust):
     """A limit that never holds, so that raising it switches nothing off."""
 
@@ -147,6 +156,9 @@ PROJECT_TRUST: Mapping[str, Trust] = {
     "retry_gate.doc_sources": Addresses(),
     "tasks.hold_at": AtMost(10),
     "tasks.alarm_at": AtMost(20),
+    "budget.max_cost": LowerCeiling(),
+    "budget.max_cost_without_progress": LowerCeiling(),
+    "budget.max_minutes": LowerCeiling(),
     "ui.theme": PlainName(),
     "alerts.bell": Only(True),
     "alerts.title": Only(True),

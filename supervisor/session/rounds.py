@@ -1,0 +1,256 @@
+"""What each launch of a `--task` did and spent, and the summary of them all.
+
+Each launch keeps a file of its own up to date, so that one which is killed, or runs beside another, still counts.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from supervisor.core.analysis.tracker import TrackedFailure
+from supervisor.core.analysis.turn import COMMITTED
+from supervisor.core.events import MAIN, Event, Stop, Turn, Usage, WorkTime
+from supervisor.core.hold import Ignored
+from supervisor.core.spend import dollars, working_time
+from supervisor.core.status import CeilingKind
+from supervisor.core.text import counted, listed, one_line
+from supervisor.core.verdicts import Flag, TurnKind, TurnVerdict, Verdict
+from supervisor.files import replace_file
+from supervisor.session.events import End, from_json, to_json
+from supervisor.session.journal.store import project_file
+from supervisor.session.printing import moment
+from supervisor.workspace.places import project_folders
+
+if TYPE_CHECKING:
+    from supervisor.session.session import Session
+
+VERSION = 1
+RELEASED = "released"
+"""A file that says that the next launch begins a new series."""
+MOST_LINES = 20
+MOST_TESTS = 200
+SAVED_AT = (Turn, Stop, Usage, WorkTime, End)
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """One launch of a task."""
+
+    session: str
+    started_at: float
+    turns: int = 0
+    seconds: float = 0.0
+    """Of work."""
+    cost_usd: float | None = None
+    is_partly_priced: bool = False
+    counted: Mapping[str, float] = field(default_factory=dict)
+    """What it adds to each kind of ceiling."""
+    restarted: tuple[str, ...] = ()
+    """The kinds of ceiling whose count started again in it."""
+    passed: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    """The digests of the tests that failed and then passed."""
+    flags: tuple[str, ...] = ()
+    failure: str = ""
+    failure_key: str = ""
+    """The same for two rounds that end in the same failure."""
+    held_for: str = ""
+    exit_status: int | None = None
+    refusal: str = ""
+    """Why the launch after it was refused."""
+    version: int = VERSION
+
+
+class Rounds:
+    """The stored rounds of one task in one project."""
+
+    def __init__(self, task: str, cwd: Path) -> None:
+        self._folder = project_file("rounds", project_folders(cwd)[-1]).with_suffix("") / Ignored.key_of([task])
+
+    def all(self) -> list[Round]:
+        """The oldest first. One that is damaged, or of a later version, is left out."""
+        rounds = []
+        for path in self._folder.glob("*.json"):
+            with contextlib.suppress(OSError, ValueError, RecursionError):
+                rounds.append(from_json(Round, json.loads(path.read_bytes())))
+        return sorted((each for each in rounds if each.version <= VERSION), key=lambda each: each.started_at)
+
+    def counting(self) -> list[Round]:
+        """Those that count against the next launch."""
+        return [] if self.is_released else self.all()
+
+    @property
+    def is_released(self) -> bool:
+        return (self._folder / RELEASED).exists()
+
+    def release(self) -> bool:
+        """Whether any counted. They stay for the summary, until the next launch."""
+        if not self.counting():
+            return False
+        replace_file(self._folder / RELEASED, "")
+        return True
+
+    def drop_released(self) -> None:
+        if self.is_released:
+            shutil.rmtree(self._folder)
+
+    def save(self, round_: Round) -> None:
+        replace_file(self._folder / f"{Path(round_.session).name}.json", json.dumps(to_json(round_)) + "\n")
+
+
+def used_by(rounds: Sequence[Round]) -> dict[str, float]:
+    """How much of each kind of ceiling they have used up."""
+    used = dict.fromkeys((kind.value for kind in CeilingKind), 0.0)
+    for each in rounds:
+        used = {kind: each.counted.get(kind, 0.0) + (kind not in each.restarted) * used[kind] for kind in used}
+    return used
+
+
+def ending_alike(rounds: Sequence[Round]) -> int:
+    """How many of the last rounds end in one failure. A round that gets a test to pass for the first time is work."""
+    count, fixed_before = 0, set[str]()
+    for index, each in enumerate(rounds):
+        if not each.failure_key or not fixed_before.issuperset(each.fixed):
+            count = 0
+        else:
+            count = count + 1 if index and each.failure_key == rounds[index - 1].failure_key else 1
+        fixed_before.update(each.fixed)
+    return count
+
+
+class RoundRecorder:
+    """Keeps a live session's round up to date."""
+
+    def __init__(self, session: Session, rounds: Rounds) -> None:
+        from supervisor.session.journal.masking import Masker
+
+        self._session, self._rounds = session, rounds
+        self._clean = Masker(session.plan.launch.env).clean
+        self._round = Round(session.plan.id, session.snapshot().started_at)
+        self._failing: set[str] = set()
+        rounds.save(self._round)
+
+    def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        for verdict in verdicts:
+            if isinstance(verdict, TurnVerdict):
+                self._follow_turn(verdict)
+            elif isinstance(verdict, Flag):
+                self._round = replace(self._round, flags=self._added(self._round.flags, verdict.summary))
+        if isinstance(event, Turn | Stop):
+            self._round = replace(self._round, turns=self._round.turns + 1)
+        elif isinstance(event, End):
+            self._round = replace(self._round, exit_status=event.exit_status)
+        if verdicts or isinstance(event, SAVED_AT):
+            self._save()
+
+    def _added(self, lines: tuple[str, ...], line: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*lines, one_line(self._clean(line), 160))))[-MOST_LINES:]
+
+    def _follow_turn(self, turn: TurnVerdict) -> None:
+        if turn.kind is TurnKind.PROGRESS and turn.summary != COMMITTED:
+            self._round = replace(self._round, passed=self._added(self._round.passed, turn.summary))
+        if turn.actor != MAIN:
+            return
+        failures = self._session.open_failures()
+        failing = {test for each in failures for test in each.failure.tests}
+        if turn.kind is TurnKind.PROGRESS:
+            fixed = {*self._round.fixed, *Ignored.key_of(self._failing - failing).split()}
+            self._round = replace(self._round, fixed=tuple(sorted(fixed))[:MOST_TESTS])
+        self._failing = failing
+        subjects, name = (
+            (sorted(failing), listed(sorted(failing))) if failing else _other_failure(failures, turn.failed)
+        )
+        key = Ignored.key_of(["\n".join(subjects)]) if subjects else ""
+        self._round = replace(self._round, failure=one_line(self._clean(name), 160), failure_key=key)
+
+    def _save(self) -> None:
+        status, meter = self._session.snapshot().status, self._session.meter
+        counted = {ceiling.kind.value: ceiling.used - ceiling.earlier for ceiling in status.ceilings}
+        counted[CeilingKind.TIME] = counted.get(CeilingKind.TIME, 0.0) + meter.unreported_seconds
+        hold = status.hold
+        self._round = replace(
+            self._round,
+            seconds=meter.seconds,
+            cost_usd=None if status.cost_usd is None else status.cost_usd - status.recalled_usd,
+            is_partly_priced=bool(status.unpriced_models),
+            counted=counted,
+            restarted=tuple(ceiling.kind.value for ceiling in status.ceilings if ceiling.has_restarted),
+            held_for=one_line(self._clean(hold.summary), 160) if hold else "",
+        )
+        self._rounds.save(self._round)
+
+
+def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -> tuple[Sequence[str], str]:
+    """A check that was left failing, or else the last turn's own failure. A slip along the way is neither."""
+    checks = [each for each in failures if each.source.use.is_checker] or (failures if last_turn_failed else ())
+    return (checks[-1].failure.subjects, checks[-1].failure.name) if checks else ((), "")
+
+
+# The summary.
+
+
+def summary(task: str, rounds: Sequence[Round], is_live: bool, is_released: bool) -> str:
+    """As Markdown."""
+    from supervisor.session.journal.postmortem import Page
+
+    page = Page(str)
+    numbered = list(enumerate(rounds, 1))
+    last = rounds[-1]
+    seconds, turns = sum(each.seconds for each in rounds), sum(each.turns for each in rounds)
+    facts = [
+        f"Rounds: {len(rounds)}, from {moment(rounds[0].started_at)}; the last began at {moment(last.started_at)}",
+        f"Cost: {_cost(rounds)}",
+        f"Work: {working_time(seconds)}, {counted(turns, 'turn')}",
+    ]
+    released = " It has been released since, and its next launch starts afresh." if is_released else ""
+    sections = {
+        "Why it stopped": page.line(_why_it_stopped(last, is_live) + released),
+        "What passed": page.items(f"Round {number}: {line}" for number, each in numbered for line in each.passed)
+        or "No failure was seen to clear.",
+        "Still failing": page.line(last.failure),
+        "Flags": page.items(f"Round {number}: {line}" for number, each in numbered for line in each.flags) or "None.",
+        "Rounds": page.items(f"Round {number}: {', '.join(_about(each))}" for number, each in numbered),
+    }
+    parts = [f"# Task: {page.line(task)}", page.items(facts)]
+    return "\n\n".join([*parts, *(f"## {title}\n\n{body}" for title, body in sections.items() if body)]) + "\n"
+
+
+def _cost(rounds: Sequence[Round]) -> str:
+    costs = [each.cost_usd for each in rounds if each.cost_usd is not None]
+    unknown = sum(each.is_partly_priced or (each.cost_usd is None and each.turns > 0) for each in rounds)
+    if not costs:
+        return "not known"
+    gaps = f" ({counted(unknown, 'round')} not fully priced)" if unknown else ""
+    return f"{dollars(sum(costs), unknown > 0)} at list price{gaps}"
+
+
+def _why_it_stopped(last: Round, is_live: bool) -> str:
+    if is_live:
+        return f"It has not: session {last.session} is {f'held ({last.held_for})' if last.held_for else 'running'}."
+    if last.held_for:
+        return f"The last round ended while held: {last.held_for}. See: supervise report {last.session}"
+    if last.refusal:
+        return f"The next launch was refused: {last.refusal}."
+    if last.exit_status is None:
+        return "The last round was cut off: the supervisor was killed, or the machine went down."
+    return f"The last round exited with status {last.exit_status}, and no launch followed."
+
+
+def _about(round_: Round) -> Iterator[str]:
+    yield f"session {round_.session}"
+    yield counted(round_.turns, "turn")
+    yield working_time(round_.seconds)
+    if round_.cost_usd is not None:
+        yield dollars(round_.cost_usd, round_.is_partly_priced)
+    if round_.held_for:
+        yield f"held: {round_.held_for}"
+    elif round_.exit_status:
+        yield f"exit status {round_.exit_status}"
+    if round_.failure:
+        yield f"left failing: {round_.failure}"

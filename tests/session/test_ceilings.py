@@ -1,0 +1,74 @@
+import asyncio
+import subprocess
+
+import pytest
+
+from supervisor.agents.base import Activity
+from supervisor.core.events import KeepGoing, Usage, UserMessage
+from supervisor.core.limits import BudgetLimits
+from tests.session.live import Bystander, journal_of, live_session, play, recorded_and_replayed
+from tests.support.outer_terminal import SUPERVISE, scratch_environment
+from tests.support.scenario import GOAL, read
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def warnings_in(session):
+    return [entry.summary for entry in session.snapshot().feed if "cannot be enforced" in entry.summary]
+
+
+async def test_time_counts_only_while_the_agent_works(tmp_path):
+    async with live_session(tmp_path, budget=BudgetLimits(max_minutes=0.005)) as session:
+        following = asyncio.create_task(session.meter.follow())
+        for activity in (Activity.IDLE, Activity.PERMISSION, Activity.QUESTION, Activity.FINISHED):
+            session.set_activity(activity)
+            await asyncio.sleep(0)
+        assert session.meter.seconds == 0
+        session.set_activity(Activity.WORKING)
+        await until(lambda: session.snapshot().status.hold)
+        assert session.meter.seconds == session.meter.seconds >= 0.3
+        session.submit(KeepGoing())
+        await until(lambda: session.snapshot().status.hold)
+        assert session.meter.seconds >= 0.6
+        following.cancel()
+    recorded, replayed = recorded_and_replayed(journal_of(session))
+    assert [type(each) for each in recorded] == [type(each) for each in replayed]
+
+
+@pytest.mark.parametrize(
+    ("events", "cause"),
+    [
+        ((Usage("1", 10, "local", input_tokens=10),), "no price is known for local"),
+        ((read("a.py"), read("b.py")), "shows no usage"),
+    ],
+)
+async def test_a_cost_ceiling_that_cannot_be_enforced_says_so(tmp_path, monkeypatch, events, cause):
+    monkeypatch.setattr(Bystander, "reports_usage", True)
+    async with live_session(tmp_path, budget=BudgetLimits(max_cost=1)) as session:
+        await session.meter.follow()
+        play(session, UserMessage(GOAL), *events)
+        await session.meter.catch_up()
+        assert [cause in warning for warning in warnings_in(session)] == [True]
+        assert "cost ceiling not enforced" in session.snapshot().warnings
+
+
+def test_any_command_is_ended_at_the_time_ceiling_and_its_rounds_add_up(tmp_path):
+    def supervise(*args):
+        env = scratch_environment(tmp_path / "home")
+        return subprocess.run([SUPERVISE, *args], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+
+    options = ("--task", "nap", "--max-time", "1s", "--max-cost", "1", "run", "--")
+    done = supervise(*options, "sleep", "50")
+    assert done.returncode == 75
+    assert done.stderr.startswith("supervise: The cost ceiling cannot be enforced: this agent reports no usage")
+    assert "BUDGET REPORT — time ceiling" in done.stderr
+
+    assert (supervise(*options, "touch", "ran").returncode, (tmp_path / "ran").exists()) == (75, False)
+    assert "ended while held: time ceiling reached" in supervise("report", "--task", "nap").stdout
+    supervise("release", "--task", "nap")
+    assert (supervise(*options, "touch", "ran").returncode, (tmp_path / "ran").exists()) == (0, True)
+    assert supervise("report", "--task", "other").returncode == 2
