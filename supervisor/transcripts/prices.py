@@ -30,6 +30,8 @@ PERIOD_SECONDS = 1800
 """List prices change with the date, and a few with the half hour of the day."""
 LATEST_DATE = 1e10
 LONGEST_NAME = 200
+PRICED_LIKE = {"claude-opus-5-6": "claude-opus-5-5"}
+"""Models that are newer than the library's table. The real-agent tests check each against its agent's own sum."""
 
 
 class Price(NamedTuple):
@@ -126,6 +128,8 @@ def _look_up(model: str, is_fast: bool, when: datetime) -> PriceCalculation | No
     readings.append((None, model.rpartition("/")[2]))
     if "anthropic." in model:
         readings.append(("aws", model.rpartition("/")[2]))
+    if older := PRICED_LIKE.get(model.rpartition("/")[2]):
+        readings.append((None, older))
     for provider_id, name in readings:
         with contextlib.suppress(LookupError):
             return genai_prices.calc_price(
