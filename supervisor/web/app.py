@@ -236,6 +236,8 @@ class WebApp:
         body = await _body(request, kind)
         if await asyncio.to_thread(is_from_an_agent, _client(request), self._port):
             raise HTTPException(403, "Refused: this request comes from a process that an agent started.")
+        if await request.is_disconnected():
+            raise HTTPException(403, "Refused: the sender left before it could be traced.")
         return body
 
 

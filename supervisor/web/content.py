@@ -17,7 +17,7 @@ from supervisor.session.journal.masking import Masker
 from supervisor.session.needs import reason
 from supervisor.session.printing import printable, report_text
 from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point
-from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot
+from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot, State
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
@@ -96,7 +96,7 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
         "agent": session.agent,
         "project": Path(session.cwd).name or session.id,
         "goal": session.goal,
-        "mark": "silent" if session.detail == NOT_ANSWERING else session.needs or session.state,
+        "mark": _mark(session),
         "reason": reason(session),
         "needs_since": session.needs_since,
         "turns": status.turns,
@@ -105,6 +105,13 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
         "recent_turns": status.recent_turns,
     }
     return _cleaned(row, clean)
+
+
+def _mark(session: Snapshot) -> str:
+    """A key of MARKS in board.js. A session that was killed last said what it needed, but needs nothing now."""
+    if session.detail == NOT_ANSWERING:
+        return "silent"
+    return session.state if session.state is State.ENDED else session.needs or session.state
 
 
 def session_page(session: Snapshot, clean: Clean) -> Json:

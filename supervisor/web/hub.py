@@ -47,7 +47,9 @@ class Topic:
     @contextlib.contextmanager
     def heard_by(self, news: asyncio.Event) -> Iterator[None]:
         self.listeners.add(news)
-        self._following = self._following or asyncio.create_task(self.follow())
+        if not self._following:
+            self._following = asyncio.create_task(self.follow())
+            self._following.add_done_callback(lambda _: self.wake())
         try:
             yield
         finally:
@@ -56,6 +58,11 @@ class Topic:
                 self._following.cancel()
                 self._following = None
                 self.messages.clear()
+
+    def check(self) -> None:
+        """Raises whatever ended `follow`, so that no page goes on showing the past as live."""
+        if self._following and self._following.done():
+            self._following.result()
 
     def publish(self, name: str, value: object) -> None:
         if (message := event(name, value)) != self.messages.get(name):
@@ -166,7 +173,10 @@ class Hub:
                 yield event("session", {"problem": NOT_LIVE})
             while True:
                 news.clear()
-                latest = self._board.messages | (session.messages if session else {})
+                latest: dict[str, bytes] = {}
+                for topic in filter(None, (self._board, session)):
+                    topic.check()
+                    latest |= topic.messages
                 due = b"".join(message for name, message in latest.items() if sent.get(name) is not message)
                 sent = latest
                 last_entry, entries = session.feed_after(last_entry) if session else (0, b"")
@@ -184,6 +194,7 @@ class Hub:
             while not (session.remote or session.problem):
                 await news.wait()
                 news.clear()
+                session.check()
             if not session.remote:
                 raise RemoteError(session.problem)
             yield session.remote, session.clean

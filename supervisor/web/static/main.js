@@ -67,6 +67,8 @@ function draw() {
     const silent = rows?.find((row) => row.id === sessionId && row.mark === "silent");
     showSession(silent ? { ...session, mark: silent.mark, reason: silent.reason } : session, canControl);
     showHold(session, canControl);
+  } else {
+    leaveHold();
   }
   const needy = rows?.filter((row) => row.needs_since).length;
   document.title = `${needy ? `(${needy}) ` : ""}${isShown ? `${session.project} · ` : ""}supervise`;

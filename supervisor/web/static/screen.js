@@ -7,6 +7,8 @@ const FLAGS = ["bold", "faint", "italic", "underline", "strike"];
 const RULE = /^[\s─━═╌▀▄╭╮╰╯┌┐└┘]+$/;
 // "  ⎿  " in "  ⎿  3 lines", which a wrapped row hangs under
 const LEAD = /^[\s●⏺⎿└│•❯>]{0,12}/;
+/** Few fonts have these, or they draw them as emoji. */
+const LOOK_ALIKES = { "⎿": "└", "⏺": "●", "⏵": "▸", "⏸": "‖" };
 const NEAR_THE_END_PX = 24;
 
 const screen = byId("screen");
@@ -27,7 +29,8 @@ export function showScreen({ columns, rows }) {
 }
 
 function styled([text, style]) {
-  const span = element("span", { class: FLAGS.filter((flag) => style[flag]).join(" ") || null }, text);
+  const drawable = [...text].map((character) => LOOK_ALIKES[character] ?? character).join("");
+  const span = element("span", { class: FLAGS.filter((flag) => style[flag]).join(" ") || null }, drawable);
   let [ink, ground] = [colour(style.fg), colour(style.bg)];
   if (style.reverse) [ink, ground] = [ground || "var(--screen-ground)", ink || "var(--screen-ink)"];
   span.style.color = ink;
