@@ -15,6 +15,8 @@ from supervisor.web.guard import Guard, LinksError, is_loopback, read_secrets
 
 MOST_CONNECTIONS = 200
 STALL_SECONDS = 15.0
+SEND_BUFFER = 64 << 10
+"""Left to itself, the system would keep megabytes of old screens for a page that has stalled."""
 SECRETS_SECONDS = 1.0
 EVERY_ADDRESS = ("0.0.0.0", "::")
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -107,6 +109,8 @@ class LimitedConnection(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._look(was_stalled=False)
+        with contextlib.suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)
         if len(self.connections) > MOST_CONNECTIONS:
             transport.abort()
 

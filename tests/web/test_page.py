@@ -49,6 +49,14 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
     expect(page.locator("#feed .removed")).to_contain_text("len(cart)")
     assert fits_the_phone(page)
 
+    button(page, "Rewind").click()
+    page.get_by_role("checkbox", name="cart.py").uncheck()
+    confirm(page, "Rewind")
+    expect(page.locator("#changes .name")).to_have_text(["cart.py"])
+    button(page, "Undo the last rewind").click()
+    confirm(page, "Undo the rewind")
+    expect(page.locator("#changes .name")).to_have_count(2)
+
     button(page, "Ask the agent").click()
     expect(page.locator("#agent-words")).to_contain_text("to_cents in money.py truncates")
     send_words(page, "ok")

@@ -4,6 +4,10 @@ import { request } from "./api.js";
 import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
 import { fileDiffs, paragraph, quote, reportBody } from "./report.js";
 
+const FIELD_WORDS = {
+  library: { owner: "Name the package to use", partner: "Suggest a package" },
+  other: { owner: "Tell the agent what to do", partner: "Suggest a direction" },
+};
 const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
 const SETTLING_MS = 400;
 const LONGEST_SUGGESTION = 2000;
@@ -45,8 +49,7 @@ export function showHold(session, mayControl) {
   shown = Object.assign(shown ?? { sessionId: session.id, since: performance.now(), replacesAnother }, hold);
   if (isNew) begin(session);
 
-  const asked = hold.kind === "library" ? "Name the package to use" : "Tell the agent what to do";
-  const placeholder = canControl ? asked : "Suggest a direction";
+  const placeholder = FIELD_WORDS[hold.kind === "library" ? "library" : "other"][canControl ? "owner" : "partner"];
   words.placeholder = byId("words-label").textContent = placeholder;
   words.maxLength = canControl ? LONGEST_DIRECTION : LONGEST_SUGGESTION;
   byId("send").textContent = canControl ? "Send" : "Suggest";

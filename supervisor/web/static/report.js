@@ -9,7 +9,7 @@ const OPEN_DIFF_LINES = 40;
 export function reportBody({ summary, report }, pick) {
   const { library } = report;
   return [
-    element("p", { class: "eyebrow" }, report.title),
+    !summary.startsWith(report.title.toLowerCase()) && element("p", { class: "eyebrow" }, report.title),
     element("h2", { id: "hold-title" }, prose(capitalised(summary))),
     report.error.length > 0 && element("pre", { class: "error" }, report.error.join("\n")),
     part("What I'm trying to accomplish", paragraph(report.goal)),

@@ -180,7 +180,7 @@ function drawTimeline() {
     element("span", { class: `mark ${tone} ${TONES[tone][1]}`, ...more }, icon(TONES[tone][0]));
   const timeline = byId("timeline");
   const inWords = counts.map(([tone, count]) => `${TONES[tone][2]}: ${count}`).join(", ");
-  timeline.classList.toggle("dense", shown.length > MOST_TILES);
+  byId("summary").classList.toggle("dense", shown.length > MOST_TILES);
   timeline.setAttribute("aria-label", `Timeline. ${inWords || "No turns yet"}.`);
   fill(
     timeline,
@@ -189,7 +189,7 @@ function drawTimeline() {
   );
   fill(
     byId("legend"),
-    counts.map(([tone]) => element("li", { class: TONES[tone][1] }, icon(TONES[tone][0]), TONES[tone][2])),
+    counts.map(([tone]) => element("li", {}, mark(tone), TONES[tone][2])),
   );
 }
 

@@ -7,9 +7,20 @@ from playwright.sync_api import expect
 
 from tests.real_agents.claude.model import FINISHED, bash
 from tests.support.waiting import wait_until
-from tests.support.web import DESKTOP, PHONE, Chromium, MockNtfy, WebServer, button, confirm, send_words
+from tests.support.web import (
+    DESKTOP,
+    PHONE,
+    Chromium,
+    MockNtfy,
+    WebServer,
+    button,
+    choose_from_more,
+    confirm,
+    send_words,
+)
 
 DIRECTION = "Look at the operator in add"
+AFRESH = "Begin with the test this time"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -54,3 +65,11 @@ def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
         bench.supervise("hold", push["Click"].rpartition("/")[2])
         expect(page.locator("#report")).to_be_visible()
         assert "earlier hold" in server.request(answer, keep_going, owner).text
+
+        requests = bench.model.count()
+        page.get_by_role("textbox").fill(AFRESH)
+        choose_from_more(page, "Start afresh")
+        confirm(page, "Start afresh")
+        bench.wait_for_requests(requests + 1)
+        sent = json.dumps(bench.model.requests["main"][-1]["messages"])
+        assert (AFRESH in sent, MARKUP in sent) == (True, False)
