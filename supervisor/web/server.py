@@ -104,22 +104,34 @@ class Server(uvicorn.Server):
 
 
 class LimitedConnection(H11Protocol):
-    """Is dropped if there are too many, or once it has neither asked nor read for a while."""
+    """Is dropped if there are too many, or once it has asked nothing, or read nothing, for a while.
+
+    uvicorn itself times only the pause between one request and the first byte of the next.
+    """
+
+    _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._look(was_stalled=False)
+        self._allow_more_time()
         with contextlib.suppress(OSError):
             transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)
         if len(self.connections) > MOST_CONNECTIONS:
             transport.abort()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._next_look.cancel()
-        super().connection_lost(exc)
+    def on_response_complete(self) -> None:
+        self._allow_more_time()
+        super().on_response_complete()
 
-    def _look(self, was_stalled: bool) -> None:
-        is_stalled = self.cycle is None or self.cycle.response_complete or self.flow.write_paused
-        self._next_look = self.loop.call_later(STALL_SECONDS, self._look, is_stalled)
-        if was_stalled and is_stalled:
+    def pause_writing(self) -> None:
+        self._allow_more_time()
+        super().pause_writing()
+
+    def _allow_more_time(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(STALL_SECONDS, self._drop_if_stalled)
+
+    def _drop_if_stalled(self) -> None:
+        if self.cycle is None or self.cycle.response_complete or self.flow.write_paused:
             self.transport.abort()

@@ -17,6 +17,11 @@ from tests.support.web import MockNtfy
 TOKEN = "ghp_" + "Zq7" * 12
 
 
+@pytest.fixture(autouse=True)
+def _no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
 def rows_of(output, columns=40):
     terminal = Terminal((columns, 6))
     terminal.feed(output.encode())
