@@ -76,7 +76,7 @@ def _stuck_sections(report: Report) -> Iterator[str]:
     if report.failing:
         yield f"What keeps failing: {report.failing}"
     if report.theory:
-        yield f'My last theory, in my own words: "{report.theory}"'
+        yield f'My last theory (my words, unverified): "{report.theory}"'
     if report.options:
         options = (f"Option {letter}: {text}" for letter, text in zip(ascii_uppercase, report.options, strict=False))
         yield _listed(options_heading(report), tuple(options))

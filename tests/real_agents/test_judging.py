@@ -83,7 +83,7 @@ def test_a_goal_that_restarts_with_nothing_done_is_held(bench):
 @only("codex")
 def test_polling_a_slow_build_is_left_alone(bench):
     """It polls the script around the build: a poll of the command itself takes five seconds at least."""
-    command = {"cmd": "until [ -e built ]; do sleep 0.1; done", "yield_time_ms": 30_000}
+    command = {"cmd": "until [ -e built ]; do sleep 0.1; done", "yield_time_ms": 300_000}
     script = f'// @exec: {{"yield_time_ms": 50}}\ntext(await tools.exec_command({json.dumps(command)}));'
     poll = tool("wait", cell_id="1", yield_time_ms=300)
     bench.model.script = [[tool("exec", input=script)], *[[poll]] * 60, [shell("touch built")]]

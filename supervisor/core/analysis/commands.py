@@ -55,7 +55,7 @@ URL_HOST = pattern(r"https?://([\w.:-]{1,200})")
 # "scripts/seed.ts"
 SCRIPT_FILE = pattern(r"[\w-]{1,80}\.(?:[mc]?js|ts|py|sh|rb)$")
 # Where output is kept, and not work: "build.log", "tasks/b1.output", "/tmp/out.txt"
-LOG_FILE = pattern(r"\.(?:log|out|output)$|^(?:/private)?/tmp/.*\.txt$")
+LOG_FILE = pattern(r"\.(?:log|out|output)$|^(?:/private)?/tmp/[^/]*\.txt$")
 # `path.write_text(`, `open(name, "w")`, `fs.writeFileSync(`
 SCRIPTED_WRITE = pattern(r"""write_text\(|write_bytes\(|writeFile|\bopen\([^\n]{1,200}?, ?(?:mode=)?['"][wa]""")
 # The file that a script or a patch names: "'src/app.py'", "*** Update File: src/app.py", "+++ b/src/app.py"

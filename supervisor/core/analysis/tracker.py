@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from supervisor.core.analysis.commands import Check
 from supervisor.core.analysis.failure import Failure
+from supervisor.core.analysis.fingerprint import without_noise
 from supervisor.core.analysis.step import Activity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.events import CallKind
@@ -40,6 +41,7 @@ class TrackedFailure(NamedTuple):
     is_attempt: bool = True
     """Its latest showing was one."""
     same_error: bool = True
+    """Its error has been known, and worded alike, each time."""
     checks: frozenset[Check] = frozenset()
     calls: frozenset[int] = frozenset()
     """Those that have shown it since the last change."""
@@ -147,7 +149,7 @@ class FailureTracker:
             attempts=earlier.attempts + is_attempt,
             sightings=earlier.sightings + is_sighting,
             is_attempt=is_attempt or (earlier.is_attempt and earlier.last_turn == self._turn),
-            same_error=earlier.same_error and earlier.failure.errors == failure.errors,
+            same_error=earlier.same_error and _is_worded_alike(earlier.failure, failure),
             checks=earlier.checks | set(step.use.checks),
             calls=frozenset({step.key}) if changed else earlier.calls | {step.key},
         )
@@ -198,6 +200,12 @@ def passes_now(cleared: list[TrackedFailure]) -> str:
 
 def _has_paused(step: StepAnalysis) -> bool:
     return step.waits or step.use.pause > 0
+
+
+def _is_worded_alike(earlier: Failure, now: Failure) -> bool:
+    if earlier.lines == now.lines:
+        return bool(now.lines)
+    return list(map(without_noise, earlier.lines)) == list(map(without_noise, now.lines))
 
 
 def _overlap(one: frozenset[str], other: frozenset[str]) -> bool:

@@ -24,8 +24,8 @@ ATTEMPT_WIDTH = 148
 ERROR_WIDTH = 150
 FAILING_WIDTH = 205
 OPTION_WIDTH = 200
-THEORY_WIDTH = 200
-RECENT_REPLIES = 3
+THEORY_WIDTH = 260
+RECENT_REPLIES = 2
 """A theory from further back has mostly been given up."""
 FEWEST_ATTEMPTS = 2
 MOST_ATTEMPTS = 6
@@ -34,6 +34,8 @@ MOST_ERROR_LINES = 3
 NO_GOAL = "(no request from the user was seen)"
 TAKE_STOCK = "Stop, and tell me what is done and what is in your way."
 
+# "app.py", as against a search pattern or a range of commits
+FILE_NAME = pattern(r"\w\.\w{1,8}$")
 SENTENCE_END = pattern(r"(?<=[.!?:])\s+|\n+")
 # A sentence that explains, as against one that announces: "The issue is that the cache is stale."
 EXPLAINS = pattern(
@@ -64,7 +66,7 @@ def stuck_report(
     actions = [action for action in history.actions if action.step.activity is not Activity.PLAN]
     is_recent = any(worst and action.step is worst.source for action in actions)
     tracked = worst if worst and is_recent and not failing and (worst.sightings > 1 or worst.failure.tests) else None
-    shown = tracked.source if tracked else _last_failed(actions)
+    shown = tracked.source if tracked else _most_often_failed(actions)
     causes = causes_of(tracked, actions, history, goal.request) if tracked else causes_in_error(shown)
     choices = [*(cause.option for cause in causes if cause.option), *options]
     choices += [TAKE_STOCK] if choices else [_general_option(actions), TAKE_STOCK]
@@ -97,8 +99,13 @@ def _rows(report: Report) -> int:
     return sum(1 + len(item) // 76 for item in items) + sum(1 + (len(text) + 30) // 78 for text in headed)
 
 
-def _last_failed(actions: list[Action]) -> StepAnalysis | None:
-    return next((action.step for action in reversed(actions[-3:]) if action.step.failure), None)
+def _most_often_failed(actions: list[Action]) -> StepAnalysis | None:
+    """Of the failures so far, the latest of those whose error came most often. None if the last calls worked."""
+    if not any(action.step.failure for action in actions[-3:]):
+        return None
+    failed = [(action.step, action.step.failure.errors) for action in reversed(actions) if action.step.failure]
+    times = Counter(error for _, errors in failed for error in errors)
+    return max(failed, key=lambda each: max((times[error] for error in each[1]), default=0))[0]
 
 
 def _error_lines(failure: Failure | None, output: str) -> tuple[str, ...]:
@@ -118,7 +125,8 @@ def _lines_about(test: str, output: str) -> tuple[str, ...]:
 
 
 def _keeps_failing(tracked: TrackedFailure) -> str:
-    failure, label = tracked.failure, label_of(tracked.source.call, 70)
+    failure, source = tracked.failure, tracked.source
+    label = f"`{source.check.runner}`" if source.check and source.use.written else label_of(source.call, 70)
     times = counted(max(tracked.sightings, 1), "time")
     if failure.edited_file:
         return f"Editing {file_name(failure.edited_file)} failed {times}."
@@ -126,7 +134,7 @@ def _keeps_failing(tracked: TrackedFailure) -> str:
         return f"A hook or a rule refused a call {times}, last {label}."
     if not failure.tests:
         where = f" It points at {file_name(failure.location.path)}." if failure.location.path else ""
-        return f"The same error came {times}, last from {label}.{where}"
+        return f"{'The same' if tracked.same_error else 'Much the same'} error came {times}, last from {label}.{where}"
     others = f" (with {counted(failure.size - 1, 'other')})" if failure.size > 1 else ""
     same = ", with the same error each time" if tracked.same_error and tracked.sightings > 1 else ""
     return f"{failure.name}{others} failed {times} in {label}{same}."
@@ -142,7 +150,7 @@ def _nothing_fails(actions: list[Action]) -> str:
 
 
 def _general_option(actions: list[Action]) -> str:
-    if _last_failed(actions):
+    if _most_often_failed(actions):
         return "Read the last error closely, and tell me what it means first."
     if actions and all(action.step.activity is Activity.LOOK for action in actions):
         return "You have looked enough. Say what you found, pick the smallest step that follows from it, and take it."
@@ -155,7 +163,7 @@ def _theory(history: History) -> str:
         sentences = SENTENCE_END.split(prose.partition("```")[0].replace("**", ""))
         for index, sentence in enumerate(sentences):
             if len(sentence) > 25 and EXPLAINS.search(sentence):
-                return one_line(" ".join(sentences[index : index + 2]).rstrip(": "), THEORY_WIDTH)
+                return one_line(" ".join(sentences[index : index + 3]).rstrip(": "), THEORY_WIDTH)
     return ""
 
 
@@ -196,7 +204,8 @@ def _approaches(actions: list[Action]) -> Iterator[Attempt]:
             edits.append(action)
         is_check = step.activity is not Activity.EDIT and any(each.runner in failing_checks for each in step.use.checks)
         if edits and is_check and step.call.kind is not CallKind.READ:
-            yield Attempt(_edited(edits), ending, Worth.CHANGE)
+            is_later = edits[-1] is not action and not _is_edit(edits[-1].step)
+            yield Attempt(_edited(edits) + (", then checked" if is_later else ""), ending, Worth.CHANGE)
             edits = []
         elif not action.written and (step.failure or step.activity is not Activity.LOOK):
             verb = "Ran" if step.call.kind is CallKind.SHELL else "Called"
@@ -240,7 +249,7 @@ def _is_edit(step: StepAnalysis) -> bool:
 
 def _looks(actions: list[Action]) -> list[Attempt]:
     looks = [action.step for action in actions if action.step.activity is Activity.LOOK and not action.step.failure]
-    names = Counter(file_name(path) for look in looks for path in look.use.viewed[-1:] if "." in file_name(path))
+    names = Counter(file_name(path) for look in looks for path in look.use.viewed[-1:] if FILE_NAME.search(path))
     if not names:
         return []
     shown = [one_line(name, 30) + (f" ({times} times)" if times > 1 else "") for name, times in names.most_common()]

@@ -36,7 +36,7 @@ NEEDS_A_PERSON = {
     ),
     "a service that is down or out of reach": (
         pattern(r"(?i)connection refused|ECONNREFUSED|failed to connect|resolve host|ENOTFOUND|\b50[23]\b"),
-        "The service cannot be reached. Tell me which it is and what it needs, and do not retry until I answer.",
+        "A connection is failing. Tell me to what, and whether the task needs it, before you retry.",
     ),
     "a limit or a quota": (
         pattern(r"(?i)\b429\b|rate limit|quota|no space left"),

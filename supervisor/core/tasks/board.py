@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from supervisor.core.events import TaskItem, TaskState, TaskUpdate
+from supervisor.core.intent import MARKUP
 from supervisor.core.recent import Recent
 from supervisor.core.text import one_line
 
@@ -83,7 +84,7 @@ def prompt_key(prompt: str) -> str:
 
 
 def prompt_name(prompt: str) -> str:
-    return shown(_words_of(prompt))
+    return shown(MARKUP.sub(" ", _words_of(prompt)[:2000]))
 
 
 def shown(name: str) -> str:

@@ -32,7 +32,7 @@ HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"
 SUGGESTION_ROWS = 2
 FEWEST_ATTEMPTS = 3
-LAST_THEORY = "My last theory, in my own words:"
+LAST_THEORY = "My last theory (my words, unverified):"
 FIELD_WORDS = {
     HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
     HoldKind.BUDGET: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),

@@ -26,7 +26,7 @@ function stuckParts(report, pick) {
     report.ceiling && part("Spent so far", list(report.spent)),
     part("Tried so far", list(report.attempts)),
     part("What keeps failing", paragraph(report.failing)),
-    part("My last theory, in my own words", quote(report.theory)),
+    part("My last theory (my words, unverified)", quote(report.theory)),
     part(report.ceiling ? "To wind the work up" : "What I think I need to move forward", choices(options, pick)),
     !report.ceiling && part("Spent so far", paragraph(report.spent?.join("; "))),
   ];

@@ -11,7 +11,6 @@ from tests.support.waiting import wait_until
 
 DIRECTION = "Touch nothing at all"
 BLOCKS_SECRETS = command_hook("UserPromptSubmit", "if grep -q hunter2; then echo No secrets >&2; exit 2; fi")
-AT_ITS_STOP = "Stop hook"
 
 
 def start_with_a_reply_on_its_way(bench, reply, *later, **options):
@@ -198,8 +197,8 @@ def test_a_question_at_the_end_of_a_turn_goes_ahead_of_a_notification(bench):
     screen = bench.start()
     bench.wait_for_requests(2)
     hold_by_hand(screen)
+    screen.wait_for("between two hooks")
     reply.arrive()
-    screen.wait_for(AT_ITS_STOP)
     (bench.project / "go").touch()
     wait_until((bench.project / "gone").exists)
     bench.assert_still(1)
