@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 PRICES, COST_CEILING = "pricing", "the cost ceiling"
 LONGEST_TICK_SECONDS, SHORTEST_TICK_SECONDS = 30.0, 0.25
+FEWEST_TICKS = 30
+"""On the way to the time ceiling, so that its gauge moves."""
 TURNS_WITHOUT_USAGE = 2
 """A log may lag by one."""
 
@@ -63,8 +65,9 @@ class Meter:
             if not self._session.plan.agent.reports_usage:
                 self._cannot_enforce("this agent reports no usage")
         self._on_change()
-        while self._limits.budget.max_minutes:
-            await asyncio.sleep(min(max(self._seconds_left(), SHORTEST_TICK_SECONDS), LONGEST_TICK_SECONDS))
+        tick = min(self._limits.budget.max_minutes * 60 / FEWEST_TICKS, LONGEST_TICK_SECONDS)
+        while tick:
+            await asyncio.sleep(max(min(self._seconds_left(), tick), SHORTEST_TICK_SECONDS))
             if self._working_since is not None:
                 self._report_time()
 
@@ -122,8 +125,8 @@ class Meter:
             self._take(self._priced(usage))
 
     async def catch_up(self) -> None:
-        """Returns once the core has every reply that was counted."""
-        if self._waiting and self._loading:
+        """Returns once the core has every reply that was counted, and under a ceiling once the prices are in."""
+        if self._loading and (self._waiting or self._limits.budget.limits_cost):
             await asyncio.shield(self._loading)
 
     async def _load(self) -> None:

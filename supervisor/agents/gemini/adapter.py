@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from supervisor.agents.base import Activity, Launch, LaunchError
@@ -257,6 +258,8 @@ class Calls:
 
     def read_log(self) -> None:
         try:
+            for usage in self._chat.subagents_usage(self._agent.conversation) if self.subagent else ():
+                self._agent.tell(replace(usage, actor=self.subagent))
             for event in self._chat.news():
                 if isinstance(event, events.Interrupt):
                     self._end_subagent()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
-from supervisor.core.events import Call, Event, Interrupt, Outcome, Prose, Step, UserMessage
+from supervisor.core.events import Call, Event, Interrupt, Outcome, Prose, Step, Usage, UserMessage
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import Row, as_id, as_row, as_rows, as_text, as_time, content_text
 from supervisor.transcripts.gemini import result_of, usage_in
@@ -26,6 +26,7 @@ class Chat:
         self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
         self._since = time.time()
         self._wants_goal = wants_goal
+        self._subagent_logs: dict[Path, Tail] = {}
         self._reply: Row = {}
         self._reported: Counter[str] = Counter()
 
@@ -38,6 +39,15 @@ class Chat:
                 if isinstance(event, UserMessage):
                     yield event
         self._wants_goal = False
+
+    def subagents_usage(self, conversation: str) -> Iterator[Usage]:
+        """Each subagent has a log of its own, in a folder named after the conversation."""
+        for path in (self.path.parent / Path(conversation).name).glob("*.jsonl") if self._tail and conversation else ():
+            if path not in self._subagent_logs:
+                self._subagent_logs[path] = Tail(path, GOAL_HISTORY_BYTES)
+            for row in self._subagent_logs[path].rows():
+                if as_time(row.get("timestamp")) >= self._since and (usage := usage_in(row)):
+                    yield usage
 
     def chose(self, call: Call) -> bool:
         """Whether the main agent's latest reply holds this call."""

@@ -188,6 +188,8 @@ class Opencode(StepwiseAgent):
         actor = self._actor(thread)
         # A call of an unknown tool ends only by an event, and events trail the hooks.
         await eventually(lambda: not thread.requests, EVENT_LAG_SECONDS)
+        if self.waits_for_usage:
+            await eventually(lambda: not thread.owes_usage, EVENT_LAG_SECONDS)
         await self._end_reply(thread)
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
@@ -197,7 +199,7 @@ class Opencode(StepwiseAgent):
     async def _call_requested(self, thread: Thread, payload: Payload) -> Answer:
         self.host.warn("version", None if self._has_model_hook else NO_MODEL_HOOK)
         self._set_thread_busy(thread, True)
-        call = call_in(payload)
+        call, thread.owes_usage = call_in(payload), True
         thread.requests[call.id] = payload, 0.0
         if refusal := await self.barrier.pass_to_tool(self.host, call, self._actor(thread)):
             thread.end_call(call.id)
@@ -225,6 +227,7 @@ class Opencode(StepwiseAgent):
             thread.model = model_in(as_row(data.get("info")) or data) or thread.model
         match news:
             case events.Usage():
+                thread.owes_usage = False
                 self.tell(replace(news, model=thread.model, actor=self._actor(thread)))
             case events.Event():
                 self.tell(replace(news, actor=self._actor(thread)))

@@ -68,7 +68,8 @@ def news_in(kind: str, data: Row) -> News | None:
 
 
 def session_of(data: Row) -> str:
-    inner = as_row(data.get("part")).get("sessionID") or as_row(data.get("info")).get("id")
+    info = as_row(data.get("info"))
+    inner = as_row(data.get("part")).get("sessionID") or info.get("sessionID") or info.get("id")
     return as_text(data.get("sessionID") or inner)
 
 
@@ -99,6 +100,8 @@ class Thread:
     """The copy of the plugin that serves it."""
     model: str = ""
     """That of its latest request."""
+    owes_usage: bool = False
+    """A reply has made a call, and its usage has not come yet."""
     is_new: bool = False
     """It was created in this launch, not resumed."""
     is_child: bool = False

@@ -215,6 +215,9 @@ def _labelled_gauge(name: str, gauge: Gauge, width: int) -> Rows:
 
 def _ceiling(ceiling: Ceiling) -> Content:
     text = f"{ceiling.amount(ceiling.used)}/{ceiling.amount(ceiling.limit)}"
+    if ceiling.kind is CeilingKind.TIME:
+        length, unit = (60, "min") if ceiling.limit >= 300 else (1, "s")
+        text = f"{ceiling.used // length:.0f}/{ceiling.limit / length:.0f} {unit}"
     if ceiling.used < NEAR_A_CEILING * ceiling.limit:
         return Content(text)
     return styled(f"{text} ▲", "bold $error" if ceiling.is_reached else "bold $warning")

@@ -55,6 +55,9 @@ def test_max_cost_holds_at_the_turn_that_passes_it_and_keep_going_grants_as_much
     screen.wait_for(FINISHED)
     screen.wait_for("$3.00 · context 95k of 200k")
 
+    bench.submit(screen, "/cost")  # It also counts the request for a title, which is in no log.
+    screen.wait_for(f"(${3 + 0.3 * bench.model.count('side'):.2f})")
+
 
 def test_max_cost_adds_up_across_headless_rounds_and_exits_75(bench):
     def one_round(*replies):
