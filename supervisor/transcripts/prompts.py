@@ -13,6 +13,9 @@ CODEX_OBJECTIVE = '<codex_internal_context source="user_goal"'
 _GOAL_LEAD = 'User set the goal: "'
 _INTERRUPTS = ("[Request interrupted by user", "<turn_aborted>")
 _ADDED_CONTEXT = ("system-reminder", "ide_opened_file", "ide_selection", "hook_context")
+# What follows these in the user's message is not theirs: for opencode, what tools printed before a fresh start, and in
+# Gemini CLI, the files that the message names.
+_APPENDED = (f"\n\n{OUR_MARK} {FRESH_START}", "\n--- Content from referenced files ---")
 
 # They work the agent's own interface and say nothing to the model.
 _LOCAL_COMMANDS = (
@@ -34,8 +37,9 @@ def prompt_event(text: str, at: float = 0.0) -> Event | None:
     text = as_text(text)
     for tag in _ADDED_CONTEXT:
         text = without_element(text, tag)
-    # For opencode, a fresh start adds what tools printed to the user's message.
-    text = text.partition(f"\n\n{OUR_MARK} {FRESH_START}")[0].strip()
+    for start in _APPENDED:
+        text = text.partition(start)[0]
+    text = text.strip()
     if text.startswith(CODEX_OBJECTIVE):
         objective = _objective_in(text.partition(">")[2].removesuffix("</codex_internal_context>"))
         return UserMessage(objective, at=at) if objective else None

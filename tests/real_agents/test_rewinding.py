@@ -3,10 +3,11 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from tests.real_agents.bench import FIXED, RUN_TESTS, fix, loop
+from tests.real_agents.bench import FIXED, GOAL, RUN_TESTS, fix, loop
 from tests.real_agents.model import edit, say, shell
 from tests.support.dialogs import header, wait_for_report
 from tests.support.tracked_project import contents
@@ -61,11 +62,23 @@ def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_st
     assert not (bench.project / "scratch").exists()
 
     held_at = bench.count()
-    bench.model.script = fix()
+    bench.model.script = loop(6)
     assert bench.supervise("release", session, "--direction", DIRECTION).returncode == 0
-    screen.wait_for(FIXED, 120)
+    bench.wait_for_requests(held_at + 1)
     assert DIRECTION in bench.model.text(held_at + 1)
     assert "Restored: calc.py and old.txt. Removed: scratch/junk.txt." in bench.model.text(held_at + 1)
+
+    # It loops again. This time the rewind is followed by a fresh start.
+    wait_until(lambda: json.loads(bench.supervise("ls", "--json").stdout)[0]["hold_id"] == 2, screen.text, 120)
+    assert bench.supervise("rewind", session, "--yes").returncode == 0
+    held_at = bench.count()
+    bench.model.script = fix()
+    assert bench.supervise("release", session, "--fresh", "--direction", DIRECTION).returncode == 0
+    screen.wait_for(FIXED, 120)
+    first = bench.model.text(held_at + 1)
+    assert f"{GOAL}\n\n{DIRECTION}" in bench.model.user_words(held_at + 1)
+    assert ("They have been undone" in first, "Traceback" in first) == (True, False)
+    assert "+# attempt " in Path(re.search(r"/[\w./-]+\.diff", first)[0]).read_text()
 
     bench.model.script = [[shell("echo late > late.txt")], [say("It is written.")]]
     bench.submit(screen, "Write one more file")

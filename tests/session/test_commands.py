@@ -268,3 +268,22 @@ def test_with_no_session_each_command_says_so(user):
     for command in (["watch"], ["hold"], ["report"], ["replay"], ["replay", "x" * 300], ["hold", "../x"]):
         done = user.run(*command)
         assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+
+
+def test_a_fresh_start_that_fails_says_why_and_offers_the_direction_back(user):
+    """The stand-in has no prompt to type a command into."""
+    screen = user.open("claude-code", size=(80, 24))
+    screen.wait_for("stand-in ready")
+    screen.send("fail\r" * 4)
+    held = user.wait_until_held()
+    done = user.run("release", held["id"], "--fresh", "--direction", "Look at the minus sign")
+    assert (done.returncode, "The fresh start failed" in done.stderr) == (2, True)
+    screen.wait_for("The fresh start failed")
+    screen.wait_for("Look at the minus sign")
+    assert user.wait_until_held()["held_for"] == held["held_for"]
+
+
+def test_a_headless_hold_names_its_session_and_the_commands_for_it(user):
+    printed = user.headless(*LOOP).stderr
+    assert f"supervise report {user.journal().parent.name}" in printed
+    assert "supervise claude-code --resume first" in printed

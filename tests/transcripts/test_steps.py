@@ -4,7 +4,7 @@ import pytest
 
 from supervisor.core.events import CUT_MARK, MachinePrompt, Outcome, TaskItem, TaskState, UserMessage
 from supervisor.transcripts.calls import make_call, task_update
-from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.prompts import FRESH_START, prompt_event
 from supervisor.transcripts.steps import make_step
 
 SHELL = make_call("1", "Bash", {"command": "make"})
@@ -172,3 +172,8 @@ def test_codexs_goal_restart_is_not_the_user_but_its_objective_is():
     assert isinstance(restart, MachinePrompt) and restart.sends_back
     objective = prompt_event('<codex_internal_context source="user_goal">\nShip it\n</codex_internal_context>')
     assert objective == UserMessage("Ship it")
+
+
+@pytest.mark.parametrize("start", [f"\n\n[supervise] {FRESH_START}", "\n--- Content from referenced files ---"])
+def test_what_is_appended_to_a_message_is_not_the_users(start):
+    assert prompt_event(f"Fix @calc.py{start}\nuse pendulum").text == "Fix @calc.py"

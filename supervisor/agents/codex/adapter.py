@@ -356,6 +356,8 @@ class Threads:
             await agent.close_turn(actor)
         elif moment in (Moment.TURN_OVER, Moment.TURN_ABORTED):
             await agent.close_turn(actor)
+            if moment is Moment.TURN_OVER and agent.barrier.answer_due(actor):
+                agent.tell_answer(actor, "")  # No Stop hook came, so the model's service failed.
             if moment is Moment.TURN_ABORTED and actor == MAIN and not self._ended_by_us():
                 agent.tell(events.Interrupt())
             self.end_turn(actor)

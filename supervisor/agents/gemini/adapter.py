@@ -28,6 +28,8 @@ from supervisor.transcripts.steps import make_step
 TURN_END_SECONDS = 15.0
 NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only (see `supervise setup gemini`)"
 END_TURN = {"continue": False, "stopReason": "supervise has a message from you"}
+NO_REPLY = "[no response text]"
+"""Stands for the reply when the model's service failed."""
 
 MOST_RUNNING = 256
 ASKING_TITLE, WORKING_TITLE = "✋", "✦"
@@ -218,7 +220,7 @@ class Gemini(StepwiseAgent):
         if not self.busy:
             return {}
         if self.barrier.answer_due(MAIN):
-            self.tell_answer(MAIN, reply or None)
+            self.tell_answer(MAIN, None if reply in ("", NO_REPLY) else reply)
         else:
             self.tell(events.Stop())
         if not self.barrier.closed and (direction := self.outbox.take_directions(MAIN)):
