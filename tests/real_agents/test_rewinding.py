@@ -73,7 +73,7 @@ def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_st
     assert bench.supervise("rewind", session, "--yes").returncode == 0
     held_at = bench.count()
     bench.model.script = fix()
-    assert bench.supervise("release", session, "--fresh", "--direction", DIRECTION).returncode == 0
+    assert bench.supervise("release", session, "--fresh", "--direction", DIRECTION).returncode == 0, screen.text()
     screen.wait_for(FIXED, 120)
     first = bench.model.text(held_at + 1)
     assert f"{GOAL}\n\n{DIRECTION}" in bench.model.user_words(held_at + 1)

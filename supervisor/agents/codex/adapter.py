@@ -46,7 +46,7 @@ class Codex(StepwiseAgent):
     """The adapter for Codex."""
 
     silence_causes = "Codex runs no hook until you trust it under /hooks; until then it is judged from its log only"
-    new_conversation_command = "/new"
+    new_conversation_command = "/clear"  # In a repository, /new first asks which worktree to use.
     resume_argument = "resume"
 
     def __init__(self) -> None:
