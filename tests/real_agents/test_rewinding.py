@@ -66,7 +66,8 @@ def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_st
     assert bench.supervise("release", session, "--direction", DIRECTION).returncode == 0
     bench.wait_for_requests(held_at + 1)
     assert DIRECTION in bench.model.text(held_at + 1)
-    assert "Restored: calc.py and old.txt. Removed: scratch/junk.txt." in bench.model.text(held_at + 1)
+    for request in (held_at + 1, bench.count()):
+        assert "Restored: calc.py and old.txt. Removed: scratch/junk.txt." in bench.model.text(request)
 
     # It loops again. This time the rewind is followed by a fresh start.
     wait_until(lambda: json.loads(bench.supervise("ls", "--json").stdout)[0]["hold_id"] == 2, screen.text, 120)

@@ -11,7 +11,7 @@ from supervisor.agents.gemini import launch as launching
 from supervisor.agents.gemini.log import Chat, call_of
 from supervisor.agents.gemini.prompt import GeminiPrompt
 from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
-from supervisor.agents.hooks.barrier import is_direction
+from supervisor.agents.hooks.barrier import must_be_heard
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, with_context
 from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
@@ -210,9 +210,9 @@ class Gemini(StepwiseAgent):
             self.tell_answer(actor)
         with self.waiting_at(Place.MODEL, actor):
             text = await self.pass_to_model(actor)
-        # This hook cannot add to the history. The next one will, and no call runs ahead of a direction.
+        # This hook cannot add to the history. The next one will, and no call runs ahead of a direction or a notice.
         self.outbox.add(actor, text)
-        if is_direction(text):
+        if must_be_heard(text):
             self.barrier.cancel_reply(actor)
         return {}
 

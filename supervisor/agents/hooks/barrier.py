@@ -45,6 +45,11 @@ class TurnEndedError(Exception):
     """The hook must end its actor's turn, with no model request."""
 
 
+def must_be_heard(text: str) -> bool:
+    """It is a direction or a notice, and no mere nudge."""
+    return is_direction(text) or WHILE_PAUSED in text
+
+
 class Outbox:
     """Keeps nudges and directions for each actor's next hook that can carry text to the model."""
 
@@ -68,9 +73,8 @@ class Outbox:
         self._texts.clear()
 
     def drop_nudges(self, actor: str) -> None:
-        for text in self._texts.pop(actor, ()):
-            if is_direction(text) or WHILE_PAUSED in text:
-                self.add(actor, text)
+        for text in filter(must_be_heard, self._texts.pop(actor, ())):
+            self.add(actor, text)
 
 
 class HookBarrier:

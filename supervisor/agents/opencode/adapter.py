@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.agents.base import Activity, Launch
-from supervisor.agents.hooks.barrier import USER_SAYS
+from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED
 from supervisor.agents.hooks.server import Answer, Payload
 from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
 from supervisor.agents.keyboard import eventually
@@ -194,7 +194,11 @@ class Opencode(StepwiseAgent):
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
         with self.waiting_at(Place.MODEL, actor):
-            return {"text": await self.pass_to_model(actor)}
+            text = await self.pass_to_model(actor)
+        # This text goes with one request only. A notice must last, so it waits to be stored after the next call.
+        for notice in (line for line in text.splitlines() if line.startswith(WHILE_PAUSED)):
+            self.outbox.add(actor, notice)
+        return {"text": text}
 
     async def _call_requested(self, thread: Thread, payload: Payload) -> Answer:
         self.host.warn("version", None if self._has_model_hook else NO_MODEL_HOOK)
