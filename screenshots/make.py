@@ -70,6 +70,7 @@ def main() -> None:
         save(terminal, "working", "✓")
         save(terminal, "near-limit", "3/4 ▲")
         save(terminal, "held", REPORT_IS_READY)
+        terminal.resize(124, 26)
         terminal.send(REWIND)
         save(terminal, "diff", "Rewind 2 files")
     with demo(NARROW) as terminal:

@@ -47,8 +47,11 @@ async def test_a_replay_steps_jumps_to_findings_and_shows_the_report_on_request(
             assert part in viewer.text()
         await viewer.press("r")
         await viewer.sees("STUCK REPORT")
+        steps = viewer.app.main.query_one("#steps")
+        await viewer.until(lambda: {span.style for row in steps.rows for span in row.spans} == {"dim"})
         await viewer.press("escape", "n")
         await viewer.sees("No more findings")
+        assert "$error" in {span.style for row in steps.rows for span in row.spans}
         await viewer.press("end", "right")
         replay.set(state=State.ENDED)
         await viewer.sees("□ ended")
