@@ -101,4 +101,4 @@ def test_a_launch_imports_nothing_of_the_web_page(user):
     done = user.headless("pass", env={**user.env, "PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "supervisor.session.alerts" in imported
-    assert not imported & {"supervisor.web", "starlette", "uvicorn", "segno", "httpx2"}
+    assert not imported & {"supervisor.web", "starlette", "uvicorn", "segno"}

@@ -138,11 +138,12 @@ def test_the_library_question_is_answered_and_stopping_asks_first(user, server, 
 
 
 def test_the_page_recovers_from_a_restart_and_from_sleep_and_keeps_what_was_typed(user, server, browser):
-    user.start(lines=["call ls"]).wait_for("done 1.")
+    user.start("--max-time", "2h", lines=["call ls"]).wait_for("done 1.")
     session_id = user.sessions()[0]["id"]
     stranger = browser.open(f"{server.origin}/s/{session_id}")
     expect(stranger.get_by_role("heading")).to_have_text("This page needs its link")
     page = open_session(browser, server.link)
+    expect(page.locator(".gauges")).to_contain_text("of 2 h")
     button(page, "Hold now").click()
     page.get_by_role("textbox").fill("Half a thought")
 

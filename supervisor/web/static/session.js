@@ -33,6 +33,8 @@ const TONES = {
 };
 const OFF_THE_TIMELINE = ["note", "warning"];
 const TASK_ICONS = { active: "play", pending: "ring", done: "check", dropped: "cross" };
+const CEILING_NAMES = { cost: "Cost", cost_without_progress: "Stalled cost", time: "Time" };
+const NEAR_A_LIMIT = 0.8;
 const AT_ITS_OWN_PROMPT = ["permission", "question"];
 const FEED_LENGTH = 200;
 const FIRST_ENTRIES = 12;
@@ -87,7 +89,11 @@ function notices({ id, mark, warnings, status }) {
 function counters({ status, cost, started_at: startedAt, ended_at: endedAt }) {
   const compact = (number) => number.toLocaleString("en", { notation: "compact" });
   const impasse = { value: status.impasse_score, limit: 100, warn_at: status.impasse_alert_at };
-  const context = { value: status.context_tokens, limit: status.context_limit, warn_at: 0.8 * status.context_limit };
+  const context = {
+    value: status.context_tokens,
+    limit: status.context_limit,
+    warn_at: NEAR_A_LIMIT * status.context_limit,
+  };
   return [
     element(
       "dl",
@@ -105,6 +111,7 @@ function counters({ status, cost, started_at: startedAt, ended_at: endedAt }) {
       status.retries.value > 0 && gauge("Retries", status.retries),
       gauge("Impasse", impasse),
       context.value > 0 && context.limit > 0 && gauge("Context", context, compact),
+      status.ceilings.filter(({ limit }) => limit > 0).map(ceiling),
     ),
     status.subagents > 0 && element("p", { class: "subagents" }, `${counted(status.subagents, "subagent")} running`),
     status.tasks.length > 0 && element("ul", { class: "tasks", "aria-label": "Tasks" }, status.tasks.map(task)),
@@ -125,6 +132,11 @@ function gauge(name, { value, limit, warn_at: warnAt, label }, spell = String) {
     element("dd", { class: "bar", "aria-hidden": "true" }, bar),
     value > 0 && label && element("dd", { class: "subject" }, prose(label)),
   );
+}
+
+function ceiling({ kind, used, limit }) {
+  const spell = kind === "time" ? duration : (dollars) => `$${dollars.toFixed(2)}`;
+  return gauge(CEILING_NAMES[kind], { value: used, limit, warn_at: NEAR_A_LIMIT * limit }, spell);
 }
 
 function task({ name, state, flag }) {
