@@ -8,11 +8,12 @@ from __future__ import annotations
 import contextlib
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from supervisor.core.analysis.failure import Failure
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.analysis.turn import COMMITTED
 from supervisor.core.events import MAIN, Event, Stop, Turn, Usage, WorkTime
@@ -29,6 +30,7 @@ from supervisor.workspace.places import project_folders
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session
+    from supervisor.terminal.terminal import Terminal
 
 VERSION = 1
 RELEASED = "released"
@@ -146,6 +148,8 @@ class RoundRecorder:
             self._round = replace(self._round, turns=self._round.turns + 1)
         elif isinstance(event, End):
             self._round = replace(self._round, exit_status=event.exit_status)
+            if self._session.terminal and self._session.plan.agent.reads_output:
+                self._read_last_screen(self._session.terminal, event.exit_status)
         if verdicts or isinstance(event, SAVED_AT):
             self._save()
 
@@ -163,9 +167,21 @@ class RoundRecorder:
             fixed = {*self._round.fixed, *Ignored.key_of(self._failing - failing).split()}
             self._round = replace(self._round, fixed=tuple(sorted(fixed))[:MOST_TESTS])
         self._failing = failing
-        subjects, name = (
-            (sorted(failing), listed(sorted(failing))) if failing else _other_failure(failures, turn.failed)
-        )
+        self._note_ending(failing, None if failing else _other_failure(failures, turn.failed))
+
+    def _read_last_screen(self, terminal: Terminal, exit_status: int) -> None:
+        """Output alone does not say which errors matter, so any but a test's counts only if the program failed."""
+        from supervisor.agents.screen.follower import final_run
+
+        if run := final_run(terminal):
+            self._note_ending(run.failure.tests if run.failure else (), run.failure if exit_status else None)
+        elif not (self._failing or exit_status):
+            self._note_ending((), None)
+
+    def _note_ending(self, tests: Collection[str], other: Failure | None) -> None:
+        subjects, name = sorted(tests), listed(sorted(tests))
+        if other and not tests:
+            subjects, name = list(other.subjects), other.name
         key = Ignored.key_of(["\n".join(subjects)]) if subjects else ""
         self._round = replace(self._round, failure=one_line(self._clean(name), 160), failure_key=key)
 
@@ -186,10 +202,10 @@ class RoundRecorder:
         self._rounds.save(self._round)
 
 
-def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -> tuple[Sequence[str], str]:
+def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -> Failure | None:
     """A check that was left failing, or else the last turn's own failure. A slip along the way is neither."""
     checks = [each for each in failures if each.source.use.is_checker] or (failures if last_turn_failed else ())
-    return (checks[-1].failure.subjects, checks[-1].failure.name) if checks else ((), "")
+    return checks[-1].failure if checks else None
 
 
 # The summary.

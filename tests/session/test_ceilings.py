@@ -56,11 +56,28 @@ async def test_a_cost_ceiling_that_cannot_be_enforced_says_so(tmp_path, monkeypa
         assert "cost ceiling not enforced" in session.snapshot().warnings
 
 
-def test_any_command_is_ended_at_the_time_ceiling_and_its_rounds_add_up(tmp_path):
-    def supervise(*args):
+@pytest.fixture
+def supervise(tmp_path):
+    def run(*args):
         env = scratch_environment(tmp_path / "home")
         return subprocess.run([SUPERVISE, *args], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=60)
 
+    return run
+
+
+@pytest.mark.parametrize(("then", "status"), [("", 75), ("echo '4 passed in 0.1s'", 0)], ids=["left red", "fixed"])
+def test_a_script_that_fails_one_test_and_commits_is_stopped_after_three_rounds(supervise, then, status):
+    script = f"""
+        echo 'FAILED test_calc.py::test_add - assert 3 == 4'; echo '1 failed, 3 passed in 0.1s'
+        {then}
+        echo again >> notes; git init -q; git add notes; git -c user.name=a -c user.email=a@example.com commit -qm wip
+    """
+    rounds = [supervise("--task", "night", "run", "--", "sh", "-c", script) for _ in range(4)]
+    assert [each.returncode for each in rounds] == [0, 0, 0, status]
+    assert ("same failure (test_add)" in supervise("report", "--task", "night").stdout) == bool(status)
+
+
+def test_any_command_is_ended_at_the_time_ceiling_and_its_rounds_add_up(tmp_path, supervise):
     options = ("--task", "nap", "--max-time", "1s", "--max-cost", "1", "run", "--")
     done = supervise(*options, "sleep", "50")
     assert done.returncode == 75

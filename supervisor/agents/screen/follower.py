@@ -17,8 +17,9 @@ from supervisor.agents.keyboard import SentWords
 from supervisor.agents.screen.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.screen.runs import Batch, Prompt, Reader, Run, RunReader
 from supervisor.core.analysis.commands import use_of
-from supervisor.core.analysis.step import analyse_step
+from supervisor.core.analysis.step import StepAnalysis, analyse_step
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
+from supervisor.core.text import without_escapes
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -117,6 +118,19 @@ class CommandFollower(Follower):
         if not self._has_explained:
             self._has_explained = True
             self._host.note("A log viewer or test watcher: its failures are not counted")
+
+
+def final_run(terminal: Terminal) -> StepAnalysis | None:
+    """The last run on the screen of a program that has ended, which may have been too quick to be judged."""
+    reader = RunReader()
+    runs: list[Run | Prompt] = []
+    for number, text in enumerate(without_escapes(terminal.last_words()).splitlines(), 1):
+        runs += reader.read(Batch([text], number / 1000, number / 1000))
+    run = next((each for each in reversed([*runs, *reader.finish()]) if isinstance(each, Run)), None)
+    if run is None:
+        return None
+    call = Call("output", "output", CallKind.SHELL, command="sh")
+    return analyse_step(Step(call, run.output, Outcome.OK if run.passed else Outcome.UNKNOWN), 0, use_of(call.command))
 
 
 def _command(argv: Sequence[str]) -> str:

@@ -237,6 +237,10 @@ class RunReader:
     def start_over(self) -> None:
         self._block = RunOutput()
 
+    def finish(self) -> list[Run]:
+        """The program has ended, so its last run is whole."""
+        return list(self._close())
+
     def _take(self, line: Line, batch: Batch) -> Iterator[Run]:
         if line.kind is Kind.WATCHING:
             self.start_over()
