@@ -87,8 +87,9 @@ class Probed:
         return sum(map(_cpu_seconds, self._wrappers_processes()))
 
     def megabytes(self) -> float:
-        """Resident memory summed over the wrapper's processes, so shared pages count once for each."""
-        return sum(process.memory_info().rss for process in self._wrappers_processes()) / 1e6
+        """The largest process's resident memory, and what the others do not share: a fork shares most of its pages."""
+        *others, largest = sorted(self._wrappers_processes(), key=lambda process: process.memory_info().rss)
+        return (largest.memory_info().rss + sum(process.memory_full_info().uss for process in others)) / 1e6
 
     def close(self) -> None:
         with contextlib.suppress(OSError):

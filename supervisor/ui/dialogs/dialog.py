@@ -11,6 +11,7 @@ from textual.widget import Widget
 
 from supervisor.ui.context import Context
 from supervisor.ui.drawing.text import BLANK, key_hint, muted, spaced, styled, wrapped
+from supervisor.ui.pane.textual_private import forget_closed_widgets
 from supervisor.ui.widgets import Page
 
 FRAME_COLUMNS = 4
@@ -51,6 +52,9 @@ class Dialog(ModalScreen[None]):
         super().__init__()
         self.context = context
         self.frame = Vertical(id="frame")
+
+    def on_unmount(self) -> None:
+        forget_closed_widgets()
 
     @property
     def inner_width(self) -> int:

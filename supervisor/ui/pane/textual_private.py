@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.style import Style
 from textual import events
+from textual._styles_cache import StylesCache
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.driver import Driver
@@ -45,6 +46,11 @@ def driver_of(app: App[Any]) -> Driver | None:
 def deliver_resize(app: App[Any]) -> None:
     """Textual leaves this to an 8 ms timer, which is skipped if we are kept waiting, and then no resize ever lands."""
     app._check_resize()
+
+
+def forget_closed_widgets() -> None:
+    """A cache on one of Textual's methods keeps the rendered lines of the last 1,024 widgets, about 30 MB."""
+    StylesCache.get_inner_outer.cache_clear()
 
 
 class MouseParser:
