@@ -78,8 +78,10 @@ class Actor:
         self.actor = actor
         self.name = one_line(actor, 24)
         self.rules = rules
+        self.listeners = [rule for rule in rules if _listens(type(rule))]
+        """Those that look at more than turns."""
         self.switches = Switches(engine.switched_off)
-        self.ignored: Ignored = engine.holds.ignored
+        self.ignored: Ignored = engine.hold_state.ignored
         self.analyser = TurnAnalyser(engine.limits, self.switches, self.ignored)
         self.history = History()
         self.turns_since_nudge = QUIET_TURNS
@@ -97,7 +99,7 @@ class Actor:
 
     @property
     def intern_mode(self) -> bool:
-        return self._engine.holds.intern_mode
+        return self._engine.hold_state.intern_mode
 
     @property
     def failures(self) -> FailureTracker:
@@ -155,14 +157,18 @@ class Engine:
     """Judges one session. It has no I/O and no clock, so the same events always give the same verdicts."""
 
     def __init__(
-        self, limits: Limits, holds: bool = True, rules: Sequence[type[Rule]] = (), switched_off: Collection[str] = ()
+        self,
+        limits: Limits,
+        makes_holds: bool = True,
+        rules: Sequence[type[Rule]] = (),
+        switched_off: Collection[str] = (),
     ) -> None:
-        """Without `holds`, what would be held is only scored. `switched_off` names triggers, signs and exemptions."""
+        """Without `makes_holds`, a hold is only scored. `switched_off` names triggers, signs and exemptions."""
         self.limits, self.switched_off = limits, switched_off
-        self.holds = HoldState(limits.intern.enabled)
+        self.hold_state = HoldState(limits.intern.enabled)
         self.totals = Totals()
         self.goal = Goal()
-        self._makes_holds = holds
+        self._makes_holds = makes_holds
         self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
         self._shared_rules = {rule: rule(limits) for rule in self._rule_types if not rule.per_actor}
         self._faults: dict[str, Fault] = {}
@@ -176,15 +182,15 @@ class Engine:
 
     @property
     def hold(self) -> Hold | None:
-        return self.holds.hold
+        return self.hold_state.hold
 
     def allow_asking(self, can_ask: bool) -> None:
         """Says whether the agent can give one reply while it is held, and so whether holds offer that."""
-        self.holds.can_ask = can_ask
+        self.hold_state.can_ask = can_ask
 
     def allow_rewinding(self, can_rewind: bool) -> None:
         """Says whether snapshots are kept, and so whether holds offer a rewind."""
-        self.holds.can_rewind = can_rewind
+        self.hold_state.can_rewind = can_rewind
 
     def feed(self, event: Event) -> list[Verdict]:
         verdicts = self._guarded("engine", self._judge, as_meant(event)) or []
@@ -201,7 +207,7 @@ class Engine:
     def status(self) -> Status:
         spend = self.totals.spend
         status = Status(
-            intern_mode=self.holds.intern_mode,
+            intern_mode=self.hold_state.intern_mode,
             impasse_alert_at=self.limits.impasse.alert_at,
             turns=self.totals.turns,
             tokens=spend.tokens,
@@ -215,7 +221,7 @@ class Engine:
         )
         for rule, actor in self._each_rule():
             status = self._guarded(rule.name, rule.contribute, status, actor) or status
-        return replace(status, hold=self.holds.hold, asking=self.holds.phase is Phase.ASKING)
+        return replace(status, hold=self.hold_state.hold, asking=self.hold_state.phase is Phase.ASKING)
 
     def open_failures(self) -> list[TrackedFailure]:
         """The main agent's, the latest last."""
@@ -231,13 +237,13 @@ class Engine:
     # What the agent does.
 
     def _judge(self, event: Event) -> list[Verdict]:
-        phase = self.holds.phase
+        phase = self.hold_state.phase
         if isinstance(event, events.Usage):
             return self._count_usage(event)
         if isinstance(event, events.Command):
             return self._obey(event)
         if isinstance(event, events.AgentAnswer):
-            return [self.holds.take_agents_answer(event)]
+            return [self.hold_state.take_agents_answer(event)]
         if phase is not Phase.RUNNING and isinstance(event, events.CallRequest):
             return []  # It waits at the barrier, and is asked for again if the release lets it run.
         if phase is Phase.ASKING and isinstance(event, PARTS_OF_AN_ANSWER):
@@ -261,7 +267,7 @@ class Engine:
         if isinstance(event, events.Compaction | events.NewConversation):
             self.totals.spend.forget_context()
         if isinstance(event, events.NeverHoldRules):
-            self.holds.ignored.set_project_rules(event.keys)
+            self.hold_state.ignored.set_project_rules(event.keys)
         elif isinstance(event, events.Rewound):
             for actor in self._actors():
                 actor.analyser.note_rewind(event.paths)
@@ -273,7 +279,7 @@ class Engine:
             self.goal = Goal().after(event.request, mid_work=False)
         elif isinstance(event, events.MachinePrompt) and not self.goal.request and not self.totals.turns:
             self.goal = self.goal.after(event.text, mid_work=False)  # A scheduled run has no other request.
-        elif isinstance(event, events.UserMessage) and self.holds.phase is Phase.RUNNING:
+        elif isinstance(event, events.UserMessage) and self.hold_state.phase is Phase.RUNNING:
             is_direction = meaning_of(event.text) is Meaning.DIRECTION
             if is_direction and not event.question:
                 self.goal = self.goal.after(event.text, self._main.is_working)
@@ -288,13 +294,14 @@ class Engine:
             turn = self._guarded("analysis", actor.analyse, event, self.totals.number_steps(event))
         else:
             actor.notice(event)
-        for rule in actor.rules:
+        request = event if isinstance(event, events.CallRequest) else None
+        for rule in actor.rules if turn else actor.listeners:
             try:
                 verdicts += rule.on_event(event, actor)
                 if turn:
                     verdicts += rule.on_turn(turn, actor)
-                elif isinstance(event, events.CallRequest):
-                    verdicts += rule.on_request(event, actor)
+                elif request:
+                    verdicts += rule.on_request(request, actor)
             except Exception:
                 self._faults[rule.name] = Fault(rule.name, traceback.format_exc())
         if turn:
@@ -310,7 +317,7 @@ class Engine:
         nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
         others = [verdict for verdict in verdicts if not isinstance(verdict, Hold | Nudge)]
         if holds:
-            return others if self.holds.hold else [*others, self._begin_hold(holds[0], actor)]
+            return others if self.hold_state.hold else [*others, self._begin_hold(holds[0], actor)]
         if nudges:
             actor.turns_since_nudge = 0
             return [*others, _as_one(nudges)]
@@ -326,9 +333,9 @@ class Engine:
             if isinstance(rule, ImpasseRule) and hold.kind is HoldKind.STUCK and hold.rule not in (rule.name, BY_HAND):
                 rule.note_hold(hold)
         if hold.rule == BY_HAND or (self._makes_holds and not self.limits.observe):
-            return self.holds.begin(hold)
+            return self.hold_state.begin(hold)
         if self._makes_holds:
-            self._end_hold(hold, Ending.KEEP_GOING)
+            self._end_hold(hold, Ending.KEEP_GOING)  # It is only observed, so it ends at once.
         return hold
 
     # What a person does.
@@ -338,18 +345,18 @@ class Engine:
             return self._switch_intern_mode(command)
         if not isinstance(command, events.HoldRequest):
             return [self._answer_hold(command)]
-        if self.holds.hold:
+        if self.hold_state.hold:
             return [ALREADY_HELD]
         return [self._begin_hold(Hold(BY_HAND, "held by hand", self._main.report("held by hand")), self._main)]
 
     def _switch_intern_mode(self, switch: events.InternSwitch) -> list[Verdict]:
         verdicts: list[Verdict] = []
-        if switch.on != self.holds.intern_mode:
-            self.holds.intern_mode = switch.on
+        if switch.on != self.hold_state.intern_mode:
+            self.hold_state.intern_mode = switch.on
             verdicts.append(Remark(f"intern mode {'on' if switch.on else 'off'}"))
             for actor in self._actors():
                 self._ask_rules(switch, actor)
-        hold = self.holds.hold
+        hold = self.hold_state.hold
         if switch.on or hold is None:
             return verdicts
         if hold.rule == InternMode.name:
@@ -357,8 +364,8 @@ class Engine:
         return [Remark(OTHER_HOLD, warning=True)]
 
     def _answer_hold(self, command: events.Command) -> Verdict:
-        hold = self.holds.hold
-        verdict = self.holds.answer(command, self._decide)
+        hold = self.hold_state.hold
+        verdict = self.hold_state.answer(command, self._decide)
         if hold and isinstance(verdict, Release):
             self._end_hold(hold, ENDINGS[type(command)])
             if isinstance(command, events.Direction) and hold.kind is HoldKind.STUCK:
@@ -412,6 +419,10 @@ class Engine:
         except Exception:
             self._faults[name] = Fault(name, traceback.format_exc())
             return None
+
+
+def _listens(rule: type[Rule]) -> bool:
+    return rule.on_event is not Rule.on_event or rule.on_request is not Rule.on_request
 
 
 def _as_one(nudges: list[Nudge]) -> Nudge:

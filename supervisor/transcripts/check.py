@@ -57,7 +57,7 @@ def _check_state(transcript: Transcript, source: str, limits: Limits) -> Answer:
 def _score(transcript: Transcript, limits: Limits) -> ImpasseScore:
     if transcript.format == PLAIN_TEXT:
         return score_text(transcript.text, limits)
-    judge = Engine(limits, holds=False)
+    judge = Engine(limits, makes_holds=False)
     for event in transcript.events:
         judge.feed(event)
     return judge.impasse()

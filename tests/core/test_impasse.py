@@ -54,7 +54,7 @@ def test_a_release_or_a_direction_empties_the_window():
 
 def test_a_complaint_is_no_direction_to_a_chat_that_keeps_apologising():
     round_of_chat = (Prose("I apologize. Let me try again."), Stop(), UserMessage("That still doesn't work."))
-    assert played(*round_of_chat * 4, holds=False).engine.impasse().status == "IMPASSE"
+    assert played(*round_of_chat * 4, makes_holds=False).engine.impasse().status == "IMPASSE"
 
 
 def test_the_same_reply_again_and_again_is_an_impasse_only_with_no_work_between():
@@ -64,7 +64,7 @@ def test_the_same_reply_again_and_again_is_an_impasse_only_with_no_work_between(
 
 
 def test_what_would_be_held_and_is_unresolved_scores_eighty():
-    scenario = played(*useless_edits(6), read("a.py"), edit("calc.py", "a", "b"), holds=False)
+    scenario = played(*useless_edits(6), read("a.py"), edit("calc.py", "a", "b"), makes_holds=False)
     assert scenario.status.hold is None
     assert verdict_of(scenario.engine.impasse()) == ("IMPASSE", "ESCALATE_TO_USER")
     assert scenario.engine.impasse().reasons[0] == "test_add failed 6 times"
@@ -76,12 +76,12 @@ def test_what_would_be_held_and_is_unresolved_scores_eighty():
     ids=["fixed", "moved on"],
 )
 def test_a_loop_that_was_resolved_is_clear(events):
-    assert played(*events, holds=False).engine.impasse().status == "CLEAR"
+    assert played(*events, makes_holds=False).engine.impasse().status == "CLEAR"
 
 
 def test_a_loop_stands_while_its_failure_does():
     events = [*useless_edits(4), shell("git commit -am wip", "[main 1a2b3c4] wip")]
-    assert played(*events, holds=False).engine.impasse().score >= 80
+    assert played(*events, makes_holds=False).engine.impasse().score >= 80
 
 
 @pytest.mark.parametrize(

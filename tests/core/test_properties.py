@@ -25,9 +25,9 @@ def verdicts_on(session, **options):
 def test_any_events_give_no_fault_and_the_same_verdicts_twice(seed):
     chance = random.Random(seed)
     session = [random_event(chance) for _ in range(150)]
-    answers = verdicts_on(session, holds=seed % 3 > 0)
+    answers = verdicts_on(session, makes_holds=seed % 3 > 0)
     assert [verdict for verdicts, _, _ in answers for verdict in verdicts if isinstance(verdict, Fault)] == []
-    assert answers == verdicts_on(session, holds=seed % 3 > 0)
+    assert answers == verdicts_on(session, makes_holds=seed % 3 > 0)
     assert all(0 <= impasse.score <= 100 and 0 <= impasse.confidence <= 1 for _, _, impasse in answers)
 
 

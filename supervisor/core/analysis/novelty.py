@@ -36,24 +36,24 @@ class SeenAnswers:
         """A check that is run again after a change tells something, even by printing the same."""
         self._tried.clear()
 
-    def compared(self, step: StepAnalysis) -> StepAnalysis:
-        """The step, with `is_new` and `same_answer` filled in."""
-        same_answer = any(_is_same(step, earlier) for earlier in self._by_call.get(step.key, ()))
-        is_untried = _attempt(step) not in self._tried
-        is_new_output = not same_answer and _output_key(step) not in self._outputs
+    def add(self, step: StepAnalysis) -> StepAnalysis:
+        """Remembers the step, and gives it with `is_new` and `same_answer` filled in."""
+        attempt, output = _attempt(step), _output_key(step)
+        answers = self._by_call.get(step.key, ())
+        same_answer = any(_is_same(step, earlier) for earlier in answers)
+        is_new_output = not same_answer and output not in self._outputs
         # Another search that finds the same lines has told nothing. One that finds none has.
         is_search = step.activity is Activity.LOOK and step.call.kind is not CallKind.READ
-        is_new = is_new_output or (is_untried and not (is_search and len(step.step.output) > NO_RESULTS))
-        return step._replace(is_new=is_new and not step.does_nothing, same_answer=same_answer)
-
-    def add(self, step: StepAnalysis) -> None:
+        is_new_try = attempt not in self._tried and not (is_search and len(step.step.output) > NO_RESULTS)
+        is_new = (is_new_output or is_new_try) and not step.does_nothing
         # A call that answers differently than before shows that something has changed, such as a page or a screen.
-        has_moved = step.key in self._by_call and not (step.same_answer or step.failure)
-        if has_moved or (step.is_new and step.use.changes_state):
+        has_moved = bool(answers) and not (same_answer or step.failure)
+        if has_moved or (is_new and step.use.changes_state):
             self.note_change()
-        self._by_call[step.key] = (*self._by_call.get(step.key, ())[-2:], step.step.output)
-        self._outputs[_output_key(step)] = None
-        self._tried[_attempt(step)] = None
+        self._by_call[step.key] = (*answers[-2:], step.step.output)
+        self._outputs[output] = None
+        self._tried[attempt] = None
+        return step._replace(is_new=is_new, same_answer=same_answer)
 
 
 def _attempt(step: StepAnalysis) -> int:

@@ -156,8 +156,7 @@ class TurnAnalyser:
         if self._ignored and step.failure and step.failure.tests:
             tests = tuple(test for test in step.failure.tests if not self._ignored.covers((test,)))
             step = step._replace(failure=step.failure._replace(tests=tests))
-        step = self._seen.compared(step)
-        self._seen.add(step)
+        step = self._seen.add(step)
         notes.steps.append(step)
         self._note_revision(step)
         self._note_weakening(notes, step)

@@ -175,7 +175,10 @@ class CountingRule(Rule):
 
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         self.is_near_limit = False
-        return [verdict for loop in self.count(turn, context) for verdict in self.escalate(loop, context)]
+        verdicts: list[Verdict] = []
+        for loop in self.count(turn, context):
+            verdicts += self.escalate(loop, context)
+        return verdicts
 
     def on_direction(self) -> None:
         self.patience = 1
