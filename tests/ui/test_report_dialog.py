@@ -268,7 +268,7 @@ async def test_a_long_never_hold_rule_is_shown_whole_and_a_long_report_says_that
     async with held() as (session, viewer):
         assert "PgDn" not in viewer.text()
         loop = "tests/checkout/test_totals.py::test_rounding[two_items]"
-        session.hold(replace(REPORT, attempts=REPORT.attempts * 9), number=2, loop=loop)
+        session.hold(replace(REPORT, causes=("The clock is read twice.",) * 30), number=2, loop=loop)
         await viewer.sees("PgDn reads on")
         await viewer.sees(READY)
         await viewer.click("F2 More")
