@@ -1,5 +1,7 @@
 """The commands that run an agent."""
 
+import sys
+
 import click
 
 from supervisor.agents.registry import AgentSpec, new_agent
@@ -47,3 +49,21 @@ def run(ctx: click.Context, command: tuple[str, ...]) -> None:
     A hold stops its whole process tree, and a release continues it. Its exit status is ours.
     """
     _launch(ctx, "run", list(command))
+
+
+@click.command(epilog="\b\nExample:\n  supervise --theme dark demo")
+@click.pass_context
+def demo(ctx: click.Context) -> None:
+    """Watch a scripted agent get stuck, then set it right.
+
+    It works in a temporary project with really failing tests. No account and no network are needed.
+    """
+    from supervisor.agents.demo import DemoAgent
+    from supervisor.cli.launch import launch, temporary_folder, writing_temporary_files
+    from supervisor.demo.script import create_project
+
+    with temporary_folder("supervise-demo-") as folder:
+        with writing_temporary_files():
+            project = create_project(folder)
+        exit_status = launch(DemoAgent(), [sys.executable], options_of(ctx), project)
+    ctx.exit(exit_status)

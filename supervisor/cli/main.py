@@ -16,7 +16,7 @@ from supervisor.cli.options import Options, parse_dollars, parse_duration
 SECTIONS = {
     "Run an agent": {
         **dict.fromkeys((*AGENTS, "run"), "agents"),
-        "demo": "demo",
+        "demo": "agents",
     },
     "Follow sessions": {
         "ls": "sessions",

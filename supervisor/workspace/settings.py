@@ -1,17 +1,21 @@
-"""The settings of one launch: the user's config.toml, under rigour.yml's retry gate, under .supervise.toml."""
+"""The settings of one launch: the user's config.toml, under rigour.yml's retry gate, under .supervise.toml.
+
+The parsers and the checks are imported on use, since most launches have no such file.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from supervisor.workspace.config.files import RIGOUR_TABLE, read_rigour_gate, read_toml
 from supervisor.workspace.config.models import Settings, SettingsError
 from supervisor.workspace.places import config_folder, exists, find_in_project
+from supervisor.workspace.text import read_text
 
 __all__ = ["Settings", "SettingsError", "load_launch_settings", "load_settings"]
 
 PROJECT_FILE = ".supervise.toml"
 RIGOUR_FILE = "rigour.yml"
+RIGOUR_TABLE = ("gates", "retry_loop_breaker")
 USER_FILE = "config.toml"
 
 
@@ -23,7 +27,7 @@ def load_settings(project: Path, config_file: Path | None = None) -> Settings:
 def load_launch_settings(project: Path, config_file: Path | None = None) -> tuple[Settings, tuple[str, ...]]:
     """Also gives a line for each thing that the project's files loosen, or try to and may not."""
     user_file = config_file or config_folder() / USER_FILE
-    user_values = _checked(read_toml(user_file), user_file) if config_file or exists(user_file) else {}
+    user_values = _checked(_read_toml(user_file), user_file) if config_file or exists(user_file) else {}
     project_values = dict(_project_values(project))
     if not user_values and not project_values:
         return Settings(), ()
@@ -34,9 +38,9 @@ def load_launch_settings(project: Path, config_file: Path | None = None) -> tupl
 
 def _project_values(project: Path) -> Iterator[tuple[str, Mapping[str, Any]]]:
     if path := find_in_project(project, RIGOUR_FILE):
-        yield RIGOUR_FILE, _checked(read_rigour_gate(path), path, "retry_gate.", ".".join(RIGOUR_TABLE) + ".")
+        yield RIGOUR_FILE, _checked(_read_rigour_gate(path), path, "retry_gate.", ".".join(RIGOUR_TABLE) + ".")
     if path := find_in_project(project, PROJECT_FILE):
-        yield PROJECT_FILE, _checked(read_toml(path), path)
+        yield PROJECT_FILE, _checked(_read_toml(path), path)
 
 
 def _checked(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> Mapping[str, Any]:
@@ -45,3 +49,45 @@ def _checked(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str =
     from supervisor.workspace.config.validation import validate
 
     return validate(table, path, ours, theirs)
+
+
+def _read_toml(path: Path) -> Mapping[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(_read(path))
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path}: not valid TOML: {error}") from None
+
+
+def _read_rigour_gate(path: Path) -> Mapping[str, Any]:
+    """Only the retry gate's table: the rest of rigour.yml is another tool's."""
+    table = _read_yaml(path)
+    for depth in range(len(RIGOUR_TABLE) + 1):
+        if table is None:
+            return {}
+        if not isinstance(table, dict):
+            where = ".".join(RIGOUR_TABLE[:depth]) or "the top level"
+            raise SettingsError(f"{path}: {where} must be a mapping of keys to values")
+        if depth < len(RIGOUR_TABLE):
+            table = table.get(RIGOUR_TABLE[depth])
+    return {key: value for key, value in table.items() if value is not None}
+
+
+def _read_yaml(path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(_read(path))
+    except yaml.MarkedYAMLError as error:
+        where = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
+        raise SettingsError(f"{path}: not valid YAML: {error.problem}{where}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise SettingsError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _read(path: Path) -> str:
+    try:
+        return read_text(path)
+    except OSError as error:
+        raise SettingsError(f"{path}: cannot be read: {error.strerror}") from None

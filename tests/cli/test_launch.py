@@ -113,7 +113,12 @@ def test_version_and_completion(env):
     assert __version__.encode() in supervise(env, "--version").stdout
     assert b"_SUPERVISE_COMPLETE" in supervise(env, "completion", "zsh").stdout
     words = {"_SUPERVISE_COMPLETE": "bash_complete", "COMP_WORDS": "supervise re", "COMP_CWORD": "1"}
-    assert supervise({**env, **words}).stdout.split() == [b"plain,release", b"plain,report", b"plain,replay"]
+    assert supervise({**env, **words}).stdout.split() == [
+        b"plain,release",
+        b"plain,rewind",
+        b"plain,report",
+        b"plain,replay",
+    ]
 
 
 @pytest.mark.parametrize(
