@@ -2,7 +2,9 @@
 
 A change belongs to an actor only if one of its calls could have made it: the call was running then, and it names the
 file or can write to any. A call that names the file wins over one that does not. A file that keeps changing while no
-such call runs changes by itself, and from then on only a call that names it is credited with it.
+such call runs changes by itself, and from then on only a call that names it is credited with it. A
+watcher may also act during every call, so a turn that makes new content is not blamed for a file that went back to
+old content, unless it names that file.
 """
 
 import os
@@ -10,6 +12,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from supervisor.core.events import Call, CallKind, Outcome, Step
 from supervisor.core.recent import Recent
@@ -113,13 +116,19 @@ class FileRecord:
     versions: list[Version | None] = field(default_factory=list)
 
 
+class Credit(NamedTuple):
+    change: Change
+    is_doubtful: bool
+    """The file went back to an earlier content, and no call named it."""
+
+
 class Authorship:
     """Keeps changes until the turns that could have made them have ended, and then hands them out."""
 
     def __init__(self) -> None:
         self.undecided: list[Change] = []
         self._writers: list[Writer] = []
-        self._credited: dict[str, list[Change]] = defaultdict(list)
+        self._credited: dict[str, list[Credit]] = defaultdict(list)
         self._files: Recent[str, FileRecord] = Recent(5_000)
 
     def begin(self, writer: Writer) -> None:
@@ -194,12 +203,14 @@ class Authorship:
         return decided
 
     def take(self, actor: str) -> list[Change]:
-        return self._credited.pop(actor, [])
+        credited = self._credited.pop(actor, [])
+        sure = {credit.change.path for credit in credited if not credit.is_doubtful}
+        return [change for change, _ in credited if change.path in sure or not sure]
 
     def peek(self, actor: str) -> list[Change]:
         """What changed since the actor's last turn, by anyone's doing, but for files that change by themselves."""
         others = [change for change in self.undecided if not change.ignored and not self._changes_by_itself(change)]
-        return [*self._credited.get(actor, ()), *others]
+        return [*(credit.change for credit in self._credited.get(actor, ())), *others]
 
     def forget_before(self, complete_at: int) -> None:
         """Every change up to this time has been found, so calls that ended earlier have no more to claim."""
@@ -226,9 +237,10 @@ class Authorship:
             return
         record = self._record(change.path)
         actors = {writer.actor for writer in writers}
-        if len(actors) == 1 or change.after not in record.versions:
+        went_back = change.after in record.versions
+        if len(actors) == 1 or not went_back:
             for actor in actors:
-                self._credited[actor].append(change)
+                self._credited[actor].append(Credit(change, is_doubtful=went_back and claim == 1))
         record.versions = [*record.versions[-30:], change.before, change.after]
 
     def _record(self, path: str) -> FileRecord:

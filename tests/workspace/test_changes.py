@@ -80,6 +80,22 @@ def test_a_file_that_changes_by_itself_is_nobodys_unless_a_call_names_it(project
     assert project.run("echo 1 > state.json") == ["state.json"]
 
 
+def test_a_watcher_that_flips_a_file_during_every_call_is_not_blamed_on_new_work(project):
+    project.start()
+
+    def with_watcher(number):
+        call = project.begin()
+        project.write(f"module{number}.py")
+        project.write("generated.js", str(number % 2))
+        return project.end(call)
+
+    assert [with_watcher(number) for number in range(4)][2:] == [["module2.py"], ["module3.py"]]
+    assert project.run("echo 0 | tr -d '\\n' > generated.js; touch new.py") == ["generated.js", "new.py"]
+    call = project.begin()
+    project.write("generated.js", "1")
+    assert project.end(call) == ["generated.js"]
+
+
 def test_what_the_user_does_while_a_call_is_held_is_theirs(project):
     call = project.start().begin("pip install left-pad")
     project.tracker.postpone_call(call, MAIN)
