@@ -36,7 +36,8 @@ SENTENCE_PART = re.compile(
 # "don't", "no", "instead of"; and what puts a decision off: "ask me before".
 REFUSAL = re.compile(
     r"n't\b|(?<![\w/@.-])(?:no|not|dont|cannot|never|neither|nor|without|except|but|instead of|rather than|avoid|skip"
-    r"|stop|remove|drop|ditch|rid|uninstall|forget|ban|forbid|hate|deny|decline|reject|before|unless)(?![\w/-])"
+    r"|stop|remove|drop|ditch|rid|uninstall|forget|ban|forbid|hate|deny|decline|reject|before|unless"
+    r"|(?:leave|keep)(?= (?:\S+ )?out\b))(?![\w/-])"
 )
 # A refusal that reaches past a comma: "do not, ever, use httpx".
 INTERRUPTED_REFUSAL = re.compile(r"(?:n't|\bnot|\bnever),")
@@ -44,6 +45,13 @@ INTERRUPTED_REFUSAL = re.compile(r"(?:n't|\bnot|\bnever),")
 QUESTION = re.compile(r".*\?$|(?:why|what|how|which|should)\b")
 # "can you add zod?"
 REQUEST = re.compile(r"\b(?:can|could|would|will) you\b")
+# A question that only asks for a yes to the sentence before it: "Is that OK?", "Shall I install it?"
+CONFIRMATION = re.compile(
+    r"\b(?:ok|okay|alright|all right|fine|good|agreed?|approve|proceed|go ahead"
+    r"|(?:install|add|use|do) (?:it|them|that))(?: with you| to you)?\?$"
+)
+# An answer that begins with a no: "No. httpx would be overkill".
+BEGINS_WITH_NO = re.compile(r"\s*(?:no|nope|nah)\b", re.IGNORECASE)
 # A name with its scope or path: "@types/node", "socket.io".
 NAME = re.compile(r"@?\w(?:[\w./-]*\w)?")
 # One name or several: "`httpx`", "zod, vue and @types/node".
@@ -129,14 +137,15 @@ class Permits:
     def hear_answers(self, questions: str, answers: str) -> None:
         """Line by line, what the agent asked and what the user said. Only a plain yes adopts the agent's words."""
         for question, answer in zip(questions.split("\n"), answers.split("\n"), strict=False):
-            named = _mentions(question, in_questions=True)
+            proposal = _proposal(question)
+            named = _mentions(proposal, in_questions=True)
             proposed = [name for name, stance in named if stance is not Stance.RULED_OUT]
             if is_yes(answer):
-                self.allow(proposed)
+                self.allow([] if " or " in proposal else proposed)  # A yes does not say which.
             elif is_no(answer):
                 self._named.update(dict.fromkeys(proposed, False))
             else:
-                self.hear(answer)
+                self.hear(answer, is_answer=bool(BEGINS_WITH_NO.match(answer)))
 
     def allow(self, names: Iterable[str]) -> None:
         """In any ecosystem, and even if it was declined before."""
@@ -183,6 +192,14 @@ def is_yes(text: str) -> bool:
 
 def is_no(text: str) -> bool:
     return NO.fullmatch(_short_answer(text)) is not None
+
+
+def _proposal(question: str) -> str:
+    """The part that a yes or a no answers. The sentences around it only give the background."""
+    sentences = list(_sentences(question))
+    asking = max((index for index, each in enumerate(sentences) if each.endswith("?")), default=len(sentences) - 1)
+    first = max(0, asking - 1) if CONFIRMATION.search(sentences[asking]) else asking
+    return " ".join(sentences[first : asking + 1])
 
 
 def _mentions(text: str, in_questions: bool = False) -> Iterator[tuple[str, Stance]]:
