@@ -22,8 +22,8 @@ HEX_AS_LETTERS = str.maketrans("0123456789abcdef", "ghjkmnpqrstuvwxz")
 SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS)$")
 # "Zq7Zq7Zq7Z" in "deploy Zq7Zq7Zq7Z…", which a summary has cut short
 CUT_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
-# "\x1b[01;31m" and "\x1b[K" as grep and jq print them, also as JSON spells them
-COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[\d;:]{0,32}[mK]")
+# "\x1b[01;31m" and "\x1b[K" as grep and jq print them, and tput's "\x1b(B", also as JSON spells them
+COLOUR = re.compile(r"(?:\x1b|\\u001b)(?:\[[\d;:]{0,32}[mK]|\(B)")
 
 
 class Masker:
@@ -110,11 +110,19 @@ WORDS = re.compile(r"(?:(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})[-_]){1,20}(?:[a-z]{1,16
 
 # "https://hooks.slack.com/services/T0/B0/x"
 WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
-# "postgres://app:hunter2@db", also where a summary has cut it short, and not the port of "http://host:80?to=a@b"
-URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?!\d{1,5}[?…\"',])(?P<secret>[^\s/]{1,200})(?=@|…)")
+# "postgres://app:hunter2@db", also with an email address as the user or where a summary has cut it short, and not the
+# port of "http://host:80?to=a@b"
+URL_PASSWORD = re.compile(
+    r"://[^\s:/@]{0,100}(?:@[\w.-]{1,100}(?=:[^\s/@]{1,200}@))?:(?!\d{1,5}[?…\"',])(?P<secret>[^\s/]{1,200})(?=@|…)"
+)
 # "amqp://app:hun/ter2@mq", and not the port and path of "http://host:80/a@b" or "http://host:$PORT/a@b"
 URL_PASSWORD_WITH_SLASH = re.compile(
     r"://(?:[\w.%+-]{2,100})?:(?!\d{1,5}[/?…\"',]|[$<{%])(?P<secret>[^\s@\"'`]{1,200})(?=@[\w\[]|…)"
+)
+# A database's address has no "@" in its path, so all before the last is the password: "postgres://app:12/a@b@db"
+DATABASE_PASSWORD = re.compile(
+    r"(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w{1,20})?://[\w.%+-]{0,100}:(?![$<{%])"
+    r"(?P<secret>[^\s\"'`?,]{1,200})(?=@[\w\[])"
 )
 # "…/report.pdf?sig=Zq7Zq7Zq7Zq7Zq7Zq7"
 URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{19,})")
@@ -142,7 +150,8 @@ PRIVATE_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?
 KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
 
 UNLESS_WORDS = (KNOWN_TOKEN, BEARER, URL_TOKEN, URL_SIGNATURE)
-ALWAYS = (WEBHOOK, URL_PASSWORD, URL_PASSWORD_WITH_SLASH, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
+IN_ADDRESSES = (WEBHOOK, DATABASE_PASSWORD, URL_PASSWORD, URL_PASSWORD_WITH_SLASH)
+ALWAYS = (*IN_ADDRESSES, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
 
 
 def mask_shapes(text: str, mask: Mask) -> str:
@@ -167,36 +176,49 @@ GAP = r"(?:[ \t]|\\t){0,200}+"
 NAMED_VALUE = re.compile(
     r"(?i)(?=[psta_;-])(?:(?P<name>pass(?:word|phrase)|(?<!/)passwd|_pass|[_;]pwd|secret|token"
     r"|(?:api|access|private|account)[_-]?key|_key)(?:_?key)?(?:_base)?(?:[\\'\"]{1,2}\]?)?"
-    rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|:=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))"
+    rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|[:?]=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))"
     r"|--(?:password|token|api-key) )"
     r"(?:\\?\"(?P<double>[^\s\"\\),;][^\"\\\n]{3,})|'(?P<single>[^\s'\"\\),;][^'\"\\\n]{3,})"
     r"|(?P<bare>[^\s'\"`\\,;&=:>-][^\s'\"`\\,;&]{3,}))"
 )
-# "DB_PASSWORD", "stripe.apiKey"
-SETTING = (
-    r"[\w.-]{0,60}?(?P<name>(?i:pass(?:word|phrase|wd)|_pass|_pwd|secret|token"
-    r"|(?:api|access|private|account)[_-]?key|_key))(?i:_?key)?(?i:_base)?"
+# "PASSWORD", "apiKey", "SECRET_KEY_BASE"
+SECRET_NAME = (
+    r"(?P<name>(?i:pass(?:word|phrase|wd)|_pass|_pwd|secret|token"
+    r"|(?:api|access|private|account)[_-]?key|_key|_salt|\bkey))(?i:_?key)?(?i:_base)?"
 )
+# "DB_PASSWORD", "stripe.apiKey"
+SETTING = rf"[\w.-]{{0,60}}?{SECRET_NAME}"
 # "'", '"', and the latter as JSON spells it
 QUOTE = r"(?:\\?\"|')"
+# Spaces and line breaks, also as JSON spells them
+BREAK = r"(?:\s|\\[nrt]){0,200}+"
 # "'hunter 2" up to the closing quote, or a bare "hunter2"
 VALUE = rf"(?P<quote>{QUOTE})?(?P<secret>(?(quote)[^'\"\\\n]{{4,}}|[^\s'\"`\\,;}}=|>][^\s'\"`\\,;}}]{{3,}}))"
-# Kubernetes' "name: DB_PASSWORD" with "value: hunter2" after it, as YAML or JSON, with line numbers or as a diff
-NAME_AND_VALUE = re.compile(rf"name{QUOTE}?:{GAP}{QUOTE}?{SETTING}(?:\W|\d|\\[nrt]){{1,80}}?value{QUOTE}?:{GAP}{VALUE}")
-# "ENV API_KEY hunter2", "setenv API_KEY hunter2", "set -gx API_KEY hunter2"
-SET_BY_COMMAND = re.compile(rf"(?:ENV|[Ss]et[Ee]nv|set -[gU]?x) {GAP}{SETTING}(?:[ \t]|\\t){GAP}{VALUE}")
-# "${DB_PASSWORD:-hunter2}"
-SHELL_DEFAULT = re.compile(rf"\$\{{{SETTING}:?[-=]{VALUE}")
+# Kubernetes' "name: DB_PASSWORD" with "value: hunter2" after it, as YAML, JSON, HCL or XML. Between them may
+# stand a comment, a line number, a diff's mark or grep's "app.yaml-13-".
+NAME_AND_VALUE = re.compile(
+    rf"(?:[Nn]ame|[Kk]ey){QUOTE}?{GAP}[:=]{GAP}{QUOTE}?{SETTING}(?:{QUOTE}? +#[^\n\\]{{0,200}}+)?"
+    rf"(?:{QUOTE}?(?:\r?\n|\\n)[\w./-]{{1,200}}-\d{{1,7}}-)?(?:\W|\d|\\[nrt]){{1,80}}?"
+    rf"[Vv]alue{QUOTE}?{GAP}[:=]{GAP}(?:[|>]-?{BREAK})?{VALUE}"
+)
+# "ENV API_KEY hunter2", "setenv API_KEY hunter2", "set -gx API_KEY hunter2", '#define API_KEY "hunter2"'
+SET_BY_COMMAND = re.compile(rf"(?:ENV|[Ss]et[Ee]nv|setx|set -[gU]?x|#define) {GAP}{SETTING}(?:[ \t]|\\t){GAP}{VALUE}")
+# "${DB_PASSWORD:-hunter2}", "${DB_PASSWORD:-${OTHER:-hunter2}}"
+SHELL_DEFAULT = re.compile(rf"\$\{{{SETTING}:?[-=](?:\$\{{\w{{1,60}}:?[-=]){{0,3}}{VALUE}")
+# "DB_PASSWORD=${1:-hunter2}". It begins at the end of the name, so that no other word is tried.
+ASSIGNED_DEFAULT = re.compile(rf"(?=[PSTA_]){SECRET_NAME}(?:=|: ){QUOTE}?\$\{{\w{{1,60}}:?[-=]{VALUE}")
 # "define('DB_PASSWORD', 'hunter2')", 'os.getenv("API_KEY", default="hunter2")'
 SECOND_ARGUMENT = re.compile(
-    rf"(?:define|[Ee]nv|get|fetch|setdefault|config|Property)\( ?{QUOTE}{SETTING}{QUOTE},(?:\s|\\[nt]){{0,200}}+"
+    rf"(?:define|[Ee]nv|env\.str|get|fetch|[Dd]efault|config|Property)\({BREAK}{QUOTE}{SETTING}{QUOTE} ?,{BREAK}"
     rf"(?:default ?= ?)?(?={QUOTE}){VALUE}"
 )
-# 'process.env.API_KEY || "hunter2"', 'os.getenv("API_KEY") or "hunter2"'
+# 'process.env.API_KEY || "hunter2"', 'os.getenv("API_KEY") or "hunter2"', 'ENV.fetch("API_KEY") { "hunter2" }',
+# 'env::var("API_KEY").unwrap_or("hunter2")'
 OR_DEFAULT = re.compile(
-    rf"(?:env|ENV)(?:iron)?(?:\.get)?[.(\[]{QUOTE}?{SETTING}{QUOTE}?[)\]]? (?:\|\||\?[?:]|or) (?={QUOTE}){VALUE}"
+    rf"(?:env|ENV)(?:iron)?(?:\.get|\.fetch|::var)?[.(\[]{QUOTE}?{SETTING}{QUOTE}?[)\]]?{BREAK}"
+    rf"(?:\|\||\?[?:]|or |\{{|\.unwrap_or\(|\.unwrap_or_else\(\|_\|){BREAK}(?={QUOTE}){VALUE}"
 )
-SETTINGS = (NAME_AND_VALUE, SET_BY_COMMAND, SHELL_DEFAULT, SECOND_ARGUMENT, OR_DEFAULT)
+SETTINGS = (NAME_AND_VALUE, SET_BY_COMMAND, SHELL_DEFAULT, ASSIGNED_DEFAULT, SECOND_ARGUMENT, OR_DEFAULT)
 
 # Stands for a value, however it is quoted: "${TOKEN}", "$TOKEN", "<your key>", "[PAD]", "****", "/run/secrets/db"
 PLACEHOLDER = re.compile(
@@ -257,7 +279,7 @@ def _fits(name: str, value: str) -> bool:
     """Whether a secret of this name could have this value."""
     if PLACEHOLDER.match(value) or MESSAGE.search(value):
         return False
-    if name.lower() == "_key":
+    if name.lower() in ("_key", "key", "_salt"):
         return len(value) >= LONG_ENOUGH_FOR_A_KEY and bool(DIGIT.search(value)) and not WORDS.fullmatch(value)
     return not (name.lower() in ("token", "_pass") and COUNT.fullmatch(value))
 
