@@ -59,7 +59,7 @@ class Position:
     status: Status
     feed_length: int
     at: float
-    is_finding: bool
+    findings: tuple[Verdict, ...] = ()
     step: int = 0
     """As `audit` numbers it."""
 
@@ -78,7 +78,7 @@ class Replay:
         self.entries: list[FeedEntry] = []
         self._unread = self._group(history, feed)
         self._is_read = False
-        self._positions = [next(self._unread, Position((), about.status, 0, about.started_at, False))]
+        self._positions = [next(self._unread, Position((), about.status, 0, about.started_at))]
         self._about = replace(about, started_at=about.started_at or self._positions[0].at)
         self._doubts = doubts
         self._faults: dict[str, str] = {}
@@ -123,17 +123,24 @@ class Replay:
         while not self._is_read and self._positions[-1].step <= step:
             self.read_for(SLICE_SECONDS)
         reached = [number for number, each in enumerate(self._positions) if each.step >= step]
-        findings = [n for n in reached if self._positions[n].is_finding and self._positions[n].step == step]
+        findings = [n for n in reached if self._positions[n].findings and self._positions[n].step == step]
         if reached:
             self.seek(findings[-1] if findings else reached[0])
         return bool(reached)
 
     def seek_finding(self, direction: int) -> None:
         onward = range(self.position + direction, self.length if direction > 0 else -1, direction)
-        self.seek(next((number for number in onward if self._positions[number].is_finding), self.position))
+        self.seek(next((number for number in onward if self._positions[number].findings), self.position))
 
     def current(self) -> tuple[Event, ...]:
         return self._positions[self.position].events
+
+    @property
+    def step(self) -> int:
+        return self._positions[self.position].step
+
+    def findings(self) -> tuple[Verdict, ...]:
+        return self._positions[self.position].findings
 
     def snapshot(self) -> Snapshot:
         now = self._positions[self.position]
@@ -174,14 +181,14 @@ class Replay:
             event, at = last.event, last.event.at or at
             self._add_entries(feed, last)
             step = max((verdict.step for verdict in last.verdicts), default=step)
-            is_finding = any(isinstance(verdict, FINDINGS) for verdict in last.verdicts)
-            if is_finding or not isinstance(event, UNSHOWN):
+            findings = tuple(verdict for verdict in last.verdicts if isinstance(verdict, FINDINGS))
+            if findings or not isinstance(event, UNSHOWN):
                 shown.append(event)
-            if is_finding or isinstance(event, MILESTONES):
-                yield Position(tuple(shown), last.status(), len(self.entries), at, is_finding, step)
+            if findings or isinstance(event, MILESTONES):
+                yield Position(tuple(shown), last.status(), len(self.entries), at, findings, step)
                 shown, feed_length = [], len(self.entries)
         if last and (shown or len(self.entries) > feed_length):
-            yield Position(tuple(shown), last.status(), len(self.entries), at, False, step)
+            yield Position(tuple(shown), last.status(), len(self.entries), at, (), step)
 
     def _add_entries(self, feed: Feed, judged: Judged) -> None:
         feed.record(judged.event, judged.verdicts)
@@ -255,11 +262,14 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
             raise FormatError("it is neither a journal nor a transcript with steps")
         history = _with_status(transcript.events, limits, opened.pop_all())
 
-    def damage() -> list[str]:
-        return [f"{counted(transcript.skipped, 'damaged line')} skipped"] if transcript.skipped else []
+    def doubts() -> Iterator[str]:
+        if transcript.skipped:
+            yield f"{counted(transcript.skipped, 'damaged line')} skipped"
+        if transcript.lacks_results:
+            yield "the log has no results of its calls, so a failure would not show"
 
     about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
-    return Replay(about, history, Feed(observing=True), damage)
+    return Replay(about, history, Feed(observing=True), doubts)
 
 
 def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:

@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from supervisor.core import events
 from supervisor.core.events import Call, Event, Outcome, Step
+from supervisor.core.verdicts import Flag, Hold, Nudge, Verdict
 from supervisor.session.view import SessionView
 from supervisor.ui.context import Context
 from supervisor.ui.drawing.bars import REPLAY_HINTS, key_hints
@@ -40,6 +41,7 @@ HAPPENINGS: dict[type[Event], str] = {
     events.IgnoreFailure: "The user chose to ignore the failure.",
     events.AskAgent: "The user asked the agent what it thinks.",
 }
+FINDINGS = ((Hold, "Hold: ", "$error"), (Nudge, "Nudge: ", "$warning"), (Flag, "Flag: ", "$warning"))
 END_LINES = 15
 """How much of each end of a long text is shown."""
 MOST_ITEMS = 50
@@ -54,6 +56,13 @@ class ReplayView(SessionView, Protocol):
 
     @property
     def length(self) -> int: ...
+
+    @property
+    def step(self) -> int:
+        """As `audit` numbers it; 0 before the first call."""
+
+    def findings(self) -> tuple[Verdict, ...]:
+        """Those of the present position."""
 
     def seek(self, position: int) -> None: ...
 
@@ -98,8 +107,8 @@ class ReplayStage(Widget):
         before, self._drawn = self._drawn, (replay.position, replay.length, width, is_backdrop)
         if before == self._drawn:
             return
-        bar = [position_bar(replay.position, replay.length, width), key_hints(self.context.keymap, REPLAY_HINTS)]
-        steps = self.context.guarded("steps panel", lambda: happened(replay.current(), width))
+        bar = [position_bar(replay, width), key_hints(self.context.keymap, REPLAY_HINTS)]
+        steps = self.context.guarded("steps panel", lambda: happened(replay.current(), replay.findings(), width))
         for panel, rows in ((self._bar, bar), (self._steps, steps)):
             panel.show([styled(row.plain, "dim") for row in rows] if is_backdrop else rows)
         if before and before[0] != replay.position:
@@ -117,17 +126,26 @@ class ReplayStage(Widget):
         return replay.position != start
 
 
-def position_bar(position: int, length: int, width: int) -> Content:
-    done = min(position + 1, length)
-    title = styled(f"{done:,} of {length:,} ", "bold")
+def position_bar(replay: ReplayView, width: int) -> Content:
+    length = replay.length
+    done = min(replay.position + 1, length)
+    step = f"Step {replay.step}  " if replay.step else ""
+    title = Content.assemble((step, "bold"), (f"{done:,} of {length:,} ", "$muted"))
     room = max(0, width - title.cell_length)
     filled = room * done // max(1, length)
     return Content.assemble(title, ("━" * filled, "$accent"), ("─" * (room - filled), "$line"))
 
 
-def happened(current: tuple[Event, ...], width: int) -> Rows:
+def happened(current: tuple[Event, ...], findings: tuple[Verdict, ...], width: int) -> Rows:
+    """The findings come first, since a narrow screen has no feed to show them."""
+    found = [
+        hanging(styled(title, f"bold {colour}"), finding.summary, width)
+        for finding in findings
+        for kind, title, colour in FINDINGS
+        if isinstance(finding, kind)
+    ]
     blocks = [rows for event in current if (rows := _event(event, width))]
-    return paragraphs(_capped(blocks)) or [muted("Nothing to show here.")]
+    return paragraphs([*found, *_capped(blocks)]) or [muted("Nothing to show here.")]
 
 
 def _event(event: Event, width: int) -> Rows:

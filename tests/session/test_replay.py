@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 
@@ -9,6 +10,7 @@ from supervisor.session.view import State
 from supervisor.transcripts.errors import FormatError
 from tests.session.live import journal_of, live_session, play
 from tests.support.scenario import GOAL, run_tests, useless_edits
+from tests.transcripts import samples
 
 
 @pytest.fixture
@@ -72,6 +74,15 @@ def test_a_transcript_shows_what_would_have_happened(tmp_path):
     replay.seek_finding(1)
     assert any(entry.summary.startswith("would have held") for entry in replay.snapshot().feed)
     assert replay.snapshot().status.turns == 4
+
+
+def test_the_command_that_audit_prints_opens_at_that_finding(user):
+    (path := user.project / "it's stuck.jsonl").write_text(samples.json_lines(samples.pi()))
+    [finding] = [each for each in json.loads(user.run("audit", "--json", path).stdout)["findings"] if each["step"] == 4]
+    [command] = [line for line in user.run("audit", path).stdout.splitlines() if "supervise replay" in line]
+    screen = user.open(*shlex.split(command)[1:], size=(100, 24))
+    screen.wait_for("Step 4 ")
+    screen.wait_for(f"Hold: {finding['summary']}")
 
 
 def test_plain_text_has_nothing_to_replay(tmp_path):

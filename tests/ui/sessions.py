@@ -113,19 +113,22 @@ class SetReplay(SetSession):
     def __init__(self, positions, findings=()):
         super().__init__(Role.REPLAY)
         self.positions = positions
-        self.findings = findings
-        self.position = 0
+        self._findings = findings
+        self.position = self.step = 0
         self.length = len(positions)
 
     def current(self):
         return self.positions[self.position]
 
+    def findings(self):
+        return ()
+
     def seek(self, position):
         self.position = position
-        self.hold() if position in self.findings else self.release()
+        self.hold() if position in self._findings else self.release()
 
     def seek_finding(self, direction):
-        if ahead := [found for found in self.findings[::direction] if (found - self.position) * direction > 0]:
+        if ahead := [found for found in self._findings[::direction] if (found - self.position) * direction > 0]:
             self.seek(ahead[0])
 
 
