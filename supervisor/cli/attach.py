@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, plain_errors
+from supervisor.cli.options import CommandError, plain_errors, working_folder
+from supervisor.session.printing import printable_line
 
 if TYPE_CHECKING:
     from supervisor.session.ipc.protocol import Address
@@ -21,8 +23,9 @@ if TYPE_CHECKING:
 def attach(ctx: click.Context, session_id: str | None) -> None:
     """Take full control of a live session in this terminal.
 
-    ID may be shortened, or left out when one session is the obvious one. A terminal that has the session loses it.
-    Detach, in the menu, leaves again; so does closing this terminal. If the agent ends, its exit status is ours.
+    ID may be shortened, or left out when one session of this project is the obvious one. A terminal that has the
+    session loses it. Detach, in the menu, leaves again; so does closing this terminal. If the agent ends, its
+    exit status is ours.
     """
     from supervisor.session.ipc.lifetime import lend_terminal
 
@@ -34,13 +37,15 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
 
 
 def _to_attach(session_id: str | None) -> Address:
-    """A fresh login is seldom in the project's folder, so the only detached session is meant wherever it is."""
+    """A fresh login is in the home folder, which is no project, so there the only detached session is meant."""
     from supervisor.session.catalogue import ChoiceError, choose_live, here, live_sessions
 
     try:
         return choose_live(session_id, _detached, here)
     except ChoiceError:
-        detached = [] if session_id else [each.address for each in live_sessions() if each.snapshot.detached]
+        if session_id or working_folder().resolve() != Path.home().resolve():
+            raise
+        detached = [each.address for each in live_sessions() if each.snapshot.detached]
         if len(detached) != 1:
             raise
         return detached[0]
@@ -57,10 +62,11 @@ def stop(session_id: str | None) -> None:
 
     ID may be shortened, or left out when this project has only one live session. The agent's own processes are refused.
     """
-    from supervisor.session.catalogue import choose_live
+    from supervisor.session.catalogue import choose_live, folder_of
     from supervisor.session.ipc.lifetime import stop_session
 
     with plain_errors():
         address = choose_live(session_id)
+        folder = folder_of(address)
         stop_session(address)
-    click.echo(f"Session {address.id} has ended. See: supervise replay {address.id}")
+    click.echo(printable_line(f"Session {address.id} in {folder} has ended. See: supervise replay {address.id}"))

@@ -53,6 +53,12 @@ def _live_session(address: Address) -> LiveSession | None:
     return None if snapshot.state is State.ENDED else LiveSession(address, snapshot)
 
 
+def folder_of(address: Address) -> str:
+    """Also of a session that does not answer."""
+    session = _live_session(address)
+    return (session and session.snapshot.cwd) or "an unknown folder"
+
+
 def unanswering(address: Address, last_seen: Snapshot | None = None) -> Snapshot:
     """What can be said of a session that does not answer."""
     known = last_seen or _as_recorded(address.id) or Snapshot(address.id, "", "", State.WAITING, 0.0)

@@ -287,6 +287,15 @@ def test_what_cannot_be_done_gets_one_line(user):
         ask(address_of(session_id), request_line("attach", versions=[99]))
 
 
+def test_with_no_id_another_projects_session_is_reached_only_by_attach_from_home(user, tmp_path):
+    session_id = start_detached(user, "run", "--", "cat")
+    (other := tmp_path / "other").mkdir()
+    for verb in ("attach", "diff"):
+        assert "in this project" in user.run(verb, cwd=other).stderr
+    assert f"supervise attach {session_id}" in user.run("attach", cwd=user.home).stderr  # It lacks only a terminal.
+    assert f"in {user.project.resolve()} has ended" in user.run("stop", session_id, cwd=other).stdout
+
+
 def test_a_detached_session_outlives_the_files_of_its_release(user):
     release = user.home / "release"
     for folder in ("supervisor", "themes"):
