@@ -347,6 +347,8 @@ class Engine:
             return [self._answer_hold(command)]
         if self.hold_state.hold:
             return [ALREADY_HELD]
+        if command.again and self.hold_state.last_released:
+            return [self.hold_state.begin(self.hold_state.last_released)]
         return [self._begin_hold(Hold(BY_HAND, "held by hand", self._main.report("held by hand")), self._main)]
 
     def _switch_intern_mode(self, switch: events.InternSwitch) -> list[Verdict]:

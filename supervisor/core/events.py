@@ -298,8 +298,12 @@ class Command(Event):
     """Where it came from, unless from the owner's own screen: "the board", "supervise release"."""
 
 
+@dataclass(frozen=True, slots=True)
 class HoldRequest(Command):
-    __slots__ = ()
+    """Holds the agent by hand."""
+
+    again: bool = False
+    """The answer to the last hold could not be carried out, so that hold comes back."""
 
 
 @dataclass(frozen=True, slots=True)

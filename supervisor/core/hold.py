@@ -94,6 +94,7 @@ class HoldState:
         self.can_ask = True
         self.can_rewind = False
         self.ignored = Ignored()
+        self.last_released: Hold | None = None
         self._hold: Hold | None = None
         self._count = 0
 
@@ -126,7 +127,7 @@ class HoldState:
         else:
             decision = decide(command, hold) or self._usual_decision(command, hold)
         if isinstance(decision, Release):
-            self.phase, self._hold = Phase.RUNNING, None
+            self.phase, self._hold, self.last_released = Phase.RUNNING, None, hold
         return replace(decision, actor=hold.actor)
 
     def take_agents_answer(self, answer: events.AgentAnswer) -> Hold | CommandRejected:

@@ -66,8 +66,7 @@ class Handover:
     def hold_again(self, obstacle: str) -> str:
         """Brings the report back, with the direction on offer. Gives what the user is told."""
         session, failure = self._session, f"The fresh start failed, so the agent stays held: {obstacle}."
-        session.tell(HoldRequest())
-        session.show_as(self._hold)
+        session.tell(HoldRequest(again=True))
         session.note(failure, warning=True)
         if hold := session.snapshot().status.hold:
             session.add_hold_note(failure)

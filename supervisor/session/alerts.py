@@ -21,13 +21,13 @@ from supervisor.core.events import (
     CallKind,
     CallRequest,
     Event,
-    HoldRequest,
     Interrupt,
     Stop,
     SubagentEnd,
     Turn,
     UserMessage,
 )
+from supervisor.core.hold import BY_HAND
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.session.journal.masking import Masker
@@ -62,7 +62,7 @@ class Alerts:
         holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
         impasses = [verdict for verdict in verdicts if isinstance(verdict, Impasse)]
         if holds and not self._held:
-            self._on_hold(holds[0], by_hand=isinstance(event, HoldRequest))
+            self.on_hold(holds[0])
         elif impasses and not self._held:
             impasse = impasses[0]
             self.announce("impasse", "is at an impasse", "; ".join(impasse.reasons), report_text(impasse.report))
@@ -98,7 +98,8 @@ class Alerts:
         progress = any(isinstance(verdict, TurnVerdict) and verdict.kind is TurnKind.PROGRESS for verdict in verdicts)
         return progress or isinstance(event, UserMessage)
 
-    def _on_hold(self, hold: Hold, *, by_hand: bool) -> None:
+    def on_hold(self, hold: Hold) -> None:
+        by_hand = hold.rule == BY_HAND
         self._held = by_hand or not self._observing
         if by_hand:
             return

@@ -280,7 +280,10 @@ def test_a_fresh_start_that_fails_says_why_and_offers_the_direction_back(user):
     assert (done.returncode, "The fresh start failed" in done.stderr) == (2, True)
     screen.wait_for("The fresh start failed")
     screen.wait_for("Look at the minus sign")
-    assert user.wait_until_held()["held_for"] == held["held_for"]
+    again = user.wait_until_held()
+    assert (again["held_for"], again["hold_actions"]) == (held["held_for"], held["hold_actions"])
+    assert "held by hand" not in user.run("report", held["id"]).stdout
+    assert user.run("release", held["id"], "--ignore").returncode == 0
 
 
 def test_a_headless_hold_names_its_session_and_the_commands_for_it(user):
