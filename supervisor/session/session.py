@@ -170,6 +170,8 @@ class Session:
                 self._never_hold_keys = event.keys
         if hold := self._status().hold:
             self._enforcer.hold(hold)
+            if self.snapshot().detached:
+                self._alerts.on_hold(hold)
         self._stream.changed()
 
     def show_as(self, recorded: Hold) -> None:

@@ -95,6 +95,14 @@ def test_a_detached_start_is_judged_alerts_and_ends_with_the_agents_status(user)
     assert "exited with status 7" in screen.text()
 
 
+def test_a_hold_that_comes_back_in_a_detached_start_alerts(user):
+    assert user.headless(*LOOP).returncode == 75
+    user.configure(f"[alerts]\ncommand = {json.dumps(['sh', '-c', 'cat > alert.json'])}\n")
+    session_id = start_detached(user, "claude-code", "--resume", "first")
+    alert = user.project / "alert.json"
+    assert json.loads(wait_until(lambda: alert.exists() and alert.read_text()))["session"] == session_id
+
+
 def test_queries_are_answered_with_no_terminal(user):
     asks = r"""
 import os, tty

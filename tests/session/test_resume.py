@@ -4,6 +4,7 @@ import pytest
 
 from supervisor.core.events import (
     Direction,
+    EarlierRounds,
     HoldRequest,
     InternSwitch,
     KeepGoing,
@@ -14,8 +15,10 @@ from supervisor.core.events import (
     SubagentStart,
     Usage,
     UserMessage,
+    WorkTime,
 )
-from supervisor.core.limits import InternLimits, LoopLimits
+from supervisor.core.limits import BudgetLimits, InternLimits, LoopLimits
+from supervisor.core.status import CeilingKind
 from supervisor.core.verdicts import DenyCall
 from supervisor.session.journal import resume
 from supervisor.session.replay import open_replay
@@ -103,6 +106,30 @@ async def test_a_hold_comes_back_for_a_person_and_not_for_a_script(tmp_path):
         assert session.snapshot().state is not State.HELD
         play(session, *useless_edits(1, start=6))
         assert session.snapshot().state is State.HELD
+
+
+async def test_a_ceilings_hold_ends_with_its_launch(tmp_path):
+    budget = BudgetLimits(max_cost=1)
+    status = await first_session(tmp_path, Usage("a", 100, cost_usd=2), read("a.py"), budget=budget)
+    assert status.hold.rule == "budget"
+    async with resumed(tmp_path, budget=budget) as session:
+        assert session.snapshot().status.hold is None
+
+
+async def test_a_direction_at_a_ceiling_still_resets_the_counters_after_a_resume(tmp_path):
+    work = (*useless_edits(3), WorkTime(60), Direction("Look at the minus sign"), *useless_edits(1, start=3))
+    status = await first_session(tmp_path, *work, budget=BudgetLimits(max_minutes=1))
+    async with resumed(tmp_path) as session:
+        assert session.snapshot().status.same_failure == status.same_failure
+
+
+async def test_rounds_that_resume_one_conversation_add_up_their_cost_without_progress(tmp_path):
+    await first_session(tmp_path, Usage("a", 100, cost_usd=2), read("a.py"))
+    async with live_session(tmp_path, headless=True, budget=BudgetLimits(max_cost_without_progress=3)) as session:
+        play(session, EarlierRounds({CeilingKind.COST_WITHOUT_PROGRESS: 2}))
+        assert session.enter_conversation("one", resumed=True)
+        play(session, UserMessage(GOAL), Usage("b", 100, cost_usd=1), read("b.py"))
+        assert session.snapshot().status.hold.rule == "budget"
 
 
 async def test_a_headless_resume_does_not_approve_the_install_that_was_asked_about(tmp_path):

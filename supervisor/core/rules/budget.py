@@ -58,6 +58,10 @@ class Budget(Rule):
 
     def on_usage(self, usage: events.Usage, context: RuleContext) -> Iterable[Verdict]:
         self._usd = context.spend.launch_usd
+        if usage.is_recalled and self._earlier and not context.spend.replies:
+            # The turns that came back with a resumed conversation are no work of this round's.
+            self._counts_from.pop(CeilingKind.COST_WITHOUT_PROGRESS, None)
+            self._usd_at_edit, self._has_worked = None, False
         if not self._is_on:
             return ()
         is_new, self._replies = context.spend.replies > self._replies, context.spend.replies

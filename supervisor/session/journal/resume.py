@@ -13,7 +13,7 @@ from supervisor.core import events
 from supervisor.core.events import CallRequest, Event, InternSwitch, Manifests, Usage
 from supervisor.core.hold import BY_HAND
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Hold
+from supervisor.core.verdicts import Hold, HoldKind
 from supervisor.session.events import Conversation, SessionEvent
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Journal, Row, parse_object, parse_row
@@ -98,6 +98,8 @@ class _Recall:
             yield manifests
         last_events: dict[str, Event] = {}
         for row in self._rows:
+            if isinstance(row.event, events.Direction) and not self._status.hold:
+                yield events.HoldRequest()  # It answered a hold that this launch did not raise, such as a ceiling's.
             yield row.event_to_judge
             last_events[row.event.actor] = row.event
             if (hold := self._status.hold) and not row.counters.held:
@@ -120,8 +122,8 @@ class _Recall:
         if self._session.headless or self._session.plan.settings.observe:
             if self._status.hold:
                 yield NEW_PROMPT
-        elif recorded := _unanswered_hold(self._rows):
-            # Only a person ends a hold, even one that today's rules would not raise.
+        elif (recorded := _unanswered_hold(self._rows)) and recorded.kind is not HoldKind.BUDGET:
+            # Only a person ends a hold, even one that today's rules would not raise. A ceiling ends with its launch.
             if not self._status.hold:
                 yield events.HoldRequest()
             if self._status.hold and self._status.hold.rule == BY_HAND:
