@@ -89,7 +89,7 @@ class Meter:
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         if isinstance(event, Usage) and event.tokens and not event.is_recalled:
-            self._turns_without_usage = 0
+            self._turns_without_usage = -1  # That reply's own turn may be yet to come.
             if event.cost_usd is None:
                 self._has_unpriced = True
                 model = one_line(event.model, 60) or UNNAMED_MODEL

@@ -56,6 +56,14 @@ async def test_a_cost_ceiling_that_cannot_be_enforced_says_so(tmp_path, monkeypa
         assert "cost ceiling not enforced" in session.snapshot().warnings
 
 
+async def test_a_log_that_falls_one_reply_behind_is_no_obstacle(tmp_path, monkeypatch):
+    monkeypatch.setattr(Bystander, "reports_usage", True)
+    async with live_session(tmp_path, budget=BudgetLimits(max_cost=9)) as session:
+        await session.meter.follow()
+        play(session, UserMessage(GOAL), Usage("1", 10, cost_usd=1), read("a.py"), read("b.py"))
+        assert warnings_in(session) == []
+
+
 @pytest.fixture
 def supervise(tmp_path):
     def run(*args):

@@ -242,6 +242,8 @@ class ClaudeCode(HookedAgent):
 
     async def _batch_finished(self, hook: str, entries: Sequence[Payload], actor: str) -> Answer:
         self.set_asking_permission(False, actor)
+        # Asked before this reply is expected: the last one may count as missing only because it was logged early.
+        waits_for_usage = self.waits_for_usage and self._log.is_up_to_date()
         if actor == MAIN:
             self._forget_spawns()
             self._log.expect_a_reply()
@@ -250,7 +252,7 @@ class ClaudeCode(HookedAgent):
             self.tell_answer(actor)
         elif entries:
             steps = tuple(map(self._batches.step, entries))
-            if self.waits_for_usage and self._log.is_up_to_date():
+            if waits_for_usage:
                 await self._wait_for_log(lambda: self._log.has_reply_with(steps[-1].call.id))
             await self.host.finish_turn(events.Turn(steps, actor=actor))
             for event in follow_ups(entries, steps, actor):
