@@ -126,7 +126,10 @@ def test_the_board_says_why_it_cannot_attach_and_a_signal_leaves_the_session_run
     board.wait_for("1 live")
     board.send("a")
     board.wait_for("This run is headless")
+    board.wait_for("1 live")
     headless.send("\x04")
+    # Keys are dropped for a moment after a session goes, so the next one must not come in the same round of the list.
+    board.wait_for("has ended")
     start_in(user, "first")
     board.wait_for("the screen of first")
     board.send("a")
