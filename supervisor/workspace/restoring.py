@@ -1,5 +1,6 @@
 """Reads, writes and removes one file under a root, without ever following a link on the way to it."""
 
+import errno
 import os
 import stat
 from collections.abc import Container, Iterator
@@ -23,10 +24,9 @@ def read(root: str, path: str) -> tuple[Version | None, bytes | None]:
                 return None, None
             if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 return read_version(name, status, MAX_BYTES, folder)
-    except PermissionError:
-        pass
-    except OSError:
-        return None, None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return None, None
     return Version(0, "", UNREADABLE), None
 
 
@@ -56,6 +56,12 @@ def remove(root: str, path: str, new_folder: str) -> None:
             if new_folder and parent.is_relative_to(new_folder):
                 with _parent(root, str(parent)) as folder:
                     os.rmdir(parent.name, dir_fd=folder)
+
+
+def remove_draft(root: str, path: str) -> None:
+    """The one that a kill may have left while this file was written."""
+    with suppress(OSError), _parent(root, path) as folder:
+        os.unlink(DRAFT, dir_fd=folder)
 
 
 def missing_folder(root: str, path: str) -> str:

@@ -27,8 +27,11 @@ from supervisor.workspace.walking import IGNORED, Version
 CHANGED_SINCE = "someone else has changed it since"
 CHANGED_BETWEEN = "someone else changed it between the agent's changes"
 MOVED_IN = "it was moved here from a place that is not covered"
+ONLY_COPY = "it took over the content of a file that is not put back"
+NOT_WRITTEN = "it could not be written"
 NO_ROOM = "the snapshots were full"
 LONGEST_REWIND_NS = 60_000_000_000
+EMPTY_DIGEST = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 # The place before "diff --git a/app.py b/app.py"
 START_OF_FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)
@@ -54,6 +57,8 @@ class ChangedFile:
     reason: str = ""
     """Why it stays as it is."""
     new_folder: str = ""
+    moved_from: tuple[str, ...] = ()
+    """The files whose earlier content it took over. It stays unless they are put back, as it may be the only copy."""
 
     @property
     def kind(self) -> str:
@@ -138,7 +143,9 @@ class History:
     def rewind(self, names: Collection[str] | None = None) -> list[ChangedFile]:
         """Puts back the named files of the plan, or all. Gives each with what was done, or why nothing was."""
         with _explained(), self._locked():
-            picked = [file for file in self.plan().files if names is None or file.name in names]
+            files = self.plan().files
+            unpicked = {file.path for file in files if names is not None and file.name not in names}
+            picked = _with_obstacles([file for file in files if file.path not in unpicked], unpicked)
             moves = [file for file in picked if file.can_rewind]
             done = self._carry_out(moves, undoes=None) if moves else []
             return sorted([*done, *(file for file in picked if not file.can_rewind)], key=lambda file: file.name)
@@ -158,6 +165,8 @@ class History:
         with _explained(), self._locked():
             if not (records := self._undoable()):
                 raise SnapshotError("there is no rewind to undo")
+            for file in (file for record in records if not record["ended"] for file in _files_in(record)):
+                restoring.remove_draft(file.root, file.path)
             checked = self.undo_plan()
             moves = [file for file in checked if file.can_rewind]
             done = self._carry_out(moves, undoes=[record["at"] for record in records])
@@ -187,7 +196,12 @@ class History:
         for change in changes:
             if change["before"] and change["before"][1] in saved:
                 sources[change["before"][1]].add(change["path"])
-        return [_judge_chain(chains[path], folder, sources) for path in sorted(chains)]
+        files = []
+        for path, chain in sorted(chains.items()):
+            taken = {row["after"][1] for row in chain if row["after"]} - {EMPTY_DIGEST}
+            origins = {each for digest in taken for each in sources[digest] if chains[each][0]["before"]} - {path}
+            files.append(replace(_judge_chain(chain, folder, sources), moved_from=tuple(origins)))
+        return files
 
     def _trees(self, files: Sequence[ChangedFile]) -> tuple[str, str]:
         """These files before and after, but for those whose contents were not saved."""
@@ -227,8 +241,15 @@ class History:
         recorded = [asdict(replace(file, new_folder=restoring.missing_folder(file.root, file.path))) for file in files]
         record = {"at": time.time_ns(), "ended": 0, "undoes": undoes, "files": recorded}
         self._keep(record)
-        # Removals go first, to make way where a file and a folder have swapped.
-        done = [_move(file, contents, saved) for file in sorted(files, key=lambda file: file.before is not None)]
+        done: list[ChangedFile] = []
+        staying: set[str] = set()
+        for file in _in_order(files):
+            is_free = staying.isdisjoint(file.moved_from)
+            done.append(_move(file, contents, saved) if is_free else _left(file, ONLY_COPY))
+            if not done[-1].can_rewind:
+                staying.add(file.path)
+        if undoes and any(file.reason.startswith(NOT_WRITTEN) for file in done):
+            record["undoes"] = []  # So that the undo can be tried again.
         self._keep({**record, "ended": time.time_ns()})
         return done
 
@@ -274,7 +295,11 @@ def _action_for(target: Version | None) -> Action:
 
 
 def _reversed(file: ChangedFile) -> ChangedFile:
-    return replace(file, before=file.after, after=file.before, action=_action_for(file.after))
+    return replace(file, before=file.after, after=file.before, action=_action_for(file.after), moved_from=())
+
+
+def _left(file: ChangedFile, reason: str) -> ChangedFile:
+    return replace(file, action=Action.LEAVE, reason=reason)
 
 
 def _judge_chain(chain: list[Row], folder: str, sources: dict[str, set[str]]) -> ChangedFile:
@@ -288,11 +313,20 @@ def _judge_chain(chain: list[Row], folder: str, sources: dict[str, set[str]]) ->
         return replace(file, action=Action.NOT_COVERED, reason=IGNORED)
     if unread or (before and not sources[before.digest]):
         return replace(file, action=Action.NOT_COVERED, reason=unread[0] if unread else NO_ROOM)
-    if any(row["moved_in"] and not sources[row["after"][1]] - {file.path} for row in chain):
-        return replace(file, action=Action.LEAVE, reason=MOVED_IN)
-    if not _is_unbroken(chain):
-        return replace(file, action=Action.LEAVE, reason=CHANGED_BETWEEN)
-    return file
+    if _took_uncovered_content(chain, sources):
+        return _left(file, MOVED_IN)
+    return file if _is_unbroken(chain) else _left(file, CHANGED_BETWEEN)
+
+
+def _took_uncovered_content(chain: list[Row], sources: dict[str, set[str]]) -> bool:
+    """Whether something was moved here that neither this file nor another covered one had held."""
+    held = set()
+    for row in chain:
+        if row["before"]:
+            held.add(row["before"][1])
+        if row["moved_in"] and row["after"][1] not in held and not sources[row["after"][1]] - {row["path"]}:
+            return True
+    return False
 
 
 def _is_unbroken(chain: list[Row]) -> bool:
@@ -311,29 +345,46 @@ def _against_disk(file: ChangedFile) -> ChangedFile | None:
     if present == file.before:
         return None
     if file.can_rewind and present != file.after:
-        return replace(file, action=Action.LEAVE, reason=CHANGED_SINCE)
+        return _left(file, CHANGED_SINCE)
     return file
 
 
-def _with_obstacles(files: list[ChangedFile]) -> tuple[ChangedFile, ...]:
+def _with_obstacles(files: list[ChangedFile], unpicked: Collection[str] = ()) -> tuple[ChangedFile, ...]:
+    """A file that stays can keep others from moving, so this repeats until no more do."""
     removed = {file.path for file in files if file.action is Action.REMOVE}
+    staying = {*unpicked, *(file.path for file in files if not file.can_rewind)}
     checked = []
     for file in files:
         reason = restoring.obstacle(file.root, file.path, removed) if file.action is Action.RESTORE else ""
-        checked.append(replace(file, action=Action.LEAVE, reason=reason) if reason else file)
-    return tuple(checked)
+        if file.can_rewind and not staying.isdisjoint(file.moved_from):
+            reason = ONLY_COPY
+        checked.append(_left(file, reason) if reason else file)
+    return tuple(checked) if checked == files else _with_obstacles(checked, unpicked)
+
+
+def _in_order(files: list[ChangedFile]) -> list[ChangedFile]:
+    """First the removals that make way where a file and a folder have swapped, and last the files that were moved."""
+    written = {Path(file.path) for file in files if file.before}
+    folders = {folder for path in written for folder in path.parents}
+
+    def is_in_the_way(path: Path) -> bool:
+        return path in folders or not written.isdisjoint(path.parents)
+
+    return sorted(
+        files, key=lambda file: (bool(file.before) or not is_in_the_way(Path(file.path)), len(file.moved_from))
+    )
 
 
 def _move(file: ChangedFile, contents: dict[str, bytes], saved: set[str]) -> ChangedFile:
     if restoring.read(file.root, file.path)[0] != file.after or (file.after and file.after.digest not in saved):
-        return replace(file, action=Action.LEAVE, reason=CHANGED_SINCE)
+        return _left(file, CHANGED_SINCE)
     try:
         if file.before:
             restoring.write(file.root, file.path, file.before.mode, contents[file.before.digest])
         else:
             restoring.remove(file.root, file.path, file.new_folder)
     except OSError as error:
-        return replace(file, action=Action.LEAVE, reason=f"it could not be written: {error.strerror}")
+        return _left(file, f"{NOT_WRITTEN}: {error.strerror}")
     return file
 
 

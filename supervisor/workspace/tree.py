@@ -42,7 +42,7 @@ class Change:
     new_folder: str = ""
     """The topmost folder above it that was made while we watched."""
     moved_in: bool = False
-    """It is new here, but its content is older: it was moved or unpacked from somewhere."""
+    """Its content is older than this change: it was moved or unpacked from somewhere, or only its mode changed."""
 
 
 class Seen(NamedTuple):
@@ -404,7 +404,8 @@ class Tree:
             is_same = before == version
         if report and not is_same:
             crlf = content is not None and b"\r\n" in content and b"\0" not in content
-            moved_in = not known and status.st_mtime_ns < self._complete_at - walking.CLOCK_TICK_NS
+            # Agents often replace a file with a draft or a backup of their own, made a few calls earlier.
+            moved_in = status.st_mtime_ns < (self._started if known else self._complete_at) - walking.CLOCK_TICK_NS
             at, new_folder = self._plausible(stamp[0]), folder.new_folder if folder else ""
             self._changes.append(Change(self.root, path, before, version, at, ignored, crlf, new_folder, moved_in))
         return now

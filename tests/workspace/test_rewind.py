@@ -1,3 +1,4 @@
+import errno
 import os
 import random
 import shutil
@@ -12,7 +13,7 @@ import pytest
 
 from supervisor.core.events import MAIN
 from supervisor.files import locked
-from supervisor.workspace import changes, rewind
+from supervisor.workspace import changes, restoring, rewind
 from supervisor.workspace.config.models import SnapshotSettings
 from supervisor.workspace.rewind import History
 from supervisor.workspace.snapshots import Recorder, SnapshotError, Store, prune, stores_folder
@@ -160,6 +161,60 @@ def test_what_is_not_covered_is_named_and_stays(project, tmp_path):
     assert plan == {".gitignore": "restore", "big.bin": "not_covered", "only-copy.txt": "leave", ".env": "not_covered"}
     project.history.rewind()
     assert set(contents(project.root)) == {"app.py", *plan}
+
+
+def disk_is_full(*_):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@pytest.mark.parametrize("new_name", ["new.py", "taken.py"])
+@pytest.mark.parametrize("cause", ["its place is taken", "it is not picked", "it cannot be written"])
+def test_a_moved_file_stays_unless_it_gets_back_to_where_it_was(project, monkeypatch, cause, new_name):
+    project.write("work.py", "uncommitted\n")
+    project.write("taken.py")
+    time.sleep(0.05)
+    project.start().run("mv work.py between.py")
+    project.run(f"mv between.py {new_name}")
+    project.run(f"echo junk >> {new_name}")
+    if cause == "its place is taken":
+        project.write("work.py", "the user's")
+    elif cause == "it cannot be written":
+        monkeypatch.setattr(restoring, "write", disk_is_full)
+    project.plan()
+    project.history.rewind([new_name] if cause == "it is not picked" else None)
+    assert (project.root / new_name).read_text() == "uncommitted\njunk\n"
+
+
+def test_an_uncovered_file_that_was_moved_over_another_stays_but_the_agents_own_backup_does_not(project):
+    project.write("app.py.bak", "the only copy")
+    project.write("other.py")
+    time.sleep(0.05)
+    project.start().run("mv app.py.bak app.py; sed -i.bak s/x/y/ other.py")
+    project.run("mv other.py.bak other.py")
+    project.run("echo junk > other.py; chmod +x other.py")
+    assert project.plan() == {"app.py": "leave", "app.py.bak": "not_covered", "other.py": "restore"}
+
+
+def test_an_undo_that_could_not_write_can_be_tried_again(project, monkeypatch):
+    project.start().run("echo 2 | tee app.py new.txt")
+    project.plan()
+    before = contents(project.root)
+    project.history.rewind()
+    with monkeypatch.context() as patched:
+        patched.setattr(restoring, "write", disk_is_full)
+        assert not any(file.can_rewind for file in project.history.undo())
+    project.history.undo()
+    assert (contents(project.root), project.history.can_undo()) == (before, False)
+
+
+def test_a_file_that_cannot_be_looked_at_is_not_taken_for_missing(project, monkeypatch):
+    def failing(*_, **__):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "lstat", failing)
+        version, _ = restoring.read(str(project.root), str(project.root / "app.py"))
+    assert version.unread
 
 
 def test_a_file_changed_before_it_was_saved_is_not_covered(project, monkeypatch):
