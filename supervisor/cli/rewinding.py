@@ -74,7 +74,7 @@ def rewind(session_id: str | None, yes: bool, undo: bool) -> None:
     held, idle or ended, and the agent's own processes are refused.
     ID may be shortened, or left out for this project's live session, or else its latest.
     """
-    session, address, changes = _chosen(session_id)
+    session, address, changes = _chosen(session_id, undo=undo)
     if obstacle := changes.obstacle if address else _obstacle_after_the_end(session):
         raise CommandError(printable_line(f"{_name(session)}: {obstacle}"))
     if undo and not changes.can_undo:
@@ -98,7 +98,7 @@ def rewind(session_id: str | None, yes: bool, undo: bool) -> None:
         sys.exit(1)
 
 
-def _chosen(session_id: str | None) -> tuple[Snapshot, Address | None, Changes]:
+def _chosen(session_id: str | None, *, undo: bool = False) -> tuple[Snapshot, Address | None, Changes]:
     """The session, its address unless it has ended, and its changes without their diffs."""
     from supervisor.session.catalogue import choose_live_or_ended
     from supervisor.session.ipc.client import changes_of
@@ -106,7 +106,7 @@ def _chosen(session_id: str | None) -> tuple[Snapshot, Address | None, Changes]:
     with plain_errors():
         session, address = choose_live_or_ended(session_id)
         changes = changes_of(address) if address else rewinding.changes_in(session.id)
-    if changes.problem:
+    if changes.problem and not (undo and changes.can_undo):
         raise CommandError(printable_line(f"{_name(session)}: {changes.problem}"))
     return session, address, changes
 
@@ -119,7 +119,8 @@ def _obstacle_after_the_end(session: Snapshot) -> str:
     if own_address():
         return "Refused: this command was started by an agent. Only a person may rewind."
     for other in (live.snapshot for live in live_sessions()):
-        if other.cwd == session.cwd and other.state in (State.WORKING, State.UNSUPERVISED):
+        outer, inner = sorted((Path(other.cwd), Path(session.cwd)))
+        if inner.is_relative_to(outer) and other.state in (State.WORKING, State.UNSUPERVISED):
             return f"The agent of session {other.id} is at work in that folder. Hold it first."
     return ""
 

@@ -43,15 +43,16 @@ def changes_in(session_id: str, calls: Collection[str] = (), clean: Callable[[st
     from supervisor.workspace.rewind import History
     from supervisor.workspace.snapshots import SnapshotError
 
+    changes = Changes()
     try:
         history = History(session_id)
+        # An undo needs no log, so it is still on offer once that has failed.
+        changes = Changes(can_undo=history.can_undo(), undoable=tuple(map(_described, history.undo_plan())))
         plan = history.plan()
         files = history.files_of_calls(calls) if calls else plan.files
         diffs = history.diffs(files) if clean else {}
-        changes = Changes((), plan.since, plan.cause, plan.summary, plan.head_moved, history.can_undo())
-        undoable = tuple(map(_described, history.undo_plan()))
     except SnapshotError as error:
-        return Changes(problem=_sentence(error))
+        return replace(changes, problem=_sentence(error))
     shown, room = [], MOST_SHOWN
     for file in files:
         diff = diffs.get(file.name, "")
@@ -59,7 +60,14 @@ def changes_in(session_id: str, calls: Collection[str] = (), clean: Callable[[st
         text = clean(diff) if clean and room > 0 else diff and TOO_MUCH
         room -= len(text)
         shown.append(replace(_described(file), diff=text, added=hunks.count("\n+"), removed=hunks.count("\n-")))
-    return replace(changes, files=tuple(shown), undoable=undoable)
+    return replace(
+        changes,
+        files=tuple(shown),
+        since=plan.since,
+        cause=plan.cause,
+        summary=plan.summary,
+        head_moved=plan.head_moved,
+    )
 
 
 def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:

@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from itertools import groupby
@@ -250,7 +250,8 @@ class History:
                 staying.add(file.path)
         if undoes and any(file.reason.startswith(NOT_WRITTEN) for file in done):
             record["undoes"] = []  # So that the undo can be tried again.
-        self._keep({**record, "ended": time.time_ns()})
+        with suppress(OSError):  # The files have changed, so say so. A record with no end is undone like any other.
+            self._keep({**record, "ended": time.time_ns()})
         return done
 
     def _keep(self, record: Row) -> None:

@@ -90,6 +90,27 @@ def test_only_a_person_rewinds_and_only_while_no_agent_works_there(user, before)
     assert contents(user.project) == {**before, "junk.txt": thrashed["junk.txt"]}
 
 
+def test_an_ended_session_is_not_rewound_under_an_agent_that_works_from_a_folder_above(user):
+    root, user.project = user.project, user.project / "inner"
+    user.project.mkdir()
+    earlier = ended(user, "run echo junk > junk.txt")
+    user.project = root
+    user.start(lines=["call ls"]).wait_for("done 1.")
+    assert "Hold it first" in user.run("rewind", earlier, "--yes").stderr
+
+
+def test_a_rewind_can_still_be_undone_once_the_snapshots_have_failed(user, before):
+    session = ended(user, THRASH)
+    thrashed = contents(user.project)
+    user.run("rewind", session, "--yes")
+    store = user.state / "snapshots" / "v1" / session
+    (store / "log.jsonl").unlink()
+    (store / "off").write_text("the disk was full")
+    assert "the disk was full" in user.run("rewind", session, "--yes").stderr
+    assert user.run("rewind", session, "--undo", "--yes").returncode == 0
+    assert contents(user.project) == thrashed
+
+
 def test_no_session_is_guessed_across_projects(user, before):
     ended(user, THRASH)
     for arguments, cause in (([], "No session is known in this project"), (["../x"], "No session has the ID")):

@@ -207,6 +207,23 @@ def test_an_undo_that_could_not_write_can_be_tried_again(project, monkeypatch):
     assert (contents(project.root), project.history.can_undo()) == (before, False)
 
 
+@pytest.mark.parametrize("room", [0, 1])
+def test_with_a_full_state_folder_a_rewind_changes_nothing_or_says_what_it_did(project, monkeypatch, room):
+    project.start().run("echo 2 > app.py")
+    project.plan()
+    writers = [disk_is_full, *[rewind.replace_file] * room]
+    with monkeypatch.context() as patched:
+        patched.setattr(rewind, "replace_file", lambda path, text, **_: writers.pop()(path, text))
+        if room:
+            assert [file.action for file in project.history.rewind()] == ["restore"]
+        else:
+            with pytest.raises(SnapshotError, match="No space"):
+                project.history.rewind()
+    if room:
+        project.history.undo()
+    assert (project.root / "app.py").read_text() == "2\n"
+
+
 def test_a_file_that_cannot_be_looked_at_is_not_taken_for_missing(project, monkeypatch):
     def failing(*_, **__):
         raise OSError(errno.EIO, os.strerror(errno.EIO))
