@@ -40,8 +40,12 @@ def web(ctx: click.Context, host: str, port: int | None, new_links: bool) -> Non
     from supervisor.web.guard import Guard
 
     settings = settings_of(ctx)
+    secrets = _secrets(replace=new_links)  # First, so that a leaked link ends even while its server has the port.
+    if new_links:
+        click.echo(
+            "The old links have ended. A `supervise web` that is running shows the new ones once restarted.", err=True
+        )
     with _listener(host, settings.web.port if port is None else port) as listener:
-        secrets = _secrets(replace=new_links)
         own = server.own_origin(host, listener.getsockname()[1])
         public = server.origin_of(settings.web.url)
         _print_links(public or own, secrets)

@@ -26,7 +26,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
@@ -93,7 +93,7 @@ class Answer(Body):
 
 class Rewind(Body):
     hold_id: HoldId
-    names: tuple[str, ...] = ()
+    file_ids: tuple[str, ...] = ()
     undo: bool = False
 
 
@@ -106,7 +106,6 @@ class WebApp:
     def __init__(self, guard: Guard, port: int, ntfy_topic: str) -> None:
         self._guard = guard
         self._port = port
-        self._cookie = f"supervise-{port}"
         self._hub = Hub(lambda: (*guard.secrets.by_access().values(), ntfy_topic))
         self._open_pages: Counter[Access] = Counter()
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
@@ -155,7 +154,7 @@ class WebApp:
         response = JSONResponse({"access": access})
         is_secure = request.headers["origin"].startswith("https:")
         response.set_cookie(
-            self._cookie, cookie, COOKIE_SECONDS, path=API, secure=is_secure, httponly=True, samesite="strict"
+            _cookie_name(request), cookie, COOKIE_SECONDS, path=API, secure=is_secure, httponly=True, samesite="strict"
         )
         return response
 
@@ -174,7 +173,7 @@ class WebApp:
             yield event("hello", {"access": access, "now": time.time()})
             async with contextlib.aclosing(self._hub.events(request.query_params.get("session", ""))) as events:
                 async for message in events:
-                    if not self._guard.current_access(request.cookies[self._cookie]):
+                    if not self._guard.current_access(request.cookies[_cookie_name(request)]):
                         return
                     yield message
         finally:
@@ -212,9 +211,9 @@ class WebApp:
     async def _rewind(self, request: Request) -> Response:
         wanted = await self._allowed(request, Rewind, Access.CONTROL)
         async with self._hub.joined(request.path_params["id"]) as (session, clean):
-            # The page knows a file by its name as shown, which cleaning may have changed.
             changed = () if wanted.undo else (await session.changes()).files
-            names = tuple(file.name for file in changed if clean(file.name) in wanted.names)
+            picked = set(wanted.file_ids)
+            names = tuple(file.name for file in changed if content.file_id(file.name) in picked)
             rewind = RewindRequest(names, wanted.undo, wanted.hold_id)
             result = await session.rewind(rewind)
             return _outcome(clean(result.problem), clean(outcome_of(rewind, result)))
@@ -225,7 +224,7 @@ class WebApp:
             return _outcome(await session.answer(HoldRequest()))
 
     def _access_of(self, request: Request) -> Access:
-        return self._guard.access_of(request.cookies.get(self._cookie), _client(request)[0])
+        return self._guard.access_of(request.cookies.get(_cookie_name(request)), _client(request)[0])
 
     async def _allowed(self, request: Request, kind: type[AnyBody], needed: Access) -> AnyBody:
         """The body of a request that changes something, if its sender may."""
@@ -279,14 +278,21 @@ async def _body(request: Request, kind: type[AnyBody]) -> AnyBody:
         raise HTTPException(400, f"{first['msg']} ({'.'.join(map(str, first['loc'])) or 'the request'}).") from None
 
 
+def _cookie_name(request: Request) -> str:
+    """It has the port that the browser sees: two machines' servers may be forwarded from the same one."""
+    port = request.headers["host"].rpartition(":")[2]
+    return f"supervise-{port}" if port.isascii() and port.isdigit() else "supervise"
+
+
 def _client(request: Request) -> tuple[str, int]:
     return request.client or ("", 0)
 
 
 def _hold_in_force(session: RemoteSession, hold_id: int) -> Hold:
     """The session checks the id again, since ours may be a moment behind."""
-    hold = session.snapshot().status.hold
-    if not hold or hold.id != hold_id:
+    snapshot = session.snapshot()
+    hold = snapshot.status.hold
+    if not hold or content.hold_id(hold, snapshot) != hold_id:
         raise HTTPException(409, (OLD_HOLD if hold else NOT_HELD).reason)
     return hold
 
@@ -299,5 +305,7 @@ def _outcome(rejection: str | None, done: str = "") -> Response:
 
 def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
+        if not request.scope["path"].startswith(API):  # A person reads it, not the page's script.
+            return PlainTextResponse(error.detail, error.status_code, error.headers)
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     return JSONResponse({"error": str(error)}, 409)

@@ -1,5 +1,6 @@
 """What the page is told of a session, as JSON. Every text passes through `clean`, and the page shows it as text."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from supervisor.session.journal.masking import Masker
 from supervisor.session.needs import reason
 from supervisor.session.printing import printable, report_text
 from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point
-from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot, State
+from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot, State, Tone
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
@@ -98,6 +99,7 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
         "goal": session.goal,
         "mark": _mark(session),
         "reason": reason(session),
+        "needs_you": bool(session.needs),
         "needs_since": session.needs_since,
         "turns": status.turns,
         "cost": None if cost == "?" else cost,
@@ -135,12 +137,23 @@ def _from_home(folder: str) -> str:
 
 
 def _offered(hold: Hold) -> list[str]:
-    return [name for name in ACTIONS if name in hold.actions or name == STOP]
+    """A session of release 0.1.0, whose holds have no id, cannot be stopped over its socket."""
+    return [name for name in ACTIONS if name in hold.actions or (name == STOP and hold.id)]
+
+
+def hold_id(hold: Hold, session: Snapshot) -> int:
+    """Where the hold has none, the number of its entry in the feed stands in."""
+    return hold.id or max((entry.number for entry in session.feed if entry.tone is Tone.HOLD), default=1)
+
+
+def file_id(name: str) -> str:
+    """Two names may look the same once they are cleaned."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
 
 
 def _hold(hold: Hold, session: Snapshot) -> Json:
     return {
-        "id": hold.id,
+        "id": hold_id(hold, session),
         "kind": hold.kind,
         "summary": hold.summary,
         "report": hold.report,
@@ -167,7 +180,7 @@ def feed_line(entry: FeedEntry, clean: Clean) -> Json:
 
 def changes_page(changes: Changes, clean: Clean) -> Json:
     page = {
-        "files": [{**to_json(file), "can_rewind": file.can_rewind} for file in changes.files],
+        "files": [{**to_json(file), "id": file_id(file.name), "can_rewind": file.can_rewind} for file in changes.files],
         "since": restore_point(changes),
         "commits": HEAD_MOVED if changes.head_moved else COMMITS_STAY,
         "can_undo": changes.can_undo,

@@ -2,13 +2,15 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from supervisor.core.verdicts import HoldAction
 from supervisor.session.journal.masking import Masker
+from supervisor.session.view import FeedEntry, Tone
 from supervisor.terminal.terminal import Terminal
-from supervisor.web.content import ACTIONS
+from supervisor.web.content import ACTIONS, hold_id
 from supervisor.web.screen import screen_content
 from supervisor.workspace.settings import Settings, SettingsError, load_launch_settings
 from tests.support.hooked_session import HookedSession, until
@@ -30,6 +32,12 @@ def rows_of(output, columns=40):
 
 def test_every_action_of_a_hold_has_a_button():
     assert set(HoldAction) - set(ACTIONS) == {HoldAction.DIRECT}
+
+
+def test_a_hold_of_the_first_release_can_be_named_though_it_has_no_id():
+    hold = SimpleNamespace(id=0)
+    feed = [FeedEntry(number, 0.0, tone, "") for number, tone in enumerate((Tone.HOLD, Tone.RELEASE, Tone.HOLD), 5)]
+    assert [hold_id(hold, SimpleNamespace(feed=feed[:length])) for length in (1, 3)] == [5, 7]
 
 
 def test_the_screen_keeps_its_colours_and_loses_its_links():

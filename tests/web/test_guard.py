@@ -19,7 +19,7 @@ from tests.support.web import KEY, LISTENING, WebClient, WebServer
 
 PUBLIC = "https://laptop.example.ts.net"
 KEEP_GOING = {"hold_id": 2, "action": "keep_going"}
-ACTS = {"answer": KEEP_GOING, "rewind": {"hold_id": 2, "names": ["a.txt"]}, "hold": {}}
+ACTS = {"answer": KEEP_GOING, "rewind": {"hold_id": 2, "file_ids": []}, "hold": {}}
 SUGGESTION = {"hold_id": 2, "words": "Read calc.py"}
 
 
@@ -48,6 +48,17 @@ def test_a_secret_is_swapped_for_a_cookie_that_scripts_and_other_sites_cannot_us
     proxied = server.request("/supervise/enter", {"secret": server.secret}, Origin=PUBLIC, Host=PUBLIC[8:])
     assert "Secure" in proxied.getheader("Set-Cookie")
     assert f"{PUBLIC}/#key={server.secret}" in server.printed
+
+
+def test_servers_that_are_forwarded_to_different_ports_do_not_share_a_cookie(held):
+    names = set()
+    for host in ("127.0.0.1:9000", "127.0.0.1:9001"):
+        there = {"Host": host, "Origin": f"http://{host}"}
+        entered = held.server.request("/supervise/enter", {"secret": held.server.secret}, **there)
+        cookie = entered.getheader("Set-Cookie").partition(";")[0]
+        assert held.server.request("/supervise/access", cookie=cookie, **there).status == 200
+        names.add(cookie.partition("=")[0])
+    assert len(names) == 2
 
 
 def test_nothing_shows_or_acts_without_a_cookie(held):
@@ -158,7 +169,8 @@ def test_wrong_guesses_lock_the_door_but_throw_nobody_out(user):
 
 def test_new_links_end_the_old_ones_even_on_an_open_page(user):
     with WebServer(user.env) as old, old.open_events(cookie := old.cookie(old.secret)) as page:
-        with WebServer(user.env, "--new-links") as new:
+        assert "old links have ended" in user.run("web", "--new-links", "--port", str(old.port)).stderr
+        with WebServer(user.env) as new:
             assert not {new.secret, new.view_secret} & {old.secret, old.view_secret}
         assert b"hello" in page.read()  # It returns once the stream has ended.
         assert old.request("/supervise/access", cookie=cookie).status == 401

@@ -43,6 +43,8 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
     assert "key" not in page.url
     expect(page.locator("#report .error")).to_contain_text("5994 != 5997")
     expect(page.locator("#changes .added").first).to_contain_text("to_cents")
+    button(page, "Diff: 2 files").click()
+    expect(page.locator("#changes .added").first).to_be_in_viewport()
     expect(page.locator("#timeline")).to_have_accessible_name(re.compile("progress: 1.*nudge: 1, hold: 1"))
     expect(page.locator("#screen").get_by_text("FAIL: test_total").last).to_have_css("color", "rgb(255, 135, 145)")
     page.locator("#timeline .provisional").first.click()
@@ -113,6 +115,16 @@ def test_markup_stays_text_and_secrets_are_masked(user, server, browser):
     text = page.locator("body").text_content()
     assert ("Zq7" in text, server.secret in text) == (False, False)
     assert fits_the_phone(page)
+
+
+def test_files_whose_names_look_alike_are_picked_apart(user, server, browser):
+    user.start(lines=[r"run printf 1 > $(printf 'a\001'); printf 2 > $(printf 'a\002')", *LOOP])
+    page = open_session(browser, server.link)
+    button(page, "Rewind").click()
+    page.get_by_role("checkbox").first.uncheck()
+    confirm(page, "Rewind")
+    expect(button(page, "Diff: 1 file")).to_be_visible()
+    assert [path.name for path in user.project.iterdir()] == ["a\x01"]
 
 
 def test_the_library_question_is_answered_and_stopping_asks_first(user, server, browser):

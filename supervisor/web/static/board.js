@@ -19,7 +19,7 @@ const FEWEST_BARS = 4;
 const MOST_BARS = 16;
 
 export function showBoard(rows, currentId) {
-  const needy = rows.filter((row) => row.needs_since);
+  const needy = rows.filter((row) => row.needs_you);
   const others = needy.filter((row) => row.id !== currentId).length;
   byId("others").hidden = !others;
   byId("others").textContent = `${others} waiting`;

@@ -66,7 +66,7 @@ function begin(session) {
   byId("session").classList.add("is-held");
   words.value = drafts.get(session.id) ?? "";
   fill(byId("refusal"));
-  byId("changes").hidden = true;
+  byId("changes").hidden = byId("to-changes").hidden = true;
   announce(`${session.project} is ${session.reason}`);
   scrollTo(0, 0);
   loadChanges();
@@ -101,6 +101,8 @@ async function loadChanges() {
   const changes = await request(`/sessions/${hold.sessionId}/changes`).catch(({ message }) => ({ problem: message }));
   if (hold === shown) {
     byId("changes").hidden = hold.kind === "library" && !changes.files?.length;
+    byId("to-changes").hidden = !changes.files?.length;
+    byId("to-changes").textContent = `Diff: ${counted(changes.files?.length ?? 0, "file")}`;
     redraw(byId("changes-body"), [changes, canControl], () => changesBody(changes));
   }
   return changes;
@@ -181,7 +183,7 @@ async function pickFiles() {
     element(
       "label",
       { class: "pick" },
-      element("input", { type: "checkbox", value: file.name, checked: file.can_rewind, disabled: !file.can_rewind }),
+      element("input", { type: "checkbox", value: file.id, checked: file.can_rewind, disabled: !file.can_rewind }),
       element(
         "span",
         {},
@@ -197,7 +199,7 @@ async function pickFiles() {
     element("div", { class: "items", onchange }, rows),
     element("p", { class: "unknown" }, `You can undo this, and the agent stays held. ${changes.commits}`),
   ];
-  openDialog("Rewind these files?", body, "Rewind", () => rewind({ names: picked() }));
+  openDialog("Rewind these files?", body, "Rewind", () => rewind({ file_ids: picked() }));
 }
 
 function undoRewind(names) {
@@ -276,6 +278,10 @@ function wordsChanged() {
     choice.setAttribute("aria-pressed", choice.value === words.value);
 }
 
+byId("to-changes").addEventListener("click", () => {
+  byId("changes").scrollIntoView();
+  byId("changes").querySelector("summary").focus({ preventScroll: true });
+});
 words.addEventListener("input", wordsChanged);
 words.addEventListener("keydown", (event) => {
   const hasKeyboard = !matchMedia("(pointer: coarse)").matches;

@@ -70,7 +70,7 @@ function draw() {
   } else {
     leaveHold();
   }
-  const needy = rows?.filter((row) => row.needs_since).length;
+  const needy = rows?.filter((row) => row.needs_you).length;
   document.title = `${needy ? `(${needy}) ` : ""}${isShown ? `${session.project} · ` : ""}supervise`;
   if (focusIsDue && (sessionId ? isShown : rows)) {
     focusIsDue = false;
