@@ -191,7 +191,7 @@ def _event_lines(event: Event) -> Iterator[_Line]:
             yield Tone.NOTE, "new conversation: counters reset", ()
         case Rewound():
             what = f"{'undid the rewind of' if event.undo else 'rewound'} {counted(len(event.paths), 'file')}"
-            yield Tone.RELEASE, f"{what} from {event.source}" if event.source else what, event.paths[:MOST_PATHS]
+            yield Tone.NOTE, f"{what} from {event.source}" if event.source else what, event.paths[:MOST_PATHS]
         case Interrupt():
             yield Tone.NOTE, "interrupted by you", ()
         case SubagentStart():

@@ -13,7 +13,7 @@ import pytest
 
 from supervisor.core.events import MAIN
 from supervisor.files import locked
-from supervisor.workspace import changes, restoring, rewind
+from supervisor.workspace import authorship, changes, restoring, rewind
 from supervisor.workspace.config.models import SnapshotSettings
 from supervisor.workspace.rewind import History
 from supervisor.workspace.snapshots import Recorder, SnapshotError, Store, prune, stores_folder
@@ -81,7 +81,8 @@ def differing(one, other):
 
 @pytest.mark.usefixtures("with_and_without_notifications")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REWIND_SEEDS", "15"))))
-def test_rewind_and_undo_never_lose_a_byte(project, tmp_path, seed):
+def test_rewind_and_undo_never_lose_a_byte(project, tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(authorship, "SELF_CHANGING_NS", 0)  # This user is quick enough to pass for a dev server.
     rng, root, outside = random.Random(seed), project.root, tmp_path / "outside"
     (outside / "b").mkdir(parents=True)
     (outside / "a").write_text("not the project's")
