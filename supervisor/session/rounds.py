@@ -64,6 +64,7 @@ class Round:
     """The same for two rounds that end in the same failure."""
     held_for: str = ""
     exit_status: int | None = None
+    was_stopped: bool = False
     refusal: str = ""
     """Why the launch after it was refused."""
     version: int = VERSION
@@ -147,7 +148,7 @@ class RoundRecorder:
         if isinstance(event, Turn | Stop):
             self._round = replace(self._round, turns=self._round.turns + 1)
         elif isinstance(event, End):
-            self._round = replace(self._round, exit_status=event.exit_status)
+            self._round = replace(self._round, exit_status=event.exit_status, was_stopped=self._session.was_stopped)
             if self._session.terminal and self._session.plan.agent.reads_output:
                 self._read_last_screen(self._session.terminal, event.exit_status)
         if verdicts or isinstance(event, SAVED_AT):
@@ -253,6 +254,8 @@ def _why_it_stopped(last: Round, is_live: bool) -> str:
         return f"The last round ended while held: {last.held_for}. See: supervise report {last.session}"
     if last.refusal:
         return f"The next launch was refused: {last.refusal}."
+    if last.was_stopped:
+        return "The last round was stopped by hand, and no launch followed."
     if last.exit_status is None:
         return "The last round was cut off: the supervisor was killed, or the machine went down."
     return f"The last round exited with status {last.exit_status}, and no launch followed."

@@ -119,6 +119,8 @@ class Session:
         self._watchers = self._earlier_turns = 0
         self._started_at = self._attended_at = time.time()
         self._ended_at: float | None = None
+        self.was_stopped = False
+        """From elsewhere: by `supervise stop`, or on the web page."""
 
     async def supervise(self) -> int:
         """Runs until the agent is gone, and gives its exit status."""
@@ -133,6 +135,8 @@ class Session:
             self._enforcer.cancel()
             self._enforcer.agent.let_end()
             await self._jobs.stop_all()
+        if self.was_stopped and exit_status == 0:
+            exit_status = 128 + signal.SIGTERM  # An outer loop would take 0 for work done, and launch it again.
         await self.rewinder.finish()
         await self.meter.catch_up()
         self._ended_at = time.time()

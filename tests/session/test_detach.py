@@ -254,12 +254,14 @@ def test_stop_ends_an_attached_session_and_a_headless_one(user):
     assert user.run("stop", user.sessions()[0]["id"]).returncode == 0
     assert screen.wait_exit() == 143
 
-    headless = user.open("--headless", "run", "--", "sh", "-c", WORKER)
+    headless = user.open("--headless", "--task", "night", "run", "--", "sh", "-c", f"trap 'exit 0' TERM HUP; {WORKER}")
+    headless.wait_for("at work")
     session = wait_until(lambda: next((each for each in user.sessions() if each["state"] != "ended"), None))
     assert not session["detached"]
     attach(user, session["id"]).wait_for("no screen to attach to")
     assert user.run("stop", session["id"]).returncode == 0
     assert headless.wait_exit() == 143
+    assert "stopped by hand" in user.run("report", "--task", "night").stdout
 
 
 def test_an_attached_client_says_so_when_the_host_is_killed(user):

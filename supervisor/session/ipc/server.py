@@ -174,6 +174,7 @@ class _Requests:
         if hold_id and not (hold and hold.id == hold_id):
             return {"error": (OLD_HOLD if hold else NOT_HELD).reason}
         self._session.note(f"ended from {_shown_source(str(source))}" if source else "ended by `supervise stop`")
+        self._session.was_stopped = True
         self._session.stop_agent()
         return {"stopping": True}
 
