@@ -53,6 +53,8 @@ def test_the_neediest_come_first_and_the_selection_stays_with_its_session(user):
     done.send("exit\r")
     board.wait_for("has ended")
     wait_for_order(board, "new", "busy", "asks")
+    busy.send("hook Stop\r")
+    board.wait_for("a attach")
     os.kill(board.pid, signal.SIGTERM)
     assert board.wait_exit() == 0
 

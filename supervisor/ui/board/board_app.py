@@ -64,6 +64,8 @@ class Board(App[Choice], inherit_bindings=False):
         self._options = options
         self._keys = Keymap(options.keys)
         self._notice = notice
+        """Stands in place of the key hints, until a key is pressed or another need arises."""
+        self._latest_need_at = time.time()
         self._live = LiveList(lambda: self.call_later(self._follow_list))
         self._listed: list[LiveSession] = []
         self._selected = selected
@@ -141,6 +143,8 @@ class Board(App[Choice], inherit_bindings=False):
         self.on_chooser_moved()
         sessions = self._live.sessions
         self._ring_for_news(sessions)
+        if (latest := max((each.snapshot.needs_since or 0 for each in sessions), default=0)) > self._latest_need_at:
+            self._latest_need_at, self._notice = latest, ""
         if time.monotonic() < self._steady_until:
             places = {session.address: place for place, session in enumerate(self._listed)}
             sessions.sort(key=lambda session: places.get(session.address, len(places)))
