@@ -148,7 +148,7 @@ def _count_file(cwd: Path) -> Path:
 
 def _read(path: Path) -> Launches:
     """A count that cannot be read starts again."""
-    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, OverflowError):
         stored = json.loads(path.read_bytes())
         count = int(stored["without_progress"])
         alerted, in_a_row = bool(stored.get("alerted")), int(stored.get("in_a_row", 0))

@@ -127,7 +127,7 @@ class Store:
         for line in self.log.read_bytes().splitlines():
             with suppress(ValueError):
                 rows.append(json.loads(line))
-        return rows
+        return [row for row in rows if isinstance(row, dict)]
 
     def rewinds(self) -> list[Path]:
         """The records of the rewinds so far, the oldest first."""

@@ -112,8 +112,9 @@ async def test_a_count_of_version_1_still_counts(tmp_path):
     assert "no progress in 2 runs" in task_loop(plan).summary
 
 
-async def test_a_damaged_count_starts_again(tmp_path):
+@pytest.mark.parametrize("content", ["[", '{"without_progress": 1e999}'])
+async def test_a_damaged_count_starts_again(tmp_path, content):
     await launch(tmp_path)
     plan = await launch(tmp_path)
-    next((state_folder() / "tasks").iterdir()).write_text("[")
+    next((state_folder() / "tasks").iterdir()).write_text(content)
     assert task_loop(plan) is None
