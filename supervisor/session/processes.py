@@ -54,15 +54,23 @@ def _give_up_unread_output(signal_number: int) -> None:
     with contextlib.suppress(OSError, termios.error):
         while select.select([], [STDOUT], [], seconds)[1]:
             time.sleep(0.1)
-        if not os.isatty(STDOUT):
+        if not _may_flush_output():
             os._exit(128 + signal_number)  # The guardian cleans up.
-        while os.tcgetpgrp(STDOUT) == os.getpgrp():
+        while _may_flush_output():
             if not select.select([], [STDOUT], [], 0.1)[1]:
                 termios.tcflush(STDOUT, termios.TCOFLUSH)
                 # Starting the output afresh wakes a write that is waiting.
                 termios.tcflow(STDOUT, termios.TCOOFF)
                 termios.tcflow(STDOUT, termios.TCOON)
             time.sleep(0.1)
+
+
+def _may_flush_output() -> bool:
+    """Only a terminal's foreground job may. Under `timeout` or `setsid` we are not that."""
+    try:
+        return os.tcgetpgrp(STDOUT) == os.getpgrp()
+    except OSError:
+        return False
 
 
 GRACE_SECONDS = 2.5

@@ -100,6 +100,20 @@ def test_sigterm_ends_us_while_nobody_reads_the_terminal(user, options):
     assert '"type":"end"' in user.journal().read_text()
 
 
+def test_sigterm_ends_us_while_nobody_reads_a_terminal_that_we_do_not_control(user):
+    argv = [SUPERVISE, "--headless", "--observe", "run", "--", sys.executable, "-c", FLOOD]
+    far_end, terminal = os.openpty()
+    run = subprocess.Popen(argv, env=user.env, cwd=user.project, stdin=subprocess.DEVNULL, stdout=terminal)
+    try:
+        wait_until(lambda: not select.select([], [terminal], [], 0.5)[1], "the terminal to fill up")
+        run.terminate()
+        assert run.wait(40) == 143
+    finally:
+        run.kill()
+        os.close(far_end)
+        os.close(terminal)
+
+
 def test_sigterm_ends_us_while_nobody_reads_the_pipe(user):
     argv = [SUPERVISE, "--observe", "run", "--", sys.executable, "-c", FLOOD]
     with subprocess.Popen(argv, env=user.env, cwd=user.project, stdout=subprocess.PIPE) as run:
