@@ -34,6 +34,8 @@ _KEPT_TEXT = 200_000
 _DEEPEST_CALL = 6
 # A type or a key such as "tool_use", "toolCalls", "tool-invocation" or "functionCall"
 _CALL_NAME = pattern(r"(?:tool|function)[-_.]?(?:call|use|invocation|request)s?\Z", re.IGNORECASE)
+# Keys that only a call or its result has, whatever its type is called.
+_CALL_KEYS = ("toolCallId", "tool_call_id", "callID", "call_id", "tool_id", "aggregated_output")
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj", "opencode.db")
 _FOREIGN_FOLDERS = (".git", "node_modules", ".venv")
@@ -153,6 +155,8 @@ def _mentions_call(value: object, depth: int = 0) -> bool:
         return any(_mentions_call(item, depth + 1) for item in value)
     if not isinstance(value, dict):
         return False
+    if any(map(value.get, _CALL_KEYS)):
+        return True
     names = [
         as_text(value.get("type")),
         *(key for key, inner in value.items() if inner and isinstance(inner, dict | list)),

@@ -7,6 +7,7 @@ from supervisor.core.events import CallKind, MachinePrompt, Outcome, Prose, Turn
 from supervisor.core.limits import Limits
 from supervisor.transcripts.audit import audit_file
 from supervisor.transcripts.claude_code import ClaudeCodeReader
+from supervisor.transcripts.errors import UnknownCallsError
 from tests.transcripts import samples
 from tests.transcripts.samples import (
     claude_call,
@@ -33,6 +34,21 @@ def test_every_format_tells_the_same_story(sample):
     outcome = Outcome.UNKNOWN if format in ("swe-agent", "chat", "gemini-stream") else Outcome.ERROR
     seen = {(step.call.kind, step.call.command, step.output, step.outcome) for step in steps_of(events)}
     assert seen == {(CallKind.SHELL, samples.COMMAND, samples.OUTPUT, outcome)}
+
+
+@pytest.mark.parametrize(
+    ("sample", "call_type"),
+    [
+        (samples.pi, "toolCall"),
+        (samples.opencode_v1, "tool"),
+        (samples.copilot, "tool.execution_start"),
+        (samples.gemini_stream, "tool_use"),
+        (samples.codex_stream, "command_execution"),
+    ],
+)
+def test_calls_that_a_later_release_renames_are_not_taken_for_none(sample, call_type):
+    with pytest.raises(UnknownCallsError):
+        read(json_lines(sample()).replace(f'"type": "{call_type}"', '"type": "action"'))
 
 
 def test_claude_parallel_calls_are_one_turn_even_with_results_between():
