@@ -272,6 +272,8 @@ def _explained() -> Iterator[None]:
         yield
     except OSError as error:
         raise SnapshotError(f"the snapshots cannot be used: {error}") from error
+    except UnicodeEncodeError as error:
+        raise SnapshotError("a file's name cannot be spelled in this locale; use the session's own") from error
     except (ValueError, LookupError, TypeError) as error:
         raise SnapshotError("the snapshots are damaged") from error
 

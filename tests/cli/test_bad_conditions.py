@@ -28,6 +28,15 @@ def test_what_the_locale_cannot_encode_is_replaced(user):
     assert "\\u" not in screen.text().replace("\\u2192", "")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS spells file names in UTF-8 in every locale")
+def test_a_session_whose_folder_the_locale_cannot_spell_breaks_no_command(user, tmp_path):
+    assert user.headless("run echo 1 > a.py").returncode == 0
+    [session] = user.sessions()
+    user.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "No session is known in this project" in user.run("diff", cwd=tmp_path).stderr
+    assert "cannot be spelled in this locale" in user.run("diff", session["id"]).stderr
+
+
 @only_on_linux
 @pytest.mark.parametrize("command", ["report", "replay"])
 @pytest.mark.parametrize("filler", ["x" * 100, "[]," * 15], ids=["a line past the limit", "too much to parse"])

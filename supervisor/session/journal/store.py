@@ -30,7 +30,10 @@ def log_path(session_id: str) -> Path:
 
 def project_root(folder: Path) -> Path:
     """The repository's root, or else the folder itself. A home that is kept in git is not one project."""
-    folders = project_folders(folder)
+    try:
+        folders = project_folders(folder)
+    except UnicodeEncodeError:  # A session in another locale has named it.
+        return folder
     is_home = str(folders[-1]) == os.path.realpath(os.environ.get("HOME", "/"))
     return folders[0] if is_home else folders[-1]
 
