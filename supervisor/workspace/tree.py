@@ -406,7 +406,10 @@ class Tree:
             crlf = content is not None and b"\r\n" in content and b"\0" not in content
             # Agents often replace a file with a draft or a backup of their own, made a few calls earlier.
             moved_in = status.st_mtime_ns < (self._started if known else self._complete_at) - walking.CLOCK_TICK_NS
-            at, new_folder = self._plausible(stamp[0]), folder.new_folder if folder else ""
+            new_folder = folder.new_folder if folder else ""
+            # A file that came in a renamed folder keeps its old times, so it goes by the folder's.
+            came_with_folder = new_folder and stamp[0] < self._complete_at
+            at = self._plausible(((came_with_folder and stamp_of(new_folder)) or stamp)[0])
             self._changes.append(Change(self.root, path, before, version, at, ignored, crlf, new_folder, moved_in))
         return now
 

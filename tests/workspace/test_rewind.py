@@ -97,6 +97,7 @@ def test_rewind_and_undo_never_lose_a_byte(project, tmp_path, monkeypatch, seed)
         if seed % 3 and rng.random() < 0.3:
             change_something(rng, root, outside)
             users |= {name: contents(root).get(name) for name in differing(now, contents(root))}
+            tick()
             project.tracker.release(time.time_ns())
         else:
             with project.agent():
