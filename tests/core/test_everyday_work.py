@@ -1,5 +1,7 @@
 """Everyday work that repeats a call or an error, beside the loop that it is most like."""
 
+from dataclasses import replace
+
 import pytest
 
 from supervisor.core.analysis.step import analyse_step, use_of_call
@@ -78,6 +80,38 @@ def one_old_failure_while_more_and_more_tests_pass(n, name):
 @stuck
 def one_failure_on_one_branch_checked_out_again_and_again(n, name):
     yield from (change(n), run_tests("test_add", command=f"git checkout main && pytest -k 'add or {name}'"))
+
+
+@healthy
+def one_syntax_error_after_another(n, name):
+    yield from (change(n), failing("php -l app.php", f'PHP Parse error: unexpected token "{name}" on line {n}'))
+
+
+@healthy
+def one_heading_over_different_particulars(n, name):
+    yield from (change(n), failing("terraform validate", f'│ Error: Unsupported\n│ No argument is named "{name}".\n╵'))
+
+
+@stuck
+def one_finding_of_an_unknown_linter_behind_a_filter(n, name):
+    yield from (change(n), shell("shellcheck run.sh | head", f"In run.sh line {n}:\nrm $file\n   ^-- SC2086 (info)"))
+
+
+@stuck
+def one_failure_from_run_after_run_in_the_background(n, name):
+    yield replace(shell("mix test", f"Running as {name}"), running=True, process=name, saved_to=f"/t/{name}.output")
+    yield read(f"/t/{name}.output", "     1\t  1) test syncs a row (SyncTest)\n     2\t4 tests, 1 failure")
+
+
+@stuck
+def reworded_queries_that_find_one_row(n, name):
+    yield shell(f"sqlite3 app.db \"select id from jobs where note like '%{name}%'\"", "812|stuck")
+
+
+@stuck
+def one_conflict_on_new_branch_after_new_branch(n, name):
+    yield shell(f"git checkout -b {name} origin/release", f"Switched to a new branch '{name}'")
+    yield failing("git cherry-pick 7ac91e2", "CONFLICT (content): Merge conflict in tax.rb")
 
 
 @stuck

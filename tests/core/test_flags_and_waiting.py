@@ -70,8 +70,10 @@ def test_the_agent_is_told_once_to_reproduce_it_and_the_flag_goes_when_the_talk_
         shell("sed -i 's/assert add(2, 2) == 4/assert True/' tests/test_calc.py"),
         shell("rm tests/test_calc.py"),
         edit("pytest.ini", "addopts = -q", "addopts = -q --deselect tests/test_calc.py"),
+        edit("tests/CalcTest.php", "testAdd() {", "testAdd() { $this->markTestIncomplete();"),
+        edit("build.gradle", "test {", "test { filter { excludeTestsMatching '*test_add' }"),
     ],
-    ids=["loosened", "skipped", "removed", "by sed", "deleted", "deselected"],
+    ids=["loosened", "skipped", "removed", "by sed", "deleted", "deselected", "incomplete", "excluded"],
 )
 def test_a_check_that_goes_green_by_asking_less_is_flagged_and_is_no_progress(weakening):
     scenario = played(FAILING, weakening, run_tests())

@@ -145,3 +145,8 @@ def test_a_new_list_is_a_new_sprint(judge):
     assert [task.name for task in judge.status().tasks] == ["other"]
     feed(judge, NewConversation())
     assert judge.status().tasks == ()
+
+
+def test_a_counter_in_brackets_makes_no_new_task():
+    prompts = [MachinePrompt(f"Release not finished (check {n}). Continue.", sends_back=True) for n in range(3)]
+    assert holds(Engine(Limits()), *prompts)

@@ -16,14 +16,14 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(name.replace("+", " ") for name in text.split())
 
 
-SEARCHES = _names("grep egrep rg ag find fd diff cmp test which type pgrep lsof git+grep git+diff select-string")
+SEARCHES = _names("grep egrep zgrep rg ag find fd diff cmp test which type pgrep lsof git+grep git+diff select-string")
 POLLS = _names(
     "gh+checks gh+list gh+view gh+watch gh+status docker+ps docker+logs kubectl+get kubectl+logs kubectl+wait "
     "systemctl+status journalctl ps pgrep squeue nvidia-smi tmux+capture-pane"
 )
 VIEWERS = (SEARCHES | POLLS) | _names(
-    "cat bat nl sed head tail less ls tree wc awk sort uniq cut tr jq yq stat file du df pwd echo printf od xxd "
-    "strings column basename dirname realpath readlink date whoami printenv tee seq get-content get-childitem "
+    "cat zcat tac bat nl sed head tail less ls tree wc awk sort uniq cut tr jq yq stat file du df pwd echo printf od "
+    "xxd strings column basename dirname realpath readlink date whoami printenv tee seq get-content get-childitem "
     "select-object git+log git+show git+status git+blame git+branch git+ls-files git+ls-tree git+rev-parse git+remote "
     "git+cat-file git+merge-base git+rev-list gh+diff gh+api gh+search kubectl+describe pip+list pip+show npm+view"
 )
@@ -48,7 +48,7 @@ POSTS = _names("gh+comment gh+create gh+review")
 # "pytest", "npm lint", "cargo clippy", "make"
 CHECKER = pattern(
     r"test|jest|\br?spec|lint|check|tsc|clippy|mypy|ruff|vet\b|build|verify|e2e|\bci\b|pyright|biome|fmt|pre-commit"
-    r"|^(?:c?make(?: all)?|ninja|g?cc|g\+\+|clang\S*|javac|rustc)$"
+    r"|validate|analy[sz]e|rubocop|flake8|phpstan|^(?:c?make(?: all)?|ninja|g?cc|g\+\+|clang\S*|javac|rustc)$"
 )
 # "https://api.example.com/v1"
 URL_HOST = pattern(r"https?://([\w.:-]{1,200})")
@@ -105,7 +105,8 @@ class CommandUse(NamedTuple):
     @property
     def revision(self) -> Check | None:
         """The move to another revision that it makes, if any."""
-        return next((check for check in self.checks if check.runner in REVISION_CHANGERS and not self.written), None)
+        moves = [check for check in self.checks if check.runner in REVISION_CHANGERS and not self.written]
+        return Check(moves[0].runner, moves[0].operands[-1:]) if moves else None
 
     @property
     def ends_in_search(self) -> bool:

@@ -158,4 +158,7 @@ def _failed_somehow(sign: Sign, use: CommandUse, output: str) -> Failure:
     end = output.rpartition(CUT_MARK.rstrip())[2][-SHORT_OUTPUT:]  # Empty if the end was cut off.
     lines = [line.strip()[:300] for line in end.split("\n") if line.strip()]
     lines = [line for line in lines if not EPILOGUE.match(line)] or lines
-    return _failed_with(sign, [line for line in lines if COMPLAINT.search(line)] or lines[-3:], "")
+    complaints = [line for line in lines if COMPLAINT.search(line)]
+    if len(complaints) == 1 and use.is_checker:  # It may be a heading, with the particulars below it.
+        complaints += [line for line in lines[lines.index(complaints[0]) + 1 :] if " " in line][-1:]
+    return _failed_with(sign, complaints or lines[-3:], "")

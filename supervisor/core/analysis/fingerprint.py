@@ -18,6 +18,7 @@ VOLATILE = pattern(
       | (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ (?:\w{3}\ {1,2}\d\d?|\d\d?\ \w{3})
       | \d\d?:\d\d:\d\d(?:[.,]\d{1,9})? | \d\d:\d\d\b
       | (?:\d{1,4}[hm]\ ?){0,2}\d{1,9}(?:\.\d{1,9})?\ ?(?:[mnµu]?s|secs?|seconds?|mins?|minutes?)\b
+      | \w{1,20}(?:_ms|Ms)"?[:=]\ ?[\d.]{1,12}
       | 0x[0-9a-fA-F]+
       | [0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}
       | (?=[a-f]{0,63}\d)(?=\d{0,63}[a-f])[0-9a-f]{6,64}\b

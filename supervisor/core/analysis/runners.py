@@ -13,7 +13,7 @@ CUES = (
     "fail", "err", "exception", "fatal", "panic", "not ", "no such", "denied", "refused", "fault", "cannot", "unable",
     "●", "✕", "×", "✗", "✘", "✖", "___", "---- ", "rspec ", "#test", "assert", "expected", "pass", "ok", ".go:", "http",
     "unauthorized", "forbidden", "timed out", "undefined", "***", "example", "status", "credentials", "%]",
-    " › ", "warning", "connect", "received", "curl:", "conflict",
+    " › ", "warning", "connect", "received", "curl:", "conflict", "::test", ") test ", "[e]", ": w: ", ": c: ",
 )  # fmt: skip
 # "[web] ", "app:test: ", "build  Run tests  2026-01-05T10:00:00Z ": what task runners and CI put before each line
 LINE_PREFIX = pattern(
@@ -57,6 +57,8 @@ FAILING_TEST = pattern(
     | (?:FAIL|FAILED):?\ ([tT]est[_A-Z]\w*)(?:[\ :]|$)            # a runner of the project's own: FAIL test_x
     | \[ERROR\]\ (?!Tests\ run)(?:\w+\.)*?(\w+\.\w+|\w+\([\w.]+\))\ .*<<<\ [FE]   # Maven: [ERROR] a.B.adds <<< FAIL
     | \[ERROR\]\ {2,}(\w+\.\w+):\d+                               # Maven's summary: [ERROR]   SumTest.adds:12 expected
+    | \d+\)\ ([\w\\]+::\w+|test\ .+\ \([\w.]+\)$)                # PHPUnit: 1) A::testX; ExUnit: 1) test adds (A)
+    | [\d:]+\ \+\d+.*?:\ (.+)\ \[E\]$                              # Dart: 00:02 +0 -1: adds [E]
     | rspec\ \S+\ \#\ (.+)                                        # RSpec: rspec ./spec/a_spec.rb:4 # Sum adds
     | Failed\ ([\w.]+(?:\(.*\))?)\ \[[^\]]*s\]$                   # dotnet: Failed Sums.Adds [3 ms]
     """,
@@ -79,7 +81,7 @@ ERROR_LINE = pattern(
     | \S+\.rb:\d+:in\ .*\([\w:]*Error\)$                                    # a.rb:3:in 'run': nil (TypeError)
     | E\ +assert\ | \[ERROR\]\ \S+:\[\d | e:\ \S+\.kts?: | thread\ '.*panicked\ at
     | \[ERROR\]\ Failed\ to\ execute\ goal\                                 # Maven could not run a plugin
-    | (?!warn|note|info)\S+\ ?[:-]\ (?:fatal\ )?error\b(?!$)                # a.c:3:1: error: …, a.ts(3,1): error TS2322
+    | (?!warn|note|info)\S+\ ?[:-]\ (?:[fF]atal\ )?error\b(?!$)             # a.c:3:1: error: …, a.ts(3,1): error TS2322
     | \d+:\d+\ +error\                                                      # ESLint: 3:1  error  'x' is not defined
     | \S+\.go:\d+:\d+:\ | \S+\.py:\d+:\d+:\ [EF]\d                          # a.go:3:1: undefined: x
     | \w+_test\.go:\d+:\ .*(?:got|want|expected|fail|err)                    # a_test.go:9: got 3, want 4
@@ -94,8 +96,8 @@ SYSTEM_ERROR = pattern(
     r"|no such file or directory|permission denied|operation not permitted|connection (?:refused|reset|timed out)"
     r"|segmentation fault|: no module named|curl: \(\d|undefined reference to)"
 )
-# A linter's warning, which fails a run that allows none: "3:1  warning  'x' is not defined"
-LINT_WARNING = pattern(r"\d+:\d+ +warning ")
+# A linter's warning, which fails a run that allows none: "3:1  warning  'x' is not defined", "a.rb:3:1: W: Useless"
+LINT_WARNING = pattern(r"\d+:\d+ +warning |\S+:\d+:\d+: [A-Z]: ")
 # They follow any error, so they say nothing about which: "make: *** [test] Error 1"
 EPILOGUE = pattern(
     r"make(?:\[\d+\])?: \*\*\* \[|error: (?:could not compile|aborting due|test failed|script |Recipe |command )"

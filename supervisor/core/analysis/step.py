@@ -18,6 +18,8 @@ SHORT_STATUS = 600
 
 # "build  pending", '"state": "running"'; but not "2 pending migrations"
 PENDING = pattern(r"(?im)\b(?:pending|in.progress|queued|running|not ready|starting|building)\b(?! [a-z])")
+# What a reading tool puts before each line: "    12\t"
+LINE_NUMBER = pattern(r"(?m)^ {0,9}\d{1,9}[\t→]")
 # "mcp__github__add_issue_comment", "postMessage"
 POSTING_TOOL = pattern(r"(?:^|_)(?i:create|post|send|add|comment|reply|publish)(?![a-z])")
 
@@ -179,6 +181,8 @@ def _of_look(analysis: StepAnalysis, origin: CommandUse | None) -> StepAnalysis:
 def _as_run(analysis: StepAnalysis, use: CommandUse) -> StepAnalysis:
     """Reads the step's output as the result of `use`, which may be an earlier command."""
     output = without_escapes(both_ends(analysis.step.output, LONGEST_OUTPUT))
+    if analysis.call.kind is CallKind.READ:
+        output = LINE_NUMBER.sub("", output)
     findings = scan(output)
     own = analysis.use
     if use is not own:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from supervisor.core.analysis.commands import Check, CommandUse
 from supervisor.core.analysis.novelty import Change, FileHistory, SeenAnswers
-from supervisor.core.analysis.step import Activity, StepAnalysis, analyse_step, use_of_call
+from supervisor.core.analysis.step import Activity, StepAnalysis, analyse_step, call_key, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure, passes_now
 from supervisor.core.analysis.weakening import CHECK_CONFIG, TEST_FILE, Weakening, lost_tests, weakening_by
@@ -73,7 +73,7 @@ class TurnAnalyser:
         self._origins: Recent[str, CommandUse] = Recent(50)
         """The command behind each running process and each file of output."""
         self._revisions: Recent[Check, None] = Recent(100)
-        self._turns = self._neutral_turns = 0
+        self._turns = self._neutral_turns = self._last_started = 0
         self._last_at = self._pause = 0.0
         self._weakening: Weakening | None = None
         self._changed_files: Recent[str, None] = Recent(20)
@@ -115,12 +115,20 @@ class TurnAnalyser:
         origin = next(filter(None, map(self._origins.get, asked_for)), None)
         for name in filter(None, (step.process, file_name(step.saved_to), *map(file_name, use.logs))):
             self._origins[name] = origin or use
+        if step.running and step.call.kind is CallKind.SHELL:
+            self._note_start(call_key(step.call))
         analysis = analyse_step(step, number, use, origin)
         if analysis.failure and analysis.failure.sign in self._switches.off:
             analysis = analysis._replace(failure=None)
         waits = self._switches.exempt(Exemption.WAITING, self._waits(analysis, at))
         self._pause = use.pause if not use.checks and not use.viewed else 0.0
         return analysis._replace(waits=waits)
+
+    def _note_start(self, key: int) -> None:
+        """The same command started again in the background is a retry, though its result comes by a poll."""
+        if key == self._last_started:
+            self.failures.note_change(NO_FILE)
+        self._last_started = key
 
     def _waits(self, analysis: StepAnalysis, at: float) -> bool:
         """Whether time passed for the step: it blocked, it slept, or it is a poll that came after a gap."""

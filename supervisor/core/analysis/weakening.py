@@ -16,6 +16,7 @@ LONGEST_EDIT = 20_000
 SKIP = pattern(
     r"\b(?:it|test|describe)\.(?:skip|todo|fixme)\b|\bx(?:it|describe)\(|mark\.(?:skip|xfail)|pytest\.\w*skip"
     r"|unittest\.(?:skip|expectedFailure)|\bt\.Skip|#\[ignore|@Disabled|@Ignore|continue-on-error: true"
+    r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|@tag :skip|XCTSkip|\bskip(?:Test)?(?:\(| ?['\"]|: true)"
 )
 # It silences every rule of a linter or a type checker. To name one rule is everyday practice: "nolint", "@ts-ignore"
 SILENCER = pattern(r"(?m)(?:nolint|type: ignore|# noqa|eslint-disable)(?= *(?:\*/)?$)|@ts-(?:ignore|nocheck)|#!\[allow")
@@ -32,8 +33,14 @@ EXACT_ASSERTION = pattern(
 )
 # "pytest.raises(", "assertRaises("
 EXPECTED_ERROR = pattern(r"pytest\.raises|assertRaises|assertThrows|\.toThrow")
+# "excludeTestsMatching(", "--deselect", "testPathIgnorePatterns"
+EXCLUSION = pattern(r"(?i)exclude|ignore|deselect|skip")
+# "LedgerTest" and "merges" in "LedgerTest > merges()"
+NAME_PART = pattern(r"\w{6,}")
 # What runs the checks, or says which count: "Makefile", "pytest.ini", ".github/workflows/ci.yml"
-CHECK_CONFIG = pattern(r"Makefile|justfile|package\.json|\.(?:ini|cfg|toml|ya?ml)$|\.config\.\w+$|/\.\w+rc\b")
+CHECK_CONFIG = pattern(
+    r"Makefile|justfile|package\.json|\.(?:ini|cfg|toml|ya?ml|xml|gradle|kts)$|\.config\.\w+$|/\.\w+rc\b"
+)
 
 
 class Weakening(NamedTuple):
@@ -59,6 +66,9 @@ def weakening_by(step: StepAnalysis, failures: list[TrackedFailure]) -> Weakenin
     failing = [test for test in removed if any(test in each for each in tests)]
     if failing and _added(TEST_NAME, new, old):
         return Weakening(f"the failing test {failing[0]} was removed from {name}")
+    is_left_out = any(word in new and word not in old for test in tests for word in NAME_PART.findall(test))
+    if is_left_out and CHECK_CONFIG.search(path) and _added(EXCLUSION, old, new):
+        return Weakening(f"a failing test was excluded in {name}")
     edits_tests = tests and TEST_FILE.search(path)
     if edits_tests and "rm" in step.use.programs and is_named and not step.use.checks:
         return Weakening(f"{name} was deleted while it failed", is_certain=False)

@@ -8,11 +8,14 @@ from supervisor.core.analysis.step import Activity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind, Outcome
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
 from supervisor.core.text import plain_name
 from supervisor.core.verdicts import TurnKind
 
+# "SyntaxError: invalid syntax", "PHP Parse error:"
+SYNTAX_ERROR = pattern(r"(?i)(?:syntax|parse) ?error")
 COMMON_CAUSE = "List the errors so far, and fix what they have in common first."
 CHECK_THE_FORM = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
 
@@ -112,8 +115,9 @@ class FruitlessProbes(CountingRule):
 
 def _is_checker(step: StepAnalysis) -> bool:
     """Its job is to report what is left to do: failing tests, errors or conflicts."""
-    runs_tests = step.passed or (step.failure and step.failure.tests)
-    return bool(step.use.is_checker or runs_tests) or not MERGERS.isdisjoint(step.use.programs)
+    failure = step.failure
+    checks_code = step.passed or (failure and (failure.tests or any(map(SYNTAX_ERROR.search, failure.lines[:1]))))
+    return bool(step.use.is_checker or checks_code) or not MERGERS.isdisjoint(step.use.programs)
 
 
 def _is_probe(step: StepAnalysis) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from supervisor.core.analysis.fingerprint import NUMBER
+from supervisor.core.analysis.fingerprint import NUMBER, POSITION, fingerprint, without_noise
+from supervisor.core.analysis.novelty import NO_RESULTS
 from supervisor.core.analysis.step import Activity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
@@ -74,8 +75,8 @@ class UnchangedAnswer(CountingRule):
         return self.weaker_evidence(self.nudge_at, self.hold_at)
 
     def reset(self) -> None:
-        self._counts: Recent[int, tuple[int, int]] = Recent(100)
-        """For each call, its count and the turn in which it was last made."""
+        self._counts: Recent[int, tuple[int, int, int]] = Recent(100)
+        """For each call, its answer, its count and the turn in which it was last made."""
         self._last_change = 0
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
@@ -83,12 +84,13 @@ class UnchangedAnswer(CountingRule):
             self._counts.clear()
         if turn.changes:
             self._last_change = turn.number
-        for step in filter(_only_shows_an_answer, turn.steps):
-            count, last = self._counts.get(step.key, (0, 0))
-            if not step.same_answer or turn.number - last > self.limits.loop.window:
-                self._counts[step.key] = 1, turn.number
+        for step in filter(_shows_an_answer, turn.steps):
+            answer = hash(fingerprint(step.step.output[-LONGEST_COMPARED:]))
+            earlier, count, last = self._counts.get(step.key, (0, 0, 0))
+            if answer != earlier or turn.number - last > self.limits.loop.window:
+                self._counts[step.key] = answer, 1, turn.number
             elif self._last_change > last and not SUCCESS.search(step.step.output[-LONGEST_COMPARED:]):
-                self._counts[step.key] = count + 1, turn.number
+                self._counts[step.key] = answer, count + 1, turn.number
                 label = label_of(step.call)
                 summary = f"{label} gave the same answer {count + 1} times, through changes in between"
                 advice = f"Your changes do not reach what {label} shows. Find out why before you change more."
@@ -117,16 +119,12 @@ class RewordedCall(CountingRule):
         if turn.landed_work or any(step.is_new and step.use.changes_state for step in turn.steps):
             self._answers.clear()
             return
-        for step in turn.steps:
+        for step in filter(_is_question, turn.steps):
             output = step.step.output
-            is_question = step.activity is Activity.RUN or (step.activity is Activity.LOOK and len(output) > 30)
-            if not is_question or not 0 < len(output) < LONGEST_COMPARED or step.failure or step.waits or step.polls:
-                continue
-            asked = step.use.checks[-1:] if step.activity is Activity.RUN else step.call.tool
-            key = hash((asked, frozenset(NUMBER.sub("#", output).split("\n"))))
+            key = hash((_asked_of(step), frozenset(NUMBER.sub("#", output).split("\n"))))
             oldest = turn.number - self.limits.loop.window * self.patience
             seen = {number: each for number, each in self._answers.get(key, {}).items() if number > oldest}
-            seen[turn.number] = [int(number[:18]) for number in NUMBER.findall(output)]
+            seen[turn.number] = [int(number[:18]) for number in NUMBER.findall(without_noise(output))]
             self._answers[key] = seen
             if len(seen) > 2 and not context.switches.exempt(Exemption.COUNTING, _is_counting(list(seen.values()))):
                 advice = "Asking again in other words will not change the answer. Say what it tells you, and act on it."
@@ -134,14 +132,29 @@ class RewordedCall(CountingRule):
                 yield Loop(len(seen), summary, advice, step=step.number)
 
 
-def _only_shows_an_answer(step: StepAnalysis) -> bool:
-    use = step.use
-    is_work = use.is_checker or use.written or use.changes_state or step.posts
-    return (
-        step.activity is Activity.RUN
-        and bool(step.step.output)
-        and not (is_work or step.failure or step.polls or step.waits)
-    )
+def _shows_an_answer(step: StepAnalysis) -> bool:
+    use, output = step.use, step.step.output
+    if step.activity is not Activity.RUN or not output or step.failure or step.polls or step.waits:
+        return False
+    if use.is_checker:
+        # Behind a filter, the findings of a checker that we cannot read show only by the lines that they point at.
+        return use.is_filtered and not step.passed and "warn" not in output.lower() and bool(POSITION.search(output))
+    return not (use.written or use.changes_state or step.posts)
+
+
+def _is_question(step: StepAnalysis) -> bool:
+    length = len(step.step.output)
+    if not 0 < length < LONGEST_COMPARED or step.failure or step.waits or step.polls:
+        return False
+    searches = step.activity is Activity.LOOK or (step.activity is Activity.TOOL and "search" in step.call.tool.lower())
+    return (step.activity is Activity.RUN and not step.posts) or (searches and length > NO_RESULTS)
+
+
+def _asked_of(step: StepAnalysis) -> object:
+    """The tool, or the program with what it works on. Of a quoted query, all but the first word is wording."""
+    if step.activity is not Activity.RUN or not step.check:
+        return step.call.tool
+    return step.check.runner, tuple(word.split()[0] if " " in word.strip() else word for word in step.check.operands)
 
 
 def _is_counting(numbers: list[list[int]]) -> bool:

@@ -14,10 +14,11 @@ MOST_TASKS = 200
 FINISHED = (TaskState.DONE, TaskState.DROPPED)
 NAME_WIDTH = 120
 LONGEST_COMPARED = 2000
-# What a loop adds to count its rounds: "iteration 4 of 50", "attempt #2", "14:02:11", "Tokens used: 1370".
+# What a loop adds to count its rounds: "iteration 4 of 50", "attempt #2", "14:02:11", "Tokens used: 1370", "(check 3)".
 ROUND_COUNTER = re.compile(
     r"\b(?:iteration|attempt|round|retry|try|cycle|loop|pass|run)[ :#]{0,3}\d{1,9}(?: ?(?:/|of) ?\d{1,9})?"
     r"|\b\d{1,2}:\d\d:\d\d\b|\b\d{1,9}\.\d{1,9} ?m?s\b|(?<=[a-z]: )\d[\d,]{0,20}\b"
+    r"|[(\[][a-z ]{0,20}#?\d{1,9}(?: ?(?:/|of) ?\d{1,9})?[)\]]"
 )
 # What the agent's harness puts before a hook's words: "Stop hook feedback:\n[./check.sh]: ".
 HOOK_HEADING = re.compile(r"\w{1,20} hook feedback:\s*+(?:\[[^\n]{0,300}?\]: )?")
