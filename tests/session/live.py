@@ -20,8 +20,8 @@ from supervisor.workspace.settings import Settings
 from tests.support.scenario import turn
 
 
-class Bystander(Agent):
-    name = program = "bystander"
+class IdleAgent(Agent):
+    name = program = "idle-agent"
 
     def prepare(self, launch, folder):
         return launch
@@ -45,7 +45,7 @@ class Bystander(Agent):
 @contextlib.asynccontextmanager
 async def live_session(folder, *, terminal=None, headless=False, task=None, record=False, env=None, **settings):
     launch = Launch(["cat"], env or {}, folder)
-    plan = Plan(os.urandom(4).hex(), Bystander(), launch, folder, replace(Settings(), **settings), (), task, record)
+    plan = Plan(os.urandom(4).hex(), IdleAgent(), launch, folder, replace(Settings(), **settings), (), task, record)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         session = Session(plan, AgentProcess(process.pid, lambda: asyncio.to_thread(process.wait), terminal, headless))
         async with services(session):

@@ -6,7 +6,7 @@ import pytest
 from supervisor.agents.base import Activity
 from supervisor.core.events import KeepGoing, Usage, UserMessage
 from supervisor.core.limits import BudgetLimits
-from tests.session.live import Bystander, journal_of, live_session, play, recorded_and_replayed
+from tests.session.live import IdleAgent, journal_of, live_session, play, recorded_and_replayed
 from tests.support.outer_terminal import SUPERVISE, scratch_environment
 from tests.support.scenario import GOAL, read
 
@@ -47,7 +47,7 @@ async def test_time_counts_only_while_the_agent_works(tmp_path):
     ],
 )
 async def test_a_cost_ceiling_that_cannot_be_enforced_says_so(tmp_path, monkeypatch, events, cause):
-    monkeypatch.setattr(Bystander, "reports_usage", True)
+    monkeypatch.setattr(IdleAgent, "reports_usage", True)
     async with live_session(tmp_path, budget=BudgetLimits(max_cost=1)) as session:
         await session.meter.follow()
         play(session, UserMessage(GOAL), *events)
@@ -57,7 +57,7 @@ async def test_a_cost_ceiling_that_cannot_be_enforced_says_so(tmp_path, monkeypa
 
 
 async def test_a_log_that_falls_one_reply_behind_is_no_obstacle(tmp_path, monkeypatch):
-    monkeypatch.setattr(Bystander, "reports_usage", True)
+    monkeypatch.setattr(IdleAgent, "reports_usage", True)
     async with live_session(tmp_path, budget=BudgetLimits(max_cost=9)) as session:
         await session.meter.follow()
         play(session, UserMessage(GOAL), Usage("1", 10, cost_usd=1), read("a.py"), read("b.py"))

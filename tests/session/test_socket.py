@@ -135,7 +135,7 @@ def test_a_process_id_from_another_container_is_not_taken_for_an_ancestor(monkey
 async def test_a_suspended_session_is_listed_as_not_answering(session, monkeypatch):
     monkeypatch.setattr(client, "STATUS_SECONDS", 0.05)
     [listed] = catalogue.live_sessions()  # This blocks the loop that would answer.
-    assert (listed.snapshot.agent, listed.snapshot.detail) == ("bystander", catalogue.NOT_ANSWERING)
+    assert (listed.snapshot.agent, listed.snapshot.detail) == ("idle-agent", catalogue.NOT_ANSWERING)
 
 
 async def test_a_person_who_gave_up_waiting_is_not_taken_for_the_agent(session, address):

@@ -33,7 +33,7 @@ ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
 ROOM_FOR_A_NOTICE = 34
 LONGEST_PROJECT_NAME = 24
 
-ONLOOKER_HINTS = ("quit", "help", "feed", "details", "menu")
+VIEWER_HINTS = ("quit", "help", "feed", "details", "menu")
 REPLAY_HINTS = {
     "previous_step": "back",
     "next_step": "forward",
@@ -118,7 +118,7 @@ def _first_of(notices: list[Content], width: int) -> Content:
 
 def footer(role: Role, keymap: Keymap, notice: Content, folded: list[Content], width: int) -> Content:
     """`folded` is the choice of status lines; it is empty while the panels show."""
-    names: tuple[str, ...] = ONLOOKER_HINTS
+    names: tuple[str, ...] = VIEWER_HINTS
     if role is Role.OWNER:
         names = ("menu",)
     elif folded or notice:

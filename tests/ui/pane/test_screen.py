@@ -8,7 +8,7 @@ from tests.ui.pane.cells import cell, differences, read_cast
 from tests.ui.pane.stage import HOTKEY, LEFT, RIGHT, TOP, Stage, mouse
 
 CASTS = sorted(Path(__file__).with_name("casts").glob("*.cast"))
-SCENES = [
+OUTPUTS = [
     "\x1b[31mred \x1b[1;92mbright \x1b[0;38;5;200;48;2;1;2;3mmixed\x1b[5Cgap\x1b[m \x1b[2;3;7;9;53mflags\x1b[m\r\n",
     "\x1b[4:3;58;2;9;8;7mcurly\x1b[m \x1b]8;;https://example.com/a\x1b\\link\x1b]8;;\x1b\\\r\n\x1b[44m\x1b[K\x1b[m\r\n",
     "日本語 🙂 e\u0301 " + "x" * 67 + "日\r\n" + "y" * 80,
@@ -27,9 +27,9 @@ def assert_same(stage, direct):
 def test_the_pane_shows_what_a_terminal_would_also_after_a_dialog(stage):
     direct = pyghostty.Terminal(80, 24)
     direct.feed("ready\r\n")
-    for scene in SCENES:
-        direct.feed(scene)
-        stage.say_and_settle(scene)
+    for output in OUTPUTS:
+        direct.feed(output)
+        stage.say_and_settle(output)
         assert_same(stage, direct)
     stage.send(HOTKEY)
     stage.wait_for("MENU")
