@@ -97,10 +97,9 @@ def test_keys_may_be_written_as_they_look():
 
 
 def test_the_manual_names_every_action_and_every_theme_key():
-    docs = Path(__file__).parents[2] / "docs"
-    screen, themes = ((docs / name).read_text(encoding="utf-8") for name in ("screen.md", "themes.md"))
+    screen = (Path(__file__).parents[2] / "docs/screen.md").read_text(encoding="utf-8")
     assert [action.id for action in ACTIONS if f"`{action.id}`" not in screen] == []
-    assert [field.name for field in fields(Colours) if f"`{field.name}`" not in themes] == []
+    assert [field.name for field in fields(Colours) if f"`{field.name}`" not in screen] == []
 
 
 def test_a_newer_action_gives_up_its_key_to_the_users_settings():
