@@ -131,7 +131,8 @@ class Project:
         # A fresh start that fails leaves the restore point where it was.
         is_released = any(isinstance(each, Release) and not each.fresh for each in verdicts)
         is_direction = isinstance(event, events.Direction) and is_released
-        if is_direction or isinstance(event, events.UserMessage | events.FreshStart):
+        # Until the project is opened, its restore point is the start, and opening it now would delay the first paint.
+        if self._opening and (is_direction or isinstance(event, events.UserMessage | events.FreshStart)):
             self._submit(lambda tracker: tracker.mark_message(now))
         if verdicts and self._gate_state:
             self._worker.submit(self._gate_state.record, verdicts)

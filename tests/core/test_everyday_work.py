@@ -114,6 +114,11 @@ def one_conflict_on_new_branch_after_new_branch(n, name):
     yield failing("git cherry-pick 7ac91e2", "CONFLICT (content): Merge conflict in tax.rb")
 
 
+@healthy
+def reading_files_that_differ_only_in_their_numbers(n, name):
+    yield read(f"runs/{name}.json", f'{{"accuracy": 0.{n * 37 % 100}, "epochs": 12, "loss": 0.{n}}}')
+
+
 @stuck
 def a_crash_after_a_banner(n, name):
     yield from (change(n), failing("./app", "Starting...\nSegmentation fault"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import shlex
 import time
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from supervisor.agents.screen.runs import Batch, Prompt, Reader, Run, RunReader
 from supervisor.core.analysis.commands import use_of
 from supervisor.core.analysis.step import StepAnalysis, analyse_step
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
+from supervisor.core.patterns import pattern
 from supervisor.core.text import without_escapes
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ WATCHERS = frozenset({"watch", "watchexec", "entr", "nodemon", "ptw", "pytest-wa
 WATCH_FLAGS = frozenset({"--watch", "--watchAll", "--looponfail", "--continuous"})
 
 # "-f", "-fu", "--follow=name"
-FOLLOW_FLAG = re.compile(r"-[a-zA-Z0-9]{0,8}[fF][a-zA-Z0-9]{0,8}$|--follow")
+FOLLOW_FLAG = pattern(r"-[a-zA-Z0-9]{0,8}[fF][a-zA-Z0-9]{0,8}$|--follow")
 
 
 class Follower:

@@ -1,31 +1,31 @@
 """What one line of output says, going by the core's knowledge of runners and compilers."""
 
-import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from supervisor.core.analysis.fingerprint import fingerprint, without_noise, without_numbers
 from supervisor.core.analysis.runners import CUES, FAILED_DOTS, scan
+from supervisor.core.patterns import pattern
 
 LONGEST_LINE = 400
 
 # What inline agents draw round a tool's output: "│ ", "  ⎿  ". Their own bullet is not indented, as Jest's is.
-GUTTER = re.compile(r"\s{0,8}[│┃⎿└]|●")
+GUTTER = pattern(r"\s{0,8}[│┃⎿└]|●")
 # "Watching for file changes.", "Watch Usage", "waiting for file changes before starting"
-WATCHER_BANNER = re.compile(r"(?i)\b(?:watching|waiting) for (?:file )?changes(?! with)|\bwatch usage\b")
+WATCHER_BANNER = pattern(r"(?i)\b(?:watching|waiting) for (?:file )?changes(?! with)|\bwatch usage\b")
 # "Running on http://127.0.0.1:5000", "Listening on port 3000", "Local: http://…", '"GET /users HTTP/1.1" 500'
-SERVER_BANNER = re.compile(
+SERVER_BANNER = pattern(
     r"(?i)\b(?:listening|running|serving(?: http)?|server|started) (?:on|at):? (?:https?://|port \d|[\w.]*:\d|\d+\.\d)"
     r"|\blocal: +https?://|\b(?:GET|POST|PUT|PATCH|DELETE) /\S{0,200} (?:HTTP/[\d.]+\" )?[1-5]\d\d\b"
 )
 # "=== Iteration 3 ===", "Attempt #2 of 10"
 ROUND_WORDS = ("iteration", "attempt", "round", "loop")
-ROUND_BANNER = re.compile(rf"(?i)\b(?:{'|'.join(ROUND_WORDS)})[ :#]{{1,3}}\d")
+ROUND_BANNER = pattern(rf"(?i)\b(?:{'|'.join(ROUND_WORDS)})[ :#]{{1,3}}\d")
 RECAP_HEADING = "✖ failing tests:"
 BANNER_CUES = ("changes", "watch", " on ", " at ", "local:", " /", *ROUND_WORDS)
 ANY_CUE = (*CUES, *BANNER_CUES)
 # It comes before its test's verdict or after it, so it marks no run: "    a_test.go:9: got 3"
-GO_TEST_LOG = re.compile(r"\s{0,40}\w{1,99}_test\.go:\d+: ")
+GO_TEST_LOG = pattern(r"\s{0,40}\w{1,99}_test\.go:\d+: ")
 
 
 class Kind(Enum):

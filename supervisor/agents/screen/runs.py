@@ -1,7 +1,6 @@
 """Cuts a stream of lines into runs of a check. Nothing marks where one ends, so it goes by what comes round again."""
 
 import math
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Protocol
 
 from supervisor.agents.screen.lines import Kind, Line, read_lines
 from supervisor.core.analysis.fingerprint import without_noise, without_numbers
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 
 LEAD_IN_LINES = 30
@@ -20,7 +20,7 @@ LONGEST_GAP_SECONDS = 10.0
 PATIENCE_SECONDS = 60.0
 
 # "curl: (7) Failed to connect to localhost", "Error: connect ECONNREFUSED", "returned error: 503"
-NOT_UP_YET = re.compile(r"(?i)connection refused|ECONNREFUSED|failed to connect|(?:error:?|HTTP|status) 50[23]\b")
+NOT_UP_YET = pattern(r"(?i)connection refused|ECONNREFUSED|failed to connect|(?:error:?|HTTP|status) 50[23]\b")
 
 PAUSE_SECONDS = 0.15
 """A failure that comes again after this long was run again. Sooner, one run has printed it twice."""
@@ -31,7 +31,7 @@ SETTLE_SECONDS = 0.05
 QUIET_SECONDS = 1.0
 
 # "ok  example.com/pkg", "PASS src/a.test.js"
-PASSING_PART = re.compile(r"\s{0,8}(?:ok|PASS)\s{1,8}(\S{0,200}[./]\S{1,200})")
+PASSING_PART = pattern(r"\s{0,8}(?:ok|PASS)\s{1,8}(\S{0,200}[./]\S{1,200})")
 
 
 class RunOutput:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 
 from supervisor.core.library.packages import Ecosystem, Package, canonical
+from supervisor.core.patterns import pattern
 
 
 def _words(text: str) -> frozenset[str]:
@@ -13,18 +14,18 @@ def _words(text: str) -> frozenset[str]:
 
 MISSING_IMPORTS: Mapping[Ecosystem, re.Pattern[str]] = {
     # ModuleNotFoundError: No module named 'yaml'
-    Ecosystem.PYTHON: re.compile(r"Error: No module named '?([\w.]{1,100})"),
+    Ecosystem.PYTHON: pattern(r"Error: No module named '?([\w.]{1,100})"),
     # Cannot find module 'lodash/fp'; Can't resolve 'axios'; Failed to resolve import "vue"
-    Ecosystem.NODE: re.compile(
+    Ecosystem.NODE: pattern(
         r"""(?:Cannot find (?:module|package)|Can't resolve|to resolve import) """
         r"""['"]((?:@[\w.-]{1,100}/)?\w[\w.-]{0,100})['"/]"""
     ),
     # no required module provides package github.com/google/uuid; to add it:
-    Ecosystem.GO: re.compile(r"no required module provides package ([\w./~-]{1,200})"),
+    Ecosystem.GO: pattern(r"no required module provides package ([\w./~-]{1,200})"),
     # use of undeclared crate or module `rand`
-    Ecosystem.RUST: re.compile(r"(?:find crate for|undeclared crate or module|module or unlinked crate) `(\w{1,100})`"),
+    Ecosystem.RUST: pattern(r"(?:find crate for|undeclared crate or module|module or unlinked crate) `(\w{1,100})`"),
     # cannot load such file -- nokogiri (LoadError)
-    Ecosystem.RUBY: re.compile(r"cannot load such file -- (\w[\w-]{0,100})"),
+    Ecosystem.RUBY: pattern(r"cannot load such file -- (\w[\w-]{0,100})"),
 }
 STANDARD_MODULES: Mapping[Ecosystem, Collection[str]] = {
     # The project's Python may be older or newer than ours.
@@ -91,8 +92,8 @@ RUBY_PACKAGES: Mapping[str, str] = {"active_support": "activesupport", "active_r
 
 def missing_imports(output: str) -> Iterator[tuple[str, Package]]:
     """Each module that could not be imported, with the package that usually provides it."""
-    for ecosystem, pattern in MISSING_IMPORTS.items():
-        for module in dict.fromkeys(pattern.findall(output)):
+    for ecosystem, missing in MISSING_IMPORTS.items():
+        for module in dict.fromkeys(missing.findall(output)):
             # With "a.b" missing, Python did find "a".
             is_submodule = ecosystem is Ecosystem.PYTHON and "." in module
             if not is_submodule and not module.startswith("_") and module not in STANDARD_MODULES[ecosystem]:

@@ -1,11 +1,11 @@
 """Reads one command as its package manager would: what it installs by name, and whether from the manifests."""
 
-import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from supervisor.core.library.packages import Ecosystem, package_name
+from supervisor.core.patterns import pattern
 from supervisor.core.shell.wrappers import program_of
 
 Options = dict[str, list[str]]
@@ -20,14 +20,14 @@ PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # Managers gain options with every release, so no list of them stays complete. These two tell a value by its form.
 # An option whose name ends in what it takes: "--cache-dir", "--no-install-package", "--uploaded-prior-to".
 # One that only switches something off takes nothing: "--no-cache-dir", "--ignore-platform".
-VALUED_OPTION = re.compile(
+VALUED_OPTION = pattern(
     r"--(?:[\w-]+-)?(?:package|group|extra)"
     r"|--(?!no-|ignore-|prefer-)(?:[\w-]+-)?(?:action|after|age|backend|before|cert|constraint|dir|directory|file"
     r"|folder|format|host|index|level|method|mode|name|newer|path|platform|policy|provider|registry|strategy|tag"
     r"|timeout|to|type|url|version)"
 )
 # A word that is no package: "false", "4", "3.12", "2025-01-31T10:00:00Z", "7d", "3 days", "P7D".
-PLAIN_VALUE = re.compile(r"true|false|\d[\d.:TZ+-]*+(?:[smhdw]| [a-z]+)?|P\d++[DW]")
+PLAIN_VALUE = pattern(r"true|false|\d[\d.:TZ+-]*+(?:[smhdw]| [a-z]+)?|P\d++[DW]")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from supervisor.core.library.packages import Ecosystem, package_name
+from supervisor.core.patterns import pattern
 
 # The end of a requirements file's path: "dev-requirements.txt", "requirements/base.in".
-REQUIREMENTS_PATH = re.compile(r"(?:requirements/|requirements|\breqs)[^/]{0,60}\.(?:txt|in|lock)$", re.IGNORECASE)
+REQUIREMENTS_PATH = pattern(r"(?:requirements/|requirements|\breqs)[^/]{0,60}\.(?:txt|in|lock)$", re.IGNORECASE)
 # A comment, which needs a space before it: "flask  # web".
-COMMENT = re.compile(r"(?:^|\s)#.*")
+COMMENT = pattern(r"(?:^|\s)#.*")
 # An option that names something: "-r base.txt", "--editable=git+https://host/tool".
-NAMING_OPTION = re.compile(r"(-r|--requirement|-e|--editable)[\s=]*+(.+)")
+NAMING_OPTION = pattern(r"(-r|--requirement|-e|--editable)[\s=]*+(.+)")
 PYPROJECT_LISTS = (
     "project.dependencies.*",
     "project.optional-dependencies.*.*",
@@ -39,11 +40,11 @@ CARGO_TABLES = tuple(
     for table in ("dependencies", "dev-dependencies", "build-dependencies")
 )
 # A dependency in a Gemfile or a gemspec: gem "rails", or spec.add_dependency("rack").
-GEM_LINE = re.compile(r"""\s*+(?:gem|\w++\.add_(?:runtime_|development_)?dependency)[\s(]++["']([\w.-]+)["']""")
+GEM_LINE = pattern(r"""\s*+(?:gem|\w++\.add_(?:runtime_|development_)?dependency)[\s(]++["']([\w.-]+)["']""")
 # A gem's own name: spec.name = "tool".
-GEM_NAME = re.compile(r"""\s*+\w++\.name\s*+=\s*+["']([\w.-]+)["']""")
+GEM_NAME = pattern(r"""\s*+\w++\.name\s*+=\s*+["']([\w.-]+)["']""")
 # A package in Deno's import map: the "@std/path" of `"path": "jsr:@std/path@^1"`.
-DENO_IMPORT = re.compile(r""":\s*+"(?:npm|jsr):/?((?:@[\w.-]++/)?[\w.-]++)""")
+DENO_IMPORT = pattern(r""":\s*+"(?:npm|jsr):/?((?:@[\w.-]++/)?[\w.-]++)""")
 DOTNET_FILES = (".csproj", ".fsproj", ".vbproj", "Directory.Packages.props", "Directory.Build.props")
 DOTNET_ELEMENTS = ("PackageReference", "PackageVersion")
 

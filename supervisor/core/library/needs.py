@@ -7,25 +7,26 @@ from dataclasses import dataclass
 from supervisor.core.library.installs import MANAGERS, Install, install_of
 from supervisor.core.library.manifest_formats import ecosystem_of, is_manifest, is_requirements, parse_manifest
 from supervisor.core.library.packages import Ecosystem, Package, is_unresolved
+from supervisor.core.patterns import pattern
 from supervisor.core.shell.parse import ShellCommand, TooInvolvedError, parse
 
 Declared = Mapping[str, Sequence[str]]
 
 # The check that spares most commands the parser: a manager's name as a word, as in ".venv/bin/pip3" or "-mpip".
-MENTIONS_MANAGER = re.compile(rf"(?:\b|-m)(?:{'|'.join(MANAGERS)})(?![a-z])", re.IGNORECASE)
+MENTIONS_MANAGER = pattern(rf"(?:\b|-m)(?:{'|'.join(MANAGERS)})(?![a-z])", re.IGNORECASE)
 # A file's name inside a script or an argument: "package.json" in "open('package.json', 'w')".
-FILE_NAME = re.compile(r"[\w./-]+")
+FILE_NAME = pattern(r"[\w./-]+")
 # What a one-off script says when it changes a file: "writeFileSync", "json.dump(", "open(path, 'a')".
-WRITES_FILE = re.compile(r"""(?<!stdout\.)(?<!stderr\.)write|appendFile|dump\(|, ?["'][wa]\+?["']""", re.IGNORECASE)
+WRITES_FILE = pattern(r"""(?<!stdout\.)(?<!stderr\.)write|appendFile|dump\(|, ?["'][wa]\+?["']""", re.IGNORECASE)
 # A file straight in the temporary folder, which is no project's root: "/tmp/requirements.txt".
-SCRATCH_FILE = re.compile(r"(?:/tmp|/var/tmp|\$\{?TMPDIR\}?)/[^/]+")
+SCRATCH_FILE = pattern(r"(?:/tmp|/var/tmp|\$\{?TMPDIR\}?)/[^/]+")
 INTERPRETERS = ("python", "node", "ruby", "deno", "php")
 IN_PLACE_EDITORS = ("sed", "gsed", "perl", "awk", "gawk", "yq", "tomlq")
 FILE_WRITERS = ("sponge", "patch", "ed", "ex", "wget", "dasel")
 # The option that makes curl save a file: "-o", "-sSLO", "--output".
-SAVES_DOWNLOAD = re.compile(r"-[A-Za-z]{0,6}[oO]|--output|--remote-name")
+SAVES_DOWNLOAD = pattern(r"-[A-Za-z]{0,6}[oO]|--output|--remote-name")
 # The option that makes one of those edit in place: "-i.bak", "-pi", "--in-place".
-IN_PLACE = re.compile(r"-[A-Za-z0-9]{0,4}i|--in-?place")
+IN_PLACE = pattern(r"-[A-Za-z0-9]{0,4}i|--in-?place")
 MOST_INSTALLS = 100
 
 

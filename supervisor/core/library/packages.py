@@ -4,25 +4,27 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from supervisor.core.patterns import pattern
+
 MAX_SPEC = 500
 # What Python treats as one separator: the "_." of "Py_.YAML".
-PYTHON_SEPARATORS = re.compile(r"[-_.]+")
+PYTHON_SEPARATORS = pattern(r"[-_.]+")
 # A name before a version that PEP 508 does not allow: "numpy" in "conda-forge::numpy=1.2" or "numpy==$VERSION".
-LOOSE_PYTHON_NAME = re.compile(r"(?:[\w-]++::)?([A-Za-z0-9][\w.-]*+)[\s\[(<>=!~;@^]")
+LOOSE_PYTHON_NAME = pattern(r"(?:[\w-]++::)?([A-Za-z0-9][\w.-]*+)[\s\[(<>=!~;@^]")
 # A name in a URL's fragment: "tool" in "git+https://host/tool.git#egg=tool".
-EGG_NAME = re.compile(r"[#&]egg=([\w.-]+)")
+EGG_NAME = pattern(r"[#&]egg=([\w.-]+)")
 # A name with its scope: "@types/node" in "@types/node@^20".
-NODE_NAME = re.compile(r"((?:@[\w.~-]++/)?[\w.~-]++)(?:@(.*))?")
+NODE_NAME = pattern(r"((?:@[\w.~-]++/)?[\w.~-]++)(?:@(.*))?")
 # A folder, where "user/repo" would be on GitHub: "web/", "packages/ui/core".
-NODE_FOLDER = re.compile(r"[\w.-]++/(?:[\w.-]++/[\w./-]*+)?")
+NODE_FOLDER = pattern(r"[\w.-]++/(?:[\w.-]++/[\w./-]*+)?")
 # A Dart package in its section, with its source: "dev:lints:^3", 'ui:{"path":"../ui"}'.
-DART_SPEC = re.compile(r"(?:dev:|override:)?([^:@]*+)(.*)", re.DOTALL)
+DART_SPEC = pattern(r"(?:dev:|override:)?([^:@]*+)(.*)", re.DOTALL)
 # A Dart source that is not downloaded: '{"path":"../ui"}', "{sdk: flutter}".
-DART_LOCAL_SOURCE = re.compile(r"""[:@]\s*+\{\s*+["']?(?:path|sdk)\b""")
+DART_LOCAL_SOURCE = pattern(r"""[:@]\s*+\{\s*+["']?(?:path|sdk)\b""")
 # A PHP package before its version: "monolog/monolog" in "monolog/monolog:^3". "php" and "ext-json" are none.
-PHP_NAME = re.compile(r"[\w.-]++/[\w.-]++")
+PHP_NAME = pattern(r"[\w.-]++/[\w.-]++")
 # A path that starts with a variable: "$HOME/src/tool".
-VARIABLE_PATH = re.compile(r"\$(?:\{?PWD\}?$|\(pwd\)|\{?\w++\}?/)")
+VARIABLE_PATH = pattern(r"\$(?:\{?PWD\}?$|\(pwd\)|\{?\w++\}?/)")
 PATH_STARTS = (".", "/", "~/", "file:", "link:", "workspace:", "portal:")
 ARCHIVE_ENDS = (".whl", ".tar.gz", ".tgz", ".zip", ".gem")
 

@@ -16,6 +16,7 @@ from supervisor.core.events import Manifests
 from supervisor.core.library.imports import PYTHON_PACKAGES, may_provide
 from supervisor.core.library.manifest_formats import ecosystem_of
 from supervisor.core.library.packages import Ecosystem, Package, loose_name
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 
 MAX_REMEMBERED = 10_000
@@ -27,47 +28,47 @@ INSTALLERS: Mapping[Ecosystem, tuple[str, ...]] = {
 MAX_TEXT = 20_000
 MAX_WORD = 100
 # "Use httpx. Not requests", but not the dot of "socket.io".
-SENTENCE_END = re.compile(r"(?<=[.!?;]) ")
+SENTENCE_END = pattern(r"(?<=[.!?;]) ")
 # Where a part that counts as a sentence of its own begins: "not flask, use bottle", "polars instead of pandas".
-SENTENCE_PART = re.compile(
+SENTENCE_PART = pattern(
     r" (?=instead of |rather than |without |except |but (?!use ))|, (?=not )"
     r"|(?:[,:]|\bbut|\bso|^no) (?=(?:just |please )?(?:use|install) (?!or |and ))"
 )
 # "don't", "no", "instead of"; and what puts a decision off: "ask me before".
-REFUSAL = re.compile(
+REFUSAL = pattern(
     r"n't\b|(?<![\w/@.-])(?:no|not|dont|cannot|never|neither|nor|without|except|but|instead of|rather than|avoid|skip"
     r"|stop|remove|drop|ditch|rid|uninstall|forget|ban|forbid|hate|deny|decline|reject|before|unless"
     r"|(?:leave|keep)(?= (?:\S+ )?out\b))(?![\w/-])"
 )
 # A refusal that reaches past a comma: "do not, ever, use httpx".
-INTERRUPTED_REFUSAL = re.compile(r"(?:n't|\bnot|\bnever),")
+INTERRUPTED_REFUSAL = pattern(r"(?:n't|\bnot|\bnever),")
 # "should we use pandas?", "why use pandas"
-QUESTION = re.compile(r".*\?$|(?:why|what|how|which|should)\b")
+QUESTION = pattern(r".*\?$|(?:why|what|how|which|should)\b")
 # "can you add zod?"
-REQUEST = re.compile(r"\b(?:can|could|would|will) you\b")
+REQUEST = pattern(r"\b(?:can|could|would|will) you\b")
 # A question that only asks for a yes to the sentence before it: "Is that OK?", "Shall I install it?"
-CONFIRMATION = re.compile(
+CONFIRMATION = pattern(
     r"\b(?:ok|okay|alright|all right|fine|good|agreed?|approve|proceed|go ahead"
     r"|(?:install|add|use|do) (?:it|them|that))(?: with you| to you)?\?$"
 )
 # An answer that begins with a no: "No. httpx would be overkill".
-BEGINS_WITH_NO = re.compile(r"\s*(?:no|nope|nah)\b", re.IGNORECASE)
+BEGINS_WITH_NO = pattern(r"\s*(?:no|nope|nah)\b", re.IGNORECASE)
 # A name with its scope or path: "@types/node", "socket.io".
-NAME = re.compile(r"@?\w(?:[\w./-]*\w)?")
+NAME = pattern(r"@?\w(?:[\w./-]*\w)?")
 # One name or several: "`httpx`", "zod, vue and @types/node".
 NAMES = rf"`?{NAME.pattern}`?(?:(?:,? and |, ?| [+&] )`?{NAME.pattern}`?)*+"
 # "httpx, rich", "httpx (recommended)"
 ONLY_NAMES = rf"^({NAMES})(?: \(recommended\))?[.!;]?$"
 # "use httpx and rich", "httpx is fine"
-ASKED_FOR = re.compile(rf"\b(?:use|install|add) ({NAMES})|{ONLY_NAMES}|^({NAMES}) is (?:fine|ok)")
+ASKED_FOR = pattern(rf"\b(?:use|install|add) ({NAMES})|{ONLY_NAMES}|^({NAMES}) is (?:fine|ok)")
 # A name that is only talked about: "pandas is slow", "port it from pandas".
-REMARK = re.compile(
+REMARK = pattern(
     rf"(?<!\S)\S++ (?:is(?! fine| ok)|are|was|has|seems|looks)\b|\b(?:from|than|unlike|replace) {NAME.pattern}"
 )
 # "- numpy", "2. pandas"
-LIST_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
+LIST_ITEM = pattern(r"(?:[-*•]|\d{1,2}[.)]) ")
 # Packages whose names are everyday words. "Retry the requests" and "add debug logging" do not name one.
-EVERYDAY_WORD = re.compile(
+EVERYDAY_WORD = pattern(
     r"api|app|arrow|async|auth|black|build|cache|chart|cli|click|client|colors?|config|cookie|core|coverage|cron|crypto"
     r"|csv|data|datasets|date|debug|diff|docker|docs|email|env|errors?|events|express|fetch|files?|format|fs|git|glob"
     r"|history|html|http|image|json|log|logger|logging|markdown|mock|moment|next|node|open|parser?|path|pdf|process"
@@ -75,17 +76,17 @@ EVERYDAY_WORD = re.compile(
     r"|table|tests?|text|time|tmp|token|tools|types|typing|ui|url|utils?|uuid|validators?|watch|web|xml|yaml|zip"
 )
 # What shows that such a word is a package: "use requests", "add uuid.", "`rich`", "the click library".
-AS_PACKAGE = re.compile(
+AS_PACKAGE = pattern(
     rf"\b(?:use|install) ({NAMES})|{ONLY_NAMES}|\badd (\w++)[.!?]?$|`(\w++)`|\b(\w++) (?:library|package|crate|gem)\b"
 )
 # "yes please", "approved", "ok, install it"
-YES = re.compile(
+YES = pattern(
     r"(?:(?:yes|ok|okay|sure),? )?"
     r"(?:y|yes|yep|yeah|approved?|allow|install|(?:approve|allow|install|add|use|do) (?:it|them))"
     r"(?:,? (?:please|thanks|go ahead|proceed|that's fine))?[.!]?"
 )
 # "no thanks", "skip it", "do without"
-NO = re.compile(
+NO = pattern(
     r"(?:no,? )?(?:n|no|nope|nah|none|cancel|don'?t|(?:decline|deny|reject|skip|(?:do )?without)(?: it| them)?)"
     r"(?:,? (?:thanks|thank you))?[.!]?"
 )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from supervisor.core.patterns import pattern
+
 GENERAL = "general"
 MAX_SCANNED = 20_000
 MAX_EXCERPT = 500
@@ -66,4 +68,4 @@ def scanned_part(error: str) -> str:
 @cache
 def _pattern(category: str) -> re.Pattern[str]:
     """Matches "OOM" but not "test_zoom", and "timeout" but not "--timeout" or "timeout=5"."""
-    return re.compile(rf"(?<!--)\b(?:{'|'.join(PATTERNS[category])})\b(?!=)", re.IGNORECASE)
+    return pattern(rf"(?<!--)\b(?:{'|'.join(PATTERNS[category])})\b(?!=)", re.IGNORECASE)

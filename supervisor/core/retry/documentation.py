@@ -3,30 +3,31 @@
 import re
 from collections.abc import Mapping
 
+from supervisor.core.patterns import pattern
 from supervisor.core.retry.categories import GENERAL, scanned_part
 
 LANGUAGE_SIGNS: Mapping[str, re.Pattern[str]] = {
     # "ModuleNotFoundError", "app.py"
-    "python": re.compile(
+    "python": pattern(
         r"Traceback \(most|\.py\b|\[Errno |No module named|\bpython3?\b|object is not (?:callable|subscriptable)|"
         r"unsupported operand|invalid syntax|\b(?:Import|Name|Attribute|Key|Index|Value|Indentation|ZeroDivision|"
         r"Permission|Memory|Connection(?:Refused|Reset)?)Error\b"
     ),
     # "error[E0432]", "src/main.rs"
-    "rust": re.compile(
+    "rust": pattern(
         r"error\[E\d|\.rs\b|\bcargo\b|\bcrate\b|panicked at|\(os error \d|could not compile|unresolved import"
     ),
     # "goroutine 1", "main.go"
-    "go": re.compile(r"\.go\b|\bgo\.mod\b|\bgoroutine \d|panic: runtime|\bdial tcp\b|no required module"),
+    "go": pattern(r"\.go\b|\bgo\.mod\b|\bgoroutine \d|panic: runtime|\bdial tcp\b|no required module"),
     # "java.lang.NullPointerException"
-    "java": re.compile(
+    "java": pattern(
         r"\bjava\b|\bgradlew?\b|\bmvn\b|BUILD FAILURE|OutOfMemoryError|NoClassDefFound|cannot find symbol|"
         r"(?:NullPointer|ClassNotFound|ClassCast|UnknownHost|Connect)Exception"
     ),
     # "app.rb:3"
-    "ruby": re.compile(r"\.rb\b|cannot load such file|\bErrno::"),
+    "ruby": pattern(r"\.rb\b|cannot load such file|\bErrno::"),
     # "ECONNREFUSED", "index.mjs"
-    "node": re.compile(
+    "node": pattern(
         r"\b(?:node|npm|ERR_REQUIRE_ESM|MODULE_NOT_FOUND|E(?:CONNREFUSED|TIMEDOUT|NOTFOUND|ACCES|PERM|NOMEM))\b|"
         r"\.[mc]?[jt]sx?\b|Cannot find (?:module|package)|\b(?:Type|Syntax|Reference)Error\b|heap out of memory"
     ),

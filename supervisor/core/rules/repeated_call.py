@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
+from supervisor.core.analysis.commands import SEARCHES
 from supervisor.core.analysis.fingerprint import NUMBER, POSITION, fingerprint, without_noise
 from supervisor.core.analysis.novelty import NO_RESULTS
 from supervisor.core.analysis.step import Activity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
+from supervisor.core.events import CallKind
 from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.core.report.labels import label_of
@@ -152,6 +154,9 @@ def _is_question(step: StepAnalysis) -> bool:
 
 def _asked_of(step: StepAnalysis) -> object:
     """The tool, or the program with what it works on. Of a quoted query, all but the first word is wording."""
+    is_search = step.call.kind is CallKind.SEARCH or not SEARCHES.isdisjoint(step.use.programs)
+    if step.activity is Activity.LOOK and not is_search:
+        return step.use.viewed or step.key  # Two files may well differ only in their numbers.
     if step.activity is not Activity.RUN or not step.check:
         return step.call.tool
     return step.check.runner, tuple(word.split()[0] if " " in word.strip() else word for word in step.check.operands)

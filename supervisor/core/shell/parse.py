@@ -4,11 +4,11 @@ Both sides of a branch are listed, a loop's body once for each item of a `for` l
 is defined. Plain variables are filled in. Script files are not followed.
 """
 
-import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from supervisor.core.patterns import pattern
 from supervisor.core.shell.words import UNKNOWN, expand, text_of
 from supervisor.core.shell.wrappers import Inner, Words, program_of, unwrap
 
@@ -22,13 +22,13 @@ MAX_WORK = 50_000
 # The parser's time grows with the square of a broken pipeline's length.
 MAX_PIPES = 1_000
 # A command with nothing to expand, so that its words are what spaces separate: "git log -n 3 --format=%h".
-PLAIN_COMMAND = re.compile(r"[\w./-]++(?: [\w ./:=,@%+*~^-]*+)?")
+PLAIN_COMMAND = pattern(r"[\w./-]++(?: [\w ./:=,@%+*~^-]*+)?")
 # The start of a command inside a word: "$(date)", "`date`", "<(ls)".
-SUBSTITUTION = re.compile(r"[$<>]\(|`")
+SUBSTITUTION = pattern(r"[$<>]\(|`")
 # Valid Bash that the parser cannot read: "cat <<EOF > notes.txt; make".
-SEMICOLON_AFTER_HEREDOC = re.compile(r"""(<<-? ?["']?\w{1,40}["']?[^;\n]{0,200});""")
+SEMICOLON_AFTER_HEREDOC = pattern(r"""(<<-? ?["']?\w{1,40}["']?[^;\n]{0,200});""")
 # A redirection of standard output, up to its file: "> ", "1>>", "&>"; but not "2>" or ">&2".
-OUTPUT_REDIRECT = re.compile(r"[1&]?>(?!&)")
+OUTPUT_REDIRECT = pattern(r"[1&]?>(?!&)")
 WORD_NODES = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion", "command_name")
 
 

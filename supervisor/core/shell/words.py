@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from itertools import islice, product
 from typing import TYPE_CHECKING
 
+from supervisor.core.patterns import pattern
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -14,13 +16,13 @@ MAX_WORDS = 500
 MAX_WORD_LENGTH = 1_000_000
 UNKNOWN = "$(…)"
 # A backslash and what it protects: "\ " outside quotes.
-ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+ESCAPE = pattern(r"\\(.)", re.DOTALL)
 # The same inside double quotes, where only a few characters need it: "\$".
-QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
+QUOTED_ESCAPE = pattern(r'\\([$`"\\])')
 # A variable, whole or with a default: "$PKG", "${PKGS[@]}", "${PKG:-flask}".
-VARIABLE = re.compile(r"\$(\w+|[@*])|\$\{(\w+|[@*])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}")
+VARIABLE = pattern(r"\$(\w+|[@*])|\$\{(\w+|[@*])(?:\[[@*]\])?(?::?[-=]([^$`}]*))?\}")
 # One brace list: "{react,react-dom}".
-BRACES = re.compile(r"\{([^{},$]*+,[^{}$]*+)\}")
+BRACES = pattern(r"\{([^{},$]*+,[^{}$]*+)\}")
 
 
 def text_of(node: "Node") -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from supervisor.core.patterns import pattern
 from supervisor.core.shell.words import UNKNOWN
 
 Words = tuple[str, ...]
@@ -80,13 +81,13 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish", "su"})
 SHELL_VALUED = "-o -eo -euo"
 PYTHONS = frozenset({"python", "py", "pypy"})
 # What a wrapper takes besides options: the "CI=1" of env, the "5m" of timeout, the "{" of time, the "node@20" of mise.
-WRAPPER_OPERAND = re.compile(r"\w+=.*|[\d.]+[smhd]?|\{|(?:node|python|ruby|go|rust)@[\w.]+", re.DOTALL)
+WRAPPER_OPERAND = pattern(r"\w+=.*|[\d.]+[smhd]?|\{|(?:node|python|ruby|go|rust)@[\w.]+", re.DOTALL)
 # A program's name with a version: "pip3.12", "pnpm@9", "npm.cmd"; but not "base64" or "pm2".
-VERSIONED = re.compile(r"(python|pip|pypy|node|ruby|php|perl|go|gem|bundle)[\d.]*(?:\.exe)?|(.+?)(?:@.+|\.exe|\.cmd)")
+VERSIONED = pattern(r"(python|pip|pypy|node|ruby|php|perl|go|gem|bundle)[\d.]*(?:\.exe)?|(.+?)(?:@.+|\.exe|\.cmd)")
 # A program that is looked up first: "$(which pip)".
-LOOKED_UP = re.compile(r"(?:\$\(|`)(?:which|command -v) ([\w.]+)[)`]")
+LOOKED_UP = pattern(r"(?:\$\(|`)(?:which|command -v) ([\w.]+)[)`]")
 # The option that gives a shell its script: "-c", "-lc".
-SCRIPT_OPTION = re.compile(r"-[a-z]{0,8}c[a-z]{0,8}")
+SCRIPT_OPTION = pattern(r"-[a-z]{0,8}c[a-z]{0,8}")
 
 
 def program_of(word: str) -> str:

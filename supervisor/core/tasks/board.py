@@ -1,12 +1,12 @@
 """One actor's to-do list, and when two selections are of the same task."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from supervisor.core.events import TaskItem, TaskState, TaskUpdate
 from supervisor.core.intent import MARKUP
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.core.text import one_line
 
@@ -15,13 +15,13 @@ FINISHED = (TaskState.DONE, TaskState.DROPPED)
 NAME_WIDTH = 120
 LONGEST_COMPARED = 2000
 # What a loop adds to count its rounds: "iteration 4 of 50", "attempt #2", "14:02:11", "Tokens used: 1370", "(check 3)".
-ROUND_COUNTER = re.compile(
+ROUND_COUNTER = pattern(
     r"\b(?:iteration|attempt|round|retry|try|cycle|loop|pass|run)[ :#]{0,3}\d{1,9}(?: ?(?:/|of) ?\d{1,9})?"
     r"|\b\d{1,2}:\d\d:\d\d\b|\b\d{1,9}\.\d{1,9} ?m?s\b|(?<=[a-z]: )\d[\d,]{0,20}\b"
     r"|[(\[][a-z ]{0,20}#?\d{1,9}(?: ?(?:/|of) ?\d{1,9})?[)\]]"
 )
 # What the agent's harness puts before a hook's words: "Stop hook feedback:\n[./check.sh]: ".
-HOOK_HEADING = re.compile(r"\w{1,20} hook feedback:\s*+(?:\[[^\n]{0,300}?\]: )?")
+HOOK_HEADING = pattern(r"\w{1,20} hook feedback:\s*+(?:\[[^\n]{0,300}?\]: )?")
 
 
 @dataclass(slots=True)
