@@ -1,5 +1,6 @@
 """The commands that run an agent."""
 
+import gc
 import sys
 
 import click
@@ -20,6 +21,7 @@ class AgentCommand(click.Command):
 
 
 def _launch(ctx: click.Context, name: str, argv: list[str] | None = None) -> None:
+    gc.disable()  # Until the imports are done. They make no garbage, and the agent's prompt waits for them.
     from supervisor.cli.launch import launch
 
     agent = new_agent(name)

@@ -161,7 +161,6 @@ class _Host:
         self, child: Child, size: tuple[int, int], outer: OuterTerminal, signals: EndingSignals
     ) -> tuple[int, str]:
         """Gives the exit status, and what is to be left on the user's screen."""
-        gc.disable()
         from supervisor.terminal.terminal import Terminal
 
         # The agent asks its terminal about colours and keys at once, and does not wait long for the answers.

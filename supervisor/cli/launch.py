@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shutil
 import sys
@@ -64,6 +65,7 @@ def _host_in_the_background(session_id: str, ui_options: UiOptions, detach: bool
 def _run_headless(plan: Plan) -> int:
     from supervisor.session.headless import run_headless
 
+    gc.enable()
     return run_headless(plan)
 
 
