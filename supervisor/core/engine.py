@@ -32,6 +32,7 @@ from supervisor.core.verdicts import (
     Fault,
     Hold,
     HoldKind,
+    Impasse,
     NeverHoldRule,
     Nudge,
     Release,
@@ -317,6 +318,7 @@ class Engine:
         nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
         others = [verdict for verdict in verdicts if not isinstance(verdict, Hold | Nudge)]
         if holds:
+            others = [verdict for verdict in others if not isinstance(verdict, Impasse)]  # One alert is enough.
             return others if self.hold_state.hold else [*others, self._begin_hold(holds[0], actor)]
         if nudges:
             actor.turns_since_nudge = 0

@@ -4,7 +4,7 @@ import pytest
 
 from supervisor.core.events import Direction, FileChange, HoldRequest, IgnoreFailure, KeepGoing, Outcome, UserMessage
 from supervisor.core.limits import InternLimits, Limits, LoopLimits
-from supervisor.core.verdicts import Hold, Nudge
+from supervisor.core.verdicts import Hold, Impasse, Nudge
 from tests.support.scenario import GOAL, edit, played, read, request, run_tests, shell, turn, useless_edits
 
 FAILING = run_tests("test_add")
@@ -157,3 +157,7 @@ def test_a_retry_after_a_command_that_may_have_fixed_it_is_let_run():
     failing = shell("./gen", "out/a: No such file or directory", failed=True)
     fix = shell("mkdir out")
     assert played(*[failing] * 3, request(fix), fix, request(failing)).actions == [("nudge", 3)]
+
+
+def test_a_hold_comes_with_no_impasse_alert_of_its_own():
+    assert played(*useless_edits(4)).of(Impasse) == []
