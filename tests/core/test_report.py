@@ -91,6 +91,11 @@ def test_a_scheduled_run_has_its_prompt_for_a_goal():
     assert engine.feed(HoldRequest())[0].report.goal == "Update the feeds"
 
 
+def test_an_edit_from_before_the_failure_is_not_blamed_for_it():
+    report = report_of(edit("api.py", "200", "204"), *useless_edits(4))
+    assert "edits to calc.py." in report.options[0]
+
+
 def test_a_shell_edit_is_described_by_what_it_changes():
     assert report_of(shell("sed -i 's/a - b/a + b/' calc.py")).attempts == (
         "Edited calc.py from `a - b` to `a + b`: not checked yet",

@@ -63,7 +63,11 @@ def causes_of(tracked: TrackedFailure, actions: list[Action], history: History, 
         return list(_of_failed_edit(tracked, actions, history))
     if causes := causes_in_error(tracked.source):
         return causes  # The edits are then beside the point.
-    edits = [action for action in actions if not (action.step.failure and action.step.failure.edited_file)]
+    edits = [
+        action
+        for action in _since_it_showed(tracked, actions)
+        if not (action.step.failure and action.step.failure.edited_file)
+    ]
     times = Counter(plain_name(file_name(path), "") for edit in edits for path in edit.written)
     if edited := [name for name, _ in times.most_common() if name]:
         return [*_of_location(tracked, edited), *_of_edits(tracked, edited, goal)]
@@ -82,6 +86,12 @@ def causes_in_error(step: StepAnalysis | None) -> list[Cause]:
         option = "Find out why that is missing, or tell me what you need."
         return [*_needs_a_person(error), Cause("", option)]
     return list(_needs_a_person(error))
+
+
+def _since_it_showed(tracked: TrackedFailure, actions: list[Action]) -> list[Action]:
+    """An edit from before a failure first showed was no attempt at it."""
+    subjects = [action.step.failure and action.step.failure.subjects for action in actions]
+    return actions[subjects.index(tracked.subjects) + 1 :] if tracked.subjects in subjects[:-1] else actions
 
 
 def _name(tracked: TrackedFailure) -> str:
