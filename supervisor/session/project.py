@@ -60,6 +60,7 @@ class Project:
         self._folders: Recent[str, str] = Recent()
         self._turn_ends: Recent[str, int] = Recent()
         self._awaits_permission = False
+        self._has_early_message = False
 
     @property
     def undo_is_on(self) -> bool:
@@ -131,9 +132,8 @@ class Project:
         # A fresh start that fails leaves the restore point where it was.
         is_released = any(isinstance(each, Release) and not each.fresh for each in verdicts)
         is_direction = isinstance(event, events.Direction) and is_released
-        # Until the project is opened, its restore point is the start, and opening it now would delay the first paint.
-        if self._opening and (is_direction or isinstance(event, events.UserMessage | events.FreshStart)):
-            self._submit(lambda tracker: tracker.mark_message(now))
+        if is_direction or isinstance(event, events.UserMessage | events.FreshStart):
+            self._mark_message(now)
         if verdicts and self._gate_state:
             self._worker.submit(self._gate_state.record, verdicts)
 
@@ -145,6 +145,13 @@ class Project:
     def close(self) -> None:
         self._worker.submit(self._close)
         self._worker.shutdown()
+
+    def _mark_message(self, at: int) -> None:
+        """One that comes with the launch waits for the project to be opened, which would delay the first paint."""
+        if self._opening:
+            self._submit(lambda tracker: tracker.mark_message(at))
+        else:
+            self._has_early_message = True
 
     def _follow_verdict(self, verdict: Verdict, now: int) -> None:
         match verdict:
@@ -159,6 +166,8 @@ class Project:
     def _start(self) -> asyncio.Task[None]:
         if not self._opening:
             self._opening = asyncio.create_task(self._open(self._worker.submit(self._create)))
+            if self._has_early_message:
+                self._submit(lambda tracker: tracker.mark_message(time.time_ns()))
         return self._opening
 
     async def _open(self, created: Future[events.Manifests]) -> None:

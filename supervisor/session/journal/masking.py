@@ -8,8 +8,6 @@ import os
 import re
 from collections.abc import Callable, Mapping
 
-from supervisor.core.patterns import pattern
-
 MASK = "MASKED_"
 LONGEST_TEXT = 40_000
 KEPT_END = 16_000
@@ -21,11 +19,11 @@ SHORTEST_VARIABLE = 12
 HEX_AS_LETTERS = str.maketrans("0123456789abcdef", "ghjkmnpqrstuvwxz")
 
 # "ANTHROPIC_API_KEY"
-SECRET_VARIABLE = pattern(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS)$")
+SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS)$")
 # "Zq7Zq7Zq7Z" in "deploy Zq7Zq7Zq7Z…", which a summary has cut short
-CUT_WORD = pattern(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
+CUT_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
 # "\x1b[01;31m" and "\x1b[K" as grep and jq print them, and tput's "\x1b(B", also as JSON spells them
-COLOUR = pattern(r"(?:\x1b|\\u001b)(?:\[[\d;:]{0,32}[mK]|\(B)")
+COLOUR = re.compile(r"(?:\x1b|\\u001b)(?:\[[\d;:]{0,32}[mK]|\(B)")
 
 
 class Masker:
@@ -97,59 +95,59 @@ class Masker:
 Mask = Callable[[str], str]
 
 # "sk-ant-api03-…", "ghp_…", "AKIA…", a JSON web token. One may follow an escape such as "\n" or ESC[1m.
-KNOWN_TOKEN = pattern(
+KNOWN_TOKEN = re.compile(
     r"(?=[sgrxAnphSyewGL])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[0-9\[]m))(?P<secret>"
     r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|gsk_|xox[a-z]-|xapp-|xai-|AIza|GOCSPX-|pypi-Ag"
     r"|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)[\w-]{16,}"
     r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,})"
 )
 # "Bearer abc.def0123456789"
-BEARER = pattern(r"[Bb]earer (?P<secret>[\w.~+/=-]{16,})")
+BEARER = re.compile(r"[Bb]earer (?P<secret>[\w.~+/=-]{16,})")
 # "https://0123456789abcdef0123@github.com"
-URL_TOKEN = pattern(r"https?://(?P<secret>[\w-]{20,200})(?=@)")
+URL_TOKEN = re.compile(r"https?://(?P<secret>[\w-]{20,200})(?=@)")
 # "sk-learn-experiments-2024", "user_profile_v2": a name that somebody chose
-WORDS = pattern(r"(?:(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})[-_]){1,20}(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})")
+WORDS = re.compile(r"(?:(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})[-_]){1,20}(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})")
 
 # "https://hooks.slack.com/services/T0/B0/x"
-WEBHOOK = pattern(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
+WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
 # "postgres://app:hunter2@db", also with an email address as the user or where a summary has cut it short, and not the
 # port of "http://host:80?to=a@b"
-URL_PASSWORD = pattern(
+URL_PASSWORD = re.compile(
     r"://[^\s:/@]{0,100}(?:@[\w.-]{1,100}(?=:[^\s/@]{1,200}@))?:(?!\d{1,5}[?…\"',])(?P<secret>[^\s/]{1,200})(?=@|…)"
 )
 # "amqp://app:hun/ter2@mq", and not the port and path of "http://host:80/a@b" or "http://host:$PORT/a@b"
-URL_PASSWORD_WITH_SLASH = pattern(
+URL_PASSWORD_WITH_SLASH = re.compile(
     r"://(?:[\w.%+-]{2,100})?:(?!\d{1,5}[/?…\"',]|[$<{%])(?P<secret>[^\s@\"'`]{1,200})(?=@[\w\[]|…)"
 )
 # A database's address has no "@" in its path, so all before the last is the password: "postgres://app:12/a@b@db"
-DATABASE_PASSWORD = pattern(
+DATABASE_PASSWORD = re.compile(
     r"(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w{1,20})?://[\w.%+-]{0,100}:(?![$<{%])"
     r"(?P<secret>[^\s\"'`?,]{1,200})(?=@[\w\[])"
 )
 # "…/report.pdf?sig=Zq7Zq7Zq7Zq7Zq7Zq7"
-URL_SIGNATURE = pattern(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{19,})")
+URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{19,})")
 # "curl -u app:hunter2", "mysql -u root -phunter2", "sshpass -p hunter2", "docker login -p hunter2"
-COMMAND_PASSWORD = pattern(
+COMMAND_PASSWORD = re.compile(
     r"(?:curl [^\n|;&]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:|mysql(?:dump|admin)?(?: [^\n|;&]{0,200}?)? -p['\"]?"
     r"|(?:sshpass|docker login(?: [^\n|;&]{0,200}?)?) -p ?['\"]?)(?P<secret>[^\s'\"`\\$][^\s'\"`\\]*)"
 )
 # "CREATE USER app WITH PASSWORD 'hunter2'", "<password>hunter2</password>", a line of .netrc
-STATED_PASSWORD = pattern(
+STATED_PASSWORD = re.compile(
     r"(?:PASSWORD '|IDENTIFIED BY '|<password>|login \S{1,100} password |aws_secret_access_key )"
     r"(?P<secret>[^\s'\"`\\<$%{=:][^\s'\"`\\<]{3,})"
 )
 # "Authorization: Basic YTpi", Docker's '"auth": "YTpi…"'
-AUTHORIZATION = pattern(
+AUTHORIZATION = re.compile(
     r"(?:[Aa]uthorization[\\'\"]{0,2}[:=] ?[\\'\"]{0,2}(?i:basic|bearer|token) (?!undefined\b|null\b|None\b)"
     r"|auth\\?\": ?\\?\"(?=[A-Za-z0-9+/=]{16}))(?P<secret>[\w.~+/=-]{4,})"
 )
 # "Cookie: theme=dark; session=Zq7Zq7"
-COOKIES = pattern(r"[Cc]ookie: (?P<secret>[\w.-]{1,100}=[^\n'\"`\\]{16,})")
+COOKIES = re.compile(r"[Cc]ookie: (?P<secret>[\w.-]{1,100}=[^\n'\"`\\]{16,})")
 
 # "-----BEGIN RSA PRIVATE KEY-----" and what follows it, up to the closing line
-PRIVATE_KEY = pattern(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?!-----).){1,10000}", re.DOTALL)
+PRIVATE_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?!-----).){1,10000}", re.DOTALL)
 # "MIIEowIBAAKCAQEA7bq9"
-KEY_LINE = pattern(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
+KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
 
 UNLESS_WORDS = (KNOWN_TOKEN, BEARER, URL_TOKEN, URL_SIGNATURE)
 IN_ADDRESSES = (WEBHOOK, DATABASE_PASSWORD, URL_PASSWORD, URL_PASSWORD_WITH_SLASH)
@@ -175,7 +173,7 @@ def mask_shapes(text: str, mask: Mask) -> str:
 GAP = r"(?:[ \t]|\\t){0,200}+"
 # "DB_PASSWORD=hunter2", '"apiKey": "abc123"', 'password: str = "abc123"', "'secret' => 'abc123'",
 # "--token abc123", "password      hunter22"
-NAMED_VALUE = pattern(
+NAMED_VALUE = re.compile(
     r"(?i)(?=[psta_;-])(?:(?P<name>pass(?:word|phrase)|(?<!/)passwd|_pass|[_;]pwd|secret|token"
     r"|(?:api|access|private|account)[_-]?key|_key)(?:_?key)?(?:_base)?(?:[\\'\"]{1,2}\]?)?"
     rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|[:?]=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))"
@@ -198,50 +196,50 @@ BREAK = r"(?:\s|\\[nrt]){0,200}+"
 VALUE = rf"(?P<quote>{QUOTE})?(?P<secret>(?(quote)[^'\"\\\n]{{4,}}|[^\s'\"`\\,;}}=|>][^\s'\"`\\,;}}]{{3,}}))"
 # Kubernetes' "name: DB_PASSWORD" with "value: hunter2" after it, as YAML, JSON, HCL or XML. Between them may
 # stand a comment, a line number, a diff's mark or grep's "app.yaml-13-".
-NAME_AND_VALUE = pattern(
+NAME_AND_VALUE = re.compile(
     rf"(?:[Nn]ame|[Kk]ey){QUOTE}?{GAP}[:=]{GAP}{QUOTE}?{SETTING}(?:{QUOTE}? +#[^\n\\]{{0,200}}+)?"
     rf"(?:{QUOTE}?(?:\r?\n|\\n)[\w./-]{{1,200}}-\d{{1,7}}-)?(?:\W|\d|\\[nrt]){{1,80}}?"
     rf"[Vv]alue{QUOTE}?{GAP}[:=]{GAP}(?:[|>]-?{BREAK})?{VALUE}"
 )
 # "ENV API_KEY hunter2", "setenv API_KEY hunter2", "set -gx API_KEY hunter2", '#define API_KEY "hunter2"'
-SET_BY_COMMAND = pattern(rf"(?:ENV|[Ss]et[Ee]nv|setx|set -[gU]?x|#define) {GAP}{SETTING}(?:[ \t]|\\t){GAP}{VALUE}")
+SET_BY_COMMAND = re.compile(rf"(?:ENV|[Ss]et[Ee]nv|setx|set -[gU]?x|#define) {GAP}{SETTING}(?:[ \t]|\\t){GAP}{VALUE}")
 # "${DB_PASSWORD:-hunter2}", "${DB_PASSWORD:-${OTHER:-hunter2}}"
-SHELL_DEFAULT = pattern(rf"\$\{{{SETTING}:?[-=](?:\$\{{\w{{1,60}}:?[-=]){{0,3}}{VALUE}")
+SHELL_DEFAULT = re.compile(rf"\$\{{{SETTING}:?[-=](?:\$\{{\w{{1,60}}:?[-=]){{0,3}}{VALUE}")
 # "DB_PASSWORD=${1:-hunter2}". It begins at the end of the name, so that no other word is tried.
-ASSIGNED_DEFAULT = pattern(rf"(?=[PSTA_]){SECRET_NAME}(?:=|: ){QUOTE}?\$\{{\w{{1,60}}:?[-=]{VALUE}")
+ASSIGNED_DEFAULT = re.compile(rf"(?=[PSTA_]){SECRET_NAME}(?:=|: ){QUOTE}?\$\{{\w{{1,60}}:?[-=]{VALUE}")
 # "define('DB_PASSWORD', 'hunter2')", 'os.getenv("API_KEY", default="hunter2")'
-SECOND_ARGUMENT = pattern(
+SECOND_ARGUMENT = re.compile(
     rf"(?:define|[Ee]nv|env\.str|get|fetch|[Dd]efault|config|Property)\({BREAK}{QUOTE}{SETTING}{QUOTE} ?,{BREAK}"
     rf"(?:default ?= ?)?(?={QUOTE}){VALUE}"
 )
 # 'process.env.API_KEY || "hunter2"', 'os.getenv("API_KEY") or "hunter2"', 'ENV.fetch("API_KEY") { "hunter2" }',
 # 'env::var("API_KEY").unwrap_or("hunter2")'
-OR_DEFAULT = pattern(
+OR_DEFAULT = re.compile(
     rf"(?:env|ENV)(?:iron)?(?:\.get|\.fetch|::var)?[.(\[]{QUOTE}?{SETTING}{QUOTE}?[)\]]?{BREAK}"
     rf"(?:\|\||\?[?:]|or |\{{|\.unwrap_or\(|\.unwrap_or_else\(\|_\|){BREAK}(?={QUOTE}){VALUE}"
 )
 SETTINGS = (NAME_AND_VALUE, SET_BY_COMMAND, SHELL_DEFAULT, ASSIGNED_DEFAULT, SECOND_ARGUMENT, OR_DEFAULT)
 
 # Stands for a value, however it is quoted: "${TOKEN}", "$TOKEN", "<your key>", "[PAD]", "****", "/run/secrets/db"
-PLACEHOLDER = pattern(
+PLACEHOLDER = re.compile(
     r"\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z_\d]*\b|[<{\[]|%[s(]|\*+$|\?[a-z]+$|[~.]{0,2}/[a-z.][a-z\d_.-]*/"
 )
 # "This field is required."
-MESSAGE = pattern(r" (?:is|are|must|should|not|cannot) ")
+MESSAGE = re.compile(r" (?:is|are|must|should|not|cannot) ")
 # "get_token(user)", "Optional[str]", "self.token", "AssertionError", "None"
-EXPRESSION = pattern(
+EXPRESSION = re.compile(
     r"[\w.:]{1,100}[(\[]|[A-Za-z_]{1,30}(?:\??\.[A-Za-z_]{1,40}\d?){1,8}!?$|\w{0,100}(?:Error|Exception)$"
     r"|(?i:none|null|undefined|true|false)$"
 )
 # "swordfish", "user_input", and not "hunter2"
-IDENTIFIER = pattern(r"[A-Za-z_]{1,30}")
+IDENTIFIER = re.compile(r"[A-Za-z_]{1,30}")
 # "password", "new_password", "apiKey", and not "supersecret"
-SECRETS_NAME = pattern(r"(?:(?:^|_)(?i:password|secret|token|key)|[a-z](?:Password|Secret|Token|Key))$")
+SECRETS_NAME = re.compile(r"(?:(?:^|_)(?i:password|secret|token|key)|[a-z](?:Password|Secret|Token|Key))$")
 # "4096", "100/100"
-COUNT = pattern(r"[\d./%]{1,7}")
+COUNT = re.compile(r"[\d./%]{1,7}")
 # "    "
-SPACES = pattern(r"(?:\s|\\t)+")
-DIGIT = pattern(r"\d")
+SPACES = re.compile(r"(?:\s|\\t)+")
+DIGIT = re.compile(r"\d")
 # Types, and what programs say after a colon.
 USUAL_WORDS = (
     " string secretstr bytes text boolean number unknown await async self this optional required requires missing"
