@@ -114,8 +114,8 @@ class RewordedCall(CountingRule):
         return self.weaker_evidence(self.nudge_at, self.hold_at)
 
     def reset(self) -> None:
-        self._answers: Recent[int, dict[int, list[int]]] = Recent(50)
-        """For each answer, the turns that got it and the numbers in it."""
+        self._answers: Recent[int, dict[int, str]] = Recent(50)
+        """For each answer, the turns that got it and what each was shown."""
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
         if turn.landed_work or any(step.is_new and step.use.changes_state for step in turn.steps):
@@ -126,9 +126,9 @@ class RewordedCall(CountingRule):
             key = hash((_asked_of(step), frozenset(NUMBER.sub("#", output).split("\n"))))
             oldest = turn.number - self.limits.loop.window * self.patience
             seen = {number: each for number, each in self._answers.get(key, {}).items() if number > oldest}
-            seen[turn.number] = [int(number[:18]) for number in NUMBER.findall(without_noise(output))]
+            seen[turn.number] = output
             self._answers[key] = seen
-            if len(seen) > 2 and not context.switches.exempt(Exemption.COUNTING, _is_counting(list(seen.values()))):
+            if len(seen) > 2 and not context.switches.exempt(Exemption.COUNTING, _is_counting(seen.values())):
                 advice = "Asking again in other words will not change the answer. Say what it tells you, and act on it."
                 summary = f"{len(seen)} calls got much the same answer, last {label_of(step.call)}"
                 yield Loop(len(seen), summary, advice, step=step.number)
@@ -162,6 +162,7 @@ def _asked_of(step: StepAnalysis) -> object:
     return step.check.runner, tuple(word.split()[0] if " " in word.strip() else word for word in step.check.operands)
 
 
-def _is_counting(numbers: list[list[int]]) -> bool:
+def _is_counting(outputs: Iterable[str]) -> bool:
+    numbers = ([int(number[:18]) for number in NUMBER.findall(without_noise(output))] for output in outputs)
     steps = list(pairwise(numbers))
     return all(before < after for before, after in steps) or all(before > after for before, after in steps)
