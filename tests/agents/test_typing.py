@@ -1,7 +1,10 @@
+import asyncio
+
 import pytest
 
-from supervisor.agents.claude.prompt import box_rows
+from supervisor.agents.claude.prompt import ClaudePrompt, box_rows
 from supervisor.agents.keyboard import SentWords, as_plain_words
+from supervisor.terminal.terminal import Terminal
 
 RULE = "─" * 40
 
@@ -35,6 +38,20 @@ def test_words_never_act_as_keys_or_commands(words, typed):
 )
 def test_only_the_prompt_box_counts_as_one(lines, cursor_row, rows):
     assert box_rows(lines, cursor_row) == rows
+
+
+@pytest.mark.parametrize(
+    ("first_half", "second_half"),
+    [(b"\x1b[1;1HBaked", b"\x1b[3;3H"), (b"\x1b[?2026h\x1b[3;3Hstale", b"\x1b[3;3H\x1b[K\x1b[?2026l")],
+    ids=["cursor outside the box", "cursor inside the box"],
+)
+async def test_a_half_drawn_frame_is_neither_a_dialog_nor_a_draft(first_half, second_half):
+    terminal, keys = Terminal((40, 6)), []
+    terminal.write = keys.append
+    terminal.feed(f"\r\n{RULE}\r\n❯ \r\n{RULE}".encode() + first_half)
+    asyncio.get_running_loop().call_soon(terminal.feed, second_half)
+    obstacle = await ClaudePrompt(terminal, SentWords()).put_draft_aside()
+    assert (obstacle, keys) == (None, [])
 
 
 @pytest.mark.parametrize(

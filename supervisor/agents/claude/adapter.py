@@ -372,7 +372,7 @@ class ClaudeCode(HookedAgent):
             return NO_TERMINAL
         if self.busy and not await self._wait_for_log(self._log.is_up_to_date):
             return "its transcript, which would confirm the typing, is not being written"
-        if not self._can_type():
+        if self.asking_permission or await self._prompt.look() is None:
             return "a dialog or view covers its prompt"
         self._typed, self._typing_began_work = as_plain_words(words), False
         obstacle = await self._prompt.send(words, self._can_type, self._typed_is_queued)

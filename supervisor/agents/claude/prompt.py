@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from supervisor.agents.hooks.prompt import Prompt
+from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, Prompt
 from supervisor.agents.hooks.server import Payload
 from supervisor.agents.keyboard import ESCAPE, SentWords, eventually, letters, paste
 from supervisor.core.events import Event, MachinePrompt, UserMessage
@@ -77,13 +77,18 @@ class ClaudePrompt(Prompt):
 
     async def put_draft_aside(self) -> str | None:
         """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
-        if self.draft == "" and self._may_hide_a_draft():
+        draft = await self.look()
+        if draft == "" and self._may_hide_a_draft():
             self.terminal.write(END_OF_LINE)
             await eventually(lambda: self.draft, PROBE_SECONDS)
-        if self.draft:
+            draft = await self.look()
+        if draft is None:
+            return DIALOG_IS_OPEN
+        if draft:
             self.terminal.write(STASH_DRAFT)
-            await eventually(lambda: self.draft == "", self.echo_seconds)
-        return None if self.draft == "" else "its prompt could not be cleared"
+            if not await eventually(lambda: self.draft == "", self.echo_seconds):
+                return "its prompt could not be cleared"
+        return None
 
     def interrupt(self) -> None:
         self.terminal.write(ESCAPE)

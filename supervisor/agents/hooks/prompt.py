@@ -58,8 +58,8 @@ class Prompt(ABC):
         return bool(self.draft)
 
     async def look(self) -> str | None:
-        """The draft, once the screen can be trusted."""
-        await eventually(lambda: self.draft is not None, FRAME_SECONDS)
+        """The draft, once the screen can be trusted. In a half-drawn frame the cursor may be anywhere."""
+        await eventually(lambda: not self.terminal.mode(DRAWING_A_FRAME) and self.draft is not None, FRAME_SECONDS)
         return self.draft
 
     async def send(
