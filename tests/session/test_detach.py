@@ -49,7 +49,7 @@ def wait_until_detached(user):
 def test_the_menu_detaches_and_attach_brings_back_screen_scrollback_and_modes(user):
     first = user.open_program(*in_a_shell(SUPERVISE, "run", "--", "sh", "-c", f"{SET_MODES}; seq 1000 1500; {SIZES}"))
     first.wait_for("1500")
-    terminal = psutil.Process(first.pid).terminal()
+    terminal = first.device()
     first.send(MENU + DETACH)
     first.wait_for(f"{SHELL_IS_BACK}: 0")
     assert_terminal_is_sane(first)
@@ -130,7 +130,9 @@ def test_with_persist_losing_the_terminal_or_the_client_loses_nothing(user, how)
         first.hang_up()
     else:
         psutil.Process(first.pid).children()[0].send_signal(signal.Signals[how])
-        first.wait_for(f"{SHELL_IS_BACK}: {128 + signal.Signals[how]}")
+        said = f"{SHELL_IS_BACK}: {128 + signal.Signals[how]}"
+        # After SIGKILL the shell may print before the host has left the alternate screen, which takes the words along.
+        wait_until(lambda: said.encode() in first.received if how == "SIGKILL" else said in first.text(), first.text)
     session_id = wait_until_detached(user)
     if how != "hang up":
         assert_terminal_is_sane(first)
@@ -169,7 +171,7 @@ def test_attach_takes_over_from_a_link_that_has_stalled(user):
     flood = "echo up; read _; while [ ! -e enough ]; do seq -f '%070g' $$ 99999999 | head -n 5000; date; done; " + SIZES
     first = user.open_program(*in_a_shell(SUPERVISE, "--observe", "run", "--", "sh", "-c", flood))
     first.wait_for("up")
-    terminal = os.open(psutil.Process(first.pid).terminal(), os.O_WRONLY | os.O_NOCTTY)
+    terminal = os.open(first.device(), os.O_WRONLY | os.O_NOCTTY)
     try:
         termios.tcflow(terminal, termios.TCOOFF)
         first.send("\r")

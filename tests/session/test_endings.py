@@ -90,7 +90,7 @@ def test_sigterm_ends_us_while_nobody_reads_the_terminal(user, options):
     screen = user.open(*options, "--observe", "run", "--", sys.executable, "-c", FLOOD)
     wait_until(lambda: len(screen.received) > 50_000)
     screen.stop_reading()
-    terminal = os.open(psutil.Process(screen.pid).terminal(), os.O_WRONLY | os.O_NOCTTY)
+    terminal = os.open(screen.device(), os.O_WRONLY | os.O_NOCTTY)
     try:
         wait_until(lambda: not select.select([], [terminal], [], 0.5)[1], "the terminal to fill up")
     finally:

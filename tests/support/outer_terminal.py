@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -81,6 +82,10 @@ class OuterTerminal:
         wait_until(lambda: not self.child.isalive(), lambda: f"the exit, at this screen:\n{self.text()}", timeout)
         self._reader.join(5)
         return self.child.exitstatus if self.child.signalstatus is None else -self.child.signalstatus
+
+    def device(self):
+        """The terminal's path. psutil lists the terminals once, and so misses any that a later test opens."""
+        return "/dev/" + subprocess.check_output(["ps", "-o", "tty=", "-p", str(self.pid)], text=True).strip()
 
     def descendants(self):
         try:
