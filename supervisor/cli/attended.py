@@ -199,6 +199,12 @@ class _Host:
             session.stop_agent()
             return
         _close_streams(STDERR)
-        with self.launcher.connection as connection, contextlib.suppress(OSError):
-            connection.sendall(STARTED)
-        self.attachments.on_detach()
+        loop.run_in_executor(None, self._let_launcher_go)
+
+    def _let_launcher_go(self) -> None:
+        """Loads the late modules first, since the user's next command may be an upgrade."""
+        try:
+            _import_late_modules()
+        finally:
+            with self.launcher.connection as connection, contextlib.suppress(OSError):
+                connection.sendall(STARTED)
