@@ -54,6 +54,7 @@ WRAPPERS: Mapping[str, Wrapper] = {
     "time": Wrapper("-f -o"),
     "exec": Wrapper("-a"),
     "xargs": Wrapper("-n -P -I -L -a -d -s -E"),
+    "watch": Wrapper("-n -q --interval --equexit"),
     "xvfb-run": Wrapper("-n -s -f -e"),
     "caffeinate": Wrapper("-t -w"),
     "rtk": Wrapper("", ("proxy", "err", "test", "summary", "")),
@@ -132,6 +133,8 @@ def _wrapped(program: str, words: Words, stdin: str | None) -> Inner | None:
         rest = (*rest[0].split(), *rest[1:])
     if rest and program == "xargs":
         rest = _with_input(words, rest, stdin)
+    if len(rest) == 1 and program == "watch":  # watch 'make | tail'
+        return Inner(script=rest[0])
     return Inner(rest) if rest else None
 
 

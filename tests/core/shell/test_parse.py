@@ -44,6 +44,8 @@ def test_a_wrapper_is_peeled_off(wrapper):
         ("uv sync; pnpm test; docker ps", ["uv sync", "pnpm test", "docker ps"]),
         ('echo "at $(date)"', ["date", "echo at $(date)"]),
         ("echo a b | xargs -n1 rm", ["echo a b", "rm a b"]),
+        ("watch -n 5 pip install x", ["pip install x"]),
+        ("watch -d 'make | tail'", ["make", "tail"]),
         ("D=src; for f in a b; do cat $D/$f; done", ["cat src/a", "cat src/b"]),
         ("until [ -f done ]; do sleep 1; done", ["test -f done", "sleep 1"]),
         ("ls a > out b", ["ls a b"]),
