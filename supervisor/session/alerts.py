@@ -83,7 +83,8 @@ class Alerts:
     async def finish(self, *, unattended: bool) -> None:
         """An unattended run ends right after its alert, which must still go out. A person wants the terminal back."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*self._sending), None if unattended else LAST_CALL_SECONDS)
+            async with asyncio.timeout(None if unattended else LAST_CALL_SECONDS):
+                await asyncio.gather(*self._sending)
 
     def _is_over(self, event: Event, verdicts: Sequence[Verdict]) -> bool:
         if self._held or not self.current:
@@ -223,7 +224,8 @@ async def run_program(argv: Sequence[str], message: str, seconds: float) -> None
         *argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
     )
     try:
-        await asyncio.wait_for(process.communicate(message.encode()), seconds)
+        async with asyncio.timeout(seconds):
+            await process.communicate(message.encode())
     except TimeoutError:
         raise subprocess.TimeoutExpired(argv[0], seconds) from None
     finally:

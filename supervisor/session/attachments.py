@@ -114,7 +114,8 @@ class Attachments:
             if not isinstance(versions, list) or VERSION not in versions:
                 return f"The session speaks version {VERSION} of attach, and this supervise does not."
             connection.sendall(json_frame(Frame.ANSWER, {"version": VERSION}))
-            await asyncio.wait_for(_readable(connection), HANDOVER_SECONDS)
+            async with asyncio.timeout(HANDOVER_SECONDS):
+                await _readable(connection)
             received = socket.recv_fds(connection, 1, 2)[1]
             for fd in received:
                 descriptors.callback(os.close, fd)

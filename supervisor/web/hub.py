@@ -182,7 +182,8 @@ class Hub:
                 last_entry, entries = session.feed_after(last_entry) if session else (0, b"")
                 yield due + entries or event("beat", None)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), BEAT_SECONDS)
+                    async with asyncio.timeout(BEAT_SECONDS):
+                        await news.wait()
 
     @contextlib.asynccontextmanager
     async def joined(self, session_id: str) -> AsyncIterator[tuple[RemoteSession, content.Clean]]:

@@ -32,5 +32,6 @@ async def test_an_idle_agent_is_left_alone_until_it_prints_or_sends_a_hook(monke
         agent.host.terminal.feed(b"words")
     else:
         await answerers[0]("Notification", {})
-    await asyncio.wait_for(polls.get(), 60)
+    async with asyncio.timeout(60):
+        await polls.get()
     following.cancel()

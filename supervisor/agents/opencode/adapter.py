@@ -316,7 +316,8 @@ class MessageSender:
         self._queue(thread.instance).put_nowait(message)
         try:
             with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(self._receipts[number], RECEIPT_SECONDS) or None
+                async with asyncio.timeout(RECEIPT_SECONDS):
+                    return await self._receipts[number] or None
             return "the plugin did not confirm it"
         finally:
             del self._receipts[number]

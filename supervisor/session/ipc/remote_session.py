@@ -30,7 +30,8 @@ async def _ask(address: Address, request: bytes, seconds: float) -> dict[str, An
         reader, writer = await asyncio.open_unix_connection(sock=client.connect(address))
         with contextlib.closing(writer):
             writer.write(request)
-            return client.answer_in(await asyncio.wait_for(reader.read(), seconds))
+            async with asyncio.timeout(seconds):
+                return client.answer_in(await reader.read())
 
 
 class RemoteSession:
@@ -60,7 +61,8 @@ class RemoteSession:
             on_failure.callback(session._writer.close)
             session._writer.write(request)
             while session._snapshot is None:
-                await asyncio.wait_for(session._take_frame(), COMMAND_SECONDS)
+                async with asyncio.timeout(COMMAND_SECONDS):
+                    await session._take_frame()
             on_failure.pop_all()
         if session.terminal is None:
             session.terminal = Terminal((len(NO_SCREEN) + 1, 1))

@@ -98,7 +98,8 @@ class _Requests:
             if answer := await self._answer(reader, writer):
                 writer.transport.set_write_buffer_limits(high=0)
                 writer.write(json_frame(Frame.ANSWER, answer))
-                await asyncio.wait_for(writer.drain(), REQUEST_SECONDS)
+                async with asyncio.timeout(REQUEST_SECONDS):
+                    await writer.drain()
         except (ConnectionError, TimeoutError):
             pass
         except Exception as error:
@@ -108,7 +109,8 @@ class _Requests:
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Answer | None:
         try:
-            request = json.loads(await asyncio.wait_for(reader.readuntil(), REQUEST_SECONDS))
+            async with asyncio.timeout(REQUEST_SECONDS):
+                request = json.loads(await reader.readuntil())
         except asyncio.LimitOverrunError:
             return {"error": f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB."}
         except (asyncio.IncompleteReadError, ValueError, RecursionError):
@@ -149,8 +151,9 @@ class _Requests:
         warning = session.never_hold_problem if isinstance(command, NeverHold) else None
         if isinstance(command, Direction) and command.fresh:
             try:
-                if failure := await asyncio.wait_for(session.fresh_start_failure(), FRESH_START_SECONDS):
-                    return {"error": failure}
+                async with asyncio.timeout(FRESH_START_SECONDS):
+                    if failure := await session.fresh_start_failure():
+                        return {"error": failure}
             except TimeoutError:
                 warning = STILL_STARTING
         return {"held": session.snapshot().status.hold is not None, "warning": warning}
