@@ -19,6 +19,7 @@ from supervisor.core.analysis.commands import use_of
 from supervisor.core.analysis.step import StepAnalysis, analyse_step
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
 from supervisor.core.patterns import pattern
+from supervisor.core.shell.wrappers import program_of, unwrap
 from supervisor.core.text import without_escapes
 
 if TYPE_CHECKING:
@@ -160,10 +161,15 @@ def _only_shows(argv: Sequence[str]) -> bool:
 
 
 def _watches(argv: Sequence[str]) -> bool:
-    """Such as `node /usr/bin/nodemon`, `cargo watch` or `npm run test:watch`."""
-    words = " ".join(argv[:1]).split() + list(argv[1:])  # npm rewrites its arguments as one string.
-    names = {Path(word).name.rpartition(":")[2] for word in words[:3]}
-    return not (WATCHERS.isdisjoint(names) and WATCH_FLAGS.isdisjoint(words))
+    """Such as `node /usr/bin/nodemon`, `cargo watch` or `npm run test:watch`, also under a wrapper like `uv run`."""
+    words = (*" ".join(argv[:1]).split(), *argv[1:])  # npm rewrites its arguments as one string.
+    while words:
+        names = {Path(word).name.rpartition(":")[2] for word in words[:3]}
+        if names & WATCHERS or WATCH_FLAGS.intersection(words):
+            return True
+        inner = unwrap(program_of(words[0]), words, None)
+        words = inner.words if inner and inner.script is None else ()
+    return False
 
 
 def _follows_a_log(argv: Sequence[str]) -> bool:

@@ -15,12 +15,16 @@ from tests.support.waiting import wait_until
         ("jest --watchAll", True),
         ("npm run test:watch", True),
         ("cargo watch -x test", True),
+        ("timeout -k 5 600 watch pytest", True),
+        ("timeout 1h uv run --with pytest-watcher ptw", True),
+        ("uv run --with rich my-agent --task fix the watch command", False),
         ("docker compose logs -f web", True),
         ("journalctl -fu api", True),
         ("cat ci.log", True),
         ("my-agent --task fix the watch command", False),
         ("make -f build.mk test", False),
         ("bash loop.sh", False),
+        ("bash -c ./fix.sh fix watch", False),
     ],
 )
 def test_by_its_command(command, expected, monkeypatch):
