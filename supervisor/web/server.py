@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import socket
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ STALL_SECONDS = 15.0
 SEND_BUFFER = 64 << 10
 """Left to itself, the system would keep megabytes of old screens for a page that has stalled."""
 SECRETS_SECONDS = 1.0
+ENDING_POLL_SECONDS = 0.02
 EVERY_ADDRESS = ("0.0.0.0", "::")
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 HALF_BLOCKS = {(0, 0): " ", (1, 0): "▀", (0, 1): "▄", (1, 1): "█"}
@@ -93,14 +95,22 @@ async def _follow_secrets(guard: Guard) -> None:
 
 
 class Server(uvicorn.Server):
-    """Does not wait for the open pages when it ends, since their responses never do."""
+    """Ends without waiting for its requests: a page's never ends, and a session may not answer.
+
+    A session carries through whatever it has been asked by then.
+    """
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for server in self.servers:
-            server.close()
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
-        await super().shutdown(sockets)
+        logging.getLogger("uvicorn.error").disabled = True  # It would report each cancelled request as a crash.
+        ending = asyncio.create_task(super().shutdown(sockets))
+        # Once is not enough: a connection that was accepted last shows up only a moment later.
+        while not ending.done():
+            for connection in list(self.server_state.connections):
+                connection.transport.abort()
+            for request in self.server_state.tasks:
+                request.cancel()
+            await asyncio.wait([ending], timeout=ENDING_POLL_SECONDS)
+        await ending
 
 
 class LimitedConnection(H11Protocol):
