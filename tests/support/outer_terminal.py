@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import subprocess
 import sys
@@ -70,6 +71,11 @@ class OuterTerminal:
     def text(self):
         with self.lock:
             return self.emulator.text()
+
+    def bells(self):
+        """How often the bell rang. The same byte ends a title or a notification, and is silent there."""
+        with self.lock:
+            return re.sub(rb"\x1b\][^\a\x1b]*\a", b"", self.received).count(b"\a")
 
     def wait_for(self, text, timeout=60.0):
         wait_until(lambda: text in self.text(), lambda: f"{text!r} on this screen:\n{self.text()}", timeout)

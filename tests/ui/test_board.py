@@ -152,7 +152,7 @@ def test_an_empty_board_waits_for_a_session_and_rings_for_its_alert(user):
     board.wait_for("the screen of first")
     board.wait_for("Goal: Make the addition test pass")
     owner.send("hook Stop\r")
-    wait_until(lambda: b"\a" in board.received, "the bell")
+    wait_until(board.bells, "the bell")
     board.resize(12, 4)
     board.wait_gone("Goal")
     board.resize(*SMALL)

@@ -99,8 +99,10 @@ def test_bell_title_cursor_clipboard_and_notifications_pass(stage):
     for sequence in passing:
         stage.wait_sent(sequence.encode())
     assert b"52;c;?" not in stage.outer.received
+    assert stage.outer.bells() == 0
     stage.say("\a\x1b]0;my title\x1b\\")
-    stage.wait_sent(b"\a\x1b]0;my title\a")
+    stage.wait_sent(b"\x1b]0;my title\a")
+    assert stage.outer.bells() == 1
 
 
 def test_our_alerts_are_plain_text_and_pass_through_tmux(tmp_path):
