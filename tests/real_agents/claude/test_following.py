@@ -137,6 +137,14 @@ def test_a_long_while_at_the_trust_dialog_is_not_taken_for_missing_hooks(bench):
         move_to(UP, "No")
         return "UNSUPERVISED" in header(screen)
 
+    def keeps_a_choice():
+        """Claude Code, bare too, puts the choice back to No a moment after it first draws this dialog."""
+        if "❯ No" in screen.text():
+            screen.send(DOWN)
+        return stays(lambda: "❯ Yes" in screen.text(), 2) and "❯ Yes" in screen.text()
+
+    wait_until(keeps_a_choice, screen.text)
+    move_to(UP, "No")
     assert stays(waver, AFTER_LAUNCH_SECONDS + 1)
     move_to(DOWN, "Yes")
     screen.send("\r")
