@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import select
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pexpect
 import psutil
 from pyghostty import Terminal
 
+from supervisor.terminal.ghostty.emulator import Emulator
 from tests.support.waiting import wait_until
 
 # `make test-package` points this at an installed copy.
@@ -74,8 +74,10 @@ class OuterTerminal:
 
     def bells(self):
         """How often the bell rang. The same byte ends a title or a notification, and is silent there."""
+        counting = Emulator(self.emulator.size, on_reply=lambda _: None)
         with self.lock:
-            return re.sub(rb"\x1b\][^\a\x1b]*\a", b"", self.received).count(b"\a")
+            counting.feed(bytes(self.received))
+        return counting.bells
 
     def wait_for(self, text, timeout=60.0):
         wait_until(lambda: text in self.text(), lambda: f"{text!r} on this screen:\n{self.text()}", timeout)
