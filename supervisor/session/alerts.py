@@ -30,7 +30,7 @@ from supervisor.core.events import (
 from supervisor.core.hold import BY_HAND
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
-from supervisor.session.journal.masking import Masker
+from supervisor.masking import Masker
 from supervisor.session.needs import REASONS, reason
 from supervisor.session.plan import Plan
 from supervisor.session.printing import printable, report_text

@@ -41,8 +41,8 @@ from supervisor.core.verdicts import (
     Verdict,
 )
 from supervisor.files import AppendOnlyFile
+from supervisor.masking import Masker
 from supervisor.session.events import Note, Output
-from supervisor.session.journal.masking import Masker
 from supervisor.session.view import FeedEntry, Tone
 
 

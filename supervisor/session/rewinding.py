@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from supervisor.core.events import Rewound
 from supervisor.core.hold import OLD_HOLD, STILL_ANSWERING
 from supervisor.core.text import counted, listed, plain_name
-from supervisor.session.journal.masking import Masker
+from supervisor.masking import Masker
 from supervisor.session.journal.store import journal_path
 from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, State
 from supervisor.transcripts.errors import TranscriptError

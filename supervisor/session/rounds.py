@@ -131,7 +131,7 @@ class RoundRecorder:
     """Keeps a live session's round up to date."""
 
     def __init__(self, session: Session, rounds: Rounds) -> None:
-        from supervisor.session.journal.masking import Masker
+        from supervisor.masking import Masker
 
         self._session, self._rounds = session, rounds
         self._clean = Masker(session.plan.launch.env).clean

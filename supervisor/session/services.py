@@ -16,13 +16,13 @@ from supervisor.core.events import EarlierRounds
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.files import AppendOnlyFile
+from supervisor.masking import Masker
 from supervisor.session import herdr
 from supervisor.session.ipc.protocol import all_addresses
 from supervisor.session.ipc.server import PART as CONTROL_SOCKET
 from supervisor.session.ipc.server import control_socket
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Header, only_limits
-from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.writer import Cast, JournalWriter
 from supervisor.session.plan import Plan
 from supervisor.session.rounds import RoundRecorder, used_by

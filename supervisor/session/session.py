@@ -16,10 +16,10 @@ from supervisor.core.events import AskAgent, Call, CallRequest, Command, Directi
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
+from supervisor.masking import Masker
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
-from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.store import log_path
 from supervisor.session.meter import Meter
 from supervisor.session.needs import STOPPED_ON_AN_ERROR

@@ -13,8 +13,8 @@ import psutil
 from supervisor.core.spend import dollars
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction
+from supervisor.masking import Masker
 from supervisor.session.events import to_json
-from supervisor.session.journal.masking import Masker
 from supervisor.session.needs import reason
 from supervisor.session.printing import printable, report_text
 from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point

@@ -10,10 +10,10 @@ import json
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
 
+from supervisor.masking import Masker
 from supervisor.session.ipc.client import GoneError, RemoteError
 from supervisor.session.ipc.protocol import Address, home_addresses
 from supervisor.session.ipc.remote_session import RemoteSession
-from supervisor.session.journal.masking import Masker
 from supervisor.session.live_list import LiveList
 from supervisor.session.outputs import FEED_LENGTH
 from supervisor.session.view import Role

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from supervisor.core.text import UNPRINTABLE
-from supervisor.session.journal.masking import Masker
+from supervisor.masking import Masker
 from supervisor.terminal.rows import attributes, runs
 
 HIDDEN = "•"

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
+from supervisor.masking import Masker
 from supervisor.session.alerts import AlertCommand
-from supervisor.session.journal.masking import Masker
 from supervisor.workspace.settings import Settings
 from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until

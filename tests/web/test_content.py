@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from supervisor.core.verdicts import HoldAction
-from supervisor.session.journal.masking import Masker
+from supervisor.masking import Masker
 from supervisor.session.view import FeedEntry, Tone
 from supervisor.terminal.terminal import Terminal
 from supervisor.web.content import ACTIONS, hold_id

@@ -12,10 +12,10 @@ from supervisor.core.events import AgentAnswer, Event
 from supervisor.core.status import Status
 from supervisor.core.verdicts import Hold, Verdict
 from supervisor.files import AppendOnlyFile, replace_file
+from supervisor.masking import Masker
 from supervisor.session.events import Conversation
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Header, Row, header_line, row_line
-from supervisor.session.journal.masking import Masker
 from supervisor.session.journal.postmortem import Episodes, postmortem
 from supervisor.session.printing import printable
 

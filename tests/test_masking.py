@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from supervisor.session.journal.masking import LONGEST_TEXT, MASK, Masker
+from supervisor.masking import LONGEST_TEXT, MASK, Masker
 
 BODY = "Zq7" * 12
 SECRETS = [
