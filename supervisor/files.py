@@ -1,15 +1,36 @@
-"""Writing files: privately, and so that no reader finds half of one."""
+"""Reads files as people really save them, and writes ours privately and so that no reader finds half of one."""
 
 import errno
 import fcntl
+import json
 import os
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+MAX_BYTES = 2_000_000
 LOCK_SECONDS = 5.0
 LOCK_POLL_SECONDS = 0.005
+
+
+def read_bytes(path: Path | str, limit: int = MAX_BYTES) -> bytes:
+    """Raises OSError for anything but a regular file of a sane size, so a FIFO or a device cannot hang us."""
+    if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116
+        raise OSError(errno.EINVAL, "not a regular file")
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise OSError(errno.EFBIG, f"larger than {limit:,} bytes")
+    return content
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """UTF-8, or the UTF-16 that PowerShell's `pip freeze >` writes. Every line end becomes a line feed."""
+    content = read_bytes(path, limit)
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def make_folder(folder: Path) -> Path:

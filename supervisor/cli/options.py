@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from supervisor.settings.schema import Settings
     from supervisor.ui.options import UiOptions
-    from supervisor.workspace.settings import Settings
 
 
 class CommandError(click.ClickException):
@@ -62,7 +62,8 @@ class Options:
 
     def load_settings(self, project: Path) -> tuple[Settings, tuple[str, ...]]:
         """Also gives a line for each thing that the project's files loosen."""
-        from supervisor.workspace.settings import SettingsError, load_launch_settings
+        from supervisor.settings.load import load_launch_settings
+        from supervisor.settings.schema import SettingsError
 
         try:
             settings, loosened = load_launch_settings(project, self.config)
@@ -107,8 +108,8 @@ def settings_of(ctx: click.Context) -> Settings:
 
 
 def checked_ui_options(settings: Settings) -> UiOptions:
+    from supervisor.places import config_folder
     from supervisor.ui.options import UiOptions, check_options
-    from supervisor.workspace.places import config_folder
 
     options = UiOptions(settings.ui.theme, settings.ui.keys, config_folder() / "themes")
     try:

@@ -35,7 +35,7 @@ from supervisor.session.needs import REASONS, reason
 from supervisor.session.plan import Plan
 from supervisor.session.printing import printable, report_text
 from supervisor.session.view import Alert, SessionView, Snapshot
-from supervisor.workspace.config.models import AlertSettings
+from supervisor.settings.schema import AlertSettings
 
 LAST_CALL_SECONDS = 3.0
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from supervisor.agents.base import Agent, Launch
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ from supervisor.core import events
 from supervisor.core.events import CallKind, CallRequest, Event, Turn
 from supervisor.core.recent import Recent
 from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 
 if TYPE_CHECKING:
     from supervisor.workspace.changes import ChangeTracker

@@ -23,10 +23,10 @@ from supervisor.core.status import CeilingKind
 from supervisor.core.text import counted, listed, one_line
 from supervisor.core.verdicts import Flag, TurnKind, TurnVerdict, Verdict
 from supervisor.files import replace_file
+from supervisor.places import project_folders
 from supervisor.session.events import End, from_json, to_json
 from supervisor.session.journal.store import project_file
 from supervisor.session.printing import moment
-from supervisor.workspace.places import project_folders
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session

@@ -18,13 +18,13 @@ from supervisor.core.status import Ceiling
 from supervisor.core.text import counted
 from supervisor.core.verdicts import TurnKind, TurnVerdict, Verdict
 from supervisor.files import replace_file
+from supervisor.places import project_folders
 from supervisor.session.alerts import senders
 from supervisor.session.events import to_json
 from supervisor.session.journal.store import project_file
 from supervisor.session.plan import Plan
 from supervisor.session.printing import printable, say
 from supervisor.session.rounds import Rounds, ending_alike, used_by
-from supervisor.workspace.places import project_folders
 
 GIT_SECONDS = 5
 

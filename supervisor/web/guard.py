@@ -26,9 +26,9 @@ import psutil
 from starlette.exceptions import HTTPException
 
 from supervisor.files import locked, make_folder, replace_file
+from supervisor.places import state_folder
 from supervisor.session.ipc.peers import runs_under
 from supervisor.session.ipc.protocol import home_addresses
-from supervisor.workspace.places import state_folder
 
 FORMAT_VERSION = 1
 SECRET_BYTES = 18

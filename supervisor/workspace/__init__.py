@@ -1,1 +1,1 @@
-"""The user's files: settings, manifests, the retry gate's state and changes in the tree."""
+"""The project's files: manifests, the retry gate's state and changes in the tree."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from supervisor.core.events import MAIN, Call, FileChange, Manifests, Outcome, Turn
 from supervisor.core.recent import Recent
+from supervisor.places import project_folders, state_folder
+from supervisor.settings.schema import SnapshotSettings
 from supervisor.workspace.authorship import EDITS, NEVER, Authorship, Writer, writer_for
-from supervisor.workspace.config.models import SnapshotSettings
 from supervisor.workspace.manifests import ManifestReader
-from supervisor.workspace.places import project_folders, state_folder
 from supervisor.workspace.repository import head_of
 from supervisor.workspace.rewind import writes_of_rewinds
 from supervisor.workspace.snapshots import MEGABYTE, Recorder

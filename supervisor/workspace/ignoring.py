@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from supervisor.workspace.places import project_folders
+from supervisor.files import read_text
+from supervisor.places import project_folders
 from supervisor.workspace.repository import git_folders
-from supervisor.workspace.text import read_text
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -10,8 +10,8 @@ from pathlib import Path
 from supervisor.core.events import Manifests
 from supervisor.core.library.manifest_formats import FORMATS, Contents, ecosystem_of, is_manifest, parse_manifest
 from supervisor.core.library.packages import Package
-from supervisor.workspace.places import project_folders
-from supervisor.workspace.text import read_text
+from supervisor.files import read_text
+from supervisor.places import project_folders
 from supervisor.workspace.walking import CLOCK_TICK_NS, Stamp, is_settled, stamp_of
 
 MAX_NEARBY_ENTRIES = 5_000

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from supervisor.workspace.places import project_folders
-from supervisor.workspace.text import read_text
+from supervisor.files import read_text
+from supervisor.places import project_folders
 
 MAX_REFS_BYTES = 50_000_000
 

@@ -20,10 +20,9 @@ from supervisor.core.retry.packet import (
     fix_packet,
 )
 from supervisor.core.verdicts import Verdict
-from supervisor.files import locked, replace_file
-from supervisor.workspace.places import exists, find_in_project
-from supervisor.workspace.settings import RIGOUR_FILE
-from supervisor.workspace.text import read_text
+from supervisor.files import locked, read_text, replace_file
+from supervisor.places import exists, find_in_project
+from supervisor.settings.load import RIGOUR_FILE
 
 FOLDER = ".rigour"
 HISTORY = "failureHistory"

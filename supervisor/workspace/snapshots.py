@@ -23,8 +23,8 @@ from pathlib import Path
 from typing import Any
 
 from supervisor.files import locked, make_folder
-from supervisor.workspace.config.models import SnapshotSettings
-from supervisor.workspace.places import state_folder
+from supervisor.places import state_folder
+from supervisor.settings.schema import SnapshotSettings
 
 Row = dict[str, Any]
 

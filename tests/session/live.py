@@ -16,7 +16,7 @@ from supervisor.session.plan import Plan
 from supervisor.session.replay import judge_again
 from supervisor.session.services import services
 from supervisor.session.session import AgentProcess, Session
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 from tests.support.scenario import turn
 
 

@@ -9,7 +9,7 @@ import pytest
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
 from supervisor.masking import Masker
 from supervisor.session.alerts import AlertCommand
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until
 

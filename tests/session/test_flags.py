@@ -13,7 +13,7 @@ from supervisor.core.verdicts import Flag
 from supervisor.session.headless import Unattended
 from supervisor.session.journal.postmortem import postmortems
 from supervisor.session.replay import open_replay
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 from tests.session.live import journal_of, live_session, play
 from tests.support.scenario import GOAL, read, useless_edits
 

@@ -11,9 +11,9 @@ from supervisor.core.limits import LoopLimits
 from supervisor.session.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, to_json
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Journal
+from supervisor.settings.schema import AlertSettings, JournalSettings
 from supervisor.terminal.terminal import Terminal
 from supervisor.transcripts.errors import FormatError
-from supervisor.workspace.config.models import AlertSettings, JournalSettings
 from tests.session.live import journal_of, live_session, play, recorded_and_replayed
 from tests.support.scenario import GOAL, read, run_tests, shell, useless_edits
 

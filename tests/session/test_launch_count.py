@@ -7,9 +7,9 @@ import pytest
 
 from supervisor.core.events import KeepGoing, Stop, Usage, UserMessage
 from supervisor.core.limits import BudgetLimits
+from supervisor.places import state_folder
 from supervisor.session.rounds import Rounds, summary
 from supervisor.session.task_loop import clear_count, refuse_task_loop, task_loop
-from supervisor.workspace.places import state_folder
 from tests.session.live import live_session, play
 from tests.support.scenario import GOAL, edit, read, run_tests, shell, write
 

@@ -12,8 +12,9 @@ from supervisor.session import alerts
 from supervisor.session.ipc import protocol, server
 from supervisor.session.ipc.remote_session import RemoteSession
 from supervisor.session.view import Need, Role, State
+from supervisor.settings.load import load_settings
+from supervisor.settings.schema import Settings, SettingsError
 from supervisor.terminal.terminal import Terminal
-from supervisor.workspace.settings import Settings, SettingsError, load_settings
 from tests.session.live import live_session, play
 from tests.support.dialogs import DETACH, MENU
 from tests.support.hooked_session import HookedSession, until

@@ -14,7 +14,7 @@ from supervisor.session.ipc import protocol, server
 from supervisor.session.ipc.remote_session import RemoteSession
 from supervisor.session.services import services
 from supervisor.session.view import RewindRequest, Role
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 from tests.session.live import journal_of, recorded_and_replayed
 from tests.support.hooked_session import HookedSession, until
 

@@ -11,7 +11,7 @@ from supervisor.agents.base import Launch
 from supervisor.agents.registry import new_agent
 from supervisor.session.plan import Plan
 from supervisor.session.session import AgentProcess, Session
-from supervisor.workspace.settings import Settings
+from supervisor.settings.schema import Settings
 
 FAILURE = "Exit code 1\nFAILED test_calc.py::test_add - assert -1 == 5\n1 failed in 0.02s"
 

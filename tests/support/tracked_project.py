@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from supervisor.core.events import MAIN, Call, CallKind, Outcome, Step, Turn
+from supervisor.settings.schema import SnapshotSettings
 from supervisor.workspace.changes import ChangeTracker
-from supervisor.workspace.config.models import SnapshotSettings
 from supervisor.workspace.rewind import History
 
 SESSION = "0badcafe"

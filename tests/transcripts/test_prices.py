@@ -9,8 +9,9 @@ from click.testing import CliRunner
 
 from supervisor.cli.main import main
 from supervisor.core.events import Usage
+from supervisor.settings.load import load_launch_settings
+from supervisor.settings.schema import SettingsError
 from supervisor.transcripts.prices import priced
-from supervisor.workspace.settings import SettingsError, load_launch_settings
 
 WHEN = datetime(2026, 6, 1, tzinfo=UTC)
 SONNET = "claude-sonnet-4-5-20250929"

@@ -9,10 +9,11 @@ import pytest
 from supervisor.core.verdicts import HoldAction
 from supervisor.masking import Masker
 from supervisor.session.view import FeedEntry, Tone
+from supervisor.settings.load import load_launch_settings
+from supervisor.settings.schema import Settings, SettingsError
 from supervisor.terminal.terminal import Terminal
 from supervisor.web.content import ACTIONS, hold_id
 from supervisor.web.screen import screen_content
-from supervisor.workspace.settings import Settings, SettingsError, load_launch_settings
 from tests.support.hooked_session import HookedSession, until
 from tests.support.web import MockNtfy
 

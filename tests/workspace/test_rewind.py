@@ -13,8 +13,8 @@ import pytest
 
 from supervisor.core.events import MAIN
 from supervisor.files import locked
+from supervisor.settings.schema import SnapshotSettings
 from supervisor.workspace import authorship, changes, restoring, rewind
-from supervisor.workspace.config.models import SnapshotSettings
 from supervisor.workspace.rewind import History
 from supervisor.workspace.snapshots import Recorder, SnapshotError, Store, prune, stores_folder
 from tests.support.tracked_project import SESSION, contents, git, tick

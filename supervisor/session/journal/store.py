@@ -9,7 +9,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from supervisor.files import replace_file
-from supervisor.workspace.places import project_folders, state_folder
+from supervisor.places import project_folders, state_folder
 
 JOURNAL_FILE = "journal.jsonl"
 CAST_FILE = "screen.cast"

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from supervisor.workspace.config.catalogue import Entry, catalogue, spell
-from supervisor.workspace.config.models import SettingsError
+from supervisor.settings.catalogue import Entry, catalogue, spell
+from supervisor.settings.schema import SettingsError
 
 LONGEST_SHOWN = 60
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "context_limit")

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from supervisor.workspace.places import config_folder, state_folder
-from supervisor.workspace.settings import Settings, SettingsError, load_launch_settings, load_settings
+from supervisor.places import config_folder, state_folder
+from supervisor.settings.load import load_launch_settings, load_settings
+from supervisor.settings.schema import Settings, SettingsError
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def write_user(text):
 def test_no_files_give_the_defaults_and_import_no_parser(project):
     assert load_launch_settings(project) == (Settings(), ())
     probe = (
-        "import sys, pathlib; from supervisor.workspace.settings import load_settings; load_settings(pathlib.Path());"
+        "import sys, pathlib; from supervisor.settings.load import load_settings; load_settings(pathlib.Path());"
         "print({'pydantic', 'yaml', 'tomllib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", probe], cwd=project, text=True) == "set()\n"

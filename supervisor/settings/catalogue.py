@@ -7,7 +7,7 @@ from functools import cache, reduce
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from supervisor.core.rules.registry import rule_settings
-from supervisor.workspace.config.models import Settings
+from supervisor.settings.schema import Settings
 
 Table = TypeVar("Table")
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from supervisor.workspace.config.catalogue import spell, value_of, with_value
-from supervisor.workspace.config.models import Settings
-from supervisor.workspace.config.trust import UserOnly, trust_in
+from supervisor.settings.catalogue import spell, value_of, with_value
+from supervisor.settings.schema import Settings
+from supervisor.settings.trust import UserOnly, trust_in
 
 Values = Mapping[str, Any]
 

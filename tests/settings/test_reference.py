@@ -1,17 +1,18 @@
 import re
 from pathlib import Path
 
-from supervisor.workspace.config.catalogue import catalogue
-from supervisor.workspace.config.reference import with_reference
-from supervisor.workspace.config.trust import PROJECT_TRUST
-from supervisor.workspace.settings import Settings, load_settings
+from supervisor.settings.catalogue import catalogue
+from supervisor.settings.load import load_settings
+from supervisor.settings.reference import with_reference
+from supervisor.settings.schema import Settings
+from supervisor.settings.trust import PROJECT_TRUST
 
 PAGE = Path(__file__).parents[2] / "docs/settings.md"
 
 
 def test_the_reference_matches_the_models():
     page = PAGE.read_text(encoding="utf-8")
-    assert page == with_reference(page), "Run: python -m supervisor.workspace.config.reference docs/settings.md"
+    assert page == with_reference(page), "Run: python -m supervisor.settings.reference docs/settings.md"
 
 
 def test_the_examples_load(tmp_path):

@@ -1,11 +1,11 @@
-"""Writes the tables of docs/settings.md from the models: python -m supervisor.workspace.config.reference FILE"""
+"""Writes the tables of docs/settings.md from the models: python -m supervisor.settings.reference FILE"""
 
 import sys
 from itertools import groupby
 from pathlib import Path
 
-from supervisor.workspace.config.catalogue import Entry, catalogue, spell
-from supervisor.workspace.config.trust import trust_in
+from supervisor.settings.catalogue import Entry, catalogue, spell
+from supervisor.settings.trust import trust_in
 
 HEADING = "## Reference\n"
 COLUMNS = "| Key | Default | Values | A project may set | Meaning |\n|---|---|---|---|---|"

@@ -7,11 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from supervisor.workspace.config.models import Settings, SettingsError
-from supervisor.workspace.places import config_folder, exists, find_in_project
-from supervisor.workspace.text import read_text
-
-__all__ = ["Settings", "SettingsError", "load_launch_settings", "load_settings"]
+from supervisor.files import read_text
+from supervisor.places import config_folder, exists, find_in_project
+from supervisor.settings.schema import Settings, SettingsError
 
 PROJECT_FILE = ".supervise.toml"
 RIGOUR_FILE = "rigour.yml"
@@ -31,7 +29,7 @@ def load_launch_settings(project: Path, config_file: Path | None = None) -> tupl
     project_values = dict(_project_values(project))
     if not user_values and not project_values:
         return Settings(), ()
-    from supervisor.workspace.config.layers import combine
+    from supervisor.settings.layers import combine
 
     return combine(user_values, project_values)
 
@@ -46,7 +44,7 @@ def _project_values(project: Path) -> Iterator[tuple[str, Mapping[str, Any]]]:
 def _checked(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> Mapping[str, Any]:
     if not table:
         return {}
-    from supervisor.workspace.config.validation import validate
+    from supervisor.settings.validation import validate
 
     return validate(table, path, ours, theirs)
 
