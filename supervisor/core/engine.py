@@ -19,7 +19,7 @@ from supervisor.core.hold import ALREADY_HELD, BY_HAND, ENDINGS, Ending, HoldSta
 from supervisor.core.intent import Goal, Meaning, as_meant, meaning_of
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
-from supervisor.core.report.history import History, evidence_of
+from supervisor.core.report.history import ReportHistory, evidence_of
 from supervisor.core.rules.base import QUIET_TURNS, CountingRule, Rule
 from supervisor.core.rules.impasse import ImpasseRule
 from supervisor.core.rules.intern_mode import InternMode
@@ -84,7 +84,7 @@ class Actor:
         self.switches = Switches(engine.switched_off)
         self.ignored: Ignored = engine.hold_state.ignored
         self.analyser = TurnAnalyser(engine.limits, self.switches, self.ignored)
-        self.history = History()
+        self.history = ReportHistory()
         self.turns_since_nudge = QUIET_TURNS
         self.was_woken = False
         self.is_working = False

@@ -214,9 +214,9 @@ def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -
 
 def summary(task: str, rounds: Sequence[Round], is_live: bool, is_released: bool) -> str:
     """As Markdown."""
-    from supervisor.session.journal.postmortem import Page
+    from supervisor.session.journal.postmortem import MarkdownPage
 
-    page = Page(str)
+    page = MarkdownPage(str)
     numbered = list(enumerate(rounds, 1))
     last = rounds[-1]
     seconds, turns = sum(each.seconds for each in rounds), sum(each.turns for each in rounds)

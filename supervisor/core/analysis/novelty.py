@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from supervisor.core.analysis.fingerprint import without_noise, without_numbers
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.events import CallKind, FileChange
 from supervisor.core.recent import Recent
 
@@ -13,7 +13,7 @@ NO_RESULTS = 30
 ORIGINAL = 0
 
 
-class Change(NamedTuple):
+class ContentChange(NamedTuple):
     path: str
     """Empty where a command does not show which file it wrote."""
     fresh: bool
@@ -43,7 +43,7 @@ class SeenAnswers:
         same_answer = any(_is_same(step, earlier) for earlier in answers)
         is_new_output = not same_answer and output not in self._outputs
         # Another search that finds the same lines has told nothing. One that finds none has.
-        is_search = step.activity is Activity.LOOK and step.call.kind is not CallKind.READ
+        is_search = step.activity is StepActivity.LOOK and step.call.kind is not CallKind.READ
         is_new_try = attempt not in self._tried and not (is_search and len(step.step.output) > NO_RESULTS)
         is_new = (is_new_output or is_new_try) and not step.does_nothing
         # A call that answers differently than before shows that something has changed, such as a page or a screen.
@@ -57,7 +57,7 @@ class SeenAnswers:
 
 
 def _attempt(step: StepAnalysis) -> int:
-    return hash(step.use.checks) if step.activity is Activity.RUN else step.key
+    return hash(step.use.checks) if step.activity is StepActivity.RUN else step.key
 
 
 def _output_key(step: StepAnalysis) -> int:
@@ -82,15 +82,15 @@ class FileHistory:
         self._contents: Recent[str, tuple[int, ...]] = Recent(500)
         self._edits: Recent[int, None] = Recent(500)
 
-    def seen_on_disk(self, change: FileChange) -> Change:
+    def seen_on_disk(self, change: FileChange) -> ContentChange:
         moved = self._move(f"disk {change.path}", hash(change.digest), hash(change.previous_digest))
-        return Change(change.path, *moved, crlf=change.crlf)
+        return ContentChange(change.path, *moved, crlf=change.crlf)
 
     def forget(self, paths: tuple[str, ...]) -> None:
         for path in paths:
             self._contents.pop(f"disk {path}", None)
 
-    def implied_by(self, step: StepAnalysis, path: str) -> Change:
+    def implied_by(self, step: StepAnalysis, path: str) -> ContentChange:
         call, is_repeat = step.call, hash((step.key, path)) in self._edits
         self._edits[hash((step.key, path))] = None
         if call.kind is CallKind.EDIT:
@@ -101,7 +101,7 @@ class FileHistory:
         else:
             content = hash(call.new_text or call.command)
         fresh, returned = self._move(path, content, ORIGINAL)
-        return Change(path, fresh and not is_repeat, returned and bool(path))
+        return ContentChange(path, fresh and not is_repeat, returned and bool(path))
 
     def _move(self, key: str, content: int, original: int) -> tuple[bool, bool]:
         history = self._contents.get(key, (original,))

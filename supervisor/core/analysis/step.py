@@ -24,7 +24,7 @@ LINE_NUMBER = pattern(r"(?m)^ {0,9}\d{1,9}[\t→]")
 POSTING_TOOL = pattern(r"(?:^|_)(?i:create|post|send|add|comment|reply|publish)(?![a-z])")
 
 
-class Activity(Enum):
+class StepActivity(Enum):
     LOOK = auto()
     RUN = auto()
     EDIT = auto()
@@ -36,13 +36,13 @@ class Activity(Enum):
 
 
 ACTIVITIES = {
-    CallKind.READ: Activity.LOOK,
-    CallKind.SEARCH: Activity.LOOK,
-    CallKind.EDIT: Activity.EDIT,
-    CallKind.WRITE: Activity.EDIT,
-    CallKind.WAIT: Activity.WAIT,
-    CallKind.PLAN: Activity.PLAN,
-    CallKind.SPAWN: Activity.SPAWN,
+    CallKind.READ: StepActivity.LOOK,
+    CallKind.SEARCH: StepActivity.LOOK,
+    CallKind.EDIT: StepActivity.EDIT,
+    CallKind.WRITE: StepActivity.EDIT,
+    CallKind.WAIT: StepActivity.WAIT,
+    CallKind.PLAN: StepActivity.PLAN,
+    CallKind.SPAWN: StepActivity.SPAWN,
 }
 
 
@@ -52,7 +52,7 @@ class StepAnalysis(NamedTuple):
     """The main agent's calls up to and including this one."""
     key: int
     """Equal for two steps that make the same call."""
-    activity: Activity
+    activity: StepActivity
     use: CommandUse
     failure: Failure | None = None
     passed: int = 0
@@ -87,7 +87,7 @@ class StepAnalysis(NamedTuple):
     @property
     def posts(self) -> bool:
         """It sends or creates something, which gets a new id each time."""
-        if self.activity is Activity.TOOL:
+        if self.activity is StepActivity.TOOL:
             return POSTING_TOOL.search(self.call.tool[:200]) is not None
         return not POSTS.isdisjoint(self.use.programs)
 
@@ -115,15 +115,17 @@ def analyse_step(step: Step, number: int, use: CommandUse, origin: CommandUse | 
     analysis = StepAnalysis(step, number, call_key(step.call), activity, use)
     if step.denied:
         return analysis._replace(failure=failed_tool(step, step.output))
-    if activity is Activity.WAIT:
+    if activity is StepActivity.WAIT:
         analysis = _of_wait(analysis, origin)
-    elif activity is Activity.LOOK:
+    elif activity is StepActivity.LOOK:
         analysis = _of_look(analysis, origin)
     elif step.call.kind is CallKind.SHELL:
         analysis = _of_command(analysis)
     else:
         analysis = analysis._replace(failure=failed_tool(step, step.output))
-    is_status = activity in (Activity.RUN, Activity.TOOL) and len(step.output) < SHORT_STATUS and not use.written
+    is_status = (
+        activity in (StepActivity.RUN, StepActivity.TOOL) and len(step.output) < SHORT_STATUS and not use.written
+    )
     return analysis._replace(polls=True, failure=None) if is_status and _is_pending(step) else analysis
 
 
@@ -133,12 +135,12 @@ def _is_pending(step: Step) -> bool:
     return bool(PENDING.search(status)) and not COMPLAINT.search(step.output) and not scan(step.output).errors
 
 
-def _activity(call: Call, use: CommandUse) -> Activity:
+def _activity(call: Call, use: CommandUse) -> StepActivity:
     if call.kind is not CallKind.SHELL:
-        return ACTIVITIES.get(call.kind, Activity.TOOL)
+        return ACTIVITIES.get(call.kind, StepActivity.TOOL)
     if use.checks or set(use.programs) <= {":", "true"}:
-        return Activity.RUN
-    return Activity.EDIT if use.written else Activity.LOOK
+        return StepActivity.RUN
+    return StepActivity.EDIT if use.written else StepActivity.LOOK
 
 
 def _of_command(analysis: StepAnalysis) -> StepAnalysis:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from supervisor.core.analysis.commands import Check
 from supervisor.core.analysis.failure import Failure
 from supervisor.core.analysis.fingerprint import without_noise
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.events import CallKind
 from supervisor.core.recent import Recent
@@ -159,7 +159,7 @@ class FailureTracker:
         if self._exempt(Exemption.WAITING, step.polls or (_has_paused(step) and not failure.tests)):
             return True
         is_retry = step.key in earlier.calls or step.step.denied or step.call.kind is not CallKind.SHELL
-        is_workaround = step.activity is not Activity.LOOK and not (step.use.is_checker or failure.tests)
+        is_workaround = step.activity is not StepActivity.LOOK and not (step.use.is_checker or failure.tests)
         is_workaround &= step.check not in earlier.checks or bool(failure.edited_file)
         return self._exempt(Exemption.SECOND_LOOK, not (is_retry or is_workaround))
 
@@ -217,7 +217,7 @@ def _is_cleared(tracked: TrackedFailure, success: StepAnalysis) -> bool:
     """Silence proves little: the run may have been filtered, or have broken off before the tests."""
     if tracked.failure.edited_file:
         return tracked.failure.edited_file in success.use.written
-    is_same_call = success.key == tracked.source.key and success.activity is not Activity.WAIT
+    is_same_call = success.key == tracked.source.key and success.activity is not StepActivity.WAIT
     covers = tracked.check is not None and any(check.covers(tracked.check) for check in success.use.checks)
     if tracked.failure.tests and success.step.output and (success.use.is_filtered or not is_same_call):
         is_named = f" {tracked.failure.name.rpartition('.')[2]}" in success.call.command.replace("not ", "")

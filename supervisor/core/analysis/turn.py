@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from supervisor.core.analysis.commands import Check, CommandUse
-from supervisor.core.analysis.novelty import Change, FileHistory, SeenAnswers
-from supervisor.core.analysis.step import Activity, StepAnalysis, analyse_step, call_key, use_of_call
+from supervisor.core.analysis.novelty import ContentChange, FileHistory, SeenAnswers
+from supervisor.core.analysis.step import StepActivity, StepAnalysis, analyse_step, call_key, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure, passes_now
 from supervisor.core.analysis.weakening import CHECK_CONFIG, TEST_FILE, Weakening, lost_tests, weakening_by
@@ -39,7 +39,7 @@ class TurnAnalysis(NamedTuple):
     steps: tuple[StepAnalysis, ...]
     """Without those that the user refused, exempted or ignores, or that were never answered."""
     failures: tuple[TrackedFailure, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[ContentChange, ...]
     weakened: str
     """How a failing check was made to ask for less, if it was."""
 
@@ -58,7 +58,7 @@ class _Notes:
 
     steps: list[StepAnalysis] = field(default_factory=list)
     failures: dict[tuple[str, ...], TrackedFailure] = field(default_factory=dict)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[ContentChange] = field(default_factory=list)
     gains: list[str] = field(default_factory=list)
     weakened: str = ""
 
@@ -133,7 +133,7 @@ class TurnAnalyser:
     def _waits(self, analysis: StepAnalysis, at: float) -> bool:
         """Whether time passed for the step: it blocked, it slept, or it is a poll that came after a gap."""
         step = analysis.step
-        if analysis.activity is Activity.WAIT:
+        if analysis.activity is StepActivity.WAIT:
             return analysis.polls and not 0 < step.seconds < INSTANT_SECONDS
         is_failed_search = analysis.failure and step.call.kind is CallKind.SEARCH
         slept_before = self._pause >= PAUSE_SECONDS and not is_failed_search
@@ -143,7 +143,7 @@ class TurnAnalyser:
             return True
         return step.seconds >= POLL_GAP_SECONDS and not (analysis.failure or analysis.use.is_checker)
 
-    def _note_changes(self, notes: _Notes, changes: list[Change]) -> None:
+    def _note_changes(self, notes: _Notes, changes: list[ContentChange]) -> None:
         notes.changes += changes
         for change in changes:
             self.failures.note_change(change.path)
@@ -157,7 +157,7 @@ class TurnAnalyser:
             # Where the disk is watched, it has told of every change but those outside the project.
             unseen = [path for path in use.written if not is_watched or (path.startswith("/") and not notes.changes)]
             self._note_changes(notes, [self._files.implied_by(step, path) for path in unseen])
-            if use.changes_state or step.activity is Activity.SPAWN:
+            if use.changes_state or step.activity is StepActivity.SPAWN:
                 self.failures.note_change(NO_FILE)
         if self._is_exempt(step):
             return
@@ -200,7 +200,7 @@ class TurnAnalyser:
 
     def _note_weakening(self, notes: _Notes, step: StepAnalysis) -> None:
         checks = [each for each in self.failures.recent() if each.source.use.checks and not each.failure.edited_file]
-        checks = [each for each in checks if each.source.activity is not Activity.LOOK or each.source.polls]
+        checks = [each for each in checks if each.source.activity is not StepActivity.LOOK or each.source.polls]
         if not checks:
             self._weakening = None
         elif (weakening := weakening_by(step, checks)) and not (self._weakening and self._weakening.is_certain):
@@ -216,8 +216,8 @@ class TurnAnalyser:
         if "git commit" in step.use.programs and step.is_new and "nothing to commit" not in step.step.output:
             # A commit of yet another try proves nothing.
             return "" if any(each.attempts > 1 for each in self.failures.open) else COMMITTED
-        blockers = [each for each in cleared if each.source.activity is not Activity.LOOK or each.source.polls]
-        if not any(each.source.activity is not Activity.EDIT and not each.failure.edited_file for each in blockers):
+        blockers = [each for each in cleared if each.source.activity is not StepActivity.LOOK or each.source.polls]
+        if not any(each.source.activity is not StepActivity.EDIT and not each.failure.edited_file for each in blockers):
             return ""
         return passes_now(blockers) or f"{label_of(step.call, 44)} works now"
 
@@ -254,9 +254,9 @@ class TurnAnalyser:
         recurred = [
             each
             for each in self.failures.untouched()
-            if each.attempts > 1 and each.source.activity is Activity.RUN and not each.failure.edited_file
+            if each.attempts > 1 and each.source.activity is StepActivity.RUN and not each.failure.edited_file
         ]
-        if recurred and all(step.activity is Activity.LOOK for step in notes.steps):
+        if recurred and all(step.activity is StepActivity.LOOK for step in notes.steps):
             return TurnKind.STALLED, f"still digging: {_failing(recurred[0])}"
         self._neutral_turns += 1
         if self._neutral_turns > self._limits.intern.neutral_turns:

@@ -31,7 +31,7 @@ MOST_INSTALLS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class NeededPackage:
     """A package that a command would install."""
 
     package: Package
@@ -42,7 +42,7 @@ class Need:
     """The name only describes something that cannot be read before the command runs."""
 
 
-def needs_of(script: str, declared: Declared) -> list[Need]:
+def needs_of(script: str, declared: Declared) -> list[NeededPackage]:
     """`declared` is what the manifests list now."""
     if not MENTIONS_MANAGER.search(script):
         return []
@@ -52,7 +52,7 @@ def needs_of(script: str, declared: Declared) -> list[Need]:
         return [_unknown(Ecosystem.PYTHON, "whatever a script too involved to follow asks for")]
 
 
-def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[Need]:
+def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[NeededPackage]:
     installs: list[tuple[int, Install]] = []
     for index, command in enumerate(commands):
         for words in (*command.wrappers, command.words):  # A wrapper can install too: `uv run` does.
@@ -60,7 +60,7 @@ def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[Need]:
                 installs.append((index, install))
     if len(installs) > MOST_INSTALLS:
         raise TooInvolvedError
-    needs: dict[tuple[Ecosystem, str], Need] = {}
+    needs: dict[tuple[Ecosystem, str], NeededPackage] = {}
     for index, install in installs:
         listed = _listed(install, declared, commands[:index], commands[index].stdin)
         for need in (*_named(install), *listed):
@@ -68,12 +68,14 @@ def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[Need]:
     return list(needs.values())
 
 
-def _named(install: Install) -> Iterator[Need]:
+def _named(install: Install) -> Iterator[NeededPackage]:
     for name in install.names:
-        yield Need(Package(install.ecosystem, name), install.verb, unknown=is_unresolved(name))
+        yield NeededPackage(Package(install.ecosystem, name), install.verb, unknown=is_unresolved(name))
 
 
-def _listed(install: Install, declared: Declared, before: Sequence[ShellCommand], stdin: str | None) -> Iterator[Need]:
+def _listed(
+    install: Install, declared: Declared, before: Sequence[ShellCommand], stdin: str | None
+) -> Iterator[NeededPackage]:
     """What it takes from manifests, as they are now and as the commands `before` it change them."""
     if not install.syncs and not install.requirement_files:
         return
@@ -83,7 +85,7 @@ def _listed(install: Install, declared: Declared, before: Sequence[ShellCommand]
             yield from _written(path, text)
     for path, names in declared.items():
         if _reads(install, path):
-            yield from (Need(Package(install.ecosystem, name), manifest=path) for name in names)
+            yield from (NeededPackage(Package(install.ecosystem, name), manifest=path) for name in names)
     known_files = [*declared, *(path for path, _ in edits)]
     moved = any(command.program in ("cd", "pushd") for command in before)
     for file in install.requirement_files:
@@ -146,7 +148,7 @@ def _rewritten(command: ShellCommand) -> list[str]:
     return FILE_NAME.findall(text) if writes else []
 
 
-def _written(path: str, text: str | None) -> list[Need]:
+def _written(path: str, text: str | None) -> list[NeededPackage]:
     ecosystem = ecosystem_of(path)
     unknown = [_unknown(ecosystem, f"whatever this command writes to {path}")]
     if text is None:
@@ -160,8 +162,10 @@ def _written(path: str, text: str | None) -> list[Need]:
     # A piece appended to a TOML file parses, but its table is the file's last, which we cannot see.
     if path.endswith(".toml") and not text.lstrip().startswith(("[", "#")):
         return unknown
-    return [Need(Package(ecosystem, name), manifest=path, unknown=is_unresolved(name)) for name in contents.names]
+    return [
+        NeededPackage(Package(ecosystem, name), manifest=path, unknown=is_unresolved(name)) for name in contents.names
+    ]
 
 
-def _unknown(ecosystem: Ecosystem, description: str) -> Need:
-    return Need(Package(ecosystem, description), unknown=True)
+def _unknown(ecosystem: Ecosystem, description: str) -> NeededPackage:
+    return NeededPackage(Package(ecosystem, description), unknown=True)

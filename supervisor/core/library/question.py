@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from supervisor.core.events import Command, Direction, LibraryAnswer, LibraryChoice
 from supervisor.core.intent import Meaning, meaning_of
 from supervisor.core.library.manifest_formats import ecosystem_of
-from supervisor.core.library.needs import Need
+from supervisor.core.library.needs import NeededPackage
 from supervisor.core.library.packages import Ecosystem, loose_name
 from supervisor.core.library.permits import REFUSAL, is_no, is_yes
 from supervisor.core.text import listed, one_line
@@ -41,7 +41,7 @@ UNCLEAR = CommandRejected('That could mean yes or no. To allow them all, put "us
 class Gap:
     """The packages that one question is about."""
 
-    needs: tuple[Need, ...]
+    needs: tuple[NeededPackage, ...]
     command: str = ""
     """The call that waits. Without one, the gap is a failed import."""
     module: str = ""
@@ -75,7 +75,7 @@ def _describe(gap: Gap) -> str:
     return " ".join(sentences)
 
 
-def _candidate(need: Need, gap: Gap) -> Candidate:
+def _candidate(need: NeededPackage, gap: Gap) -> Candidate:
     ecosystem, name = need.package.ecosystem, one_line(need.package.name, 100)
     if need.manifest:
         origin = f"added to {one_line(need.manifest, 60)} since launch"
@@ -86,7 +86,7 @@ def _candidate(need: Need, gap: Gap) -> Candidate:
     return Candidate(name, f"{ecosystem} package {origin}", f"{need.verb or INSTALL_VERBS[ecosystem]} {name}")
 
 
-def names(needs: Sequence[Need]) -> str:
+def names(needs: Sequence[NeededPackage]) -> str:
     return listed([one_line(need.package.name, 100) for need in needs], MOST_NAMED)
 
 
@@ -95,7 +95,7 @@ def approval(gap: Gap) -> str:
     return "" if gap.command else f"You may install {names(gap.needs)} and add it to the project's dependencies."
 
 
-def denial(needs: Sequence[Need], instead: Sequence[str] = ()) -> str:
+def denial(needs: Sequence[NeededPackage], instead: Sequence[str] = ()) -> str:
     known = [need for need in needs if not need.unknown]
     manifests = list(dict.fromkeys(one_line(need.manifest, 80) for need in known if need.manifest))
     sentences = []

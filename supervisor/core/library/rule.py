@@ -8,7 +8,7 @@ from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import LibraryChoice
 from supervisor.core.hold import Ending
 from supervisor.core.library.imports import missing_imports
-from supervisor.core.library.needs import Need, needs_of
+from supervisor.core.library.needs import NeededPackage, needs_of
 from supervisor.core.library.packages import loose_name, package_name
 from supervisor.core.library.permits import Permits
 from supervisor.core.library.question import Gap, approval, as_answer, denial, names, question_for
@@ -86,7 +86,7 @@ class LibraryNeeded(Rule):
             failures = self._count_import_failure((context.actor, module), turn.number)
             is_loop = failures >= min(self.limits.loop.nudge_at, self.limits.loop.hold_at)
             if is_loop and not self._permits.accounts_for(module, package) and not self._permits.is_declined(package):
-                return [self._ask(Gap((Need(package),), module=module, failures=failures), context)]
+                return [self._ask(Gap((NeededPackage(package),), module=module, failures=failures), context)]
         return ()
 
     def on_direction(self) -> None:
@@ -114,7 +114,7 @@ class LibraryNeeded(Rule):
         if self.limits.observe and hold.rule == self.name:  # The call ran, so it need not be reported again.
             self._approve(self._gaps[hold.report.library])
 
-    def _is_allowed(self, need: Need, command: str) -> bool:
+    def _is_allowed(self, need: NeededPackage, command: str) -> bool:
         if need.unknown:
             return self._permits.allows_all or hash(command) in self._approved_commands
         return self._permits.permits(need.package)
@@ -136,7 +136,7 @@ class LibraryNeeded(Rule):
         summary = "all installs allowed" if self._permits.allows_all else f"approved {names(gap.needs[:3])}"
         return Release(summary + ("…" if gap.needs[3:] else ""), approval(gap))
 
-    def _decline(self, needs: Sequence[Need]) -> None:
+    def _decline(self, needs: Sequence[NeededPackage]) -> None:
         for need in needs:
             if not need.unknown:
                 self._permits.answer(need.package, approved=False)

@@ -8,14 +8,14 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from supervisor.core.analysis.failure import Failure
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.events import CallKind
 from supervisor.core.intent import Goal
 from supervisor.core.patterns import pattern
 from supervisor.core.report.causes import causes_in_error, causes_of
-from supervisor.core.report.history import Action, History
+from supervisor.core.report.history import RecordedStep, ReportHistory
 from supervisor.core.report.labels import change_in, label_of, short_error
 from supervisor.core.text import counted, file_name, listed, one_line, without_escapes
 from supervisor.core.verdicts import Report
@@ -60,10 +60,10 @@ class Attempt(NamedTuple):
 
 
 def stuck_report(
-    title: str, goal: Goal, history: History, worst: TrackedFailure | None, failing: str, options: tuple[str, ...]
+    title: str, goal: Goal, history: ReportHistory, worst: TrackedFailure | None, failing: str, options: tuple[str, ...]
 ) -> Report:
     """A rule gives `failing` when its loop is not one failure. Otherwise the report is about `worst`."""
-    actions = [action for action in history.actions if action.step.activity is not Activity.PLAN]
+    actions = [action for action in history.actions if action.step.activity is not StepActivity.PLAN]
     is_recent = any(worst and action.step is worst.source for action in actions)
     tracked = worst if worst and is_recent and not failing and (worst.sightings > 1 or worst.failure.tests) else None
     shown = tracked.source if tracked else _most_often_failed(actions)
@@ -99,7 +99,7 @@ def _rows(report: Report) -> int:
     return sum(1 + len(item) // 76 for item in items) + sum(1 + (len(text) + 30) // 78 for text in headed)
 
 
-def _most_often_failed(actions: list[Action]) -> StepAnalysis | None:
+def _most_often_failed(actions: list[RecordedStep]) -> StepAnalysis | None:
     """Of the failures so far, the latest of those whose error came most often. None if the last calls worked."""
     if not any(action.step.failure for action in actions[-3:]):
         return None
@@ -140,7 +140,7 @@ def _keeps_failing(tracked: TrackedFailure) -> str:
     return f"{failure.name}{others} failed {times} in {label}{same}."
 
 
-def _nothing_fails(actions: list[Action]) -> str:
+def _nothing_fails(actions: list[RecordedStep]) -> str:
     if not any(action.step.failure for action in actions) and all(action.step.is_new for action in actions):
         return "Nothing has failed."
     edits = sum(bool(action.written) for action in actions)
@@ -149,15 +149,15 @@ def _nothing_fails(actions: list[Action]) -> str:
     return f"No one error keeps coming. The last {counted(len(actions), 'call')} {changed}; {repeats} were repeats."
 
 
-def _general_option(actions: list[Action]) -> str:
+def _general_option(actions: list[RecordedStep]) -> str:
     if _most_often_failed(actions):
         return "Read the last error closely, and tell me what it means first."
-    if actions and all(action.step.activity is Activity.LOOK for action in actions):
+    if actions and all(action.step.activity is StepActivity.LOOK for action in actions):
         return "You have looked enough. Say what you found, pick the smallest step that follows from it, and take it."
     return "Carry on, but first say in two lines what your next step is and how you will know that it worked."
 
 
-def _theory(history: History) -> str:
+def _theory(history: ReportHistory) -> str:
     """The latest words in which the agent explains the trouble, with what it went on to say."""
     for prose in reversed(list(history.prose)[-RECENT_REPLIES:]):
         sentences = SENTENCE_END.split(prose.partition("```")[0].replace("**", ""))
@@ -167,17 +167,17 @@ def _theory(history: History) -> str:
     return ""
 
 
-def _attempts(actions: list[Action]) -> list[Attempt]:
+def _attempts(actions: list[RecordedStep]) -> list[Attempt]:
     """Each approach, with how it ended, after the files that were read and the commands that worked."""
     approaches = [attempt._replace(times=times) for attempt, times in Counter(_approaches(actions)).items()]
     telling = [attempt for attempt in approaches if attempt.worth > Worth.ASIDE or attempt.times > 1]
     return [*_looks(actions), *_other_commands(actions), *telling] if telling else [*_looks(actions), *approaches]
 
 
-def _other_commands(actions: list[Action]) -> list[Attempt]:
+def _other_commands(actions: list[RecordedStep]) -> list[Attempt]:
     """A command that works in silence, or restarts or kills something, has most likely changed what the rest meet."""
     steps = [action.step for action in actions if action.step.succeeded and not action.written]
-    runs = [step for step in steps if step.activity is Activity.RUN and step.is_new and not step.use.is_checker]
+    runs = [step for step in steps if step.activity is StepActivity.RUN and step.is_new and not step.use.is_checker]
     changers = [step for step in reversed(runs) if step.use.changes_state or not step.step.output]
     labels = list(dict.fromkeys(label_of(step.call, 60) for step in changers))
     return [Attempt(f"Also ran {listed(labels, 2)}", "", Worth.CHANGE)] if labels else []
@@ -188,10 +188,10 @@ def _line(attempt: Attempt) -> str:
     return one_line(f"{attempt.action}{repeats}{': ' if attempt.ending else ''}{attempt.ending}", ATTEMPT_WIDTH)
 
 
-def _approaches(actions: list[Action]) -> Iterator[Attempt]:
+def _approaches(actions: list[RecordedStep]) -> Iterator[Attempt]:
     """Edits and the check that follows them are one approach."""
     failing_checks = {check.runner for action in actions if action.step.failure for check in action.step.use.checks}
-    edits: list[Action] = []
+    edits: list[RecordedStep] = []
     previous: Failure | None = None
     for action in actions:
         step = action.step
@@ -202,12 +202,14 @@ def _approaches(actions: list[Action]) -> Iterator[Attempt]:
             continue
         if action.written:
             edits.append(action)
-        is_check = step.activity is not Activity.EDIT and any(each.runner in failing_checks for each in step.use.checks)
+        is_check = step.activity is not StepActivity.EDIT and any(
+            each.runner in failing_checks for each in step.use.checks
+        )
         if edits and is_check and step.call.kind is not CallKind.READ:
             is_later = edits[-1] is not action and not _is_edit(edits[-1].step)
             yield Attempt(_edited(edits) + (", then checked" if is_later else ""), ending, Worth.CHANGE)
             edits = []
-        elif not action.written and (step.failure or step.activity is not Activity.LOOK):
+        elif not action.written and (step.failure or step.activity is not StepActivity.LOOK):
             verb = "Ran" if step.call.kind is CallKind.SHELL else "Called"
             yield Attempt(f"{verb} {label_of(step.call, 72)}", ending, _worth(step))
     if edits:
@@ -232,7 +234,7 @@ def _ending(step: StepAnalysis, previous: Failure | None) -> str:
     return f"{failure.name} fails" if failure.size == 1 else f"{failure.size} tests fail"
 
 
-def _edited(edits: list[Action]) -> str:
+def _edited(edits: list[RecordedStep]) -> str:
     names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.written if path))
     last = edits[-1].step
     if len(edits) == 1 and not (names and _is_edit(last)):
@@ -247,8 +249,8 @@ def _is_edit(step: StepAnalysis) -> bool:
     return step.call.kind is not CallKind.SHELL or {"rm", "mv", "git rm"}.isdisjoint(step.use.programs)
 
 
-def _looks(actions: list[Action]) -> list[Attempt]:
-    looks = [action.step for action in actions if action.step.activity is Activity.LOOK and not action.step.failure]
+def _looks(actions: list[RecordedStep]) -> list[Attempt]:
+    looks = [action.step for action in actions if action.step.activity is StepActivity.LOOK and not action.step.failure]
     names = Counter(file_name(path) for look in looks for path in look.use.viewed[-1:] if FILE_NAME.search(path))
     if not names:
         return []

@@ -13,7 +13,7 @@ from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.analysis.weakening import TEST_FILE
 from supervisor.core.events import CallKind
 from supervisor.core.patterns import pattern
-from supervisor.core.report.history import Action, History
+from supervisor.core.report.history import RecordedStep, ReportHistory
 from supervisor.core.text import file_name, listed, plain_name, same_file
 
 
@@ -54,7 +54,7 @@ ABOUT_TESTS = pattern(
 )
 
 
-def causes_of(tracked: TrackedFailure, actions: list[Action], history: History, goal: str) -> list[Cause]:
+def causes_of(tracked: TrackedFailure, actions: list[RecordedStep], history: ReportHistory, goal: str) -> list[Cause]:
     failure = tracked.failure
     if failure.sign is Sign.REFUSED_CALL:
         option = "That call is not allowed here. Do not retry it or work round it: tell me what you need it for."
@@ -88,7 +88,7 @@ def causes_in_error(step: StepAnalysis | None) -> list[Cause]:
     return list(_needs_a_person(error))
 
 
-def _since_it_showed(tracked: TrackedFailure, actions: list[Action]) -> list[Action]:
+def _since_it_showed(tracked: TrackedFailure, actions: list[RecordedStep]) -> list[RecordedStep]:
     """An edit from before a failure first showed was no attempt at it."""
     subjects = [action.step.failure and action.step.failure.subjects for action in actions]
     return actions[subjects.index(tracked.subjects) + 1 :] if tracked.subjects in subjects[:-1] else actions
@@ -98,7 +98,7 @@ def _name(tracked: TrackedFailure) -> str:
     return plain_name(tracked.failure.name, "the failing test") if tracked.failure.tests else "the error"
 
 
-def _of_failed_edit(tracked: TrackedFailure, actions: list[Action], history: History) -> Iterator[Cause]:
+def _of_failed_edit(tracked: TrackedFailure, actions: list[RecordedStep], history: ReportHistory) -> Iterator[Cause]:
     path = tracked.failure.edited_file
     name = plain_name(file_name(path), "the file")
     read_crlf = any("\r\n" in action.step.step.output and path in action.step.use.viewed for action in actions)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.recent import Recent
@@ -16,17 +16,17 @@ MOST_ACTIONS = 60
 KEPT_PROSE = 2000
 
 
-class Action(NamedTuple):
+class RecordedStep(NamedTuple):
     step: StepAnalysis
     written: tuple[str, ...]
     """The files that it changed, with those that the disk shows and no call names."""
 
 
-class History:
+class ReportHistory:
     """Keeps what a report is made from."""
 
     def __init__(self) -> None:
-        self.actions: deque[Action] = deque(maxlen=MOST_ACTIONS)
+        self.actions: deque[RecordedStep] = deque(maxlen=MOST_ACTIONS)
         self.prose: deque[str] = deque(maxlen=6)
         self.crlf_files: Recent[str, None] = Recent(50)
 
@@ -42,16 +42,16 @@ class History:
         if turn.kind is TurnKind.PROGRESS:
             self.restart()
             # What still fails is where the next attempts start from.
-            self.actions.extend(Action(step, ()) for step in steps if step.failure)
+            self.actions.extend(RecordedStep(step, ()) for step in steps if step.failure)
             return
         self.crlf_files.update((change.path, None) for change in turn.changes if change.crlf)
         named = [path for step in steps for path in step.use.written if path]
         unnamed = [each.path for each in turn.changes[:20] if not any(same_file(each.path, path) for path in named)]
         for step in steps:
-            if step.activity is Activity.LOOK:
-                self.actions.append(Action(step, ()))
+            if step.activity is StepActivity.LOOK:
+                self.actions.append(RecordedStep(step, ()))
             else:
-                self.actions.append(Action(step, tuple(dict.fromkeys((*step.use.written, *unnamed)))))
+                self.actions.append(RecordedStep(step, tuple(dict.fromkeys((*step.use.written, *unnamed)))))
                 unnamed = []
 
 

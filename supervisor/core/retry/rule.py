@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind, Event, NewConversation, SubagentEnd
@@ -101,7 +101,7 @@ def _error(step: StepAnalysis) -> str:
 
 
 def _is_command(step: StepAnalysis) -> bool:
-    is_tool = step.activity is Activity.TOOL and not step.call.tool.endswith(OWN_TOOLS)
+    is_tool = step.activity is StepActivity.TOOL and not step.call.tool.endswith(OWN_TOOLS)
     return is_tool or step.call.kind is CallKind.SHELL
 
 
@@ -113,4 +113,4 @@ def _is_operation(tracked: TrackedFailure) -> bool:
     """Failing tests and edits are the doom loop's, and no manual helps with a file that is not there."""
     step, failure = tracked.source, tracked.failure
     is_left_to_others = failure.tests or failure.edited_file or step.step.denied or not tracked.is_attempt
-    return _is_command(step) and step.activity is not Activity.LOOK and not is_left_to_others
+    return _is_command(step) and step.activity is not StepActivity.LOOK and not is_left_to_others

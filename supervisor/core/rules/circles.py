@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from supervisor.core.analysis.step import Activity
+from supervisor.core.analysis.step import StepActivity
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import MAIN, CallKind, CallRequest, Compaction, Event, NewConversation
 from supervisor.core.recent import Recent
@@ -84,7 +84,7 @@ class LongSearch(CountingRule):
         self._returns = 0
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
-        if any(step.activity not in (Activity.LOOK, Activity.PLAN) for step in turn.steps):
+        if any(step.activity not in (StepActivity.LOOK, StepActivity.PLAN) for step in turn.steps):
             self.reset()
             return
         names = {file_name(path) for step in turn.steps for path in step.use.viewed if "." in file_name(path)}
@@ -134,7 +134,7 @@ class EndlessSubagents(CountingRule):
         self._spawning.pop(context.actor, None)
         if turn.landed_work:
             self._rounds.clear()
-        elif reports := {hash(step.step.output) for step in turn.steps if step.activity is Activity.SPAWN}:
+        elif reports := {hash(step.step.output) for step in turn.steps if step.activity is StepActivity.SPAWN}:
             # A transcript may leave out the subagents' calls. Then a new report is all that shows of their work.
             if not self._sees_subagents and not reports <= self._reports.keys():
                 self._rounds.clear()

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from supervisor.core.analysis.commands import MERGERS, SEARCHES
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind, Outcome
@@ -79,7 +79,7 @@ class FailureStreak(CountingRule):
         self._streak: deque[StepAnalysis] = deque(maxlen=1000)
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
-        steps = [step for step in turn.steps if step.activity is not Activity.PLAN or step.failure]
+        steps = [step for step in turn.steps if step.activity is not StepActivity.PLAN or step.failure]
         if turn.landed_work or not all(step.failure or step.does_nothing for step in steps):
             self._streak.clear()
         elif any(_is_try(step, context) and not step.use.is_checker for step in steps):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from supervisor.core.analysis.fingerprint import fingerprint
 from supervisor.core.analysis.prose import Wording, wording_of
 from supervisor.core.analysis.runners import scan
-from supervisor.core.analysis.step import Activity
+from supervisor.core.analysis.step import StepActivity
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import Direction, Event, Prose, Stop, UserMessage
 from supervisor.core.hold import Ending
@@ -184,7 +184,7 @@ def _signs_in(turn: TurnAnalysis) -> tuple[str, ...]:
         return ("undone",)
     if turn.kind is not TurnKind.STALLED or any(step.is_new or step.failure for step in turn.steps):
         return ()
-    return ("reread",) if all(step.activity is Activity.LOOK for step in turn.steps) else ("redone",)
+    return ("reread",) if all(step.activity is StepActivity.LOOK for step in turn.steps) else ("redone",)
 
 
 def _counted(replies: Sequence[_Reply], most_each: int) -> Counter[str]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from supervisor.core.analysis.commands import SEARCHES
 from supervisor.core.analysis.fingerprint import NUMBER, POSITION, fingerprint, without_noise
 from supervisor.core.analysis.novelty import NO_RESULTS
-from supervisor.core.analysis.step import Activity, StepAnalysis
+from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind
@@ -17,7 +17,7 @@ from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleConte
 from supervisor.core.verdicts import TurnKind
 
 LONGEST_COMPARED = 2000
-DOING = (Activity.RUN, Activity.TOOL, Activity.SPAWN)
+DOING = (StepActivity.RUN, StepActivity.TOOL, StepActivity.SPAWN)
 # An answer that says that all is well, and so is meant to stay the same: "built in 2s", "ok", "200"
 SUCCESS = pattern(
     r"(?i)\b(?:pass(?:ed|ing)?|ok|success\w*|succeeded|finished|compiled|built|done|clean|complete\w*|valid)\b"
@@ -136,7 +136,7 @@ class RewordedCall(CountingRule):
 
 def _shows_an_answer(step: StepAnalysis) -> bool:
     use, output = step.use, step.step.output
-    if step.activity is not Activity.RUN or not output or step.failure or step.polls or step.waits:
+    if step.activity is not StepActivity.RUN or not output or step.failure or step.polls or step.waits:
         return False
     if use.is_checker:
         # Behind a filter, the findings of a checker that we cannot read show only by the lines that they point at.
@@ -148,16 +148,18 @@ def _is_question(step: StepAnalysis) -> bool:
     length = len(step.step.output)
     if not 0 < length < LONGEST_COMPARED or step.failure or step.waits or step.polls:
         return False
-    searches = step.activity is Activity.LOOK or (step.activity is Activity.TOOL and "search" in step.call.tool.lower())
-    return (step.activity is Activity.RUN and not step.posts) or (searches and length > NO_RESULTS)
+    searches = step.activity is StepActivity.LOOK or (
+        step.activity is StepActivity.TOOL and "search" in step.call.tool.lower()
+    )
+    return (step.activity is StepActivity.RUN and not step.posts) or (searches and length > NO_RESULTS)
 
 
 def _asked_of(step: StepAnalysis) -> object:
     """The tool, or the program with what it works on. Of a quoted query, all but the first word is wording."""
     is_search = step.call.kind is CallKind.SEARCH or not SEARCHES.isdisjoint(step.use.programs)
-    if step.activity is Activity.LOOK and not is_search:
+    if step.activity is StepActivity.LOOK and not is_search:
         return step.use.viewed or step.key  # Two files may well differ only in their numbers.
-    if step.activity is not Activity.RUN or not step.check:
+    if step.activity is not StepActivity.RUN or not step.check:
         return step.call.tool
     return step.check.runner, tuple(word.split()[0] if " " in word.strip() else word for word in step.check.operands)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from supervisor.core.analysis.step import Activity
+from supervisor.core.analysis.step import StepActivity
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.hold import Ending
 from supervisor.core.limits import Limits
@@ -68,7 +68,9 @@ class LongWait(Rule):
         waits = [step for step in turn.steps if step.waits]
         # Blocking again on a silent process is the same answer, though its call may differ.
         has_news = any(step.step.output and not step.same_answer for step in waits)
-        is_working = any(step.is_new and step.activity is not Activity.LOOK for step in turn.steps if not step.waits)
+        is_working = any(
+            step.is_new and step.activity is not StepActivity.LOOK for step in turn.steps if not step.waits
+        )
         if turn.landed_work or has_news or is_working:
             self._start_again()
         elif waits:

@@ -11,7 +11,7 @@ from supervisor.core.shell.words import UNKNOWN
 Words = tuple[str, ...]
 
 
-class Wrapper(NamedTuple):
+class WrapperSyntax(NamedTuple):
     """How to find the command in a wrapper's arguments."""
 
     valued: str = ""
@@ -30,51 +30,53 @@ class Inner(NamedTuple):
     remote: str = ""
 
 
-CONDA = Wrapper("-n -p --name --prefix --cwd", ("run",))
-DOCKER = Wrapper(
+CONDA = WrapperSyntax("-n -p --name --prefix --cwd", ("run",))
+DOCKER = WrapperSyntax(
     "-e -u -w -f -p -H --env --user --workdir --env-file --file --project-name --project-directory --profile --context "
     "--host --index",
     ("exec", "compose exec", "container exec"),
     is_remote=True,
 )
-TIMEOUT = Wrapper("-s -k --signal --kill-after")
+TIMEOUT = WrapperSyntax("-s -k --signal --kill-after")
 UV_VALUED = (
     "-p -w --from --with --with-editable --with-requirements --python --project --directory --package --extra --group "
     "--only-group --no-group --env-file --index --index-url --cache-dir --config-file --exclude-newer"
 )
-WRAPPERS: Mapping[str, Wrapper] = {
-    "sudo": Wrapper("-u -g -h -p -C -D -R -T -U --user --group --chdir"),
-    "doas": Wrapper("-u"),
-    "env": Wrapper("-u -C -P --unset --chdir"),
+WRAPPERS: Mapping[str, WrapperSyntax] = {
+    "sudo": WrapperSyntax("-u -g -h -p -C -D -R -T -U --user --group --chdir"),
+    "doas": WrapperSyntax("-u"),
+    "env": WrapperSyntax("-u -C -P --unset --chdir"),
     "timeout": TIMEOUT,
     "gtimeout": TIMEOUT,
-    "nice": Wrapper("-n --adjustment"),
-    "ionice": Wrapper("-c -n"),
-    "stdbuf": Wrapper("-i -o -e"),
-    "time": Wrapper("-f -o"),
-    "exec": Wrapper("-a"),
-    "xargs": Wrapper("-n -P -I -L -a -d -s -E"),
-    "watch": Wrapper("-n -q --interval --equexit"),
-    "xvfb-run": Wrapper("-n -s -f -e"),
-    "caffeinate": Wrapper("-t -w"),
-    "rtk": Wrapper("", ("proxy", "err", "test", "summary", "")),
-    "npx": Wrapper("-p -w --package --prefix --workspace"),
-    "npm": Wrapper("-w --package --prefix --workspace", ("exec",)),
-    "pnpm": Wrapper("-C -F --dir --filter --package", ("exec", "dlx")),
-    "yarn": Wrapper("-p --cwd --package", ("exec", "dlx")),
-    "bun": Wrapper("-p --package", ("x",)),
-    "volta": Wrapper("--node --npm --yarn", ("run",)),
-    "uv": Wrapper(UV_VALUED, ("run", "tool run")),
-    "uvx": Wrapper(UV_VALUED),
-    "poetry": Wrapper("-C -P --directory --project", ("run",)),
-    "pixi": Wrapper("-e --environment --manifest-path", ("run",)),
-    "ssh": Wrapper("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w", is_remote=True),
-    "kubectl": Wrapper("-n -c --namespace --container --context --kubeconfig", ("exec",), is_remote=True),
+    "nice": WrapperSyntax("-n --adjustment"),
+    "ionice": WrapperSyntax("-c -n"),
+    "stdbuf": WrapperSyntax("-i -o -e"),
+    "time": WrapperSyntax("-f -o"),
+    "exec": WrapperSyntax("-a"),
+    "xargs": WrapperSyntax("-n -P -I -L -a -d -s -E"),
+    "watch": WrapperSyntax("-n -q --interval --equexit"),
+    "xvfb-run": WrapperSyntax("-n -s -f -e"),
+    "caffeinate": WrapperSyntax("-t -w"),
+    "rtk": WrapperSyntax("", ("proxy", "err", "test", "summary", "")),
+    "npx": WrapperSyntax("-p -w --package --prefix --workspace"),
+    "npm": WrapperSyntax("-w --package --prefix --workspace", ("exec",)),
+    "pnpm": WrapperSyntax("-C -F --dir --filter --package", ("exec", "dlx")),
+    "yarn": WrapperSyntax("-p --cwd --package", ("exec", "dlx")),
+    "bun": WrapperSyntax("-p --package", ("x",)),
+    "volta": WrapperSyntax("--node --npm --yarn", ("run",)),
+    "uv": WrapperSyntax(UV_VALUED, ("run", "tool run")),
+    "uvx": WrapperSyntax(UV_VALUED),
+    "poetry": WrapperSyntax("-C -P --directory --project", ("run",)),
+    "pixi": WrapperSyntax("-e --environment --manifest-path", ("run",)),
+    "ssh": WrapperSyntax("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w", is_remote=True),
+    "kubectl": WrapperSyntax("-n -c --namespace --container --context --kubeconfig", ("exec",), is_remote=True),
     **dict.fromkeys(("docker", "docker-compose", "podman"), DOCKER),
     **dict.fromkeys(("conda", "mamba", "micromamba"), CONDA),
-    **dict.fromkeys(("nohup", "command", "builtin", "setsid", "arch", "corepack", "bunx", "noglob", "fvm"), Wrapper()),
-    **dict.fromkeys(("pdm", "pipenv", "hatch", "pipx", "rye"), Wrapper("", ("run",))),
-    **dict.fromkeys(("bundle", "pyenv", "rbenv", "asdf", "mise", "nvm"), Wrapper("", ("exec",))),
+    **dict.fromkeys(
+        ("nohup", "command", "builtin", "setsid", "arch", "corepack", "bunx", "noglob", "fvm"), WrapperSyntax()
+    ),
+    **dict.fromkeys(("pdm", "pipenv", "hatch", "pipx", "rye"), WrapperSyntax("", ("run",))),
+    **dict.fromkeys(("bundle", "pyenv", "rbenv", "asdf", "mise", "nvm"), WrapperSyntax("", ("exec",))),
 }
 # These look like wrappers, and only do what another program does.
 ALIASES: Mapping[Words, str] = {("command", "-v"): "which", ("command", "-V"): "which", ("rtk", "read"): "cat"}
@@ -138,7 +140,7 @@ def _wrapped(program: str, words: Words, stdin: str | None) -> Inner | None:
     return Inner(rest) if rest else None
 
 
-def _after_subcommand(arguments: Words, wrapper: Wrapper) -> Words:
+def _after_subcommand(arguments: Words, wrapper: WrapperSyntax) -> Words:
     """What follows the subcommand and the options round it. Empty for a subcommand that runs no command."""
     for subcommand in wrapper.subcommands:
         rest = _after_options(arguments, wrapper.valued)

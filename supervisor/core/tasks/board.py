@@ -36,7 +36,7 @@ class Task:
     """The test that the doubt rests on, if any."""
 
 
-class Board:
+class TaskBoard:
     """Follows the updates to a to-do list."""
 
     def __init__(self) -> None:

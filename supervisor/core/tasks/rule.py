@@ -11,7 +11,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Rule, RuleContext
 from supervisor.core.status import Status, TaskStatus
-from supervisor.core.tasks.board import Board, Task, prompt_key, prompt_name, task_key
+from supervisor.core.tasks.board import Task, TaskBoard, prompt_key, prompt_name, task_key
 from supervisor.core.text import counted, one_line
 from supervisor.core.verdicts import Hold, Remark, TurnKind, Verdict
 
@@ -19,7 +19,7 @@ NO_WORK = "marked done with no work behind it"
 
 
 @dataclass(slots=True)
-class Run:
+class SelectionStreak:
     """Selections of one task with no other task between them."""
 
     key: str = ""
@@ -34,8 +34,10 @@ class Run:
 class ActorTasks:
     """Prompts and to-do items run apart: a prompt and the item that it makes the agent start are one round."""
 
-    board: Board = field(default_factory=Board)
-    runs: dict[str, Run] = field(default_factory=lambda: {"item": Run(), "prompt": Run()})
+    board: TaskBoard = field(default_factory=TaskBoard)
+    runs: dict[str, SelectionStreak] = field(
+        default_factory=lambda: {"item": SelectionStreak(), "prompt": SelectionStreak()}
+    )
 
 
 class TaskLoop(Rule):
@@ -106,7 +108,7 @@ class TaskLoop(Rule):
         self._by_actor[actor] = self._by_actor.get(actor) or ActorTasks()
         return self._by_actor[actor]
 
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> list[SelectionStreak]:
         return [run for tasks in (self._main, *self._by_actor.values()) for run in tasks.runs.values()]
 
     def _forgive(self) -> None:
@@ -152,7 +154,7 @@ class TaskLoop(Rule):
             self._empty_names += 1
             yield from [Remark(self._empty_names_warning(), warning=True)] if self._empty_names == 1 else []
             return
-        run = tasks.runs[source] = tasks.runs[source] if tasks.runs[source].key == key else Run(key, name)
+        run = tasks.runs[source] = tasks.runs[source] if tasks.runs[source].key == key else SelectionStreak(key, name)
         run.selections += 1
         run.strikes += 1
         if run.selections == self.limits.tasks.alarm_at:
@@ -166,11 +168,11 @@ class TaskLoop(Rule):
         return f"{counted(self._empty_names, 'task')} with an empty name: the briefing may be broken"
 
 
-def _repeats(run: Run, times: int) -> str:
+def _repeats(run: SelectionStreak, times: int) -> str:
     return f'"{one_line(run.name, 60)}" selected {times} times running'
 
 
-def _options(run: Run, source: str) -> tuple[str, ...]:
+def _options(run: SelectionStreak, source: str) -> tuple[str, ...]:
     if source == "prompt":
         return (
             "A hook keeps sending you back. Say what it asks for, and what stops you from doing that.",
