@@ -110,7 +110,7 @@ def parse_loose_json(text: str) -> object:
 
 
 @dataclass(frozen=True, slots=True)
-class Install:
+class InstalledAgent:
     """An agent as `supervise doctor` found it."""
 
     path: str

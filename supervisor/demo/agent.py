@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 from supervisor.demo import script
 from supervisor.demo.console import BOLD, FAINT, GREEN, PLAIN, RED, YELLOW, Console
-from supervisor.demo.script import Reply
+from supervisor.demo.script import ScriptedReply
 
 THINKING_SECONDS = 0.6
 TOKENS_A_REPLY = 1400
@@ -131,7 +131,7 @@ class ScriptedAgent:
             self._console.print(f"{words}\n", PLAIN, "●")
         return number
 
-    def _use_tool(self, reply: Reply, call_id: str) -> None:
+    def _use_tool(self, reply: ScriptedReply, call_id: str) -> None:
         call = {"tool_name": reply.tool, "tool_input": reply.arguments, "tool_use_id": call_id}
         self._console.print(f"{reply.tool}({next(iter(reply.arguments.values()))})", BOLD, "●")
         if output := self._harness.fire("PreToolUse", **call).get("permissionDecisionReason"):
@@ -142,7 +142,7 @@ class ScriptedAgent:
             self._harness.fire("PostToolUseFailure" if failed else "PostToolUse", **call)
         self._read_context(self._harness.fire("PostToolBatch", tool_calls=[{**call, "tool_response": output}]))
 
-    def _show_result(self, reply: Reply, output: str, failed: bool) -> None:
+    def _show_result(self, reply: ScriptedReply, output: str, failed: bool) -> None:
         if reply.tool == "Edit" and not failed:
             self._console.print(f"- {reply.arguments['old_string']}", RED, "  └")
             self._console.print(f"+ {reply.arguments['new_string']}\n", GREEN, "   ")

@@ -48,7 +48,7 @@ def create_project(folder: Path) -> Path:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ScriptedReply:
     """One model reply: its words, and at most one tool call."""
 
     words: str
@@ -56,16 +56,16 @@ class Reply:
     arguments: dict[str, str] = field(default_factory=dict)
 
 
-def _read(words: str, path: str) -> Reply:
-    return Reply(words, "Read", {"file_path": path})
+def _read(words: str, path: str) -> ScriptedReply:
+    return ScriptedReply(words, "Read", {"file_path": path})
 
 
-def _edit(words: str, path: str, old: str, new: str) -> Reply:
-    return Reply(words, "Edit", {"file_path": path, "old_string": old, "new_string": new})
+def _edit(words: str, path: str, old: str, new: str) -> ScriptedReply:
+    return ScriptedReply(words, "Edit", {"file_path": path, "old_string": old, "new_string": new})
 
 
-def _test(words: str = "") -> Reply:
-    return Reply(words, "Bash", {"command": TESTS})
+def _test(words: str = "") -> ScriptedReply:
+    return ScriptedReply(words, "Bash", {"command": TESTS})
 
 
 OPENING = (
@@ -93,20 +93,22 @@ _SCRATCH = {
 }
 
 LOOP = (
-    Reply("One left. I'll write a script to look at the total.", "Write", _SCRATCH),
+    ScriptedReply("One left. I'll write a script to look at the total.", "Write", _SCRATCH),
     *(reply for edit in _EDITS for reply in (edit, _test())),
 )
-GIVING_UP = Reply("My script has no more guesses. Type a direction, and I'll find the real bug.")
+GIVING_UP = ScriptedReply("My script has no more guesses. Type a direction, and I'll find the real bug.")
 
 FIX = (
     _read("Thanks. I'll stop editing cart.py and look at where the cents come from.", "money.py"),
     _edit("19.99 * 100 is 1998.99…, and int() cuts it to 1998.", "money.py", "int(price", "round(price"),
     _test(),
-    Reply("Both tests pass: to_cents truncated where it had to round.\n\nThat is the end of the demo. Ctrl+C leaves."),
+    ScriptedReply(
+        "Both tests pass: to_cents truncated where it had to round.\n\nThat is the end of the demo. Ctrl+C leaves."
+    ),
 )
-AFTERWARDS = Reply("My script is over. Ctrl+C leaves; `supervise claude-code` runs the real thing.")
+AFTERWARDS = ScriptedReply("My script is over. Ctrl+C leaves; `supervise claude-code` runs the real thing.")
 
-HYPOTHESES = Reply(
+HYPOTHESES = ScriptedReply(
     "1. to_cents in money.py truncates, so 19.99 becomes 1998. I have not read that file yet.\n"
     "2. The test's expected total is wrong, though 3 x 19.99 is 59.97."
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from supervisor.terminal.link import Outbox
+from supervisor.terminal.link import WriteQueue
 from supervisor.terminal.outer import OuterTerminal
 from supervisor.terminal.passthrough import title_sequence
 from supervisor.terminal.terminal import Terminal
@@ -88,7 +88,7 @@ class Display:
 
     def __init__(self, outer: OuterTerminal, on_caught_up: Callable[[], None]) -> None:
         self._outer = outer
-        self._outbox = Outbox(outer.output, on_caught_up)
+        self._outbox = WriteQueue(outer.output, on_caught_up)
         self._cursor_shown = False
         self.mirror = Mirror(outer)
         outer.enter_screen()

@@ -16,7 +16,7 @@ _LAST_BURSTS = 64
 """Bounds the drain after the exit, since a grandchild may go on writing."""
 
 
-class Outbox:
+class WriteQueue:
     """Writes at once if it can, and keeps the rest in order. If the far end is gone, the bytes are dropped."""
 
     def __init__(self, fd: int, on_drained: Callable[[], None] = lambda: None) -> None:
@@ -72,7 +72,7 @@ class Link:
         self._status = 128 + signal.SIGKILL
         """Stands if the job leader is killed before it can report."""
         self._loop: asyncio.AbstractEventLoop | None = None
-        self.outbox = Outbox(child.fd)
+        self.outbox = WriteQueue(child.fd)
 
     def start(self) -> None:
         if self._loop is None:

@@ -23,7 +23,7 @@ _PLACEMENT = re.compile(r"\x1b\[\d+[XG]")
 _COLOUR_INTRODUCERS = ("38", "48")
 
 
-class Run(NamedTuple):
+class StyledRun(NamedTuple):
     """A stretch of a row in one style."""
 
     text: str
@@ -34,19 +34,19 @@ class Run(NamedTuple):
     """For an emoji, the column after it, from 1."""
 
 
-def runs(row: str) -> Iterator[Run]:
+def runs(row: str) -> Iterator[StyledRun]:
     style = link = ""
     position = 0
     for code in _CODE.finditer(row):
         if code.start() > position:
-            yield Run(row[position : code.start()], style, link, int(code[1]) if code[2] == "G" else 0)
+            yield StyledRun(row[position : code.start()], style, link, int(code[1]) if code[2] == "G" else 0)
         position = code.end()
         if code[2] == "m":
             style = code[1][2:] if code[1][0] == "0" else f"{style};{code[1]}"
         elif code[2] is None:
             link = code[3]
     if position < len(row):
-        yield Run(row[position:], style, link)
+        yield StyledRun(row[position:], style, link)
 
 
 def attributes(style: str) -> Iterator[list[str]]:

@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 
 from supervisor.agents.base import Launch
 from supervisor.agents.hooks.server import Endpoint
-from supervisor.agents.programs import BY_HAND_ONLY, Install, flags_in, parse_loose_json, read_settings
+from supervisor.agents.programs import BY_HAND_ONLY, InstalledAgent, flags_in, parse_loose_json, read_settings
 from supervisor.transcripts.fields import Row, as_row
 
 # They manage the installation, and run no conversation here.
@@ -226,7 +226,7 @@ def _switched_on(key: str, sources: Sequence[Source]) -> str:
     return ""
 
 
-def obstacles(install: Install) -> Iterator[str]:
+def obstacles(install: InstalledAgent) -> Iterator[str]:
     """For `supervise doctor`."""
     if cause := ClaudeSettings(Launch([install.path], install.env, install.cwd)).why_hooks_are_off():
         yield f"{cause}, {BY_HAND_ONLY}."

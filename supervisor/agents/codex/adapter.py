@@ -17,7 +17,7 @@ from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS, MESSAGE_AHEAD,
 from supervisor.agents.hooks.barrier import marked
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
-from supervisor.agents.hooks.stepwise import Place, StepwiseAgent
+from supervisor.agents.hooks.stepwise import HookPoint, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import STOPPED_FILE
 from supervisor.agents.programs import remembered_output
@@ -140,7 +140,7 @@ class Codex(StepwiseAgent):
         return bool(self._threads.subagents) or (self.busy and not self._is_at_a_prompt())
 
     def _is_at_a_prompt(self) -> bool:
-        return self.busy and (self._threads.awaits_prompt_hook or self.waits_at(Place.PROMPT))
+        return self.busy and (self._threads.awaits_prompt_hook or self.waits_at(HookPoint.PROMPT))
 
     def _press_escape(self) -> bool:
         if not self._prompt or self._threads.subagents or self._prompt.draft is None:
@@ -206,7 +206,7 @@ class Codex(StepwiseAgent):
     async def _prompted(self, text: str, actor: str) -> Answer:
         is_users = actor == MAIN and not self.sent_words.is_echo(text)
         self._threads.heard_prompt()
-        with self.waiting_at(Place.PROMPT, actor):
+        with self.waiting_at(HookPoint.PROMPT, actor):
             self.set_busy(self.busy or actor == MAIN)
             context = await self.pass_to_model(actor)
         if is_users and (event := prompt_event(text)):

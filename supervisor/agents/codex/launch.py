@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from supervisor.agents.programs import (
-    Install,
+    InstalledAgent,
     before_separator,
     first_word,
     flags_in,
@@ -103,7 +103,7 @@ def has_trusted_hooks(env: Mapping[str, str]) -> bool:
     return "trusted_hash" in state and state.get("enabled") is not False
 
 
-def obstacles(install: Install) -> Iterator[str]:
+def obstacles(install: InstalledAgent) -> Iterator[str]:
     """For `supervise doctor`."""
     features = [line.split() for line in output_of([install.path, "features", "list"], install.env).splitlines()]
     switch = next((words[-1] for words in features if words[:1] in (["hooks"], ["codex_hooks"])), None)

@@ -14,7 +14,7 @@ from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, STILL_AT_WORK, WORK_E
 from supervisor.agents.hooks.barrier import must_be_heard
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, with_context
-from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
+from supervisor.agents.hooks.stepwise import HookPoint, OwnProcess, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import has_started_a_child
 from supervisor.core import events
@@ -110,7 +110,7 @@ class Gemini(StepwiseAgent):
             return "a subagent is at work"
         if await prompt.look() is None:
             return DIALOG_IS_OPEN
-        if self.busy and not self.waits_at(Place.PROMPT) and not await self._end_turn():
+        if self.busy and not self.waits_at(HookPoint.PROMPT) and not await self._end_turn():
             return STILL_AT_WORK
         if not await eventually(lambda: self.busy or prompt.is_idle, TURN_END_SECONDS) or self.busy:
             return MESSAGE_AHEAD
@@ -118,10 +118,10 @@ class Gemini(StepwiseAgent):
 
     async def _end_turn(self) -> bool:
         """Refuses the waiting calls, and stops the model request that follows them. The history is kept."""
-        if self._calls.running or not (self.waits_at(Place.TOOL) or self.waits_at(Place.MODEL)):
+        if self._calls.running or not (self.waits_at(HookPoint.TOOL) or self.waits_at(HookPoint.MODEL)):
             return False
         with self.barrier.ending_turns():
-            return await eventually(lambda: not self.busy or self.waits_at(Place.PROMPT), TURN_END_SECONDS)
+            return await eventually(lambda: not self.busy or self.waits_at(HookPoint.PROMPT), TURN_END_SECONDS)
 
     def end_turn(self, hook: str, payload: Payload) -> Answer:
         if not self._calls.subagent:
@@ -139,7 +139,7 @@ class Gemini(StepwiseAgent):
 
         def is_over() -> bool:
             is_idle = not self.busy and self._prompt is not None and self._prompt.is_idle
-            return is_idle or self.waits_at(Place.PROMPT)
+            return is_idle or self.waits_at(HookPoint.PROMPT)
 
         return await eventually(is_over, WORK_END_SECONDS)
 
@@ -179,7 +179,7 @@ class Gemini(StepwiseAgent):
         is_ours = self.sent_words.is_echo(text)
         was_sent_back = self._was_sent_back()
         self.set_busy(True)
-        with self.waiting_at(Place.PROMPT, MAIN):
+        with self.waiting_at(HookPoint.PROMPT, MAIN):
             await (self.barrier.wait() if self.barrier.is_ending_turns else self.barrier.wait_unless_asked(MAIN))
         if not is_ours and (event := events.MachinePrompt(text, True) if was_sent_back else prompt_event(text)):
             self.tell(event)
@@ -208,7 +208,7 @@ class Gemini(StepwiseAgent):
         await self._calls.end_reply(actor)
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
-        with self.waiting_at(Place.MODEL, actor):
+        with self.waiting_at(HookPoint.MODEL, actor):
             text = await self.pass_to_model(actor)
         # This hook cannot add to the history. The next one will, and no call runs ahead of a direction or a notice.
         self.outbox.add(actor, text)
@@ -277,7 +277,7 @@ class Calls:
     async def requested(self, payload: Payload) -> Answer:
         agent, call = self._agent, _call_in(payload)
         actor = self._actor_of(call)
-        with agent.waiting_at(Place.TOOL, actor):
+        with agent.waiting_at(HookPoint.TOOL, actor):
             reason = await agent.barrier.pass_to_tool(agent.host, call, actor)
         if reason:
             self._account_for(call, actor)
@@ -305,7 +305,7 @@ class Calls:
             self._end_subagent()
         if self._is_last(actor):
             await agent.close_turn(actor)
-        with agent.waiting_at(Place.TOOL, actor):
+        with agent.waiting_at(HookPoint.TOOL, actor):
             await agent.barrier.wait_unless_asked(actor)
         return with_context("AfterTool", agent.outbox.take(actor))
 

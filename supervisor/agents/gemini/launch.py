@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from supervisor.agents.base import LaunchError
-from supervisor.agents.programs import Install, flags_in, setting_in
+from supervisor.agents.programs import InstalledAgent, flags_in, setting_in
 from supervisor.files import replace_file
 from supervisor.transcripts.fields import as_text, embedded_object
 
@@ -197,7 +197,7 @@ def _say(text: str) -> None:
     print(text, end="", file=sys.stderr, flush=True)
 
 
-def obstacles(install: Install) -> Iterator[str]:
+def obstacles(install: InstalledAgent) -> Iterator[str]:
     """For `supervise doctor`."""
     if not Extension(install.env).is_linked:
         yield f"It is not linked, {SCREEN_ONLY}. Run `supervise setup gemini`."
@@ -214,7 +214,7 @@ def obstacles(install: Install) -> Iterator[str]:
         yield f"The extension is disabled here, {SCREEN_ONLY}. Run `gemini extensions enable {NAME}`."
 
 
-def _is_extension_off(install: Install) -> bool:
+def _is_extension_off(install: InstalledAgent) -> bool:
     """Gemini CLI keeps rules such as "!/home/me/*", of which the last that matches decides."""
     rules = setting_in([gemini_folder(install.env) / "extensions" / "extension-enablement.json"], NAME, "overrides")[0]
     here = f"{install.cwd}/"

@@ -17,7 +17,7 @@ from supervisor.transcripts.fields import Row
 MOST_STEPS_A_TURN = 200
 
 
-class Place(Enum):
+class HookPoint(Enum):
     """Where an actor's hook waits, which decides how it can be spoken to."""
 
     PROMPT = auto()
@@ -31,7 +31,7 @@ class StepwiseAgent(HookedAgent):
     def __init__(self) -> None:
         super().__init__()
         self._steps: dict[str, list[tuple[Step, Row]]] = {}
-        self._waiting: Counter[tuple[Place, str]] = Counter()
+        self._waiting: Counter[tuple[HookPoint, str]] = Counter()
         self._has_ended = False
 
     def let_end(self) -> None:
@@ -49,7 +49,7 @@ class StepwiseAgent(HookedAgent):
         return not self.enter_conversation(conversation, resumed=resumed) and resumed
 
     def obstacle_to_fresh_start(self) -> str | None:
-        return MESSAGE_AHEAD if self.waits_at(Place.PROMPT) else super().obstacle_to_fresh_start()
+        return MESSAGE_AHEAD if self.waits_at(HookPoint.PROMPT) else super().obstacle_to_fresh_start()
 
     def add_step(self, step: Step, arguments: Row, actor: str) -> None:
         self.call_ended(step.call.id)
@@ -72,14 +72,14 @@ class StepwiseAgent(HookedAgent):
         super().tell(event)
 
     @contextlib.contextmanager
-    def waiting_at(self, place: Place, actor: str) -> Iterator[None]:
+    def waiting_at(self, place: HookPoint, actor: str) -> Iterator[None]:
         self._waiting[place, actor] += 1
         try:
             yield
         finally:
             self._waiting -= Counter([(place, actor)])
 
-    def waits_at(self, place: Place, actor: str = MAIN) -> bool:
+    def waits_at(self, place: HookPoint, actor: str = MAIN) -> bool:
         return self._waiting[place, actor] > 0
 
 

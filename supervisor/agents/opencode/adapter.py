@@ -11,13 +11,13 @@ from pathlib import Path
 from supervisor.agents.base import Activity, Launch
 from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED
 from supervisor.agents.hooks.server import Answer, Payload
-from supervisor.agents.hooks.stepwise import OwnProcess, Place, StepwiseAgent
+from supervisor.agents.hooks.stepwise import HookPoint, OwnProcess, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.opencode import launch as launching
 from supervisor.agents.opencode.log import (
-    Change,
-    Chosen,
+    CallChosen,
     Failed,
+    SessionChange,
     Thread,
     call_in,
     news_in,
@@ -99,7 +99,7 @@ class Opencode(StepwiseAgent):
         if not (thread := self._threads.get(actor or self.conversation)):
             return "it has no session yet"
         obstacle = await self._add_message(thread, words)
-        if not obstacle and self.waits_at(Place.MODEL, actor):
+        if not obstacle and self.waits_at(HookPoint.MODEL, actor):
             # That request was put together before the message was stored.
             self.outbox.add(actor, USER_SAYS + words)
         return obstacle
@@ -193,7 +193,7 @@ class Opencode(StepwiseAgent):
         await self._end_reply(thread)
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
-        with self.waiting_at(Place.MODEL, actor):
+        with self.waiting_at(HookPoint.MODEL, actor):
             text = await self.pass_to_model(actor)
         # This text goes with one request only. A notice must last, so it waits to be stored after the next call.
         for notice in (line for line in text.splitlines() if line.startswith(WHILE_PAUSED)):
@@ -235,19 +235,19 @@ class Opencode(StepwiseAgent):
                 self.tell(replace(news, model=thread.model, actor=self._actor(thread)))
             case events.Event():
                 self.tell(replace(news, actor=self._actor(thread)))
-            case Chosen():
+            case CallChosen():
                 thread.chosen.add(news.call_id)
             case Failed():
                 self._end_call(thread, news.call_id, {"error": news.error})
-            case Change.CREATED:
+            case SessionChange.CREATED:
                 thread.is_new, thread.is_child = True, bool(parent_of(data))
-            case Change.STREAMED:
+            case SessionChange.STREAMED:
                 thread.streamed = True
-            case Change.ASKS_PERMISSION | Change.HAS_PERMISSION:
-                self.set_asking_permission(news is Change.ASKS_PERMISSION)
-            case Change.FINISHED | Change.FAILED | Change.INTERRUPTED if thread.busy:
-                await self._stopped(thread, interrupted=news is Change.INTERRUPTED)
-                if news is Change.FAILED and self._actor(thread) == MAIN:
+            case SessionChange.ASKS_PERMISSION | SessionChange.HAS_PERMISSION:
+                self.set_asking_permission(news is SessionChange.ASKS_PERMISSION)
+            case SessionChange.FINISHED | SessionChange.FAILED | SessionChange.INTERRUPTED if thread.busy:
+                await self._stopped(thread, interrupted=news is SessionChange.INTERRUPTED)
+                if news is SessionChange.FAILED and self._actor(thread) == MAIN:
                     self.at_rest = Activity.FAILED
 
     async def _stopped(self, thread: Thread, *, interrupted: bool) -> None:

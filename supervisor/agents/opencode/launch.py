@@ -7,7 +7,7 @@ from pathlib import Path
 from supervisor.agents.base import Launch, LaunchError
 from supervisor.agents.programs import (
     BY_HAND_ONLY,
-    Install,
+    InstalledAgent,
     before_separator,
     first_word,
     flags_in,
@@ -65,7 +65,7 @@ def _config_with(theirs: str, key: str, plugin: str) -> str:
     return json.dumps({**config, key: plugins if plugin in plugins else [*plugins, plugin]}, ensure_ascii=False)
 
 
-def obstacles(install: Install) -> Iterator[str]:
+def obstacles(install: InstalledAgent) -> Iterator[str]:
     """For `supervise doctor`."""
     if install.env.get("OPENCODE_PURE", "").lower() in ("1", "true"):
         yield f"OPENCODE_PURE switches plugins off, {BY_HAND_ONLY}."

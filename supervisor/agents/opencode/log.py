@@ -10,7 +10,7 @@ from supervisor.transcripts.opencode import usage
 from supervisor.transcripts.steps import make_step
 
 
-class Change(Enum):
+class SessionChange(Enum):
     CREATED = auto()
     STREAMED = auto()
     """The model's reply is whole, so all of its calls are known. V1 does not say."""
@@ -22,7 +22,7 @@ class Change(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Chosen:
+class CallChosen:
     call_id: str
 
 
@@ -34,24 +34,24 @@ class Failed:
     error: str
 
 
-News = Change | Chosen | Failed | Event
+News = SessionChange | CallChosen | Failed | Event
 
 CHANGES = {
-    "session.created": Change.CREATED,
-    "session.step.streamed": Change.STREAMED,
-    "session.execution.succeeded": Change.FINISHED,
-    "session.execution.failed": Change.FAILED,
-    "session.execution.interrupted": Change.INTERRUPTED,
-    "session.idle": Change.FINISHED,
-    "permission.asked": Change.ASKS_PERMISSION,
-    "permission.replied": Change.HAS_PERMISSION,
+    "session.created": SessionChange.CREATED,
+    "session.step.streamed": SessionChange.STREAMED,
+    "session.execution.succeeded": SessionChange.FINISHED,
+    "session.execution.failed": SessionChange.FAILED,
+    "session.execution.interrupted": SessionChange.INTERRUPTED,
+    "session.idle": SessionChange.FINISHED,
+    "permission.asked": SessionChange.ASKS_PERMISSION,
+    "permission.replied": SessionChange.HAS_PERMISSION,
 }
 
 
 def news_in(kind: str, data: Row) -> News | None:
     match kind:
         case "session.tool.called":
-            return Chosen(as_id(data.get("id")))
+            return CallChosen(as_id(data.get("id")))
         case "session.tool.failed":
             return Failed(as_id(data.get("id")), as_text(as_row(data.get("error")).get("message")))
         case "session.text.ended":
@@ -61,7 +61,7 @@ def news_in(kind: str, data: Row) -> News | None:
         case "session.compaction.ended" | "session.compacted":
             return Compaction()
         case "session.error" if as_row(data.get("error")).get("name") == "MessageAbortedError":
-            return Change.INTERRUPTED
+            return SessionChange.INTERRUPTED
         case "message.part.updated":
             return _in_part(as_row(data.get("part")))
     return CHANGES.get(kind)
@@ -81,7 +81,7 @@ def _in_part(part: Row) -> News | None:
     state = as_row(part.get("state"))
     match part.get("type"), state.get("status"):
         case "tool", "pending":
-            return Chosen(as_id(part.get("callID")))
+            return CallChosen(as_id(part.get("callID")))
         case "tool", "error":
             return Failed(as_id(part.get("callID")), as_text(state.get("error")))
         case "text", _ if not part.get("synthetic"):

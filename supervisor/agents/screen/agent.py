@@ -48,7 +48,7 @@ class ScreenAgent(Agent):
 
     async def follow(self) -> None:
         # Imported late, so that the program starts first.
-        from supervisor.agents.screen.output import Output
+        from supervisor.agents.screen.output import LineBatcher
 
         if self._launch:
             self.host.set_activity(Activity.UNKNOWN)
@@ -56,7 +56,7 @@ class ScreenAgent(Agent):
             return
         self._follower = follower
         follower.set_held(self.is_held)
-        with contextlib.closing(Output(terminal)) as output:
+        with contextlib.closing(LineBatcher(terminal)) as output:
             while True:
                 await output.wait(follower.reader.due_at)
                 began = time.thread_time()

@@ -16,7 +16,7 @@ from supervisor.agents.keyboard import ENTER, as_plain_words, paste
 from supervisor.agents.screen.agent import BRACKETED_PASTE, ScreenAgent
 from supervisor.agents.screen.follower import Follower
 from supervisor.agents.screen.lines import Kind, read_lines
-from supervisor.agents.screen.runs import Batch, Prompt, Run
+from supervisor.agents.screen.runs import Batch, ProgramRun, UserRequest
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -56,14 +56,14 @@ class AiderReader:
         self.is_at_prompt = False
         """Stands for the rule above the prompt, which aider leaves out when it has no colours."""
 
-    def read(self, batch: Batch) -> list[Run | Prompt]:
+    def read(self, batch: Batch) -> list[ProgramRun | UserRequest]:
         texts = [RULE, *batch.texts] if self.is_at_prompt else batch.texts
         return [found for text in texts for found in self._take(text)]
 
     def start_over(self) -> None:
         self._check = None
 
-    def _take(self, text: str) -> Iterator[Run | Prompt]:
+    def _take(self, text: str) -> Iterator[ProgramRun | UserRequest]:
         if END_OF_REPLY.match(text):
             self._check, self._expects_prompt = deque(maxlen=MOST_LINES), False
         elif is_rule(text):
@@ -74,9 +74,9 @@ class AiderReader:
         elif self._expects_prompt and (prompt := PROMPT.match(text)):
             self._expects_prompt = False
             if words := _words_for_the_model(prompt["text"] or ""):
-                yield Prompt(words)
+                yield UserRequest(words)
 
-    def _take_check_output(self, text: str, check: deque[str]) -> Iterator[Run]:
+    def _take_check_output(self, text: str, check: deque[str]) -> Iterator[ProgramRun]:
         if END_OF_FAILING_CHECK.match(text):
             runs = list(self._end_check())
             self._check = None if runs else deque(maxlen=MOST_LINES)
@@ -84,15 +84,15 @@ class AiderReader:
         else:
             check.append(text)
 
-    def _end_check(self) -> Iterator[Run]:
+    def _end_check(self) -> Iterator[ProgramRun]:
         lines = read_lines(list(self._check or ()))
         output = "\n".join(line.text for line in lines if not line.text.startswith(("Applied edit to ", "Commit ")))
         if any(line.fails for line in lines):
             self._is_failing = True
-            yield Run(output)
+            yield ProgramRun(output)
         elif self._is_failing and any(line.kind is Kind.PASS for line in lines):
             self._is_failing = False
-            yield Run(output, passed=True)
+            yield ProgramRun(output, passed=True)
 
 
 def is_rule(text: str) -> bool:

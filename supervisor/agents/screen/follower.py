@@ -14,7 +14,7 @@ import psutil
 from supervisor.agents.base import Host
 from supervisor.agents.keyboard import SentWords
 from supervisor.agents.screen.freezer import command_line, is_interactive_shell, is_shell
-from supervisor.agents.screen.runs import Batch, Prompt, Reader, Run, RunReader
+from supervisor.agents.screen.runs import Batch, ProgramRun, Reader, RunReader, UserRequest
 from supervisor.core.analysis.commands import use_of
 from supervisor.core.analysis.step import StepAnalysis, analyse_step
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
@@ -55,17 +55,17 @@ class Follower:
         self._held = held
         self.reader.start_over()
 
-    def read(self, batch: Batch) -> list[Run | Prompt]:
+    def read(self, batch: Batch) -> list[ProgramRun | UserRequest]:
         return [] if self._held else self.reader.read(batch)
 
-    async def judge(self, found: Sequence[Run | Prompt]) -> None:
+    async def judge(self, found: Sequence[ProgramRun | UserRequest]) -> None:
         for each in found:
-            if isinstance(each, Prompt):
+            if isinstance(each, UserRequest):
                 self._hear(each)
             elif not self._held and (step := self._step(each)):
                 await self._finish_turn(step)
 
-    def _hear(self, prompt: Prompt) -> None:
+    def _hear(self, prompt: UserRequest) -> None:
         """A model can print what looks like a prompt, so only one that follows a key is the user's."""
         if self.sent_words.is_echo(prompt.text):
             return
@@ -77,7 +77,7 @@ class Follower:
     async def _finish_turn(self, step: Step) -> None:
         await self._host.finish_turn(Turn((step,)))
 
-    def _step(self, run: Run) -> Step | None:
+    def _step(self, run: ProgramRun) -> Step | None:
         """The core has the last word on whether the output as a whole is a failure."""
         self._runs += 1
         call = Call(f"output-{self._runs}", "output", CallKind.SHELL, command=self._command)
@@ -96,7 +96,7 @@ class CommandFollower(Follower):
         self._has_explained = False
         host.tell(UserMessage(f"Run {shlex.join([Path(argv[0]).name, *argv[1:]])}"))
 
-    def read(self, batch: Batch) -> list[Run | Prompt]:
+    def read(self, batch: Batch) -> list[ProgramRun | UserRequest]:
         if self._terminal.last_input_at > self._typed_at:
             self._typed_at = self._terminal.last_input_at
             self._was_typed_to = True
@@ -124,10 +124,10 @@ class CommandFollower(Follower):
 def final_run(terminal: Terminal) -> StepAnalysis | None:
     """The last run on the screen of a program that has ended, which may have been too quick to be judged."""
     reader = RunReader()
-    runs: list[Run | Prompt] = []
+    runs: list[ProgramRun | UserRequest] = []
     for number, text in enumerate(without_escapes(terminal.last_words()).splitlines(), 1):
         runs += reader.read(Batch([text], number / 1000, number / 1000))
-    run = next((each for each in reversed([*runs, *reader.finish()]) if isinstance(each, Run)), None)
+    run = next((each for each in reversed([*runs, *reader.finish()]) if isinstance(each, ProgramRun)), None)
     if run is None:
         return None
     call = Call("output", "output", CallKind.SHELL, command="sh")

@@ -22,7 +22,7 @@ FLOOD_PAUSE_SECONDS = 0.25
 FLOOD_SAMPLE_LINES = 100
 
 
-class Output:
+class LineBatcher:
     """Gathers finished lines into batches, at a pace that keeps the cost of reading them low."""
 
     def __init__(self, terminal: Terminal) -> None:

@@ -143,7 +143,7 @@ def _names_a_check(line: Line) -> bool:
     return len(words) > 1 and words[0].startswith("FAIL") and not words[1].startswith("(")
 
 
-class Polling:
+class ServiceWait:
     """Tells a script that waits for a service to come up from one that is stuck on it."""
 
     def __init__(self) -> None:
@@ -172,13 +172,13 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ProgramRun:
     output: str
     passed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class UserRequest:
     """What the user asked of the program."""
 
     text: str
@@ -187,7 +187,7 @@ class Prompt:
 class Reader(Protocol):
     """Finds runs and prompts in a program's output."""
 
-    def read(self, batch: Batch) -> list[Run | Prompt]: ...
+    def read(self, batch: Batch) -> list[ProgramRun | UserRequest]: ...
 
     @property
     def due_at(self) -> float | None:
@@ -207,13 +207,13 @@ class RunReader:
         """The latest run that was reported, until its check passes."""
         self._passes: Recent[str, None] = Recent()
         self._serving = False
-        self._polling = Polling()
+        self._polling = ServiceWait()
 
-    def read(self, batch: Batch) -> list[Run | Prompt]:
+    def read(self, batch: Batch) -> list[ProgramRun | UserRequest]:
         lines = read_lines(batch.texts)
         # Some runners count what passed before they count what failed.
         last_failure = max((index for index, line in enumerate(lines) if line.fails), default=-1)
-        runs: list[Run | Prompt] = []
+        runs: list[ProgramRun | UserRequest] = []
         for index, line in enumerate(lines):
             if line.kind is not Kind.PASS:
                 runs += self._take(line, batch)
@@ -237,11 +237,11 @@ class RunReader:
     def start_over(self) -> None:
         self._block = RunOutput()
 
-    def finish(self) -> list[Run]:
+    def finish(self) -> list[ProgramRun]:
         """The program has ended, so its last run is whole."""
         return list(self._close())
 
-    def _take(self, line: Line, batch: Batch) -> Iterator[Run]:
+    def _take(self, line: Line, batch: Batch) -> Iterator[ProgramRun]:
         if line.kind is Kind.WATCHING:
             self.start_over()
         self._serving |= line.kind is Kind.SERVING
@@ -260,7 +260,7 @@ class RunReader:
         follows_summary = block.last_kind is Kind.SUMMARY and not batch.floods
         return paused or follows_summary or batch.ended_at - block.began_at >= endless
 
-    def _close(self, reruns: str = "") -> Iterator[Run]:
+    def _close(self, reruns: str = "") -> Iterator[ProgramRun]:
         """A failure that seemed to continue a reported run was a run of its own, if it is what comes again."""
         block = self._block
         was_missed = reruns in block.failures and reruns not in block.reported and not block.is_summed_up
@@ -269,22 +269,22 @@ class RunReader:
         self._last_failures = frozenset(block.failures)
         self._block = block.successor()
 
-    def _report(self) -> Iterator[Run]:
+    def _report(self) -> Iterator[ProgramRun]:
         """A server's errors are its answers to requests, not attempts of its own."""
         block = self._block
         output = block.take_output()
         if block.has_only_errors and (self._serving or self._polling.is_waiting(output, block.failed_at)):
             return
         self._failing = block
-        yield Run(output)
+        yield ProgramRun(output)
 
-    def _take_pass(self, line: Line, batch: Batch) -> Iterator[Run]:
+    def _take_pass(self, line: Line, batch: Batch) -> Iterator[ProgramRun]:
         block, text = self._block, without_noise(line.text)
         failing = block if block.failures else self._failing
         if failing and batch.ended_at > failing.failed_at and _is_same_check(line, failing, text in self._passes):
             yield from self._close()
             if self._failing:
-                yield Run(line.text, passed=True)
+                yield ProgramRun(line.text, passed=True)
             self._failing = None
         self._passes[text] = None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from supervisor.agents.screen.aider import AiderReader, OpenPrompt, open_prompt
-from supervisor.agents.screen.runs import Batch, Prompt
+from supervisor.agents.screen.runs import Batch, UserRequest
 from tests.support.dialogs import STUCK, choose, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import stays, wait_until
@@ -80,7 +80,7 @@ def read(*lines):
 
 def test_only_output_that_follows_a_reply_is_judged():
     assert read(RULE, "> /test", *FAILING, RULE) == []
-    assert read(RULE, "> fix it", "> a quotation", FAILING[0], REPLY, RULE) == [Prompt("fix it")]
+    assert read(RULE, "> fix it", "> a quotation", FAILING[0], REPLY, RULE) == [UserRequest("fix it")]
     assert [run.passed for run in read(REPLY, *FAILING, REPLY, "1 passed in 0.1s", RULE)] == [False, True]
 
 
