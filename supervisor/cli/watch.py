@@ -69,10 +69,10 @@ def _run_board(options: UiOptions, selected: Address | None) -> None:
     import asyncio
 
     from supervisor.session.ipc.client import RemoteError
-    from supervisor.ui.board.board_app import Board
+    from supervisor.ui.board.board_app import BoardApp
 
     notice = ""
-    while choice := asyncio.run(Board(options, selected, notice).run_async()):
+    while choice := asyncio.run(BoardApp(options, selected, notice).run_async()):
         selected = choice.address
         try:
             leaving = _attach(selected) if choice.attaches else asyncio.run(_watch(selected, options))

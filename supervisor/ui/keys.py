@@ -18,7 +18,7 @@ class Place(StrEnum):
 
 
 @dataclass(frozen=True)
-class Action:
+class KeyAction:
     """One thing that a key does, with its default key and its wording."""
 
     id: str
@@ -38,45 +38,45 @@ _REPLAY = (Place.REPLAY,)
 _BOARD = (Place.BOARD,)
 
 ACTIONS = (
-    Action("menu", "ctrl+backslash", "Menu", "Open the menu; twice sends the key on", (Place.ANYWHERE,)),
-    Action("report", "r", "Show the report", "Bring back a report that is tucked away", _MENU),
-    Action("suggest", "s", "Suggest a direction", "Offer the owner an answer to the hold", _MENU, gives_way=True),
-    Action("hold", "h", "Hold now", "Stop the agent until you give direction", _MENU),
-    Action("intern", "i", "Intern mode", "Turn the check-in limit off or on", _MENU),
-    Action("feed", "f", "Progress feed", "Read each entry with its evidence", _MENU),
-    Action("changes", "c", "Changes", "See the agent's diff, and rewind it", _MENU, gives_way=True),
-    Action("details", "d", "Details", "Counters, tasks and warnings in full", _MENU),
-    Action("panels", "p", "Panels", "Hide or show the side panels", _MENU),
-    Action("scroll_back", "pageup", "Scroll back", "Show the page of output before", _MENU),
-    Action("scroll_forward", "pagedown", "Scroll forward", "Show the page of output after", _MENU),
-    Action("theme", "t", "Theme", "Change the colours for this session", _MENU),
-    Action("help", "question_mark", "Help", "Show the keys and the symbols", _MENU),
-    Action("detach", "D", "Detach", "Return to the shell; the agent runs on", _MENU, gives_way=True),
-    Action("quit", "q", "Quit", "End the agent; a watcher only leaves", _MENU),
-    Action("keep_going", "ctrl+g", "Keep going", "Release it with twice the limit", _REPORT),
-    Action("diff", "ctrl+d", "Diff", "Show what it changed since its last progress", _REPORT, gives_way=True),
-    Action("rewind", "ctrl+r", "Rewind", "Pick changes to take back, or undo a rewind", _REPORT, gives_way=True),
-    Action("fresh", "ctrl+s", "Start afresh", "Go on in a new conversation", _REPORT, gives_way=True),
-    Action("ignore", "ctrl+o", "Ignore this failure", "Release it and stop counting this one", _REPORT),
-    Action(
+    KeyAction("menu", "ctrl+backslash", "Menu", "Open the menu; twice sends the key on", (Place.ANYWHERE,)),
+    KeyAction("report", "r", "Show the report", "Bring back a report that is tucked away", _MENU),
+    KeyAction("suggest", "s", "Suggest a direction", "Offer the owner an answer to the hold", _MENU, gives_way=True),
+    KeyAction("hold", "h", "Hold now", "Stop the agent until you give direction", _MENU),
+    KeyAction("intern", "i", "Intern mode", "Turn the check-in limit off or on", _MENU),
+    KeyAction("feed", "f", "Progress feed", "Read each entry with its evidence", _MENU),
+    KeyAction("changes", "c", "Changes", "See the agent's diff, and rewind it", _MENU, gives_way=True),
+    KeyAction("details", "d", "Details", "Counters, tasks and warnings in full", _MENU),
+    KeyAction("panels", "p", "Panels", "Hide or show the side panels", _MENU),
+    KeyAction("scroll_back", "pageup", "Scroll back", "Show the page of output before", _MENU),
+    KeyAction("scroll_forward", "pagedown", "Scroll forward", "Show the page of output after", _MENU),
+    KeyAction("theme", "t", "Theme", "Change the colours for this session", _MENU),
+    KeyAction("help", "question_mark", "Help", "Show the keys and the symbols", _MENU),
+    KeyAction("detach", "D", "Detach", "Return to the shell; the agent runs on", _MENU, gives_way=True),
+    KeyAction("quit", "q", "Quit", "End the agent; a watcher only leaves", _MENU),
+    KeyAction("keep_going", "ctrl+g", "Keep going", "Release it with twice the limit", _REPORT),
+    KeyAction("diff", "ctrl+d", "Diff", "Show what it changed since its last progress", _REPORT, gives_way=True),
+    KeyAction("rewind", "ctrl+r", "Rewind", "Pick changes to take back, or undo a rewind", _REPORT, gives_way=True),
+    KeyAction("fresh", "ctrl+s", "Start afresh", "Go on in a new conversation", _REPORT, gives_way=True),
+    KeyAction("ignore", "ctrl+o", "Ignore this failure", "Release it and stop counting this one", _REPORT),
+    KeyAction(
         "never_hold", "f4", "Never hold for this here", "Release it and remember this loop", _REPORT, gives_way=True
     ),
-    Action("intern_off", "ctrl+n", "Turn intern mode off", "Drop the check-in limit; other rules stay", _REPORT),
-    Action("approve", "ctrl+g", "Approve", "Let it install what it asked for", _LIBRARY),
-    Action("do_without", "ctrl+n", "Do without", "Refuse, and tell it to do without", _LIBRARY),
-    Action("allow_all", "ctrl+l", "Allow all installs", "With no manifest: stop asking this session", _LIBRARY),
-    Action("ask", "ctrl+t", "Ask the agent", "Give it one reply, with no tool", _BOTH),
-    Action("take_suggestion", "f5", "Take the suggestion", "Fill the field with a watcher's", _BOTH, gives_way=True),
-    Action("copy", "ctrl+y", "Copy", "Put the report on the clipboard", _BOTH),
-    Action("stop", "ctrl+x", "Stop the agent", "End it with no further turn", _BOTH),
-    Action("more", "f2", "More", "Show the actions that had no room", _BOTH, gives_way=True),
-    Action("previous_step", "left", "Previous step", "Go back one step", _REPLAY),
-    Action("next_step", "right", "Next step", "Go on one step", _REPLAY),
-    Action("previous_finding", "b", "Previous finding", "Jump back to a nudge, hold or question", _REPLAY),
-    Action("next_finding", "n", "Next finding", "Jump on to a nudge, hold or question", _REPLAY),
-    Action("first_step", "home", "First step", "Go to the start", _REPLAY),
-    Action("last_step", "end", "Last step", "Go to the end", _REPLAY),
-    Action("attach", "a", "Attach", "Take control of the selected session", _BOARD, gives_way=True),
+    KeyAction("intern_off", "ctrl+n", "Turn intern mode off", "Drop the check-in limit; other rules stay", _REPORT),
+    KeyAction("approve", "ctrl+g", "Approve", "Let it install what it asked for", _LIBRARY),
+    KeyAction("do_without", "ctrl+n", "Do without", "Refuse, and tell it to do without", _LIBRARY),
+    KeyAction("allow_all", "ctrl+l", "Allow all installs", "With no manifest: stop asking this session", _LIBRARY),
+    KeyAction("ask", "ctrl+t", "Ask the agent", "Give it one reply, with no tool", _BOTH),
+    KeyAction("take_suggestion", "f5", "Take the suggestion", "Fill the field with a watcher's", _BOTH, gives_way=True),
+    KeyAction("copy", "ctrl+y", "Copy", "Put the report on the clipboard", _BOTH),
+    KeyAction("stop", "ctrl+x", "Stop the agent", "End it with no further turn", _BOTH),
+    KeyAction("more", "f2", "More", "Show the actions that had no room", _BOTH, gives_way=True),
+    KeyAction("previous_step", "left", "Previous step", "Go back one step", _REPLAY),
+    KeyAction("next_step", "right", "Next step", "Go on one step", _REPLAY),
+    KeyAction("previous_finding", "b", "Previous finding", "Jump back to a nudge, hold or question", _REPLAY),
+    KeyAction("next_finding", "n", "Next finding", "Jump on to a nudge, hold or question", _REPLAY),
+    KeyAction("first_step", "home", "First step", "Go to the start", _REPLAY),
+    KeyAction("last_step", "end", "Last step", "Go to the end", _REPLAY),
+    KeyAction("attach", "a", "Attach", "Take control of the selected session", _BOARD, gives_way=True),
 )
 
 SYMBOLS = {
@@ -129,10 +129,10 @@ class Keymap:
         symbol = SYMBOLS.get(base) or NAMED_KEYS.get(base) or (base if is_letter else base.upper())
         return f"^{symbol}" if control else symbol
 
-    def in_places(self, *places: Place) -> list[Action]:
+    def in_places(self, *places: Place) -> list[KeyAction]:
         return [action for action in ACTIONS if set(action.places) & set(places)]
 
-    def _refuse_clashes(self, actions: list[Action]) -> None:
+    def _refuse_clashes(self, actions: list[KeyAction]) -> None:
         owners: dict[str, str] = {}
         for action in actions:
             key = self._keys[action.id]
@@ -140,7 +140,7 @@ class Keymap:
                 raise ValueError(f"keys: {owner} and {action.id} both have {key}. Give one of them another key.")
 
 
-def _checked(action: Action, written: str) -> str:
+def _checked(action: KeyAction, written: str) -> str:
     key = _normalised(written)
     if Place.ANYWHERE in action.places:
         usable, allowed = _is_chord(key), f"{CHORDS}, or f1 to f12"

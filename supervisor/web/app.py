@@ -76,11 +76,11 @@ class Body(BaseModel):
     model_config = ConfigDict(strict=True)
 
 
-class Link(Body):
+class LinkBody(Body):
     secret: str
 
 
-class Suggestion(Body):
+class SuggestionBody(Body):
     hold_id: HoldId
     words: Words
 
@@ -149,7 +149,7 @@ class WebApp:
         return Response(self._files[name], media_type=MEDIA_TYPES.get(PurePath(name).suffix))
 
     async def _enter(self, request: Request) -> Response:
-        link = await _body(request, Link)
+        link = await _body(request, LinkBody)
         access, cookie = self._guard.enter(link.secret, _client(request)[0])
         response = JSONResponse({"access": access})
         is_secure = request.headers["origin"].startswith("https:")
@@ -194,7 +194,7 @@ class WebApp:
             return JSONResponse({"output": clean(entry.output), "files": content.changes_page(changes, clean)["files"]})
 
     async def _suggest(self, request: Request) -> Response:
-        offer = await self._allowed(request, Suggestion, Access.VIEW)
+        offer = await self._allowed(request, SuggestionBody, Access.VIEW)
         async with self._hub.joined(request.path_params["id"]) as (session, _):
             return _outcome(await session.suggest(offer.words, offer.hold_id, PARTNER))
 

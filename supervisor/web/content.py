@@ -28,7 +28,7 @@ STOP = "stop"
 
 
 @dataclass(frozen=True, slots=True)
-class Button:
+class ButtonWording:
     """The wording of one answer to a hold."""
 
     label: str
@@ -37,35 +37,35 @@ class Button:
     """What the user must agree to first, where the answer is hard to take back."""
 
 
-ACTIONS: dict[str, Button] = {
-    HoldAction.KEEP_GOING: Button("Keep going", "Release it with twice the limit"),
-    HoldAction.APPROVE: Button("Approve", "Let it install what it asked for"),
-    HoldAction.DO_WITHOUT: Button("Do without", "Refuse, and tell it to do without"),
-    HoldAction.ASK: Button("Ask the agent", "Give it one reply, with no tool"),
-    HoldAction.REWIND: Button("Rewind", "Take back the files that it changed"),
-    HoldAction.FRESH: Button(
+ACTIONS: dict[str, ButtonWording] = {
+    HoldAction.KEEP_GOING: ButtonWording("Keep going", "Release it with twice the limit"),
+    HoldAction.APPROVE: ButtonWording("Approve", "Let it install what it asked for"),
+    HoldAction.DO_WITHOUT: ButtonWording("Do without", "Refuse, and tell it to do without"),
+    HoldAction.ASK: ButtonWording("Ask the agent", "Give it one reply, with no tool"),
+    HoldAction.REWIND: ButtonWording("Rewind", "Take back the files that it changed"),
+    HoldAction.FRESH: ButtonWording(
         "Start afresh",
         "Go on in a new conversation",
         "The agent starts a new conversation, with your goal, the error and the direction that you have typed. "
         "Your files stay as they are now.",
     ),
-    HoldAction.IGNORE: Button("Ignore this failure", "Release it and stop counting this one"),
-    HoldAction.NEVER_HOLD: Button(
+    HoldAction.IGNORE: ButtonWording("Ignore this failure", "Release it and stop counting this one"),
+    HoldAction.NEVER_HOLD: ButtonWording(
         "Never hold for this here",
         "Release it and remember this loop",
         "No session in this project is held for this again, until you remove the rule with `supervise rules`.",
     ),
-    HoldAction.INTERN_OFF: Button(
+    HoldAction.INTERN_OFF: ButtonWording(
         "Turn intern mode off",
         "Drop the check-in limit; other rules stay",
         "The agent may then go any number of turns without progress. Only its terminal can turn the limit on again.",
     ),
-    HoldAction.ALLOW_ALL: Button(
+    HoldAction.ALLOW_ALL: ButtonWording(
         "Allow all installs",
         "Stop asking in this session",
         "For the rest of this session, the agent may install any package without asking.",
     ),
-    STOP: Button(
+    STOP: ButtonWording(
         "Stop the agent",
         "End it with no further turn",
         "It takes no further turn, and this session ends. Your files stay as they are now.",
@@ -165,7 +165,7 @@ def _hold(hold: Hold, session: Snapshot) -> Json:
     }
 
 
-def _button(action: str, hold: Hold) -> Button:
+def _button(action: str, hold: Hold) -> ButtonWording:
     button = ACTIONS[action]
     if action == HoldAction.NEVER_HOLD and hold.never_hold:
         return replace(button, hint=hold.never_hold.description)

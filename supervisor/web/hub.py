@@ -74,7 +74,7 @@ class Topic:
             news.set()
 
 
-class Board(Topic):
+class BoardTopic(Topic):
     """A row for each live session, the neediest first."""
 
     def __init__(self, masker_for: Callable[[Address], Masker]) -> None:
@@ -160,7 +160,7 @@ class Hub:
     def __init__(self, own_secrets: Callable[[], Iterable[str]]) -> None:
         """`own_secrets` are masked too, should an agent print one."""
         self._own_secrets = own_secrets
-        self._board = Board(self._masker_for)
+        self._board = BoardTopic(self._masker_for)
         self._sessions: dict[str, SessionTopic] = {}
 
     async def events(self, session_id: str) -> AsyncGenerator[bytes]:

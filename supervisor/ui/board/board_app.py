@@ -44,7 +44,7 @@ class Choice(NamedTuple):
     attaches: bool
 
 
-class Board(App[Choice], inherit_bindings=False):
+class BoardApp(App[Choice], inherit_bindings=False):
     """Lists the live sessions, previews the selected one, and answers its hold."""
 
     ENABLE_COMMAND_PALETTE = False
