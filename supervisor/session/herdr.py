@@ -18,7 +18,7 @@ PAUSE_SECONDS = 0.25
 STATES = {State.WORKING: "working", State.UNSUPERVISED: "unknown"}
 
 
-class Pane(NamedTuple):
+class HerdrPane(NamedTuple):
     """The herdr pane that shows the session, and the program that reaches it."""
 
     program: str
@@ -28,9 +28,9 @@ class Pane(NamedTuple):
         return [self.program, "pane", verb, self.id, "--source", "supervise", "--agent", agent]
 
 
-def _current_pane(session: Session) -> Pane | None:
+def _current_pane(session: Session) -> HerdrPane | None:
     """An attach sets the variables to those of its own terminal."""
-    pane = Pane(os.environ.get("HERDR_BIN_PATH", ""), os.environ.get("HERDR_PANE_ID", ""))
+    pane = HerdrPane(os.environ.get("HERDR_BIN_PATH", ""), os.environ.get("HERDR_PANE_ID", ""))
     return pane if all(pane) and not (session.attachments and session.attachments.is_detached) else None
 
 
@@ -60,7 +60,7 @@ async def _follow_panes(session: Session) -> None:
             await changed.wait()
 
 
-async def _keep_reporting(session: Session, pane: Pane, changed: asyncio.Event) -> None:
+async def _keep_reporting(session: Session, pane: HerdrPane, changed: asyncio.Event) -> None:
     command = pane.command("report-agent", session.plan.agent.name)
     reported: list[str] = []
     while _current_pane(session) == pane:

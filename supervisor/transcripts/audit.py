@@ -42,13 +42,13 @@ class FlagFinding:
     summary: str
 
 
-class Spend(NamedTuple):
+class SpendSummary(NamedTuple):
     turns: int = 0
     tokens: int = 0
     cost_usd: float | None = None
 
     @classmethod
-    def of(cls, totals: Totals) -> "Spend":
+    def of(cls, totals: Totals) -> "SpendSummary":
         return cls(totals.turns, totals.spend.tokens, totals.spend.cost_usd)
 
 
@@ -64,8 +64,8 @@ class Audit:
     findings: list[Finding] = field(default_factory=list)
     flags: list[FlagFinding] = field(default_factory=list)
     steps: int = 0
-    spent: Spend = field(default_factory=Spend)
-    spent_at_first_hold: Spend | None = None
+    spent: SpendSummary = field(default_factory=SpendSummary)
+    spent_at_first_hold: SpendSummary | None = None
     loops_usd: float = 0.0
     """Spent in the loops that would have been held."""
     unpriced_models: tuple[str, ...] = ()
@@ -75,10 +75,10 @@ class Audit:
     error: TranscriptError | None = None
 
     @property
-    def after_hold(self) -> Spend:
+    def after_hold(self) -> SpendSummary:
         before = self.spent_at_first_hold or self.spent
         cost = None if self.spent.cost_usd is None else round(self.spent.cost_usd - (before.cost_usd or 0.0), 9)
-        return Spend(self.spent.turns - before.turns, self.spent.tokens - before.tokens, cost)
+        return SpendSummary(self.spent.turns - before.turns, self.spent.tokens - before.tokens, cost)
 
     def count(self, action: str) -> int:
         return sum(finding.action == action for finding in self.findings)
@@ -97,7 +97,7 @@ class Audit:
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
             if verdict.kind is HoldKind.STUCK:
-                self.spent_at_first_hold = self.spent_at_first_hold or Spend.of(totals)
+                self.spent_at_first_hold = self.spent_at_first_hold or SpendSummary.of(totals)
         elif isinstance(verdict, Flag):
             self.flags.append(FlagFinding(step, verdict.rule, verdict.summary))
         elif isinstance(verdict, Fault):
@@ -180,7 +180,7 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
             for verdict in verdicts:
                 audit.add(verdict, judge.totals)
     finally:
-        audit.steps, audit.spent = judge.steps, Spend.of(judge.totals)
+        audit.steps, audit.spent = judge.steps, SpendSummary.of(judge.totals)
         audit.loops_usd, audit.unpriced_models = round(loops.usd, 9), judge.totals.spend.unpriced_models
     audit.skipped_lines = transcript.skipped
     audit.lacks_results = transcript.lacks_results

@@ -115,7 +115,7 @@ def read_snapshot(address: Address, value: object) -> Snapshot:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CommandResult:
     """What a command that was taken left behind."""
 
     held: bool
@@ -126,9 +126,9 @@ def command_request(command: Command) -> bytes:
     return request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command))
 
 
-def send_command(address: Address, command: Command) -> Outcome:
+def send_command(address: Address, command: Command) -> CommandResult:
     answer = ask(address, command_request(command))
-    return Outcome(bool(answer["held"]), answer.get("warning"))
+    return CommandResult(bool(answer["held"]), answer.get("warning"))
 
 
 def changes_of(address: Address) -> Changes:

@@ -119,7 +119,7 @@ BACKTICKS = re.compile("`+")
 
 
 def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = str) -> str:
-    page = Page(mask)
+    page = MarkdownPage(mask)
     finding, report = episode.finding, episode.finding.report
     summary = finding.summary if isinstance(finding, Hold) else f"impasse, score {finding.score}"
     signs = () if isinstance(finding, Hold) else finding.reasons
@@ -154,18 +154,18 @@ def _facts(episode: Episode, header: Header) -> Iterator[str]:
         yield f"Subagent: {finding.actor}"
 
 
-def _library(question: LibraryQuestion, page: "Page") -> Iterator[str]:
+def _library(question: LibraryQuestion, page: "MarkdownPage") -> Iterator[str]:
     yield page.line(question.gap)
     yield page.line(f"Manifests checked: {', '.join(question.manifests) or 'none found'}")
     if question.candidates:
         yield page.items(f"{each.name}: {each.description} ({each.install})" for each in question.candidates)
 
 
-def _flags(flags: Iterable[Flag], page: "Page") -> str:
+def _flags(flags: Iterable[Flag], page: "MarkdownPage") -> str:
     return page.items(f"Step {flag.step}, {flag.rule}: {flag.summary}" for flag in flags)
 
 
-def _spent(episode: Episode, page: "Page") -> str:
+def _spent(episode: Episode, page: "MarkdownPage") -> str:
     now, before = episode.counters, episode.at_last_progress
     lines = [f"Since the last progress or release: {_used(before, now)}", f"In all: {_used(Counters(), now)}"]
     if now.unpriced_models:
@@ -188,7 +188,7 @@ def _how_it_ended(episode: Episode) -> str:
     return f"{episode.ending} ({duration(lasted)} later)." if lasted >= 1 else f"{episode.ending}."
 
 
-class Page:
+class MarkdownPage:
     """Turns untrusted text into Markdown that stays text."""
 
     def __init__(self, mask: Callable[[str], str]) -> None:
@@ -224,13 +224,13 @@ def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> 
     if only_last:
         return pages[-1:]
     if finder.later_flags:
-        pages.append(f"# Flags with no hold after them\n\n{_flags(finder.later_flags, Page(str))}\n")
+        pages.append(f"# Flags with no hold after them\n\n{_flags(finder.later_flags, MarkdownPage(str))}\n")
     return pages
 
 
 def stuck_reports(holds: list[Hold], *, only_last: bool = False) -> list[str]:
     """For a transcript, where no hold was answered: each report as the dialog would have shown it."""
-    page = Page(str)
+    page = MarkdownPage(str)
     pages = [
         f"# Hold {number}, at step {hold.step}: {page.line(hold.summary)}\n\n"
         f"{page.verbatim(report_text(hold.report))}\n"
