@@ -14,10 +14,10 @@ from supervisor.core.verdicts import Hold
 from supervisor.session.view import Alert, Role, SessionView, State
 from supervisor.ui.context import Context, menu_offers
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
+from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.dialogs.menu import DetailsDialog, FeedDialog, HelpDialog, Menu, ThemeDialog
 from supervisor.ui.drawing.feed import latest_release
 from supervisor.ui.drawing.text import one_line
-from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Place
 from supervisor.ui.main_screen import MainScreen
 from supervisor.ui.options import UiOptions, has_sidebar

@@ -2,10 +2,10 @@ import textwrap
 
 import pytest
 
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.engine import Engine
 from supervisor.core.events import FileChange, HoldRequest, MachinePrompt, Stop, UserMessage
 from supervisor.core.limits import Limits
-from supervisor.core.report.labels import label_of
 from supervisor.transcripts.calls import make_call
 from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
 

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from supervisor.core.analysis.commands import Check, CommandUse
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.novelty import ContentChange, FileHistory, SeenAnswers
 from supervisor.core.analysis.step import StepActivity, StepAnalysis, analyse_step, call_key, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
@@ -14,7 +15,6 @@ from supervisor.core.events import CallKind, Outcome, Step, Turn
 from supervisor.core.hold import Ignored
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
-from supervisor.core.report.labels import label_of
 from supervisor.core.text import file_name, listed, one_line
 from supervisor.core.verdicts import TurnKind
 

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from supervisor.core.analysis.failure import Failure
+from supervisor.core.analysis.labels import change_in, label_of, short_error
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
@@ -16,7 +17,6 @@ from supervisor.core.intent import Goal
 from supervisor.core.patterns import pattern
 from supervisor.core.report.causes import causes_in_error, causes_of
 from supervisor.core.report.history import RecordedStep, ReportHistory
-from supervisor.core.report.labels import change_in, label_of, short_error
 from supervisor.core.text import counted, file_name, listed, one_line, without_escapes
 from supervisor.core.verdicts import Report
 

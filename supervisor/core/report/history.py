@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.recent import Recent
-from supervisor.core.report.labels import label_of
 from supervisor.core.text import same_file
 from supervisor.core.verdicts import TurnKind
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from supervisor.core.analysis.commands import SEARCHES
 from supervisor.core.analysis.fingerprint import NUMBER, POSITION, fingerprint, without_noise
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.novelty import NO_RESULTS
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
@@ -12,7 +13,6 @@ from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind
 from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
-from supervisor.core.report.labels import label_of
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
 from supervisor.core.verdicts import TurnKind
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from supervisor.core.analysis.commands import VIEWERS
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.step import call_key, use_of_call
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
@@ -11,7 +12,6 @@ from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import Call, CallKind, CallRequest, Event, UserMessage
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
-from supervisor.core.report.labels import label_of
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.text import plain_name

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.step import StepActivity
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.hold import Ending
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
-from supervisor.core.report.labels import label_of
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, Rule, RuleContext, Setting
 from supervisor.core.status import Status
 from supervisor.core.verdicts import Flag, Hold, Verdict

@@ -22,8 +22,8 @@ from supervisor.ui.board.table import caption, heading, table
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.dialogs.hold_dialog import HoldDialog
+from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.text import BLANK, key_hint, label, muted, spaced
-from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pacing import Pacer, TypingPause

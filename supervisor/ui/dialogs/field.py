@@ -7,8 +7,8 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from supervisor.core.verdicts import HoldAction
+from supervisor.ui.dialogs.draft import Draft
 from supervisor.ui.drawing.text import plain
-from supervisor.ui.hold_flow import Draft
 
 MOST_ROWS = 4
 NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j")

@@ -20,6 +20,7 @@ from supervisor.ui.context import Context
 from supervisor.ui.dialogs.changes import ChangesDialog
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.field import MOST_ROWS, Field
+from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.report import (
     AGENT_WORDS,
@@ -31,7 +32,6 @@ from supervisor.ui.drawing.report import (
     suggested,
 )
 from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled, wrapped
-from supervisor.ui.hold_flow import HoldFlow
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel

@@ -7,10 +7,10 @@ from textual.widget import Widget
 
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
+from supervisor.ui.dialogs.draft import Draft
 from supervisor.ui.dialogs.field import Field
 from supervisor.ui.drawing.feed import latest_release
 from supervisor.ui.drawing.text import one_line, styled, wrapped
-from supervisor.ui.hold_flow import Draft
 from supervisor.ui.widgets import Page
 
 

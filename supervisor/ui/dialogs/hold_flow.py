@@ -1,7 +1,6 @@
 """Keeps the report dialog in step with the hold, which may begin or end from another terminal."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from textual.app import App
@@ -11,22 +10,12 @@ from textual.screen import Screen
 from supervisor.core.verdicts import Hold, HoldKind
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
+from supervisor.ui.dialogs.draft import Draft
 from supervisor.ui.pacing import TypingPause
 
 
 class Settled(Message):
     """The user's typing has paused, so the report may take keys."""
-
-
-@dataclass
-class Draft:
-    """What is typed in one hold's field. It survives tucking the report away."""
-
-    text: str = ""
-    is_answered: bool = False
-    """The user answered the hold from here. Otherwise the words outlast it."""
-    is_suggestion: bool = False
-    """A watcher has opened the field."""
 
 
 class HoldFlow:
