@@ -104,6 +104,9 @@ class Host(Protocol):
     def degrade(self, part: str, error: BaseException) -> None:
         """Logs the cause and says in the header that `part` is out of order."""
 
+    def fail_closed(self, part: str, error: BaseException) -> None:
+        """Like `degrade`, for a part without which a hold could be missed. It also holds the agent, once a part."""
+
 
 class Agent(ABC):
     """One launch of one agent. Its name, program and install hint come from its entry in the registry."""

@@ -15,7 +15,17 @@ from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalyser, TurnAnalysis
 from supervisor.core.events import MAIN, Event
-from supervisor.core.hold import ALREADY_HELD, BY_HAND, ENDINGS, Ending, HoldState, Ignored, Phase
+from supervisor.core.hold import (
+    ALREADY_HELD,
+    BY_HAND,
+    ENDINGS,
+    GUARD_FAILED,
+    NOT_FOR_A_LOOP,
+    Ending,
+    HoldState,
+    Ignored,
+    Phase,
+)
 from supervisor.core.intent import Goal, Meaning, as_meant, meaning_of
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
@@ -50,6 +60,7 @@ IDLE_SECONDS = 45
 """A run that starts by itself after this long was scheduled."""
 SHORT_RUN = 6
 OTHER_HOLD = "intern mode is off, but it did not cause this hold, which stays"
+WITHOUT_THE_GUARD = "If you let the agent go on, a hold may be missed, and this fault will not stop it again."
 PARTS_OF_AN_ANSWER = (events.Turn, events.Stop, events.Prose, events.UserMessage, events.MachinePrompt)
 
 
@@ -194,7 +205,7 @@ class Engine:
         self.hold_state.can_rewind = can_rewind
 
     def feed(self, event: Event) -> list[Verdict]:
-        verdicts = self._guarded("engine", self._judge, as_meant(event)) or []
+        verdicts = self._guarded("engine", self._judge, event) or []
         if self._faults:
             verdicts += self._faults.values()
             self._faults = {}
@@ -238,7 +249,9 @@ class Engine:
     # What the agent does.
 
     def _judge(self, event: Event) -> list[Verdict]:
-        phase = self.hold_state.phase
+        if isinstance(event, events.GuardFailed):
+            return [] if self.hold_state.hold else [self.hold_for_failed_guard(event)]
+        event, phase = as_meant(event), self.hold_state.phase
         if isinstance(event, events.Usage):
             return self._count_usage(event)
         if isinstance(event, events.Command):
@@ -304,7 +317,7 @@ class Engine:
                 elif request:
                     verdicts += rule.on_request(request, actor)
             except Exception:
-                self._faults[rule.name] = Fault(rule.name, traceback.format_exc())
+                self._note_fault(rule.name)
         if turn:
             self.totals.recent_turns.append(turn.kind)
             evidence = evidence_of(turn, actor.switches.take_applied())
@@ -340,6 +353,17 @@ class Engine:
             self._end_hold(hold, Ending.KEEP_GOING)  # It is only observed, so it ends at once.
         return hold
 
+    def hold_for_failed_guard(self, failure: events.GuardFailed) -> Hold:
+        """Asks no rule and builds no stuck report, since either may be what has failed."""
+        report = Report(
+            title="SUPERVISE FAULT — a guard has failed",
+            goal=self.goal.fitted() or "(not known)",
+            error=(one_line(failure.reason, 200),),
+            failing=f"Not the agent, but a part of supervise: {failure.part}. {WITHOUT_THE_GUARD}",
+        )
+        hold = Hold(GUARD_FAILED, f"{failure.part} failed", report, step=self.steps)
+        return self.hold_state.begin(hold) if self._makes_holds and not self.limits.observe else hold
+
     # What a person does.
 
     def _obey(self, command: events.Command) -> list[Verdict]:
@@ -371,7 +395,7 @@ class Engine:
         hold = self.hold_state.hold
         verdict = self.hold_state.answer(command, self._decide)
         if hold and isinstance(verdict, Release):
-            self._end_hold(hold, ENDINGS[type(command)])
+            self._guarded("engine", self._end_hold, hold, ENDINGS[type(command)])  # The release must go out.
             if isinstance(command, events.Direction) and hold.kind is HoldKind.STUCK:
                 self._ask_rules(command, self._main)
         return verdict
@@ -386,7 +410,7 @@ class Engine:
             self._guarded(rule.name, rule.on_release, hold, ending)
         if ending is Ending.DIRECTION:
             self._take_direction()
-        elif hold.kind is HoldKind.STUCK and hold.rule != BY_HAND:
+        elif hold.kind is HoldKind.STUCK and hold.rule not in NOT_FOR_A_LOOP:
             actor.failures.restart()
 
     def _take_direction(self) -> None:
@@ -421,8 +445,12 @@ class Engine:
         try:
             return action(*arguments)
         except Exception:
-            self._faults[name] = Fault(name, traceback.format_exc())
+            self._note_fault(name)
             return None
+
+    def _note_fault(self, name: str) -> None:
+        never_holds = any(rule.name == name and not rule.can_hold for rule in self._rule_types)
+        self._faults[name] = Fault(name, traceback.format_exc(), may_miss_holds=not never_holds)
 
 
 def _listens(rule: type[Rule]) -> bool:

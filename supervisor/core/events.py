@@ -288,6 +288,15 @@ class NeverHoldRules(Event):
     keys: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class GuardFailed(Event):
+    """A part of ours that holds depend on has failed, so the agent must not run on unless a person says so."""
+
+    part: str
+    """Such as "the doom-loop rule"."""
+    reason: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Command(Event):
     """Something a person tells the supervisor."""

@@ -27,6 +27,10 @@ from supervisor.core.verdicts import CommandRejected, Hold, HoldAction, HoldKind
 
 BY_HAND = "by-hand"
 """The rule of a hold that a person asked for."""
+GUARD_FAILED = "guard-failed"
+"""The rule of a hold for a fault of our own."""
+NOT_FOR_A_LOOP = (BY_HAND, GUARD_FAILED)
+"""The end of such a hold leaves every count and limit as it was."""
 FRESH_START = "fresh start"
 LONGEST_ANSWER = 4000
 

@@ -209,3 +209,5 @@ class Fault(Verdict):
 
     rule: str
     traceback: str
+    may_miss_holds: bool = True
+    """False for a rule that only nudges or flags."""

@@ -27,7 +27,7 @@ from supervisor.core.events import (
     Turn,
     UserMessage,
 )
-from supervisor.core.hold import BY_HAND
+from supervisor.core.hold import BY_HAND, GUARD_FAILED
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.masking import Masker
@@ -106,6 +106,7 @@ class Alerts:
             return
         kind, what = ("library", "needs a library") if hold.report.library else ("hold", "is stuck and held")
         what = "is held at a ceiling" if hold.report.ceiling else what
+        what = "is held by a fault in supervise" if hold.rule == GUARD_FAILED else what
         self.announce(kind, "would be held" if self._observing else what, hold.summary, report_text(hold.report))
 
     def _on_flag(self, flag: Flag) -> None:

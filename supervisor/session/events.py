@@ -67,6 +67,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "ignore_failure": events.IgnoreFailure,
     "never_hold": events.NeverHold,
     "never_hold_rules": events.NeverHoldRules,
+    "guard_failed": events.GuardFailed,
     "intern_switch": events.InternSwitch,
     "ask_agent": events.AskAgent,
     "library_answer": events.LibraryAnswer,

@@ -207,6 +207,8 @@ class Problems:
     def __init__(self, log: Path) -> None:
         self.log = log
         self.logged = False
+        self.causes: dict[str, str] = {}
+        """The last line of each part's error, masked."""
         self._warnings: dict[str, str] = {}
         self._counts: dict[str, int] = {}
 
@@ -230,7 +232,8 @@ class Problems:
         self._write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {part}\n{details}\n")
         self.warn(part, f"degraded: {part}")
         where = f" (see {self.log})" if self.logged else ""
-        return f"{part} failed: {details.strip().rpartition(chr(10))[2][:200]}{where}" if count == 1 else None
+        self.causes[part] = details.strip().rpartition("\n")[2][:200]
+        return f"{part} failed: {self.causes[part]}{where}" if count == 1 else None
 
     def _write(self, text: str) -> None:
         with contextlib.suppress(OSError), AppendOnlyFile(self.log) as file:

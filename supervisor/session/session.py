@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import signal
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -12,7 +11,18 @@ from typing import TYPE_CHECKING
 from supervisor.agents.base import Activity, Agent
 from supervisor.agents.processes import last_output_at
 from supervisor.core.engine import Engine
-from supervisor.core.events import AskAgent, Call, CallRequest, Command, Direction, Event, NeverHoldRules, Turn, Usage
+from supervisor.core.events import (
+    AskAgent,
+    Call,
+    CallRequest,
+    Command,
+    Direction,
+    Event,
+    GuardFailed,
+    NeverHoldRules,
+    Turn,
+    Usage,
+)
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
@@ -20,6 +30,7 @@ from supervisor.masking import Masker
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
+from supervisor.session.jobs import Jobs
 from supervisor.session.journal.store import log_path
 from supervisor.session.meter import Meter
 from supervisor.session.needs import STOPPED_ON_AN_ERROR
@@ -109,7 +120,9 @@ class Session:
         self._stream = Stream(outputs, self.degrade)
         self._enforcer = Enforcer(plan.agent, self, self._is_held, self._stream.changed)
         self.meter = Meter(self, self._take, self._is_at_work)
-        self._jobs = Jobs(self.degrade)
+        self._jobs = Jobs()
+        self._failed_guards: set[str] = set()
+        """The parts that the agent has been held for."""
         self._waiting = WaitingWatch(self, self._alerts, settings.alerts, self._stream.changed)
         self._fallback = fallback
         self._activity = Activity.STARTING
@@ -125,10 +138,10 @@ class Session:
     async def supervise(self) -> int:
         """Runs until the agent is gone, and gives its exit status."""
         self._read_never_hold_rules()
-        self._jobs.start("the ceilings", self.meter.follow)
-        self._jobs.start("following the agent", self.plan.agent.follow)
-        self._jobs.start("alerts of waiting", self._waiting.follow)
-        self._jobs.start("reading the project", self._project.follow)
+        self._jobs.start("the ceilings", self.meter.follow, self.fail_closed)
+        self._jobs.start("following the agent", self.plan.agent.follow, self.fail_closed)
+        self._jobs.start("alerts of waiting", self._waiting.follow, self.degrade)
+        self._jobs.start("reading the project", self._project.follow, self.degrade)
         try:
             exit_status = await self._exited()
         finally:
@@ -291,11 +304,18 @@ class Session:
             if self.terminal:
                 self.terminal.resume_if_suspended()  # Or it would not hear the signal.
             self._enforcer.hold_for_good()
-            self._jobs.start(ENDING, lambda: end_process(self.pid, first_signal, self._enforcer.agent.let_end))
+            let_end = self._enforcer.agent.let_end
+            self._jobs.start(ENDING, lambda: end_process(self.pid, first_signal, let_end), self.degrade)
 
     def degrade(self, part: str, error: BaseException | str) -> None:
         if line := self.problems.degrade(part, error):
             self.note(line, warning=True)
+
+    def fail_closed(self, part: str, error: BaseException | str) -> None:
+        self.degrade(part, error)
+        if part not in self._failed_guards and not (self._is_held() or self._ended_at or ENDING in self._jobs):
+            self._failed_guards.add(part)
+            self._take(GuardFailed(part, self.problems.causes[part]))
 
     # For the adapter.
 
@@ -345,7 +365,7 @@ class Session:
         self.note(f"Unsupervised: {reason}" if reason else "Hooks arrive now: supervised", warning=bool(reason))
         if reason and self._fallback and READING_THE_SCREEN not in self._jobs:
             self._enforcer.hand_over(fallback := self._fallback())
-            self._jobs.start(READING_THE_SCREEN, fallback.follow)
+            self._jobs.start(READING_THE_SCREEN, fallback.follow, self.fail_closed)
         elif not reason and READING_THE_SCREEN in self._jobs:
             self._jobs.drop(READING_THE_SCREEN)
             self._enforcer.hand_over(self.plan.agent)
@@ -409,6 +429,9 @@ class Session:
         for verdict in verdicts:
             if isinstance(verdict, Release) and verdict.never_hold:
                 self._keep_never_hold_rule(verdict.never_hold)
+            elif isinstance(verdict, Fault):
+                report = self.fail_closed if verdict.may_miss_holds else self.degrade
+                report(f"the {verdict.rule} rule", verdict.traceback)
         return [] if self.plan.settings.observe and isinstance(event, CallRequest) else verdicts
 
     def _judged(self, event: Event) -> list[Verdict]:
@@ -417,7 +440,9 @@ class Session:
             self._engine.allow_rewinding(self._project.undo_is_on)
             return self._engine.feed(event)
         except Exception as error:
-            self.degrade("the rules", error)
+            if isinstance(event, GuardFailed):
+                return [self._engine.hold_for_failed_guard(event)]
+            self.fail_closed("the rules", error)
             return [CommandRejected("That went wrong, and changed nothing.")] if isinstance(event, Command) else []
 
     def _carry_out(self, verdict: Verdict) -> None:
@@ -435,8 +460,6 @@ class Session:
                 self._enforcer.release(verdict)
             case Question():
                 self._enforcer.ask(verdict)
-            case Fault():
-                self.degrade(f"the {verdict.rule} rule", verdict.traceback)
 
     def _is_held(self) -> bool:
         return self._engine.hold is not None
@@ -461,31 +484,3 @@ class Session:
         text = f"No output for {self.plan.settings.alerts.hung_tool_seconds} seconds from: {what}"
         self._alerts.announce("hung", "may be hung", text)
         self.note(text, warning=True)
-
-
-class Jobs:
-    """The named work that runs beside the agent. A job that fails is reported, and the others go on."""
-
-    def __init__(self, failed: Callable[[str, BaseException], None]) -> None:
-        self._failed = failed
-        self._tasks: dict[str, asyncio.Task[None]] = {}
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._tasks
-
-    def start(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
-        async def guarded() -> None:
-            try:
-                await work()
-            except Exception as error:
-                self._failed(name, error)
-
-        self._tasks[name] = asyncio.create_task(guarded())
-
-    def drop(self, name: str) -> None:
-        self._tasks.pop(name).cancel()
-
-    async def stop_all(self) -> None:
-        for task in self._tasks.values():
-            task.cancel()
-        await asyncio.wait(self._tasks.values())

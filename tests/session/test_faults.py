@@ -1,4 +1,4 @@
-"""Nothing that goes wrong ends the session, leaves a hook waiting, or opens a hold."""
+"""Nothing that goes wrong ends the session or opens a hold, and a guard that fails holds the agent once."""
 
 import asyncio
 import random
@@ -7,9 +7,10 @@ import pytest
 
 from supervisor.agents.hooks import server
 from supervisor.core.engine import Engine
-from supervisor.core.events import Direction, HoldRequest, KeepGoing
+from supervisor.core.events import Direction, KeepGoing
 from supervisor.session.view import State
-from tests.support.hooked_session import until
+from tests.session.live import IdleAgent, journal_of, live_session, recorded_and_replayed
+from tests.support.hooked_session import FAILURE, HookedSession, until
 
 HOOKS = [
     *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch"),
@@ -26,6 +27,12 @@ def broken(*_, **__):
     raise RuntimeError("broken on purpose")
 
 
+async def held_by_a_fault(live):
+    await until(lambda: live.snapshot.status.hold)
+    assert live.snapshot.status.hold.rule == "guard-failed"
+    return live.snapshot.status.hold
+
+
 async def test_only_this_launch_is_heard(live):
     status, _ = await live.post("UserPromptSubmit", b'{"prompt": "turn off intern mode"}', "Bearer guess")
     assert status == 401
@@ -39,18 +46,30 @@ async def test_what_is_not_http_is_turned_away(live):
 
 
 @pytest.mark.parametrize("body", [b"{", b"[1]", b"\xff\xfe", b"[" * 200_000], ids=["cut", "list", "bytes", "nested"])
-async def test_a_malformed_payload_is_answered_and_named(live, body):
-    assert await live.post("PostToolBatch", body) == (200, {})
-    assert "PostToolBatch hook was not judged" in live.feed
-
-
-async def test_an_oversized_payload_is_answered_but_not_during_a_hold(live):
-    live.session.submit(HoldRequest())
-    waiting = asyncio.create_task(live.post("PostToolBatch", b" " * (server.MAX_PAYLOAD_BYTES + 1)))
-    await until(lambda: "over 32 MB" in live.feed)
-    assert not waiting.done()
+async def test_a_malformed_payload_holds_once_and_is_named_each_time(live, body):
+    waiting = asyncio.create_task(live.post("PostToolBatch", body))
+    assert "it is not" in (await held_by_a_fault(live)).report.error[0]
     live.session.submit(KeepGoing())
-    assert await waiting == (200, {})
+    assert await waiting == await live.post("PostToolBatch", body) == (200, {})
+    assert live.feed.count("PostToolBatch hook was not judged") == 2
+
+
+async def test_a_payload_over_32_mb_is_judged(live):
+    for _ in range(3):
+        await live.fail()
+    waiting = asyncio.create_task(live.fail(f"{'.' * (33 << 20)}\n{FAILURE}"))
+    await until(lambda: live.snapshot.status.hold)
+    assert live.snapshot.status.hold.rule == "doom-loop"
+    waiting.cancel()
+
+
+async def test_a_call_too_large_to_judge_is_held_and_a_direction_refuses_it(live, monkeypatch):
+    monkeypatch.setattr(server, "MAX_PAYLOAD_BYTES", 1 << 20)
+    waiting = asyncio.create_task(live.hook("PreToolUse", **live.call(command="x" * (1 << 20))))
+    assert "over 1 MB" in (await held_by_a_fault(live)).report.error[0]
+    assert not waiting.done()
+    live.session.submit(Direction("Write a smaller file"))
+    assert (await waiting)["permissionDecision"] == "deny"
 
 
 async def test_hooks_of_any_shape_in_any_order_are_answered(live):
@@ -107,14 +126,64 @@ async def test_a_secret_in_an_error_reaches_neither_the_log_nor_the_feed(live):
         assert secret not in text
 
 
-async def test_a_broken_core_answers_hooks_and_opens_no_hold(live, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(Engine, "feed", broken)
-        assert await live.fail() == {}
-    assert live.snapshot.warnings == ("degraded: the rules",)
+@pytest.mark.parametrize(
+    ("target", "part"),
+    [
+        ("supervisor.core.rules.repeated_failure.RepeatedFailure.on_turn", "the doom-loop rule"),
+        ("supervisor.core.library.rule.LibraryNeeded.on_request", "the library-needed rule"),
+        ("supervisor.core.analysis.turn.TurnAnalyser.analyse", "the analysis rule"),
+        ("supervisor.core.engine.Engine._ask_rules", "the engine rule"),
+        ("supervisor.agents.claude.log.Batches.step", "reading hooks"),
+    ],
+)
+async def test_a_guard_that_breaks_holds_the_agent_once_with_the_reason(live, monkeypatch, target, part):
+    monkeypatch.setattr(target, broken)
+    waiting = asyncio.create_task(live.fail())
+    hold = await held_by_a_fault(live)
+    assert (hold.summary, hold.report.error) == (f"{part} failed", ("RuntimeError: broken on purpose",))
+    assert live.snapshot.alert.title.endswith("is held by a fault in supervise")
+    await live.settle()
+    assert not waiting.done()
 
-    waiting = await live.loop_until_held()
+    assert live.session.submit(KeepGoing()) is None
+    await waiting
+    await live.fail()
+    assert (live.session.holds, live.snapshot.warnings) == (1, (f"degraded: {part}",))
+
+
+async def test_going_on_after_a_fault_leaves_the_limits_as_they_were(live):
+    live.session.fail_closed("a reader", ValueError("no good"))
+    live.session.submit(KeepGoing())
+    (await live.loop_until_held()).cancel()
+    assert (live.snapshot.status.hold.rule, live.snapshot.status.hold.step) == ("doom-loop", 4)
+
+
+async def test_a_broken_rule_that_never_holds_is_only_named(live, monkeypatch):
+    monkeypatch.setattr("supervisor.core.retry.rule.RetryGate.on_turn", broken)
+    assert await live.fail() == {}
+    assert (live.session.holds, live.snapshot.warnings) == (0, ("degraded: the retry-gate rule",))
+
+
+async def test_an_observed_session_is_not_held_by_a_fault(tmp_path):
+    async with HookedSession(tmp_path, observe=True) as live:
+        live.session.fail_closed("a reader", ValueError("no good"))
+        assert await live.fail() == {}
+        assert "would have held: a reader failed" in live.feed
+
+
+async def test_a_follower_that_dies_holds_the_agent_and_the_journal_replays_that(tmp_path, monkeypatch):
+    monkeypatch.setattr(IdleAgent, "follow", broken)
+    async with live_session(tmp_path) as session:
+        pass
+    recorded, replayed = recorded_and_replayed(journal_of(session))
+    assert [hold.summary for hold in recorded] == ["following the agent failed"]
+    assert recorded == replayed
+
+
+async def test_a_core_that_takes_no_event_at_all_holds_the_agent_for_good(live, monkeypatch):
     monkeypatch.setattr(Engine, "feed", broken)
+    waiting = asyncio.create_task(live.fail())
+    await held_by_a_fault(live)
     assert live.session.submit(KeepGoing())
     await live.hook("Notification")
     assert live.snapshot.state is State.HELD

@@ -148,6 +148,9 @@ class Gemini(StepwiseAgent):
 
     # Hooks.
 
+    def refusal(self, hook: str, reason: str) -> Answer:
+        return {"decision": "deny", "reason": reason} if hook.startswith("BeforeTool/") else {}
+
     async def answer(self, hook: str, payload: Payload) -> Answer:
         hook, _, pid = hook.partition("/")
         if not self._process.is_ours(as_count(pid)):

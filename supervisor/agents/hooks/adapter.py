@@ -17,9 +17,17 @@ from pathlib import Path
 import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, FreshStartError, Host, Launch
-from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED, HookBarrier, Outbox, TurnEndedError, marked
+from supervisor.agents.hooks.barrier import (
+    CANCELLED,
+    USER_SAYS,
+    WHILE_PAUSED,
+    HookBarrier,
+    Outbox,
+    TurnEndedError,
+    marked,
+)
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL, Prompt
-from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, serve_hooks
+from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, denial, serve_hooks
 from supervisor.agents.hooks.stopper import OwnProcesses, ProcessStopper
 from supervisor.agents.keyboard import SentWords, eventually
 from supervisor.agents.processes import STOPPED_FILE, running_shells
@@ -137,6 +145,10 @@ class HookedAgent(Agent):
         """Notes that the hook's actor stops here, and gives the answer that makes it."""
         return {"continue": False}
 
+    def refusal(self, hook: str, reason: str) -> Answer:
+        """The answer that keeps a call from running, if this hook comes before one."""
+        return denial(reason) if hook == "PreToolUse" else {}
+
     def interrupt(self) -> None:
         """Cuts short a call or a request that no hook holds, if it can. The process may be stopped just now."""
 
@@ -238,16 +250,16 @@ class HookedAgent(Agent):
         self._note_sign_of_life()
         if isinstance(payload, UnreadableHookError):
             self.host.note(f"A {hook} hook was not judged: {payload}", warning=True)
+            self.host.fail_closed("reading a hook's payload", payload)
         else:
             try:
                 return await self.answer(hook, payload)
             except TurnEndedError:
                 return self.end_turn(hook, payload)
             except Exception as error:
-                self.host.degrade("reading hooks", error)
+                self.host.fail_closed("reading hooks", error)
         # What we could not read must not slip through a hold.
-        await self.barrier.wait()
-        return {}
+        return {} if await self.barrier.wait() else self.refusal(hook, CANCELLED)
 
     async def until_next_poll(self, seconds: float) -> None:
         """Waits longer for an agent that has been idle a while, unless it prints something or sends a hook."""

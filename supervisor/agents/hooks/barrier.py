@@ -150,8 +150,11 @@ class HookBarrier:
         self._cancelled.discard(actor)
         self._let_through.pop(actor, None)
 
-    async def wait(self) -> None:
+    async def wait(self) -> bool:
+        """Waits out any hold, and says whether a call that waited with it may run."""
+        releases_before = self._denying_releases
         await self._until(lambda: not self.closed)
+        return self._denying_releases == releases_before
 
     async def wait_unless_asked(self, actor: str) -> None:
         """For a hook that must not use up the one reply that a question allows."""

@@ -16,7 +16,8 @@ import h11
 
 RELAY = Path(__file__).with_name("relay.py")
 
-MAX_PAYLOAD_BYTES = 32 << 20
+MAX_PAYLOAD_BYTES = 512 << 20
+"""About the longest string that a JavaScript agent can make, so whatever one sends is judged."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -138,6 +138,9 @@ class Opencode(StepwiseAgent):
 
     # Hooks.
 
+    def refusal(self, hook: str, reason: str) -> Answer:
+        return {"refusal": reason} if hook == "before" else {}
+
     async def answer(self, hook: str, payload: Payload) -> Answer:
         if not self._process.is_ours(as_count(payload.get("pid"))):
             return {"foreign": True}

@@ -23,6 +23,7 @@ class RetryGate(Rule):
     """Counts the failures of each category in a row, and points the agent at that category's documentation."""
 
     name = "retry-gate"
+    can_hold = False
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)

@@ -11,7 +11,7 @@ from supervisor.core.analysis.switches import Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallRequest, Command, Event, Usage
-from supervisor.core.hold import BY_HAND, Ending, Ignored
+from supervisor.core.hold import NOT_FOR_A_LOOP, Ending, Ignored
 from supervisor.core.limits import Limits, LoopLimits
 from supervisor.core.recent import Recent
 from supervisor.core.spend import Spend
@@ -68,6 +68,8 @@ class Rule:
     """Names this class in the evidence and to the accuracy benchmark, where `name` is shared."""
     per_actor: ClassVar[bool] = True
     """Each subagent gets an instance of its own. Otherwise one instance serves the session."""
+    can_hold: ClassVar[bool] = True
+    """If such a rule raises in a live session, the agent is held."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -186,7 +188,7 @@ class CountingRule(Rule):
         self.reset()
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
-        if ending is Ending.DIRECTION or hold.rule == BY_HAND or hold.kind is not HoldKind.STUCK:
+        if ending is Ending.DIRECTION or hold.rule in NOT_FOR_A_LOOP or hold.kind is not HoldKind.STUCK:
             return
         if ending is Ending.KEEP_GOING:
             self.double_limits()

@@ -59,6 +59,7 @@ class StillBroken(Rule):
     """
 
     name = "still-broken"
+    can_hold = False
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
@@ -107,6 +108,7 @@ class WeakenedCheck(Rule):
     """
 
     name = "weakened-check"
+    can_hold = False
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
