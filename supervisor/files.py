@@ -2,13 +2,14 @@
 
 import errno
 import fcntl
-import json
 import os
 import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from supervisor.text import NOT_UTF_8, decode, is_utf_16
 
 MAX_BYTES = 2_000_000
 LOCK_SECONDS = 5.0
@@ -27,10 +28,11 @@ def read_bytes(path: Path | str, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """UTF-8, or the UTF-16 that PowerShell's `pip freeze >` writes. Every line end becomes a line feed."""
+    """Reads a UTF-8 file, in which every line end becomes a line feed. Raises OSError."""
     content = read_bytes(path, limit)
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    if is_utf_16(content):
+        raise OSError(errno.EILSEQ, NOT_UTF_8)
+    return decode(content).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def make_folder(folder: Path) -> Path:

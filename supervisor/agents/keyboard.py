@@ -6,7 +6,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable
 
-from supervisor.core.text import UNPRINTABLE
+from supervisor.text import replace_unprintable
 
 ENTER = b"\r"
 # In the kitty protocol's form, which cannot be taken for the start of another key.
@@ -19,7 +19,7 @@ PROMPT_COMMAND_MARKS = ("!", "/", "#", "&", "$", "?")
 def as_plain_words(words: str) -> str:
     """Control characters would act as keys, or end a paste: the ESC of "\\x1b[201~"."""
     lines = words.replace("\r\n", "\n").replace("\r", "\n").expandtabs(4).split("\n")
-    text = "\n".join(UNPRINTABLE.sub("", line) for line in lines).strip()
+    text = "\n".join(replace_unprintable(line, "") for line in lines).strip()
     return f"Direction: {text}" if text.startswith(PROMPT_COMMAND_MARKS) else text
 
 

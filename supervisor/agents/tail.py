@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from supervisor.text import decode
+
 MAX_LINE_BYTES = 32 << 20
 CHUNK_BYTES = 1 << 20
 GOAL_HISTORY_BYTES = 2 << 20
@@ -56,7 +58,7 @@ class Tail:
 
 def _row(line: bytearray) -> dict[str, Any] | None:
     try:
-        row = json.loads(line.decode("utf-8-sig", "replace"))
+        row = json.loads(decode(line))
     except (ValueError, RecursionError):
         return None
     return row if isinstance(row, dict) else None

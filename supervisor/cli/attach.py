@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.cli.options import CommandError, plain_errors, working_folder
-from supervisor.session.printing import printable_line
+from supervisor.text import printable_line
 
 if TYPE_CHECKING:
     from supervisor.session.ipc.protocol import Address

@@ -168,9 +168,9 @@ class _Host:
         terminal.start()
         await asyncio.to_thread(_import_the_rest)
 
-        from supervisor.session.printing import printable
         from supervisor.session.services import closing_line, new_session, run_to_the_end
         from supervisor.session.session import AgentProcess
+        from supervisor.text import printable
         from supervisor.ui.run import run_ui
 
         session = new_session(self.plan, AgentProcess(child.pid, terminal.wait, terminal, attachments=self.attachments))

@@ -15,6 +15,7 @@ from rich.text import Text
 
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted, listed
+from supervisor.text import printable_line
 from supervisor.transcripts.audit import Audit
 from supervisor.transcripts.open import PLAIN_TEXT
 
@@ -60,7 +61,7 @@ def print_table(audits: Sequence[Audit], passed_over: int, options: Sequence[str
 
 
 def _title(audit: Audit) -> str:
-    goal = _printable(" ".join(audit.goal.split()) or audit.file.name)
+    goal = printable_line(" ".join(audit.goal.split()) or audit.file.name)
     if not 0 < audit.started_at < _LATEST_DATE:
         return goal
     return f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(audit.started_at))}  {goal}"
@@ -73,7 +74,7 @@ def _replay_command(audit: Audit, options: Sequence[str]) -> str:
     file = str(audit.file)
     if file.startswith("-"):
         file = f"./{file}"
-    return _printable(shlex.join(["supervise", *options, "replay", "--step", str(first.step), file]))
+    return printable_line(shlex.join(["supervise", *options, "replay", "--step", str(first.step), file]))
 
 
 def _rows(audit: Audit) -> list[_Row]:
@@ -116,7 +117,9 @@ def _findings(findings: Sequence[_Row]) -> Table:
     shown = _most_telling(findings)
     for finding in shown:
         action = Text(finding.action, _ACTION_STYLES[finding.action])
-        table.add_row(str(finding.step), action, Text(_printable(finding.rule)), Text(_printable(finding.summary)))
+        table.add_row(
+            str(finding.step), action, Text(printable_line(finding.rule)), Text(printable_line(finding.summary))
+        )
     if hidden := len(findings) - len(shown):
         table.add_row("", "", "", _more(hidden))
     return table
@@ -128,8 +131,8 @@ def _stacked(findings: Sequence[_Row]) -> Table:
     shown = _most_telling(findings)
     for finding in shown:
         action = (finding.action, _ACTION_STYLES[finding.action])
-        table.add_row(Text.assemble(f"Step {finding.step}: ", action, f", {_printable(finding.rule)}"))
-        table.add_row(Text(_printable(finding.summary)))
+        table.add_row(Text.assemble(f"Step {finding.step}: ", action, f", {printable_line(finding.rule)}"))
+        table.add_row(Text(printable_line(finding.summary)))
     if hidden := len(findings) - len(shown):
         table.add_row(_more(hidden))
     return table
@@ -148,7 +151,7 @@ def _most_telling(findings: Sequence[_Row]) -> list[_Row]:
 def _notes(audit: Audit) -> Iterator[Text]:
     name = _name(audit.file)
     if audit.error:
-        yield Text(f"Could not read {name}: {_printable(str(audit.error))}", "red")
+        yield Text(f"Could not read {name}: {printable_line(str(audit.error))}", "red")
     if audit.format == PLAIN_TEXT:
         yield Text(f"{name}: no steps, as it is empty or plain text. `supervise check` judges wording.", "dim")
     if audit.lacks_results:
@@ -199,8 +202,4 @@ def _spent(audits: Sequence[Audit]) -> str:
 
 def _name(file: Path) -> str:
     home = Path.home()
-    return _printable(f"~/{file.relative_to(home)}" if file.is_relative_to(home) else str(file))
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in text)
+    return printable_line(f"~/{file.relative_to(home)}" if file.is_relative_to(home) else str(file))

@@ -9,7 +9,8 @@ from supervisor.cli.options import CommandError, options_of, plain_errors, worki
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold
-from supervisor.session.printing import moment, printable_line
+from supervisor.session.printing import moment
+from supervisor.text import printable_line
 
 RELEASE_EXAMPLES = """\b
 Examples:

@@ -12,6 +12,7 @@ import click
 
 from supervisor.agents.registry import SPECS
 from supervisor.cli.options import working_folder
+from supervisor.text import printable_line
 
 if TYPE_CHECKING:
     from supervisor.agents.doctor import Diagnosis
@@ -59,9 +60,8 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
 def _row(label: str, text: str) -> str:
     lead = f"  {label:<{LABEL_WIDTH}} "
     width = max(shutil.get_terminal_size().columns, 60)
-    printable = "".join(character if character.isprintable() else "?" for character in text)
     return textwrap.fill(
-        printable,
+        printable_line(text),
         width,
         initial_indent=lead,
         subsequent_indent=" " * len(lead),

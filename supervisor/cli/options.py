@@ -124,7 +124,7 @@ def plain_errors() -> Iterator[None]:
     from supervisor.session.catalogue import ChoiceError
     from supervisor.session.ipc.client import RemoteError
     from supervisor.session.never_hold import RulesError
-    from supervisor.session.printing import printable
+    from supervisor.text import printable
 
     try:
         yield
@@ -136,7 +136,7 @@ def plain_errors() -> Iterator[None]:
 def chosen_file(wanted: str | None) -> Iterator[Path]:
     """A session's journal, or the file that the user named. A failure to read it names it."""
     from supervisor.session.catalogue import choose_journal
-    from supervisor.session.printing import printable
+    from supervisor.text import printable
     from supervisor.transcripts.errors import TranscriptError
 
     with plain_errors():

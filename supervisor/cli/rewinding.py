@@ -13,8 +13,9 @@ import click
 from supervisor.cli.options import CommandError, plain_errors
 from supervisor.core.text import counted
 from supervisor.session import rewinding
-from supervisor.session.printing import moment, printable, printable_line
+from supervisor.session.printing import moment
 from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, Snapshot, State
+from supervisor.text import printable, printable_line
 
 if TYPE_CHECKING:
     from supervisor.session.ipc.protocol import Address

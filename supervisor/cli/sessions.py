@@ -23,8 +23,9 @@ from supervisor.cli.options import (
     working_folder,
 )
 from supervisor.core.spend import dollars
-from supervisor.session.printing import duration, moment, printable, printable_line
+from supervisor.session.printing import duration, moment
 from supervisor.session.view import NOT_ANSWERING, Snapshot
+from supervisor.text import printable, printable_line
 
 if TYPE_CHECKING:
     from supervisor.session.replay import Replay

@@ -22,8 +22,9 @@ from enum import Enum, StrEnum, auto
 from supervisor.core import events
 from supervisor.core.intent import Meaning, meaning_of
 from supervisor.core.recent import Recent
-from supervisor.core.text import UNPRINTABLE, without_escapes
+from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import CommandRejected, Hold, HoldAction, HoldKind, Question, Release
+from supervisor.text import replace_unprintable
 
 BY_HAND = "by-hand"
 """The rule of a hold that a person asked for."""
@@ -139,7 +140,7 @@ class HoldState:
         if self._hold is None or self.phase is not Phase.ASKING:
             return NOT_ASKED
         lines = without_escapes(answer.text.strip()[:LONGEST_ANSWER]).split("\n")
-        words = "\n".join(UNPRINTABLE.sub(" ", line).rstrip() for line in lines).strip()
+        words = "\n".join(replace_unprintable(line, " ").rstrip() for line in lines).strip()
         report = replace(self._hold.report, agent_words=words or "(The agent said nothing.)")
         self.phase, self._hold = Phase.HELD, replace(self._hold, report=report)
         return replace(self._hold, actions=self._actions(self._hold))

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from supervisor.core.patterns import pattern
+from supervisor.text import replace_unprintable
 
 # "\x1b[31m", "\x1b]0;title\x07"
 ESCAPE_SEQUENCE = pattern(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,256}\x07?)")
-# "\x07", a right-to-left override, half of a surrogate pair
-UNPRINTABLE = pattern("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # "test_add", "Sums.adds[2]", "my-app.ts"
 PLAIN_NAME = pattern(r"[\w.:/\[\]-]{1,60}")
 
@@ -18,7 +17,7 @@ def without_escapes(text: str) -> str:
 
 def one_line(text: str, width: int) -> str:
     """Printable, on one line, and no longer than `width`."""
-    line = " ".join(UNPRINTABLE.sub(" ", without_escapes(text[: width * 8 + 200])).split())
+    line = " ".join(replace_unprintable(without_escapes(text[: width * 8 + 200]), " ").split())
     return line if len(line) <= width else line[: max(width - 1, 0)].rstrip() + "…"
 
 

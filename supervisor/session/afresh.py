@@ -16,8 +16,8 @@ from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction, HoldKind
 from supervisor.files import replace_file
 from supervisor.session.journal.store import journal_path
-from supervisor.session.printing import printable
 from supervisor.session.view import Suggestion
+from supervisor.text import printable
 from supervisor.transcripts.prompts import FRESH_START
 from supervisor.workspace.rewind import History
 from supervisor.workspace.snapshots import SnapshotError

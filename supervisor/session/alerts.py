@@ -33,9 +33,10 @@ from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, Tur
 from supervisor.masking import Masker
 from supervisor.session.needs import REASONS, reason
 from supervisor.session.plan import Plan
-from supervisor.session.printing import printable, report_text
+from supervisor.session.printing import report_text
 from supervisor.session.view import Alert, SessionView, Snapshot
 from supervisor.settings.schema import AlertSettings
+from supervisor.text import printable
 
 LAST_CALL_SECONDS = 3.0
 

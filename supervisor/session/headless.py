@@ -20,10 +20,11 @@ from supervisor.core.verdicts import Flag, Hold, Verdict
 from supervisor.session.events import Note
 from supervisor.session.guardian import guarded
 from supervisor.session.plan import Plan
-from supervisor.session.printing import printable, report_text, say, write_all
+from supervisor.session.printing import report_text, say, write_all
 from supervisor.session.processes import EndingSignals
 from supervisor.session.services import new_session, run_to_the_end
 from supervisor.session.session import AgentProcess, Session
+from supervisor.text import printable
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal

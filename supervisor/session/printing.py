@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from string import ascii_uppercase
 from typing import TextIO
 
-from supervisor.core.text import UNPRINTABLE
 from supervisor.core.verdicts import LibraryQuestion, Report
+from supervisor.text import printable
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -42,15 +42,6 @@ def moment(at: float) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else "unknown"
     except (OverflowError, ValueError, OSError):
         return "unknown"
-
-
-def printable(text: str) -> str:
-    """Replaces whatever would steer a terminal or reorder a line. Line breaks and tabs are kept."""
-    return UNPRINTABLE.sub(lambda found: found[0] if found[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
-
-
-def printable_line(text: str) -> str:
-    return printable(text).replace("\n", " ").replace("\t", " ")
 
 
 def report_text(report: Report) -> str:

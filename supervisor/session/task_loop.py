@@ -23,8 +23,9 @@ from supervisor.session.alerts import senders
 from supervisor.session.events import to_json
 from supervisor.session.journal.store import project_file
 from supervisor.session.plan import Plan
-from supervisor.session.printing import printable, say
+from supervisor.session.printing import say
 from supervisor.session.rounds import Rounds, ending_alike, used_by
+from supervisor.text import printable
 
 GIT_SECONDS = 5
 

@@ -10,6 +10,8 @@ import subprocess
 import threading
 from collections.abc import Mapping
 
+from supervisor.text import replace_unprintable
+
 MAX_SEQUENCE = 8 << 20
 """A longer clipboard write or notification is dropped."""
 
@@ -31,8 +33,6 @@ _QUERY = re.compile(rb"(?:52;\w*;|12;|7501;)\?|99;[^;]*p=\?")
 _PROGRAM_STATUS = re.compile(rb"\x1b\]7501;(state=.*)")
 _TMUX_START = b"\x1bPtmux;\x1b"
 
-# Control characters, and those that reverse the text's direction: "\x1b", "\u202e"
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 _LONGEST = 256
 
 
@@ -148,4 +148,4 @@ def _run(command: list[str], text: str) -> None:
 
 
 def _clean(text: str) -> str:
-    return _UNSAFE.sub(" ", text[:_LONGEST]).strip()
+    return replace_unprintable(text[:_LONGEST], " ").strip()

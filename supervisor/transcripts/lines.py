@@ -1,10 +1,9 @@
 """Bytes to lines of text, and lines to rows of JSON, within size limits.
 
-The compression, the encoding and the line ends make no difference. JSON Lines are streamed; a JSON document is read
-whole, and a list gives its items.
+The compression, a byte order mark and the line ends make no difference. JSON Lines are streamed; a JSON document is
+read whole, and a list gives its items.
 """
 
-import codecs
 import gzip
 import io
 import json
@@ -13,7 +12,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 from supervisor.core.patterns import pattern
-from supervisor.transcripts.errors import DamageError, LimitError, OpenError
+from supervisor.text import ENCODING, NOT_UTF_8, is_utf_16
+from supervisor.transcripts.errors import DamageError, FormatError, LimitError, OpenError
 from supervisor.transcripts.fields import Row
 
 if sys.version_info >= (3, 14):
@@ -28,14 +28,6 @@ MOST_LINES = 5_000_000
 
 _GZIP_MARK = b"\x1f\x8b"
 _ZSTD_MARK = b"\x28\xb5\x2f\xfd"
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 LARGEST_DOCUMENT = 256 * MB
 MOST_CONTAINERS = 5_000_000
@@ -89,17 +81,9 @@ def _decoded(stream: io.BufferedReader) -> io.TextIOWrapper:
         content = gzip.GzipFile(fileobj=stream)
     elif stream.peek(4).startswith(_ZSTD_MARK):
         content = zstd.ZstdFile(stream)
-    return io.TextIOWrapper(content, _encoding(content.peek(4)), errors="replace")
-
-
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    zeros = [byte == 0 for byte in start[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
+    if is_utf_16(content.peek(4)):
+        raise FormatError(NOT_UTF_8)
+    return io.TextIOWrapper(content, ENCODING, errors="replace")
 
 
 class LineRows:

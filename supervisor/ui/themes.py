@@ -5,6 +5,8 @@ import tomllib
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from supervisor.files import read_text
+
 DEFAULT_THEME = "terminal"
 LARGEST_FILE = 65_536
 PALETTE = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
@@ -56,12 +58,10 @@ def _shipped_folder() -> Path:
 
 def _read(path: Path) -> dict[str, object]:
     try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-        if len(data) > LARGEST_FILE:
-            raise ValueError(f"it is larger than {LARGEST_FILE // 1024} KB")
-        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+        return tomllib.loads(read_text(path, LARGEST_FILE))
+    except OSError as error:
+        raise ValueError(f"{path}: cannot read this theme: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: cannot read this theme: {error}") from error
 
 

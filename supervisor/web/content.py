@@ -16,9 +16,10 @@ from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.masking import Masker
 from supervisor.session.events import to_json
 from supervisor.session.needs import reason
-from supervisor.session.printing import printable, report_text
+from supervisor.session.printing import report_text
 from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point
 from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot, State, Tone
+from supervisor.text import printable
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from supervisor.core.text import UNPRINTABLE
 from supervisor.masking import Masker
 from supervisor.terminal.rows import attributes, runs
+from supervisor.text import replace_unprintable
 
 HIDDEN = "•"
 MARGIN = " │┃▌⎿"
@@ -23,7 +23,7 @@ Style = dict[str, Any]
 
 def screen_content(rows: Sequence[str], columns: int, masker: Masker) -> dict[str, Any]:
     """`rows` are a terminal's. Links are dropped, so nothing that the agent prints can be clicked."""
-    styled = [[(UNPRINTABLE.sub(" ", run.text), _style(run.style)) for run in runs(row)] for row in rows]
+    styled = [[(replace_unprintable(run.text, " "), _style(run.style)) for run in runs(row)] for row in rows]
     lines = _without_secrets(["".join(text for text, _ in row) for row in styled], columns, masker)
     shown = [list(_restyled(line, row)) for line, row in zip(lines, styled, strict=True)]
     while shown and not lines[len(shown) - 1].strip():

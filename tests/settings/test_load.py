@@ -157,7 +157,7 @@ def test_a_mistake_in_rigour_yml_is_named_in_its_own_terms(project, text, messag
         load_settings(project)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
 def test_files_saved_on_windows(project, encoding):
     (project / ".supervise.toml").write_bytes("# café\r\n[intern]\r\nmax_turns = 7\r\n".encode(encoding))
     assert load_settings(project).intern.max_turns == 7

@@ -13,14 +13,11 @@ from tests.transcripts.samples import json_lines, read, steps_of
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
-    "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16-be without a mark": lambda text: text.encode("utf-16-be"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "blank lines": lambda text: "\n" * 50 + text.replace("\n", "\n \n"),
     "no last newline": str.rstrip,
     "unknown rows": lambda text: '{"type": "novel"}\n' * 300 + text + '{"type": ["odd"]}\n',
     "gzip": lambda text: gzip.compress(text.encode()),
-    "gzipped utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "a list": lambda text: "[\n" + ",\n".join(text.splitlines()) + "\n]",
     "fenced": lambda text: "```json\n[\n" + ",\n".join(text.splitlines()) + "\n]\n```\n",
     "through jq": lambda text: "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines()),
@@ -33,6 +30,13 @@ CLAUDE = json_lines(samples.claude_code())
 def test_how_a_file_was_saved_changes_nothing(sample, save):
     text = json_lines(sample())
     assert read(SAVED_AS[save](text)) == read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_utf_16_is_refused_by_name(encoding, pack):
+    with pytest.raises(FormatError, match="only UTF-8 is read"):
+        read(pack(CLAUDE.encode(encoding)))
 
 
 @pytest.mark.parametrize(

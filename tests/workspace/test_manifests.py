@@ -90,13 +90,20 @@ def write(path, text, encoding="utf-8"):
     path.write_bytes(text.encode(encoding))
 
 
-@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 @pytest.mark.parametrize(("name", "text", "expected"), SAMPLES, ids=[sample[0] for sample in SAMPLES])
 def test_each_format(tmp_path, name, text, expected, encoding, line_end):
     write(tmp_path / name, text.replace("\n", line_end), encoding)
     reader = Watched(tmp_path)
     assert reader.read().declared == {name: tuple(expected.split())}
     assert reader.problems == ()
+
+
+def test_a_manifest_in_utf_16_is_named_as_unreadable(tmp_path):
+    write(tmp_path / "requirements.txt", "flask\r\n", "utf-16")
+    reader = Watched(tmp_path)
+    reader.read()
+    assert "only UTF-8 is read" in reader.problems[0]
 
 
 def test_it_follows_changes(tmp_path):

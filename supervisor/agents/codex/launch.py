@@ -11,6 +11,7 @@ from supervisor.agents.programs import (
     flags_in,
     output_of,
 )
+from supervisor.files import read_text
 from supervisor.transcripts.fields import as_row
 
 SCRIPT_VARIABLE = "SUPERVISE_CODEX_HOOK"
@@ -96,7 +97,7 @@ def has_trusted_hooks(env: Mapping[str, str]) -> bool:
     """Only read: the answer is the user's to give, in Codex's own dialog."""
     folder = Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home()) / ".codex")
     try:
-        config = tomllib.loads((folder / "config.toml").read_text("utf-8-sig", "replace"))
+        config = tomllib.loads(read_text(folder / "config.toml"))
     except (OSError, ValueError):
         return False
     state = as_row(as_row(as_row(config.get("hooks")).get("state")).get(OUR_TOOL_HOOK))

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from supervisor.agents.base import LaunchError
 from supervisor.agents.programs import InstalledAgent, flags_in, setting_in
-from supervisor.files import replace_file
+from supervisor.files import read_text, replace_file
+from supervisor.text import printable_line
 from supervisor.transcripts.fields import as_text, embedded_object
 
 COMMANDS = ("mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models")
@@ -108,7 +109,7 @@ class Extension:
     @property
     def is_linked(self) -> bool:
         try:
-            record = embedded_object((self.entry / ".gemini-extension-install.json").read_text("utf-8-sig", "replace"))
+            record = embedded_object(read_text(self.entry / ".gemini-extension-install.json"))
             return Path(as_text(record.get("source"))).resolve() == self.folder.resolve()
         except (OSError, ValueError):
             return False
@@ -144,8 +145,8 @@ class Extension:
         except (OSError, subprocess.TimeoutExpired) as error:
             said = str(error)
         if self.is_linked != then_linked:
-            printable = "".join(filter(str.isprintable, said[:400]))
-            raise LaunchError(f"`gemini extensions {args[0]}` failed: {printable or 'it gave no reason'}")
+            reason = printable_line(said[:400]) or "it gave no reason"
+            raise LaunchError(f"`gemini extensions {args[0]}` failed: {reason}")
 
 
 def _run_outside_any_project(

@@ -15,9 +15,9 @@ from supervisor.core.text import one_line
 from supervisor.session.events import EVENT_TYPES, from_json, from_named_json, to_json
 from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.session.ipc.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
-from supervisor.session.printing import printable, printable_line
 from supervisor.session.session import Session
 from supervisor.session.view import RewindRequest, Suggestion
+from supervisor.text import printable, printable_line
 
 PART = "the control socket"
 REQUEST_SECONDS = 10.0

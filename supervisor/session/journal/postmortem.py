@@ -13,7 +13,8 @@ from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
 from supervisor.session.events import End
 from supervisor.session.journal.format import Counters, Header, Journal, Row
-from supervisor.session.printing import duration, moment, printable, report_text
+from supervisor.session.printing import duration, moment, report_text
+from supervisor.text import printable
 
 
 @dataclass(slots=True)

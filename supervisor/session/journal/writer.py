@@ -17,7 +17,7 @@ from supervisor.session.events import Conversation
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Counters, Header, Row, header_line, row_line
 from supervisor.session.journal.postmortem import Episodes, postmortem
-from supervisor.session.printing import printable
+from supervisor.text import printable
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal

@@ -7,14 +7,13 @@ from itertools import cycle
 from rich.cells import cell_len
 from textual.content import Content, Span
 
+from supervisor.text import replace_unprintable
+
 LONGEST_TEXT = 8000
 CONTROL_PICTURES = 0x2400
 
-# Controls but the line feed, direction overrides, invisible characters and lone surrogates: ESC, U+202E.
-UNPRINTABLE = re.compile(
-    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f"
-    "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
-)
+# What does no harm in a terminal, but could hide words from the reader: a zero-width space, a tag character.
+INVISIBLE = re.compile("[\u061c\u200b\u200e\u200f\u2028\u2029\u2060-\u206f\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]")
 
 Rows = list[Content]
 BLANK = Content("")
@@ -26,7 +25,8 @@ CODE_SPAN = re.compile(r"(?<![\w`])`(?! )([^`\n]+)(?<! )`(?![\w`])")
 
 def plain(text: str, limit: int = LONGEST_TEXT) -> str:
     """Keeps line breaks."""
-    shown = UNPRINTABLE.sub(_visible, text[:limit].replace("\r\n", "\n"))
+    shown = replace_unprintable(text[:limit].replace("\r\n", "\n"), _visible, keep="\n")
+    shown = INVISIBLE.sub(lambda found: _visible(found[0]), shown)
     return shown + "…" if len(text) > limit else shown
 
 
@@ -34,10 +34,10 @@ def one_line(text: str, limit: int = 400) -> str:
     return " ".join(plain(text, limit).split())
 
 
-def _visible(match: re.Match[str]) -> str:
-    if match[0] == "\t":
+def _visible(character: str) -> str:
+    if character == "\t":
         return "    "
-    code = ord(match[0])
+    code = ord(character)
     return chr(CONTROL_PICTURES + code) if code < ord(" ") else f"<U+{code:04X}>"
 
 
