@@ -20,7 +20,16 @@ from tests.support.scenario import GOAL, read, run_tests, shell, useless_edits
 SAMPLE = Path(__file__).with_name("samples") / "journal-1.jsonl"
 SAMPLE_ROWS = list(Journal(SAMPLE).rows())
 # The sample is what the first release wrote, which had none of these.
-ADDED_TYPES = {"fresh_start", "work_time", "earlier_rounds", "rewound", "flag", "never_hold", "never_hold_rules"}
+ADDED_TYPES = {
+    "guard_failed",
+    "fresh_start",
+    "work_time",
+    "earlier_rounds",
+    "rewound",
+    "flag",
+    "never_hold",
+    "never_hold_rules",
+}
 
 
 def is_kept(stored, read):
