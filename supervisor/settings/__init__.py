@@ -1,1 +1,1 @@
-"""How settings files are read, checked and weighed against each other."""
+"""Reads the settings files, checks them and weighs them against each other. Start at `schema.py`."""

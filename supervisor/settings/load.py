@@ -1,4 +1,4 @@
-"""The settings of one launch: the user's config.toml, under rigour.yml's retry gate, under .supervise.toml.
+"""Reads the settings of one launch: the user's config.toml, under rigour.yml's retry gate, under .supervise.toml.
 
 The parsers and the checks are imported on use, since most launches have no such file.
 """
@@ -18,18 +18,18 @@ USER_FILE = "config.toml"
 
 
 def load_settings(project: Path, config_file: Path | None = None) -> Settings:
-    """`config_file` stands in for the user's config.toml. Raises SettingsError."""
+    """Reads the settings, or raises SettingsError. `config_file` stands in for the user's config.toml."""
     return load_launch_settings(project, config_file)[0]
 
 
 def load_launch_settings(project: Path, config_file: Path | None = None) -> tuple[Settings, tuple[str, ...]]:
-    """Also gives a line for each thing that the project's files loosen, or try to and may not."""
+    """Reads the settings, and gives a line for each thing that the project's files loosen, or try to and may not."""
     user_file = config_file or config_folder() / USER_FILE
     user_values = _checked(_read_toml(user_file), user_file) if config_file or exists(user_file) else {}
     project_values = dict(_project_values(project))
     if not user_values and not project_values:
         return Settings(), ()
-    from supervisor.settings.layers import combine
+    from supervisor.settings.trust import combine
 
     return combine(user_values, project_values)
 
@@ -44,9 +44,9 @@ def _project_values(project: Path) -> Iterator[tuple[str, Mapping[str, Any]]]:
 def _checked(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> Mapping[str, Any]:
     if not table:
         return {}
-    from supervisor.settings.validation import validate
+    from supervisor.settings.validation import checked_values
 
-    return validate(table, path, ours, theirs)
+    return dict(checked_values(table, path, ours, theirs))
 
 
 def _read_toml(path: Path) -> Mapping[str, Any]:
@@ -59,7 +59,7 @@ def _read_toml(path: Path) -> Mapping[str, Any]:
 
 
 def _read_rigour_gate(path: Path) -> Mapping[str, Any]:
-    """Only the retry gate's table: the rest of rigour.yml is another tool's."""
+    """Reads only the retry gate's table, since the rest of rigour.yml is another tool's."""
     table = _read_yaml(path)
     for depth in range(len(RIGOUR_TABLE) + 1):
         if table is None:

@@ -1,28 +1,25 @@
-"""Writes the tables of docs/settings.md from the models: python -m supervisor.settings.reference FILE"""
+"""Writes the tables of docs/settings.md from the declarations: python -m supervisor.settings.reference FILE"""
 
 import sys
-from itertools import groupby
 from pathlib import Path
 
-from supervisor.settings.catalogue import Entry, catalogue, spell
-from supervisor.settings.trust import trust_in
+from supervisor.settings.schema import all_settings, spell
+from supervisor.settings.trust import project_may_set
 
 HEADING = "## Reference\n"
 COLUMNS = "| Key | Default | Values | A project may set | Meaning |\n|---|---|---|---|---|"
 
 
 def with_reference(page: str) -> str:
-    """The page, with everything under its last heading written afresh."""
-    sections = []
-    for table, entries in groupby(catalogue().values(), lambda entry: entry.key.rpartition(".")[0]):
+    """Gives the page with everything under its reference heading written afresh."""
+    tables: dict[str, list[str]] = {}
+    for key, setting in all_settings().items():
+        table, _, name = key.rpartition(".")
         title = f"`[{table}]`" if table else "Top level"
-        sections.append("\n".join([f"\n### {title}\n", COLUMNS, *map(_row, entries), ""]))
+        cells = (f"`{name}`", f"`{spell(setting.default)}`", setting.values, project_may_set(setting))
+        tables.setdefault(title, []).append(f"| {' | '.join(cells)} | {setting.description} |\n")
+    sections = (f"\n### {title}\n\n{COLUMNS}\n{''.join(rows)}" for title, rows in tables.items())
     return page.partition(HEADING)[0] + HEADING + "".join(sections)
-
-
-def _row(entry: Entry) -> str:
-    name, default = entry.key.rpartition(".")[2], spell(entry.default)
-    return f"| `{name}` | `{default}` | {entry.allowed} | {trust_in(entry.key).summary} | {entry.description} |"
 
 
 if __name__ == "__main__":

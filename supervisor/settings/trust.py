@@ -1,175 +1,127 @@
-"""What a project's file may set. The agent or a cloned repository can write it, so it can only loosen so far."""
+"""Lays a project's settings over the user's, as far as each setting's declaration trusts a project.
+
+The agent or a cloned repository can write a project's files, so they may loosen supervision only so far. Throughout,
+`own` is the value that would stand without them.
+"""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
-from supervisor.core.rules.registry import rule_settings
+from supervisor.core.limits import Trust
+from supervisor.settings.schema import Setting, Settings, all_settings, spell
 
-# What comes before the first wildcard: "types-" in "types-*".
-LITERAL_START = re.compile(r"[^*?\[]*")
-# A name and not a path: "solarized-dark".
+# The "*" in "types-*"
+WILDCARD = re.compile(r"[*?\[]")
+# A name and not a path: "solarized-dark"
 PLAIN_NAME = re.compile(r"[\w-]{1,60}")
-# A URL or a path, and not a sentence: "https://wiki.example.com/deploying".
+# A URL or a path, and not a sentence, since it reaches the agent in our voice: "https://wiki.example.com/deploying"
 ADDRESS = re.compile(r"[^\s\x00-\x1f\x7f-\x9f]{0,500}")
-MIN_LITERAL_START = 3
+MIN_PLAIN_START = 3
 MAX_PATTERNS = 20
 
-
-class Trust:
-    """Anything goes. `own` is the value that would stand without the project's files."""
-
-    summary = "any value"
-
-    def refuses(self, value: Any, own: Any) -> bool:
-        return False
-
-    def loosens(self, value: Any, own: Any) -> bool:
-        return False
-
-
-class UserOnly(Trust):
-    summary = "nothing"
-
-    def refuses(self, value: Any, own: Any) -> bool:
-        return bool(value != own)
-
-
-class PlainName(Trust):
-    summary = "a name, not a path"
-
-    def refuses(self, value: str, own: str) -> bool:
-        return value != own and not PLAIN_NAME.fullmatch(value)
-
-
-class Addresses(Trust):
-    """These reach the agent in our voice."""
-
-    summary = "URLs or paths, without spaces"
-
-    def refuses(self, value: Mapping[str, str], own: Mapping[str, str]) -> bool:
-        return not all(ADDRESS.fullmatch(address) for address in value.values())
-
-
-@dataclass
-class Only(Trust):
-    safe: bool
-
-    def __post_init__(self) -> None:
-        self.summary = f"only {str(self.safe).lower()}"
-
-    def refuses(self, value: bool, own: bool) -> bool:
-        return value not in (self.safe, own)
-
-
-class Switch(Trust):
-    def loosens(self, value: bool, own: bool) -> bool:
-        return own and not value
-
-
-@dataclass
-class AtMost(Trust):
-    ceiling: int
-
-    def __post_init__(self) -> None:
-        self.summary = f"at most {self.ceiling}"
-
-    def refuses(self, value: int, own: int) -> bool:
-        return value > max(self.ceiling, own)
-
-    def loosens(self, value: int, own: int) -> bool:
-        return value > own
-
-
-@dataclass
-class AtLeast(Trust):
-    floor: int
-
-    def __post_init__(self) -> None:
-        self.summary = f"at least {self.floor}"
-
-    def refuses(self, value: int, own: int) -> bool:
-        return value < min(self.floor, own)
-
-    def loosens(self, value: int, own: int) -> bool:
-        return value < own
-
-
-class LowerCeiling(Trust):
-    """0 is no ceiling."""
-
-    summary = "a ceiling below your own"
-
-    def refuses(self, value: float, own: float) -> bool:
-        return own > 0 and not 0 < value <= own
-
-
-class Higher(Trust):
-    """A limit that never holds, so that raising it switches nothing off."""
-
-    def loosens(self, value: int, own: int) -> bool:
-        return value > own
-
-
-class NarrowPatterns(Trust):
-    summary = f"names, and up to {MAX_PATTERNS} patterns that start with {MIN_LITERAL_START} plain characters"
-
-    def refuses(self, value: tuple[str, ...], own: tuple[str, ...]) -> bool:
-        added = [pattern for pattern in value if pattern not in own]
-        starts = [start for pattern in added if (start := _literal_start(pattern)) != pattern]
-        return len(starts) > MAX_PATTERNS or any(len(start.strip()) < MIN_LITERAL_START for start in starts)
-
-    def loosens(self, value: tuple[str, ...], own: tuple[str, ...]) -> bool:
-        return not set(value) <= set(own)
-
-
-def _literal_start(pattern: str) -> str:
-    match = LITERAL_START.match(pattern)
-    return match[0] if match else ""
-
-
-PROJECT_TRUST: Mapping[str, Trust] = {
-    "observe": Only(False),
-    "strict": Switch(),
-    "intern.enabled": Only(True),
-    "intern.max_turns": AtMost(50),
-    "intern.warn_at": Trust(),
-    "intern.neutral_turns": AtMost(200),
-    "loop.nudge_at": AtMost(10),
-    "loop.hold_at": AtMost(10),
-    "loop.window": AtLeast(10),
-    "loop.forget_after": AtLeast(10),
-    "loop.streak_nudge_at": AtMost(20),
-    "loop.streak_hold_at": AtMost(20),
-    "loop.spawn_nudge_at": AtMost(50),
-    "loop.spawn_hold_at": AtMost(50),
-    "impasse.lookback": AtLeast(5),
-    "impasse.alert_at": AtMost(80),
-    "impasse.escalate_at": AtMost(95),
-    "impasse.hold_above": AtMost(95),
-    "library.enabled": Only(True),
-    "library.allow": NarrowPatterns(),
-    "retry_gate.enabled": Switch(),
-    "retry_gate.max_retries": Higher(),
-    "retry_gate.auto_classify": Trust(),
-    "retry_gate.doc_sources": Addresses(),
-    "tasks.hold_at": AtMost(10),
-    "tasks.alarm_at": AtMost(20),
-    "budget.max_cost": LowerCeiling(),
-    "budget.max_cost_without_progress": LowerCeiling(),
-    "budget.max_minutes": LowerCeiling(),
-    "ui.theme": PlainName(),
-    "alerts.bell": Only(True),
-    "alerts.title": Only(True),
-    "alerts.desktop": Only(True),
-    "alerts.hung_tool_seconds": AtMost(3600),
-    "alerts.waiting_seconds": AtMost(3600),
-    "headless.on_hold": Trust(),
+WORDING = {
+    Trust.NOTHING: "nothing",
+    Trust.ANYTHING: "any value",
+    Trust.LOOSEN: "any value",
+    Trust.RESTORE_DEFAULT: "only {default}",
+    Trust.LOWER_CEILING: "a ceiling below your own",
+    Trust.PLAIN_NAME: "a name, not a path",
+    Trust.ADDRESSES: "URLs or paths, without spaces",
+    Trust.NARROW_PATTERNS: (
+        f"names, and up to {MAX_PATTERNS} patterns that start with {MIN_PLAIN_START} plain characters"
+    ),
 }
 
 
-def trust_in(key: str) -> Trust:
-    """A setting that is not listed is the user's alone."""
-    declared = {setting.key: AtMost(setting.project_max) for setting in rule_settings()}
-    return PROJECT_TRUST.get(key) or declared.get(key) or UserOnly()
+def combine(user: Mapping[str, Any], project: Mapping[str, Mapping[str, Any]]) -> tuple[Settings, tuple[str, ...]]:
+    """Gives the settings, and a line for each value that the project loosens, or tries to and may not.
+
+    The values come by dotted key. `project` has those of each file under the file's name, the weakest file first.
+    """
+    users_settings = Settings()
+    for key, value in user.items():
+        users_settings = _with_value(users_settings, key, value)
+    settings = users_settings
+    notices: dict[str, str] = {}
+    for file, values in project.items():
+        for key, value in values.items():
+            own = attrgetter(key)(users_settings)
+            if _is_allowed(all_settings()[key], value, own):
+                settings = _with_value(settings, key, _merged(attrgetter(key)(settings), value))
+                notices[key] = _loosening(file, key, value, own)
+            else:
+                notices[key] = _refusal(file, key)
+    return settings, tuple(filter(None, notices.values()))
+
+
+def project_may_set(setting: Setting) -> str:
+    """Words what a project may set, as in "at most 50"."""
+    if setting.project_min is not None:
+        return f"at least {setting.project_min}"
+    if setting.project_max is None:
+        return WORDING[setting.project].format(default=spell(setting.default))
+    if setting.default > setting.project_max:
+        return f"at most your own value, or {setting.project_max} if yours is lower"
+    return f"at most {setting.project_max}"
+
+
+def _with_value(table: Any, key: str, value: Any) -> Any:
+    name, _, rest = key.partition(".")
+    if rest:
+        value = _with_value(getattr(table, name), rest, value)
+    return replace(table, **{name: value})
+
+
+def _merged(below: Any, above: Any) -> Any:
+    """Adds a list or a table to the one below it. Any other value replaces the one below."""
+    if isinstance(below, tuple):
+        return tuple(dict.fromkeys(below + above))
+    if isinstance(below, Mapping):
+        return {**below, **above}
+    return above
+
+
+def _is_allowed(setting: Setting, value: Any, own: Any) -> bool:
+    if setting.project_min is not None:
+        return bool(value >= min(setting.project_min, own))
+    if setting.project_max is not None:
+        return bool(value <= max(setting.project_max, own))
+    match setting.project:
+        case Trust.NOTHING:
+            return bool(value == own)
+        case Trust.ANYTHING | Trust.LOOSEN:
+            return True
+        case Trust.RESTORE_DEFAULT:
+            return value in (setting.default, own)
+        case Trust.LOWER_CEILING:
+            return bool(own == 0 or 0 < value <= own)  # 0 is no ceiling.
+        case Trust.PLAIN_NAME:
+            return bool(value == own or PLAIN_NAME.fullmatch(value))
+        case Trust.ADDRESSES:
+            return all(map(ADDRESS.fullmatch, value.values()))
+        case Trust.NARROW_PATTERNS:
+            starts = [WILDCARD.split(each)[0] for each in value if each not in own and WILDCARD.search(each)]
+            return len(starts) <= MAX_PATTERNS and all(len(start.strip()) >= MIN_PLAIN_START for start in starts)
+
+
+def _loosening(file: str, key: str, value: Any, own: Any) -> str:
+    """Words how an allowed value loosens the user's own. The result is empty if it does not."""
+    setting = all_settings()[key]
+    if setting.project is Trust.NARROW_PATTERNS:
+        added = ", ".join(spell(item) for item in value if item not in own)
+        return f"{file} adds to {key}: {added}" if added else ""
+    if setting.project_max is None and setting.project_min is None and setting.project is not Trust.LOOSEN:
+        return ""
+    lower_is_looser = isinstance(value, bool) or setting.project_min is not None
+    is_looser = value < own if lower_is_looser else value > own
+    return f"{file} loosens {key} from {spell(own)} to {spell(value)}" if is_looser else ""
+
+
+def _refusal(file: str, key: str) -> str:
+    allowed = project_may_set(all_settings()[key])
+    if allowed == WORDING[Trust.NOTHING]:
+        return f"{file}: {key} is ignored; only your own config.toml may set it"
+    return f"{file}: {key} is ignored; a project may set {allowed}"

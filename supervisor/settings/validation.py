@@ -1,7 +1,5 @@
 """Checks a parsed settings file. This module imports pydantic, so import it only once a file is found."""
 
-import re
-import shlex
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,54 +7,41 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from supervisor.settings.catalogue import Entry, catalogue, spell
-from supervisor.settings.schema import SettingsError
+from supervisor.core.limits import Prices
+from supervisor.settings.schema import Setting, SettingsError, all_settings, spell
 
 LONGEST_SHOWN = 60
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "context_limit")
 HIGHEST_RATE = 1_000_000_000
 
-# "ntfy.sh", "127.0.0.1:8080", "[::1]:8080"
-HOST_AND_PORT = r"(?:[A-Za-z\d.-]+|\[[A-Fa-f\d:]+\])(?::\d{1,5})?"
-URLS = {
-    "alerts.ntfy": (re.compile(rf"https?://(?:[^\s/@]+@)?{HOST_AND_PORT}/[\w-][!-~]*"), "https://ntfy.sh/YOUR-TOPIC"),
-    "web.url": (re.compile(rf"https?://{HOST_AND_PORT}/?"), "https://laptop.example.ts.net, with no path"),
-}
-"""The settings that are URLs, each with its shape and an example."""
 
-
-def validate(table: Mapping[str, Any], path: Path, ours: str = "", theirs: str = "") -> dict[str, Any]:
-    """Values by dotted key. `table` sits under the prefix `ours` in our settings and `theirs` in the file."""
-    return dict(_values(table, path, ours, theirs))
-
-
-def _values(table: Mapping[str, Any], path: Path, ours: str, theirs: str) -> Iterator[tuple[str, Any]]:
+def checked_values(table: Mapping[str, Any], path: Path, ours: str, theirs: str) -> Iterator[tuple[str, Any]]:
+    """Yields each value with its dotted key. `table` is under the prefix `ours` to us, and `theirs` in the file."""
     for name, value in table.items():
         key, shown = f"{ours}{name}", theirs + spell(str(name))[1:-1][:LONGEST_SHOWN]
-        if key in catalogue():
-            yield key, _checked(catalogue()[key], value, f"{path}: {shown}")
+        if key in all_settings():
+            yield key, _checked(all_settings()[key], value, f"{path}: {shown}")
         elif not _names_under(f"{key}."):
             raise SettingsError(f"{path}: {shown} is not a setting. {_advice(str(name), ours, theirs)}")
         elif isinstance(value, dict):
-            yield from _values(value, path, f"{key}.", f"{shown}.")
+            yield from checked_values(value, path, f"{key}.", f"{shown}.")
         else:
             raise SettingsError(f"{path}: {shown} must be a table with the keys {', '.join(_names_under(f'{key}.'))}")
 
 
-def _checked(entry: Entry, value: Any, where: str) -> Any:
-    bounded: Any = Annotated[entry.annotation, Field(ge=entry.lowest, le=entry.highest)]
-    if entry.key == "alerts.command" and isinstance(value, str):
-        return _words(value, where)
-    if entry.key == "prices" and isinstance(value, dict):
+def _checked(setting: Setting, value: Any, where: str) -> Any:
+    if setting.from_text and isinstance(value, str):
+        try:
+            return setting.from_text(value)
+        except ValueError as error:
+            raise SettingsError(f"{where} {error}") from None
+    if setting.annotation == Prices and isinstance(value, dict):
         return {model: _rates(rates, f"{where}.{spell(model)[:LONGEST_SHOWN]}") for model, rates in value.items()}
-    if entry.key in URLS and isinstance(value, str) and value:
-        shape, example = URLS[entry.key]
-        if not shape.fullmatch(value):  # It is not quoted, since a topic's name is its password.
-            raise SettingsError(f"{where} must be a URL such as {example}")
+    bounded: Any = Annotated[setting.annotation, Field(ge=setting.ge, le=setting.le)]
     try:
         return TypeAdapter(bounded).validate_python(tuple(value) if isinstance(value, list) else value, strict=True)
     except ValueError:
-        raise SettingsError(f"{where} must be {entry.allowed}, not {_describe(value)}") from None
+        raise SettingsError(f"{where} must be {setting.values}, not {_describe(value)}") from None
 
 
 def _rates(rates: object, where: str) -> dict[str, float]:
@@ -71,13 +56,6 @@ def _rates(rates: object, where: str) -> dict[str, float]:
     return rates
 
 
-def _words(command: str, where: str) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(command))
-    except ValueError as error:
-        raise SettingsError(f"{where} cannot be split into words: {error}") from None
-
-
 def _describe(value: object) -> str:
     # A nested value is not spelled out: YAML aliases can make it enormous.
     if isinstance(value, dict):
@@ -90,14 +68,15 @@ def _describe(value: object) -> str:
 
 
 def _names_under(prefix: str) -> list[str]:
-    return list(dict.fromkeys(key.removeprefix(prefix).split(".")[0] for key in catalogue() if key.startswith(prefix)))
+    keys = [key.removeprefix(prefix) for key in all_settings() if key.startswith(prefix)]
+    return list(dict.fromkeys(key.partition(".")[0] for key in keys))
 
 
 def _advice(name: str, ours: str, theirs: str) -> str:
     names = _names_under(ours)
     wanted = name[:LONGEST_SHOWN].lower().replace("-", "_")
     # In our own files, the key may also belong to another table.
-    keys = [*(theirs + each for each in names), *(catalogue() if ours == theirs else ())]
+    keys = [*(theirs + each for each in names), *(all_settings() if ours == theirs else ())]
     closest = get_close_matches(wanted, [key.rpartition(".")[2] for key in keys], n=1)
     guesses = [theirs + each for each in closest if each in names]
     guesses = guesses or [key for key in keys if key.rpartition(".")[2] in closest]

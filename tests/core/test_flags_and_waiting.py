@@ -18,7 +18,7 @@ from supervisor.core.events import (
     Stop,
     UserMessage,
 )
-from supervisor.core.limits import Limits
+from supervisor.core.limits import Limits, WaitingLimits
 from supervisor.core.rules.registry import all_rules
 from supervisor.core.verdicts import CommandRejected, Flag, Hold, HoldAction, Nudge, TurnVerdict
 from tests.support.scenario import edit, played, read, run_tests, shell, step, turn, useless_edits
@@ -196,8 +196,8 @@ def test_every_trigger_has_a_name_of_its_own():
     assert len(set(names)) == len(names)
 
 
-def test_a_rules_own_setting_is_read_from_the_limits():
-    limits = Limits(rule_settings={"waiting.flag_minutes": 10})
+def test_the_minutes_before_a_wait_is_flagged_can_be_set():
+    limits = Limits(waiting=WaitingLimits(flag_minutes=10))
     assert played(*polls(20), limits=limits).flags == ["waiting"]
 
 

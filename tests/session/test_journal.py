@@ -7,7 +7,7 @@ import pytest
 
 from supervisor.core import events, verdicts
 from supervisor.core.events import AgentAnswer, AskAgent, Direction, KeepGoing, Usage, UserMessage
-from supervisor.core.limits import LoopLimits
+from supervisor.core.limits import Limits, LoopLimits, WaitingLimits
 from supervisor.session.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, to_json
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Journal
@@ -75,6 +75,14 @@ def test_a_changed_or_damaged_journal_loses_only_what_is_gone(tmp_path, change, 
     assert list(journal.rows()) == SAMPLE_ROWS[: len(SAMPLE_ROWS) - lost]
     assert journal.last_row() == SAMPLE_ROWS[-1 - lost]
     assert journal.skipped_lines == damaged
+
+
+def test_the_limits_that_0_2_0_stored_apart_are_read(tmp_path):
+    limits = {"loop": {"hold_at": 7}, "rule_settings": {"loop.target_hold_at": 9, "waiting.flag_minutes": 10}}
+    path = tmp_path / "journal.jsonl"
+    path.write_text(json.dumps({"type": "supervise_journal", "version": 1, "limits": limits}))
+    expected = Limits(loop=LoopLimits(hold_at=7, target_hold_at=9), waiting=WaitingLimits(flag_minutes=10))
+    assert Journal(path).header.limits == expected
 
 
 def test_a_later_version_is_named_and_not_misread(tmp_path):

@@ -107,22 +107,6 @@ class Rule:
         return status
 
 
-@dataclass(frozen=True)
-class Setting:
-    """A whole number that the settings files can change. Declare it in a rule's class, and read it on `self`."""
-
-    key: str
-    """With its table: "loop.target_hold_at"."""
-    default: int
-    description: str
-    project_max: int
-    """The most that a project's own file may raise it to."""
-    lowest: int = 2
-
-    def __get__(self, rule: Rule, owner: type) -> int:
-        return rule.limits.rule_settings.get(self.key, self.default)
-
-
 class Escalation(NamedTuple):
     """The counts at which a loop is nudged and held. None: never."""
 

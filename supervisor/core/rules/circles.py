@@ -6,7 +6,7 @@ from supervisor.core.analysis.step import StepActivity
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import MAIN, CallKind, CallRequest, Compaction, Event, NewConversation
 from supervisor.core.recent import Recent
-from supervisor.core.rules.base import WAY_OUT, CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.rules.base import WAY_OUT, CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.text import file_name, plain_name
 from supervisor.core.verdicts import TurnKind, Verdict
 
@@ -74,10 +74,9 @@ class LongSearch(CountingRule):
     """
 
     trigger = "long-search"
-    nudge_at = Setting("loop.search_nudge_at", 40, "Nudge after this many returns to files with nothing tried.", 200)
 
     def escalation(self) -> Escalation:
-        return Escalation(self.nudge_at, None)
+        return Escalation(self.limits.loop.search_nudge_at, None)
 
     def reset(self) -> None:
         self._opened: Recent[str, None] = Recent(500)

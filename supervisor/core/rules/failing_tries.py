@@ -10,7 +10,7 @@ from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind, Outcome
 from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
-from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.text import plain_name
 from supervisor.core.verdicts import TurnKind
 
@@ -28,11 +28,9 @@ class FailingTarget(CountingRule):
     """
 
     trigger = "failing-target"
-    nudge_at = Setting("loop.target_nudge_at", 4, "Nudge after this many failed tries at one host or program.", 20)
-    hold_at = Setting("loop.target_hold_at", 6, "Hold after this many failed tries at one host or program.", 20)
 
     def escalation(self) -> Escalation:
-        return self.weaker_evidence(self.nudge_at, self.hold_at)
+        return self.weaker_evidence(self.limits.loop.target_nudge_at, self.limits.loop.target_hold_at)
 
     def reset(self) -> None:
         self._tries: Recent[str, dict[int, int]] = Recent(100)
@@ -46,7 +44,8 @@ class FailingTarget(CountingRule):
                 if not step.failure or failed * 2 <= len(tries):
                     continue
                 # A checker's errors are ordinary work, until it has gone on for long and most are not even new.
-                is_ordinary = failed < self.hold_at or sum(sightings > 1 for sightings in tries) * 2 <= failed
+                met_again = sum(sightings > 1 for sightings in tries)
+                is_ordinary = failed < self.limits.loop.target_hold_at or met_again * 2 <= failed
                 if not context.switches.exempt(Exemption.CHECKER, _is_checker(step) and is_ordinary):
                     summary = f"{failed} of {len(tries)} tries at {plain_name(target, 'one target', ' ')} failed"
                     yield Loop(failed, summary, COMMON_CAUSE, (f"target {target}",), step=step.number)

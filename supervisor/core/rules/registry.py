@@ -3,7 +3,7 @@
 from functools import cache
 from pkgutil import resolve_name
 
-from supervisor.core.rules.base import Rule, Setting
+from supervisor.core.rules.base import Rule
 
 # Each is "module:Class", under supervisor.core.
 RULES = (
@@ -34,8 +34,3 @@ RULES = (
 @cache
 def all_rules() -> tuple[type[Rule], ...]:
     return tuple(resolve_name(f"supervisor.core.{name}") for name in RULES)
-
-
-def rule_settings() -> list[Setting]:
-    """The settings that rules declare in their own files."""
-    return [value for rule in all_rules() for value in vars(rule).values() if isinstance(value, Setting)]

@@ -13,7 +13,7 @@ from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import CallKind
 from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
-from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext, Setting
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.verdicts import TurnKind
 
 LONGEST_COMPARED = 2000
@@ -70,11 +70,9 @@ class UnchangedAnswer(CountingRule):
     """
 
     trigger = "unchanged-answer"
-    nudge_at = Setting("loop.unchanged_nudge_at", 4, "Nudge when changes leave an answer the same this often.", 20)
-    hold_at = Setting("loop.unchanged_hold_at", 5, "Hold when changes leave an answer the same this often.", 20)
 
     def escalation(self) -> Escalation:
-        return self.weaker_evidence(self.nudge_at, self.hold_at)
+        return self.weaker_evidence(self.limits.loop.unchanged_nudge_at, self.limits.loop.unchanged_hold_at)
 
     def reset(self) -> None:
         self._counts: Recent[int, tuple[int, int, int]] = Recent(100)
@@ -107,11 +105,9 @@ class RewordedCall(CountingRule):
     """
 
     trigger = "reworded-call"
-    nudge_at = Setting("loop.reworded_nudge_at", 6, "Nudge when reworded calls get one answer this often.", 30)
-    hold_at = Setting("loop.reworded_hold_at", 9, "Hold when reworded calls get one answer this often.", 30)
 
     def escalation(self) -> Escalation:
-        return self.weaker_evidence(self.nudge_at, self.hold_at)
+        return self.weaker_evidence(self.limits.loop.reworded_nudge_at, self.limits.loop.reworded_hold_at)
 
     def reset(self) -> None:
         self._answers: Recent[int, dict[int, str]] = Recent(50)

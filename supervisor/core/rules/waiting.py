@@ -9,7 +9,7 @@ from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.hold import Ending
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
-from supervisor.core.rules.base import CountingRule, Escalation, Loop, Rule, RuleContext, Setting
+from supervisor.core.rules.base import CountingRule, Escalation, Loop, Rule, RuleContext
 from supervisor.core.status import Status
 from supervisor.core.verdicts import Flag, Hold, Verdict
 
@@ -26,11 +26,9 @@ class Polling(CountingRule):
     """
 
     trigger = "polling"
-    nudge_at = Setting("waiting.poll_nudge_at", 6, "Nudge after this many polls, flat out, with one answer.", 40)
-    hold_at = Setting("waiting.poll_hold_at", 30, "Hold after this many polls, flat out, with one answer.", 100)
 
     def escalation(self) -> Escalation:
-        return Escalation(self.nudge_at, self.hold_at)
+        return Escalation(self.limits.waiting.poll_nudge_at, self.limits.waiting.poll_hold_at)
 
     def reset(self) -> None:
         self._counts: Recent[int, int] = Recent(20)
@@ -52,8 +50,6 @@ class LongWait(Rule):
     """Flags a wait in which nothing has changed for 30 minutes, and holds it at 2 hours unless it was scheduled."""
 
     name = "waiting"
-    flag_minutes = Setting("waiting.flag_minutes", 30, "Flag a wait after this many minutes with no change.", 240, 1)
-    hold_minutes = Setting("waiting.hold_minutes", 120, "Hold a wait after this many minutes with no change.", 480, 1)
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
@@ -94,10 +90,10 @@ class LongWait(Rule):
     def _judge(self, label: str, context: RuleContext) -> Iterable[Verdict]:
         minutes = int(self._seconds // 60)
         summary = f"waiting for {minutes} minutes, with no change from {label}"
-        if minutes >= self.hold_minutes * self._patience and not context.was_woken:
+        if minutes >= self.limits.waiting.hold_minutes * self._patience and not context.was_woken:
             advice = "Stop waiting. Check whether it is still running at all, and tell me what it is stuck on."
             return [Hold(self.name, summary, context.report("waiting", f"It has been {summary}.", (advice,)))]
-        if minutes >= self.flag_minutes * self._patience and not self._flag:
+        if minutes >= self.limits.waiting.flag_minutes * self._patience and not self._flag:
             self._flag = Flag(self.name, summary)
             return [self._flag]
         return ()

@@ -128,10 +128,19 @@ def parse_object(line: str) -> dict[str, Any]:
 def parse_header(line: dict[str, Any]) -> Header:
     """A field that does not fit is left at its default: the events are worth more than any of them."""
     known = {}
+    with contextlib.suppress(KeyError, AttributeError, TypeError):
+        _unfold_rule_settings(line["limits"])
     for name in (each.name for each in fields(Header) if each.name in line):
         with contextlib.suppress(ValueError):
             known[name] = getattr(from_json(Header, {name: line[name]}), name)
     return Header(**known)
+
+
+def _unfold_rule_settings(limits: dict[str, Any]) -> None:
+    """Moves into their tables the limits that 0.2.0 stored apart, as {"rule_settings": {"loop.target_hold_at": 9}}."""
+    for key, value in limits.pop("rule_settings").items():
+        table, _, name = key.partition(".")
+        limits.setdefault(table, {})[name] = value
 
 
 def parse_row(line: dict[str, Any]) -> Row | None:
