@@ -6,17 +6,23 @@ from pathlib import Path
 
 from supervisor.core.engine import Engine
 from supervisor.core.limits import Limits
+from supervisor.core.patterns import pattern
 from supervisor.core.rules.impasse import score_text
 from supervisor.core.status import ImpasseScore
 from supervisor.core.tasks.harness import check_harness_state
-from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError, UnknownCallsError
+from supervisor.core.verdicts import Fault
+from supervisor.transcripts.errors import BrokenJsonError, DamageError, FormatError, TranscriptError, UnknownCallsError
 from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript, stream_transcript
 
 Answer = dict[str, object]
 
+STATE_FILE = "state.json"
+# The key in `{"taskHistory": [` or `{'taskHistory': [`, but not as a transcript's string quotes it: `\"taskHistory\":`
+HISTORY_KEY = pattern(r"""[{,]\s*+["']?taskHistory["']?\s*+:""")
+
 
 def check_file(path: Path, limits: Limits) -> Answer:
-    return _check(open_transcript(path), str(path), limits)
+    return _check(open_transcript(path), str(path), limits, must_be_state=path.name == STATE_FILE)
 
 
 def check_text(text: str, limits: Limits) -> Answer:
@@ -31,16 +37,30 @@ def error_answer(message: str) -> Answer:
     return {"status": "ERROR", "error": message}
 
 
-def _check(opening: AbstractContextManager[Transcript], source: str, limits: Limits) -> Answer:
+def _check(
+    opening: AbstractContextManager[Transcript], source: str, limits: Limits, *, must_be_state: bool = False
+) -> Answer:
     try:
         with opening as transcript:
             if transcript.format == HARNESS_STATE:
                 return _check_state(transcript, source, limits)
-            return _answer(_score(transcript, limits), transcript)
+            if transcript.format == PLAIN_TEXT and (must_be_state or _is_meant_as_state(transcript.text)):
+                return _unreadable_state(f"Could not read {source}: it is empty, or is not JSON")
+            return _judged(transcript, source, limits)
     except (DamageError, FormatError, UnknownCallsError) as error:
-        return _unknown(f"Could not read {source}: {error}")
+        is_state = must_be_state or (isinstance(error, BrokenJsonError) and _is_meant_as_state(error.text))
+        return (_unreadable_state if is_state else _unknown)(f"Could not read {source}: {error}")
     except TranscriptError as error:
         return error_answer(f"Could not read {source}: {error}")
+
+
+def _is_meant_as_state(text: str) -> bool:
+    return text.lstrip().startswith("{") and HISTORY_KEY.search(text) is not None
+
+
+def _unreadable_state(reason: str) -> Answer:
+    """A loop that runs until the check fails would otherwise run for ever."""
+    return _unknown(reason) | {"error": reason}
 
 
 def _unknown(reason: str) -> Answer:
@@ -54,13 +74,16 @@ def _check_state(transcript: Transcript, source: str, limits: Limits) -> Answer:
         return error_answer(f"Could not read {source}: {error}")
 
 
-def _score(transcript: Transcript, limits: Limits) -> ImpasseScore:
+def _judged(transcript: Transcript, source: str, limits: Limits) -> Answer:
     if transcript.format == PLAIN_TEXT:
-        return score_text(transcript.text, limits)
+        return _answer(score_text(transcript.text, limits), transcript)
     judge = Engine(limits, makes_holds=False)
     for event in transcript.events:
-        judge.feed(event)
-    return judge.impasse()
+        for verdict in judge.feed(event):
+            if isinstance(verdict, Fault) and verdict.may_miss_holds:
+                cause = verdict.traceback.strip().rpartition("\n")[2]
+                return error_answer(f"Could not judge {source}, because the {verdict.rule} rule failed: {cause}")
+    return _answer(judge.impasse(), transcript)
 
 
 def _answer(score: ImpasseScore, transcript: Transcript) -> Answer:

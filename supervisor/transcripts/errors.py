@@ -17,6 +17,14 @@ class DamageError(TranscriptError):
     """It is not text, or its JSON or its compression is broken."""
 
 
+class BrokenJsonError(DamageError):
+    """A JSON document does not parse. Its text may still show what it was meant to be."""
+
+    def __init__(self, cause: str, text: str = "") -> None:
+        super().__init__(cause)
+        self.text = text
+
+
 class FormatError(TranscriptError):
     """It is sound, but not a transcript that we know."""
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from supervisor.core.patterns import pattern
 from supervisor.text import ENCODING, NOT_UTF_8, is_utf_16
-from supervisor.transcripts.errors import DamageError, FormatError, LimitError, OpenError
+from supervisor.transcripts.errors import BrokenJsonError, DamageError, FormatError, LimitError, OpenError
 from supervisor.transcripts.fields import Row
 
 if sys.version_info >= (3, 14):
@@ -155,7 +155,7 @@ def _document_at(text: str, position: int) -> tuple[object, int]:
     try:
         return _DECODER.raw_decode(text, position)
     except ValueError as error:
-        raise DamageError(f"broken JSON: {error}") from None
+        raise BrokenJsonError(f"broken JSON: {error}", text) from None
     except RecursionError:
         raise LimitError("the document is nested too deeply") from None
 

@@ -242,3 +242,30 @@ def test_the_table_gives_the_goal_and_a_replay_that_opens_at_the_hold():
     assert replay.snapshot().status.hold
     assert not replay.seek_step(7)
     assert run("replay", "--step", "7", "a log").exit_code != 0
+
+
+BROKEN_STATES = ['{"taskHistory": ["a", "a", "a",]}', '{\n "step": 1,\n "taskHistory": [\n  "a"', "{'taskHistory': []}"]
+
+
+@pytest.mark.parametrize("content", [*BROKEN_STATES, "", '{"step": "revi', "\0\0\0", '{"task_history": []}'])
+def test_a_state_file_that_cannot_be_read_breaks_the_loop_that_checks_it(content):
+    status, answer = check(write("run/state.json", content))
+    assert (status, answer["status"], answer["reasons"]) == (2, "UNKNOWN", [answer["error"]])
+    assert "run/state.json" in answer["error"]
+
+
+@pytest.mark.parametrize("content", BROKEN_STATES)
+def test_a_broken_state_is_known_by_its_content_too(content):
+    assert check(input=content)[0] == check(write("loop.json", content))[0] == 2
+
+
+def test_a_cut_transcript_that_quotes_a_state_is_no_state():
+    chat = json.dumps({"messages": [{"role": "user", "content": BROKEN_STATES[0]}]})
+    assert check(input=chat[:-2])[0] == 0
+
+
+def test_check_is_never_clear_when_a_rule_breaks(monkeypatch):
+    monkeypatch.setattr("supervisor.core.rules.impasse.ImpasseRule.on_turn", lambda *_: 1 / 0)
+    status, answer = check(input=STUCK)
+    assert (status, answer["status"]) == (2, "ERROR")
+    assert "the impasse rule failed: ZeroDivisionError" in answer["error"]
