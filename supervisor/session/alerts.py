@@ -7,11 +7,12 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from supervisor.agents.base import Host
@@ -153,6 +154,7 @@ def _title(agent: str, cwd: Path, what: str) -> str:
     return printable(f"{agent} in {cwd.name} {what}")
 
 
+PUSH_PROGRAM = (sys.executable, "-Pm", "supervisor.session.push")
 PUSH_SECONDS = 15.0
 LONGEST_PUSH = 500
 URGENT_KINDS = ("hold", "library", "task", "permission", "question")
@@ -181,20 +183,13 @@ class NtfyPush:
             "Priority": "high" if kind in URGENT_KINDS else "default",
         }
         body = one_line(self.masker.clean(summary), LONGEST_PUSH) or title
-        # Importing it and loading the certificates would each keep the user's keys waiting.
-        httpx = await asyncio.to_thread(import_module, "httpx2")
+        message = json.dumps({"url": self.topic_url, "headers": headers, "body": body})
         try:
-            async with (
-                asyncio.timeout(PUSH_SECONDS),
-                await asyncio.to_thread(httpx.AsyncClient, timeout=None) as client,
-            ):
-                reply = await client.post(self.topic_url, content=body.encode(), headers=headers)
-        except TimeoutError:
-            raise PushError(f"no answer within {PUSH_SECONDS:g} seconds") from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise PushError(f"the server cannot be reached: {error}") from None
-        if not reply.is_success:
-            raise PushError(f"the server answered {reply.status_code} {reply.reason_phrase}")
+            problem = await run_program(PUSH_PROGRAM, message, PUSH_SECONDS, output=subprocess.PIPE)
+        except subprocess.TimeoutExpired:
+            problem = f"no answer within {PUSH_SECONDS:g} seconds"
+        if problem:
+            raise PushError(problem)
 
 
 COMMAND_SECONDS = 30.0
@@ -220,23 +215,28 @@ class AlertCommand:
         await run_program(self.argv, json.dumps({**message, **about}) + "\n", COMMAND_SECONDS)
 
 
-async def run_program(argv: Sequence[str], message: str, seconds: float) -> None:
-    """Gives it `message` on standard input. Raises if it fails or takes too long, and leaves nothing running."""
-    process = await asyncio.create_subprocess_exec(
-        *argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+async def run_program(argv: Sequence[str], message: str, seconds: float, output: int = subprocess.DEVNULL) -> str:
+    """Gives it `message` on standard input. Raises if it fails or takes too long, and leaves nothing running.
+
+    asyncio's own subprocesses can hang a loop that ends while one is starting, so this one has a thread.
+    """
+    process = subprocess.Popen(
+        argv, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL, start_new_session=True
     )
+    thread = ThreadPoolExecutor(1)  # Programs that hang must not use up the loop's few threads.
     try:
         async with asyncio.timeout(seconds):
-            await process.communicate(message.encode())
+            printed, _ = await asyncio.wrap_future(thread.submit(process.communicate, message.encode()))
     except TimeoutError:
         raise subprocess.TimeoutExpired(argv[0], seconds) from None
     finally:
         if process.returncode is None:
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)  # What hangs is usually a child of its shell.
-            await process.wait()
+        thread.shutdown(wait=False)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, argv[0])
+    return (printed or b"").decode(errors="replace")
 
 
 LOOK_SECONDS = 0.25

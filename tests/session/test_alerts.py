@@ -7,8 +7,7 @@ from dataclasses import replace
 import pytest
 
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
-from supervisor.masking import Masker
-from supervisor.session.alerts import AlertCommand
+from supervisor.session.alerts import run_program
 from supervisor.settings.schema import Settings
 from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until
@@ -55,21 +54,27 @@ async def test_a_failing_command_is_named_and_the_hold_stands(tmp_path, program)
         waiting.cancel()
 
 
-async def test_a_command_that_hangs_is_ended_with_its_children(tmp_path, monkeypatch):
+async def test_a_command_that_hangs_is_ended_with_its_children(tmp_path):
     child = tmp_path / "child"
 
-    async def time_out_once_it_hangs(running, seconds):
-        running.close()
-        await until(lambda: child.exists() and child.read_text())
-        raise TimeoutError
-
-    monkeypatch.setattr(asyncio, "wait_for", time_out_once_it_hangs)
-    command = AlertCommand(
-        ["sh", "-c", 'sleep 100 & echo $! > "$0"; wait', str(child)], "0badcafe", "agent", tmp_path, Masker({})
-    )
-    with pytest.raises(subprocess.TimeoutExpired):
-        await command.run("hold", "is held", "", "")
+    argv = ["sh", "-c", 'sleep 100 & echo $! > "$0"; wait', str(child)]
+    running = asyncio.create_task(run_program(argv, "", 100))
+    await until(lambda: child.exists() and child.read_text())
+    running.cancel()
     await until(lambda: not is_alive(int(child.read_text())))
+    with pytest.raises(subprocess.TimeoutExpired):
+        await run_program(["sleep", "100"], "", 0.01)
+
+
+@pytest.mark.parametrize("rounds", range(1, 5))
+def test_a_loop_can_end_while_a_command_is_starting(rounds):
+    async def start_and_leave():
+        task = asyncio.create_task(run_program(["sleep", "1000"], "words", 1000))
+        for _ in range(rounds):
+            await asyncio.sleep(0)
+        return task
+
+    assert asyncio.run(start_and_leave()).cancelled()
 
 
 async def test_a_silent_tool_alerts_and_is_not_held(tmp_path):

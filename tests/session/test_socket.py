@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pexpect
 import psutil
 import pytest
 
@@ -15,7 +16,7 @@ from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.cli.mcp_server import own_session_impasse
 from supervisor.core.events import HoldRequest, KeepGoing
 from supervisor.session import catalogue
-from supervisor.session.ipc import client, protocol, server
+from supervisor.session.ipc import client, peers, protocol, server
 from supervisor.session.ipc.peers import may_be_the_agents
 from supervisor.session.ipc.protocol import FRAME_HEAD, LONGEST_REQUEST, request_line
 from supervisor.session.ipc.remote_session import RemoteSession
@@ -199,3 +200,11 @@ async def test_a_watcher_that_stops_reading_is_skipped_and_later_catches_up(sess
     await until(lambda: watcher.snapshot() == session.snapshot())
     assert sum(taken) < 2_000_000
     following.cancel()
+
+
+def test_a_terminal_that_was_opened_after_the_first_caller_is_known(monkeypatch):
+    with monkeypatch.context() as before_it_was_opened:
+        before_it_was_opened.setattr("glob.glob", lambda _: [])
+        peers._has_terminal(psutil.Process())
+    with pexpect.spawn("cat") as person:
+        assert peers._has_terminal(psutil.Process(person.pid))

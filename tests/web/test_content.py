@@ -97,6 +97,15 @@ async def test_a_push_that_fails_is_named_without_its_topic(tmp_path):
     assert ("403" in told, "my-private-topic" in told) == (True, False)
 
 
+async def test_a_push_looks_up_no_proxy_in_the_sessions_own_process(tmp_path, monkeypatch):
+    """On macOS that can crash a forked child."""
+    monkeypatch.setattr("httpx2._utils.getproxies", lambda: 1 / 0)
+    with MockNtfy() as ntfy:
+        async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
+            live.session.alert("seems to loop", "again")
+    assert [push["body"] for push in ntfy.pushes] == ["again"]
+
+
 def test_only_the_user_can_name_the_topic_and_it_must_be_a_url(tmp_path):
     (tmp_path / ".supervise.toml").write_text("alerts.ntfy = 'https://ntfy.example/theirs'")
     settings, [notice] = load_launch_settings(tmp_path)

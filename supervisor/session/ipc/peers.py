@@ -70,9 +70,17 @@ def _has_no_origin(pid: int) -> bool:
         for process in _with_parents(pid):
             if process.pid == 1 or process.name() == "systemd":
                 return _terminal_session(process.pid) != _terminal_session(pid)
-            if "HOME" in _environment(process) or process.terminal() or process.uids().real != os.getuid():
+            if "HOME" in _environment(process) or _has_terminal(process) or process.uids().real != os.getuid():
                 return False
     return False
+
+
+def _has_terminal(process: psutil.Process) -> bool:
+    """psutil lists the terminals only once, and so would not know one that was opened since."""
+    terminals = sys.modules["psutil._psposix"].get_terminal_map
+    if hasattr(terminals, "cache_clear"):
+        terminals.cache_clear()
+    return process.terminal() is not None
 
 
 def _with_parents(pid: int) -> list[psutil.Process]:

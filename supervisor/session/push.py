@@ -1,0 +1,23 @@
+"""Sends one ntfy push, as a program of its own: JSON on standard input, and the cause of a failure on standard output.
+
+A session's host is a forked child. On macOS, looking up the system's proxies or certificates can crash such a process.
+After an upgrade the input comes from a session of an earlier release, so its fields must stay.
+"""
+
+import json
+import sys
+
+
+def push(url: str, headers: dict[str, str], body: str) -> str:
+    """Gives what went wrong, if anything did. That never quotes the topic's URL, which is its password."""
+    import httpx2
+
+    try:
+        reply = httpx2.post(url, content=body.encode(), headers=headers, timeout=None)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        return f"the server cannot be reached: {error}"
+    return "" if reply.is_success else f"the server answered {reply.status_code} {reply.reason_phrase}"
+
+
+if __name__ == "__main__":
+    print(push(**json.load(sys.stdin)), end="")
