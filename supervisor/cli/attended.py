@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from supervisor.session.session import Session
 
 SLOW_MODULES = ("supervisor.session.services", "supervisor.ui.run")
-LIVE_PACKAGES = ("agents.screen", "core", "session", "transcripts", "ui", "workspace")
-"""Those with modules that a running session imports on first use."""
 STDERR = 2
 STARTED = b"started"
 
@@ -138,16 +136,6 @@ def _import_the_rest() -> None:
     gc.enable()
 
 
-def _import_late_modules() -> None:
-    """A detached session may outlive an upgrade, and must not mix the new release's modules with its own."""
-    from pkgutil import walk_packages
-
-    for package in (import_module(f"supervisor.{name}") for name in LIVE_PACKAGES):
-        for module in walk_packages(package.__path__, f"{package.__name__}."):
-            with contextlib.suppress(ImportError):  # Its first use reports that.
-                import_module(module.name)
-
-
 @dataclass(slots=True)
 class _Host:
     """Runs the session and its screen until the agent is gone."""
@@ -189,8 +177,6 @@ class _Host:
         """The control socket is open by now, if it can be."""
         from supervisor.session.attachments import UNREACHABLE
 
-        loop = asyncio.get_running_loop()
-        self.attachments.on_detach = lambda: loop.run_in_executor(None, _import_late_modules)
         self.attachments.serve(session)
         if self.launcher.lends_terminal:
             return
@@ -199,12 +185,14 @@ class _Host:
             session.stop_agent()
             return
         _close_streams(STDERR)
-        loop.run_in_executor(None, self._let_launcher_go)
+        asyncio.get_running_loop().run_in_executor(None, self._let_launcher_go)
 
     def _let_launcher_go(self) -> None:
-        """Loads the late modules first, since the user's next command may be an upgrade."""
+        """Keeps our code first, since the user's next command may be an upgrade."""
+        from supervisor.session.preloading import keep_sources
+
         try:
-            _import_late_modules()
+            keep_sources()
         finally:
             with self.launcher.connection as connection, contextlib.suppress(OSError):
                 connection.sendall(STARTED)

@@ -8,12 +8,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch, LaunchError
 from supervisor.cli.options import CommandError, Options, checked_ui_options
+from supervisor.session.folder import running_folder
 from supervisor.session.plan import Plan
 
 if TYPE_CHECKING:
@@ -35,16 +36,25 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
     ui_options = None if _is_headless(agent, argv, options) else checked_ui_options(settings)
     session_id = os.urandom(4).hex()
     run = _host_in_the_background(session_id, ui_options, options.detach) if ui_options else _run_headless
-    with temporary_folder("supervise-") as folder:
+    with ExitStack() as cleanup:
         try:
             with writing_temporary_files():
-                prepared = agent.prepare(Launch(argv, {**os.environ, SESSION_VARIABLE: session_id}, cwd), folder)
+                folder = cleanup.enter_context(running_folder())
+                prepared = agent.prepare(Launch(argv, _agents_environment(session_id), cwd), folder)
             plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
             if plan.task and _is_refused(plan):
                 return os.EX_TEMPFAIL
             return run(plan)
         except LaunchError as error:
             raise CommandError(str(error)) from None
+
+
+def _agents_environment(session_id: str) -> dict[str, str]:
+    """In a herdr pane we report the state. An agent that saw the pane would claim it, and herdr would ignore us."""
+    environment = {**os.environ, SESSION_VARIABLE: session_id}
+    if environment.get("HERDR_PANE_ID") and environment.get("HERDR_BIN_PATH"):
+        return {name: value for name, value in environment.items() if not name.startswith("HERDR_")}
+    return environment
 
 
 def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
@@ -125,5 +135,5 @@ def writing_temporary_files() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        advice = "Make room in the temporary folder, or set TMPDIR to another."
+        advice = "Make room on the disk, or set XDG_STATE_HOME and TMPDIR to folders on another."
         raise CommandError(f"The session could not be set up ({error.strerror}). {advice}") from None

@@ -8,7 +8,6 @@ import os
 import signal
 import socket
 import termios
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -78,7 +77,6 @@ class Attachments:
 
     def __init__(self, outer: OuterTerminal, session_id: str, persists: bool) -> None:
         """With `persists`, losing the first terminal detaches. Losing a later one always does."""
-        self.on_detach: Callable[[], object] = lambda: None
         self._outer = outer
         self._session_id = session_id
         self._persists = persists
@@ -146,7 +144,6 @@ class Attachments:
         self._let_go(DETACHED, status, f"supervise: detached. To come back: supervise attach {self._session_id}")
         self._resume_agent()
         self._session.note("detached")
-        self.on_detach()
         return None
 
     def suspend(self) -> None:

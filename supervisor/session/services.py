@@ -21,10 +21,12 @@ from supervisor.session import herdr
 from supervisor.session.ipc.protocol import all_addresses
 from supervisor.session.ipc.server import PART as CONTROL_SOCKET
 from supervisor.session.ipc.server import control_socket
+from supervisor.session.jobs import Jobs
 from supervisor.session.journal import store
 from supervisor.session.journal.format import Header, only_limits
 from supervisor.session.journal.writer import Cast, JournalWriter
 from supervisor.session.plan import Plan
+from supervisor.session.preloading import preload
 from supervisor.session.rounds import RoundRecorder, used_by
 from supervisor.session.session import AgentProcess, Session
 from supervisor.session.task_loop import LaunchCount
@@ -40,7 +42,12 @@ async def run_to_the_end(session: Session, on_ready: Callable[[], None] = lambda
         on_ready()
         for line in session.plan.loosened:
             session.note(line, warning=True)
-        return await session.supervise()
+        jobs = Jobs()
+        jobs.start("keeping our code in memory", partial(preload, headless=session.headless), session.degrade)
+        try:
+            return await session.supervise()
+        finally:
+            await jobs.stop_all()
 
 
 def closing_line(session: Session, exit_status: int) -> str:

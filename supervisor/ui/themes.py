@@ -3,6 +3,7 @@
 import re
 import tomllib
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from pathlib import Path
 
 from supervisor.files import read_text
@@ -33,8 +34,7 @@ class Colours:
 
 def theme_files(user_folder: Path | None) -> dict[str, Path]:
     """By name, the default first. A user's theme replaces a shipped one of the same name."""
-    folders = [_shipped_folder(), *([user_folder] if user_folder else [])]
-    found = {path.stem: path for folder in folders for path in folder.glob("[!.]*.toml")}
+    found = {path.stem: path for path in (*_shipped_themes(), *(_files_in(user_folder) if user_folder else ()))}
     return {name: found[name] for name in sorted(found, key=lambda name: (name != DEFAULT_THEME, name))}
 
 
@@ -42,7 +42,7 @@ def load_theme(name: str, user_folder: Path | None) -> Colours:
     files = theme_files(user_folder)
     if name not in files:
         raise ValueError(f"There is no theme {name!r}. The themes are: {', '.join(files)}.")
-    table = _read(files[name])
+    table = _shipped_themes().get(files[name]) or _read(files[name])
     for key, value in table.items():
         if problem := _problem(key, value):
             raise ValueError(f"{files[name]}: {problem}")
@@ -50,10 +50,16 @@ def load_theme(name: str, user_folder: Path | None) -> Colours:
     return colours if "surface" in table else replace(colours, surface=colours.background)
 
 
-def _shipped_folder() -> Path:
+@cache
+def _shipped_themes() -> dict[Path, dict[str, object]]:
+    """They are read once, since the package may be removed while a session runs."""
     package = Path(__file__).parents[1]
     in_wheel = package / "themes"
-    return in_wheel if in_wheel.is_dir() else package.parent / "themes"
+    return {path: _read(path) for path in _files_in(in_wheel if in_wheel.is_dir() else package.parent / "themes")}
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return list(folder.glob("[!.]*.toml"))
 
 
 def _read(path: Path) -> dict[str, object]:

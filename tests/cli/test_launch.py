@@ -154,7 +154,7 @@ def test_no_room_for_temporary_files_gets_one_line(env, tmp_path, command):
     done = supervise(env, command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16)))
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
     assert b"TMPDIR" in done.stderr
-    assert not list((tmp_path / "tmp").iterdir())
+    assert not [*tmp_path.glob("tmp/*"), *tmp_path.rglob("running/*")]
 
 
 def test_a_reader_that_leaves_early_ends_the_program_as_it_would_bare(env):

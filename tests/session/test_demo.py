@@ -35,7 +35,7 @@ def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
         assert screen.wait_exit() == 0
         assert "Both tests pass" in screen.text()
         assert "held once" in flat(screen)
-    assert not list((home / "tmp").iterdir())
+    assert not [*home.glob("tmp/*"), *home.rglob("running/*")]
 
 
 def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):

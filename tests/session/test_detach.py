@@ -3,17 +3,14 @@
 import json
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
 import termios
-from pathlib import Path
 
 import psutil
 import pytest
 
-import supervisor
 from supervisor.session.ipc.client import RemoteError, ask
 from supervisor.session.ipc.protocol import all_addresses, request_line
 from tests.support.dialogs import DETACH, MENU, STUCK, direct, hold_by_hand, wait_for_report
@@ -246,7 +243,7 @@ def test_ending_a_held_and_detached_session_lets_no_turn_through_and_leaves_noth
         host.kill()
     wait_until_gone(started)
     assert (user.project / "turns").read_text() == turns
-    assert not list((user.home / "tmp").iterdir())
+    assert not [*user.home.glob("tmp/*"), *user.home.rglob("running/*")]
     assert "has ended" in user.run("stop", session_id).stderr
 
 
@@ -306,25 +303,6 @@ def test_with_no_id_another_projects_session_is_reached_only_by_attach_from_home
         assert "in this project" in user.run(verb, cwd=other).stderr
     assert f"supervise attach {session_id}" in user.run("attach", cwd=user.home).stderr  # It lacks only a terminal.
     assert f"in {user.project.resolve()} has ended" in user.run("stop", session_id, cwd=other).stdout
-
-
-def test_a_detached_session_outlives_the_files_of_its_release(user):
-    release = user.home / "release"
-    for folder in ("supervisor", "themes"):
-        shutil.copytree(Path(supervisor.__file__).parents[1] / folder, release / folder)
-    user.env["PYTHONPATH"] = str(release)
-    session_id = start_detached(user, "claude-code", "--lines", "system until [ -e go ]; do sleep 0.1; done", *LOOP)
-    del user.env["PYTHONPATH"]
-    screen = attach(user, session_id)
-    screen.wait_for("stand-in ready")
-    for module in release.rglob("*.py"):
-        if module.name != "relay.py":  # The hooks run it as a program.
-            module.write_text("raise RuntimeError('of another release')")
-    (user.project / "go").touch()
-    wait_for_report(screen)
-    direct(screen, "Look at the minus sign")
-    screen.wait_for("heard: Look at the minus sign")
-    assert "degraded" not in screen.text()
 
 
 EARLIER_RELEASE = """

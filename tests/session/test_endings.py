@@ -44,7 +44,7 @@ def test_every_ending_leaves_nothing_behind(tmp_path, how, held):
         if how not in ("SIGKILL", "host killed"):
             screen.wait_for(SHELL_IS_BACK)
             assert "at work\nsupervise: " in screen.text()
-    assert not list((tmp_path / "tmp").iterdir())
+    assert not [*tmp_path.glob("tmp/*"), *tmp_path.rglob("running/*")]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_lost_terminal_ends_the_session_with_or_without_a_sighup(tmp_path, tra
         screen.wait_exit()
     assert not held or (tmp_path / "turns").read_text() == turns
     assert trap == "-" or (tmp_path / "status").read_text() == "143\n"
-    assert not list((tmp_path / "tmp").iterdir())
+    assert not [*tmp_path.glob("tmp/*"), *tmp_path.rglob("running/*")]
 
 
 def test_an_agent_that_ignores_the_polite_signals_is_ended_too(tmp_path):

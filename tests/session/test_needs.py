@@ -163,3 +163,10 @@ def test_a_herdr_that_fails_or_hangs_costs_only_itself(user, script):
     screen.wait_for("degraded: reporting to herdr")
     screen.send("exit 3\r")
     assert screen.wait_exit() == 3
+
+
+def test_the_agent_cannot_claim_the_pane_through_herdrs_own_integration(user):
+    in_herdr(user, "")
+    user.env |= {"HERDR_ENV": "1", "HERDR_SOCKET_PATH": str(user.home / "herdr.sock")}
+    variables = user.run("run", "--", "env").stdout
+    assert ("HOME=" in variables, "HERDR_" in variables) == (True, False)

@@ -67,4 +67,4 @@ def test_killing_the_host_during_a_hold_lets_no_turn_through_and_leaves_no_proce
     host.kill()
     wait_until_gone(started)
     assert bench.model.count() == requests
-    assert not list((bench.home / "tmp").glob("supervise-*"))
+    assert not list(bench.home.rglob("running/*"))

@@ -20,7 +20,7 @@ def end_with_no_further_turn(bench, screen, how):
     end(screen, how)
     assert bench.model.count() == requests
     assert_terminal_is_sane(screen)
-    assert not list((bench.home / "tmp").glob("supervise-*"))
+    assert not list(bench.home.rglob("running/*"))
 
 
 @pytest.mark.parametrize("how", ["stop", *ENDINGS])

@@ -33,7 +33,7 @@ def test_the_users_hooks_run_and_their_files_are_untouched(bench):
     assert sorted((bench.project.parent / "hooks.log").read_text().split()) == ["flag", "flag", "user", "user"]
     assert (bench.config / "settings.json").read_bytes() == before
     assert sorted(path.name for path in bench.project.iterdir()) == ["calc.py", "test_calc.py"]
-    assert not list((bench.home / "tmp").glob("supervise-*"))
+    assert not list(bench.home.rglob("running/*"))
     assert "exited with status 0" in screen.text()
     assert "--resume" in screen.text()
 

@@ -1,0 +1,122 @@
+"""Lets a session outlive an upgrade or a removal of its package.
+
+Many imports are made on first use, by us and by our libraries, to keep the launch fast. Hours later the files may be
+gone, or belong to another release. So once the agent is up, the source of every module that could still be imported is
+read into memory. The libraries that we import late are imported then too, since they have native code and data files.
+Both are found by looking, so there is no list to keep.
+"""
+
+import asyncio
+import contextlib
+import dis
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.abc import SourceLoader
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_loader
+from itertools import pairwise
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import NamedTuple
+
+OURS = "supervisor"
+NOT_IN_A_SESSION = ("supervisor.__main__", "supervisor.cli.", "supervisor.demo.", "supervisor.web.")
+SCREEN = "supervisor.ui."
+LAUNCH_SECONDS = 1.0
+"""Libraries are slow to import, so they wait until the launch is over."""
+
+
+async def preload(*, headless: bool) -> None:
+    """Works in small steps, so that cancelling it does not keep a short run from ending."""
+    await asyncio.to_thread(keep_sources)
+    await asyncio.sleep(LAUNCH_SECONDS)
+    left_out = (*NOT_IN_A_SESSION, SCREEN) if headless else NOT_IN_A_SESSION
+    for name, source in list(_KEPT.sources.items()):
+        if name.startswith(f"{OURS}.") and not name.startswith(left_out):
+            await asyncio.to_thread(_import_libraries, name, source)
+    await asyncio.to_thread(keep_sources)
+
+
+def keep_sources() -> None:
+    """Reads the modules of every package that is in use, but for the standard library. The first reading stands."""
+    if _KEPT not in sys.meta_path:
+        sys.meta_path.insert(0, _KEPT)
+    for package, module in sys.modules.copy().items():
+        if "." not in package and package not in sys.stdlib_module_names and package not in _KEPT.packages:
+            for name, path in _modules_of(package, module):
+                if name not in _KEPT.sources and (package == OURS or name not in sys.modules):
+                    with contextlib.suppress(OSError):
+                        _KEPT.sources[name] = _Source(path, path.read_bytes())
+            _KEPT.packages.add(package)
+
+
+class _Source(SourceLoader):
+    """One module's file as it was, and the loader for that."""
+
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path = path
+        self.content = content
+
+    def get_filename(self, fullname: str) -> str:
+        return str(self.path)
+
+    def get_data(self, path: str) -> bytes:
+        return self.content
+
+    def is_still_on_disk(self) -> bool:
+        try:
+            return self.path.read_bytes() == self.content
+        except OSError:
+            return False
+
+    def loader(self, name: str) -> SourceLoader:
+        """The usual loader is faster, since it has the compiled file."""
+        return SourceFileLoader(name, str(self.path)) if self.is_still_on_disk() else self
+
+
+class _KeptSources:
+    """The finder that serves an import from memory when the module's file has changed or gone."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, _Source] = {}
+        self.packages: set[str] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        source = self.sources.get(name)
+        return spec_from_loader(name, source) if source and not source.is_still_on_disk() else None
+
+
+_KEPT = _KeptSources()
+
+
+def _modules_of(package: str, module: ModuleType) -> Iterator[tuple[str, Path]]:
+    for folder in map(Path, getattr(module, "__path__", ())):
+        for path in folder.rglob("*.py"):
+            parts = path.relative_to(folder).with_suffix("").parts
+            yield ".".join((package, *parts)).removesuffix(".__init__"), path
+
+
+class _Import(NamedTuple):
+    module: str
+    names: tuple[str, ...]
+
+
+def _import_libraries(name: str, source: _Source) -> None:
+    code = source.loader(name).get_code(name)
+    for module, names in _imports_in(code) if code else ():
+        package = module.partition(".")[0]
+        if package not in (OURS, "") and package not in sys.stdlib_module_names:
+            with contextlib.suppress(ImportError):  # Some are for another system.
+                __import__(module, fromlist=names)
+
+
+def _imports_in(code: CodeType) -> Iterator[_Import]:
+    """Gives every import statement, those inside functions too. Each follows an instruction that loads its names."""
+    if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+        instructions = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
+        for before, instruction in pairwise(instructions):
+            if instruction.opname == "IMPORT_NAME":
+                yield _Import(instruction.argval, before.argval or ())
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _imports_in(constant)
