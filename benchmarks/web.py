@@ -45,7 +45,7 @@ def listed(run: Probed) -> dict:
 def open_pages(server: WebServer, session_id: str, count: int) -> Iterator[None]:
     """The first has next to no buffer, and stops reading once it has the screen."""
     request = f"GET /supervise/events?session={session_id} HTTP/1.1\r\nHost: 127.0.0.1:{server.port}\r\n"
-    request += f"Cookie: {server.cookie(server.secret)}\r\n\r\n"
+    request += f"Supervise-Keys: {server.key}\r\n\r\n"
     with contextlib.ExitStack() as stack:
         pages = [stack.enter_context(socket.socket()) for _ in range(count)]
         pages[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)

@@ -98,11 +98,13 @@ Mask = Callable[[str], str]
 KNOWN_TOKEN = re.compile(
     r"(?=[sgrxAnphSyewGL])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[0-9\[]m))(?P<secret>"
     r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|gsk_|xox[a-z]-|xapp-|xai-|AIza|GOCSPX-|pypi-Ag"
-    r"|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)[\w-]{16,}"
+    r"|svk_|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)[\w-]{16,}"
     r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,})"
 )
 # "Bearer abc.def0123456789"
 BEARER = re.compile(r"[Bb]earer (?P<secret>[\w.~+/=-]{16,})")
+# "http://127.0.0.1:7878/#key=Zq7-Zq7_Zq7Zq7Zq7Zq7Zq7Z"
+LINK_KEY = re.compile(r"#key=(?P<secret>[\w-]{24,})")
 # "https://0123456789abcdef0123@github.com"
 URL_TOKEN = re.compile(r"https?://(?P<secret>[\w-]{20,200})(?=@)")
 # "sk-learn-experiments-2024", "user_profile_v2": a name that somebody chose
@@ -149,7 +151,7 @@ PRIVATE_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?
 # "MIIEowIBAAKCAQEA7bq9"
 KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
 
-UNLESS_WORDS = (KNOWN_TOKEN, BEARER, URL_TOKEN, URL_SIGNATURE)
+UNLESS_WORDS = (KNOWN_TOKEN, BEARER, LINK_KEY, URL_TOKEN, URL_SIGNATURE)
 IN_ADDRESSES = (WEBHOOK, DATABASE_PASSWORD, URL_PASSWORD, URL_PASSWORD_WITH_SLASH)
 ALWAYS = (*IN_ADDRESSES, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
 

@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, settings_of
+from supervisor.cli.options import CommandError, plain_errors, settings_of
 
 if TYPE_CHECKING:
-    from supervisor.web.guard import Secrets
+    from supervisor.session.web_links import Link
+    from supervisor.web.running import RunningServer
 
 NICENESS = 10
+LOOPBACK = "127.0.0.1"
 EXAMPLES = """\b
 Examples:
   supervise web
+  supervise web --share 5e1a
   ssh -L 7878:127.0.0.1:7878 -t host supervise web"""
 NO_TLS = (
     "{} has no TLS. Anyone on the network between can read the page, copy the link and direct your agents, which "
@@ -27,38 +30,72 @@ NO_TLS = (
 
 
 @click.command(epilog=EXAMPLES)
-@click.option("--host", default="127.0.0.1", metavar="H", help="Listen on this address instead of loopback.")
+@click.option("--host", metavar="H", help="Listen on this address instead of loopback.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Listen on this port (7878); 0 picks one.")
-@click.option("--new-links", is_flag=True, help="Replace both links. The old ones stop working.")
+@click.option("--share", is_flag=False, flag_value="", metavar="[ID]", help="Print a view-only link to one session.")
+@click.option("--new-links", is_flag=True, help="End every link that was handed out, and print a new one.")
 @click.pass_context
-def web(ctx: click.Context, host: str, port: int | None, new_links: bool) -> None:
+def web(ctx: click.Context, host: str | None, port: int | None, share: str | None, new_links: bool) -> None:
     """Watch sessions and answer holds from a browser or a phone.
 
-    It prints your link, with a QR code, and a view-only link for a partner. Both stay the same after a restart.
+    It prints a link for you, with a QR code. Earlier links keep working. If the page is being served already, it only
+    prints the link.
     """
+    from supervisor.session.web_links import Access, Link, address_of, hash_of, new_key
     from supervisor.web import server
-    from supervisor.web.guard import Guard
+    from supervisor.web.guard import Guard, session_that_started
+    from supervisor.web.running import RunningServer, recorded
 
     settings = settings_of(ctx)
-    secrets = _secrets(replace=new_links)  # First, so that a leaked link ends even while its server has the port.
-    if new_links:
-        click.echo(
-            "The old links have ended. A `supervise web` that is running shows the new ones once restarted.", err=True
-        )
+    agents_session = session_that_started(os.getpid())
+    if agents_session and new_links:
+        raise CommandError("Refused: this command was started by an agent. Only a person may replace the links.")
+    if agents_session:
+        # An agent gets none of the user's links, but a view-only one that ends with this server.
+        link, key = Link(Access.VIEW, agents_session), new_key()
+    else:
+        link = Link(Access.CONTROL) if share is None else Link(Access.VIEW, _session_to_share(share))
+        key = _add_link(link, new_links)  # First, so that a leaked link ends even if the port cannot be had.
+        wants_only_a_link = new_links or share is not None
+        if running := _running_server(host, port if port is not None or wants_only_a_link else settings.web.port):
+            _print_link(running.origin, link, key)
+            click.echo(f"`supervise web` is running already, on port {running.port}, and takes this link.")
+            return
+    host = host or LOOPBACK
     with _listener(host, settings.web.port if port is None else port) as listener:
-        own = server.own_origin(host, listener.getsockname()[1])
-        public = server.origin_of(settings.web.url)
-        _print_links(public or own, secrets)
+        port = listener.getsockname()[1]
+        own, public = server.own_origin(host, port), server.origin_of(settings.web.url)
+        if agents_session:
+            address = address_of(public or own, key, agents_session)
+            click.echo(f"An agent started this command, so the page can only show its session:\n  {address}")
+        else:
+            _print_link(public or own, link, key)
         for origin in dict.fromkeys((own, public)):
             if server.is_exposed(origin) or (origin == own and host in server.EVERY_ADDRESS):
                 _warn(NO_TLS.format(origin))
         if settings.alerts.ntfy and server.origin_of(settings.web.address) != (public or own):
             _warn(f"Pushes link to {settings.web.address}. For this address, set web.url in your config.toml.")
-        click.echo(f"Listening on {own}. Ctrl+C stops the page, and no session.")
         # Where processors are few, the owner's typing comes before the page.
         with contextlib.suppress(OSError):
             os.nice(NICENESS)
-        server.serve(listener, Guard(secrets, host, public), settings.alerts.ntfy)
+        guard = Guard(host, public, {hash_of(key): link} if agents_session else None)
+        with contextlib.nullcontext() if agents_session else recorded(RunningServer(host, port, public or own)):
+            click.echo(f"Listening on {own}. Ctrl+C stops the page, and no session.")
+            server.serve(listener, guard, settings.alerts.ntfy)
+
+
+def _session_to_share(prefix: str) -> str:
+    from supervisor.session.catalogue import choose_live
+
+    with plain_errors():
+        return choose_live(prefix).id
+
+
+def _running_server(host: str | None, port: int | None) -> RunningServer | None:
+    """Finds one that listens there. None stands for any host, or any port."""
+    from supervisor.web.running import running_servers
+
+    return next((each for each in running_servers() if host in (None, each.host) and port in (None, each.port)), None)
 
 
 def _listener(host: str, port: int) -> socket.socket:
@@ -69,37 +106,37 @@ def _listener(host: str, port: int) -> socket.socket:
     except (socket.gaierror, UnicodeError):
         raise CommandError(f"Cannot listen on {host!r}: there is no such host.") from None
     except OSError as error:
-        advice = " Is `supervise web` running already? If not, give --port." if error.errno == errno.EADDRINUSE else ""
+        advice = " Stop what is running there, or give --port." if error.errno == errno.EADDRINUSE else ""
         raise CommandError(f"Cannot listen on {host} port {port}: {os.strerror(error.errno or 0)}.{advice}") from None
 
 
-def _secrets(*, replace: bool) -> Secrets:
-    """An agent gets neither of the user's links, but a view-only one that ends with this server."""
-    from supervisor.web.guard import LinksError, Secrets, is_an_agents, stored_secrets
+def _add_link(link: Link, ends_the_others: bool) -> str:
+    from supervisor.session.web_links import LinksError, add_link
 
-    if is_an_agents(os.getpid()):
-        if replace:
-            raise CommandError("Refused: this command was started by an agent. Only a person may replace the links.")
-        return Secrets.new(with_control=False)
     try:
-        return stored_secrets(replace=replace)
+        key = add_link(link, ends_the_others=ends_the_others)
     except LinksError as error:
         raise CommandError(str(error)) from None
+    if ends_the_others:
+        click.echo("The old links have ended.", err=True)
+    return key
 
 
-def _print_links(origin: str, secrets: Secrets) -> None:
+def _print_link(origin: str, link: Link, key: str) -> None:
+    from supervisor.session.web_links import address_of
     from supervisor.web.server import is_local, qr_code
 
-    view_link = f"{origin}/#key={secrets.view}"
-    if not secrets.control:
-        click.echo(f"An agent started this command, so the page can only show:\n  {view_link}")
-        return
-    link = f"{origin}/#key={secrets.control}"
-    for line in qr_code(link):
+    address = address_of(origin, key, link.session)
+    for line in qr_code(address):
         # A camera needs dark on light, whatever the terminal's colours.
         click.echo("  " + click.style(line, fg=16, bg=231))
-    click.echo(f"{click.style('Your link', bold=True)} answers holds. Keep it to yourself:\n  {link}")
-    click.echo(f"{click.style('The view-only link', bold=True)} lets a partner watch and suggest:\n  {view_link}")
+    if link.session:
+        name = click.style("This view-only link", bold=True)
+        click.echo(f"{name} lets a partner watch session {link.session}, and suggest:\n  {address}")
+    else:
+        click.echo(f"{click.style('Your link', bold=True)} answers holds. Keep it to yourself:\n  {address}")
+        click.echo("Every link keeps working, after a restart too, until `supervise web --new-links`.")
+        click.echo("For a partner: Share on a session's page, or `supervise web --share ID`.")
     if is_local(origin):
         click.echo("For a phone: `tailscale serve`, with web.url in your config.toml, or `ssh -L`.")
 

@@ -30,6 +30,7 @@ from supervisor.session.preloading import preload
 from supervisor.session.rounds import RoundRecorder, used_by
 from supervisor.session.session import AgentProcess, Session
 from supervisor.session.task_loop import LaunchCount
+from supervisor.session.web_links import hash_stored_keys
 
 
 def new_session(plan: Plan, process: AgentProcess) -> Session:
@@ -76,6 +77,7 @@ LAUNCH_COUNT = "the task's launch count"
 @asynccontextmanager
 async def services(session: Session) -> AsyncIterator[None]:
     plan = session.plan
+    hash_stored_keys()  # Before the agent can read them.
     async with AsyncExitStack() as running:
         if plan.settings.journal.enabled:
             with _optional(session, JOURNAL):

@@ -1,13 +1,12 @@
-"""The web page's requests. The files hold nothing of any session; all else is under `API` and needs the cookie.
+"""The web page's requests. The files hold nothing of any session; all else is under `API` and needs a link's key.
 
     GET   /, /s/ID, /static/NAME        the page
-    POST  API/enter                     swaps a link's secret for the cookie
-    GET   API/access                    what the cookie allows
+    POST  API/enter                     takes an old cookie away, and gives its key to the page
     GET   API/events?session=ID         the board and one session, live
     GET   API/sessions/ID/changes       the diff
     GET   API/sessions/ID/entries/N     what one turn printed and changed
     POST  API/sessions/ID/suggest       the only one that the view-only link may send
-    POST  API/sessions/ID/answer, /rewind, /hold
+    POST  API/sessions/ID/answer, /rewind, /hold, /share
 
 No request sends keys to the agent, so none can answer its own prompts.
 """
@@ -38,19 +37,22 @@ from supervisor.session.ipc.remote_session import RemoteSession
 from supervisor.session.needs import answer_to
 from supervisor.session.rewinding import outcome_of
 from supervisor.session.view import Changes, RewindRequest
+from supervisor.session.web_links import Access, Link, LinksError, Rights, add_link, address_of
 from supervisor.web import content
-from supervisor.web.guard import Access, Guard, is_from_an_agent
+from supervisor.web.guard import Guard, is_from_an_agent
 from supervisor.web.hub import Hub, event
 
 API = "/supervise"
-"""A browser sends a host's cookies to all of its ports. This path keeps ours from a dev server's everyday requests."""
-COOKIE_SECONDS = 365 * 86_400
+KEYS_HEADER = "Supervise-Keys"
+"""It has the keys of the links that the browser has opened. `Authorization` is left to a proxy with a password."""
 LONGEST_BODY = 256 << 10
 BODY_SECONDS = 10.0
 LONGEST_WORDS = 20_000
 MOST_PAGES = 32
-"""For each link, so that partners cannot crowd the owner out."""
+"""For the owner and for the partners, so that partners cannot crowd the owner out."""
 PARTNER = "a partner on the web page"
+NO_KEY = "Run `supervise web` and open the link that it prints, or ask the session's owner for a new link."
+NOT_SHARED = "Your link is for another session."
 
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {
@@ -74,10 +76,6 @@ Words = Annotated[str, Field(max_length=LONGEST_WORDS)]
 
 class Body(BaseModel):
     model_config = ConfigDict(strict=True)
-
-
-class LinkBody(Body):
-    secret: str
 
 
 class SuggestionBody(Body):
@@ -106,7 +104,7 @@ class WebApp:
     def __init__(self, guard: Guard, port: int, ntfy_topic: str) -> None:
         self._guard = guard
         self._port = port
-        self._hub = Hub(lambda: (*guard.secrets.by_access().values(), ntfy_topic))
+        self._hub = Hub([ntfy_topic])
         self._open_pages: Counter[Access] = Counter()
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
         routes = [
@@ -114,7 +112,6 @@ class WebApp:
             Route("/s/{id}", self._file),
             Route("/static/{name}", self._file),
             Route(f"{API}/enter", self._enter, methods=["POST"]),
-            Route(f"{API}/access", self._access),
             Route(f"{API}/events", self._events),
             Route(f"{API}/sessions/{{id}}/changes", self._changes),
             Route(f"{API}/sessions/{{id}}/entries/{{number}}", self._entry),
@@ -122,8 +119,10 @@ class WebApp:
             Route(f"{API}/sessions/{{id}}/answer", self._answer, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/rewind", self._rewind, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/hold", self._hold, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/share", self._share, methods=["POST"]),
         ]
-        self._routes = Starlette(routes=routes, exception_handlers={HTTPException: _refusal, RemoteError: _refusal})
+        refusals = {HTTPException: _refusal, RemoteError: _refusal, LinksError: _refusal}
+        self._routes = Starlette(routes=routes, exception_handlers=refusals)
         self._routes.router.redirect_slashes = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -149,43 +148,45 @@ class WebApp:
         return Response(self._files[name], media_type=MEDIA_TYPES.get(PurePath(name).suffix))
 
     async def _enter(self, request: Request) -> Response:
-        link = await _body(request, LinkBody)
-        access, cookie = self._guard.enter(link.secret, _client(request)[0])
-        response = JSONResponse({"access": access})
-        is_secure = request.headers["origin"].startswith("https:")
-        response.set_cookie(
-            _cookie_name(request), cookie, COOKIE_SECONDS, path=API, secure=is_secure, httponly=True, samesite="strict"
-        )
+        """A browser that came in by a link of version 1 has its key in a cookie, which its page cannot read."""
+        name = _cookie_name(request)
+        cookie = request.cookies.get(name)
+        response = JSONResponse({"key": cookie if cookie and self._guard.rights_of([cookie]) else None})
+        if cookie:
+            response.delete_cookie(name, path=API)
         return response
 
-    async def _access(self, request: Request) -> Response:
-        return JSONResponse({"access": self._access_of(request)})
-
     async def _events(self, request: Request) -> Response:
-        access = self._access_of(request)
-        if self._open_pages[access] >= MOST_PAGES:
-            raise HTTPException(503, f"This link has {MOST_PAGES} pages open already.")
-        return EventStream(self._page_events(request, access))
+        rights = self._rights_of(request)
+        if self._open_pages[rights.access] >= MOST_PAGES:
+            raise HTTPException(503, f"{MOST_PAGES} pages are open already.")
+        return EventStream(self._page_events(request, rights))
 
-    async def _page_events(self, request: Request, access: Access) -> AsyncGenerator[bytes]:
-        self._open_pages[access] += 1
+    async def _page_events(self, request: Request, rights: Rights) -> AsyncGenerator[bytes]:
+        """Ends once the rights are no longer what they were. The page then connects again, or learns why not."""
+        session_id = request.query_params.get("session", "")
+        self._open_pages[rights.access] += 1
         try:
-            yield event("hello", {"access": access, "now": time.time()})
-            async with contextlib.aclosing(self._hub.events(request.query_params.get("session", ""))) as events:
-                async for message in events:
-                    if not self._guard.current_access(request.cookies[_cookie_name(request)]):
-                        return
-                    yield message
+            yield event("hello", {"access": rights.access, "now": time.time()})
+            if session_id and not rights.may_see(session_id):
+                yield event("session", {"problem": NOT_SHARED})
+                session_id = ""
+            async with contextlib.aclosing(self._hub.events(session_id, rights.may_see)) as events:
+                with contextlib.suppress(HTTPException):
+                    async for message in events:
+                        if self._rights_of(request) != rights:
+                            return
+                        yield message
         finally:
-            self._open_pages[access] -= 1
+            self._open_pages[rights.access] -= 1
 
     async def _changes(self, request: Request) -> Response:
-        self._access_of(request)
+        self._rights_of(request)
         async with self._hub.joined(request.path_params["id"]) as (session, clean):
             return JSONResponse(content.changes_page(await session.changes(), clean))
 
     async def _entry(self, request: Request) -> Response:
-        self._access_of(request)
+        self._rights_of(request)
         async with self._hub.joined(request.path_params["id"]) as (session, clean):
             entries = {str(entry.number): entry for entry in session.snapshot().feed}
             if not (entry := entries.get(request.path_params["number"])):
@@ -223,14 +224,28 @@ class WebApp:
         async with self._hub.joined(request.path_params["id"]) as (session, _):
             return _outcome(await session.answer(HoldRequest()))
 
-    def _access_of(self, request: Request) -> Access:
-        return self._guard.access_of(request.cookies.get(_cookie_name(request)), _client(request)[0])
+    async def _share(self, request: Request) -> Response:
+        await self._allowed(request, Body, Access.CONTROL)
+        session_id = request.path_params["id"]
+        async with self._hub.joined(session_id):
+            key = await asyncio.to_thread(add_link, Link(Access.VIEW, session_id))
+        origin = self._guard.public_origin or request.headers["origin"]
+        return JSONResponse({"link": address_of(origin, key, session_id)})
+
+    def _rights_of(self, request: Request) -> Rights:
+        """Refuses a request with no link, or with none for the session that its path names."""
+        rights = self._guard.rights_of(request.headers.get(KEYS_HEADER, "").split())
+        if not rights:
+            raise HTTPException(401, NO_KEY)
+        if "id" in request.path_params and not rights.may_see(request.path_params["id"]):
+            raise HTTPException(403, NOT_SHARED)
+        return rights
 
     async def _allowed(self, request: Request, kind: type[AnyBody], needed: Access) -> AnyBody:
         """The body of a request that changes something, if its sender may."""
-        if self._access_of(request) not in (needed, Access.CONTROL):
+        if self._rights_of(request).access not in (needed, Access.CONTROL):
             raise HTTPException(403, "This link is view-only. It can suggest a direction, and nothing more.")
-        if not self._guard.secrets.control:
+        if self._guard.agents_links:
             raise HTTPException(403, "An agent started this page's server, so it can change nothing.")
         body = await _body(request, kind)
         if await asyncio.to_thread(is_from_an_agent, _client(request), self._port):
@@ -279,7 +294,7 @@ async def _body(request: Request, kind: type[AnyBody]) -> AnyBody:
 
 
 def _cookie_name(request: Request) -> str:
-    """It has the port that the browser sees: two machines' servers may be forwarded from the same one."""
+    """It has the port that the browser sees."""
     port = request.headers["host"].rpartition(":")[2]
     return f"supervise-{port}" if port.isascii() and port.isdigit() else "supervise"
 

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import json
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 
 from supervisor.masking import Masker
 from supervisor.session.ipc.client import GoneError, RemoteError
@@ -57,7 +57,11 @@ class Topic:
             if not self.listeners:
                 self._following.cancel()
                 self._following = None
-                self.messages.clear()
+                self.forget()
+
+    def forget(self) -> None:
+        """Drops what is no longer kept up to date."""
+        self.messages.clear()
 
     def check(self) -> None:
         """Raises whatever ended `follow`, so that no page goes on showing the past as live."""
@@ -81,6 +85,7 @@ class BoardTopic(Topic):
         super().__init__()
         self._masker_for = masker_for
         self._cleaners: dict[Address, content.Clean] = {}
+        self._rows: list[content.Json] | None = None
 
     async def follow(self) -> None:
         live: LiveList = LiveList(lambda: self._show(live), BOARD_SECONDS)
@@ -92,7 +97,19 @@ class BoardTopic(Topic):
             each.address: self._cleaners.get(each.address) or content.cleaner(self._masker_for(each.address))
             for each in sessions
         }
-        self.publish("board", [content.board_row(each.snapshot, self._cleaners[each.address]) for each in sessions])
+        rows = [content.board_row(each.snapshot, self._cleaners[each.address]) for each in sessions]
+        if rows != self._rows:
+            self._rows = rows
+            self.wake()
+
+    def messages_for(self, may_see: Callable[[str], bool]) -> dict[str, bytes]:
+        """Gives the board with only the sessions that a page may see, once they have been listed."""
+        if self._rows is None:
+            return {}
+        return {"board": event("board", [row for row in self._rows if may_see(row["id"])])}
+
+    def forget(self) -> None:
+        self._rows = None
 
 
 class SessionTopic(Topic):
@@ -157,13 +174,13 @@ class SessionTopic(Topic):
 class Hub:
     """The board and the sessions, for any number of pages."""
 
-    def __init__(self, own_secrets: Callable[[], Iterable[str]]) -> None:
+    def __init__(self, own_secrets: Sequence[str]) -> None:
         """`own_secrets` are masked too, should an agent print one."""
         self._own_secrets = own_secrets
         self._board = BoardTopic(self._masker_for)
         self._sessions: dict[str, SessionTopic] = {}
 
-    async def events(self, session_id: str) -> AsyncGenerator[bytes]:
+    async def events(self, session_id: str, may_see: Callable[[str], bool]) -> AsyncGenerator[bytes]:
         """For one page: the board, and the session if one is named. It yields at least every `BEAT_SECONDS`."""
         news = asyncio.Event()
         sent: dict[str, bytes] = {}
@@ -173,11 +190,10 @@ class Hub:
                 yield event("session", {"problem": NOT_LIVE})
             while True:
                 news.clear()
-                latest: dict[str, bytes] = {}
                 for topic in filter(None, (self._board, session)):
                     topic.check()
-                    latest |= topic.messages
-                due = b"".join(message for name, message in latest.items() if sent.get(name) is not message)
+                latest = self._board.messages_for(may_see) | (session.messages if session else {})
+                due = b"".join(message for name, message in latest.items() if sent.get(name) != message)
                 sent = latest
                 last_entry, entries = session.feed_after(last_entry) if session else (0, b"")
                 yield due + entries or event("beat", None)
@@ -213,4 +229,4 @@ class Hub:
                 del self._sessions[session_id]
 
     def _masker_for(self, address: Address) -> Masker:
-        return content.masker_for(address.pid, self._own_secrets())
+        return content.masker_for(address.pid, self._own_secrets)

@@ -12,13 +12,12 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from supervisor.web.app import WebApp
-from supervisor.web.guard import Guard, LinksError, is_loopback, read_secrets
+from supervisor.web.guard import Guard, is_loopback
 
 MOST_CONNECTIONS = 200
 STALL_SECONDS = 15.0
 SEND_BUFFER = 64 << 10
 """Left to itself, the system would keep megabytes of old screens for a page that has stalled."""
-SECRETS_SECONDS = 1.0
 ENDING_POLL_SECONDS = 0.02
 EVERY_ADDRESS = ("0.0.0.0", "::")
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -75,23 +74,7 @@ def serve(listener: socket.socket, guard: Guard, ntfy_topic: str) -> None:
         server_header=False,
     )
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(_run(Server(config), listener, guard))
-
-
-async def _run(server: uvicorn.Server, listener: socket.socket, guard: Guard) -> None:
-    following = asyncio.create_task(_follow_secrets(guard))
-    try:
-        await server.serve([listener])
-    finally:
-        following.cancel()
-
-
-async def _follow_secrets(guard: Guard) -> None:
-    """Links that another `supervise web` has replaced end here too."""
-    while guard.secrets.control:
-        await asyncio.sleep(SECRETS_SECONDS)
-        with contextlib.suppress(LinksError):
-            guard.secrets = read_secrets()
+        asyncio.run(Server(config).serve([listener]))
 
 
 class Server(uvicorn.Server):

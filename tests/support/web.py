@@ -31,9 +31,9 @@ class WebClient:
         self.port = port
         self.origin = f"http://127.0.0.1:{port}"
 
-    def request(self, path, body=None, cookie=None, **headers):
+    def request(self, path, body=None, key=None, **headers):
         """As the page would send it but for `headers`. Gives the response, with its `text`."""
-        usual = {"Cookie": cookie, "Origin": self.origin, "Content-Type": "application/json"}
+        usual = {"Supervise-Keys": key, "Origin": self.origin, "Content-Type": "application/json"}
         headers = {name: value for name, value in (usual | headers).items() if value}
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             payload = body if body is None or isinstance(body, bytes) else json.dumps(body)
@@ -42,16 +42,27 @@ class WebClient:
             response.text = response.read().decode()
             return response
 
-    def cookie(self, secret):
-        return self.request("/supervise/enter", {"secret": secret}).getheader("Set-Cookie").partition(";")[0]
-
-    def open_events(self, cookie, session_id=""):
+    def open_events(self, key, session_id=""):
         """The response, to be read line by line, and to be closed."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
-        connection.request("GET", f"/supervise/events?session={session_id}", headers={"Cookie": cookie})
+        connection.request("GET", f"/supervise/events?session={session_id}", headers={"Supervise-Keys": key})
         response = connection.getresponse()
         connection.sock.close()  # The response keeps it open.
         return response
+
+    def first_event(self, name, key, session_id=""):
+        """Its value, or None if the key is refused."""
+        with self.open_events(key, session_id) as lines:
+            return json.loads(lines.readline().partition(b":")[2]) if f"event: {name}\n".encode() in lines else None
+
+    def access_of(self, key):
+        hello = self.first_event("hello", key)
+        return hello and hello["access"]
+
+
+def key_in(text):
+    [key] = KEY.findall(text)
+    return key
 
 
 class WebServer(WebClient):
@@ -73,8 +84,12 @@ class WebServer(WebClient):
             assert line, self.printed
             self.printed += line
         super().__init__(int(listening[1]))
-        self.secret, self.view_secret = KEY.findall(self.printed)
-        self.link, self.view_link = (f"{self.origin}/#key={key}" for key in (self.secret, self.view_secret))
+        self.key = key_in(self.printed)
+        self.link = f"{self.origin}/#key={self.key}"
+
+    def share(self, session_id):
+        """A view-only link."""
+        return json.loads(self.request(f"/supervise/sessions/{session_id}/share", {}, self.key).text)["link"]
 
     def close(self):
         if self.process.poll() is None:

@@ -4,28 +4,25 @@ import contextlib
 import json
 import shlex
 import socket
-import stat
 import sys
 
-import psutil
 import pytest
 
 from supervisor.web.app import LONGEST_BODY, MOST_PAGES
-from supervisor.web.guard import MOST_GUESSES
 from supervisor.web.server import MOST_CONNECTIONS
 from tests.support.user import LOOP, User
 from tests.support.waiting import wait_until
-from tests.support.web import KEY, LISTENING, WebClient, WebServer
+from tests.support.web import LISTENING, WebClient, WebServer, key_in
 
 PUBLIC = "https://laptop.example.ts.net"
 KEEP_GOING = {"hold_id": 2, "action": "keep_going"}
-ACTS = {"answer": KEEP_GOING, "rewind": {"hold_id": 2, "file_ids": []}, "hold": {}}
+ACTS = {"answer": KEEP_GOING, "rewind": {"hold_id": 2, "file_ids": []}, "hold": {}, "share": {}}
 SUGGESTION = {"hold_id": 2, "words": "Read calc.py"}
 
 
 @pytest.fixture(scope="module")
 def held(tmp_path_factory):
-    """A session in its second hold, which no test may end, and a server with a cookie for each link."""
+    """A session in its second hold, which no test may end, and a server with a key for each kind of link."""
     with contextlib.closing(User(tmp_path_factory.mktemp("held"))) as user:
         user.configure(f"web.url = '{PUBLIC}/'")
         user.start(lines=LOOP)
@@ -34,35 +31,21 @@ def held(tmp_path_factory):
         user.run("hold", user.id)
         with WebServer(user.env) as user.server:
             user.path = f"/supervise/sessions/{user.id}"
-            user.owner, user.partner = map(user.server.cookie, (user.server.secret, user.server.view_secret))
+            user.owner, user.partner = user.server.key, key_in(user.server.share(user.id))
             yield user
         assert user.server.printed_later == ""
         assert user.sessions()[0]["hold_id"] == 2
 
 
-def test_a_secret_is_swapped_for_a_cookie_that_scripts_and_other_sites_cannot_use(held):
+def test_links_have_the_proxys_address_and_work_through_it(held):
     server = held.server
-    cookie = server.request("/supervise/enter", {"secret": server.secret}).getheader("Set-Cookie")
-    assert {"HttpOnly", "SameSite=strict", "Path=/supervise"} <= set(cookie.split("; "))
-    assert server.secret not in cookie
-    proxied = server.request("/supervise/enter", {"secret": server.secret}, Origin=PUBLIC, Host=PUBLIC[8:])
-    assert "Secure" in proxied.getheader("Set-Cookie")
-    assert f"{PUBLIC}/#key={server.secret}" in server.printed
+    assert f"{PUBLIC}/#key={server.key}" in server.printed
+    assert server.share(held.id).startswith(f"{PUBLIC}/s/{held.id}#key=")
+    assert server.request(f"{held.path}/changes", None, held.owner, Origin=PUBLIC, Host=PUBLIC[8:]).status == 200
 
 
-def test_servers_that_are_forwarded_to_different_ports_do_not_share_a_cookie(held):
-    names = set()
-    for host in ("127.0.0.1:9000", "127.0.0.1:9001"):
-        there = {"Host": host, "Origin": f"http://{host}"}
-        entered = held.server.request("/supervise/enter", {"secret": held.server.secret}, **there)
-        cookie = entered.getheader("Set-Cookie").partition(";")[0]
-        assert held.server.request("/supervise/access", cookie=cookie, **there).status == 200
-        names.add(cookie.partition("=")[0])
-    assert len(names) == 2
-
-
-def test_nothing_shows_or_acts_without_a_cookie(held):
-    reads = ["/supervise/access", f"/supervise/events?session={held.id}", f"{held.path}/changes"]
+def test_nothing_shows_or_acts_without_a_key(held):
+    reads = [f"/supervise/events?session={held.id}", f"{held.path}/changes"]
     reads.append(f"{held.path}/entries/1")
     assert {held.server.request(path).status for path in reads} == {401}
     writes = {**ACTS, "suggest": SUGGESTION}
@@ -92,7 +75,7 @@ def test_the_view_only_link_can_only_suggest(held):
         ({"Content-Type": "text/plain"}, 415),
     ],
 )
-def test_another_site_cannot_act_with_the_owners_cookie(held, headers, status):
+def test_another_site_cannot_act_with_the_owners_key(held, headers, status):
     assert held.server.request(f"{held.path}/answer", KEEP_GOING, held.owner, **headers).status == status
 
 
@@ -145,46 +128,6 @@ def test_connections_are_limited(held):
             assert last.recv(1) == b""
 
 
-def test_the_secrets_are_in_one_private_file_and_nowhere_else(held):
-    stored = held.state / "web" / "links.json"
-    assert stat.S_IMODE(stored.stat().st_mode) == 0o600
-    places = [path.read_bytes() for path in held.home.rglob("*") if path.is_file() and path != stored]
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            places.append(repr((process.cmdline(), process.environ())).encode())
-    for secret in (held.server.secret, held.server.view_secret):
-        assert secret in stored.read_text()
-        assert not any(secret.encode() in place for place in places)
-
-
-def test_wrong_guesses_lock_the_door_but_throw_nobody_out(user):
-    with WebServer(user.env) as server:
-        cookie = server.cookie(server.secret)
-        guesses = [server.request("/supervise/enter", {"secret": f"{number:024}"}) for number in range(MOST_GUESSES)]
-        assert {guess.status for guess in guesses} == {401}
-        assert server.request("/supervise/enter", {"secret": server.secret}).status == 429
-        assert server.request("/supervise/access", cookie=f"{cookie}0").status == 429
-        assert server.request("/supervise/access", cookie=cookie).status == 200
-
-
-def test_new_links_end_the_old_ones_even_on_an_open_page(user):
-    with WebServer(user.env) as old, old.open_events(cookie := old.cookie(old.secret)) as page:
-        assert "old links have ended" in user.run("web", "--new-links", "--port", str(old.port)).stderr
-        with WebServer(user.env) as new:
-            assert not {new.secret, new.view_secret} & {old.secret, old.view_secret}
-        assert b"hello" in page.read()  # It returns once the stream has ended.
-        assert old.request("/supervise/access", cookie=cookie).status == 401
-
-
-def test_bad_conditions_get_a_plain_error(user):
-    with WebServer(user.env) as server:
-        taken = user.run("web", "--port", str(server.port))
-    assert (taken.returncode, "running already" in taken.stderr) == (2, True)
-    (user.state / "web" / "links.json").write_text('{"version": 1, "view": "", "control": ""}')
-    damaged = user.run("web", "--port", "0")
-    assert (damaged.returncode, "--new-links" in damaged.stderr) == (2, True)
-
-
 def test_an_address_without_tls_gets_a_warning_and_a_project_cannot_set_one(user):
     user.configure("web.url = 'http://laptop.example:7878'")
     (user.home / ".supervise.toml").write_text("web.url = 'https://other.example'")
@@ -195,8 +138,8 @@ def test_an_address_without_tls_gets_a_warning_and_a_project_cannot_set_one(user
 
 AS_THE_AGENT = """
 import sys, urllib.error, urllib.request
-url, origin, cookie = sys.argv[1:]
-headers = {"Origin": origin, "Cookie": cookie, "Content-Type": "application/json"}
+url, origin, key = sys.argv[1:]
+headers = {"Origin": origin, "Supervise-Keys": key, "Content-Type": "application/json"}
 try:
     urllib.request.urlopen(urllib.request.Request(url, b"{}", headers))
 except urllib.error.HTTPError as error:
@@ -209,7 +152,7 @@ def test_the_agent_gets_no_control_from_its_own_server_or_from_the_users(user):
     with WebServer(user.env) as server:
         screen = user.start()
         path = f"/supervise/sessions/{user.sessions()[0]['id']}"
-        argv = [sys.executable, "ask.py", f"{server.origin}{path}/hold", server.origin, server.cookie(server.secret)]
+        argv = [sys.executable, "ask.py", f"{server.origin}{path}/hold", server.origin, server.key]
         screen.send(f"system {shlex.join(argv)}\r")
         screen.wait_for('403 {"error":"Refused')
 
@@ -217,11 +160,9 @@ def test_the_agent_gets_no_control_from_its_own_server_or_from_the_users(user):
         screen.wait_for("Only a person may replace")
         screen.send(f"system {user.program} web --port 0\r")
         screen.wait_for("stops the page")
-        [secret] = KEY.findall(screen.text())
-        assert secret not in (server.secret, server.view_secret)
+        key = key_in(screen.text())
         agents = WebClient(int(LISTENING.search(screen.text())[1]))
-        cookie = agents.cookie(secret)
-        assert json.loads(agents.request("/supervise/access", cookie=cookie).text) == {"access": "view"}
-        assert agents.request(f"{path}/hold", {}, cookie).status == 403
-        assert agents.request("/supervise/enter", {"secret": server.secret}).status == 401
+        assert (agents.access_of(key), agents.access_of(server.key), server.access_of(key)) == ("view", None, None)
+        assert agents.request(f"{path}/hold", {}, key).status == 403
+        assert agents.request("/supervise/sessions/0123abcd/changes", None, key).status == 403
     assert user.sessions()[0]["state"] != "held"

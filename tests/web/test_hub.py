@@ -9,10 +9,10 @@ from supervisor.web.hub import Hub
 
 @pytest.mark.parametrize("loop_rounds", range(4))
 async def test_a_page_that_leaves_just_as_news_arrives_is_let_go(loop_rounds):
-    hub, has_board = Hub(lambda: ()), asyncio.Event()
+    hub, has_board = Hub(()), asyncio.Event()
 
     async def read():
-        async for message in hub.events(""):
+        async for message in hub.events("", bool):
             if message.startswith(b"event: board"):
                 has_board.set()
 

@@ -73,7 +73,7 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
 
 def test_a_partner_suggests_and_the_owner_sends_it_by_keyboard(user, server, browser):
     screen = user.start(lines=[*LOOP, "call ls"])
-    partner = open_session(browser, server.view_link)
+    partner = browser.open(server.share(user.wait_until_held()["id"]))
     send_words(partner, "Read calc.py first", by="Suggest")
     assert partner.locator("#answer button:visible").all_inner_texts() == ["Suggest"]
     screen.wait_for("Suggested by a partner on the web page")
@@ -101,11 +101,11 @@ def test_markup_stays_text_and_secrets_are_masked(user, server, browser):
     known, token = "an-odd-Zq7-shape-Zq7", "ghp_" + "Zq7" * 12
     user.env["DEPLOY_KEY"] = known
     wrapped_and_coloured = f"{'.' * 105} {token[:12]}\x1b[31m{token[12:]}\x1b[0m"
-    printed = [f"print {json.dumps(text)}" for text in (MARKUP, known, server.secret, wrapped_and_coloured)]
+    printed = [f"print {json.dumps(text)}" for text in (MARKUP, known, server.key, wrapped_and_coloured)]
     failure = f"fail {json.dumps(f'{MARKUP} {known} {token}')}"
     edit = f"run echo '{MARKUP} {known}' > '<i>{'long' * 30}.txt'"
     user.start(args=["--lines", *printed, edit, *[failure] * 4])
-    page = open_session(browser, server.view_link)
+    page = browser.open(server.share(user.wait_until_held()["id"]))
     for part in ("#screen", "#report .error", ".file pre", "#feed"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator("#screen")).to_contain_text("•" * len(known))
@@ -113,7 +113,7 @@ def test_markup_stays_text_and_secrets_are_masked(user, server, browser):
     expect(page.locator("#feed .output")).to_contain_text(MARKUP)
     assert page.locator("main img, main b:text('bold')").count() == 0
     text = page.locator("body").text_content()
-    assert ("Zq7" in text, server.secret in text) == (False, False)
+    assert ("Zq7" in text, server.key in text) == (False, False)
     assert fits_the_phone(page)
 
 
@@ -133,13 +133,7 @@ def test_the_library_question_is_answered_and_stopping_asks_first(user, server, 
     expect(page.locator(".choice")).to_contain_text("pendulum")
     button(page, "Approve").click()
     expect(page.locator(".choice")).to_contain_text("arrow")
-
-    def more_is_open():  # For its first moment, a hold that replaces another takes no tap.
-        button(page, "More").click()
-        return page.get_by_role("dialog").is_visible()
-
-    wait_until(more_is_open)
-    page.get_by_role("button", name="Allow all installs").click()
+    choose_from_more(page, "Allow all installs")
     expect(button(page, "Cancel")).to_be_focused()
     confirm(page, "Cancel")
     assert user.sessions()[0]["hold_kind"] == "library"
@@ -162,8 +156,7 @@ def test_the_page_recovers_from_a_restart_and_from_sleep_and_keeps_what_was_type
     server.close()
     expect(page.locator("#connection")).to_have_text("Reconnecting…")
     user.run("release", session_id, "--keep-going")
-    with WebServer(user.env, port=server.port) as restarted:
-        assert restarted.link == server.link
+    with WebServer(user.env, port=server.port):
         expect(page.locator("#state")).to_have_text("Working")
 
         set_hidden = """hidden => {

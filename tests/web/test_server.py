@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from supervisor.web import server
-from supervisor.web.guard import Guard, Secrets
+from supervisor.web.guard import Guard
 
 
 @pytest.mark.parametrize("loop_rounds", range(8))
@@ -25,5 +25,5 @@ def test_it_ends_quietly_at_any_stage_of_a_request_that_is_never_answered(loop_r
     monkeypatch.setattr(server.Server, "main_loop", ask_and_end)
     monkeypatch.setattr(logging.getLogger("uvicorn.error"), "disabled", False)
     with server.listen("127.0.0.1", 0) as listener, socket.socket() as page:
-        server.serve(listener, Guard(Secrets.new(), "127.0.0.1", ""), "")
+        server.serve(listener, Guard("127.0.0.1", ""), "")
     assert caplog.text == ""

@@ -1,10 +1,16 @@
 // Talks to `supervise web`: single requests, and the stream of events, which mends itself.
 
+import { recall, remember } from "./storage.js";
+
 const API = "/supervise";
-const EVENTS = ["hello", "board", "session", "feed", "screen", "beat"];
 const SILENCE_MS = 15000;
 const FIRST_RETRY_MS = 300;
 const LAST_RETRY_MS = 3000;
+const MOST_KEYS = 50;
+// "svk_Zq7-Zq7_Zq7Zq7Zq7Zq7Zq7Z"
+const KEY = /^[\w-]{24,64}$/;
+// 'event: beat\ndata: null'
+const EVENT = /^event: (\w+)\ndata: (.*)$/;
 
 export class Refusal extends Error {
   constructor(message, status = 0) {
@@ -13,76 +19,94 @@ export class Refusal extends Error {
   }
 }
 
-/** A GET, or with a `body` a POST. Throws a Refusal, whose message is for the user. */
-export async function request(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  let response;
-  try {
-    response = await fetch(API + path, body ? post : {});
-  } catch {
-    throw new Refusal("The server cannot be reached. Try again once the page is live.");
-  }
-  const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Refusal(answer.error ?? `The server answered ${response.status}.`, response.status);
-  return answer;
+/** Keeps a link's key. The browser has the rights of all the links that it has opened. */
+export function addKey(key) {
+  if (key && KEY.test(key)) remember("keys", [...new Set([key, ...(recall("keys") ?? [])])].slice(0, MOST_KEYS));
 }
 
-const isLockedOut = (error) => error.status === 401 || error.status === 429;
+/** A GET, or with a `body` a POST. Throws a Refusal, whose message is for the user. */
+export async function request(path, body) {
+  const response = await ask(path, body ? { method: "POST", body: JSON.stringify(body) } : {});
+  return response.json().catch(unreachable);
+}
+
+async function ask(path, options) {
+  const headers = { "Content-Type": "application/json", "Supervise-Keys": (recall("keys") ?? []).join(" ") };
+  const response = await fetch(API + path, { ...options, headers }).catch(unreachable);
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw new Refusal(answer.error ?? `The server answered ${response.status}.`, response.status);
+}
+
+function unreachable() {
+  throw new Refusal("The server cannot be reached. Try again once the page is live.");
+}
+
+/** Gives the name and the value of each server-sent event. An EventSource could not send our keys. */
+async function* eventsIn(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (;;) {
+    const { done, value } = await reader.read().catch(unreachable);
+    if (done) return;
+    const events = (unfinished + value).split("\n\n");
+    unfinished = events.pop();
+    for (const [, name, data] of events.map((text) => text.match(EVENT))) yield [name, JSON.parse(data)];
+  }
+}
 
 /** Follows the board and at most one session. `handlers` has a function for each event, and `offline` and `locked`. */
 export class Stream {
   #handlers;
   #sessionId = "";
-  #secret = null;
-  #source = null;
+  #hasEntered = false;
+  #connection = null;
   #timer = null;
-  #attempt = 0;
   #retryMs = FIRST_RETRY_MS;
 
   constructor(handlers) {
     this.#handlers = handlers;
-    // A sleeping phone's connection dies unnoticed, and a browser allows only six to one server.
-    document.addEventListener("visibilitychange", () => (document.hidden ? this.#close() : this.#connect()));
+    document.addEventListener("visibilitychange", () => this.#connect());
     addEventListener("online", () => this.#connect());
   }
 
-  /** `secret` is a link's, to swap for the cookie first. */
-  follow(sessionId, secret) {
+  follow(sessionId) {
     this.#sessionId = sessionId;
-    this.#secret = secret ?? this.#secret;
     this.#connect();
   }
 
   #close() {
-    this.#attempt += 1;
-    this.#source?.close();
+    this.#connection?.abort();
     clearTimeout(this.#timer);
   }
 
   async #connect() {
     this.#close();
-    const attempt = this.#attempt;
+    // A sleeping phone's connection dies unnoticed, and a browser allows only six to one server.
+    if (document.hidden) return;
+    const { signal } = (this.#connection = new AbortController());
     this.#expectNews();
     try {
-      // An EventSource does not tell a refusal from a server that is away.
-      await (this.#secret ? request("/enter", { secret: this.#secret }) : request("/access"));
+      await this.#listen(signal);
     } catch (error) {
-      if (attempt !== this.#attempt) return;
-      if (!isLockedOut(error)) return this.#retry();
-      this.#close();
-      this.#secret = null;
-      return this.#handlers.locked(error.message);
+      if (!(error instanceof Refusal)) throw error;
+      if (error.status === 401 && !signal.aborted) {
+        this.#close();
+        this.#handlers.locked(error.message);
+      }
     }
-    if (attempt !== this.#attempt) return;
-    this.#secret = null;
-    this.#source = new EventSource(`${API}/events?session=${encodeURIComponent(this.#sessionId)}`);
-    this.#source.onerror = () => this.#retry();
-    for (const name of EVENTS) {
-      this.#source.addEventListener(name, (event) => {
-        this.#retryMs = FIRST_RETRY_MS;
-        this.#expectNews();
-        this.#handlers[name]?.(JSON.parse(event.data));
-      });
+    if (!signal.aborted) this.#retry();
+  }
+
+  async #listen(signal) {
+    if (!this.#hasEntered) addKey((await request("/enter", {})).key);
+    this.#hasEntered = true;
+    const response = await ask(`/events?session=${encodeURIComponent(this.#sessionId)}`, { signal });
+    for await (const [name, value] of eventsIn(response)) {
+      if (signal.aborted) return;
+      this.#retryMs = FIRST_RETRY_MS;
+      this.#expectNews();
+      this.#handlers[name]?.(value);
     }
   }
 

@@ -3,19 +3,18 @@
 import { request } from "./api.js";
 import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
 import { fileDiffs, paragraph, quote, reportBody } from "./report.js";
+import { closeDialog, copy, dialog, ignoreAnswersBriefly, openDialog } from "./sheet.js";
 
 const FIELD_WORDS = {
   library: { owner: "Name the package to use", partner: "Suggest a package" },
   other: { owner: "Tell the agent what to do", partner: "Suggest a direction" },
 };
 const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
-const SETTLING_MS = 400;
 const LONGEST_SUGGESTION = 2000;
 const LONGEST_DIRECTION = 20000;
 const UNDOING = { created: "will be removed", modified: "will be restored", deleted: "will be brought back" };
 
 const words = byId("words");
-const dialog = byId("dialog");
 
 /** The hold on show, with its session's id, or null. */
 let shown = null;
@@ -25,17 +24,17 @@ let isSending = false;
 const drafts = new Map();
 
 export function leaveHold() {
-  if (shown) drafts.set(shown.sessionId, words.value);
+  if (!shown) return;
+  drafts.set(shown.sessionId, words.value);
   shown = null;
-  dialog.close();
+  closeDialog();
   byId("hold").hidden = true;
   byId("session").classList.remove("is-held");
 }
 
 export function showHold(session, mayControl) {
   const hold = session.mark === "ended" ? null : session.hold;
-  const replacesAnother = Boolean(shown && shown.id !== hold?.id);
-  if (replacesAnother) {
+  if (shown && shown.id !== hold?.id) {
     const hadFocus = byId("hold").contains(document.activeElement);
     if (!isSending && words.value.trim()) toast("The hold was answered elsewhere. Your words are kept for the next.");
     leaveHold();
@@ -46,7 +45,7 @@ export function showHold(session, mayControl) {
   canControl = mayControl;
   const isNew = !shown;
   const agentHasAnswered = !isNew && shown.report.agent_words !== hold.report.agent_words;
-  shown = Object.assign(shown ?? { sessionId: session.id, since: performance.now(), replacesAnother }, hold);
+  shown = Object.assign(shown ?? { sessionId: session.id }, hold);
   if (isNew) begin(session);
 
   const placeholder = FIELD_WORDS[hold.kind === "library" ? "library" : "other"][canControl ? "owner" : "partner"];
@@ -62,6 +61,7 @@ export function showHold(session, mayControl) {
 }
 
 function begin(session) {
+  ignoreAnswersBriefly();
   byId("hold").hidden = false;
   byId("session").classList.add("is-held");
   words.value = drafts.get(session.id) ?? "";
@@ -139,7 +139,7 @@ function actions() {
 function showMore() {
   const item = ({ id, label, hint }, act) => {
     const onclick = () => {
-      dialog.close();
+      closeDialog();
       act();
     };
     const text = [element("strong", {}, label), element("small", {}, prose(hint))];
@@ -147,19 +147,9 @@ function showMore() {
   };
   const rest = shown.actions.filter((action) => !IN_FRONT.includes(action.id));
   const items = rest.map((action) => item(action, () => choose(action)));
+  const copyReport = () => copy(shown.text, "the report");
   items.splice(-1, 0, item({ id: "copy", label: "Copy the report", hint: "Put it on the clipboard" }, copyReport));
   openDialog("More actions", element("div", { class: "items" }, items));
-}
-
-async function copyReport() {
-  const { text } = shown;
-  try {
-    await navigator.clipboard.writeText(text);
-    toast("Copied.");
-  } catch {
-    // Without TLS, a browser offers no clipboard.
-    openDialog("Select the report to copy it", element("pre", { class: "to-copy" }, text));
-  }
 }
 
 function choose(action) {
@@ -245,25 +235,6 @@ function forgetWords(sessionId, sent) {
   wordsChanged();
 }
 
-/** With `confirm`, it asks: the safe button has the focus, and `act` runs only on the other. */
-function openDialog(title, body, confirm, act) {
-  const agree = () => {
-    dialog.close();
-    act();
-  };
-  const buttons = [
-    element(
-      "button",
-      { type: "button", autofocus: Boolean(confirm), onclick: () => dialog.close() },
-      confirm ? "Cancel" : "Close",
-    ),
-    confirm && element("button", { type: "button", class: "confirm", onclick: agree }, confirm),
-  ];
-  const heading = element("h2", { id: "dialog-title" }, title);
-  fill(dialog, element("div", {}, heading, body, element("div", { class: "buttons" }, buttons)));
-  dialog.showModal();
-}
-
 function putInField(text) {
   words.value = text;
   wordsChanged();
@@ -297,15 +268,3 @@ byId("answer").addEventListener("submit", async (event) => {
   else if (await send("suggest", { words: words.value }))
     toast("Suggested. The owner can send it, change it or leave it.");
 });
-// A tap that lands just as one hold replaces another was meant for the old one.
-byId("answer").addEventListener(
-  "click",
-  (event) => {
-    if (shown?.replacesAnother && performance.now() - shown.since < SETTLING_MS) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
-  },
-  { capture: true },
-);
-dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());

@@ -1,11 +1,12 @@
 // Starts the page, and decides what shows: the board at "/", and a session at "/s/ID".
 
-import { Stream } from "./api.js";
+import { addKey, Stream } from "./api.js";
 import { showBoard } from "./board.js";
 import { byId, fill, prose, setClock } from "./dom.js";
 import { leaveHold, refreshChanges, showHold } from "./hold.js";
 import { showScreen } from "./screen.js";
 import { addToFeed, clearSession, showSession } from "./session.js";
+import { closeDialog } from "./sheet.js";
 
 // "/s/5e1ab2c4"
 const SESSION_PATH = /^\/s\/(\w+)$/;
@@ -80,18 +81,20 @@ function draw() {
 
 function forgetSession() {
   session = null;
+  closeDialog();
   leaveHold();
   clearSession();
   showScreen({ columns: 80, rows: [] });
 }
 
 function route() {
-  const secret = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (secret) history.replaceState(null, "", location.pathname);
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  addKey(key);
+  if (key) history.replaceState(null, "", location.pathname);
   sessionId = location.pathname.match(SESSION_PATH)?.[1] ?? "";
   forgetSession();
   draw();
-  stream.follow(sessionId, secret);
+  stream.follow(sessionId);
 }
 
 document.addEventListener("click", (event) => {

@@ -16,7 +16,8 @@ import {
   timeSince,
   toast,
 } from "./dom.js";
-import { fileDiffs } from "./report.js";
+import { fileDiffs, paragraph } from "./report.js";
+import { copy, openDialog } from "./sheet.js";
 
 /** By the tone of a feed entry: an icon, a colour, and what it means. */
 const TONES = {
@@ -61,6 +62,7 @@ export function showSession(session, canControl) {
   byId("state").className = `pill ${colour}`;
   const waited = session.mark !== "ended" && session.needs_since;
   redraw(byId("state"), [word, waited], () => [icon(iconName), word, waited && [" · ", timeSince(waited)]]);
+  byId("share").hidden = !canControl || session.mark === "ended";
   byId("hold-now").hidden = !canControl || session.mark !== "working";
   redraw(byId("notices"), [session.id, session.mark, session.warnings, status.flags], () => notices(session));
   redraw(byId("counters"), [status, session.started_at, session.ended_at], () => counters(session));
@@ -217,6 +219,17 @@ function openEntry(number) {
   item.querySelector("summary").focus();
 }
 
+async function share() {
+  const { link } = await request(`/sessions/${sessionId}/share`, {});
+  const text = "Whoever has this link can watch this one session and suggest a direction. They cannot answer a hold.";
+  openDialog("A view-only link", [
+    paragraph(text),
+    element("pre", { class: "to-copy" }, link),
+    element("button", { type: "button", class: "primary", onclick: () => copy(link, "the link") }, "Copy the link"),
+  ]);
+}
+
+byId("share").addEventListener("click", () => share().catch((refusal) => toast(refusal.message)));
 byId("whole-feed").addEventListener("click", () => {
   showWholeFeed();
   byId("feed").children[FIRST_ENTRIES].querySelector("summary").focus();

@@ -16,6 +16,7 @@ from tests.support.web import (
     button,
     choose_from_more,
     confirm,
+    key_in,
     send_words,
 )
 
@@ -37,17 +38,18 @@ def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
         expect(page.locator(".row")).to_contain_text("Held")
 
         push = wait_until(lambda: next((each for each in ntfy.pushes if "held" in each["Title"]), None), "the push")
-        assert server.secret not in json.dumps(ntfy.pushes)
+        assert server.key not in json.dumps(ntfy.pushes)
         page.goto(push["Click"])
         expect(page.locator("#report .error")).to_contain_text("-1 != 5")
         expect(page.locator(".file", has_text="junk.txt")).to_contain_text(MARKUP)
         expect(page.locator("#screen")).to_contain_text("❯")
         assert page.locator("main img").count() == 0
 
-        answer = f"/supervise/sessions/{push['Click'].rpartition('/')[2]}/answer"
-        keep_going, owner = {"hold_id": 1, "action": "keep_going"}, server.cookie(server.secret)
+        session_id = push["Click"].rpartition("/")[2]
+        answer, partner = f"/supervise/sessions/{session_id}/answer", key_in(server.share(session_id))
+        keep_going, owner = {"hold_id": 1, "action": "keep_going"}, server.key
         assert server.request(answer, keep_going).status == 401
-        assert server.request(answer, keep_going, server.cookie(server.view_secret)).status == 403
+        assert server.request(answer, keep_going, partner).status == 403
         assert server.request(answer, keep_going, owner, Origin="https://other.example").status == 403
 
         requests = bench.model.count()
@@ -62,7 +64,7 @@ def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
         screen.wait_for(FINISHED)
         assert DIRECTION in bench.model.news(requests + 1)
 
-        bench.supervise("hold", push["Click"].rpartition("/")[2])
+        bench.supervise("hold", session_id)
         expect(page.locator("#report")).to_be_visible()
         assert "earlier hold" in server.request(answer, keep_going, owner).text
 
