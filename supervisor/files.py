@@ -86,12 +86,22 @@ class AppendOnlyFile:
 
     def __init__(self, path: Path) -> None:
         make_folder(path.parent)
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
 
     def write(self, text: str) -> None:
         remaining = memoryview(text.encode(errors="replace"))
         while remaining:
             remaining = remaining[os.write(self._descriptor, remaining) :]
+
+    def write_lines(self, lines: str) -> None:
+        """Writes all of them or none. They begin on a line of their own, even if a kill has cut the last one short."""
+        size = os.fstat(self._descriptor).st_size
+        is_cut = size > 0 and os.pread(self._descriptor, 1, size - 1) != b"\n"
+        try:
+            self.write(f"\n{lines}" if is_cut else lines)
+        except OSError:
+            os.ftruncate(self._descriptor, size)
+            raise
 
     def __enter__(self) -> "AppendOnlyFile":
         return self

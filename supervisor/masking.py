@@ -1,12 +1,27 @@
-"""Takes the usual secrets out of text, and cuts text that is longer than any rule reads.
+"""The one masker, through which passes all text that we store or send.
 
-Equal secrets get equal masks and different ones differ, so the rules judge masked text as they judged the original.
+It knows a secret by its value where it can: from the environment, and from the project's `.env`-like files. Patterns
+find the rest. Equal secrets get equal masks and different ones differ, so the rules judge masked text as they judged
+the original.
 """
 
 import hashlib
+import json
 import os
 import re
-from collections.abc import Callable, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from itertools import filterfalse
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from supervisor.env_files import EnvFiles, assignments
+from supervisor.files import locked, make_folder, read_bytes, replace_file
+from supervisor.places import state_folder
+from supervisor.secret_patterns import PLAIN, USUAL_WORDS, mask_patterns
 
 MASK = "MASKED_"
 LONGEST_TEXT = 40_000
@@ -14,52 +29,117 @@ KEPT_END = 16_000
 # A secret that lies across a cut must be seen whole to be known.
 CUT_MARGIN = 4_000
 SHORTEST_VARIABLE = 12
+SHORTEST_PASSWORD = 6
+SHORTEST_VALUE = 8
+SHORTEST_PHRASE = 16
+SALT_FILE = "masking/v1/salt"
+SALT_BYTES = 16
+FRESH_SECONDS = 0.02
+"""The texts that are masked within this time share one look at the project's files."""
 
 # Letters only: the rules take digits for times and ids, and would no longer tell two masks apart.
 HEX_AS_LETTERS = str.maketrans("0123456789abcdef", "ghjkmnpqrstuvwxz")
 
-# "ANTHROPIC_API_KEY"
-SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS)$")
-# "Zq7Zq7Zq7Z" in "deploy Zq7Zq7Zq7Z…", which a summary has cut short
-CUT_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{8,200}(?=…)")
+# "MASKED_ghjkmnpq"
+ANY_MASK = re.compile(rf"{MASK}[g-z]{{8}}")
+# "ANTHROPIC_API_KEY", and with a suffix "GITHUB_TOKEN_2"
+SECRET_VARIABLE = re.compile(r"(?i)(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD)(?P<suffix>[_\d]\w*)?$")
+# "$OTHER", "${HOST}/api", "$(cat key)"
+REFERENCE = re.compile(r"\$[A-Z_]+$|\$[{(]")
 # "\x1b[01;31m" and "\x1b[K" as grep and jq print them, and tput's "\x1b(B", also as JSON spells them
 COLOUR = re.compile(r"(?:\x1b|\\u001b)(?:\[[\d;:]{0,32}[mK]|\(B)")
 
 
 class Masker:
-    """Replaces each secret with a mask that is the same throughout one session."""
+    """Replaces each secret with a mask. It may be used from several threads."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        """The values of the environment's secret variables are masked wherever they stand."""
-        # The salt is never stored, so a mask cannot be checked against a guess.
-        self._salt = os.urandom(16)
-        self._known = [
-            value
-            for name, value in environment.items()
-            if SECRET_VARIABLE.search(name) and len(value) >= SHORTEST_VARIABLE and not value.startswith(("/", "~"))
-        ]
+    def __init__(self, environment: Mapping[str, str], folder: Path | None = None, salt: bytes = b"") -> None:
+        """`folder` is where the agent works. Without the `salt`, a mask cannot be checked against a guess."""
+        self._salt = salt or os.urandom(SALT_BYTES)
+        self._folder = str(folder or "")
+        self._files = EnvFiles(folder) if folder else None
+        self._looked_at = -FRESH_SECONDS
+        self._lock = threading.RLock()
+        self._known: list[str] = []
+        """The longest come first, since one may hold another. None is ever forgotten: an old key may still work."""
+        self._add({value for name, value in environment.items() if _is_secret_variable(name, value)})
 
     def clean(self, text: str) -> str:
+        """Masks a text, and cuts one that is longer than any rule reads."""
+        self._look_at_files(unless_within=FRESH_SECONDS)
+        return self._clean(text)
+
+    def clean_whole(self, text: str) -> str:
+        """Masks a text of any length."""
+        self._look_at_files()
+        return self._mask(text)
+
+    def clean_json(self, value: Any) -> Any:
+        """Cleans every text in a value that is made of lists and dictionaries."""
+        self._look_at_files()
+        return _each_text(value, self._clean)
+
+    def restore_json(self, value: Any) -> Any:
+        """Puts back the secrets whose values are known, where a masker with the same salt has masked them."""
+        self._look_at_files()
+        secrets = {self._mask_of(secret): secret for secret in self._known}
+        return _each_text(value, lambda text: ANY_MASK.sub(lambda mask: secrets.get(mask[0], mask[0]), text))
+
+    def secrets_in(self, text: str) -> set[str]:
+        """Gives what `clean` would mask in uncoloured text, for a caller that must keep the text's layout."""
+        self._look_at_files(unless_within=FRESH_SECONDS)
+        whole = {secret for secret in self._known if secret in text}
+        return whole | {start for start, _ in self._cut_secrets(text)} | _found_by_patterns(text)
+
+    def count_known(self) -> int:
+        """Gives a number that rises whenever a secret is learned, for a caller that remembers masked texts."""
+        self._look_at_files(unless_within=FRESH_SECONDS)
+        return len(self._known)
+
+    def digest(self, text: str) -> str:
+        """Gives eight letters that tell this text from another, and say nothing of it."""
+        digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=4, key=self._salt)
+        return digest.hexdigest().translate(HEX_AS_LETTERS)
+
+    def learn(self, env_text: str) -> None:
+        """Learns the values in a text of the form of a `.env` file."""
+        values = set()
+        for name, value in assignments(env_text):
+            # A value that is part of the folder's path is the project's name, and would hide every path.
+            if _is_secret_value(name, value) and value not in self._folder:
+                values.add(value)
+            # The password in a database's address is also printed by itself.
+            values |= {part for part in _found_by_patterns(value) if _is_secret_value("PASSWORD", part)}
+        self._add(values)
+
+    def follow_file(self, path: str) -> None:
+        """Learns the values in this `.env`-like file too, from now on."""
+        if self._files:
+            self._files.add(path)
+
+    def search_project(self) -> None:
+        """Finds even the deepest `.env`-like files now, for a caller that has only one thing to write."""
+        if self._files:
+            self._files.search_all()
+
+    def _look_at_files(self, unless_within: float = 0.0) -> None:
+        with self._lock:
+            if self._files and time.monotonic() - self._looked_at >= unless_within:
+                for text in self._files.changed_texts():
+                    self.learn(text)
+                self._looked_at = time.monotonic()
+
+    def _add(self, values: set[str]) -> None:
+        spellings = {spelling for value in values for spelling in _spellings(value)}
+        with self._lock:
+            self._known = sorted({*self._known, *spellings}, key=lambda secret: (-len(secret), secret))
+
+    def _clean(self, text: str) -> str:
         if len(text) <= LONGEST_TEXT:
             return self._mask(text) if text else text
         head = self._mask(text[: KEPT_END + CUT_MARGIN])[:-CUT_MARGIN]
         tail = self._mask(text[-KEPT_END - CUT_MARGIN :])[CUT_MARGIN:]
-        return f"{head}\n[cut {self._digest(text)}]\n{tail}"
-
-    def secrets_in(self, text: str) -> set[str]:
-        """What `clean` would mask in uncoloured text, for a caller that must keep the text's layout."""
-        found = {secret for secret in self._known if secret in text}
-
-        def note(secret: str) -> str:
-            found.add(secret)
-            return secret
-
-        for word in CUT_WORD.findall(text) if "…" in text else ():
-            if any(secret.startswith(word) for secret in self._known):
-                note(word)
-        for step in (mask_shapes, mask_settings, mask_named_values):
-            step(text, note)
-        return found
+        return f"{head}\n[cut {self.digest(text)}]\n{tail}"
 
     def _mask(self, text: str) -> str:
         """Colours can cut a secret in two or part it from its name, so text with a secret in it loses them."""
@@ -70,240 +150,91 @@ class Masker:
         return self._mask_uncoloured(text)
 
     def _mask_uncoloured(self, text: str) -> str:
-        for secret in self._known:
-            if secret in text:
-                text = text.replace(secret, self._mask_of(secret))
-        if self._known and "…" in text:
-            text = CUT_WORD.sub(self._mask_start_of_known, text)
-        for step in (mask_shapes, mask_settings, mask_named_values):
-            text = step(text, self._mask_of)
+        present = [secret for secret in self._known if secret in text]
+        # A single word goes last, since a pattern may need it to find another secret: "Authorization: Basic …"
+        for secret in filterfalse(str.isalpha, present):
+            text = text.replace(secret, self._mask_of(secret))
+        for start, secret in self._cut_secrets(text):
+            text = text.replace(f"{start}…", f"{self._mask_of(secret)}…")
+        text = mask_patterns(text, self._mask_of)
+        for secret in filter(str.isalpha, present):
+            text = text.replace(secret, self._mask_of(secret))
         return text
 
-    def _mask_start_of_known(self, word: re.Match[str]) -> str:
-        return next((self._mask_of(secret) for secret in self._known if secret.startswith(word[0])), word[0])
+    def _cut_secrets(self, text: str) -> Iterator[tuple[str, str]]:
+        """Yields the start of each known secret that a summary has cut short, with the whole of it."""
+        for before in text.split("…")[:-1]:
+            for secret in self._known:
+                at = before.rfind(secret[:SHORTEST_PASSWORD], -len(secret))
+                if at >= 0 and secret.startswith(before[at:]):
+                    yield before[at:], secret
 
     def _mask_of(self, secret: str) -> str:
-        return secret if secret.startswith(MASK) else MASK + self._digest(secret)
-
-    def _digest(self, text: str) -> str:
-        digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=4, salt=self._salt)
-        return digest.hexdigest().translate(HEX_AS_LETTERS)
+        return secret if ANY_MASK.match(secret) else MASK + self.digest(secret)
 
 
-# Secrets that are known by their own shape, or by the command or address around them.
-
-Mask = Callable[[str], str]
-
-# "sk-ant-api03-…", "ghp_…", "AKIA…", a JSON web token. One may follow an escape such as "\n" or ESC[1m.
-KNOWN_TOKEN = re.compile(
-    r"(?=[sgrxAnphSyewGL])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[0-9\[]m))(?P<secret>"
-    r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|gsk_|xox[a-z]-|xapp-|xai-|AIza|GOCSPX-|pypi-Ag"
-    r"|svk_|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)[\w-]{16,}"
-    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,})"
-)
-# "Bearer abc.def0123456789"
-BEARER = re.compile(r"[Bb]earer (?P<secret>[\w.~+/=-]{16,})")
-# "http://127.0.0.1:7878/#key=Zq7-Zq7_Zq7Zq7Zq7Zq7Zq7Z"
-LINK_KEY = re.compile(r"#key=(?P<secret>[\w-]{24,})")
-# "https://0123456789abcdef0123@github.com"
-URL_TOKEN = re.compile(r"https?://(?P<secret>[\w-]{20,200})(?=@)")
-# "sk-learn-experiments-2024", "user_profile_v2": a name that somebody chose
-WORDS = re.compile(r"(?:(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})[-_]){1,20}(?:[a-z]{1,16}|\d{1,6}|v\d{1,3})")
-
-# "https://hooks.slack.com/services/T0/B0/x"
-WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{8,})")
-# "postgres://app:hunter2@db", also with an email address as the user or where a summary has cut it short, and not the
-# port of "http://host:80?to=a@b"
-URL_PASSWORD = re.compile(
-    r"://[^\s:/@]{0,100}(?:@[\w.-]{1,100}(?=:[^\s/@]{1,200}@))?:(?!\d{1,5}[?…\"',])(?P<secret>[^\s/]{1,200})(?=@|…)"
-)
-# "amqp://app:hun/ter2@mq", and not the port and path of "http://host:80/a@b" or "http://host:$PORT/a@b"
-URL_PASSWORD_WITH_SLASH = re.compile(
-    r"://(?:[\w.%+-]{2,100})?:(?!\d{1,5}[/?…\"',]|[$<{%])(?P<secret>[^\s@\"'`]{1,200})(?=@[\w\[]|…)"
-)
-# A database's address has no "@" in its path, so all before the last is the password: "postgres://app:12/a@b@db"
-DATABASE_PASSWORD = re.compile(
-    r"(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w{1,20})?://[\w.%+-]{0,100}:(?![$<{%])"
-    r"(?P<secret>[^\s\"'`?,]{1,200})(?=@[\w\[])"
-)
-# "…/report.pdf?sig=Zq7Zq7Zq7Zq7Zq7Zq7"
-URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{19,})")
-# "curl -u app:hunter2", "mysql -u root -phunter2", "sshpass -p hunter2", "docker login -p hunter2"
-COMMAND_PASSWORD = re.compile(
-    r"(?:curl [^\n|;&]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:|mysql(?:dump|admin)?(?: [^\n|;&]{0,200}?)? -p['\"]?"
-    r"|(?:sshpass|docker login(?: [^\n|;&]{0,200}?)?) -p ?['\"]?)(?P<secret>[^\s'\"`\\$][^\s'\"`\\]*)"
-)
-# "CREATE USER app WITH PASSWORD 'hunter2'", "<password>hunter2</password>", a line of .netrc
-STATED_PASSWORD = re.compile(
-    r"(?:PASSWORD '|IDENTIFIED BY '|<password>|login \S{1,100} password |aws_secret_access_key )"
-    r"(?P<secret>[^\s'\"`\\<$%{=:][^\s'\"`\\<]{3,})"
-)
-# "Authorization: Basic YTpi", Docker's '"auth": "YTpi…"'
-AUTHORIZATION = re.compile(
-    r"(?:[Aa]uthorization[\\'\"]{0,2}[:=] ?[\\'\"]{0,2}(?i:basic|bearer|token) (?!undefined\b|null\b|None\b)"
-    r"|auth\\?\": ?\\?\"(?=[A-Za-z0-9+/=]{16}))(?P<secret>[\w.~+/=-]{4,})"
-)
-# "Cookie: theme=dark; session=Zq7Zq7"
-COOKIES = re.compile(r"[Cc]ookie: (?P<secret>[\w.-]{1,100}=[^\n'\"`\\]{16,})")
-
-# "-----BEGIN RSA PRIVATE KEY-----" and what follows it, up to the closing line
-PRIVATE_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?!-----).){1,10000}", re.DOTALL)
-# "MIIEowIBAAKCAQEA7bq9"
-KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}={1,2}(?![\w=])")
-
-UNLESS_WORDS = (KNOWN_TOKEN, BEARER, LINK_KEY, URL_TOKEN, URL_SIGNATURE)
-IN_ADDRESSES = (WEBHOOK, DATABASE_PASSWORD, URL_PASSWORD, URL_PASSWORD_WITH_SLASH)
-ALWAYS = (*IN_ADDRESSES, COMMAND_PASSWORD, STATED_PASSWORD, AUTHORIZATION, COOKIES)
+def stored_salt() -> bytes:
+    """Gives the salt that the user's sessions share, so that a resumed one knows the masks of the one before it."""
+    path = state_folder() / SALT_FILE
+    try:
+        if not path.exists():
+            with locked(make_folder(path.parent)):
+                if not path.exists():
+                    replace_file(path, os.urandom(SALT_BYTES))
+        return read_bytes(path, SALT_BYTES)
+    except OSError:
+        return b""  # Each session then has a salt of its own, which is as safe.
 
 
-def mask_shapes(text: str, mask: Mask) -> str:
-    def masked(match: re.Match[str]) -> str:
-        """The secret is the end of the match."""
-        if match.re in UNLESS_WORDS and WORDS.fullmatch(match["secret"]):
-            return match[0]
-        return match[0].removesuffix(match["secret"]) + mask(match["secret"])
-
-    text = PRIVATE_KEY.sub(lambda key: KEY_LINE.sub(lambda line: mask(line[0]), key[0]), text)
-    for shape in (*UNLESS_WORDS, *ALWAYS):
-        text = shape.sub(masked, text)
-    return text
-
-
-# Secrets that are known by the name they are given. Code and error messages use the same names all the time.
-
-# The spaces or tabs that align a value, also as JSON spells them
-GAP = r"(?:[ \t]|\\t){0,200}+"
-# "DB_PASSWORD=hunter2", '"apiKey": "abc123"', 'password: str = "abc123"', "'secret' => 'abc123'",
-# "--token abc123", "password      hunter22"
-NAMED_VALUE = re.compile(
-    r"(?i)(?=[psta_;-])(?:(?P<name>pass(?:word|phrase)|(?<!/)passwd|_pass|[_;]pwd|secret|token"
-    r"|(?:api|access|private|account)[_-]?key|_key)(?:_?key)?(?:_base)?(?:[\\'\"]{1,2}\]?)?"
-    rf"(?P<link>: ?str(?:ing)? ?= ?|{GAP}(?:=>|[:?]=|[:=]){GAP}|(?P<column>(?:  |\t|\\t){GAP}))"
-    r"|--(?:password|token|api-key) )"
-    r"(?:\\?\"(?P<double>[^\s\"\\),;][^\"\\\n]{3,})|'(?P<single>[^\s'\"\\),;][^'\"\\\n]{3,})"
-    r"|(?P<bare>[^\s'\"`\\,;&=:>-][^\s'\"`\\,;&]{3,}))"
-)
-# "PASSWORD", "apiKey", "SECRET_KEY_BASE"
-SECRET_NAME = (
-    r"(?P<name>(?i:pass(?:word|phrase|wd)|_pass|_pwd|secret|token"
-    r"|(?:api|access|private|account)[_-]?key|_key|_salt|\bkey))(?i:_?key)?(?i:_base)?"
-)
-# "DB_PASSWORD", "stripe.apiKey"
-SETTING = rf"[\w.-]{{0,60}}?{SECRET_NAME}"
-# "'", '"', and the latter as JSON spells it
-QUOTE = r"(?:\\?\"|')"
-# Spaces and line breaks, also as JSON spells them
-BREAK = r"(?:\s|\\[nrt]){0,200}+"
-# "'hunter 2" up to the closing quote, or a bare "hunter2"
-VALUE = rf"(?P<quote>{QUOTE})?(?P<secret>(?(quote)[^'\"\\\n]{{4,}}|[^\s'\"`\\,;}}=|>][^\s'\"`\\,;}}]{{3,}}))"
-# Kubernetes' "name: DB_PASSWORD" with "value: hunter2" after it, as YAML, JSON, HCL or XML. Between them may
-# stand a comment, a line number, a diff's mark or grep's "app.yaml-13-".
-NAME_AND_VALUE = re.compile(
-    rf"(?:[Nn]ame|[Kk]ey){QUOTE}?{GAP}[:=]{GAP}{QUOTE}?{SETTING}(?:{QUOTE}? +#[^\n\\]{{0,200}}+)?"
-    rf"(?:{QUOTE}?(?:\r?\n|\\n)[\w./-]{{1,200}}-\d{{1,7}}-)?(?:\W|\d|\\[nrt]){{1,80}}?"
-    rf"[Vv]alue{QUOTE}?{GAP}[:=]{GAP}(?:[|>]-?{BREAK})?{VALUE}"
-)
-# "ENV API_KEY hunter2", "setenv API_KEY hunter2", "set -gx API_KEY hunter2", '#define API_KEY "hunter2"'
-SET_BY_COMMAND = re.compile(rf"(?:ENV|[Ss]et[Ee]nv|setx|set -[gU]?x|#define) {GAP}{SETTING}(?:[ \t]|\\t){GAP}{VALUE}")
-# "${DB_PASSWORD:-hunter2}", "${DB_PASSWORD:-${OTHER:-hunter2}}"
-SHELL_DEFAULT = re.compile(rf"\$\{{{SETTING}:?[-=](?:\$\{{\w{{1,60}}:?[-=]){{0,3}}{VALUE}")
-# "DB_PASSWORD=${1:-hunter2}". It begins at the end of the name, so that no other word is tried.
-ASSIGNED_DEFAULT = re.compile(rf"(?=[PSTA_]){SECRET_NAME}(?:=|: ){QUOTE}?\$\{{\w{{1,60}}:?[-=]{VALUE}")
-# "define('DB_PASSWORD', 'hunter2')", 'os.getenv("API_KEY", default="hunter2")'
-SECOND_ARGUMENT = re.compile(
-    rf"(?:define|[Ee]nv|env\.str|get|fetch|[Dd]efault|config|Property)\({BREAK}{QUOTE}{SETTING}{QUOTE} ?,{BREAK}"
-    rf"(?:default ?= ?)?(?={QUOTE}){VALUE}"
-)
-# 'process.env.API_KEY || "hunter2"', 'os.getenv("API_KEY") or "hunter2"', 'ENV.fetch("API_KEY") { "hunter2" }',
-# 'env::var("API_KEY").unwrap_or("hunter2")'
-OR_DEFAULT = re.compile(
-    rf"(?:env|ENV)(?:iron)?(?:\.get|\.fetch|::var)?[.(\[]{QUOTE}?{SETTING}{QUOTE}?[)\]]?{BREAK}"
-    rf"(?:\|\||\?[?:]|or |\{{|\.unwrap_or\(|\.unwrap_or_else\(\|_\|){BREAK}(?={QUOTE}){VALUE}"
-)
-SETTINGS = (NAME_AND_VALUE, SET_BY_COMMAND, SHELL_DEFAULT, ASSIGNED_DEFAULT, SECOND_ARGUMENT, OR_DEFAULT)
-
-# Stands for a value, however it is quoted: "${TOKEN}", "$TOKEN", "<your key>", "[PAD]", "****", "/run/secrets/db"
-PLACEHOLDER = re.compile(
-    r"\$[{(]|\$[A-Za-z_]+$|\$[A-Z_][A-Z_\d]*\b|[<{\[]|%[s(]|\*+$|\?[a-z]+$|[~.]{0,2}/[a-z.][a-z\d_.-]*/"
-)
-# "This field is required."
-MESSAGE = re.compile(r" (?:is|are|must|should|not|cannot) ")
-# "get_token(user)", "Optional[str]", "self.token", "AssertionError", "None"
-EXPRESSION = re.compile(
-    r"[\w.:]{1,100}[(\[]|[A-Za-z_]{1,30}(?:\??\.[A-Za-z_]{1,40}\d?){1,8}!?$|\w{0,100}(?:Error|Exception)$"
-    r"|(?i:none|null|undefined|true|false)$"
-)
-# "swordfish", "user_input", and not "hunter2"
-IDENTIFIER = re.compile(r"[A-Za-z_]{1,30}")
-# "password", "new_password", "apiKey", and not "supersecret"
-SECRETS_NAME = re.compile(r"(?:(?:^|_)(?i:password|secret|token|key)|[a-z](?:Password|Secret|Token|Key))$")
-# "4096", "100/100"
-COUNT = re.compile(r"[\d./%]{1,7}")
-# "    "
-SPACES = re.compile(r"(?:\s|\\t)+")
-DIGIT = re.compile(r"\d")
-# Types, and what programs say after a colon.
-USUAL_WORDS = (
-    " string secretstr bytes text boolean number unknown await async self this optional required requires missing"
-    " invalid expired empty failed passed skipped error permission cannot please provide expected value must "
-)
-CLOSING = ")]}:.…"
-LONG_ENOUGH_FOR_A_KEY = 16
-SHORTEST_IN_A_COLUMN = 7
-
-
-def mask_settings(text: str, mask: Mask) -> str:
-    """Where a setting is given its value without "=" or ":". That value is never code."""
-
-    def masked(match: re.Match[str]) -> str:
-        value = match["secret"]
-        if f" {value.lower()} " in USUAL_WORDS or EXPRESSION.fullmatch(value) or not _fits(match["name"], value):
-            return match[0]
-        return match[0].removesuffix(value) + mask(value)
-
-    for setting in SETTINGS:
-        text = setting.sub(masked, text)
-    return text
-
-
-def mask_named_values(text: str, mask: Mask) -> str:
-    def masked(match: re.Match[str]) -> str:
-        whole = match["double"] or match["single"] or match["bare"]
-        value = whole.rstrip(CLOSING) if match["bare"] else whole
-        if not value or not _is_secret(match, value):
-            return match[0]
-        return match[0].removesuffix(whole) + mask(value) + whole.removeprefix(value)
-
-    return NAMED_VALUE.sub(masked, text)
-
-
-def _fits(name: str, value: str) -> bool:
-    """Whether a secret of this name could have this value."""
-    if PLACEHOLDER.match(value) or MESSAGE.search(value):
+def _is_secret_variable(name: str, value: str) -> bool:
+    """Most of the environment is no secret, so the name decides."""
+    found = SECRET_VARIABLE.search(name)
+    if not found or len(value) < SHORTEST_VARIABLE or value.startswith(("/", "~")):
         return False
-    if name.lower() in ("_key", "key", "_salt"):
-        return len(value) >= LONG_ENOUGH_FOR_A_KEY and bool(DIGIT.search(value)) and not WORDS.fullmatch(value)
-    return not (name.lower() in ("token", "_pass") and COUNT.fullmatch(value))
+    return not (found["suffix"] and PLAIN.fullmatch(value))
 
 
-def _is_secret(match: re.Match[str], value: str) -> bool:
-    name = match["name"] or ""
-    if not _fits(name, value) or (match["bare"] and EXPRESSION.match(value)):
+def _is_secret_value(name: str, value: str) -> bool:
+    """A value in a `.env` file is a secret, unless it is too short or too plain to be told from ordinary text."""
+    is_a_common_word = f" {value.lower()} " in f"{USUAL_WORDS}password secret " or value.lower() in name.lower()
+    if len(value) < SHORTEST_PASSWORD or is_a_common_word or REFERENCE.match(value):
         return False
-    if match["column"]:
-        # Tables of types and of timings are aligned too: "token    int64", "test_token    0.25s"
-        return len(value) >= SHORTEST_IN_A_COLUMN and value[0].isalnum() and bool(DIGIT.search(value))
-    is_variable = name.isupper() and match["link"] == "="
-    if is_variable or not IDENTIFIER.fullmatch(value):
-        return True
-    if match["bare"] and _is_code_or_prose(match, value):
-        return False
-    # A parser's tokens are words too.
-    return name.lower() != "token" or len(value) >= LONG_ENOUGH_FOR_A_KEY
+    if not PLAIN.fullmatch(value):
+        return len(value) >= SHORTEST_VALUE or bool(SECRET_VARIABLE.search(name))
+    if "/" in value:
+        return False  # It is a path, or an address with no password in it.
+    return len(value) >= SHORTEST_PHRASE or bool(SECRET_VARIABLE.search(name))
 
 
-def _is_code_or_prose(match: re.Match[str], word: str) -> bool:
-    is_an_argument = match.string.startswith((",", ")"), match.start("bare") + len(word))
-    link = SPACES.sub(" ", match["link"] or "")
-    is_another_variable = (":" not in link and bool(SECRETS_NAME.search(word))) or (link == " = " and "_" in word)
-    return is_an_argument or is_another_variable or f" {word.lower()} " in USUAL_WORDS
+def _spellings(value: str) -> set[str]:
+    """Gives a value as it stands, as JSON and Python print it, as it is in a URL, and with its spaces squeezed."""
+    return {
+        value,
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        repr(value)[1:-1],
+        quote(value, safe="", errors="replace"),
+        " ".join(value.split()) or value,
+    }
+
+
+def _found_by_patterns(text: str) -> set[str]:
+    found = set()
+
+    def note(secret: str) -> str:
+        found.add(secret)
+        return secret
+
+    mask_patterns(text, note)
+    return found
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Keys, enumerations and the names of types are our own words, and a reader needs them as they are."""
+    if isinstance(value, str):
+        return value if isinstance(value, Enum) else change(value)
+    if isinstance(value, list | tuple):
+        return [_each_text(item, change) for item in value]
+    if isinstance(value, dict):
+        return {key: item if key == "type" else _each_text(item, change) for key, item in value.items()}
+    return value

@@ -90,8 +90,19 @@ SECRETS = [
     ("process.env.API_KEY ||\n  '{}'", "swordfish"),
     ('ENV.fetch("API_KEY") {{ "{}" }}', "swordfish"),
     ('env::var("API_KEY").unwrap_or("{}".into())', "swordfish"),
+    ("API_KEY_PROD={}", "swordfish"),
+    ("GITHUB_TOKEN_2={}", "hunter2x"),
+    ("export DB_PASSWORD2={}", "hunter2x"),
+    ('"apiKeyStaging": "{}"', "hunter2x"),
+    ("db_password_old: {}", "hunter2x"),
+    ("ENV API_KEY_PROD {}", "hunter2x"),
 ]
 HARMLESS = [
+    "TOKEN_TTL=3600 TOKEN_URL=https://example.com/oauth token_type: bearer",
+    "tests/test_token_refresh.py:12: test_password_reset: FAILED",
+    "token_count = len(tokens)",
+    "SECRET_KEY=get_key(name)",
+    "token = make_token(\n    user,\n)",
     "\x1b[31mFAILED\x1b[0m test_token",
     "Token      int64\n\tPassword   string\ntest_token     0.25s",
     "http://localhost:$PORT/@vite/client file://C:/Users/a@b",
@@ -152,6 +163,17 @@ def test_talk_of_secrets_is_left_alone(clean, text):
 @pytest.mark.parametrize("text", ["Ran `API_KEY={}`: it failed", "connect(password={})", "Error: bad token: {}."])
 def test_what_follows_a_secret_is_kept(clean, text):
     assert re.sub(f"{MASK}[a-z]{{8}}", "{}", clean(text.format("hunter2"))) == text
+
+
+@pytest.mark.parametrize("value", ["Zq7;Zq7Zq7", "Zq7Zq7&Zq7", "Zq7(Zq7Zq7", "Zq7(Zq7)Zq7", "Z;q7&Zq7(Zq7"])
+@pytest.mark.parametrize("text", ["DB_PASSWORD={} make", "password: {}", "TOKEN={}&&make", "?token={}&page=2"])
+def test_a_value_with_punctuation_is_masked_whole(clean, text, value):
+    assert re.sub(f"{MASK}[a-z]{{8}}", "{}", clean(text.format(value))) == text
+
+
+def test_a_variable_of_the_environment_may_have_a_suffix():
+    masker = Masker({"GITHUB_TOKEN_2": BODY, "TOKEN_URL": "https://example.com/oauth"})
+    assert re.fullmatch(rf"{MASK}\w+ https://example.com/oauth", masker.clean(f"{BODY} https://example.com/oauth"))
 
 
 def test_equal_secrets_stay_equal_and_others_differ_but_only_within_a_session(clean):

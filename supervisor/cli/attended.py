@@ -113,7 +113,9 @@ def run_attended(plan: Plan, ui_options: UiOptions, launcher: Launcher) -> int:
                 from supervisor.session.journal.store import log_path
                 from supervisor.session.outputs import Problems
 
-                Problems(log_path(plan.id)).degrade("the session", error)  # There may be no terminal to tell.
+                Problems(log_path(plan.id), plan.masker).degrade(
+                    "the session", error
+                )  # There may be no terminal to tell.
                 attachments.end(1, traceback.format_exc())
                 raise
             attachments.end(exit_status, farewell)

@@ -211,6 +211,10 @@ class Engine:
             self._faults = {}
         return [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
 
+    def without_file_bodies(self, turn: events.Turn, digest: Callable[[str], str]) -> events.Turn:
+        """Gives a turn that is judged as this one would be, but holds no text that was only read from a file."""
+        return self._subagents.get(turn.actor, self._main).analyser.without_file_bodies(turn, digest)
+
     def needs_changes(self, event: Event) -> bool:
         """Whether the actor is so near a limit that the verdict on this event may depend on what changed on disk."""
         actor = self._subagents.get(event.actor, self._main)

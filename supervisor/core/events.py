@@ -81,6 +81,13 @@ class Step:
     """The harness's id for the process that it left running, or that it polls."""
     saved_to: str = ""
     """The file to which the harness writes its whole output."""
+    left_out: int = 0
+    """The length of what it read from a file, where `output` only stands in for that text."""
+
+    @property
+    def size(self) -> int:
+        """The length of what it printed."""
+        return self.left_out or len(self.output)
 
 
 @dataclass(frozen=True, slots=True)

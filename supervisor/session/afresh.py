@@ -14,7 +14,7 @@ from supervisor.agents.base import Agent
 from supervisor.core.events import Direction, FreshStart, HoldRequest
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction, HoldKind
-from supervisor.files import replace_file
+from supervisor.masked_files import save_text
 from supervisor.session.journal.store import journal_path
 from supervisor.session.view import Suggestion
 from supervisor.text import printable
@@ -104,7 +104,7 @@ class Handover:
         session_id = self._session.plan.id
         path = (folder or journal_path(session_id).parent) / f"abandoned-{session_id}-{self._hold.id}.diff"
         try:
-            replace_file(path, self._diff)
+            save_text(path, self._diff, self._session.plan.masker)
         except OSError as error:
             self._session.note(f"The abandoned diff could not be saved: {error.strerror}", warning=True)
             return None

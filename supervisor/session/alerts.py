@@ -75,7 +75,8 @@ class Alerts:
     def announce(self, kind: str, what: str, body: str, report: str = "") -> None:
         self._count += 1
         title, wanted = _title(self._plan.agent.name, self._plan.launch.cwd, what), self._settings
-        self.current = Alert(self._count, kind, title, printable(body), wanted.bell, wanted.title, wanted.desktop)
+        shown = printable(self._plan.masker.clean_whole(body))
+        self.current = Alert(self._count, kind, title, shown, wanted.bell, wanted.title, wanted.desktop)
         self._send_out(kind, what, body, report)
 
     def withdraw(self, kind: str) -> None:
@@ -140,14 +141,18 @@ Sender = Callable[[str, str, str, str], Coroutine[None, None, None]]
 def senders(plan: Plan, session_id: str) -> dict[str, Sender]:
     """The ways out of the terminal that the user has set up, by name."""
     wanted, agent, cwd = plan.settings.alerts, plan.agent.name, plan.launch.cwd
-    masker = Masker(plan.launch.env)
     found: dict[str, Sender] = {}
     if wanted.command:
-        found["the alert command"] = AlertCommand(wanted.command, session_id, agent, cwd, masker).run
+        found["the alert command"] = AlertCommand(wanted.command, session_id, agent, cwd).run
     if wanted.ntfy:
         link = f"{plan.settings.web.address}/s/{session_id}"
-        found["the ntfy push"] = NtfyPush(wanted.ntfy, link, agent, cwd, masker).send
-    return found
+        found["the ntfy push"] = NtfyPush(wanted.ntfy, link, agent, cwd).send
+    return {name: partial(_send_masked, send, plan.masker) for name, send in found.items()}
+
+
+async def _send_masked(send: Sender, masker: Masker, kind: str, *texts: str) -> None:
+    """No sender ever has a text that is not masked."""
+    await send(kind, *masker.clean_json(texts))
 
 
 def _title(agent: str, cwd: Path, what: str) -> str:
@@ -173,16 +178,15 @@ class NtfyPush:
     link: str
     agent: str
     cwd: Path
-    masker: Masker
 
     async def send(self, kind: str, what: str, summary: str, report: str) -> None:
-        title = self.masker.clean(_title(self.agent, self.cwd, what))
+        title = _title(self.agent, self.cwd, what)
         headers = {
             "Title": f"=?UTF-8?B?{base64.b64encode(title.encode()).decode()}?=",  # RFC 2047, as a header is ASCII
             "Click": self.link,
             "Priority": "high" if kind in URGENT_KINDS else "default",
         }
-        body = one_line(self.masker.clean(summary), LONGEST_PUSH) or title
+        body = one_line(summary, LONGEST_PUSH) or title
         message = json.dumps({"url": self.topic_url, "headers": headers, "body": body})
         try:
             problem = await run_program(PUSH_PROGRAM, message, PUSH_SECONDS, output=subprocess.PIPE)
@@ -203,13 +207,12 @@ class AlertCommand:
     session_id: str
     agent: str
     cwd: Path
-    masker: Masker
 
     async def run(self, kind: str, what: str, summary: str, report: str) -> None:
         """Raises if the command fails."""
         title = _title(self.agent, self.cwd, what)
-        summary = printable(self.masker.clean(summary))
-        report = printable(self.masker.clean(report))
+        summary = printable(summary)
+        report = printable(report)
         message = {"kind": kind, "title": title, "text": f"{title}: {summary}", "summary": summary, "report": report}
         about = {"session": self.session_id, "agent": self.agent, "cwd": str(self.cwd)}
         await run_program(self.argv, json.dumps({**message, **about}) + "\n", COMMAND_SECONDS)

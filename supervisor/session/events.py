@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from supervisor.core import events, verdicts
 from supervisor.core.events import Event
+from supervisor.core.text import counted
 from supervisor.core.verdicts import Verdict
 
 
@@ -32,6 +33,17 @@ class Conversation(SessionEvent):
 @dataclass(frozen=True, slots=True)
 class End(SessionEvent):
     exit_status: int
+
+
+@dataclass(frozen=True, slots=True)
+class Gap(SessionEvent):
+    """Marks where a journal lacks events, because it could not be written. `at` is the time of the first."""
+
+    events: int
+
+
+def gap_notice(lost_events: int) -> str:
+    return f"the journal has a gap: {counted(lost_events, 'event')} could not be written" if lost_events else ""
 
 
 class Output(Protocol):
@@ -75,6 +87,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "rewound": events.Rewound,
     "note": Note,
     "conversation": Conversation,
+    "gap": Gap,
     "end": End,
 }
 VERDICT_TYPES: dict[str, type[verdicts.Verdict]] = {
@@ -96,7 +109,7 @@ TYPE_NAMES: dict[type, str] = {kind: name for name, kind in (*EVENT_TYPES.items(
 def to_json(value: object, clean: Callable[[str], str] = str) -> Any:
     """Every text in the value passes through `clean`."""
     if isinstance(value, Enum):
-        return value.value
+        return value if isinstance(value, str) else value.value
     if isinstance(value, str):
         return clean(value)
     if isinstance(value, tuple | list):

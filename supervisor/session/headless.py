@@ -79,10 +79,6 @@ def _in_the_foreground() -> bool:
     return False
 
 
-def _say(text: str) -> None:
-    say(printable(text))
-
-
 class Unattended:
     """Prints warnings, flags and holds, and ends a held agent that nobody will answer."""
 
@@ -92,25 +88,31 @@ class Unattended:
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         if isinstance(event, Note) and event.warning:
-            _say(f"supervise: {event.text}")
+            self._say(f"supervise: {event.text}")
         for verdict in verdicts:
             if isinstance(verdict, Flag):
-                _say(f"supervise: flag ({verdict.rule}): {verdict.summary}")
+                self._say(f"supervise: flag ({verdict.rule}): {verdict.summary}")
             elif isinstance(verdict, Hold):
                 self._on_hold(verdict, by_hand=isinstance(event, HoldRequest))
+
+    def _say(self, text: str) -> None:
+        """Standard error often ends up in a log that others read."""
+        say(printable(self._session.plan.masker.clean_whole(text)))
 
     def _on_hold(self, hold: Hold, *, by_hand: bool) -> None:
         plan = self._session.plan
         if plan.settings.observe and not by_hand:
-            _say(f"supervise: would have held: {hold.summary}")
+            self._say(f"supervise: would have held: {hold.summary}")
             return
-        _say(f"{report_text(hold.report)}\n")
+        self._say(f"{report_text(hold.report)}\n")
         if by_hand or plan.settings.headless.on_hold == "wait":
             answer = "--approve (or --decline)" if hold.report.library else "--direction TEXT"
-            _say(f"supervise: held. To go on: supervise release {plan.id} {answer}")
+            self._say(f"supervise: held. To go on: supervise release {plan.id} {answer}")
             self._print_commands({})
         else:
-            _say(f"supervise: nobody is here to give direction, so the agent is ended. This was session {plan.id}.")
+            self._say(
+                f"supervise: nobody is here to give direction, so the agent is ended. This was session {plan.id}."
+            )
             self._print_commands({"To resume it": plan.agent.resume_command()})
             self.gave_up = True
             self._session.stop_agent()
@@ -123,7 +125,7 @@ class Unattended:
             commands["To take that back"] = f"supervise rewind {session.id}"
         for purpose, command in (commands | more).items():
             if command:
-                _say(f"  {purpose + ':':24}{command}")
+                self._say(f"  {purpose + ':':24}{command}")
 
 
 EMULATED_SIZE = (200, 50)

@@ -1,7 +1,6 @@
 """Where a session's events go: the stream that hands them out, the progress feed, and the log of faults."""
 
 import contextlib
-import os
 import textwrap
 import time
 import traceback
@@ -40,9 +39,9 @@ from supervisor.core.verdicts import (
     TurnVerdict,
     Verdict,
 )
-from supervisor.files import AppendOnlyFile
+from supervisor.masked_files import append_text
 from supervisor.masking import Masker
-from supervisor.session.events import Note, Output
+from supervisor.session.events import Gap, Note, Output, gap_notice
 from supervisor.session.view import FeedEntry, Tone
 
 
@@ -183,6 +182,8 @@ def _event_lines(event: Event) -> Iterator[_Line]:
     match event:
         case Note():
             yield Tone.WARNING if event.warning else Tone.NOTE, event.text, (event.text,)
+        case Gap():
+            yield Tone.WARNING, gap_notice(event.events), ()
         case AgentAnswer():
             yield Tone.NOTE, "the agent answered" if event.text else "the agent gave no answer", (event.text,)
         case Compaction():
@@ -204,8 +205,9 @@ MAX_LOGGED_PER_PART = 5
 class Problems:
     """What is out of order: a line for the header, and the cause in a log."""
 
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, masker: Masker) -> None:
         self.log = log
+        self._masker = masker
         self.logged = False
         self.causes: dict[str, str] = {}
         """The last line of each part's error, masked."""
@@ -228,7 +230,7 @@ class Problems:
         if count > MAX_LOGGED_PER_PART:
             return None
         details = cause if isinstance(cause, str) else "".join(traceback.format_exception(cause))
-        details = Masker(os.environ).clean(details)
+        details = self._masker.clean(details)
         self._write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {part}\n{details}\n")
         self.warn(part, f"degraded: {part}")
         where = f" (see {self.log})" if self.logged else ""
@@ -236,6 +238,6 @@ class Problems:
         return f"{part} failed: {self.causes[part]}{where}" if count == 1 else None
 
     def _write(self, text: str) -> None:
-        with contextlib.suppress(OSError), AppendOnlyFile(self.log) as file:
-            file.write(text)
+        with contextlib.suppress(OSError):
+            append_text(self.log, text, self._masker)
             self.logged = True

@@ -20,6 +20,7 @@ from supervisor.core import events
 from supervisor.core.events import CallKind, CallRequest, Event, Turn
 from supervisor.core.recent import Recent
 from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.masking import Masker
 from supervisor.settings.schema import Settings
 
 if TYPE_CHECKING:
@@ -41,13 +42,20 @@ class Project:
     """Tells the ChangeTracker what the agent and the user do, and the session what the disk shows."""
 
     def __init__(
-        self, session_id: str, root: Path, settings: Settings, host: Host, needs_changes: Callable[[Event], bool]
+        self,
+        session_id: str,
+        root: Path,
+        settings: Settings,
+        host: Host,
+        needs_changes: Callable[[Event], bool],
+        masker: Masker,
     ) -> None:
         """`needs_changes` says whether an event's verdict may depend on changes that are not yet found."""
         self._session_id = session_id
         self._root = root
         self._settings = settings
         self._host = host
+        self._masker = masker
         self._needs_changes = needs_changes
         self._worker = ThreadPoolExecutor(1, "project")
         self._tracker: ChangeTracker | None = None
@@ -217,7 +225,7 @@ class Project:
         from supervisor.workspace.changes import ChangeTracker
         from supervisor.workspace.rigour import LiveGateState
 
-        self._gate_state = LiveGateState.for_project(self._root, self._settings)
+        self._gate_state = LiveGateState.for_project(self._root, self._settings, self._masker)
         self._tracker = ChangeTracker(self._root, self._session_id, self._settings.snapshots)
         return self._run(lambda tracker: tracker.manifests(events.MAIN)) or events.Manifests()
 

@@ -235,7 +235,8 @@ class _RecordedHistory:
     def __iter__(self) -> Iterator[Judged]:
         for row, verdicts in judge_again(self._journal.rows(), self._engine):
             self._hold = next((each for each in row.verdicts if isinstance(each, Hold)), self._hold)
-            if not row.recalled:
+            # After a gap the rules lack events, and that has a warning of its own.
+            if not row.recalled and not self._journal.lost_events:
                 self._differences += _gist(verdicts) != _gist(row.verdicts)
             if not row.recalled or row.verdicts:
                 yield Judged(row.event, row.verdicts, partial(self._status, row))

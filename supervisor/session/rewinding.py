@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from supervisor.core.events import Rewound
 from supervisor.core.hold import OLD_HOLD, STILL_ANSWERING
 from supervisor.core.text import counted, listed, plain_name
+from supervisor.masked_files import append_json
 from supervisor.masking import Masker
 from supervisor.session.journal.store import journal_path
 from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, State
@@ -85,15 +86,14 @@ def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:
 
 def rewind_ended(session_id: str, request: RewindRequest) -> RewindResult:
     """Adds the rewind to the journal, so that the agent is told if its conversation is resumed."""
-    from supervisor.session.journal.format import Journal, Row, row_line
+    from supervisor.session.journal.format import Journal, Row, row_json
 
     result = rewind_in(session_id, request)
     path = journal_path(session_id)
     with contextlib.suppress(OSError, TranscriptError):
         if (rewound := event_of(request, result)) and (last := Journal(path).last_row()):
-            line = row_line(Row(replace(rewound, at=time.time()), (), last.counters), Masker(os.environ).clean)
-            with path.open("a") as journal:
-                journal.write(f"\n{line}")  # A kill may have cut the last line short.
+            row = Row(replace(rewound, at=time.time()), (), last.counters)
+            append_json(path, [row_json(row)], Masker(os.environ))
     return result
 
 
@@ -143,7 +143,7 @@ class Rewinder:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._masker = Masker(session.plan.launch.env)
+        self._masker = session.plan.masker
         self._rewinding: asyncio.Task[RewindResult] | None = None
 
     @property

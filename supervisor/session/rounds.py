@@ -131,10 +131,8 @@ class RoundRecorder:
     """Keeps a live session's round up to date."""
 
     def __init__(self, session: Session, rounds: Rounds) -> None:
-        from supervisor.masking import Masker
-
         self._session, self._rounds = session, rounds
-        self._clean = Masker(session.plan.launch.env).clean
+        self._clean = session.plan.masker.clean
         self._round = Round(session.plan.id, session.snapshot().started_at)
         self._failing: set[str] = set()
         rounds.save(self._round)

@@ -16,8 +16,8 @@ from supervisor.core.events import EarlierRounds
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.files import AppendOnlyFile
-from supervisor.masking import Masker
 from supervisor.session import herdr
+from supervisor.session.events import gap_notice
 from supervisor.session.ipc.protocol import all_addresses
 from supervisor.session.ipc.server import PART as CONTROL_SOCKET
 from supervisor.session.ipc.server import control_socket
@@ -120,8 +120,13 @@ def _keep_journal(session: Session, running: AsyncExitStack) -> None:
         can_ask=plan.agent.can_ask,
         can_rewind=plan.settings.snapshots.enabled,
     )
-    file = running.enter_context(AppendOnlyFile(store.journal_path(plan.id)))
-    writer = JournalWriter(file, header, Masker(plan.launch.env), lambda: session.snapshot().status)
+    writer = JournalWriter(
+        header,
+        plan.masker,
+        status=lambda: session.snapshot().status,
+        failed=partial(session.degrade, JOURNAL),
+        recovered=lambda lost_events: session.warn(JOURNAL, gap_notice(lost_events) or None),
+    )
     running.callback(writer.stop)
     session.add_output(JOURNAL, writer)
     session.recall = partial(_recall, session, writer)

@@ -26,9 +26,9 @@ from supervisor.core.events import (
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
-from supervisor.masking import Masker
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
+from supervisor.session.env_calls import learn_secrets_from
 from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
 from supervisor.session.jobs import Jobs
 from supervisor.session.journal.store import log_path
@@ -96,12 +96,12 @@ class Session:
         self.headless = process.headless
         self.attachments = process.attachments
         self._hold_ids: set[int] = set()
-        self.problems = Problems(log_path(plan.id))
+        self.problems = Problems(log_path(plan.id), plan.masker)
         self.recall: Callable[[str], bool] = lambda conversation: False
         """Brings back the counters of a resumed conversation, and says whether it could."""
         self._engine = Engine(settings)
         self._feed = Feed(observing=settings.observe)
-        self._project = Project(plan.id, cwd, settings, self, self._engine.needs_changes)
+        self._project = Project(plan.id, cwd, settings, self, self._engine.needs_changes, plan.masker)
         self.rewinder = Rewinder(self)
         self._alerts = Alerts(self, plan, lambda: self._engine.status().flags)
         self._never_hold = NeverHoldStore(cwd)
@@ -190,6 +190,16 @@ class Session:
             if self.snapshot().detached:
                 self._alerts.on_hold(hold)
         self._stream.changed()
+
+    def screened(self, event: Event) -> Event:
+        """Gives the event as the core and the outputs get it: without the text of files that were only read."""
+        try:
+            learn_secrets_from(event, self.plan.masker)
+            if isinstance(event, Turn):
+                return self._engine.without_file_bodies(event, self.plan.masker.digest)
+        except Exception as error:
+            self.degrade("leaving out what was read", error)
+        return event
 
     def show_as(self, recorded: Hold) -> None:
         """The hold in force stands for one that an earlier session recorded, and shows that one's reason."""
@@ -409,7 +419,7 @@ class Session:
 
     def _keep_never_hold_rule(self, rule: NeverHoldRule) -> None:
         try:
-            self._never_hold.add(rule.key, Masker(self.plan.launch.env).clean(rule.description))
+            self._never_hold.add(rule.key, self.plan.masker.clean(rule.description))
         except RulesError as error:
             self.never_hold_problem = f"The rule was not kept. {error}"
             self.note(self.never_hold_problem, warning=True)
@@ -421,6 +431,7 @@ class Session:
         if not isinstance(event, SessionEvent | NeverHoldRules):
             self._read_never_hold_rules()
         event = event if event.at else replace(event, at=time.time())
+        event = self.screened(event)
         verdicts = [] if isinstance(event, SessionEvent) else self._judged(event)
         for verdict in verdicts:
             self._carry_out(verdict)

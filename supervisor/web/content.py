@@ -76,18 +76,20 @@ ACTIONS: dict[str, ButtonWording] = {
 
 
 def masker_for(session_pid: int, own_secrets: Iterable[str]) -> Masker:
-    """It knows the secret variables of the session's process and of ours, and the secrets of the page itself."""
+    """It knows the secret variables of both processes, the project's `.env` values, and the page's own secrets."""
     try:
-        theirs = psutil.Process(session_pid).environ()
+        process = psutil.Process(session_pid)
+        theirs, folder = process.environ(), Path(process.cwd())
     except (psutil.Error, OSError):
-        theirs = {}
+        theirs, folder = {}, None
     ours = {f"OUR_{name}": value for name, value in os.environ.items()}
-    return Masker(theirs | ours | {f"{number}_SECRET": secret for number, secret in enumerate(own_secrets)})
+    return Masker(theirs | ours | {f"{number}_SECRET": secret for number, secret in enumerate(own_secrets)}, folder)
 
 
 def cleaner(masker: Masker) -> Clean:
     """Remembers its latest texts, since most of a session's are the same at each update."""
-    return lru_cache(maxsize=256)(lambda text: printable(masker.clean(without_escapes(text))))
+    remembered = lru_cache(maxsize=256)(lambda text, _: printable(masker.clean(without_escapes(text))))
+    return lambda text: remembered(text, masker.count_known())
 
 
 def board_row(session: Snapshot, clean: Clean) -> Json:

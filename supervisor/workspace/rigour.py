@@ -1,6 +1,7 @@
 """The retry gate's counts on disk, in `.rigour/state.json`, which Rigour's gate of the same name reads too."""
 
 import json
+import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from supervisor.core.retry.packet import (
 )
 from supervisor.core.verdicts import Verdict
 from supervisor.files import locked, read_text, replace_file
+from supervisor.masking import Masker
 from supervisor.places import exists, find_in_project
 from supervisor.settings.load import RIGOUR_FILE
 
@@ -52,8 +54,13 @@ def timestamp() -> str:
 class RetryCounts:
     """One project's failure counts, for `supervise gate`, the MCP server and a live session. May raise StateError."""
 
-    def __init__(self, folder: Path, limits: RetryGateLimits) -> None:
-        self._file = _StateFile(rigour_project(folder) or folder)
+    def __init__(self, folder: Path, limits: RetryGateLimits, masker: Masker | None = None) -> None:
+        """A live session gives its own masker."""
+        if not masker:
+            masker = Masker(os.environ, folder)
+            masker.search_project()
+        self._masker = masker
+        self._file = _StateFile(rigour_project(folder) or folder, masker)
         self._limits = limits
 
     def take_problems(self) -> list[str]:
@@ -64,14 +71,14 @@ class RetryCounts:
         """A given category wins over the error's own. One last counted after `unless_after` is not counted again."""
         if not error.strip():
             raise StateError("The error is empty. Pass its text.")
-        category = (category or "").strip() or category_of(error, self._limits)
+        category = self._masker.clean(category or "").strip() or category_of(error, self._limits)
         if category == ALL or len(category) > MAX_CATEGORY_LENGTH:
             raise StateError(f'A category has at most {MAX_CATEGORY_LENGTH} characters and is not "{ALL}".')
         with self._file.history(create=True) as history:
             record = history.setdefault(category, {"category": category, "count": 0})
             is_counted = bool(unless_after) and str(record.get("lastTimestamp", "")) > unless_after
             record["count"] = int(record["count"]) + (not is_counted)
-            record["lastError"] = excerpt(error, category)
+            record["lastError"] = excerpt(self._masker.clean(error), category)
             record["lastTimestamp"] = timestamp()
             return _count(category, record)
 
@@ -101,10 +108,10 @@ class LiveGateState:
         """What has gone wrong so far, each thing once."""
 
     @classmethod
-    def for_project(cls, root: Path, limits: Limits) -> "LiveGateState | None":
+    def for_project(cls, root: Path, limits: Limits, masker: Masker) -> "LiveGateState | None":
         """None unless the project already uses Rigour: a session leaves no files of its own in a project."""
         in_use = limits.retry_gate.enabled and rigour_project(root)
-        return cls(RetryCounts(root, limits.retry_gate)) if in_use else None
+        return cls(RetryCounts(root, limits.retry_gate, masker)) if in_use else None
 
     def record(self, verdicts: Iterable[Verdict]) -> None:
         """Blocks on the disk, but only for the gate's own verdicts. Never raises."""
@@ -124,7 +131,8 @@ class LiveGateState:
 class _StateFile:
     """Locked while it is used, replaced whole, and set aside rather than overwritten when corrupt."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, masker: Masker) -> None:
+        self._masker = masker
         self.path = project / FOLDER / "state.json"
         self.problems: list[str] = []
 
@@ -139,6 +147,8 @@ class _StateFile:
             with locked(self.path.parent, LOCK_SECONDS):
                 document = self._load()
                 before = json.dumps(document)
+                # Another program, or an earlier release, may have left a secret here.
+                document[HISTORY] = self._masker.clean_json(document[HISTORY])
                 yield document[HISTORY]
                 if json.dumps(document) != before:
                     self._save(document)

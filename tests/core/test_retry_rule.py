@@ -8,6 +8,7 @@ from supervisor.core.limits import Limits, RetryGateLimits
 from supervisor.core.retry.categories import classify, excerpt
 from supervisor.core.retry.documentation import documentation_url
 from supervisor.core.verdicts import Hold, Nudge
+from supervisor.masking import Masker
 from supervisor.workspace.rigour import LiveGateState
 
 URL = "https://wiki.example.test/network"
@@ -143,9 +144,13 @@ def test_the_gauge_shows_the_category_and_a_direction_clears_it():
 
 
 def test_a_live_session_keeps_the_state_only_where_rigour_is_used(tmp_path):
-    assert LiveGateState.for_project(tmp_path, LIMITS) is None
+    assert LiveGateState.for_project(tmp_path, LIMITS, Masker({})) is None
     (tmp_path / "rigour.yml").touch()
-    state, judge, file = LiveGateState.for_project(tmp_path, LIMITS), Engine(LIMITS), tmp_path / ".rigour/state.json"
+    state, judge, file = (
+        LiveGateState.for_project(tmp_path, LIMITS, Masker({})),
+        Engine(LIMITS),
+        tmp_path / ".rigour/state.json",
+    )
     for step in NETWORK:
         state.record(judge.feed(Turn((step,))))
     assert json.loads(file.read_text())["failureHistory"]["network"]["count"] == 3
@@ -156,7 +161,7 @@ def test_a_live_session_keeps_the_state_only_where_rigour_is_used(tmp_path):
 
 def test_a_state_that_cannot_be_written_is_a_problem_and_not_a_crash(tmp_path):
     (tmp_path / ".rigour").touch()
-    state = LiveGateState.for_project(tmp_path, LIMITS)
+    state = LiveGateState.for_project(tmp_path, LIMITS, Masker({}))
     state.record(Engine(LIMITS).feed(Turn((NETWORK[0],))))
     (problem,) = state.problems
     assert "state.json cannot be used" in problem

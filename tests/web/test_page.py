@@ -100,9 +100,10 @@ def test_a_partner_suggests_and_the_owner_sends_it_by_keyboard(user, server, bro
 def test_markup_stays_text_and_secrets_are_masked(user, server, browser):
     known, token = "an-odd-Zq7-shape-Zq7", "ghp_" + "Zq7" * 12
     user.env["DEPLOY_KEY"] = known
+    (user.project / ".env").write_text("LOGIN=Zq7;Zq7&Zq7\n")
     wrapped_and_coloured = f"{'.' * 105} {token[:12]}\x1b[31m{token[12:]}\x1b[0m"
     printed = [f"print {json.dumps(text)}" for text in (MARKUP, known, server.key, wrapped_and_coloured)]
-    failure = f"fail {json.dumps(f'{MARKUP} {known} {token}')}"
+    failure = f"fail {json.dumps(f'{MARKUP} Zq7;Zq7&Zq7 {known} {token}')}"
     edit = f"run echo '{MARKUP} {known}' > '<i>{'long' * 30}.txt'"
     user.start(args=["--lines", *printed, edit, *[failure] * 4])
     page = browser.open(server.share(user.wait_until_held()["id"]))

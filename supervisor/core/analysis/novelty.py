@@ -44,7 +44,7 @@ class SeenAnswers:
         is_new_output = not same_answer and output not in self._outputs
         # Another search that finds the same lines has told nothing. One that finds none has.
         is_search = step.activity is StepActivity.LOOK and step.call.kind is not CallKind.READ
-        is_new_try = attempt not in self._tried and not (is_search and len(step.step.output) > NO_RESULTS)
+        is_new_try = attempt not in self._tried and not (is_search and step.step.size > NO_RESULTS)
         is_new = (is_new_output or is_new_try) and not step.does_nothing
         # A call that answers differently than before shows that something has changed, such as a page or a screen.
         has_moved = bool(answers) and not (same_answer or step.failure)

@@ -111,7 +111,7 @@ def use_of_call(call: Call) -> CommandUse:
 
 def analyse_step(step: Step, number: int, use: CommandUse, origin: CommandUse | None = None) -> StepAnalysis:
     """`origin` is the earlier command whose output this step polls or reads, if that is known."""
-    activity = _activity(step.call, use)
+    activity = activity_of(step.call, use)
     analysis = StepAnalysis(step, number, call_key(step.call), activity, use)
     if step.denied:
         return analysis._replace(failure=failed_tool(step, step.output))
@@ -135,7 +135,7 @@ def _is_pending(step: Step) -> bool:
     return bool(PENDING.search(status)) and not COMPLAINT.search(step.output) and not scan(step.output).errors
 
 
-def _activity(call: Call, use: CommandUse) -> StepActivity:
+def activity_of(call: Call, use: CommandUse) -> StepActivity:
     if call.kind is not CallKind.SHELL:
         return ACTIVITIES.get(call.kind, StepActivity.TOOL)
     if use.checks or set(use.programs) <= {":", "true"}:

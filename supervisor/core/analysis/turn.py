@@ -1,13 +1,15 @@
 """Analyses one actor's turns: what failed, what changed, and which of the four kinds each turn is."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, MutableMapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from supervisor.core.analysis.bodies import without_body
 from supervisor.core.analysis.commands import Check, CommandUse
 from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.novelty import ContentChange, FileHistory, SeenAnswers
-from supervisor.core.analysis.step import StepActivity, StepAnalysis, analyse_step, call_key, use_of_call
+from supervisor.core.analysis.step import StepActivity, StepAnalysis, activity_of, analyse_step, call_key, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure, passes_now
 from supervisor.core.analysis.weakening import CHECK_CONFIG, TEST_FILE, Weakening, lost_tests, weakening_by
@@ -109,12 +111,19 @@ class TurnAnalyser:
             self._turns, turn.at, kind, one_line(summary, 100), steps, failures, changes, notes.weakened
         )
 
+    def without_file_bodies(self, turn: Turn, digest: Callable[[str], str]) -> Turn:
+        """Gives the turn with a stand-in for each text that was only read. It remembers nothing."""
+        origins, steps = dict(self._origins), []
+        for step in turn.steps:
+            use = use_of_call(step.call)
+            origin = _follow_output(step, use, origins)
+            only_looks = activity_of(step.call, use) is StepActivity.LOOK and origin is None
+            steps.append(without_body(analyse_step(step, 0, use), digest) if only_looks else step)
+        return replace(turn, steps=tuple(steps))
+
     def _analyse_step(self, step: Step, number: int, at: float) -> StepAnalysis:
         use = use_of_call(step.call)
-        asked_for = (step.process,) if step.call.kind is CallKind.WAIT else map(file_name, use.viewed)
-        origin = next(filter(None, map(self._origins.get, asked_for)), None)
-        for name in filter(None, (step.process, file_name(step.saved_to), *map(file_name, use.logs))):
-            self._origins[name] = origin or use
+        origin = _follow_output(step, use, self._origins)
         if step.running and step.call.kind is CallKind.SHELL:
             self._note_start(call_key(step.call))
         analysis = analyse_step(step, number, use, origin)
@@ -262,6 +271,15 @@ class TurnAnalyser:
         if self._neutral_turns > self._limits.intern.neutral_turns:
             return TurnKind.STALLED, f"{self._neutral_turns} turns of looking and no change"
         return TurnKind.NEUTRAL, next(map(_failing, notes.failures.values()), label)
+
+
+def _follow_output(step: Step, use: CommandUse, origins: MutableMapping[str, CommandUse]) -> CommandUse | None:
+    """Notes where the step's output goes, and gives the earlier command whose output it reads, if there is one."""
+    asked_for = (step.process,) if step.call.kind is CallKind.WAIT else map(file_name, use.viewed)
+    origin = next(filter(None, map(origins.get, asked_for)), None)
+    for name in filter(None, (step.process, file_name(step.saved_to), *map(file_name, use.logs))):
+        origins[name] = origin or use
+    return origin
 
 
 def _failing(tracked: TrackedFailure) -> str:

@@ -82,7 +82,8 @@ class RetryGate(Rule):
         last_error = (
             "".join(step.failure.lines[:1]) if step.failure and category == GENERAL else excerpt(error, category)
         )
-        yield CategoryFailed(category, last_error)
+        # The error goes uncut, since a cut could leave half of a secret that no masker would know.
+        yield CategoryFailed(category, last_error if step.failure and category == GENERAL else error)
         if count == self.limits.retry_gate.max_retries:
             failures = FailureCount(category, count, one_line(last_error, 200))
             packet = fix_packet(failures, self.limits.retry_gate, context=f"{step.call.command[:200]}\n{error}")

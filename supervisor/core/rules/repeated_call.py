@@ -141,7 +141,7 @@ def _shows_an_answer(step: StepAnalysis) -> bool:
 
 
 def _is_question(step: StepAnalysis) -> bool:
-    length = len(step.step.output)
+    length = step.step.size
     if not 0 < length < LONGEST_COMPARED or step.failure or step.waits or step.polls:
         return False
     searches = step.activity is StepActivity.LOOK or (

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import mmap
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, fields, replace
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,16 @@ from supervisor.core.limits import Limits
 from supervisor.core.status import Status
 from supervisor.core.text import counted
 from supervisor.core.verdicts import CommandRejected, Verdict
-from supervisor.session.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, from_json, from_named_json, to_json
+from supervisor.session.events import (
+    EVENT_TYPES,
+    TYPE_NAMES,
+    VERDICT_TYPES,
+    Gap,
+    from_json,
+    from_named_json,
+    gap_notice,
+    to_json,
+)
 from supervisor.transcripts.errors import FormatError, LimitError, OpenError
 from supervisor.transcripts.lines import LONGEST_LINE, Lines
 
@@ -97,21 +106,21 @@ def only_limits(settings: Limits) -> Limits:
     return Limits(**{limit.name: getattr(settings, limit.name) for limit in fields(Limits)})
 
 
-def header_line(header: Header, clean: Callable[[str], str]) -> str:
-    return _line({"type": HEADER_TYPE, "version": header.version, **to_json(header, clean)})
+def header_json(header: Header) -> dict[str, Any]:
+    return {"type": HEADER_TYPE, "version": header.version, **to_json(header)}
 
 
-def row_line(row: Row, clean: Callable[[str], str]) -> str:
+def row_json(row: Row) -> dict[str, Any]:
     verdicts = [
-        {"type": name, **to_json(verdict, clean)} for verdict in row.verdicts if (name := TYPE_NAMES.get(type(verdict)))
+        {"type": name, **to_json(verdict)} for verdict in row.verdicts if (name := TYPE_NAMES.get(type(verdict)))
     ]
     line = {
         "type": TYPE_NAMES[type(row.event)],
-        "event": to_json(row.event, clean),
+        "event": to_json(row.event),
         "verdicts": verdicts,
         "counters": to_json(row.counters),
     }
-    return _line({**line, "recalled": True} if row.recalled else line)
+    return {**line, "recalled": True} if row.recalled else line
 
 
 def parse_object(line: str) -> dict[str, Any]:
@@ -160,10 +169,6 @@ def _verdicts(values: object) -> Iterator[Verdict]:
                 yield from_named_json(VERDICT_TYPES, value.get("type"), value)
 
 
-def _line(value: dict[str, Any]) -> str:
-    return json.dumps(value, separators=(",", ":")) + "\n"
-
-
 HEAD_LINES = 5
 TAIL_LINES = 20
 NO_MEMORY = "there is not enough memory to read it"
@@ -176,6 +181,8 @@ class Journal:
         self.path = path
         self.skipped_lines = 0
         """Those that `rows` passed over. They may also be of a later release's types."""
+        self.lost_events = 0
+        """Those that the gaps among the rows stand for."""
         with contextlib.closing(self.lines()) as lines:
             head = [parse_object(line) for line in islice(lines, HEAD_LINES)]
         if not head:
@@ -188,13 +195,15 @@ class Journal:
 
     @property
     def damage(self) -> str:
-        """A warning, if `rows` passed over any lines."""
-        return f"{counted(self.skipped_lines, 'damaged or unknown line')} skipped" if self.skipped_lines else ""
+        """A warning, if `rows` has passed over any lines or come to a gap."""
+        skipped = f"{counted(self.skipped_lines, 'damaged or unknown line')} skipped" if self.skipped_lines else ""
+        return "; ".join(filter(None, [skipped, gap_notice(self.lost_events)]))
 
     def rows(self) -> Iterator[Row]:
-        self.skipped_lines = 0
+        self.skipped_lines = self.lost_events = 0
         for line in map(parse_object, self.lines()):
             if row := parse_row(line):
+                self.lost_events += row.event.events if isinstance(row.event, Gap) else 0
                 yield row
             elif line.get("type") != HEADER_TYPE:
                 self.skipped_lines += 1

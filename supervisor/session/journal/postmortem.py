@@ -11,7 +11,7 @@ from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
-from supervisor.session.events import End
+from supervisor.session.events import End, Gap, gap_notice
 from supervisor.session.journal.format import Counters, Header, Journal, Row
 from supervisor.session.printing import duration, moment, report_text
 from supervisor.text import printable
@@ -33,6 +33,8 @@ class Episode:
     words: str = ""
     """What the user said to end it."""
     ended_at: float = 0.0
+    lost_events: int = 0
+    """How many the journal lacks from the time before it."""
 
     @property
     def holds_the_agent(self) -> bool:
@@ -45,13 +47,14 @@ class Episodes:
     def __init__(self) -> None:
         self.later_flags: list[Flag] = []
         """Those that belong to no episode yet."""
-        self._count = 0
+        self._count = self._lost_events = 0
         self._open: Episode | None = None
         self._at_last_progress = Counters()
 
     def follow(self, row: Row) -> list[Episode]:
         """The episodes that this row begins, adds to or ends."""
         flags = [verdict for verdict in row.verdicts if isinstance(verdict, Flag)]
+        self._lost_events += row.event.events if isinstance(row.event, Gap) else 0
         changed = [*self._end(row), *self._begin(row)]
         if flags and self._open:
             self._open.flags += flags
@@ -82,6 +85,7 @@ class Episodes:
             self._open = Episode(
                 self._count, finding, row.event.at, self._at_last_progress, row.counters, self.later_flags
             )
+            self._open.lost_events = self._lost_events
             self.later_flags = []
         yield self._open
 
@@ -153,6 +157,8 @@ def _facts(episode: Episode, header: Header) -> Iterator[str]:
         yield f"Rule: {finding.rule}{'' if episode.holds_the_agent else ' (only observed, so not held)'}"
     if finding.actor:
         yield f"Subagent: {finding.actor}"
+    if episode.lost_events:
+        yield f"Note: {gap_notice(episode.lost_events)}"
 
 
 def _library(question: LibraryQuestion, page: "MarkdownPage") -> Iterator[str]:

@@ -14,9 +14,10 @@ from supervisor.core.events import CallRequest, Event, InternSwitch, Manifests, 
 from supervisor.core.hold import BY_HAND
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Hold, HoldKind
-from supervisor.session.events import Conversation, SessionEvent
+from supervisor.masking import Masker
+from supervisor.session.events import Conversation, Gap, SessionEvent, gap_notice
 from supervisor.session.journal import store
-from supervisor.session.journal.format import Counters, Journal, Row, parse_object, parse_row
+from supervisor.session.journal.format import Counters, Journal, Row, parse_object, parse_row, row_json
 from supervisor.session.journal.writer import JournalWriter
 from supervisor.session.rewinding import notice_of
 from supervisor.session.session import Session
@@ -41,6 +42,8 @@ class History:
     tokens: int
     cost_usd: float = 0.0
     unpriced_models: tuple[str, ...] = ()
+    lost_events: int = 0
+    """How many are missing among the rows."""
 
 
 def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
@@ -52,14 +55,13 @@ def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
     counted_here = history if earlier == own else history_of(Journal(store.journal_path(own)), conversation)
     recall = _Recall(session, history, counted_here or History([], 0, 0))
     session.restore(recall.events(), recall.earlier_turns)
-    try:
-        for row in recall.rows_as_fed():
-            writer.write(row)
-    except OSError as error:
-        session.degrade("the journal", error)
+    for row in recall.rows_as_fed():
+        writer.write(row)
     for rewound in _rewinds_since_the_last_turn(history.rows):
         session.inform(notice_of(rewound))
     session.note(f"resumed from session {earlier}: counters brought back, after {counted(history.turns, 'turn')}")
+    if history.lost_events:
+        session.note(f"those counters may be too low, since {gap_notice(history.lost_events)}", warning=True)
     return True
 
 
@@ -72,7 +74,8 @@ class _Recall:
         self._tokens = history.tokens - counted_here.tokens
         self._cost_usd = history.cost_usd - counted_here.cost_usd
         self._unpriced_models = history.unpriced_models
-        self._rows = _without_unanswered_request(history.rows) if session.headless else history.rows
+        rows = _unmasked(history.rows, session.plan.masker)
+        self._rows = _without_unanswered_request(rows) if session.headless else rows
         kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
         self.earlier_turns = max(history.turns - kept_turns, 0) - counted_here.turns
         self._status = session.snapshot().status
@@ -80,7 +83,8 @@ class _Recall:
 
     def events(self) -> Iterator[Event]:
         """Each must be fed to the core before the next is asked for."""
-        for event in self._plan():
+        # An earlier release kept the text of files, which must compare equal to what is read from now on.
+        for event in map(self._session.screened, self._plan()):
             yield event
             self._status = self._session.snapshot().status
             self._fed.append(Row(event, (), Counters.of(self._status), recalled=True))
@@ -130,6 +134,15 @@ class _Recall:
                 self._session.show_as(recorded)
 
 
+def _unmasked(rows: list[Row], masker: Masker) -> list[Row]:
+    """An error with a secret in it is the same error when it comes again, but only once the secret is back in it."""
+    stored = [row_json(row) for row in rows]
+    return [
+        row if restored == before else parse_row(restored) or row
+        for row, before, restored in zip(rows, stored, masker.restore_json(stored), strict=True)
+    ]
+
+
 def _rewinds_since_the_last_turn(rows: list[Row]) -> list[events.Rewound]:
     """The agent has not heard of these."""
     latest = takewhile(lambda row: not isinstance(row.event, events.Turn | events.Stop), reversed(rows))
@@ -165,7 +178,7 @@ def history_of(journal: Journal, conversation: str) -> History | None:
     if not found:
         return None
     rows = found.rows(journal.header.limits.intern.enabled)
-    return History(rows, turns, tokens, cost_usd, found.counters().unpriced_models)
+    return History(rows, turns, tokens, cost_usd, found.counters().unpriced_models, found.lost_events())
 
 
 class _Segment:
@@ -190,6 +203,10 @@ class _Segment:
 
     def counters(self) -> Counters:
         return next((row.counters for row in _rows(line for _, line in reversed(self._recent))), self.before)
+
+    def lost_events(self) -> int:
+        gaps = _rows(line for kind, line in self._recent if kind == "gap")
+        return sum(row.event.events for row in gaps if isinstance(row.event, Gap))
 
     def rows(self, began_in_intern_mode: bool) -> list[Row]:
         rows = [Row(row.event) for row in _rows(self._earlier_messages)]

@@ -6,53 +6,114 @@ import codecs
 import json
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from supervisor.core.events import AgentAnswer, Event
+from supervisor.core.events import AgentAnswer, CallRequest, Event, Manifests, Prose, Turn, Usage, WorkTime
 from supervisor.core.status import Status
-from supervisor.core.verdicts import Hold, Verdict
-from supervisor.files import AppendOnlyFile, replace_file
+from supervisor.core.verdicts import Flag, Hold, Impasse, Release, Verdict
+from supervisor.files import AppendOnlyFile
+from supervisor.masked_files import append_json, save_text
 from supervisor.masking import Masker
-from supervisor.session.events import Conversation
+from supervisor.session.events import Conversation, Gap
 from supervisor.session.journal import store
-from supervisor.session.journal.format import Counters, Header, Row, header_line, row_line
-from supervisor.session.journal.postmortem import Episodes, postmortem
+from supervisor.session.journal.format import Counters, Header, Row, header_json, row_json
+from supervisor.session.journal.postmortem import Episode, Episodes, postmortem
 from supervisor.text import printable
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
 
-class JournalWriter:
-    """Appends each event to the journal, masked, and keeps the postmortems up to date."""
+ROUTINE_EVENTS = (Turn, CallRequest, Prose, Usage, WorkTime, Manifests)
+LANDMARKS = (Hold, Release, Flag, Impasse)
+MOST_WAITING = 100
 
-    def __init__(self, file: AppendOnlyFile, header: Header, masker: Masker, status: Callable[[], Status]) -> None:
-        self._file = file
-        self._header = header
-        self._clean = masker.clean
-        self._status = status
+
+class JournalWriter:
+    """Appends each event to the journal, and keeps the postmortems up to date.
+
+    While nothing can be written, as on a full disk, routine events are only counted. The others wait in memory, since
+    a report or a resume needs them. Each new event is another try, and the first that works marks the gap.
+    """
+
+    def __init__(
+        self,
+        header: Header,
+        masker: Masker,
+        status: Callable[[], Status],
+        failed: Callable[[OSError], None],
+        recovered: Callable[[int], None],
+    ) -> None:
+        """`failed` is called when writing stops working, and `recovered` with the number of events lost so far."""
+        self._header, self._masker, self._status = header, masker, status
+        self._failed, self._recovered = failed, recovered
         self._episodes = Episodes()
-        self._is_stopped = False
-        file.write(header_line(header, masker.clean))
+        self._has_header = self._is_failing = self._is_stopped = False
+        self._waiting: list[Row] = []
+        self._lost_events = 0
+        self._due_postmortems: dict[int, Episode] = {}
+        self._due_conversations: list[str] = []
+        self._catch_up()
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        if isinstance(event, Conversation) and event.id:
+            self._due_conversations.append(event.id)
         self.write(Row(event, tuple(verdicts), Counters.of(self._status())))
-        if isinstance(event, Conversation) and event.id and not self._is_stopped:
-            store.remember_conversation(event.id, self._header.id)
 
     def write(self, row: Row) -> None:
-        """After one failure nothing more is written: a journal may end early, but has no gaps."""
-        if self._is_stopped:
-            return
-        self._is_stopped = True
-        self._file.write(row_line(row, self._clean))
-        for episode in self._episodes.follow(row):
-            path = store.session_folder(self._header.id) / f"postmortem-{episode.number}.md"
-            replace_file(path, postmortem(episode, self._header, self._clean))
-        self._is_stopped = False
+        if not self._is_stopped:
+            self._waiting.append(row)
+            self._catch_up()
 
     def stop(self) -> None:
         self._is_stopped = True
+
+    def _catch_up(self) -> None:
+        was_failing, self._is_failing = self._is_failing, False
+        try:
+            self._append_waiting()
+            self._save_other_files()
+        except OSError as error:
+            self._is_failing = True
+            self._thin_out_waiting()
+            if not was_failing:
+                self._failed(error)
+        else:
+            if was_failing:
+                self._recovered(self._lost_events)
+
+    def _append_waiting(self) -> None:
+        header = [] if self._has_header else [header_json(self._header)]
+        append_json(store.journal_path(self._header.id), [*header, *map(row_json, self._waiting)], self._masker)
+        written, self._waiting, self._has_header = self._waiting, [], True
+        for row in written:
+            self._due_postmortems.update((episode.number, episode) for episode in self._episodes.follow(row))
+
+    def _save_other_files(self) -> None:
+        for number, episode in self._due_postmortems.items():
+            page = postmortem(episode, self._header, self._masker.clean)
+            save_text(store.session_folder(self._header.id) / f"postmortem-{number}.md", page, self._masker)
+        self._due_postmortems.clear()
+        for conversation in self._due_conversations:
+            store.remember_conversation(conversation, self._header.id)
+        self._due_conversations.clear()
+
+    def _thin_out_waiting(self) -> None:
+        """Counts the newest row as lost, unless it is worth its place in memory."""
+        if not self._waiting or isinstance(self._waiting[-1].event, Gap):
+            return
+        row = self._waiting[-1]
+        is_landmark = any(isinstance(verdict, LANDMARKS) for verdict in row.verdicts)
+        if len(self._waiting) <= MOST_WAITING and (is_landmark or not isinstance(row.event, ROUTINE_EVENTS)):
+            return
+        self._waiting.pop()
+        self._lost_events += 1
+        gap = Gap(0, at=row.event.at)
+        if self._waiting and isinstance(last := self._waiting[-1].event, Gap):
+            gap = last
+            self._waiting.pop()
+        self._waiting.append(Row(replace(gap, events=gap.events + 1), (), row.counters))
 
 
 class Cast:

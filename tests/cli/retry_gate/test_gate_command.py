@@ -34,6 +34,17 @@ def test_with_no_state_it_passes_and_leaves_no_files(project):
     assert not (project / ".rigour").exists()
 
 
+def test_no_secret_is_stored_and_one_that_was_is_masked(project):
+    (project / ".env").write_text("LOGIN=Zq7;Zq7Zq7\n")
+    earlier = {"failureHistory": {"general": {"count": 1, "lastError": "API_KEY_PROD=Zq7Zq7"}}}
+    write_state(project, json.dumps(earlier).encode())
+    gate("--record", "Connection refused for Zq7;Zq7Zq7")
+    gate("--record", f"DB_PASSWORD=Zq7Zq7Zq7 {'.' * 492}")
+    state = (project / ".rigour/state.json").read_text()
+    assert "Connection refused for MASKED_" in state
+    assert "Zq7" not in state
+
+
 def test_it_fails_from_the_third_failure_until_cleared(project):
     results = [gate("--record", "FUNCTION_INVOCATION_FAILED") for _ in range(4)]
     assert [result.exit_code for result in results] == [0, 0, 1, 1]

@@ -34,6 +34,13 @@ async def test_the_sdks_client_drives_the_gate_over_stdio(project):
         assert cleared == {"cleared": ["network", "permissions"]}
 
 
+async def test_a_recorded_error_is_masked(project):
+    (project / ".env").write_text("LOGIN=Zq7;Zq7Zq7\n")
+    async with Client(build_server(Options())) as client:
+        await call(client, "rigour_record_failure", cwd=str(project), error_message="no entry with Zq7;Zq7Zq7")
+    assert "no entry with MASKED_" in (project / ".rigour/state.json").read_text()
+
+
 async def test_check_impasse(project):
     state = json.dumps({"taskHistory": ["Build"] * 5})
     (project / "state.json").write_text(state)
