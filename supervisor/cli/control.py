@@ -137,12 +137,12 @@ def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | 
 
 def _clear(task: str) -> None:
     from supervisor.session.ipc.client import own_address
-    from supervisor.session.task_loop import clear_count
+    from supervisor.session.rounds import Rounds
 
     if own_address():
         raise CommandError("Refused: this command was started by an agent. Only a person may clear a launch count.")
     try:
-        cleared = clear_count(task, working_folder())
+        cleared = Rounds(task, working_folder()).release()
     except OSError as error:
         raise CommandError(f"The launch count could not be cleared: {error.strerror}.") from None
     click.echo(f"The launch count of {task!r} is cleared." if cleared else f"{task!r} has no launch count here.")

@@ -1,4 +1,4 @@
-"""What each launch of a `--task` did and spent, and the summary of them all.
+"""What each launch of a `--task` did and spent, the counts that follow from that, and the summary of them all.
 
 Each launch keeps a file of its own up to date, so that one which is killed, or runs beside another, still counts.
 """
@@ -22,19 +22,19 @@ from supervisor.core.spend import dollars, working_time
 from supervisor.core.status import CeilingKind
 from supervisor.core.text import counted, listed, one_line
 from supervisor.core.verdicts import Flag, TurnKind, TurnVerdict, Verdict
-from supervisor.files import replace_file
-from supervisor.places import project_folders
+from supervisor.masked_files import save_json
+from supervisor.masking import Masker
 from supervisor.session.events import End, from_json, to_json
-from supervisor.session.journal.store import project_file
+from supervisor.session.journal.store import RELEASED_FILE, changed_at, project_root, rounds_folder
 from supervisor.session.printing import moment
+from supervisor.session.rounds_upgrade import ONLY_COUNTED, upgrade
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session
     from supervisor.terminal.terminal import Terminal
 
-VERSION = 1
-RELEASED = "released"
-"""A file that says that the next launch begins a new series."""
+VERSION = 2
+"""Version 1 had the count of launches with no progress in a file of its own."""
 MOST_LINES = 20
 MOST_TESTS = 200
 SAVED_AT = (Turn, Stop, Usage, WorkTime, End)
@@ -67,6 +67,14 @@ class Round:
     was_stopped: bool = False
     refusal: str = ""
     """Why the launch after it was refused."""
+    alerted: bool = False
+    """A person has been called about that refusal."""
+    commit: str = ""
+    """Where the repository stood at its launch. An outer loop may commit the agent's work itself."""
+    starts_count: bool = False
+    """The rounds before it do not add to the count of launches with no progress, as after a commit."""
+    without_progress: int = 0
+    """The launches with no progress that it stands for: none or one, unless an earlier release counted them."""
     version: int = VERSION
 
 
@@ -74,15 +82,22 @@ class Rounds:
     """The stored rounds of one task in one project."""
 
     def __init__(self, task: str, cwd: Path) -> None:
-        self._folder = project_file("rounds", project_folders(cwd)[-1]).with_suffix("") / Ignored.key_of([task])
+        with contextlib.suppress(OSError):  # It is tried again the next time.
+            upgrade(task, cwd)
+        self._folder = rounds_folder(task, project_root(cwd))
 
     def all(self) -> list[Round]:
         """The oldest first. One that is damaged, or of a later version, is left out."""
-        rounds = []
-        for path in self._folder.glob("*.json"):
-            with contextlib.suppress(OSError, ValueError, RecursionError):
-                rounds.append(from_json(Round, json.loads(path.read_bytes())))
-        return sorted((each for each in rounds if each.version <= VERSION), key=lambda each: each.started_at)
+        return _rounds_in(self._folder)
+
+    def in_a_row(self) -> list[Round]:
+        """Gives the counting rounds that came after the last launch of any other task in the project."""
+        if not (rounds := self.counting()):
+            return []
+        others = [folder for folder in self._folder.parent.iterdir() if folder != self._folder]
+        recent = [folder for folder in others if changed_at(folder) >= rounds[0].started_at - 1]
+        last_other = max((each.started_at for folder in recent for each in _rounds_in(folder)), default=0.0)
+        return [each for each in rounds if each.started_at > last_other]
 
     def counting(self) -> list[Round]:
         """Those that count against the next launch."""
@@ -90,21 +105,39 @@ class Rounds:
 
     @property
     def is_released(self) -> bool:
-        return (self._folder / RELEASED).exists()
+        return (self._folder / RELEASED_FILE).exists()
 
     def release(self) -> bool:
         """Whether any counted. They stay for the summary, until the next launch."""
         if not self.counting():
             return False
-        replace_file(self._folder / RELEASED, "")
+        (self._folder / RELEASED_FILE).touch(mode=0o600)
         return True
 
     def drop_released(self) -> None:
         if self.is_released:
             shutil.rmtree(self._folder)
 
-    def save(self, round_: Round) -> None:
-        replace_file(self._folder / f"{Path(round_.session).name}.json", json.dumps(to_json(round_)) + "\n")
+    def save(self, round_: Round, masker: Masker) -> None:
+        save_json(self._folder / f"{Path(round_.session).name}.json", to_json(round_), masker)
+
+
+def _rounds_in(folder: Path) -> list[Round]:
+    rounds = []
+    for path in folder.glob("*.json"):
+        with contextlib.suppress(OSError, ValueError, RecursionError):
+            rounds.append(from_json(Round, json.loads(path.read_bytes())))
+    return sorted((each for each in rounds if each.version <= VERSION), key=lambda each: each.started_at)
+
+
+def without_progress(rounds: Sequence[Round]) -> int:
+    """Counts the last launches that made no progress."""
+    count = 0
+    for each in rounds:
+        if each.starts_count or not each.without_progress:
+            count = 0
+        count += each.without_progress
+    return count
 
 
 def used_by(rounds: Sequence[Round]) -> dict[str, float]:
@@ -130,17 +163,24 @@ def ending_alike(rounds: Sequence[Round]) -> int:
 class RoundRecorder:
     """Keeps a live session's round up to date."""
 
-    def __init__(self, session: Session, rounds: Rounds) -> None:
+    def __init__(self, session: Session, rounds: Rounds, commit: str, follows_a_commit: bool) -> None:
+        """The round is saved before the agent works, so that a launch which is killed counts too."""
         self._session, self._rounds = session, rounds
         self._clean = session.plan.masker.clean
-        self._round = Round(session.plan.id, session.snapshot().started_at)
+        started_at = session.snapshot().started_at
+        self._round = Round(
+            session.plan.id, started_at, commit=commit, starts_count=follows_a_commit, without_progress=1
+        )
         self._failing: set[str] = set()
-        rounds.save(self._round)
+        self._has_made_progress = False
+        rounds.drop_released()
+        rounds.save(self._round, session.plan.masker)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         for verdict in verdicts:
             if isinstance(verdict, TurnVerdict):
                 self._follow_turn(verdict)
+                self._follow_progress(verdict)
             elif isinstance(verdict, Flag):
                 self._round = replace(self._round, flags=self._added(self._round.flags, verdict.summary))
         if isinstance(event, Turn | Stop):
@@ -154,6 +194,16 @@ class RoundRecorder:
 
     def _added(self, lines: tuple[str, ...], line: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*lines, one_line(self._clean(line), 160))))[-MOST_LINES:]
+
+    def _follow_progress(self, turn: TurnVerdict) -> None:
+        """New content in a file counts as progress until a turn fails."""
+        if turn.summary == COMMITTED:
+            return  # The next launch sees whether it changed any file.
+        self._has_made_progress |= turn.kind is TurnKind.PROGRESS
+        if turn.kind in (TurnKind.PROGRESS, TurnKind.PROVISIONAL):
+            self._round = replace(self._round, without_progress=0)
+        elif turn.failed and not self._has_made_progress:
+            self._round = replace(self._round, without_progress=1)
 
     def _follow_turn(self, turn: TurnVerdict) -> None:
         if turn.kind is TurnKind.PROGRESS and turn.summary != COMMITTED:
@@ -198,7 +248,7 @@ class RoundRecorder:
             restarted=tuple(ceiling.kind.value for ceiling in status.ceilings if ceiling.has_restarted),
             held_for=one_line(self._clean(hold.summary), 160) if hold else "",
         )
-        self._rounds.save(self._round)
+        self._rounds.save(self._round, self._session.plan.masker)
 
 
 def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -> Failure | None:
@@ -252,6 +302,8 @@ def _why_it_stopped(last: Round, is_live: bool) -> str:
         return f"The last round ended while held: {last.held_for}. See: supervise report {last.session}"
     if last.refusal:
         return f"The next launch was refused: {last.refusal}."
+    if last.version == ONLY_COUNTED:
+        return "That is not known: an earlier release kept only the number of launches."
     if last.was_stopped:
         return "The last round was stopped by hand, and no launch followed."
     if last.exit_status is None:

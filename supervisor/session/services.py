@@ -29,7 +29,7 @@ from supervisor.session.plan import Plan
 from supervisor.session.preloading import preload
 from supervisor.session.rounds import RoundRecorder, used_by
 from supervisor.session.session import AgentProcess, Session
-from supervisor.session.task_loop import LaunchCount
+from supervisor.session.task_loop import TaskLaunch
 from supervisor.session.web_links import hash_stored_keys
 
 
@@ -152,11 +152,9 @@ def _record_screen(session: Session, running: AsyncExitStack) -> None:
 
 
 def _count_launch(session: Session, task: str) -> None:
-    launches = LaunchCount(task, session.plan.launch.cwd)
-    if session.plan.settings.observe and (refusal := launches.refusal(session.plan.settings)):
+    launch = TaskLaunch(task, session.plan.launch.cwd)
+    if session.plan.settings.observe and (refusal := launch.refusal(session.plan.settings)):
         session.note(f"would not have launched: {task!r} is {refusal.verdict}", warning=True)
-    launches.count(session.plan.id)
-    session.add_output(LAUNCH_COUNT, launches)
-    if launches.earlier_rounds:
-        session.tell(EarlierRounds(used_by(launches.earlier_rounds)))
-    session.add_output("the task's record", RoundRecorder(session, launches.rounds))
+    if launch.earlier_rounds:
+        session.tell(EarlierRounds(used_by(launch.earlier_rounds)))
+    session.add_output(LAUNCH_COUNT, RoundRecorder(session, launch.rounds, launch.commit, launch.follows_a_commit))

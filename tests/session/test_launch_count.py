@@ -1,17 +1,26 @@
+import asyncio
+import hashlib
 import json
-import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from supervisor.agents.base import Launch
 from supervisor.core.events import KeepGoing, Stop, Usage, UserMessage
 from supervisor.core.limits import BudgetLimits
+from supervisor.files import replace_file
 from supervisor.places import state_folder
+from supervisor.session.events import to_json
+from supervisor.session.plan import Plan
 from supervisor.session.rounds import Rounds, summary
-from supervisor.session.task_loop import clear_count, refuse_task_loop, task_loop
-from tests.session.live import live_session, play
+from supervisor.session.task_loop import refuse_task_loop, task_loop
+from supervisor.settings.schema import AlertSettings, Settings
+from tests.session.live import IdleAgent, live_session, play
 from tests.support.scenario import GOAL, edit, read, run_tests, shell, write
+
+RELEASED_ROUND = Path(__file__).with_name("samples") / "round-1.json"
 
 
 async def launch(folder, *steps, task="build", **settings):
@@ -83,7 +92,7 @@ async def test_the_same_failure_ending_three_rounds_is_a_loop_whatever_is_commit
         commit(tmp_path, f"Round {number}")
         refusals.append(bool(task_loop(plan)))
     assert refusals == [False, False, is_a_loop]
-    clear_count("build", tmp_path)
+    Rounds("build", tmp_path).release()
     assert task_loop(plan) is None
 
 
@@ -104,17 +113,83 @@ async def test_spend_adds_up_and_the_summary_tells_the_night(tmp_path):
     assert "\\<b>" in page
 
 
-async def test_a_count_of_version_1_still_counts(tmp_path):
-    plan = await launch(tmp_path)
-    shutil.rmtree(state_folder() / "rounds")
-    stored = {"task": "build", "without_progress": 2, "commit": "", "last_session": "5e1a", "alerted": False}
-    next((state_folder() / "tasks").iterdir()).write_text(json.dumps(stored))
-    assert "no progress in 2 runs" in task_loop(plan).summary
-
-
-@pytest.mark.parametrize("content", ["[", '{"without_progress": 1e999}'])
-async def test_a_damaged_count_starts_again(tmp_path, content):
+async def test_a_refusal_calls_a_person_once(tmp_path):
+    alerts = AlertSettings(command=("sh", "-c", 'cat >> "$0"', str(tmp_path / "sent")))
     await launch(tmp_path)
-    plan = await launch(tmp_path)
-    next((state_folder() / "tasks").iterdir()).write_text(content)
-    assert task_loop(plan) is None
+    plan = await launch(tmp_path, alerts=alerts)
+    assert [await asyncio.to_thread(refuse_task_loop, plan) for _ in range(2)] == [True, True]
+    assert (tmp_path / "sent").read_text().count('"kind": "task"') == 1
+
+
+@pytest.fixture
+def folders_in_a_home_repository():
+    for name in (".git", "a", "b"):
+        (Path.home() / name).mkdir()
+    return Path.home() / "a", Path.home() / "b"
+
+
+async def test_a_home_that_is_a_repository_is_not_one_project(folders_in_a_home_repository):
+    a, b = folders_in_a_home_repository
+    plans = [await launch(folder, Usage("1", 9, cost_usd=3.0), budget=BudgetLimits(max_cost=5)) for folder in (a, b)]
+    assert [task_loop(plan) for plan in plans] == [None, None]
+    assert [len(Rounds("build", folder).all()) for folder in (a, b)] == [1, 1]
+
+
+def store_as_released(root, rounds, count):
+    """Writes the files as 0.2.0 did. `rounds` maps each session to the folder that its journal names, if any."""
+    project = hashlib.sha256(bytes(root)).hexdigest()[:32]
+    folder = state_folder() / "rounds" / project / hashlib.sha256(b"build").hexdigest()[:16]
+    for number, (session, cwd) in enumerate(rounds.items(), 1):
+        stored = json.loads(RELEASED_ROUND.read_text()) | {"session": session, "started_at": number}
+        replace_file(folder / f"{session}.json", json.dumps(stored))
+        if cwd:
+            header = {"type": "supervise_journal", "version": 1, "id": session, "cwd": str(cwd)}
+            replace_file(state_folder() / "sessions" / session / "journal.jsonl", json.dumps(header))
+    replace_file(state_folder() / "tasks" / f"{project}.json", count)
+
+
+def plan_in(folder):
+    return Plan("5e1a", IdleAgent(), Launch(["cat"], {}, folder), folder, Settings(), task="build")
+
+
+UNVERSIONED_COUNT = {"task": "build", "without_progress": 2, "commit": "", "last_session": "b2", "alerted": False}
+COUNT = UNVERSIONED_COUNT | {"in_a_row": 2, "version": 2}
+
+
+def test_rounds_1_and_count_2_open_whole(tmp_path):
+    store_as_released(tmp_path, {"b1": None, "b2": None}, json.dumps(COUNT))
+    for _ in range(2):
+        assert "no progress in 2 runs" in task_loop(plan_in(tmp_path)).summary
+    first, _ = Rounds("build", tmp_path).all()
+    released = json.loads(RELEASED_ROUND.read_text()) | {"session": "b1", "started_at": 1}
+    assert released.items() <= to_json(first).items()
+    assert list((state_folder() / "tasks").iterdir()) == []
+    assert Rounds("build", tmp_path).release()
+    assert task_loop(plan_in(tmp_path)) is None
+
+
+async def test_a_released_count_is_counted_on(tmp_path):
+    store_as_released(tmp_path, {"b1": None, "b2": None}, json.dumps(COUNT | {"without_progress": 1}))
+    assert task_loop(plan_in(tmp_path)) is None
+    assert "no progress in 2 runs" in task_loop(await launch(tmp_path)).summary
+
+
+def test_a_count_with_no_version_and_no_rounds_still_counts(tmp_path):
+    store_as_released(tmp_path, {}, json.dumps(UNVERSIONED_COUNT))
+    assert "no progress in 2 runs" in task_loop(plan_in(tmp_path)).summary
+
+
+@pytest.mark.parametrize("count", ["[", '{"without_progress": 1e999}'])
+def test_a_damaged_count_starts_again_and_the_rounds_stay(tmp_path, count):
+    store_as_released(tmp_path, {"b1": None, "b2": None}, count)
+    assert task_loop(plan_in(tmp_path)) is None
+    assert len(Rounds("build", tmp_path).all()) == 2
+
+
+def test_released_rounds_of_a_home_repository_go_to_the_folders_that_they_ran_in(folders_in_a_home_repository):
+    a, b = folders_in_a_home_repository
+    store_as_released(Path.home(), {"a1": a, "unknown": None, "b1": b, "b2": b}, json.dumps(COUNT))
+    assert [each.session for each in Rounds("build", a).all()] == ["a1", "unknown"]
+    assert [each.session for each in Rounds("build", b).all()] == ["b1", "b2"]
+    assert task_loop(plan_in(a)) is None
+    assert task_loop(plan_in(b))

@@ -13,6 +13,8 @@ from supervisor.places import project_folders, state_folder
 
 JOURNAL_FILE = "journal.jsonl"
 CAST_FILE = "screen.cast"
+RELEASED_FILE = "released"
+"""Among a task's rounds, it says that the next launch begins a new series."""
 DAY_SECONDS = 86_400
 
 
@@ -42,9 +44,13 @@ def project_file(kind: str, root: Path) -> Path:
     return state_folder() / kind / f"{hashlib.sha256(bytes(root)).hexdigest()[:32]}.json"
 
 
+def rounds_folder(task: str, root: Path) -> Path:
+    return project_file("rounds", root).with_suffix("") / hashlib.sha256(task.encode(errors="replace")).hexdigest()[:16]
+
+
 def recorded_sessions() -> list[str]:
     """The ids of the sessions that have a journal, the latest to be written first."""
-    written_at = {folder.name: _changed_at(folder / JOURNAL_FILE) for folder in _entries("sessions")}
+    written_at = {folder.name: changed_at(folder / JOURNAL_FILE) for folder in _entries("sessions")}
     return sorted((name for name, at in written_at.items() if at), key=lambda name: -written_at[name])
 
 
@@ -63,16 +69,16 @@ def session_of_conversation(conversation: str) -> str | None:
 def forget_older_than(days: int, live: Container[str]) -> None:
     limit = time.time() - days * DAY_SECONDS
     for folder in _entries("sessions"):
-        last_change = max(_changed_at(folder / JOURNAL_FILE), _changed_at(folder / CAST_FILE)) or _changed_at(folder)
+        last_change = max(changed_at(folder / JOURNAL_FILE), changed_at(folder / CAST_FILE)) or changed_at(folder)
         if folder.name not in live and last_change < limit:
             shutil.rmtree(folder, ignore_errors=True)
     for file in _entries("logs"):
         with contextlib.suppress(OSError):
-            if file.stem not in live and _changed_at(file) < limit:
+            if file.stem not in live and changed_at(file) < limit:
                 file.unlink()
     for file in _entries("conversations"):
         with contextlib.suppress(OSError, ValueError):
-            if _changed_at(file) < limit and not session_folder(file.read_text()).is_dir():
+            if changed_at(file) < limit and not session_folder(file.read_text()).is_dir():
                 file.unlink()
 
 
@@ -87,7 +93,7 @@ def _entries(kind: str) -> list[Path]:
         return []
 
 
-def _changed_at(path: Path) -> float:
+def changed_at(path: Path) -> float:
     try:
         return path.stat().st_mtime
     except OSError:
