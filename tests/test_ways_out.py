@@ -24,7 +24,8 @@ EXEMPT = {
     "session/push.py": "It posts what the wrapped sender gives it.",
     "session/services.py": "It opens the screen recording.",
     "terminal/": "It opens the terminal, and prepares the emulator's library.",
-    "web/guard.py": "It stores the page's links.",
+    "session/web_links.py": "It stores the hashes of the page's links.",
+    "web/running.py": "It stores where the page is served.",
 }
 
 
