@@ -35,6 +35,7 @@ from supervisor.masking import Masker
 from supervisor.session.needs import REASONS, reason
 from supervisor.session.plan import Plan
 from supervisor.session.printing import report_text
+from supervisor.session.push import REFUSED
 from supervisor.session.view import Alert, SessionView, Snapshot
 from supervisor.settings.schema import AlertSettings
 from supervisor.text import printable
@@ -161,6 +162,8 @@ def _title(agent: str, cwd: Path, what: str) -> str:
 
 PUSH_PROGRAM = (sys.executable, "-Pm", "supervisor.session.push")
 PUSH_SECONDS = 15.0
+RETRY_PAUSES = (2.0, 10.0)
+"""A laptop that has just woken, or changed networks, is offline for a few seconds."""
 LONGEST_PUSH = 500
 URGENT_KINDS = ("hold", "library", "task", "permission", "question")
 """The agent does nothing until a person comes."""
@@ -188,12 +191,21 @@ class NtfyPush:
         }
         body = one_line(summary, LONGEST_PUSH) or title
         message = json.dumps({"url": self.topic_url, "headers": headers, "body": body})
-        try:
-            problem = await run_program(PUSH_PROGRAM, message, PUSH_SECONDS, output=subprocess.PIPE)
-        except subprocess.TimeoutExpired:
-            problem = f"no answer within {PUSH_SECONDS:g} seconds"
+        problem = await _try_push(message)
+        for pause in RETRY_PAUSES:
+            if problem and not problem.startswith(REFUSED):
+                await asyncio.sleep(pause)
+                problem = await _try_push(message)
         if problem:
             raise PushError(problem)
+
+
+async def _try_push(message: str) -> str:
+    """Gives what went wrong, if anything did."""
+    try:
+        return await run_program(PUSH_PROGRAM, message, PUSH_SECONDS, output=subprocess.PIPE)
+    except subprocess.TimeoutExpired:
+        return f"no answer within {PUSH_SECONDS:g} seconds"
 
 
 COMMAND_SECONDS = 30.0

@@ -7,6 +7,9 @@ After an upgrade the input comes from a session of an earlier release, so its fi
 import json
 import sys
 
+REFUSED = "the server refused it"
+"""Begins the cause of a failure that another try would not mend."""
+
 
 def push(url: str, headers: dict[str, str], body: str) -> str:
     """Gives what went wrong, if anything did. That never quotes the topic's URL, which is its password."""
@@ -16,7 +19,10 @@ def push(url: str, headers: dict[str, str], body: str) -> str:
         reply = httpx2.post(url, content=body.encode(), headers=headers, timeout=None)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         return f"the server cannot be reached: {error}"
-    return "" if reply.is_success else f"the server answered {reply.status_code} {reply.reason_phrase}"
+    if reply.is_success:
+        return ""
+    may_pass = reply.is_server_error or reply.status_code == httpx2.codes.TOO_MANY_REQUESTS
+    return f"{'the server failed' if may_pass else REFUSED}: {reply.status_code} {reply.reason_phrase}"
 
 
 if __name__ == "__main__":

@@ -97,6 +97,15 @@ async def test_a_push_that_fails_is_named_without_its_topic(tmp_path):
     assert ("403" in told, "my-private-topic" in told) == (True, False)
 
 
+@pytest.mark.parametrize(("status", "tries"), [(503, 3), (403, 1)])
+async def test_a_push_is_tried_again_unless_it_was_refused(tmp_path, monkeypatch, status, tries):
+    monkeypatch.setattr("supervisor.session.alerts.RETRY_PAUSES", (0, 0))
+    with MockNtfy(status) as ntfy:
+        async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
+            live.session.alert("seems to loop", "again")
+    assert len(ntfy.pushes) == tries
+
+
 async def test_a_push_looks_up_no_proxy_in_the_sessions_own_process(tmp_path, monkeypatch):
     """On macOS that can crash a forked child."""
     monkeypatch.setattr("httpx2._utils.getproxies", lambda: 1 / 0)
