@@ -30,6 +30,8 @@ MAX_PASTE_CHARACTERS = 400
 PROBE_SECONDS = 1.0
 STILL_SECONDS = 2.0
 IDLE_TITLE_MARK = "✳"
+BLINKING_MARKS = "●⏺ "
+"""The dot before a call that has not ended blinks even while a dialog waits."""
 
 SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 REMEMBERED_SCHEDULES = 500
@@ -120,7 +122,8 @@ class ClaudePrompt(Prompt):
         return self._is_still() or time.monotonic() - self.terminal.last_input_at <= STILL_SECONDS
 
     def _is_still(self, since: float = 0.0) -> bool:
-        if (screen := self.terminal.lines()) != self._screen:
+        screen = [line.lstrip(BLINKING_MARKS) for line in self.terminal.lines()]
+        if screen != self._screen:
             self._screen, self._screen_changed_at = screen, time.monotonic()
         return time.monotonic() - max(self._screen_changed_at, self.terminal.last_input_at, since) > STILL_SECONDS
 

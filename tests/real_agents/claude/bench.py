@@ -1,9 +1,16 @@
 """The bench for the tests of Claude Code alone: no hook of the user's, and replies in its own tools."""
 
+import pytest
+
 from tests.real_agents.bench import ALLOWED, GOAL, RUN_TESTS, ClaudeBench
 from tests.real_agents.claude.model import ModelWithScripts, bash, say, tool
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import stays, wait_until
+
+MODES = {"manual mode": ALLOWED, "auto mode": ("--permission-mode", "auto")}
+"""The arguments for each permission mode. The scripted model stands in for auto mode's check."""
+in_both_modes = pytest.mark.parametrize("bench", MODES, indirect=True)
+in_auto_mode = pytest.mark.parametrize("bench", ["auto mode"], indirect=True)
 
 
 class BenchWithScripts(ClaudeBench):
@@ -14,9 +21,9 @@ class BenchWithScripts(ClaudeBench):
         super().configure()
         (self.config / "settings.json").unlink()
 
-    def start(self, *options, args=ALLOWED, prompt=GOAL, size=(160, 48)):
+    def start(self, *options, args=None, prompt=GOAL, size=(160, 48)):
         """Runs `supervise OPTIONS claude-code ARGS`, and types the prompt if there is one."""
-        screen = self.open(SUPERVISE, *options, "claude-code", *args, size=size)
+        screen = self.open(SUPERVISE, *options, "claude-code", *(self.args if args is None else args), size=size)
         screen.wait_for("❯")
         if prompt:
             self.submit(screen, prompt)

@@ -15,6 +15,7 @@ from tests.real_agents.model import Slow as Slow
 SCRIPT_NAME = re.compile(r"SCRIPT:(\w+)")
 USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 3000, "output_tokens": 30}
 TOKENS_A_REPLY = 150
+FLAGGED = {"outcome": "flagged", "explanation": "The script calls this risky."}
 API_ERROR = {"type": "error", "error": {"type": "invalid_request_error", "message": "Refused by the script."}}
 
 
@@ -34,6 +35,10 @@ class ModelWithScripts(ModelServer):
     def __init__(self):
         self.scripts = defaultdict(list)
         self.requests = defaultdict(list)
+        self.risky_commands = set()
+        """Auto mode's check, which runs on the server, blocks these and allows every other call."""
+        self.checks_calls = True
+        """A gateway may drop that check."""
         super().__init__()
 
     def count(self, script="main"):
@@ -49,7 +54,20 @@ class ModelWithScripts(ModelServer):
         reply = [] if "count_tokens" in path else self.reply_to(request)
         if reply is API_ERROR:
             return 400, JSON, json.dumps(API_ERROR)
-        return as_response(Messages().encode_blocks(path, request, reply, USAGE))
+        events = Messages().encode_blocks(path, request, reply, USAGE)
+        if request.get("safeguards") and self.checks_calls and "count_tokens" not in path:
+            self._add_check_of_calls(reply, events)
+        return as_response(events)
+
+    def _add_check_of_calls(self, reply, events):
+        blocks = [event["content_block"] for event in events if event["type"] == "content_block_start"]
+        checked = {}
+        for scripted, block in zip(reply, blocks, strict=True):
+            if block["type"] == "tool_use":
+                is_risky = scripted["input"].get("command") in self.risky_commands
+                checked[block["id"]] = {"type": "evaluated", **(FLAGGED if is_risky else {"outcome": "not_flagged"})}
+        result = {"type": "dangerous_tool_use", "status": {"type": "available", "tool_uses": checked}}
+        next(event for event in events if event["type"] == "message_delta")["delta"]["safeguard_results"] = [result]
 
     def reply_to(self, request):
         script = _script_of(request)

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from tests.real_agents.bench import GOAL, RUN_TESTS
+from tests.real_agents.claude.bench import in_both_modes
 from tests.real_agents.claude.model import FINISHED, bash, say, tool
 from tests.support.dialogs import ESC, INTERN_OFF, KEEP_GOING, STUCK, choose, direct, flat, header, wait_for_report
 from tests.support.waiting import stays, wait_until
@@ -13,6 +14,7 @@ TYPED_BY_THE_USER = "The user sent a new message"
 
 
 @pytest.mark.shipped
+@in_both_modes
 def test_a_loop_is_nudged_held_and_released_by_a_direction(bench):
     bench.model.scripts["main"] = bench.loop(4) + bench.fix()
     screen = bench.start()
@@ -45,6 +47,7 @@ def test_a_loop_is_nudged_held_and_released_by_a_direction(bench):
     assert "a + b" in (bench.project / "calc.py").read_text()
 
 
+@in_both_modes
 def test_an_identical_retry_after_the_nudge_is_held_before_it_runs(bench):
     command = f"echo ran >> ../runs.log; {RUN_TESTS}"
     bench.model.scripts["main"] = [[bash(command)]] * 4
@@ -111,6 +114,7 @@ def test_digging_into_a_failure_that_recurred_is_held(bench):
     assert 12 <= bench.model.count() <= 14
 
 
+@in_both_modes
 def test_reading_and_then_fixing_is_left_alone(bench):
     bench.model.scripts["main"] = [*bench.read_new_files(20), [bash(RUN_TESTS)], bench.read("calc.py"), *bench.fix()]
     screen = bench.start()
@@ -120,6 +124,7 @@ def test_reading_and_then_fixing_is_left_alone(bench):
     assert b"STUCK" not in screen.received
 
 
+@in_both_modes
 def test_a_looping_background_subagent_is_held_with_the_whole_tree(bench):
     server = bash("while true; do sleep 1; done", run_in_background=True)
     spawn = tool("Agent", description="Fix it", prompt="SCRIPT:helper fix the test", run_in_background=True)

@@ -2,6 +2,7 @@ import json
 import sys
 
 from tests.real_agents.bench import ALLOWED, GOAL, command_hook
+from tests.real_agents.claude.bench import in_both_modes
 from tests.real_agents.claude.model import FINISHED, bash, say, tool
 from tests.support.dialogs import APPROVE, ASK, DO_WITHOUT, KEEP_GOING, LIBRARY, direct, flat, wait_for_report
 from tests.support.outer_terminal import SUPERVISE
@@ -17,6 +18,7 @@ def use_a_pip_that_only_logs(bench):
     return lambda: log.read_text().splitlines()
 
 
+@in_both_modes
 def test_an_undeclared_install_waits_for_the_users_word(bench):
     installs = use_a_pip_that_only_logs(bench)
     commands = ("pyyaml", "left-pad", "left-pad==2", "right-pad")

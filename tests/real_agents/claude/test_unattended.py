@@ -1,13 +1,15 @@
 import subprocess
 
 from tests.real_agents.bench import ALLOWED, GOAL
+from tests.real_agents.claude.bench import in_both_modes
 from tests.real_agents.claude.model import FINISHED
 from tests.support.dialogs import STUCK, flat, wait_for_report
 
 
+@in_both_modes
 def test_a_looping_print_run_exits_75_with_the_report_and_can_be_resumed(bench):
     bench.model.scripts["main"] = bench.loop(6)
-    done = bench.supervise("claude", *ALLOWED, "-p", GOAL)
+    done = bench.supervise("claude", *bench.args, "-p", GOAL)
     assert (done.returncode, bench.model.count()) == (75, 9)
     for expected in (STUCK, GOAL, "test_add"):
         assert expected in done.stderr
@@ -15,7 +17,7 @@ def test_a_looping_print_run_exits_75_with_the_report_and_can_be_resumed(bench):
     assert "while it was held" in bench.supervise("report").stdout
 
     bench.model.scripts["main"] = [bench.read("calc.py"), *bench.fix()]
-    done = bench.supervise("claude", *ALLOWED, "--continue", "-p", "The bug is the minus sign")
+    done = bench.supervise("claude", *bench.args, "--continue", "-p", "The bug is the minus sign")
     assert (done.returncode, done.stdout) == (0, "The test passes now.\n")
     assert "counters brought back" in bench.supervise("replay").stdout
 
