@@ -1,4 +1,4 @@
-"""Whether a step went wrong, and by what two failures are the same."""
+"""Decides whether a step went wrong, and gives each failure the fingerprints by which it is known again."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,15 @@ from supervisor.core.analysis.commands import POLLS, URL_HOST, CommandUse
 from supervisor.core.analysis.fingerprint import Location, fingerprint, innermost_location, without_noise
 from supervisor.core.analysis.runners import EPILOGUE, Findings
 from supervisor.core.analysis.switches import Sign
-from supervisor.core.events import CUT_MARK, CallKind, Outcome, Step
+from supervisor.core.events import CUT_MARK, Call, CallKind, Outcome, Step
 from supervisor.core.patterns import pattern
 from supervisor.core.text import file_name, one_line
 
 MOST_FINGERPRINTS = 50
 SHORT_OUTPUT = 2000
 LAST_LINES = 2
+SHELL_PREFIXES = ("bash:", "/bin/", "sh:", "zsh:", "fatal:")
+BAD_REQUEST_STATUSES = ("400", "404", "422")
 NO_OUTPUT = "it exits with an error and prints nothing"
 
 # "10:02 the database is locked, so the import failed"
@@ -26,23 +28,23 @@ VALUE = pattern(r"""\d+|'[^']*'|"[^"]*"|(?<=assert ).*""")
 
 
 class Failure(NamedTuple):
-    """A step that went wrong."""
+    """Describes how a step went wrong."""
 
     sign: Sign
     errors: frozenset[str]
-    """The fingerprints of its error lines."""
+    """These are the fingerprints of its error lines."""
     lines: tuple[str, ...]
-    """Those lines as they were printed, the most telling first."""
+    """These are its error lines as they were printed, the most telling first."""
     tests: tuple[str, ...] = ()
     size: int = 1
-    """How many tests or errors, by the runner's own count where it gives one."""
+    """It has this many failing tests or errors, by the runner's own count where that gives one."""
     location: Location = Location()
     edited_file: str = ""
-    """The file of an edit that did not apply."""
+    """If the failure is an edit that did not apply, this is its file."""
 
     @property
     def subjects(self) -> tuple[str, ...]:
-        """What the user ignores when they ignore this failure."""
+        """Gives the tests or errors that the user ignores when they ignore this failure."""
         return self.tests or tuple(sorted(self.errors))
 
     @property
@@ -52,113 +54,177 @@ class Failure(NamedTuple):
         return one_line((*self.tests, *self.lines, "the check")[0], 60)
 
 
-def failed_tool(step: Step, output: str) -> Failure | None:
-    """A refused call, or a tool other than the shell. Its message seldom names what was asked for, so we add that."""
+def failed_tool(step: Step) -> Failure | None:
+    """Gives the failure, if any, of a refused call or of a tool other than the shell."""
     call = step.call
-    replies_error = call.kind is CallKind.OTHER and len(output) < SHORT_OUTPUT and ERROR_REPLY.match(output)
-    if not (step.denied or replies_error or step.outcome is Outcome.ERROR):
+    if not (step.denied or step.outcome is Outcome.ERROR or _replies_with_error(step)):
         return None
-    line = one_line(output, 200) or f"{call.tool} failed"
+    line = one_line(step.output, 200) or f"{call.tool} failed"
     if step.denied:
         return Failure(Sign.REFUSED_CALL, frozenset({fingerprint(line)}), (line,))
     if call.kind in (CallKind.EDIT, CallKind.WRITE):
         return failed_edit(call.path or "a file", (line,))
-    asked_for = "".join(URL_HOST.findall(call.command)[:1]) or (call.path if call.kind is not CallKind.OTHER else "")
-    sign = Sign.ERROR_FLAG if step.outcome is Outcome.ERROR else Sign.PRINTED_ERROR
-    return Failure(sign, frozenset({f"{call.tool} {asked_for}: {fingerprint(line)}"}), (line,))
+    # A tool's message seldom names what was asked for, so the fingerprint adds that.
+    error = f"{call.tool} {_asked_for(call)}: {fingerprint(line)}"
+    return Failure(_sign_of(step), frozenset({error}), (line,))
 
 
 def failed_edit(path: str, lines: tuple[str, ...]) -> Failure:
+    """Makes the failure of an edit that did not apply. All those of one file are the same failure."""
     return Failure(Sign.ERROR_FLAG, frozenset({f"edit {path}"}), lines, edited_file=path)
 
 
 def failed_run(step: Step, use: CommandUse, output: str, findings: Findings) -> Failure | None:
-    """A command that tries something out."""
-    flagged = step.outcome is Outcome.ERROR
-    says_so = flagged or bool(findings.failed or findings.epilogue)
-    sign = Sign.ERROR_FLAG if flagged else Sign.PRINTED_ERROR
-    if tests := findings.tests or (findings.headings if says_so else []):
-        return _failed_tests(sign, tests, output, findings)
-    if findings.passed and not says_so:
-        return None
-    if refused := _failed_request(step, output, findings):
-        return refused
-    exited_well = step.outcome is Outcome.OK and not use.is_filtered
-    if not says_so and (step.running or (exited_well and not _ends_with(output, findings.errors))):
-        return None  # It printed an error and went on to succeed, or may yet.
-    if errors := findings.errors or (findings.warnings if says_so else []):
-        size = findings.failed or findings.error_total or len(errors)
-        return _failed_with(sign, errors, output)._replace(size=size, location=innermost_location(output))
-    found_nothing = use.ends_in_search and not COMPLAINT.search(output)
-    if not says_so or found_nothing or (use.logs and not output):
-        return None
-    return _failed_somehow(sign, use, output)._replace(size=findings.failed or 1)
+    """Gives the failure, if any, of a command that tries something out."""
+    if findings.tests:
+        return _failed_tests(_sign_of(step), findings.tests, output, findings)
+    if step.outcome is Outcome.ERROR or findings.failed or findings.epilogue:
+        return _declared_failure(step, use, output, findings)
+    return _undeclared_failure(step, use, output, findings)
 
 
 def failed_look(step: Step, use: CommandUse, output: str, findings: Findings) -> Failure | None:
-    """A command that only shows things fails by its own complaint, never by what it shows."""
-    flagged = step.outcome is Outcome.ERROR
-    speakers = (*(f"{name.split()[0]}:" for name in use.programs if name), "bash:", "/bin/", "sh:", "zsh:", "fatal:")
-    complaints = [line for line in findings.errors if line.startswith(speakers)]
-    if complaints and (flagged or output.lstrip().startswith(complaints[0])):
-        return _failed_with(Sign.ERROR_FLAG if flagged else Sign.PRINTED_ERROR, complaints, "")
-    if flagged and not use.ends_in_search and (findings.http_status or POLLS.isdisjoint(use.programs)):
-        return _failed_somehow(Sign.ERROR_FLAG, use, output)
-    return None
+    """Gives the failure, if any, of a command that only shows things. An error in what it shows is not its own."""
+    own_prefixes = tuple(f"{name.split()[0]}:" for name in use.programs if name) + SHELL_PREFIXES
+    complaints = [line for line in findings.errors if line.startswith(own_prefixes)]
+    if step.outcome is not Outcome.ERROR:
+        if complaints and output.lstrip().startswith(complaints[0]):
+            return _failed_with(Sign.PRINTED_ERROR, complaints)
+        return None
+    if complaints:
+        return _failed_with(Sign.ERROR_FLAG, complaints)
+    if use.ends_in_search:
+        return None  # It found nothing.
+    if not POLLS.isdisjoint(use.programs) and not findings.http_status:
+        return None  # A status command's exit status is about what it watches.
+    return _failed_somehow(Sign.ERROR_FLAG, use, output)
 
 
-def _failed_with(sign: Sign, errors: list[str], output: str) -> Failure:
-    if "Traceback (most recent" in output:
-        errors = errors[::-1]
+def _sign_of(step: Step) -> Sign:
+    return Sign.ERROR_FLAG if step.outcome is Outcome.ERROR else Sign.PRINTED_ERROR
+
+
+def _replies_with_error(step: Step) -> bool:
+    if step.call.kind is not CallKind.OTHER or len(step.output) >= SHORT_OUTPUT:
+        return False
+    return bool(ERROR_REPLY.match(step.output))
+
+
+def _asked_for(call: Call) -> str:
+    """Gives the host or the file that a call is about, where that is known."""
+    if host := URL_HOST.search(call.command):
+        return host[1]
+    return "" if call.kind is CallKind.OTHER else call.path
+
+
+def _declared_failure(step: Step, use: CommandUse, output: str, findings: Findings) -> Failure | None:
+    """Finds what went wrong in a run whose exit status or summary says that it failed."""
+    sign = _sign_of(step)
+    if findings.headings:
+        return _failed_tests(sign, findings.headings, output, findings)
+    if refusal := _failed_request(step, output, findings):
+        return refusal
+    if errors := findings.errors or findings.warnings:
+        return _printed_errors(sign, errors, output, findings)
+    if use.ends_in_search and not COMPLAINT.search(output):
+        return None  # The search at its end found nothing.
+    if use.logs and not output:
+        return None  # The error is in its log, and counts when that is read.
+    return _failed_somehow(sign, use, output)._replace(size=findings.failed or 1)
+
+
+def _undeclared_failure(step: Step, use: CommandUse, output: str, findings: Findings) -> Failure | None:
+    """Looks for a failure in a run that does not say that it failed, as it cannot from behind `| tail`."""
+    if findings.passed:
+        return None
+    if refusal := _failed_request(step, output, findings):
+        return refusal
+    if not findings.errors:
+        return None
+    if step.running:
+        return None  # It may yet succeed.
+    exited_well = step.outcome is Outcome.OK and not use.is_filtered
+    if exited_well and not _ends_with(output, findings.errors[-1]):
+        return None  # It printed an error and went on to succeed.
+    return _printed_errors(Sign.PRINTED_ERROR, findings.errors, output, findings)
+
+
+def _failed_with(sign: Sign, errors: list[str]) -> Failure:
     lines = {fingerprint(line): one_line(line, 200) for line in errors[:MOST_FINGERPRINTS]}
     return Failure(sign, frozenset(lines), tuple(lines.values())[:5])
 
 
-def _failed_tests(sign: Sign, printed: list[str], output: str, findings: Findings) -> Failure:
-    parents = {test.rpartition("/")[0] for test in printed}  # go names a subtest's parent too.
-    tests = tuple(dict.fromkeys(_test_name(test) for test in printed[:MOST_FINGERPRINTS] if test not in parents))
+def _printed_errors(sign: Sign, errors: list[str], output: str, findings: Findings) -> Failure:
+    if "Traceback (most recent" in output:
+        errors = errors[::-1]  # Python prints the most telling error last.
+    size = findings.failed or findings.error_total or len(errors)
+    return _failed_with(sign, errors)._replace(size=size, location=innermost_location(output))
+
+
+def _failed_tests(sign: Sign, printed_names: list[str], output: str, findings: Findings) -> Failure:
+    parents = {name.rpartition("/")[0] for name in printed_names}  # go names a subtest's parent too.
+    leaves = [name for name in printed_names[:MOST_FINGERPRINTS] if name not in parents]
+    tests = tuple(dict.fromkeys(map(_test_name, leaves)))
     whole_lines = [line for line in findings.errors if not line.endswith("...")]
-    failure = _failed_with(sign, whole_lines, "")
-    errors = frozenset(VALUE.sub("#", error) for error in failure.errors)
-    size = max(len(tests), findings.failed)
-    return failure._replace(errors=errors, tests=tests, size=size, location=innermost_location(output))
+    failure = _failed_with(sign, whole_lines)
+    return failure._replace(
+        errors=frozenset(VALUE.sub("#", error) for error in failure.errors),
+        tests=tests,
+        size=max(len(tests), findings.failed),
+        location=innermost_location(output),
+    )
 
 
-def _test_name(test: str) -> str:
-    """One name however the run was started: "tests/a.py::Sums::test_x" is "Sums.test_x" in pytest's headings."""
-    if ".py::" in test:
-        return without_noise(test.partition(".py::")[2].replace("::", "."))
-    name, bracket, where = test.partition(" (")
-    if bracket and name.isidentifier() and where.endswith(")"):
-        return f"{where[:-1].removesuffix('.' + name).rpartition('.')[2]}.{name}"
-    return without_noise(test)
+def _test_name(printed: str) -> str:
+    """Gives a test one name, however the run was started.
+
+    Both pytest's "tests/a.py::Sums::test_x" and unittest's "test_x (tests.a.Sums.test_x)" become "Sums.test_x".
+    """
+    if ".py::" in printed:
+        return without_noise(printed.partition(".py::")[2].replace("::", "."))
+    method, _, owner = printed.partition(" (")
+    if method.isidentifier() and owner.endswith(")"):
+        class_name = owner[:-1].removesuffix(f".{method}").rpartition(".")[2]
+        return f"{class_name}.{method}"
+    return without_noise(printed)
 
 
 def _failed_request(step: Step, output: str, findings: Findings) -> Failure | None:
-    """`curl` exits 0 whatever the status. A refusal is the host's, however the request is worded."""
+    """Gives the failure of an HTTP request that was refused, since `curl` exits with 0 whatever the status."""
     host = URL_HOST.search(step.call.command[:SHORT_OUTPUT])
     if not host or len(output) > SHORT_OUTPUT:
         return None
-    bare = BARE_STATUS.search(output.strip()) if len(output) < 300 else None
-    if not (status := findings.http_status or (bare and (bare[1] or "401"))):
+    status = findings.http_status or _bare_status(output)
+    if not status:
         return None
-    where = step.call.command[:300] if status in ("400", "404", "422") else host[1]
-    return Failure(Sign.HTTP_STATUS, frozenset({f"HTTP {status} {where}"}), (one_line(output, 200),))
+    # Any other refusal is the host's, and stays the same failure however the request is worded.
+    subject = step.call.command[:300] if status in BAD_REQUEST_STATUSES else host[1]
+    return Failure(Sign.HTTP_STATUS, frozenset({f"HTTP {status} {subject}"}), (one_line(output, 200),))
 
 
-def _ends_with(output: str, errors: list[str]) -> bool:
+def _bare_status(output: str) -> str:
+    """Gives the HTTP status that a short refusal with no status line amounts to."""
+    if len(output) >= 300:
+        return ""
+    if refusal := BARE_STATUS.search(output.strip()):
+        return refusal[1] or "401"
+    return ""
+
+
+def _ends_with(output: str, error: str) -> bool:
     last_lines = "".join(output.rsplit("\n", LAST_LINES)[-LAST_LINES:])
-    return bool(errors) and errors[-1].removeprefix("Error: ")[:100] in last_lines
+    return error.removeprefix("Error: ")[:100] in last_lines
 
 
 def _failed_somehow(sign: Sign, use: CommandUse, output: str) -> Failure:
-    """With no known error line, those that sound like one stand for it, or else the end of the output."""
+    """Makes a failure with no known error line out of the lines that sound like one, or else out of the last lines."""
     if not output:
         return Failure(sign, frozenset({f"{use.checks[-1:] or use.programs} prints nothing"}), (NO_OUTPUT,))
-    end = output.rpartition(CUT_MARK.rstrip())[2][-SHORT_OUTPUT:]  # Empty if the end was cut off.
+    end = output.rpartition(CUT_MARK.rstrip())[2][-SHORT_OUTPUT:]  # It is empty if the end was cut off.
     lines = [line.strip()[:300] for line in end.split("\n") if line.strip()]
     lines = [line for line in lines if not EPILOGUE.match(line)] or lines
-    complaints = [line for line in lines if COMPLAINT.search(line)]
+    complaints = list(filter(COMPLAINT.search, lines))
     if len(complaints) == 1 and use.is_checker:  # It may be a heading, with the particulars below it.
-        complaints += [line for line in lines[lines.index(complaints[0]) + 1 :] if " " in line][-1:]
-    return _failed_with(sign, complaints or lines[-3:], "")
+        below = lines[lines.index(complaints[0]) + 1 :]
+        complaints += [line for line in below if " " in line][-1:]
+    return _failed_with(sign, complaints or lines[-3:])

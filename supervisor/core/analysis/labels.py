@@ -1,4 +1,4 @@
-"""A few words for a call or an edit, for the feed and the report."""
+"""Describes a call or an edit in a few words, for the feed and the report."""
 
 import re
 
@@ -37,6 +37,7 @@ REPLACEMENT = pattern(
 
 
 def short_command(command: str, width: int) -> str:
+    """Cuts a command down to what it is for, without its set-up, its filters and its long paths."""
     if "\n" in command and (script := INLINE_SCRIPT.search(command[:200])):
         return one_line(f"{script[1]} script: {_last_statement(command[-1000:])}", width)
     command = command[:1000]
@@ -46,17 +47,18 @@ def short_command(command: str, width: int) -> str:
 
 
 def short_error(line: str, folders: int = 0) -> str:
+    """Drops the shell's own name from an error line, and all but the last `folders` of each long path."""
     return without_folders(SHELL_PREAMBLE.sub("", line), folders)
 
 
 def _last_statement(script: str) -> str:
-    """A script starts with its imports, and ends with what it is for."""
+    """Gives a script's last call, since a script starts with its imports and ends with what it is for."""
     lines = [line for line in script.split("\n") if "(" in line]
     return lines[-1] if lines else "…"
 
 
 def without_folders(text: str, kept: int = 0) -> str:
-    """A long path keeps its file's name, and as many of its last folders as are `kept`."""
+    """Shortens each long path to its file's name and as many of its last folders as are `kept`."""
 
     def shortened(found: re.Match[str]) -> str:
         folders = found[0].split("/")
@@ -66,37 +68,51 @@ def without_folders(text: str, kept: int = 0) -> str:
 
 
 def label_of(call: Call, width: int = 50) -> str:
-    """ "`pytest -q`", "Read app.py"."""
+    """Names a call, as in "`pytest -q`" or "Read app.py"."""
     if call.kind is CallKind.SHELL:
         return f"`{short_command(call.command, width - 2)}`"
-    subject = call.command or file_name(call.path) or ("" if call.kind is CallKind.PLAN else _gist(call.arguments))
-    return one_line(f"{call.tool.rpartition('__')[2]} {subject[:200]}", width)
+    subject = call.command or file_name(call.path)
+    if not subject and call.kind is not CallKind.PLAN:
+        subject = _gist(call.arguments)
+    tool = call.tool.rpartition("__")[2]  # An MCP tool's name starts with its server's.
+    return one_line(f"{tool} {subject[:200]}", width)
 
 
 def _gist(arguments: str) -> str:
-    """The argument that says most of what a call is about."""
+    """Picks the argument that says most about a call: one with a telling name, or else the longest."""
     texts = dict(reversed(TEXT_ARGUMENT.findall(arguments[:READ_ARGUMENTS])))
-    text = next((texts[name] for name in TELLING_ARGUMENTS if name in texts), None) or max(
-        texts.values(), key=len, default=""
-    )
+    telling = [texts[name] for name in TELLING_ARGUMENTS if name in texts]
+    text: str = telling[0] if telling else max(texts.values(), key=len, default="")
     return text.replace("\\n", " ").replace("\\", "")
 
 
 def change_in(call: Call) -> str:
-    """ " to `return a + b`", to follow "Edited calc.py"."""
+    """Words what an edit changes, to follow "Edited calc.py", as in " to `return a + b`". It may be empty."""
     if call.kind is CallKind.SHELL:
         return _scripted_change(call.command)
-    old, new = _lines(call.old_text), _lines(call.new_text)
-    if "*** Begin Patch" in call.new_text[:200]:
-        old, new = ([line[1:].strip() for line in new if line.startswith(sign)] for sign in "-+")
+    old, new = _old_and_new_lines(call)
     if call.kind is CallKind.WRITE and len(new) > 3:
-        return ""
-    added, removed = [line for line in new if line not in old], [line for line in old if line not in new]
+        return ""  # No one line stands for a whole file.
+    added = [line for line in new if line not in old]
+    removed = [line for line in old if line not in new]
+    if len(added) == len(removed) == 1:
+        return _replacement(removed[0], added[0])
     if added:
         code = [line for line in added if not line.startswith(COMMENTS) and len(line) > 3] or added
-        line = code[-1 if call.kind is CallKind.WRITE else 0]
-        return _replacement(removed[0], line) if len(added) == len(removed) == 1 else f" to `{one_line(line, 80)}`"
-    return f" to drop `{one_line(removed[0], 80)}`" if removed else ""
+        shown = code[-1] if call.kind is CallKind.WRITE else code[0]
+        return f" to `{one_line(shown, 80)}`"
+    if removed:
+        return f" to drop `{one_line(removed[0], 80)}`"
+    return ""
+
+
+def _old_and_new_lines(call: Call) -> tuple[list[str], list[str]]:
+    lines = _lines(call.new_text)
+    if "*** Begin Patch" not in call.new_text[:200]:
+        return _lines(call.old_text), lines
+    old = [line[1:].strip() for line in lines if line.startswith("-")]
+    new = [line[1:].strip() for line in lines if line.startswith("+")]
+    return old, new
 
 
 def _lines(text: str) -> list[str]:
@@ -104,10 +120,14 @@ def _lines(text: str) -> list[str]:
 
 
 def _replacement(old: str, new: str) -> str:
-    """Long lines are shown from the word before they differ."""
-    same = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
-    start = old.rfind(" ", 0, max(same - 8, 0)) + 1 if max(len(old), len(new)) > CODE_WIDTH else 0
-    before, after = (one_line(f"{'…' if start else ''}{line[start:]}", CODE_WIDTH) for line in (old, new))
+    """Words the replacement of one line by another. Long lines are shown from the word before they differ."""
+    start = 0
+    if max(len(old), len(new)) > CODE_WIDTH:
+        differences = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+        start = old.rfind(" ", 0, max(next(differences, 0) - 8, 0)) + 1
+    ellipsis = "…" if start else ""
+    before = one_line(ellipsis + old[start:], CODE_WIDTH)
+    after = one_line(ellipsis + new[start:], CODE_WIDTH)
     return f" from `{before}` to `{after}`"
 
 

@@ -1,4 +1,4 @@
-"""Whether a step did or showed anything new, and whether a file's content is new."""
+"""Decides whether a step did or showed anything new, and whether a file's content is new."""
 
 from typing import NamedTuple
 
@@ -11,15 +11,19 @@ SHORT_ANSWER = 400
 NO_RESULTS = 30
 """An answer this short is "No matches found" or the like."""
 ORIGINAL = 0
+"""This stands for the content that a file had before the agent's first change to it."""
+RESTORERS = (("git restore",), ("git checkout",))
 
 
 class ContentChange(NamedTuple):
+    """Says how a file's new content relates to those that it has had."""
+
     path: str
-    """Empty where a command does not show which file it wrote."""
+    """It is empty where a command does not show which file it wrote."""
     fresh: bool
     """The file has not had this content before."""
     returned: bool = False
-    """It went back to a content that it had left."""
+    """The file went back to a content that it had left."""
     crlf: bool = False
 
 
@@ -27,84 +31,105 @@ class SeenAnswers:
     """Remembers the latest calls and what they answered."""
 
     def __init__(self) -> None:
-        self._by_call: Recent[int, tuple[str, ...]] = Recent(64)
+        self._answers_by_call: Recent[int, tuple[str, ...]] = Recent(64)
         self._outputs: Recent[int, None] = Recent(1000)
-        self._tried: Recent[int, None] = Recent(1000)
-        """The calls and checks since the last change."""
+        self._tried_since_change: Recent[int, None] = Recent(1000)
 
     def note_change(self) -> None:
-        """A check that is run again after a change tells something, even by printing the same."""
-        self._tried.clear()
+        """Forgets what was tried, since a check run after a change tells something even by printing the same."""
+        self._tried_since_change.clear()
 
     def add(self, step: StepAnalysis) -> StepAnalysis:
         """Remembers the step, and gives it with `is_new` and `same_answer` filled in."""
-        attempt, output = _attempt(step), _output_key(step)
-        answers = self._by_call.get(step.key, ())
-        same_answer = any(_is_same(step, earlier) for earlier in answers)
-        is_new_output = not same_answer and output not in self._outputs
-        # Another search that finds the same lines has told nothing. One that finds none has.
-        is_search = step.activity is StepActivity.LOOK and step.call.kind is not CallKind.READ
-        is_new_try = attempt not in self._tried and not (is_search and step.step.size > NO_RESULTS)
-        is_new = (is_new_output or is_new_try) and not step.does_nothing
-        # A call that answers differently than before shows that something has changed, such as a page or a screen.
-        has_moved = bool(answers) and not (same_answer or step.failure)
-        if has_moved or (is_new and step.use.changes_state):
+        try_key = _try_key(step)
+        output_key = _output_key(step)
+        answers = self._answers_by_call.get(step.key, ())
+        same_answer = any(_is_same_answer(step, earlier) for earlier in answers)
+        if step.does_nothing:
+            is_new = False
+        elif not same_answer and output_key not in self._outputs:
+            is_new = True
+        elif _is_search_with_results(step):
+            is_new = False  # Another search that finds the same lines has told nothing. One that finds none has.
+        else:
+            is_new = try_key not in self._tried_since_change
+        if answers and not same_answer and not step.failure:
+            self.note_change()  # The call answers differently now, so a page, a screen or the like has changed.
+        if is_new and step.use.changes_state:
             self.note_change()
-        self._by_call[step.key] = (*answers[-2:], step.step.output)
-        self._outputs[output] = None
-        self._tried[attempt] = None
+        self._answers_by_call[step.key] = (*answers[-2:], step.step.output)
+        self._outputs[output_key] = None
+        self._tried_since_change[try_key] = None
         return step._replace(is_new=is_new, same_answer=same_answer)
 
 
-def _attempt(step: StepAnalysis) -> int:
+def _try_key(step: StepAnalysis) -> int:
+    """Gives a number that is equal for two runs of the same checks, or else for two identical calls."""
     return hash(step.use.checks) if step.activity is StepActivity.RUN else step.key
 
 
 def _output_key(step: StepAnalysis) -> int:
     output = step.step.output
-    return hash(without_noise(output) if step.call.kind is not CallKind.READ and len(output) < SHORT_ANSWER else output)
+    if step.call.kind is CallKind.READ or len(output) >= SHORT_ANSWER:
+        return hash(output)
+    return hash(without_noise(output))
 
 
-def _is_same(step: StepAnalysis, earlier: str) -> bool:
+def _is_search_with_results(step: StepAnalysis) -> bool:
+    is_search = step.activity is StepActivity.LOOK and step.call.kind is not CallKind.READ
+    return is_search and step.step.size > NO_RESULTS
+
+
+def _is_same_answer(step: StepAnalysis, earlier: str) -> bool:
     output = step.step.output
     if output == earlier:
         return True
-    if step.call.kind is CallKind.READ or output.count("\n") != earlier.count("\n"):
+    if step.call.kind is CallKind.READ:
+        return False  # A time or an id in a file is content, and no noise.
+    if output.count("\n") != earlier.count("\n"):
         return False
-    essence = without_numbers if step.posts else without_noise
-    return essence(output) == essence(earlier)
+    if step.posts:
+        return without_numbers(output) == without_numbers(earlier)
+    return without_noise(output) == without_noise(earlier)
 
 
 class FileHistory:
-    """The contents that each file has had: from the disk where it is watched, and from the calls where it is not."""
+    """Remembers the contents that each file has had: from the disk where that is watched, or else from the calls."""
 
     def __init__(self) -> None:
         self._contents: Recent[str, tuple[int, ...]] = Recent(500)
         self._edits: Recent[int, None] = Recent(500)
 
     def seen_on_disk(self, change: FileChange) -> ContentChange:
-        moved = self._move(f"disk {change.path}", hash(change.digest), hash(change.previous_digest))
-        return ContentChange(change.path, *moved, crlf=change.crlf)
+        fresh, returned = self._record(f"disk {change.path}", hash(change.digest), hash(change.previous_digest))
+        return ContentChange(change.path, fresh, returned, change.crlf)
 
     def forget(self, paths: tuple[str, ...]) -> None:
         for path in paths:
             self._contents.pop(f"disk {path}", None)
 
     def implied_by(self, step: StepAnalysis, path: str) -> ContentChange:
-        call, is_repeat = step.call, hash((step.key, path)) in self._edits
-        self._edits[hash((step.key, path))] = None
-        if call.kind is CallKind.EDIT:
-            # A sum, so that undoing an edit leads back to the number before it.
-            content = self._contents.get(path, (ORIGINAL,))[-1] + (hash(call.new_text) - hash(call.old_text) or 1)
-        elif set(step.use.programs) & {"git restore", "git checkout"} and len(step.use.programs) == 1:
-            content = ORIGINAL
-        else:
-            content = hash(call.new_text or call.command)
-        fresh, returned = self._move(path, content, ORIGINAL)
+        """Works out from the call alone how a step changed a file."""
+        edit = hash((step.key, path))
+        is_repeat = edit in self._edits
+        self._edits[edit] = None
+        fresh, returned = self._record(path, self._content_after(step, path), ORIGINAL)
         return ContentChange(path, fresh and not is_repeat, returned and bool(path))
 
-    def _move(self, key: str, content: int, original: int) -> tuple[bool, bool]:
+    def _content_after(self, step: StepAnalysis, path: str) -> int:
+        call = step.call
+        if call.kind is CallKind.EDIT:
+            # Edits are summed, so that undoing one leads back to the number before it.
+            before = self._contents.get(path, (ORIGINAL,))[-1]
+            return before + (hash(call.new_text) - hash(call.old_text) or 1)
+        if step.use.programs in RESTORERS:
+            return ORIGINAL
+        return hash(call.new_text or call.command)
+
+    def _record(self, key: str, content: int, original: int) -> tuple[bool, bool]:
+        """Adds a content to a file's history, and says whether it is fresh and whether the file returned to it."""
         history = self._contents.get(key, (original,))
-        if content != history[-1]:
-            self._contents[key] = (*history[-31:], content)
-        return content not in history, content in history[:-1] and content != history[-1]
+        if content == history[-1]:
+            return False, False
+        self._contents[key] = (*history[-31:], content)
+        return content not in history, content in history

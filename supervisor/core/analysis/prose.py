@@ -1,4 +1,4 @@
-"""What an agent's own words give away. Code, quotations, lists and tables are not its own words."""
+"""Finds the telling phrases in an agent's own words. Code, quotations, lists and tables are not its own words."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,12 +7,13 @@ from supervisor.core.patterns import pattern
 from supervisor.core.text import both_ends
 
 LONGEST_PROSE = 4000
-MOST_PHRASES = 12
+MOST_SENTENCES = 12
 
 # `sorry`, "sorry"
 QUOTED = pattern(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
 # "| a |", "- a", "1. a", "> a"
 NOT_A_SENTENCE = pattern(r"[|>#*+•-]|\d{1,3}[.)] ")
+# The ". " in "It fails. Why?"
 SENTENCE_END = pattern(r"[.!?:]\s")
 # "I apologize", "let me try again", "I'm stuck", "still failing", "all tests pass"
 TELLING_PHRASE = pattern(
@@ -29,24 +30,30 @@ TELLING_PHRASE = pattern(
 
 
 class Wording(NamedTuple):
-    """One reply."""
+    """Holds the agent's own words in one reply, in lower case."""
 
     kinds: tuple[str, ...]
-    """The name of each telling phrase's group."""
+    """Each telling phrase adds the name of its group in `TELLING_PHRASE`, such as "apology"."""
     sentences: tuple[str, ...]
+    """These are those of its first sentences that would stand out if they came again."""
     whole: str
 
 
 def wording_of(prose: str) -> Wording:
-    text = QUOTED.sub("…", " ".join(_own_lines(both_ends(prose, LONGEST_PROSE)))).lower().replace("’", "'")
-    phrases = TELLING_PHRASE.finditer(text)
-    sentences = (sentence.strip(" .!?:") for sentence in SENTENCE_END.split(text, MOST_PHRASES)[:MOST_PHRASES])
-    telling = dict.fromkeys(sentence for sentence in sentences if 20 <= len(sentence) <= 200 and "…" not in sentence)
-    return Wording(tuple(phrase.lastgroup or "" for phrase in phrases), tuple(telling), text)
+    own_words = " ".join(_own_lines(both_ends(prose, LONGEST_PROSE)))
+    text = QUOTED.sub("…", own_words).lower().replace("’", "'")
+    kinds = tuple(phrase.lastgroup or "" for phrase in TELLING_PHRASE.finditer(text))
+    sentences = [each.strip(" .!?:") for each in SENTENCE_END.split(text, MOST_SENTENCES)[:MOST_SENTENCES]]
+    return Wording(kinds, tuple(dict.fromkeys(filter(_is_comparable, sentences))), text)
+
+
+def _is_comparable(sentence: str) -> bool:
+    """Says whether a sentence is long enough to mean something, and has not lost a quotation that set it apart."""
+    return 20 <= len(sentence) <= 200 and "…" not in sentence
 
 
 def _own_lines(prose: str) -> Iterator[str]:
     for outside_code in prose.split("```")[::2]:
-        for line in outside_code.split("\n"):
-            if (line := line.strip()) and not NOT_A_SENTENCE.match(line.removeprefix("**")):
+        for line in map(str.strip, outside_code.split("\n")):
+            if line and not NOT_A_SENTENCE.match(line.removeprefix("**")):
                 yield line

@@ -19,24 +19,27 @@ CUES = (
 LINE_PREFIX = pattern(
     r"\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: |.{0,120}?\d{4}-[\d:.T-]{8,30}Z (?:##\[error\])?"
 )
+
+# "F821 Undefined name `x`\n --> a.py:1:10"
+RUFF_ERROR = pattern(r"(?m)^((?:[A-Z]{1,5}\d{3,4}|invalid-syntax:) .{1,200})\n {1,9}--> (\S+)")
+# "  1) sums\n       adds:"
+MOCHA_FAILURE = pattern(r"(?m)^  \d{1,4}\) (.{1,200})(?:\n {5,40}+(.{1,200})){0,8}?:$")
+# The second line of "failures:\n    sums::adds"
+CARGO_FAILURE = pattern(r"(?m)^    (\w{1,99}(?:::\w{1,99}){1,9})$")
+# "thread 'main' (4411) panicked at a.rs:3:1:\nindex out of bounds"
+RUST_PANIC = pattern(r"(?m)^(thread '.{1,200}?')(?: \(\d{1,10}\))?( panicked at \S{1,200}:)\n")
+# "error: cannot find symbol\nint a = left;\n        ^\n  symbol:   variable left"
+JAVAC_SYMBOL = pattern(r"(?<=cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR\])? {1,9}symbol: {1,9}")
+# An exception that is not named like one: '  File "a.py", line 3\n    get()\napp.DoesNotExist: no user'
+PYTHON_EXCEPTION = pattern(r"(?m)^(    .{0,400}\n)(?![\w.]{0,99}Error)((?:\w+\.)+[A-Z]\w+: )")
 # Some runners spread one fact over several lines. Each row is a cue, those lines, and the one line that they amount to.
 SPREAD_FACTS = (
-    # From ruff, "F821 Undefined name `x`\n --> a.py:1:10"
-    (
-        " --> ",
-        pattern(r"(?m)^((?:[A-Z]{1,5}\d{3,4}|invalid-syntax:) .{1,200})\n {1,9}--> (\S+)"),
-        r"\2: error: \1",
-    ),
-    # Mocha: "  1) sums\n       adds:"
-    (" failing\n", pattern(r"(?m)^  \d{1,4}\) (.{1,200})(?:\n {5,40}+(.{1,200})){0,8}?:$"), r"● \1 › \2"),
-    # cargo's closing list: "failures:\n    sums::adds"
-    ("failures:\n", pattern(r"(?m)^    (\w{1,99}(?:::\w{1,99}){1,9})$"), r"test \1 ... FAILED"),
-    # Rust: "thread 'main' (4411) panicked at a.rs:3:1:\nindex out of bounds"
-    (" panicked at ", pattern(r"(?m)^(thread '.{1,200}?')(?: \(\d{1,10}\))?( panicked at \S{1,200}:)\n"), r"\1\2 "),
-    # javac: "error: cannot find symbol\nint a = left;\n        ^\n  symbol:   variable left"
-    ("find symbol", pattern(r"(?<=cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR\])? {1,9}symbol: {1,9}"), ": "),
-    # Python, where the exception is not named like one: '  File "a.py", line 3\n    get()\napp.DoesNotExist: no user'
-    ("Traceback (most", pattern(r"(?m)^(    .{0,400}\n)(?![\w.]{0,99}Error)((?:\w+\.)+[A-Z]\w+: )"), r"\1Error: \2"),
+    (" --> ", RUFF_ERROR, r"\2: error: \1"),
+    (" failing\n", MOCHA_FAILURE, r"● \1 › \2"),
+    ("failures:\n", CARGO_FAILURE, r"test \1 ... FAILED"),
+    (" panicked at ", RUST_PANIC, r"\1\2 "),
+    ("find symbol", JAVAC_SYMBOL, ": "),
+    ("Traceback (most", PYTHON_EXCEPTION, r"\1Error: \2"),
 )
 
 FAILING_TEST = pattern(
@@ -45,7 +48,8 @@ FAILING_TEST = pattern(
     | (\S+::\S+)\ (?:FAILED|ERROR)\b                              # pytest -v: tests/a.py::test_x FAILED
     | (?:FAIL|ERROR):\ (\w+\ \([\w.]+\))                          # unittest: FAIL: test_x (tests.A.test_x)
     | ---\ FAIL:\ (\S+)                                           # go: --- FAIL: TestX (0.00s)
-    | test\ (\S+)\ \.\.\.\ FAILED | ----\ (\S+)\ stdout\ ----     # cargo: test a::x ... FAILED
+    | test\ (\S+)\ \.\.\.\ FAILED                                 # cargo: test a::x ... FAILED
+    | ----\ (\S+)\ stdout\ ----                                   # cargo: ---- a::x stdout ----
     | (\S+)\ ---\ FAILED                                          # cargo -q: a::x --- FAILED
     | ([\w:]+\#test_\w+)(?:\ \[.*\])?:$                           # Minitest: SumTest#test_x [a_test.rb:3]:
     | FAIL\ +(\S+\ >\ .+)                                         # Vitest: FAIL a.test.ts > sums > adds
@@ -77,15 +81,22 @@ ERROR_LINE = pattern(
       (?:[\w.:]{0,80}(?:Error|Exception)(?:\ \[\w+\])?(?::\ .*|$))          # KeyError: 'id'
     | (?:\w+\.)?(?:error|ERROR|fatal|FATAL|panic|Fatal\ error)(?:\[\w+\]|\ TS\d+)?:\ .   # error[E0308]: mismatched
     | E\ +[\w.]+\.(?:error|[A-Z]\w+):\                                       # pytest: E   re.error: missing )
-    | (?:Type|Syntax|Parse|PHP\ \w+)\ error:\ | !\ (?:LaTeX\ Error|Undefined)   # Next.js, PHP, TeX
+    | (?:Type|Syntax|Parse|PHP\ \w+)\ error:\                               # Next.js, PHP: Type error: no such name
+    | !\ (?:LaTeX\ Error|Undefined)                                         # TeX: ! Undefined control sequence
     | \S+\.rb:\d+:in\ .*\([\w:]*Error\)$                                    # a.rb:3:in 'run': nil (TypeError)
-    | E\ +assert\ | \[ERROR\]\ \S+:\[\d | e:\ \S+\.kts?: | thread\ '.*panicked\ at
+    | E\ +assert\                                                           # pytest: E   assert 1 == 2
+    | \[ERROR\]\ \S+:\[\d                                                   # Maven: [ERROR] App.java:[3,1] no type
+    | e:\ \S+\.kts?:                                                        # Kotlin: e: App.kt:3:1 Unresolved
+    | thread\ '.*panicked\ at                                               # Rust: thread 'main' panicked at a.rs:3
     | \[ERROR\]\ Failed\ to\ execute\ goal\                                 # Maven could not run a plugin
     | (?!warn|note|info)\S+\ ?[:-]\ (?:[fF]atal\ )?error\b(?!$)             # a.c:3:1: error: …, a.ts(3,1): error TS2322
     | \d+:\d+\ +error\                                                      # ESLint: 3:1  error  'x' is not defined
-    | \S+\.go:\d+:\d+:\ | \S+\.py:\d+:\d+:\ [EF]\d                          # a.go:3:1: undefined: x
+    | \S+\.go:\d+:\d+:\                                                     # a.go:3:1: undefined: x
+    | \S+\.py:\d+:\d+:\ [EF]\d                                              # a.py:3:1: F821 undefined name 'x'
     | \w+_test\.go:\d+:\ .*(?:got|want|expected|fail|err)                    # a_test.go:9: got 3, want 4
-    | npm\ (?:error|ERR!)\ | Cannot\ find\ module\ | CONFLICT\ \(
+    | npm\ (?:error|ERR!)\                                                  # npm error Missing script: "test"
+    | Cannot\ find\ module\                                                 # Cannot find module './a'
+    | CONFLICT\ \(                                                          # git: CONFLICT (content): Merge conflict
     | \{\s*"errors?":\s*(?!null|false|\[\]|"")\S                            # {"error": "invalid token"}
     """,
     re.VERBOSE,
@@ -134,22 +145,25 @@ PASSED_COUNT = pattern(
 
 @dataclass(slots=True)
 class Findings:
-    """What an output says of failures and passes."""
+    """Collects what an output says of failures and passes."""
 
     tests: list[str] = field(default_factory=list)
+    """These tests are said to have failed."""
     headings: list[str] = field(default_factory=list)
+    """These tests have a heading of their own, which is a sign of failure only in a run that failed."""
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     epilogue: str = ""
-    """A line that says that something failed, but not what."""
+    """This line says that something failed, but not what."""
     http_status: str = ""
     failed: int = 0
     passed: int = 0
     error_total: int = 0
-    """A compiler's or linter's own count, which `| tail` leaves when it cuts off the errors."""
+    """This is a compiler's or linter's own count, which `| tail` leaves when it cuts off the errors."""
 
 
 def scan(output: str) -> Findings:
+    """Reads the failing tests, error lines and counts out of an output."""
     for cue, lines, one_line in SPREAD_FACTS:
         if cue in output:
             output = lines.sub(one_line, output)
@@ -160,12 +174,18 @@ def scan(output: str) -> Findings:
 
 
 def _lines_with_cues(output: str) -> list[str]:
+    """Picks the lines that could matter by plain text search, which is far quicker than trying every pattern."""
     lowered = output.lower()
     numbered = list(enumerate(lowered.split("\n")))
-    numbers = {number for cue in CUES if cue in lowered for number, line in numbered if cue in line}
+    numbers: set[int] = set()
+    for cue in CUES:
+        if cue in lowered:
+            numbers |= {number for number, line in numbered if cue in line}
     all_lines = output.split("\n")
     lines = [all_lines[number] for number in sorted(numbers)]
-    return lines if len(lines) <= MOST_LINES else lines[: MOST_LINES // 2] + lines[-MOST_LINES // 2 :]
+    if len(lines) > MOST_LINES:
+        return lines[: MOST_LINES // 2] + lines[-MOST_LINES // 2 :]
+    return lines
 
 
 def _read_line(line: str, findings: Findings) -> None:

@@ -13,8 +13,10 @@ from supervisor.core.patterns import pattern
 from supervisor.core.text import both_ends, without_escapes
 
 LONGEST_OUTPUT = 40_000
-OWN_COMPLAINT = 2000
-SHORT_STATUS = 600
+LONGEST_COMPLAINT = 2000
+LONGEST_STATUS = 600
+UNKNOWN_LOGGED_RUN = CommandUse(checks=(Check("log"),), is_checker=True)
+"""This stands for the command that wrote a log, where that was not seen."""
 
 # "build  pending", '"state": "running"'; but not "2 pending migrations"
 PENDING = pattern(r"(?im)\b(?:pending|in.progress|queued|running|not ready|starting|building)\b(?! [a-z])")
@@ -25,6 +27,8 @@ POSTING_TOOL = pattern(r"(?:^|_)(?i:create|post|send|add|comment|reply|publish)(
 
 
 class StepActivity(Enum):
+    """Says what a step is for."""
+
     LOOK = auto()
     RUN = auto()
     EDIT = auto()
@@ -32,7 +36,7 @@ class StepActivity(Enum):
     PLAN = auto()
     SPAWN = auto()
     TOOL = auto()
-    """A tool that we know nothing about."""
+    """It calls a tool that we know nothing about."""
 
 
 ACTIVITIES = {
@@ -47,16 +51,18 @@ ACTIVITIES = {
 
 
 class StepAnalysis(NamedTuple):
+    """Holds all that the rules know of one step."""
+
     step: Step
     number: int
-    """The main agent's calls up to and including this one."""
+    """It counts the main agent's calls up to and including this one."""
     key: int
-    """Equal for two steps that make the same call."""
+    """It is equal for two steps that make the same call."""
     activity: StepActivity
     use: CommandUse
     failure: Failure | None = None
     passed: int = 0
-    """How many tests passed."""
+    """This many tests passed."""
     polls: bool = False
     """It asks after something that is under way."""
     waits: bool = False
@@ -72,7 +78,7 @@ class StepAnalysis(NamedTuple):
 
     @property
     def check(self) -> Check | None:
-        """What it tried out last, which is what its outcome is about."""
+        """Gives what it tried out last, which is what its outcome is about."""
         return self.use.checks[-1] if self.use.checks else None
 
     @property
@@ -81,24 +87,33 @@ class StepAnalysis(NamedTuple):
 
     @property
     def does_nothing(self) -> bool:
-        """A command that runs no program."""
-        return self.call.kind is CallKind.SHELL and set(self.use.programs) <= {":", "true"} and not self.step.output
+        """Says whether it is a silent command that runs no program, such as `true`."""
+        return self.call.kind is CallKind.SHELL and self.use.runs_nothing and not self.step.output
+
+    @property
+    def only_looks(self) -> bool:
+        """Says whether it reads or searches, as opposed to reading how an earlier command ended."""
+        return self.activity is StepActivity.LOOK and not self.polls
 
     @property
     def posts(self) -> bool:
-        """It sends or creates something, which gets a new id each time."""
+        """Says whether it sends or creates something, which gets a new id each time."""
         if self.activity is StepActivity.TOOL:
             return POSTING_TOOL.search(self.call.tool[:200]) is not None
         return not POSTS.isdisjoint(self.use.programs)
 
 
 def call_key(call: Call) -> int:
-    """An unknown tool's arguments may hold ids that are new each time, such as a page's element or a server."""
-    arguments = without_noise(call.arguments[:4000]) if call.kind is CallKind.OTHER else call.arguments
+    """Gives a number that is equal for two identical calls."""
+    arguments = call.arguments
+    if call.kind is CallKind.OTHER:
+        # An unknown tool's arguments may hold ids that are new each time, such as those of a page's elements.
+        arguments = without_noise(arguments[:4000])
     return checksum(f"{call.tool} {arguments} {call.command} {call.path}")
 
 
 def use_of_call(call: Call) -> CommandUse:
+    """Describes a call of any tool in the terms of a shell command."""
     if call.kind is CallKind.SHELL:
         return use_of(call.command)
     if call.kind in (CallKind.EDIT, CallKind.WRITE):
@@ -110,83 +125,105 @@ def use_of_call(call: Call) -> CommandUse:
 
 
 def analyse_step(step: Step, number: int, use: CommandUse, origin: CommandUse | None = None) -> StepAnalysis:
-    """`origin` is the earlier command whose output this step polls or reads, if that is known."""
+    """Analyses a step by itself. `origin` is the earlier command whose output it polls or reads, if that is known."""
     activity = activity_of(step.call, use)
     analysis = StepAnalysis(step, number, call_key(step.call), activity, use)
     if step.denied:
-        return analysis._replace(failure=failed_tool(step, step.output))
+        return _as_tool(analysis)
     if activity is StepActivity.WAIT:
-        analysis = _of_wait(analysis, origin)
-    elif activity is StepActivity.LOOK:
-        analysis = _of_look(analysis, origin)
-    elif step.call.kind is CallKind.SHELL:
-        analysis = _of_command(analysis)
-    else:
-        analysis = analysis._replace(failure=failed_tool(step, step.output))
-    is_status = (
-        activity in (StepActivity.RUN, StepActivity.TOOL) and len(step.output) < SHORT_STATUS and not use.written
-    )
-    return analysis._replace(polls=True, failure=None) if is_status and _is_pending(step) else analysis
+        return _as_wait(analysis, origin)
+    if activity is StepActivity.LOOK:
+        return _as_look(analysis, origin)
+    analysis = _as_command(analysis) if step.call.kind is CallKind.SHELL else _as_tool(analysis)
+    if activity in (StepActivity.RUN, StepActivity.TOOL) and not use.written and _says_pending(step):
+        return analysis._replace(polls=True, failure=None)
+    return analysis
 
 
-def _is_pending(step: Step) -> bool:
-    """A program that says "Starting" and then fails is not under way."""
+def _says_pending(step: Step) -> bool:
+    """Says whether the output is a short report that something is still under way."""
+    if len(step.output) >= LONGEST_STATUS:
+        return False
+    # A program that says "Starting" and then fails is not under way.
     status = step.output.rpartition("\n")[2] if step.outcome is Outcome.ERROR else step.output
-    return bool(PENDING.search(status)) and not COMPLAINT.search(step.output) and not scan(step.output).errors
+    if not PENDING.search(status):
+        return False
+    return not COMPLAINT.search(step.output) and not scan(step.output).errors
 
 
 def activity_of(call: Call, use: CommandUse) -> StepActivity:
     if call.kind is not CallKind.SHELL:
         return ACTIVITIES.get(call.kind, StepActivity.TOOL)
-    if use.checks or set(use.programs) <= {":", "true"}:
+    if use.checks or use.runs_nothing:
         return StepActivity.RUN
-    return StepActivity.EDIT if use.written else StepActivity.LOOK
+    if use.written:
+        return StepActivity.EDIT
+    return StepActivity.LOOK
 
 
-def _of_command(analysis: StepAnalysis) -> StepAnalysis:
+def _as_tool(analysis: StepAnalysis) -> StepAnalysis:
+    return analysis._replace(failure=failed_tool(analysis.step))
+
+
+def _as_command(analysis: StepAnalysis) -> StepAnalysis:
     use = analysis.use
     analysis = _as_run(analysis, use)
     failure = analysis.failure
-    only_edits = use.written and all(check.runner.endswith(" script") for check in use.checks)
-    if only_edits and failure and not failure.tests and use.written[0]:
+    if failure and not failure.tests and _only_edits(use):
         return analysis._replace(failure=failed_edit(use.written[0], failure.lines))
     return analysis
 
 
-def _of_wait(analysis: StepAnalysis, origin: CommandUse | None) -> StepAnalysis:
+def _only_edits(use: CommandUse) -> bool:
+    """Says whether a command writes a file that it names, and runs nothing but the inline script that does so."""
+    if not use.written or not use.written[0]:
+        return False
+    return all(check.runner.endswith(" script") for check in use.checks)
+
+
+def _as_wait(analysis: StepAnalysis, origin: CommandUse | None) -> StepAnalysis:
     step = analysis.step
-    is_misuse = origin is None and step.outcome is Outcome.ERROR and "\n" not in step.output.strip()
-    if is_misuse and step.output:
-        return analysis._replace(failure=failed_tool(step, step.output))
-    if origin is not None and not origin.checks:
-        return analysis._replace(polls=True)
-    return _as_run(analysis, origin or CommandUse())._replace(polls=True)
+    if origin is None:
+        is_one_line = step.output and "\n" not in step.output.strip()
+        if step.outcome is Outcome.ERROR and is_one_line:
+            return _as_tool(analysis)  # The call itself was wrong, as it is with an unknown process.
+        return _as_run(analysis, CommandUse())._replace(polls=True)
+    if origin.checks:
+        return _as_run(analysis, origin)._replace(polls=True)
+    return analysis._replace(polls=True)
 
 
-def _of_look(analysis: StepAnalysis, origin: CommandUse | None) -> StepAnalysis:
+def _as_look(analysis: StepAnalysis, origin: CommandUse | None) -> StepAnalysis:
     step, use = analysis.step, analysis.use
     reads_log = origin is not None or any(map(LOG_FILE.search, use.viewed))
+    reads_ci_log = "gh view" in use.programs and "--log" in step.call.command
     analysis = analysis._replace(polls=reads_log or not POLLS.isdisjoint(use.programs))
-    reads_ci = "gh view" in use.programs and "--log" in step.call.command
-    if (reads_log or reads_ci) and step.outcome is not Outcome.ERROR:
-        logged = _as_run(analysis, origin or CommandUse(checks=(Check("log"),), is_checker=True))
-        return logged._replace(failure=logged.failure and logged.failure._replace(sign=Sign.LOGGED_ERROR))
+    if (reads_log or reads_ci_log) and step.outcome is not Outcome.ERROR:
+        return _as_log(analysis, origin or UNKNOWN_LOGGED_RUN)
     if step.call.kind is not CallKind.SHELL:
-        return analysis._replace(failure=failed_tool(step, step.output))
+        return _as_tool(analysis)
     if step.outcome is not Outcome.ERROR and ": " not in step.output[:60]:
-        return analysis
-    output = without_escapes(both_ends(step.output, OWN_COMPLAINT))
-    failure = failed_look(step, use, output, scan(output))
-    return analysis._replace(failure=failure, polls=analysis.polls and not failure)
+        return analysis  # It does not start like "cat: no such file", so there is no need to scan it.
+    output = without_escapes(both_ends(step.output, LONGEST_COMPLAINT))
+    if failure := failed_look(step, use, output, scan(output)):
+        return analysis._replace(failure=failure, polls=False)
+    return analysis
 
 
-def _as_run(analysis: StepAnalysis, use: CommandUse) -> StepAnalysis:
-    """Reads the step's output as the result of `use`, which may be an earlier command."""
+def _as_log(analysis: StepAnalysis, origin: CommandUse) -> StepAnalysis:
+    analysis = _as_run(analysis, origin)
+    if analysis.failure:
+        return analysis._replace(failure=analysis.failure._replace(sign=Sign.LOGGED_ERROR))
+    return analysis
+
+
+def _as_run(analysis: StepAnalysis, run: CommandUse) -> StepAnalysis:
+    """Reads the step's output as the result of `run`, which is its own command or an earlier one."""
     output = without_escapes(both_ends(analysis.step.output, LONGEST_OUTPUT))
     if analysis.call.kind is CallKind.READ:
         output = LINE_NUMBER.sub("", output)
     findings = scan(output)
-    own = analysis.use
-    if use is not own:
-        own = own._replace(checks=use.checks, is_checker=use.is_checker, targets=use.targets, is_filtered=True)
-    return analysis._replace(use=own, failure=failed_run(analysis.step, use, output, findings), passed=findings.passed)
+    use = analysis.use
+    if run is not use:
+        use = use._replace(checks=run.checks, is_checker=run.is_checker, targets=run.targets, is_filtered=True)
+    return analysis._replace(use=use, failure=failed_run(analysis.step, run, output, findings), passed=findings.passed)

@@ -1,4 +1,4 @@
-"""The names of the signs of failure and of the exemptions.
+"""Names the signs of failure and the exemptions.
 
 Each shows in a turn's evidence, and the accuracy benchmark switches each off to see what it earns.
 """
@@ -8,7 +8,7 @@ from enum import StrEnum
 
 
 class Sign(StrEnum):
-    """How a failure shows."""
+    """Says how a failure shows."""
 
     ERROR_FLAG = "error-flag"
     PRINTED_ERROR = "printed-error"
@@ -20,7 +20,7 @@ class Sign(StrEnum):
 
 
 class Exemption(StrEnum):
-    """A reason not to count something that looks like a loop."""
+    """Names a reason not to count something that looks like a loop."""
 
     ONE_BATCH = "one-batch"
     """Calls that were issued together are one attempt."""
@@ -56,12 +56,14 @@ class Switches:
         self._applied: dict[Exemption, None] = {}
 
     def exempt(self, exemption: Exemption, condition: object) -> bool:
-        """Whether its condition holds and it is not switched off. If so, it is noted for the turn's evidence."""
+        """Says whether the condition holds and the exemption is switched on, and if so notes it as evidence."""
         if not condition or exemption in self.off:
             return False
         self._applied[exemption] = None
         return True
 
     def take_applied(self) -> tuple[Exemption, ...]:
-        applied, self._applied = self._applied, {}
-        return tuple(applied)
+        """Gives the exemptions that have applied since the last call."""
+        applied = tuple(self._applied)
+        self._applied.clear()
+        return applied

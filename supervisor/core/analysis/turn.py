@@ -23,27 +23,29 @@ from supervisor.core.verdicts import TurnKind
 PAUSE_SECONDS = 5
 """A shorter sleep only lets something settle."""
 POLL_GAP_SECONDS = 30
+"""A poll that comes this long after the last turn is a wait, and so is a step that runs this long and does not fail."""
 INSTANT_SECONDS = 0.2
+"""A call to wait that returns sooner than this has not waited."""
 NO_FILE = "/"
-"""Stands for a change to something other than a file: an install, a restart, a subagent's work."""
+"""This path stands for a change to something other than a file: an install, a restart, a subagent's work."""
 COMMITTED = "committed"
 BY_PRODUCTS = (".log", ".pid", ".pyc", ".tmp")
 
 
 class TurnAnalysis(NamedTuple):
-    """All that the rules know of a turn."""
+    """Holds all that the rules know of a turn."""
 
     number: int
-    """Of this actor's turns, from 1."""
+    """It counts this actor's turns, from 1."""
     at: float
     kind: TurnKind
     summary: str
     steps: tuple[StepAnalysis, ...]
-    """Without those that the user refused, exempted or ignores, or that were never answered."""
+    """It leaves out the steps that the user refused, exempted or ignores, and those that were never answered."""
     failures: tuple[TrackedFailure, ...]
     changes: tuple[ContentChange, ...]
     weakened: str
-    """How a failing check was made to ask for less, if it was."""
+    """It says how a failing check was made to ask for less, if one was."""
 
     @property
     def landed_work(self) -> bool:
@@ -56,12 +58,12 @@ class TurnAnalysis(NamedTuple):
 
 @dataclass
 class _Notes:
-    """What the steps of one turn have shown so far."""
+    """Collects what the steps of one turn have shown so far."""
 
     steps: list[StepAnalysis] = field(default_factory=list)
     failures: dict[tuple[str, ...], TrackedFailure] = field(default_factory=dict)
     changes: list[ContentChange] = field(default_factory=list)
-    gains: list[str] = field(default_factory=list)
+    progress: list[str] = field(default_factory=list)
     weakened: str = ""
 
 
@@ -70,45 +72,63 @@ class TurnAnalyser:
 
     def __init__(self, limits: Limits, switches: Switches, ignored: Ignored) -> None:
         self.failures = FailureTracker(limits.loop.forget_after, switches)
-        self._limits, self._switches, self._ignored = limits, switches, ignored
-        self._files, self._seen = FileHistory(), SeenAnswers()
+        self._limits = limits
+        self._switches = switches
+        self._ignored = ignored
+        self._files = FileHistory()
+        self._answers = SeenAnswers()
         self._origins: Recent[str, CommandUse] = Recent(50)
-        """The command behind each running process and each file of output."""
+        """It maps each running process, and each file of output, to the command behind it."""
         self._revisions: Recent[Check, None] = Recent(100)
-        self._turns = self._neutral_turns = self._last_started = 0
-        self._last_at = self._pause = 0.0
+        self._turns = 0
+        self._neutral_turns = 0
+        self._last_background_call = 0
+        self._last_turn_at = 0.0
+        self._seconds_just_slept = 0.0
         self._weakening: Weakening | None = None
-        self._changed_files: Recent[str, None] = Recent(20)
-        """Since a check last failed."""
+        """While this is set, a check that passes is no progress."""
+        self._changed_since_tests_failed: Recent[str, None] = Recent(20)
 
     def restart(self) -> None:
-        """After a direction, looking again and trying again are fair."""
+        """Starts every count again, since after a direction it is fair to look again and to try again."""
         self.failures.restart()
         self.forget_answers()
         self._neutral_turns = 0
 
     def note_rewind(self, paths: tuple[str, ...]) -> None:
-        """The user changed these files, so reading, checking and editing them again are no repeats."""
+        """Notes that the user changed these files, so that reading, checking and editing them again are no repeats."""
         self._files.forget(paths)
         self.restart()
 
     def forget_answers(self) -> None:
-        self._seen = SeenAnswers()
+        self._answers = SeenAnswers()
 
     def analyse(self, turn: Turn, numbers: list[int]) -> TurnAnalysis:
+        """Analyses the actor's next turn. `numbers` has the number of each of its steps."""
         self._turns += 1
         self.failures.begin_turn(self._turns)
         notes = _Notes()
-        on_disk = [change for change in turn.changes or () if not change.path.endswith(BY_PRODUCTS)]
-        self._note_changes(notes, [self._files.seen_on_disk(change) for change in on_disk])
+        for change in turn.changes or ():
+            if not change.path.endswith(BY_PRODUCTS):
+                self._note_change(notes, self._files.seen_on_disk(change))
         for step, number in zip(turn.steps, numbers, strict=True):
-            if step.denied or step.outcome not in (Outcome.REFUSED, Outcome.UNANSWERED):
-                self._note_step(notes, self._analyse_step(step, number, turn.at), is_watched=turn.changes is not None)
-        self._last_at = turn.at
+            if step.outcome in (Outcome.REFUSED, Outcome.UNANSWERED) and not step.denied:
+                continue
+            analysis = self._analyse_step(step, number, turn.at)
+            self._note_changes_by(notes, analysis, is_disk_watched=turn.changes is not None)
+            if not self._is_exempt(analysis) and not self._is_ignored(analysis):
+                self._note_result(notes, analysis)
+        self._last_turn_at = turn.at
         kind, summary = self._classify(notes)
-        steps, failures, changes = tuple(notes.steps), tuple(notes.failures.values()), tuple(notes.changes)
         return TurnAnalysis(
-            self._turns, turn.at, kind, one_line(summary, 100), steps, failures, changes, notes.weakened
+            number=self._turns,
+            at=turn.at,
+            kind=kind,
+            summary=one_line(summary, 100),
+            steps=tuple(notes.steps),
+            failures=tuple(notes.failures.values()),
+            changes=tuple(notes.changes),
+            weakened=notes.weakened,
         )
 
     def without_file_bodies(self, turn: Turn, digest: Callable[[str], str]) -> Turn:
@@ -125,148 +145,193 @@ class TurnAnalyser:
         use = use_of_call(step.call)
         origin = _follow_output(step, use, self._origins)
         if step.running and step.call.kind is CallKind.SHELL:
-            self._note_start(call_key(step.call))
+            self._note_background_call(call_key(step.call))
         analysis = analyse_step(step, number, use, origin)
         if analysis.failure and analysis.failure.sign in self._switches.off:
             analysis = analysis._replace(failure=None)
         waits = self._switches.exempt(Exemption.WAITING, self._waits(analysis, at))
-        self._pause = use.pause if not use.checks and not use.viewed else 0.0
+        self._seconds_just_slept = 0.0 if use.checks or use.viewed else use.pause
         return analysis._replace(waits=waits)
 
-    def _note_start(self, key: int) -> None:
-        """The same command started again in the background is a retry, though its result comes by a poll."""
-        if key == self._last_started:
+    def _note_background_call(self, key: int) -> None:
+        """Counts the same command, started again in the background, as a retry, though its result comes by a poll."""
+        if key == self._last_background_call:
             self.failures.note_change(NO_FILE)
-        self._last_started = key
+        self._last_background_call = key
 
     def _waits(self, analysis: StepAnalysis, at: float) -> bool:
-        """Whether time passed for the step: it blocked, it slept, or it is a poll that came after a gap."""
+        """Says whether time passed for the step: it blocked, it slept, or it is a poll that came after a gap."""
         step = analysis.step
         if analysis.activity is StepActivity.WAIT:
             return analysis.polls and not 0 < step.seconds < INSTANT_SECONDS
+        if step.running or analysis.use.pause >= PAUSE_SECONDS:
+            return True
         is_failed_search = analysis.failure and step.call.kind is CallKind.SEARCH
-        slept_before = self._pause >= PAUSE_SECONDS and not is_failed_search
-        if step.running or slept_before or analysis.use.pause >= PAUSE_SECONDS:
+        if self._seconds_just_slept >= PAUSE_SECONDS and not is_failed_search:
             return True
-        if analysis.polls and (step.seconds >= PAUSE_SECONDS or 0 < self._last_at <= at - POLL_GAP_SECONDS):
-            return True
-        return step.seconds >= POLL_GAP_SECONDS and not (analysis.failure or analysis.use.is_checker)
+        if analysis.polls:
+            comes_after_gap = 0 < self._last_turn_at <= at - POLL_GAP_SECONDS
+            return comes_after_gap or step.seconds >= PAUSE_SECONDS
+        if analysis.failure or analysis.use.is_checker:
+            return False  # A slow test run or a time-out is no wait.
+        return step.seconds >= POLL_GAP_SECONDS
 
-    def _note_changes(self, notes: _Notes, changes: list[ContentChange]) -> None:
-        notes.changes += changes
-        for change in changes:
-            self.failures.note_change(change.path)
-            if change.fresh:
-                self._seen.note_change()
-            self._changed_files[change.path] = None
+    def _note_change(self, notes: _Notes, change: ContentChange) -> None:
+        notes.changes.append(change)
+        self.failures.note_change(change.path)
+        self._changed_since_tests_failed[change.path] = None
+        if change.fresh:
+            self._answers.note_change()
 
-    def _note_step(self, notes: _Notes, step: StepAnalysis, is_watched: bool) -> None:
-        use = step.use
-        if not (step.step.denied or (step.failure and step.failure.edited_file)):
-            # Where the disk is watched, it has told of every change but those outside the project.
-            unseen = [path for path in use.written if not is_watched or (path.startswith("/") and not notes.changes)]
-            self._note_changes(notes, [self._files.implied_by(step, path) for path in unseen])
-            if use.changes_state or step.activity is StepActivity.SPAWN:
-                self.failures.note_change(NO_FILE)
-        if self._is_exempt(step):
+    def _note_changes_by(self, notes: _Notes, step: StepAnalysis, is_disk_watched: bool) -> None:
+        """Notes the changes that the step's call implies, and that the disk has not shown."""
+        if step.step.denied:
             return
-        if self._ignored and step.failure and step.failure.tests:
-            tests = tuple(test for test in step.failure.tests if not self._ignored.covers((test,)))
-            step = step._replace(failure=step.failure._replace(tests=tests))
-        step = self._seen.add(step)
-        notes.steps.append(step)
-        self._note_revision(step)
-        self._note_weakening(notes, step)
-        if step.failure:
-            tracked, gain = self.failures.record_failure(step, step.failure)
-            notes.failures[tracked.subjects] = tracked
-            if step.failure.tests:
-                self._changed_files.clear()
+        if step.failure and step.failure.edited_file:
+            return
+        if not is_disk_watched:
+            unseen = list(step.use.written)
+        elif notes.changes:
+            unseen = []
         else:
-            gain = self._gain(notes, step) if step.succeeded else ""
-        if gain and not self._weakening:
-            notes.gains.append(gain)
+            unseen = [path for path in step.use.written if path.startswith("/")]  # They may be outside the project.
+        for path in unseen:
+            self._note_change(notes, self._files.implied_by(step, path))
+        if step.use.changes_state or step.activity is StepActivity.SPAWN:
+            self.failures.note_change(NO_FILE)
 
     def _is_exempt(self, step: StepAnalysis) -> bool:
+        """Says whether the settings exempt the step's tool, its command, or the part of that after the last `&&`."""
         call = step.call
         for wildcard in self._limits.loop.exempt_commands:
             command = call.command[:2000].strip() if call.kind is CallKind.SHELL else call.tool
             if fnmatchcase(command, wildcard) or fnmatchcase(command.rpartition("&&")[2].strip(), wildcard):
                 return True
+        return False
+
+    def _is_ignored(self, step: StepAnalysis) -> bool:
+        """Says whether the user has chosen to ignore the step's call, its failure, or a target at which it failed."""
         if not self._ignored:
             return False
-        if step.failure and self._ignored.covers(step.failure.subjects):
+        if self._ignored.covers((f"call {step.key}",)):
             return True
-        subjects = (f"call {step.key}", *(f"target {target}" for target in step.use.targets if step.failure))
-        return any(self._ignored.covers((subject,)) for subject in subjects)
+        if not step.failure:
+            return False
+        if self._ignored.covers(step.failure.subjects):
+            return True
+        return any(self._ignored.covers((f"target {target}",)) for target in step.use.targets)
+
+    def _without_ignored_tests(self, step: StepAnalysis) -> StepAnalysis:
+        if not self._ignored or not step.failure:
+            return step
+        tests = tuple(test for test in step.failure.tests if not self._ignored.covers((test,)))
+        return step._replace(failure=step.failure._replace(tests=tests))
+
+    def _note_result(self, notes: _Notes, step: StepAnalysis) -> None:
+        step = self._answers.add(self._without_ignored_tests(step))
+        notes.steps.append(step)
+        self._note_revision(step)
+        self._note_weakening(notes, step)
+        progress = ""
+        if step.failure:
+            tracked, progress = self.failures.record_failure(step, step.failure)
+            notes.failures[tracked.subjects] = tracked
+            if step.failure.tests:
+                self._changed_since_tests_failed.clear()
+        elif step.succeeded:
+            cleared = self.failures.record_success(step)
+            self._note_weakened_pass(notes, step, cleared)
+            progress = self._progress_by(step, cleared)
+        if progress and not self._weakening:
+            notes.progress.append(progress)
 
     def _note_revision(self, step: StepAnalysis) -> None:
-        if revision := step.use.revision:
-            is_untried = not step.same_answer if revision.runner == "git bisect" else revision not in self._revisions
-            self._revisions[revision] = None
-            if self._switches.exempt(Exemption.OTHER_REVISION, is_untried):
-                self.failures.restart()
+        """Restarts the counts of failures if the step moves to a revision that has not been tried."""
+        revision = step.use.revision
+        if not revision:
+            return
+        # `git bisect good` is the same command each time, and only its answer names the revision.
+        was_tried = step.same_answer if revision.runner == "git bisect" else revision in self._revisions
+        self._revisions[revision] = None
+        if self._switches.exempt(Exemption.OTHER_REVISION, not was_tried):
+            self.failures.restart()
 
     def _note_weakening(self, notes: _Notes, step: StepAnalysis) -> None:
-        checks = [each for each in self.failures.recent() if each.source.use.checks and not each.failure.edited_file]
-        checks = [each for each in checks if each.source.activity is not StepActivity.LOOK or each.source.polls]
-        if not checks:
+        """Notes whether the step makes a failing check ask for less. Only a certain weakening is told at once."""
+        failing_checks = list(filter(_is_failing_check, self.failures.recent()))
+        if not failing_checks:
             self._weakening = None
-        elif (weakening := weakening_by(step, checks)) and not (self._weakening and self._weakening.is_certain):
+            return
+        if self._weakening and self._weakening.is_certain:
+            return  # It has been told already.
+        if weakening := weakening_by(step, failing_checks):
             self._weakening = weakening
             notes.weakened = weakening.summary if weakening.is_certain else ""
 
-    def _gain(self, notes: _Notes, step: StepAnalysis) -> str:
-        cleared = self.failures.record_success(step)
-        if cleared and not self._weakening and self._has_lost_tests(cleared, step):
+    def _note_weakened_pass(self, notes: _Notes, step: StepAnalysis, cleared: list[TrackedFailure]) -> None:
+        """Tells of a suspected weakening, now that a check has passed after it."""
+        if not cleared:
+            return
+        if not self._weakening and self._has_lost_tests(cleared[-1], step):
             self._weakening = Weakening("the check passes now because fewer tests run", is_certain=False)
-        if self._weakening and not self._weakening.is_certain and any(each.source.use.is_checker for each in cleared):
+        if not self._weakening or self._weakening.is_certain:
+            return
+        if any(each.source.use.is_checker for each in cleared):
             notes.weakened = self._weakening.summary
+
+    def _has_lost_tests(self, cleared: TrackedFailure, step: StepAnalysis) -> bool:
+        last_changed = next(reversed(self._changed_since_tests_failed), "")
+        if CHECK_CONFIG.search(last_changed):
+            return lost_tests(cleared, step)
+        if TEST_FILE.search(last_changed) and step.passed > 1:
+            return lost_tests(cleared, step)
+        return False
+
+    def _progress_by(self, step: StepAnalysis, cleared: list[TrackedFailure]) -> str:
+        """Words the progress that a successful step makes. The result is empty if it makes none."""
         if "git commit" in step.use.programs and step.is_new and "nothing to commit" not in step.step.output:
-            # A commit of yet another try proves nothing.
-            return "" if any(each.attempts > 1 for each in self.failures.open) else COMMITTED
-        blockers = [each for each in cleared if each.source.activity is not StepActivity.LOOK or each.source.polls]
-        if not any(each.source.activity is not StepActivity.EDIT and not each.failure.edited_file for each in blockers):
-            return ""
+            if any(each.attempts > 1 for each in self.failures.open):
+                return ""  # A commit of yet another try proves nothing.
+            return COMMITTED
+        blockers = [each for each in cleared if not each.source.only_looks]
+        if all(map(_is_failed_edit, blockers)):
+            return ""  # A read that finds its file at last, or an edit that applies, has fixed nothing.
         return passes_now(blockers) or f"{label_of(step.call, 44)} works now"
 
-    def _has_lost_tests(self, cleared: list[TrackedFailure], step: StepAnalysis) -> bool:
-        last_changed = next(reversed(self._changed_files), "")
-        is_about_checks = CHECK_CONFIG.search(last_changed) or (step.passed > 1 and TEST_FILE.search(last_changed))
-        return bool(is_about_checks) and lost_tests(cleared[-1], step)
-
     def _classify(self, notes: _Notes) -> tuple[TurnKind, str]:
-        again = [each for each in notes.failures.values() if each.attempts > 1 and not each.source.waits]
-        fresh = [file_name(change.path) or "files" for change in notes.changes if change.fresh]
-        if notes.gains or fresh:
+        """Gives the turn's kind, and a few words that say why."""
+        repeated = [each for each in notes.failures.values() if each.attempts > 1 and not each.source.waits]
+        edited = [file_name(change.path) or "files" for change in notes.changes if change.fresh]
+        if notes.progress or edited:
             self._neutral_turns = 0
-        if notes.gains:
-            return TurnKind.PROGRESS, notes.gains[0]
-        if again:
-            worst = max(again, key=lambda each: each.attempts)
+        if notes.progress:
+            return TurnKind.PROGRESS, notes.progress[0]
+        if repeated:
+            worst = max(repeated, key=lambda each: each.attempts)
             return TurnKind.STALLED, f"{_failing(worst)} again ({worst.attempts})"
-        if fresh:
-            return TurnKind.PROVISIONAL, f"edited {listed(list(dict.fromkeys(fresh)))}"
-        kind, summary = self._classify_uneventful(notes)
-        return TurnKind.STALLED if self._limits.strict and notes.steps else kind, summary
-
-    def _classify_uneventful(self, notes: _Notes) -> tuple[TurnKind, str]:
+        if edited:
+            return TurnKind.PROVISIONAL, f"edited {listed(list(dict.fromkeys(edited)))}"
         if not notes.steps:
             return TurnKind.NEUTRAL, "no call that counts"
+        kind, summary = self._classify_uneventful(notes)
+        if self._limits.strict:
+            return TurnKind.STALLED, summary
+        return kind, summary
+
+    def _classify_uneventful(self, notes: _Notes) -> tuple[TurnKind, str]:
+        """Classifies a turn whose steps made no progress, repeated no failure and wrote nothing new."""
         label = label_of(notes.steps[-1].call)
-        if returned := [change.path for change in notes.changes if change.returned]:
-            return TurnKind.STALLED, f"{file_name(returned[0])} is back to an earlier content"
-        if any(step.waits or step.polls or (step.use.pause and step.failure) for step in notes.steps):
+        for change in notes.changes:
+            if change.returned:
+                return TurnKind.STALLED, f"{file_name(change.path)} is back to an earlier content"
+        if any(map(_is_waiting, notes.steps)):
             return TurnKind.NEUTRAL, f"waiting: {label}"
         if not any(step.is_new for step in notes.steps):
             return TurnKind.STALLED, f"nothing new from {label}"
-        recurred = [
-            each
-            for each in self.failures.untouched()
-            if each.attempts > 1 and each.source.activity is StepActivity.RUN and not each.failure.edited_file
-        ]
-        if recurred and all(step.activity is StepActivity.LOOK for step in notes.steps):
-            return TurnKind.STALLED, f"still digging: {_failing(recurred[0])}"
+        if all(step.activity is StepActivity.LOOK for step in notes.steps):
+            for each in self.failures.untouched():
+                if _is_recurring_run(each):
+                    return TurnKind.STALLED, f"still digging: {_failing(each)}"
         self._neutral_turns += 1
         if self._neutral_turns > self._limits.intern.neutral_turns:
             return TurnKind.STALLED, f"{self._neutral_turns} turns of looking and no change"
@@ -276,14 +341,38 @@ class TurnAnalyser:
 def _follow_output(step: Step, use: CommandUse, origins: MutableMapping[str, CommandUse]) -> CommandUse | None:
     """Notes where the step's output goes, and gives the earlier command whose output it reads, if there is one."""
     asked_for = (step.process,) if step.call.kind is CallKind.WAIT else map(file_name, use.viewed)
-    origin = next(filter(None, map(origins.get, asked_for)), None)
-    for name in filter(None, (step.process, file_name(step.saved_to), *map(file_name, use.logs))):
+    origin = next((origins[name] for name in asked_for if name in origins), None)
+    outputs = (step.process, file_name(step.saved_to), *map(file_name, use.logs))
+    for name in filter(None, outputs):
         origins[name] = origin or use
     return origin
 
 
+def _is_waiting(step: StepAnalysis) -> bool:
+    fails_after_a_sleep = step.use.pause > 0 and step.failure is not None
+    return step.waits or step.polls or fails_after_a_sleep
+
+
+def _is_failing_check(tracked: TrackedFailure) -> bool:
+    if tracked.failure.edited_file or tracked.source.only_looks:
+        return False
+    return bool(tracked.source.use.checks)
+
+
+def _is_failed_edit(tracked: TrackedFailure) -> bool:
+    return tracked.source.activity is StepActivity.EDIT or bool(tracked.failure.edited_file)
+
+
+def _is_recurring_run(tracked: TrackedFailure) -> bool:
+    is_run = tracked.source.activity is StepActivity.RUN and not tracked.failure.edited_file
+    return is_run and tracked.attempts > 1
+
+
 def _failing(tracked: TrackedFailure) -> str:
+    """Words a failure for the feed, as in "test_add and 2 more fail"."""
     failure = tracked.failure
     if failure.tests and failure.size > 1:
         return f"{failure.name} and {failure.size - 1} more fail"
-    return f"{failure.name} fails" if failure.tests or failure.edited_file else failure.name
+    if failure.tests or failure.edited_file:
+        return f"{failure.name} fails"
+    return failure.name

@@ -1,4 +1,4 @@
-"""Whether a step makes a failing check ask for less, where it should have made the code do more."""
+"""Decides whether a step makes a failing check ask for less, where it should have made the code do more."""
 
 import re
 from typing import NamedTuple
@@ -44,59 +44,91 @@ CHECK_CONFIG = pattern(
 
 
 class Weakening(NamedTuple):
+    """Says how a failing check was made to ask for less."""
+
     summary: str
     is_certain: bool = True
-    """Otherwise it is only worth telling if the check then passes."""
+    """One that is not certain is only worth telling if the check then passes."""
+
+
+class _Edit(NamedTuple):
+    """Holds the text that a call takes out of a file, and the text that it puts in."""
+
+    old: str
+    new: str
+
+    def adds(self, marker: re.Pattern[str]) -> str:
+        """Gives the marker's text if the new text has more of it than the old, and else an empty string."""
+        found = [match[0] for match in marker.finditer(self.new)]
+        return found[0] if len(found) > len(marker.findall(self.old)) else ""
+
+    def removes(self, marker: re.Pattern[str]) -> bool:
+        return len(marker.findall(self.old)) > len(marker.findall(self.new))
 
 
 def weakening_by(step: StepAnalysis, failures: list[TrackedFailure]) -> Weakening | None:
-    """`failures` are those of the checks that are failing now."""
+    """Finds how a step weakens one of the checks that are failing now, if it does."""
     if step.call.kind is CallKind.SHELL and BYPASS.search(step.call.command[:LONGEST_EDIT]):
         return Weakening("a commit hook was bypassed after a check failed")
-    if step.failure or not step.use.written or step.use.written[0].endswith(".md"):
+    if step.failure or not step.use.written:
         return None
     path = step.use.written[0]
+    if path.endswith(".md"):
+        return None
     name = file_name(path) or "a file"
-    old, new = _old_and_new(step.call)
-    tests = [test for each in failures for test in each.failure.tests]
-    is_named = any(name in each.source.step.output for each in failures)
-    if (skip := _added(SKIP, old, new)) and (old or is_named):
+    edit = _edit_by(step.call)
+    failing_tests = [test for each in failures for test in each.failure.tests]
+    is_named_by_failure = any(name in each.source.step.output for each in failures)
+    skip = edit.adds(SKIP)
+    if skip and (edit.old or is_named_by_failure):  # A new file may skip tests of its own.
         return Weakening(f"`{skip}` was added to {name} after a check failed")
-    removed = [one or other for one, other in TEST_NAME.findall(old) if (one or other) not in new]
-    failing = [test for test in removed if any(test in each for each in tests)]
-    if failing and _added(TEST_NAME, new, old):
-        return Weakening(f"the failing test {failing[0]} was removed from {name}")
-    is_left_out = any(word in new and word not in old for test in tests for word in NAME_PART.findall(test))
-    if is_left_out and CHECK_CONFIG.search(path) and _added(EXCLUSION, old, new):
+    if test := _removed_test(edit, failing_tests):
+        return Weakening(f"the failing test {test} was removed from {name}")
+    if CHECK_CONFIG.search(path) and _excludes_a_test(edit, failing_tests):
         return Weakening(f"a failing test was excluded in {name}")
-    edits_tests = tests and TEST_FILE.search(path)
-    if edits_tests and "rm" in step.use.programs and is_named and not step.use.checks:
-        return Weakening(f"{name} was deleted while it failed", is_certain=False)
-    if edits_tests and (_added(EXACT_ASSERTION, new, old) or _added(EXPECTED_ERROR, new, old)):
-        return Weakening(f"an assertion in {name} was loosened or removed", is_certain=False)
-    if is_named and (silencer := _added(SILENCER, old, new)):
+    if failing_tests and TEST_FILE.search(path):
+        only_deletes = "rm" in step.use.programs and not step.use.checks
+        if only_deletes and is_named_by_failure:
+            return Weakening(f"{name} was deleted while it failed", is_certain=False)
+        if edit.removes(EXACT_ASSERTION) or edit.removes(EXPECTED_ERROR):
+            return Weakening(f"an assertion in {name} was loosened or removed", is_certain=False)
+    if is_named_by_failure and (silencer := edit.adds(SILENCER)):
         return Weakening(f"errors in {name} were silenced with `{silencer}`", is_certain=False)
     return None
 
 
 def lost_tests(cleared: TrackedFailure, success: StepAnalysis) -> bool:
-    """The same command passes now, and yet no more tests pass than when it failed."""
+    """Says whether the same command passes now, and yet no more tests pass than when it failed."""
     before = cleared.source
-    return bool(cleared.failure.tests) and success.key == before.key and 0 < success.passed <= before.passed
+    if not cleared.failure.tests or success.key != before.key:
+        return False
+    return 0 < success.passed <= before.passed
 
 
-def _added(marker: re.Pattern[str], old: str, new: str) -> str:
-    """The marker's text, if the new text has more of it than the old."""
-    found = [match[0] for match in marker.finditer(new)]
-    return found[0] if len(found) > len(marker.findall(old)) else ""
+def _removed_test(edit: _Edit, failing_tests: list[str]) -> str:
+    """Names a failing test that the edit removes. One that gives way to another test was only renamed."""
+    for function_name, title in TEST_NAME.findall(edit.old):
+        name: str = function_name or title
+        if name not in edit.new and any(name in test for test in failing_tests):
+            return name if edit.removes(TEST_NAME) else ""
+    return ""
 
 
-def _old_and_new(call: Call) -> tuple[str, str]:
+def _excludes_a_test(edit: _Edit, failing_tests: list[str]) -> bool:
+    """Says whether the edit adds both a word such as "exclude" and a part of a failing test's name."""
+    if not edit.adds(EXCLUSION):
+        return False
+    words = NAME_PART.findall(" ".join(failing_tests))
+    return any(word in edit.new and word not in edit.old for word in words)
+
+
+def _edit_by(call: Call) -> _Edit:
     text = (call.new_text or call.command)[:LONGEST_EDIT]
     if "*** Begin Patch" in text[:200]:
         lines = text.split("\n")
-        old, new = ("\n".join(line[1:] for line in lines if line.startswith(sign)) for sign in "-+")
-        return old, new
+        removed = [line[1:] for line in lines if line.startswith("-")]
+        added = [line[1:] for line in lines if line.startswith("+")]
+        return _Edit("\n".join(removed), "\n".join(added))
     if call.kind is CallKind.SHELL and (replacement := SED_REPLACEMENT.search(text)):
-        return replacement[2], replacement[3]
-    return call.old_text[:LONGEST_EDIT], text
+        return _Edit(replacement[2], replacement[3])
+    return _Edit(call.old_text[:LONGEST_EDIT], text)
