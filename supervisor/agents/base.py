@@ -50,6 +50,18 @@ class Launch:
     cwd: Path
 
 
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """What a new conversation begins with."""
+
+    words: str
+    """They are sent as the user's own message."""
+    images: Callable[[], Sequence[Path]]
+    """Saves the message's images. It is called once the old conversation is left."""
+    context: Callable[[], str]
+    """Gives the text that goes with the message, and is never typed. It is called once the message is in."""
+
+
 class Host(Protocol):
     """The session, as an adapter sees it."""
 
@@ -128,6 +140,12 @@ class Agent(ABC):
     """It is judged from what it prints, so even a headless run passes its output through an emulator."""
     blocked_by_us: bool = False
     """A hook that could not reach us kept it from its work, so its exit status 0 is no success."""
+    conversation: str = ""
+    """The agent's own id for the one that it is in."""
+    heard_prompts: Sequence[str] = ()
+    """The user's messages in this conversation since the launch, for when it keeps no transcript."""
+    unlogged_directions: Sequence[str] = ()
+    """The directions in this conversation that went through a hook, and so are no messages in its transcript."""
 
     host: Host
 
@@ -174,13 +192,17 @@ class Agent(ABC):
         """What keeps an agent that `can_start_afresh` from doing so just now."""
         return None
 
-    async def start_afresh(self, words: str, facts: Callable[[Path | None], str]) -> None:
-        """While still held, leaves the conversation and begins a new one with the user's words.
-
-        `facts` gives text that goes with them but is not the user's. It takes a folder whose files the agent may read
-        unasked, or None if any will do. Raises FreshStartError.
-        """
+    async def start_afresh(self, opening: Opening) -> None:
+        """While still held, leaves the conversation and begins a new one. Raises FreshStartError."""
         raise FreshStartError(f"{self.name} cannot start a new conversation while it is held")
+
+    def transcript(self) -> Path | None:
+        """Where the agent logs its present conversation, in the form that `transcripts.open` takes."""
+        return None
+
+    def readable_folder(self) -> Path | None:
+        """Outside the project, and yet its tools read there with no question. None if they read anywhere."""
+        return None
 
     def resume_command(self) -> str:
         """The command line that takes up its present conversation in a later launch, if there is one."""

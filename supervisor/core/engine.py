@@ -26,7 +26,7 @@ from supervisor.core.hold import (
     Ignored,
     Phase,
 )
-from supervisor.core.intent import Goal, Meaning, as_meant, meaning_of
+from supervisor.core.intent import Meaning, as_meant, goal_after, meaning_of
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
 from supervisor.core.report.history import ReportHistory, evidence_of
@@ -107,7 +107,7 @@ class Actor:
 
     @property
     def goal(self) -> str:
-        return self._engine.goal.fitted()
+        return self._engine.goal
 
     @property
     def intern_mode(self) -> bool:
@@ -179,7 +179,7 @@ class Engine:
         self.limits, self.switched_off = limits, switched_off
         self.hold_state = HoldState(limits.intern.enabled)
         self.totals = Totals()
-        self.goal = Goal()
+        self.goal = ""
         self._makes_holds = makes_holds
         self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
         self._shared_rules = {rule: rule(limits) for rule in self._rule_types if not rule.per_actor}
@@ -290,17 +290,17 @@ class Engine:
             for actor in self._actors():
                 actor.analyser.note_rewind(event.paths)
         elif isinstance(event, events.NewConversation):
-            self.goal = Goal()
+            self.goal = ""
             self._subagents.clear()
             self._main = self._new_actor(MAIN)
         elif isinstance(event, events.FreshStart):
-            self.goal = Goal().after(event.request, mid_work=False)
-        elif isinstance(event, events.MachinePrompt) and not self.goal.request and not self.totals.turns:
-            self.goal = self.goal.after(event.text, mid_work=False)  # A scheduled run has no other request.
+            self.goal = goal_after("", event.request)
+        elif isinstance(event, events.MachinePrompt) and not self.goal and not self.totals.turns:
+            self.goal = goal_after("", event.text)  # A scheduled run has no other request.
         elif isinstance(event, events.UserMessage) and self.hold_state.phase is Phase.RUNNING:
             is_direction = meaning_of(event.text) is Meaning.DIRECTION
             if is_direction and not event.question:
-                self.goal = self.goal.after(event.text, self._main.is_working)
+                self.goal = goal_after(self.goal, event.text, mid_work=self._main.is_working)
             if is_direction or event.question:
                 self._take_direction()
 

@@ -197,7 +197,7 @@ class NewConversation(Event):
 
 @dataclass(frozen=True, slots=True)
 class FreshStart(Event):
-    """The new conversation was begun for the user's earlier request, which stays the goal."""
+    """The new conversation was begun for the user's earlier request, which stays the headline."""
 
     request: str
 
@@ -329,6 +329,9 @@ class Direction(Command):
     text: str
     fresh: bool = False
     """The agent gets them in a new conversation, with the user's request. They may then be empty."""
+    message: str | None = None
+    background: str | None = None
+    """With `fresh`, these stand in for the request and its background, where the user has edited them."""
 
 
 class KeepGoing(Command):

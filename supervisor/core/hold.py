@@ -58,6 +58,12 @@ QUESTIONS = {
     "tool. In one short reply, list up to five libraries that would do, one a line: name, what it is, install "
     "command. Recommend none.",
 }
+# For an agent whose turn ended during the hold, as it does when asked. A call that was waiting is gone.
+CARRY_ON = {
+    HoldKind.STUCK: "Keep going with the task.",
+    HoldKind.BUDGET: "Keep going with the task.",
+    HoldKind.LIBRARY: "I approve the install that you wanted. Go ahead with it and carry on with the task.",
+}
 
 
 class Phase(Enum):

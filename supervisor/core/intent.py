@@ -1,7 +1,6 @@
-"""What a person's words mean to the supervisor, and which of them are the goal."""
+"""What a person's words mean to the supervisor, and which of them make the headline."""
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 from supervisor.core import events
 from supervisor.core.patterns import pattern
@@ -9,10 +8,8 @@ from supervisor.core.text import one_line
 
 SHORT_MESSAGE = 200
 READ_LENGTH = 6000
-KEPT_LENGTH = 300
-LONGEST_REQUEST = 100_000
-SHORT_REMARK = 10
-"""In words."""
+GOAL_WIDTH = 160
+FEWEST_WORDS_IN_A_GOAL = 3
 
 WORD = pattern(r"[\w']+")
 COURTESY = r"(?:ok|okay|yes|yeah|sure|fine|alright|please|just|now|thanks|thank you|and|so)"
@@ -50,13 +47,6 @@ MARKUP = pattern(r'(?m)<!--[^>]{0,500}-->|</?[a-zA-Z][\w-]{0,40}(?: \w+="[^"]{0,
 REQUEST_START = pattern(r"(?i)<(?:task|issue|(?:pr|issue|task)_description|user_(?:query|request))>")
 # A line that only introduces what follows: "Implement the following plan:"
 INTRODUCTION = pattern(r"\s{0,20}[^\n]{0,60}\bfollowing\b[^\n]{0,40}:\s{0,20}\n")
-# It leans on what was said before: "yes, do that", "go with option 2", "why?"
-REFERS_BACK = pattern(
-    r"(?i)^(?:yes|no|still|ok|okay|yeah|sure|but|and|also|why|what|do we|did|is|are)\b"
-    r"|\b(?:it|that|those|them|again|instead|option|both)\b"
-)
-# However long it is, it answers the agent or reports back: "yes, and keep the tests", "still broken, try ssh"
-REPLIES = pattern(r"(?i)(?:yes|yeah|yep|sure|nope|still)\b")
 
 
 class Meaning(Enum):
@@ -106,32 +96,14 @@ def _words(text: str) -> str:
     return "".join(f"{word} " for word in WORD.findall(text.lower().replace("’", "'")))
 
 
-class Goal(NamedTuple):
-    request: str = ""
-    remark: str = ""
-    """The last thing that the user added to it."""
-    in_full: str = ""
-    """The request as it was typed, and the remarks since."""
-
-    def after(self, message: str, mid_work: bool) -> "Goal":
-        """Words that come while the agent works steer it; they seldom replace its task."""
-        text = _essence(message)
-        words = len(text.split())
-        if self.request and is_complaint(text):
-            return self
-        refers_back = REFERS_BACK.search(text) if words <= SHORT_REMARK else REPLIES.match(text)
-        if (mid_work or words <= 2 or refers_back) and len(self.request.split()) > 1:
-            return Goal(self.request, text, f"{self.in_full}\n\n{message}"[:LONGEST_REQUEST])
-        return Goal(text, "", message[:LONGEST_REQUEST])
-
-    def fitted(self, width: int = 160) -> str:
-        if not self.remark:
-            return one_line(self.request, width)
-        remark = f' (then: "{one_line(self.remark, max(width // 3, width - len(self.request) - 12))}")'
-        return one_line(self.request, width - len(remark)) + remark
+def goal_after(goal: str, message: str, *, mid_work: bool = False) -> str:
+    """Gives the session's headline once this message has come. It is a guess, so it is shown and never sent."""
+    headline = _headline(message)
+    is_remark = mid_work or is_complaint(headline) or len(headline.split()) < FEWEST_WORDS_IN_A_GOAL
+    return goal if is_remark and len(goal.split()) > 1 else headline
 
 
-def _essence(message: str) -> str:
+def _headline(message: str) -> str:
     text = message[:READ_LENGTH]
     if start := REQUEST_START.search(text):
         text = text[start.end() :]
@@ -139,4 +111,4 @@ def _essence(message: str) -> str:
         text = text[introduction.end() :]
     title, _, body = MARKUP.sub(" ", text).strip().partition("\n")
     is_title = body.strip() and title.rstrip()[-1:].isalnum() and body.lstrip()[:1].isupper()
-    return one_line(f"{title.rstrip()}{'.' if is_title else ''} {body}", KEPT_LENGTH)
+    return one_line(f"{title.rstrip()}{'.' if is_title else ''} {body}", GOAL_WIDTH)

@@ -49,8 +49,6 @@ class Report:
     """The one that failed."""
     theory: str = ""
     """The agent's own last explanation, in its words."""
-    request: str = ""
-    """The goal in full, for a fresh start."""
     spent: tuple[str, ...] = ()
     """What the work has cost: one line in a stuck report, and more at a ceiling."""
     ceiling: str = ""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from supervisor.agents.base import Agent, FreshStartError, Host
 from supervisor.core.events import AgentAnswer
+from supervisor.core.hold import CARRY_ON
 from supervisor.core.verdicts import Hold, HoldAction, HoldKind, Question, Release
 
 if TYPE_CHECKING:
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
 
 ANSWER_SECONDS = 180.0
 NOTES_SECONDS = 2.0
-
-# For an agent whose turn ended during the hold, as it does when asked. A call that was waiting is gone.
-CARRY_ON = {
-    HoldKind.STUCK: "Keep going with the task.",
-    HoldKind.BUDGET: "Keep going with the task.",
-    HoldKind.LIBRARY: "I approve the install that you wanted. Go ahead with it and carry on with the task.",
-}
 
 
 class Enforcer:

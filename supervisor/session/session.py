@@ -40,7 +40,7 @@ from supervisor.session.plan import Plan
 from supervisor.session.processes import end_process
 from supervisor.session.project import Project
 from supervisor.session.rewinding import UNDER_WAY, Rewinder
-from supervisor.session.view import Changes, Need, RewindRequest, RewindResult, Role, Snapshot, State, Suggestion
+from supervisor.session.view import Brief, Changes, Need, RewindRequest, RewindResult, Role, Snapshot, State, Suggestion
 
 if TYPE_CHECKING:
     from supervisor.core.analysis.tracker import TrackedFailure
@@ -262,7 +262,7 @@ class Session:
             ended_at=self._ended_at,
             needs=needs,
             needs_since=needs_since,
-            goal=self._engine.goal.fitted(160),
+            goal=self._engine.goal,
             suggestion=self._suggestion,
             undo_is_on=self._project.undo_is_on,
             detached=self.attachments is not None and self.attachments.is_detached,
@@ -291,13 +291,19 @@ class Session:
         self._enforcer.remark = text
         self._stream.changed()
 
+    async def brief(self) -> Brief:
+        from supervisor.session.afresh import preview
+
+        return await preview(self, self._enforcer.agent, self._enforcer.handover)
+
     def _start_afresh(self, direction: Direction) -> str | None:
         from supervisor.session.afresh import Handover, obstacle_to
 
+        enforcer = self._enforcer
         if hold := self._status().hold:
-            if obstacle := obstacle_to(hold, direction, self._enforcer.agent, headless=self.headless):
+            if obstacle := obstacle_to(hold, enforcer.agent, headless=self.headless):
                 return obstacle
-            self._enforcer.handover = Handover(self, hold, direction.text)
+            enforcer.handover = Handover(self, hold, direction, enforcer.handover)
         return self._rejection_of(direction)
 
     def _rejection_of(self, command: Command) -> str | None:

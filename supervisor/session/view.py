@@ -153,6 +153,20 @@ class RewindResult:
 
 
 @dataclass(frozen=True, slots=True)
+class Brief:
+    """What a fresh start would send. It is not masked, so it is only for those who may answer the hold."""
+
+    message: str = ""
+    """The user's latest request, which is sent as their own message."""
+    background: str = ""
+    """What came before it, which goes beside the message."""
+    also: str = ""
+    """A sentence on what else is sent, and cannot be edited."""
+    problem: str = ""
+    """Why there can be no fresh start just now."""
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     """All text here may come from an agent or a tool: show it as plain text."""
 
@@ -213,12 +227,14 @@ class SessionView(Protocol):
 
 
 class RewindableView(SessionView, Protocol):
-    """A live session, here or in another process. Neither method raises: see `problem` in what they give."""
+    """A live session, here or in another process. No method raises: see `problem` in what they give."""
 
     async def changes(self, calls: Sequence[str] = ()) -> Changes:
         """Since the restore point, or else what these calls changed."""
 
     async def rewind(self, request: RewindRequest) -> RewindResult: ...
+
+    async def brief(self) -> Brief: ...
 
 
 class RemoteView(RewindableView, Protocol):

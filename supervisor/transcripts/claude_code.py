@@ -172,7 +172,7 @@ class ClaudeCodeReader:
         for block in blocks:
             if block.get("type") == "tool_result":
                 id = as_id(block.get("tool_use_id"))
-                reply.answer(id, content_text(block.get("content")), _outcome(row, block), at)
+                reply.answer(id, content_text(block.get("content")), outcome_of(row, block), at)
                 yield from self._end_subagent(id, at)
         for block in blocks:
             if block.get("type") == "text" and not row.get("isCompactSummary"):
@@ -204,10 +204,16 @@ def _blocks(message: Row) -> list[Row]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else as_rows(content)
 
 
-def _outcome(row: Row, result: Row) -> Outcome:
+def outcome_of(row: Row, result: Row) -> Outcome:
     if not result.get("is_error"):
         return Outcome.OK
     return Outcome.REFUSED if row.get("toolDenialKind") else Outcome.ERROR
+
+
+def is_by_a_person(row: Row) -> bool:
+    """Whether a person wrote this prompt, at the keyboard or elsewhere. Early versions name no origin."""
+    is_human = as_row(row.get("origin")).get("kind", "human") == "human"
+    return is_human and row.get("promptSource") != "system" and not (row.get("isMeta") or row.get("isSynthetic"))
 
 
 def _prompt(reply: TurnBuilder, text: str, row: Row, at: float) -> Iterator[Event]:
@@ -215,7 +221,7 @@ def _prompt(reply: TurnBuilder, text: str, row: Row, at: float) -> Iterator[Even
     if isinstance(event, UserMessage):
         if row.get("isMeta") or row.get("isSynthetic"):
             return
-        if as_row(row.get("origin")).get("kind", "human") != "human":
+        if not is_by_a_person(row):
             event = MachinePrompt(event.text, at=at)
     if event:
         yield from reply.interject(event)
@@ -273,6 +279,11 @@ DIALECT = Dialect(
         "<bash-notification>",
         "<scheduled-task",
         "<tick>",
+        "<agent-message",
+        "Another Claude session sent a message:",
+        "Your claude.ai usage limit has reset. Continue",
+        "Your claude.ai usage is available again before",
+        "You can continue now. Continue the task you were working on",
     ),
     noise=(
         "<local-command-",

@@ -38,7 +38,7 @@ class GeminiReader:
 
     def read(self, row: Row) -> list[Event]:
         events: list[Event] = []
-        for message in _messages(row):
+        for message in messages_in(row):
             id = as_id(message.get("id")) or f"#{next(self._numbers)}"
             if id not in self._settled:
                 self._waiting[id] = message
@@ -60,7 +60,7 @@ class GeminiReader:
                 yield from _model_message(self._reply, message, at)
 
 
-def _messages(row: Row) -> list[Row]:
+def messages_in(row: Row) -> list[Row]:
     return [row] if "type" in row else as_rows(as_row(row.get("$set", row)).get("messages"))
 
 

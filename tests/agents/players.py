@@ -45,7 +45,7 @@ class PlayedPrompt:
     def shows(self, *_):
         return False
 
-    went_idle_since = shows_dialog = shows
+    went_idle_since = shows_dialog = attach = shows
 
 
 class Player(Played):

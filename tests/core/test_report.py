@@ -10,7 +10,6 @@ from supervisor.transcripts.calls import make_call
 from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "main.py", line 3\n  File "db/store.py", line 9\nKeyError: 7'
-LONG_REPLY = "yes, start on the plan and review each of the phases when done"
 
 
 def report_of(*events, **options):
@@ -25,15 +24,14 @@ def report_of(*events, **options):
         ([Stop(), UserMessage("continue")], GOAL),
         ([Stop(), UserMessage("no, it still fails")], GOAL),
         ([Stop(), UserMessage("fix the failing tests")], "fix the failing tests"),
-        ([Stop(), UserMessage("go with option 2")], f'{GOAL} (then: "go with option 2")'),
-        ([Stop(), UserMessage("use staging")], f'{GOAL} (then: "use staging")'),
-        ([Stop(), UserMessage(LONG_REPLY)], f'{GOAL} (then: "{LONG_REPLY}")'),
-        ([read("a.py"), UserMessage("Mind the rounding")], f'{GOAL} (then: "Mind the rounding")'),
+        ([Stop(), UserMessage("go with option 2")], "go with option 2"),
+        ([Stop(), UserMessage("use staging")], GOAL),
+        ([read("a.py"), UserMessage("Mind the rounding")], GOAL),
         ([Stop(), UserMessage("Write the release notes")], "Write the release notes"),
         ([Stop(), UserMessage("Implement the following plan:\n# Add a cache\nUse LRU.")], "Add a cache. Use LRU."),
     ],
 )
-def test_the_goal_is_the_request_and_not_the_last_word(events, goal):
+def test_the_goal_is_one_message_and_never_a_short_remark(events, goal):
     assert report_of(*events).goal == goal
 
 

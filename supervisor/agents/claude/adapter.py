@@ -50,9 +50,9 @@ class ClaudeCode(HookedAgent):
 
     def __init__(self) -> None:
         super().__init__()
-        self._log = Transcripts()
-        self._batches = Batches()
         self._authors = PromptAuthors()
+        self._log = Transcripts(self._authors.was_doubted)
+        self._batches = Batches()
         self._prompt: ClaudePrompt | None = None
         self._teammates = Teammates()
         self._has_batches = False
@@ -144,7 +144,7 @@ class ClaudeCode(HookedAgent):
             case "SessionStart":
                 self._session_started(payload)
             case "UserPromptSubmit":
-                return await self._prompted(as_text(payload.get("prompt")), as_text(payload.get("prompt_id")))
+                return await self._prompted(payload)
             case "PreToolUse":
                 return await self._call_requested(payload, actor)
             case "PermissionRequest":
@@ -190,14 +190,15 @@ class ClaudeCode(HookedAgent):
         self.at_rest = Activity.IDLE
         self._became_idle()
 
-    async def _prompted(self, text: str, prompt_id: str) -> Answer:
+    async def _prompted(self, payload: Payload) -> Answer:
+        text, prompt_id = as_text(payload.get("prompt")), as_text(payload.get("prompt_id"))
         # Work can end unseen, as when another hook blocks it. The next prompt then has a new id.
         joins_the_queue = self.busy and (not prompt_id or prompt_id in self._prompt_ids or self._began_from_queue)
         is_ours = self.sent_words.is_echo(text)
         event = None
         if is_ours:
             self._typing_began_work = not joins_the_queue
-        elif event := self._authors.event_for(text, self.host.terminal):
+        elif event := self._authors.event_for(payload, self.host.terminal):
             self.tell(event)
         if joins_the_queue and not isinstance(event, events.MachinePrompt):
             return {}  # The hooks of the work in progress do the waiting.
@@ -317,6 +318,9 @@ class ClaudeCode(HookedAgent):
         elif self.is_running(actor):
             self._subagent_ended(actor)
         return {"continue": False, "stopReason": "supervise is starting afresh"}
+
+    def transcript(self) -> Path | None:
+        return self._log.path
 
     def readable_folder(self) -> Path | None:
         return self._log.path.with_suffix("") / "tool-results" if self._log.path else None

@@ -5,7 +5,7 @@ import glob
 import json
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -114,7 +114,9 @@ def _is_users_or_ours(refusal: str) -> bool:
 class Transcripts:
     """Tails the transcripts for what no hook reports: tokens, prose, interrupts and the message queue."""
 
-    def __init__(self) -> None:
+    def __init__(self, was_doubted: Callable[[str], bool]) -> None:
+        """`was_doubted` says whether a message of the user's was taken for the agent's own when its hook came."""
+        self._was_doubted = was_doubted
         self.path: Path | None = None
         self.queue = MessageQueue()
         self.sent_back = False
@@ -184,6 +186,8 @@ class Transcripts:
     def _is_wanted(self, event: Event, actor: str, is_history: bool) -> bool:
         if is_history:
             return self._wants_goal and isinstance(event, UserMessage)
+        if isinstance(event, UserMessage):
+            return actor == MAIN == event.actor and self._was_doubted(event.text)
         if isinstance(event, Interrupt) or (isinstance(event, MachinePrompt) and event.sends_back):
             return actor == MAIN == event.actor
         return isinstance(event, Usage | Prose) and event.actor == MAIN

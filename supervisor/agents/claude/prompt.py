@@ -36,6 +36,9 @@ BLINKING_MARKS = "●⏺ "
 SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 REMEMBERED_SCHEDULES = 500
 HOOK_LAG_SECONDS = 1.0
+SINCE_ENTER_SECONDS = 10.0
+USERS_SOURCES = ("user", "sdk")
+"""What the prompt hook may give as its `source`. Most versions give none."""
 
 
 def box_rows(lines: Sequence[str], cursor_row: int) -> slice | None:
@@ -140,10 +143,15 @@ def _in_small_pastes(line: str) -> bytes:
 
 
 class PromptAuthors:
-    """Tells the user's prompts from those that the agent scheduled for itself. The prompt hook shows both alike."""
+    """Tells the user's prompts from those that the agent made for itself. The prompt hook shows both alike.
+
+    A prompt that no key was pressed for counts as the agent's own, until the transcript shows that a person sent it,
+    as through Remote Control.
+    """
 
     def __init__(self) -> None:
         self._scheduled: Recent[int, None] = Recent(REMEMBERED_SCHEDULES)
+        self._doubted: Recent[int, None] = Recent()
         self._last_prompt_at: float | None = None
 
     def note_schedules(self, payload: Payload) -> None:
@@ -152,16 +160,33 @@ class PromptAuthors:
         for schedule in (*called, *as_rows(payload.get("session_crons"))):
             self._scheduled[_key(as_text(schedule.get("prompt")))] = None
 
-    def event_for(self, prompt: str, terminal: Terminal | None) -> Event | None:
-        event = prompt_event(prompt)
-        if isinstance(event, UserMessage) and (_key(prompt) in self._scheduled or not self._may_be_typed(terminal)):
+    def event_for(self, payload: Payload, terminal: Terminal | None) -> Event | None:
+        prompt, source = as_text(payload.get("prompt")), as_text(payload.get("source"))
+        if not isinstance(event := prompt_event(prompt), UserMessage):
+            return event
+        may_be_typed = self._may_be_typed(terminal)
+        if source:
+            return event if source in USERS_SOURCES else MachinePrompt(event.text)
+        if _key(prompt) in self._scheduled:
             return MachinePrompt(event.text)
-        return event
+        if may_be_typed:
+            return event
+        self._doubted[_key(event.text)] = None
+        return MachinePrompt(event.text)
+
+    def was_doubted(self, message: str) -> bool:
+        """Gives True once for each prompt that counted as the agent's own only for want of a key."""
+        was_doubted = _key(message) in self._doubted
+        self._doubted.pop(_key(message), None)
+        return was_doubted
 
     def _may_be_typed(self, terminal: Terminal | None) -> bool:
-        """The first prompt may be an argument. A later one needs a key since the one before."""
-        previous, self._last_prompt_at = self._last_prompt_at, time.monotonic()
-        return previous is None or not terminal or terminal.last_input_at > previous - HOOK_LAG_SECONDS
+        """The first prompt may be an argument. A later one needs a recent key, pressed since the one before."""
+        now = time.monotonic()
+        previous, self._last_prompt_at = self._last_prompt_at, now
+        if previous is None or not terminal:
+            return True
+        return terminal.last_input_at > max(previous - HOOK_LAG_SECONDS, now - SINCE_ENTER_SECONDS)
 
 
 def _key(prompt: str) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import Activity, FreshStartError, Launch
+from supervisor.agents.base import Activity, FreshStartError, Launch, Opening
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
@@ -172,11 +172,14 @@ class Codex(StepwiseAgent):
             return "its turn could not be ended, so its processes are stopped"
         return super().obstacle_to_fresh_start()
 
-    async def start_afresh(self, words: str, facts: Callable[[Path | None], str]) -> None:
+    def transcript(self) -> Path | None:
+        return self._threads.main_log
+
+    async def start_afresh(self, opening: Opening) -> None:
         """Esc has to end the turn first: after a denied call, the model would be asked again."""
         if not await eventually(lambda: not self.busy or self.obstacle_to_fresh_start(), WORK_END_SECONDS):
             raise FreshStartError(STILL_AT_WORK)
-        await super().start_afresh(words, facts)
+        await super().start_afresh(opening)
 
     async def is_ready_after(self, conversation: str) -> bool:
         """No hook comes before the new conversation's first prompt."""
@@ -287,6 +290,7 @@ class Threads:
     def __init__(self, agent: StepwiseAgent, ended_by_us: Callable[[], bool]) -> None:
         self.subagents: Recent[str, Rollout] = Recent(MOST_SUBAGENTS)
         """Those at work."""
+        self.main_log: Path | None = None
         self._agent = agent
         self._ended_by_us = ended_by_us
         self._main = Rollout(Path(), MAIN)
@@ -312,6 +316,7 @@ class Threads:
         elif not actor and conversation != self._agent.conversation:
             wants_goal = self._agent.enter(conversation, resumed=payload.get("source") not in ("startup", "clear"))
             self._main = Rollout(path, MAIN, wants_goal=wants_goal)
+            self.main_log = path if path.name else None
             for objective in () if wants_goal else objectives_in(path, self._launched_at):
                 self._agent.tell(objective)
         self.subagents.get(actor, self._main).name_model(as_text(payload.get("model")))

@@ -143,6 +143,9 @@ class Gemini(StepwiseAgent):
 
         return await eventually(is_over, WORK_END_SECONDS)
 
+    def transcript(self) -> Path | None:
+        return self._calls.chat_log
+
     def readable_folder(self) -> Path | None:
         return self._calls.temporary_folder
 
@@ -246,6 +249,10 @@ class Calls:
         self._chat = Chat(Path())
         self._spawns: set[str] = set()
         self._spawned = 0
+
+    @property
+    def chat_log(self) -> Path | None:
+        return self._chat.path if self._chat.path.name else None
 
     @property
     def temporary_folder(self) -> Path | None:

@@ -1,5 +1,7 @@
 """Gemini CLI's prompt on the screen. Esc is never sent: during a model request it erases the whole turn."""
 
+from pathlib import Path
+
 from supervisor.agents.hooks.prompt import ClearedPrompt, text_at_cursor
 from supervisor.agents.keyboard import eventually, paste
 
@@ -31,6 +33,9 @@ class GeminiPrompt(ClearedPrompt):
     @property
     def asks_for_trust(self) -> bool:
         return any(TRUST_QUESTION in line for line in self.terminal.lines()) and self.draft is None
+
+    async def paste_image(self, image: Path) -> None:
+        """Here the message names its image itself, as in "@shot.png", which attaches it again."""
 
     async def bring_back(self, draft: str) -> None:
         """Undoing our edits restores it exactly. Failing that, it is typed again as the screen showed it."""

@@ -9,14 +9,14 @@ import asyncio
 import contextlib
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, FreshStartError, Host, Launch
+from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, FreshStartError, Host, Launch, Opening
 from supervisor.agents.hooks.barrier import (
     CANCELLED,
     USER_SAYS,
@@ -41,6 +41,7 @@ from supervisor.core.events import (
     Stop,
     SubagentEnd,
     SubagentStart,
+    UserMessage,
 )
 from supervisor.core.recent import Recent
 from supervisor.core.text import PLAIN_NAME
@@ -79,8 +80,6 @@ class HookedAgent(Agent):
         self.barrier = HookBarrier()
         self.outbox = Outbox()
         self.sent_words = SentWords()
-        self.conversation = ""
-        """The agent's own id for the one that it is in."""
         self.busy = False
         """The main agent is somewhere between a prompt and its stop."""
         self.asking_permission: set[str] = set()
@@ -160,10 +159,6 @@ class HookedAgent(Agent):
         """Waits for the sign, if this agent gives one before the next prompt, that it has left that conversation."""
         return await eventually(lambda: self.conversation != conversation, NEW_CONVERSATION_SECONDS)
 
-    def readable_folder(self) -> Path | None:
-        """Outside the project, and yet its tools read there with no question. None if they read anywhere."""
-        return None
-
     # Following.
 
     def prepare(self, launch: Launch, folder: Path) -> Launch:
@@ -194,6 +189,8 @@ class HookedAgent(Agent):
         """Passes an event on to the host."""
         if isinstance(event, Prose):
             self.last_prose[event.actor] = event.text
+        elif isinstance(event, UserMessage) and event.actor == MAIN and not event.question:
+            self.heard_prompts = [*self.heard_prompts, event.text]
         elif isinstance(event, SubagentStart):
             self._subagents_at_work.add(event.actor)
             event = replace(event, name=self.barrier.take_task() or event.name)
@@ -206,6 +203,8 @@ class HookedAgent(Agent):
 
     def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:
         """True if its earlier counters were brought back, and with them any hold."""
+        if conversation != self.conversation:
+            self.heard_prompts = self.unlogged_directions = ()
         self.conversation = conversation
         recalled = self.host.enter_conversation(conversation, resumed=resumed)
         self._was_cut_off |= recalled and self.barrier.closed
@@ -389,6 +388,7 @@ class HookedAgent(Agent):
         if not obstacle:
             return
         self.send_through_hook(words, actor)
+        self.unlogged_directions = [*self.unlogged_directions, words]
         if actor == MAIN and not self.busy:
             self.host.note(f"will go with your next prompt, through the hook: {obstacle}", warning=True)
         else:
@@ -417,8 +417,8 @@ class HookedAgent(Agent):
             return NO_TERMINAL
         return DIALOG_IS_OPEN if self.reported_activity() in (Activity.PERMISSION, Activity.QUESTION) else None
 
-    async def start_afresh(self, words: str, facts: Callable[[Path | None], str]) -> None:
-        old = self.conversation
+    async def start_afresh(self, opening: Opening) -> None:
+        old, words = self.conversation, opening.words
         if obstacle := self.obstacle_to_fresh_start():
             raise FreshStartError(obstacle)
         self._was_cut_off |= self.busy
@@ -429,17 +429,23 @@ class HookedAgent(Agent):
                 raise FreshStartError(obstacle)
             self.outbox.clear()
             self._was_asked, self._was_cut_off = False, True
+            if self.prompt:
+                self.prompt.attach(opening.images())
             try:
                 obstacle = await self.send(words, MAIN)
             except BlockedError:
                 raise FreshStartError("one of your own hooks blocked the new conversation's first message") from None
+            finally:
+                if self.prompt:
+                    self.prompt.attach(())
         if obstacle:  # Whatever the user answers next, the new conversation needs its task.
-            self.send_through_hook(f"{words}\n\n{marked(facts(self.readable_folder()))}", MAIN)
+            self.send_through_hook(f"{words}\n\n{marked(opening.context())}", MAIN)
             raise FreshStartError(f"{obstacle}. It has left the old conversation")
         if old and self.conversation == old:
             raise FreshStartError(f"it did not take {self.new_conversation_command}")
+        self.heard_prompts = [words]
         # The prompt's hook is waiting, and takes this along.
-        self.outbox.add(MAIN, marked(facts(self.readable_folder())))
+        self.outbox.add(MAIN, marked(opening.context()))
 
     async def _leave_conversation(self) -> str | None:
         """Gives what stood in the way, if anything did."""

@@ -6,6 +6,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.agents.keyboard import ENTER, SentWords, as_plain_words, eventually, paste
@@ -37,6 +38,7 @@ class Prompt(ABC):
     def __init__(self, terminal: Terminal, sent_words: SentWords) -> None:
         self.terminal = terminal
         self._sent_words = sent_words
+        self._images: Sequence[Path] = ()
 
     @property
     @abstractmethod
@@ -49,6 +51,16 @@ class Prompt(ABC):
 
     async def restore_draft(self) -> None:  # noqa: B027 (some agents do it themselves)
         """Called once our words have been received."""
+
+    def attach(self, images: Sequence[Path]) -> None:
+        """Has these images go with the words that are sent from now on."""
+        self._images = images
+
+    async def paste_image(self, image: Path) -> None:
+        """An agent attaches an image whose path is pasted by itself."""
+        before = await self.look()
+        self.terminal.write(paste(str(image)))
+        await eventually(lambda: self.draft not in (before, None), self.echo_seconds)
 
     def keys_for(self, text: str) -> bytes:
         return paste(text)
@@ -76,6 +88,8 @@ class Prompt(ABC):
         # The last space keeps a final backslash from swallowing Enter, and a final @path from opening a menu.
         self.terminal.write(self.keys_for(f"{text} "))
         await eventually(lambda: self.shows(text), self.echo_seconds)
+        for image in self._images:
+            await self.paste_image(image)
         # The prompt was empty, so whatever it shows is ours, even if it is drawn in another form.
         if not (echo := await self.look()):
             return "typing failed"

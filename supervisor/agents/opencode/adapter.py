@@ -62,6 +62,7 @@ class Opencode(StepwiseAgent):
         self._has_model_hook = False
         self._prompt: OpencodePrompt | None = None
         self._data_folder: Path | None = None
+        self._database = ""
         self._awaits_new_session = False
 
     def is_headless(self, args: Sequence[str]) -> bool:
@@ -76,6 +77,7 @@ class Opencode(StepwiseAgent):
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
         self._is_v2 = version_in(remembered_output(launch.argv[0], "--version", launch.env)) >= (2,)
         self._data_folder = launching.data_folder(launch.env)
+        self._database = launch.env.get("OPENCODE_DB") or "opencode.db"
         return launching.with_plugin(launch, self.endpoint.address_file, is_v2=self._is_v2)
 
     async def follow_hooks(self) -> None:
@@ -132,6 +134,11 @@ class Opencode(StepwiseAgent):
             thread.is_left_behind = True
         self._awaits_new_session = True
         return True
+
+    def transcript(self) -> Path | None:
+        if not self._data_folder or not self.conversation:
+            return None
+        return self._data_folder / f"{self._database}#{self.conversation}"
 
     def readable_folder(self) -> Path | None:
         return self._data_folder and self._data_folder / "tool-output"

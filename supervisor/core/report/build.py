@@ -13,7 +13,6 @@ from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.events import CallKind
-from supervisor.core.intent import Goal
 from supervisor.core.patterns import pattern
 from supervisor.core.report.causes import causes_in_error, causes_of
 from supervisor.core.report.history import RecordedStep, ReportHistory
@@ -60,21 +59,21 @@ class Attempt(NamedTuple):
 
 
 def stuck_report(
-    title: str, goal: Goal, history: ReportHistory, worst: TrackedFailure | None, failing: str, options: tuple[str, ...]
+    title: str, goal: str, history: ReportHistory, worst: TrackedFailure | None, failing: str, options: tuple[str, ...]
 ) -> Report:
     """A rule gives `failing` when its loop is not one failure. Otherwise the report is about `worst`."""
     actions = [action for action in history.actions if action.step.activity is not StepActivity.PLAN]
     is_recent = any(worst and action.step is worst.source for action in actions)
     tracked = worst if worst and is_recent and not failing and (worst.sightings > 1 or worst.failure.tests) else None
     shown = tracked.source if tracked else _most_often_failed(actions)
-    causes = causes_of(tracked, actions, history, goal.request) if tracked else causes_in_error(shown)
+    causes = causes_of(tracked, actions, history, goal) if tracked else causes_in_error(shown)
     choices = [*(cause.option for cause in causes if cause.option), *options]
     choices += [TAKE_STOCK] if choices else [_general_option(actions), TAKE_STOCK]
     if tracked:
         failing = _keeps_failing(tracked)
     report = Report(
         title=f"STUCK REPORT — {title}",
-        goal=goal.fitted() or NO_GOAL,
+        goal=goal or NO_GOAL,
         failing=one_line(failing or _nothing_fails(actions), FAILING_WIDTH),
         options=tuple(one_line(option, OPTION_WIDTH) for option in dict.fromkeys(choices))[:2],
         causes=tuple(cause.evidence for cause in causes if cause.evidence)[:3],
@@ -82,7 +81,6 @@ def stuck_report(
         error=_error_lines(tracked.failure if tracked else shown.failure, shown.step.output) if shown else (),
         command=(shown.call.command or label_of(shown.call, 200))[:4000] if shown else "",
         theory=_theory(history),
-        request=goal.in_full,
     )
     attempts = _attempts(actions)
     while True:

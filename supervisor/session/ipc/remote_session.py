@@ -13,7 +13,7 @@ from supervisor.session.ipc import client
 from supervisor.session.ipc.client import COMMAND_SECONDS, REWIND_SECONDS, RemoteError
 from supervisor.session.ipc.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
 from supervisor.session.outputs import FEED_LENGTH
-from supervisor.session.view import Changes, RewindRequest, RewindResult, Role, Snapshot, State
+from supervisor.session.view import Brief, Changes, RewindRequest, RewindResult, Role, Snapshot, State
 from supervisor.terminal.terminal import Terminal
 
 NO_SCREEN = b" This run is headless, so the agent has no screen."
@@ -121,6 +121,13 @@ class RemoteSession:
         except RemoteError as error:
             return RewindResult(problem=str(error))
         return from_json(RewindResult, answer["result"])
+
+    async def brief(self) -> Brief:
+        try:
+            answer = await _ask(self.address, request_line("brief"), REWIND_SECONDS)
+        except RemoteError as error:
+            return Brief(problem=str(error))
+        return from_json(Brief, answer["brief"])
 
     async def _send(self, request: bytes) -> str | None:
         try:

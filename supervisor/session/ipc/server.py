@@ -115,6 +115,11 @@ class _Requests:
             return {"error": f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB."}
         except (asyncio.IncompleteReadError, ValueError, RecursionError):
             return {"error": "The request is not one line of JSON."}
+        return await self._answer_request(request, reader, writer)
+
+    async def _answer_request(
+        self, request: Any, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> Answer | None:
         match request.get("request") if isinstance(request, dict) else None:
             case "status":
                 return {"snapshot": to_json(replace(self._session.snapshot(), feed=()))}
@@ -128,6 +133,8 @@ class _Requests:
                 return await self._changes(request)
             case "rewind":
                 return await self._rewind(request, peer_pid(writer.get_extra_info("socket")))
+            case "brief":
+                return await self._brief(peer_pid(writer.get_extra_info("socket")))
             case "attach":
                 return await self._attach(request, writer)
             case "stop":
@@ -208,6 +215,11 @@ class _Requests:
         if await self._refuses(peer, "ran `supervise rewind`"):
             return {"error": REFUSED}
         return {"result": to_json(await self._session.rewind(replace(wanted, source=_shown_source(wanted.source))))}
+
+    async def _brief(self, peer: int) -> Answer:
+        if await self._refuses(peer, "asked what a fresh start would send"):
+            return {"error": REFUSED}
+        return {"brief": to_json(await self._session.brief())}
 
     async def _refuses(self, peer: int, attempt: str) -> bool:
         """Whether the caller may be the agent. The feed then says what it tried."""
