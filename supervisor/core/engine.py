@@ -361,7 +361,7 @@ class Engine:
         """Asks no rule and builds no stuck report, since either may be what has failed."""
         report = Report(
             title="SUPERVISE FAULT — a guard has failed",
-            goal=self.goal.fitted() or "(not known)",
+            goal=self.goal or "(not known)",
             error=(one_line(failure.reason, 200),),
             failing=f"Not the agent, but a part of supervise: {failure.part}. {WITHOUT_THE_GUARD}",
         )

@@ -1,5 +1,6 @@
 """Plays the script: it loops until someone gives it a direction, and then fixes the bug. Its tools are real."""
 
+import contextlib
 import json
 import os
 import queue
@@ -31,6 +32,10 @@ MODEL = "claude-sonnet-4-5"
 REWIND_NOTICE = re.compile(r"\S+ While you were paused, (.*) Read a file.*")
 
 
+class TurnEndedError(Exception):
+    """A hook has told the agent to stop."""
+
+
 class Harness:
     """The side of Claude Code that a supervisor sees: plugin hooks and a transcript."""
 
@@ -40,14 +45,21 @@ class Harness:
         self._session = os.urandom(8).hex()
         self._writing = threading.Lock()
 
+    def begin_conversation(self) -> None:
+        self._session = os.urandom(8).hex()
+        self._transcript = self._transcript.with_stem(self._session)
+
     def fire(self, event: str, **fields: object) -> Mapping[str, Any]:
-        """Waits for every hook of the event, and gives their `hookSpecificOutput`."""
+        """Waits for every hook of the event, and gives their `hookSpecificOutput`. Raises TurnEndedError."""
         common = {"session_id": self._session, "transcript_path": str(self._transcript), "hook_event_name": event}
         payload = json.dumps({**common, **fields}).encode()
         output: dict[str, Any] = {}
         for group in (group for hooks in self._hooks for group in hooks.get(event, ())):
             for hook in group["hooks"]:
-                output.update(json.loads(_call(hook, payload) or b"{}").get("hookSpecificOutput", {}))
+                answer = json.loads(_call(hook, payload) or b"{}")
+                if answer.get("continue") is False:
+                    raise TurnEndedError
+                output.update(answer.get("hookSpecificOutput", {}))
         return output
 
     def log(self, **row: object) -> None:
@@ -75,17 +87,23 @@ class ScriptedAgent:
         self._numbers = count(1)
 
     def hear(self, prompt: str) -> None:
-        self._read_context(self._harness.fire("UserPromptSubmit", prompt=prompt))
+        if prompt == "/clear":
+            self._begin_again()
+            return
+        try:
+            self._read_context(self._harness.fire("UserPromptSubmit", prompt=prompt))
+        except TurnEndedError:
+            return
         self._inbox.put(prompt)
         self._harness.log(type="queue-operation", operation="enqueue", content=prompt)
 
     def start(self) -> None:
         self._console.print("This agent is scripted: no model, no account, no network.", BOLD, "◆")
         self._console.print("Its edits and failing tests are real, in a temporary project.", FAINT)
-        self._console.print("Once it is held, try Diff and Rewind, and then send a direction.\n", FAINT)
+        self._console.print("Once it is held, try Diff and Rewind, then a direction or Start afresh.\n", FAINT)
         self._harness.fire("SessionStart", source="startup")
         self._harness.fire("UserPromptSubmit", prompt=script.GOAL)
-        self._console.print(f"{script.GOAL}\n", BOLD, "❯")
+        self._show_prompt(script.GOAL)
         self._work()
 
     def serve(self) -> None:
@@ -93,11 +111,22 @@ class ScriptedAgent:
             self._take(self._inbox.get())
             self._work()
 
+    def _begin_again(self) -> None:
+        self._harness.begin_conversation()
+        self._console.print("This is a new conversation. The failed attempts are forgotten.\n", YELLOW, "◆")
+        self._replies = deque(script.afresh(Path()))
+        self._was_directed = True
+        self._harness.fire("SessionStart", source="clear")
+
     def _work(self) -> None:
+        with contextlib.suppress(TurnEndedError):
+            self._reply_until_done()
+
+    def _reply_until_done(self) -> None:
         while True:
             time.sleep(THINKING_SECONDS)
             reply = self._replies.popleft() if self._replies else script.AFTERWARDS
-            number = self._say(reply.words)
+            number = self._say(reply)
             if not reply.tool:
                 self._harness.fire("Stop", last_assistant_message=reply.words)
                 return
@@ -107,8 +136,12 @@ class ScriptedAgent:
 
     def _take(self, prompt: str) -> None:
         self._harness.log(type="queue-operation", operation="remove", content=prompt)
-        self._console.print(f"{prompt}\n", BOLD, "❯")
+        self._show_prompt(prompt)
         self._follow(prompt)
+
+    def _show_prompt(self, prompt: str) -> None:
+        self._harness.log(type="user", message={"content": prompt})
+        self._console.print(f"{prompt}\n", BOLD, "❯")
 
     def _follow(self, prompt: str) -> None:
         if "hypothes" in prompt.lower():
@@ -118,14 +151,16 @@ class ScriptedAgent:
             opening = [reply for reply in self._replies if any(reply is step for step in script.OPENING)]
             self._replies = deque([*opening, *script.FIX])
 
-    def _say(self, words: str) -> int:
-        number = next(self._numbers)
+    def _say(self, reply: ScriptedReply) -> int:
+        number, words = next(self._numbers), reply.words
         usage = {
             "cache_creation_input_tokens": TOKENS_A_REPLY,
             "cache_read_input_tokens": SYSTEM_PROMPT_TOKENS + number * TOKENS_A_REPLY,
             "output_tokens": len(words),
         }
-        message = {"id": f"msg_{number}", "model": MODEL, "content": words, "usage": usage}
+        calls = [{"type": "tool_use", "name": reply.tool, "input": reply.arguments}] if reply.tool else []
+        content = [{"type": "text", "text": words}, *calls]
+        message = {"id": f"msg_{number}", "model": MODEL, "content": content, "usage": usage}
         self._harness.log(type="assistant", message=message)
         if words:
             self._console.print(f"{words}\n", PLAIN, "●")
@@ -162,7 +197,9 @@ class ScriptedAgent:
                 is_untouched = Path("cart.py").read_text() == script.FILES["cart.py"]
                 self._replies = deque([*(script.OPENING if is_untouched else ()), *script.LOOP, script.GIVING_UP])
         context = REWIND_NOTICE.sub("", context).strip()
-        if "The user" in context.partition("\n")[0][:24]:
+        if "you are starting afresh" in context:
+            self._console.print("I was also told what failed, and where the diff of that attempt is.\n", FAINT)
+        elif "The user" in context.partition("\n")[0][:24]:
             self._follow(context.partition("\n\n")[2])
         elif context:
             self._console.print("The supervisor told me to try something different. My script ignores it.\n", FAINT)

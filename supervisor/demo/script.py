@@ -112,3 +112,13 @@ HYPOTHESES = ScriptedReply(
     "1. to_cents in money.py truncates, so 19.99 becomes 1998. I have not read that file yet.\n"
     "2. The test's expected total is wrong, though 3 x 19.99 is 59.97."
 )
+
+
+def afresh(project: Path) -> list[ScriptedReply]:
+    """Gives the replies of a new conversation, which fix whichever of the two bugs are still there."""
+    replies = [_test("I'll see what fails now.")]
+    if "len(cart)" in (project / "cart.py").read_text():
+        replies += OPENING[1:3]
+    if "int(price" in (project / "money.py").read_text():
+        replies += [_read("The cents come from money.py, so I'll read that.", "money.py"), FIX[1]]
+    return [*replies, *FIX[2:]]

@@ -1,9 +1,21 @@
 import subprocess
+import sys
 
 import pytest
 
 from supervisor.demo.script import FILES
-from tests.support.dialogs import ASK, DIFF, REWIND, direct, flat, wait_for_report
+from tests.support.dialogs import (
+    ASK,
+    DIFF,
+    ESC,
+    FRESH,
+    PREVIEW_IS_READY,
+    REWIND,
+    direct,
+    flat,
+    start_afresh,
+    wait_for_report,
+)
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 
 
@@ -36,6 +48,28 @@ def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
         assert "Both tests pass" in screen.text()
         assert "held once" in flat(screen)
     assert not [*home.glob("tmp/*"), *home.rglob("running/*")]
+
+
+def test_the_demo_starts_afresh_with_an_edited_request_and_really_fixes_its_bug(user):
+    screen = user.open("demo", size=(80, 24))
+    wait_for_report(screen)
+    screen.send(f"Mind the cents{FRESH}")
+    screen.wait_for("Start afresh in a new conversation?")
+    screen.send(FRESH)
+    screen.wait_for(PREVIEW_IS_READY)
+    assert "Your direction follows the message: Mind the cents" in flat(screen)
+    screen.send("Please: ")
+    screen.wait_for("Please: Make the cart tests pass")
+    screen.send(ESC)
+    screen.wait_gone(PREVIEW_IS_READY)
+    user.wait_until_held()
+
+    start_afresh(screen)
+    screen.wait_for("Both tests pass")
+    (shop,) = user.home.glob("tmp/*/shop")
+    assert subprocess.run([sys.executable, "-B", "-m", "unittest"], cwd=shop, capture_output=True).returncode == 0
+    logs = "".join(log.read_text() for log in user.home.glob("tmp/**/*.jsonl"))
+    assert '"Please: Make the cart tests pass\\n\\nMind the cents"' in logs
 
 
 def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):

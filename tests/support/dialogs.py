@@ -10,6 +10,7 @@ DIFF, REWIND = "\x04", "\x12"
 FRESH = "\x13"
 STUCK, LIBRARY = "STUCK REPORT", "LIBRARY NEEDED"
 TAKES_KEYS = "Enter sends"
+PREVIEW_IS_READY = "Enter starts"
 
 
 def wait_for_report(screen, title=STUCK):
@@ -21,6 +22,13 @@ def wait_for_report(screen, title=STUCK):
 def direct(screen, words):
     screen.send(words)
     screen.wait_for(words[-20:])
+    screen.send("\r")
+
+
+def start_afresh(screen, direction=""):
+    """Opens the preview, and sends it as it is."""
+    screen.send(f"{direction}{FRESH}")
+    screen.wait_for(PREVIEW_IS_READY)
     screen.send("\r")
 
 

@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
+from supervisor.core.events import Direction
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.session.needs import COMMANDS, answer_to
 from supervisor.session.printing import report_text
@@ -20,6 +21,7 @@ from supervisor.ui.context import Context
 from supervisor.ui.dialogs.changes import ChangesDialog
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.field import MOST_ROWS, Field
+from supervisor.ui.dialogs.fresh_start import FreshStartDialog
 from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.report import (
@@ -248,6 +250,9 @@ class HoldDialog(Dialog):
         command = answer_to(self._hold, action, words)
         if (suggestion := self.context.snapshot.suggestion) and words.strip() == plain(suggestion.text):
             command = replace(command, source=f"{suggestion.source}'s suggestion")
+        if isinstance(command, Direction) and command.fresh:
+            self.app.push_screen(FreshStartDialog(self.context, self._flow, command))
+            return
         self._draft.is_answered = action != HoldAction.ASK
         if self._role is Role.RESPONDER:
             self._remark = "Sending…"

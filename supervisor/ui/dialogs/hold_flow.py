@@ -38,12 +38,14 @@ class HoldFlow:
         self.settling = False
         """The report has just opened by itself, and keys that come now were meant for the agent."""
         self.pause = TypingPause(lambda: app.call_later(self._settle))
+        self.is_paused = False
+        """The open dialog stays, whatever becomes of the hold. It calls `follow` when it closes."""
         self._hold_id: int | None = None
 
     def follow(self) -> None:
         hold = self.context.snapshot.status.hold
         hold_id = hold.id if hold else None
-        if hold_id == self._hold_id:
+        if hold_id == self._hold_id or self.is_paused:
             return
         self._hold_id = hold_id
         was_open = len(self.app.screen_stack) > 1
