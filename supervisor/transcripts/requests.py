@@ -19,7 +19,7 @@ from supervisor.files import read_text
 from supervisor.transcripts import claude_code, codex, gemini, opencode_database
 from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call
-from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_rows, as_text, element_text
+from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_rows, as_text, element_text, without_element
 from supervisor.transcripts.formats import format_of
 from supervisor.transcripts.lines import LineRows, Lines
 from supervisor.transcripts.prompts import prompt_event
@@ -210,12 +210,14 @@ def _read_gemini(rows: Iterator[Row], requests: Requests) -> None:
         for message in gemini.messages_in(row):
             messages[as_id(message.get("id")) or f"#{len(messages)}"] = message
     for message in messages.values():
-        parts = _blocks(message.get("content"))
+        parts, typed = _blocks(message.get("content")), _text(_blocks(message.get("displayContent")))
         if message.get("type") == "gemini":
             requests.said(_text(parts))
             for call in as_rows(message.get("toolCalls")):
                 requests.called(call.get("id"), call.get("name"), call.get("args"))
                 requests.answered(call.get("id"), *(gemini.result_of(call) or ("", Outcome.UNKNOWN)))
+        elif typed.startswith("/") and not _text(parts).startswith(typed.split()[0]):
+            requests.all.append(Request(typed, command_text=without_element(_text(parts), "hook_context").strip()))
         elif message.get("type") == "user" and "<state_snapshot>" not in _text(parts):
             inline = (as_row(part.get("inlineData")) for part in parts)
             requests.prompted(_text(parts), [(each.get("mimeType"), each.get("data")) for each in inline])

@@ -2,6 +2,8 @@
 
 import asyncio
 import signal
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -159,3 +161,27 @@ async def test_a_question_on_its_way_gives_no_turn_to_an_agent_that_is_being_end
     await live.settle()
     assert not waiting.done()
     waiting.cancel()
+
+
+REMOTE = "Now write the release notes"
+
+
+@pytest.mark.parametrize(
+    ("fields", "seconds_since_a_key", "row", "is_users"),
+    [
+        ({"prompt": "Your claude.ai usage limit has reset. Continue the task you were working on"}, 0, {}, False),
+        ({"prompt": REMOTE, "source": "system"}, 0, {"isMeta": True}, False),
+        ({"prompt": REMOTE}, 3600, {"origin": {"kind": "auto-continuation"}}, False),
+        ({"prompt": REMOTE}, 3600, {"origin": {"kind": "human"}}, True),
+        ({"prompt": REMOTE, "source": "user"}, 3600, {}, True),
+    ],
+    ids=["usage limit", "named source", "unknown notice", "remote control", "remote control, named"],
+)
+async def test_only_a_persons_prompt_is_the_users(live, fields, seconds_since_a_key, row, is_users):
+    await live.hook("Stop")
+    live.session.terminal = SimpleNamespace(last_input_at=time.monotonic() - seconds_since_a_key)
+    await live.hook("UserPromptSubmit", **fields)
+    live.session.terminal = None
+    live.log({"type": "user", "message": {"content": fields["prompt"]}, **row})
+    await live.hook("Stop")
+    assert live.snapshot.goal == (REMOTE if is_users else "Make the addition test pass")

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -233,6 +234,23 @@ async def test_a_fresh_start_that_fails_keeps_the_hold_the_report_and_the_direct
     submit(agent, AFRESH)
     await until(lambda: "unverified" in agent.heard)
     assert prompt.typed == [f"{GOAL}\n\nCheck the sign"]
+    assert not await reply
+
+
+async def test_edits_outlast_a_failure_and_a_long_background_is_handed_over_in_a_file(agent):
+    prompt = agent.open_prompt()
+    reply = await hold_after_failures(agent)
+    edited = replace(AFRESH, message="Make add add", background="Never touch production. " * 1000)
+    prompt.obstacle = "typing failed"
+    submit(agent, edited)
+    assert "typing failed" in await agent.session.fresh_start_failure()
+    assert (await agent.session.brief()).message == edited.message
+
+    prompt.obstacle = None
+    submit(agent, AFRESH)
+    await until(lambda: "unverified" in agent.heard)
+    assert prompt.typed == ["Make add add\n\nCheck the sign"]
+    assert Path(re.search(r"/\S+\.md", agent.heard)[0]).read_text() == edited.background.strip()
     assert not await reply
 
 

@@ -164,7 +164,8 @@ def test_a_command_an_image_and_an_earlier_constraint_outlast_fresh_starts_and_a
     image = "@shot.png" if bench.name == "gemini" else str(bench.project / "shot.png")
     send(bench, screen, "Make it look like ", image, " please ")
     text = hold_and_start_afresh(bench, screen)
-    assert ("Make it look like" in text, "image/png" in text, text.count(rule)) == (True, True, 1)
+    attached = image if bench.name == "gemini" else "image/png"  # Gemini CLI leaves reading it to the model.
+    assert ("Make it look like" in text, attached in text, text.count(rule)) == (True, True, 1)
 
     wait_until_finished(bench, screen)
     screen.child.kill(15)
@@ -172,7 +173,8 @@ def test_a_command_an_image_and_an_earlier_constraint_outlast_fresh_starts_and_a
     screen = bench.start(bench.resume_args, prompt="Mind the margins too")
     text = hold_and_start_afresh(bench, screen)
     assert (text.count(rule), COMMAND_TEXT in text, "MASKED_" in text) == (1, True, False)
-    assert Path(re.search(r"/[\w./-]+/image-\w+\.png", text)[0]).read_bytes().startswith(b"\x89PNG")
+    if bench.name != "gemini":
+        assert Path(re.search(r"/[\w./-]+/image-\w+\.png", text)[0]).read_bytes().startswith(b"\x89PNG")
 
 
 @only("claude-code")

@@ -35,7 +35,7 @@ class GeminiPrompt(ClearedPrompt):
         return any(TRUST_QUESTION in line for line in self.terminal.lines()) and self.draft is None
 
     async def paste_image(self, image: Path) -> None:
-        """Here the message names its image itself, as in "@shot.png", which attaches it again."""
+        """Here the message names its image itself, as in "@shot.png", and is typed so again."""
 
     async def bring_back(self, draft: str) -> None:
         """Undoing our edits restores it exactly. Failing that, it is typed again as the screen showed it."""

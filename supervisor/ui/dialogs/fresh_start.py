@@ -117,7 +117,7 @@ class FreshStartDialog(Dialog):
         if not self._brief:
             return [muted("Reading the conversation…")]
         is_over = not self._is_in_force and not self._flow.draft.is_answered
-        lines = [styled(self._brief.problem or (IS_OVER if is_over else self._remark), "$warning")]
+        lines = [styled(text, "$warning") for text in (self._brief.problem, self._remark, IS_OVER if is_over else "")]
         if self._offered:
             direction = one_line(self._command.text)
             lines.append(styled(direction and f"Your direction follows the message: {direction}"))
