@@ -18,6 +18,7 @@ EXEMPT = {
     "cli/attended.py": "It opens /dev/null.",
     "cli/launch.py": "It opens /dev/null.",
     "session/alerts.py": "Every sender is wrapped in the masker.",
+    "session/briefing.py": "It gives the agent the user's own words, beside the transcript that they came from.",
     "session/journal/store.py": "It stores a session's id.",
     "session/journal/writer.py": "A screen recording is exact, and is made only when asked for.",
     "session/never_hold.py": "A rule is a digest, with a description that the session has masked.",

@@ -18,8 +18,7 @@ from supervisor.core.hold import NOT_HELD
 from supervisor.core.text import counted, without_escapes
 from supervisor.core.verdicts import Hold, HoldAction, HoldKind
 from supervisor.masked_files import save_text
-from supervisor.files import replace_file
-from supervisor.session.briefing import Briefing, background_file, own_folder, read_briefing
+from supervisor.session.briefing import Briefing, own_folder, read_briefing
 from supervisor.session.journal.store import journal_path
 from supervisor.session.view import Brief, Suggestion
 from supervisor.text import printable
@@ -134,8 +133,7 @@ class Handover:
         """Gives those that go with the message itself."""
         folder = self._folder(agent)
         try:
-            for name, content in briefing.images.items():
-                replace_file(folder / name, content)
+            briefing.save_images(folder)
         except OSError as error:
             self._session.note(f"Your images could not be saved, and are not sent: {error.strerror}", warning=True)
             return []
@@ -152,9 +150,8 @@ class Handover:
         if not briefing.background:
             return whole
         # A later fresh start finds the background there, since it is no message in this conversation.
-        path = background_file(folder, agent.conversation)
         try:
-            replace_file(path, briefing.background)
+            path = briefing.save_background(folder, agent.conversation)
         except OSError as error:
             self._session.note(f"The background could not be saved: {error.strerror}", warning=True)
             return whole

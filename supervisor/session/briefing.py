@@ -14,7 +14,7 @@ from supervisor.agents.base import Agent
 from supervisor.core.hold import CARRY_ON, QUESTIONS
 from supervisor.core.intent import Meaning, is_complaint, meaning_of
 from supervisor.core.patterns import pattern
-from supervisor.files import read_bytes, read_text
+from supervisor.files import read_bytes, read_text, replace_file
 from supervisor.text import printable
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.transcripts.requests import Request, requests_in
@@ -52,6 +52,16 @@ class Briefing:
         text = self.message + self.background
         return {name: content for name, content in self.known_images.items() if name in text}
 
+    def save_images(self, folder: Path) -> None:
+        for name, content in self.images.items():
+            replace_file(folder / name, content)
+
+    def save_background(self, folder: Path, conversation: str) -> Path:
+        """It is not masked, since the model must get the real values. The agent's transcript has them already."""
+        path = _background_file(folder, conversation)
+        replace_file(path, self.background)
+        return path
+
 
 def own_folder(agent: Agent) -> Path | None:
     """Gives a folder of the agent's that outlasts this launch, and that its tools may read."""
@@ -59,7 +69,7 @@ def own_folder(agent: Agent) -> Path | None:
     return agent.readable_folder() or (transcript.parent if transcript else None)
 
 
-def background_file(folder: Path, conversation: str) -> Path:
+def _background_file(folder: Path, conversation: str) -> Path:
     return folder / f"background-{Path(conversation).name}.md"
 
 
@@ -134,7 +144,7 @@ def _inherited(agent: Agent) -> Briefing:
         return Briefing()
     background, images = "", {}
     with contextlib.suppress(OSError):
-        background = read_text(background_file(folder, agent.conversation), LARGEST_FILE)
+        background = read_text(_background_file(folder, agent.conversation), LARGEST_FILE)
     for name in IMAGE_NAME.findall(background):
         with contextlib.suppress(OSError):
             images[name] = read_bytes(folder / name, LARGEST_FILE)

@@ -19,7 +19,17 @@ from supervisor.files import read_text
 from supervisor.transcripts import claude_code, codex, gemini, opencode_database
 from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call
-from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_row, as_rows, as_text, element_text, without_element
+from supervisor.transcripts.fields import (
+    Row,
+    as_arguments,
+    as_count,
+    as_id,
+    as_row,
+    as_rows,
+    as_text,
+    element_text,
+    without_element,
+)
 from supervisor.transcripts.formats import format_of
 from supervisor.transcripts.lines import LineRows, Lines
 from supervisor.transcripts.prompts import prompt_event

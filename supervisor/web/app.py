@@ -6,6 +6,7 @@
     GET   API/sessions/ID/changes       the diff
     GET   API/sessions/ID/entries/N     what one turn printed and changed
     POST  API/sessions/ID/suggest       the only one that the view-only link may send
+    POST  API/sessions/ID/brief         what a fresh start would send, masked
     POST  API/sessions/ID/answer, /rewind, /hold, /share
 
 No request sends keys to the agent, so none can answer its own prompts.
@@ -16,6 +17,7 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator
+from dataclasses import asdict, replace
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Annotated, TypeVar
@@ -29,7 +31,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from supervisor.core.events import HoldRequest
+from supervisor.core.events import Direction, HoldRequest
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.session.ipc.client import RemoteError
@@ -39,6 +41,7 @@ from supervisor.session.rewinding import outcome_of
 from supervisor.session.view import Changes, RewindRequest
 from supervisor.session.web_links import Access, Link, LinksError, Rights, add_link, address_of
 from supervisor.web import content
+from supervisor.web.fresh_start import BriefMasks
 from supervisor.web.guard import Guard, is_from_an_agent
 from supervisor.web.hub import Hub, event
 
@@ -87,6 +90,9 @@ class Answer(Body):
     hold_id: HoldId
     action: str
     words: Words = ""
+    message: str | None = None
+    background: str | None = None
+    """These two are a fresh start's, where the user has edited them."""
 
 
 class Rewind(Body):
@@ -105,6 +111,7 @@ class WebApp:
         self._guard = guard
         self._port = port
         self._hub = Hub([ntfy_topic])
+        self._brief_masks = BriefMasks()
         self._open_pages: Counter[Access] = Counter()
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
         routes = [
@@ -116,6 +123,7 @@ class WebApp:
             Route(f"{API}/sessions/{{id}}/changes", self._changes),
             Route(f"{API}/sessions/{{id}}/entries/{{number}}", self._entry),
             Route(f"{API}/sessions/{{id}}/suggest", self._suggest, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/brief", self._brief, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/answer", self._answer, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/rewind", self._rewind, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/hold", self._hold, methods=["POST"]),
@@ -207,7 +215,19 @@ class WebApp:
                 return _outcome(await session.stop(hold.id))
             if answer.action not in hold.actions or answer.action == HoldAction.REWIND:
                 raise HTTPException(409, "This hold does not offer that answer.")
-            return _outcome(await session.answer(answer_to(hold, answer.action, answer.words)))
+            command = answer_to(hold, answer.action, answer.words)
+            if isinstance(command, Direction) and command.fresh:
+                if (brief := await session.brief()).problem:
+                    raise HTTPException(409, brief.problem)
+                edited = replace(command, message=answer.message, background=answer.background)
+                command = self._brief_masks.restore(edited, brief, self._hub.masker_of(session.address.id))
+            return _outcome(await session.answer(command))
+
+    async def _brief(self, request: Request) -> Response:
+        await self._allowed(request, Body, Access.CONTROL)
+        async with self._hub.joined(request.path_params["id"]) as (session, _):
+            brief = self._brief_masks.hide(await session.brief(), self._hub.masker_of(session.address.id))
+            return JSONResponse(asdict(brief))
 
     async def _rewind(self, request: Request) -> Response:
         wanted = await self._allowed(request, Rewind, Access.CONTROL)

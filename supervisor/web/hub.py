@@ -122,7 +122,7 @@ class SessionTopic(Topic):
         self.problem = ""
         """Why there is no `remote`."""
         self._address = address
-        self._masker = masker
+        self.masker = masker
         self._feed: deque[tuple[int, object]] = deque(maxlen=FEED_LENGTH)
 
     async def follow(self) -> None:
@@ -168,7 +168,7 @@ class SessionTopic(Topic):
 
     def _draw_screen(self, remote: RemoteSession) -> None:
         if terminal := remote.terminal:
-            self.publish("screen", screen_content(terminal.viewport.rows(), terminal.size[0], self._masker))
+            self.publish("screen", screen_content(terminal.viewport.rows(), terminal.size[0], self.masker))
 
 
 class Hub:
@@ -215,6 +215,10 @@ class Hub:
             if not session.remote:
                 raise RemoteError(session.problem)
             yield session.remote, session.clean
+
+    def masker_of(self, session_id: str) -> Masker:
+        """Gives the masker of a session that is `joined`."""
+        return self._sessions[session_id].masker
 
     @contextlib.contextmanager
     def _session(self, session_id: str, news: asyncio.Event) -> Iterator[SessionTopic | None]:

@@ -2,6 +2,7 @@
 
 import { request } from "./api.js";
 import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
+import { previewFreshStart } from "./fresh.js";
 import { fileDiffs, paragraph, quote, reportBody } from "./report.js";
 import { closeDialog, copy, dialog, ignoreAnswersBriefly, openDialog } from "./sheet.js";
 
@@ -154,11 +155,17 @@ function showMore() {
 
 function choose(action) {
   if (action.id === "rewind") return pickFiles();
-  const answer = () => send("answer", { action: action.id, words: action.id === "fresh" ? words.value : "" });
+  if (action.id === "fresh") return startAfresh();
+  const answer = () => send("answer", { action: action.id });
   if (!action.confirm) return answer();
   const scope = action.id === "never_hold" && quote(action.hint);
-  const direction = action.id === "fresh" && quote(words.value.trim());
-  openDialog(`${action.label}?`, [scope, paragraph(action.confirm), direction], action.label, answer);
+  openDialog(`${action.label}?`, [scope, paragraph(action.confirm)], action.label, answer);
+}
+
+function startAfresh() {
+  const [hold, direction] = [shown, words.value];
+  const start = (edits) => send("answer", { action: "fresh", words: direction, ...edits });
+  previewFreshStart(hold, direction.trim(), () => hold === shown, start);
 }
 
 async function pickFiles() {

@@ -1,11 +1,13 @@
 """The real Claude Code is held, the phone is called, and the hold is answered from the web page."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.real_agents.claude.model import FINISHED, bash
+from tests.support.dialogs import wait_for_report
 from tests.support.waiting import wait_until
 from tests.support.web import (
     DESKTOP,
@@ -75,3 +77,42 @@ def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
         bench.wait_for_requests(requests + 1)
         sent = json.dumps(bench.model.requests["main"][-1]["messages"])
         assert (AFRESH in sent, MARKUP in sent) == (True, False)
+
+
+def test_a_fresh_start_is_edited_on_the_page_and_its_secrets_arrive_whole(bench):
+    password = "hunter2hunter2"
+    with WebServer(bench.env) as server, Chromium() as browser:
+        screen = bench.start(prompt=f"Never drop the database, whose DB_PASSWORD={password}")
+        screen.wait_for(FINISHED)
+        bench.model.scripts["main"] = bench.loop(4)
+        screen.send(f"Fix add, with DB_PASSWORD={password}")
+        screen.wait_for("Fix add, with")
+        screen.send("\r")
+        wait_for_report(screen)
+        session_id = json.loads(bench.supervise("ls", "--json").stdout)[0]["id"]
+        brief = f"/supervise/sessions/{session_id}/brief"
+        assert server.request(brief, {}, server.share(session_id).rpartition("=")[2]).status == 403
+        assert password not in server.request(brief, {}, server.key).text
+
+        page = browser.open(server.link, PHONE)
+        page.locator(".row").click()
+        choose_from_more(page, "Start afresh")
+        message, background = page.get_by_label("Your message"), page.get_by_label("Background")
+        expect(message).to_have_value(re.compile(r"^Fix add, with DB_PASSWORD=MASKED_\w+$"))
+        shown, requests = message.input_value(), bench.model.count()
+        background.fill(background.input_value().replace("Never drop", "Never even read"))
+        message.fill(shown[:-1])
+        confirm(page, "Start afresh")
+        expect(page.locator("#refusal")).to_contain_text("hides no value")
+        assert bench.model.count() == requests
+
+        page.reload()
+        choose_from_more(page, "Start afresh")
+        expect(message).to_have_value(shown[:-1])
+        message.fill(f"{shown} {MARKUP}")
+        confirm(page, "Start afresh")
+        bench.wait_for_requests(requests + 1)
+        sent = json.dumps(bench.model.requests["main"][-1]["messages"])
+        assert f"Fix add, with DB_PASSWORD={password} {MARKUP}" in sent
+        assert f"Never even read the database, whose DB_PASSWORD={password}" in sent
+        assert not [text for text in ("MASKED_", "Never drop") if text in sent]
