@@ -163,7 +163,7 @@ class Masker:
 
     def _cut_secrets(self, text: str) -> Iterator[tuple[str, str]]:
         """Yields the start of each known secret that a summary has cut short, with the whole of it."""
-        for before in text.split("…")[:-1]:
+        for before in set(text.split("…")[:-1]):
             for secret in self._known:
                 at = before.rfind(secret[:SHORTEST_PASSWORD], -len(secret))
                 if at >= 0 and secret.startswith(before[at:]):

@@ -82,6 +82,7 @@ async def test_a_value_is_masked_before_the_agent_has_written_it(tmp_path, step)
         shell("cat notes.txt", BODY),
         shell("cd docs && sed -n 1,20p notes.txt | head", BODY),
         shell("grep -r recipe .", BODY),
+        shell("touch stamp && cat notes.txt", BODY),
         shell("git show HEAD:notes.txt", BODY),
         shell("cat notes.txt gone", f"{BODY}\ncat: gone: No such file or directory", failed=True),
     ],

@@ -7,9 +7,10 @@ a resume has exactly what the session had.
 from collections.abc import Callable
 from dataclasses import replace
 
+from supervisor.core.analysis.commands import CommandUse
 from supervisor.core.analysis.fingerprint import without_noise
-from supervisor.core.analysis.step import StepActivity, StepAnalysis
-from supervisor.core.events import CallKind, Outcome, Step
+from supervisor.core.analysis.step import StepActivity, StepAnalysis, activity_of
+from supervisor.core.events import Call, CallKind, Outcome, Step
 
 # The programs that print what files hold.
 READERS = frozenset(
@@ -21,19 +22,22 @@ READERS = frozenset(
 )
 
 
+def may_show_files(call: Call, use: CommandUse) -> bool:
+    """Says whether a call reads files and runs nothing else whose output the rules would need."""
+    activity = activity_of(call, use)
+    if call.kind is not CallKind.SHELL:
+        return activity is StepActivity.LOOK
+    return activity in (StepActivity.LOOK, StepActivity.EDIT) and not READERS.isdisjoint(use.programs)
+
+
 def without_body(analysis: StepAnalysis, digest: Callable[[str], str]) -> Step:
-    """Gives the step as it is unless it only read files. A log stays, since the rules read the errors in it."""
+    """Takes the text out of a step that may show files. A log stays, since the rules read the errors in it."""
     step = analysis.step
-    is_a_command = step.call.kind is CallKind.SHELL
-    if not step.output or step.left_out or step.denied or step.outcome is Outcome.REFUSED:
-        return step
-    if analysis.activity is not StepActivity.LOOK or analysis.polls:
-        return step
-    if is_a_command and READERS.isdisjoint(analysis.use.programs):
+    if not step.output or step.left_out or step.denied or step.outcome is Outcome.REFUSED or analysis.polls:
         return step
     if not analysis.failure:
         return replace(step, output=_stand_in(step, digest), left_out=len(step.output))
-    if is_a_command:
+    if step.call.kind is CallKind.SHELL and analysis.activity is StepActivity.LOOK:
         # `cat a b` prints all of one file, and complains of the other.
         return replace(step, output="\n".join(analysis.failure.lines), left_out=len(step.output))
     return step

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from supervisor.core.analysis.bodies import without_body
+from supervisor.core.analysis.bodies import may_show_files, without_body
 from supervisor.core.analysis.commands import Check, CommandUse
 from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.novelty import ContentChange, FileHistory, SeenAnswers
-from supervisor.core.analysis.step import StepActivity, StepAnalysis, activity_of, analyse_step, call_key, use_of_call
+from supervisor.core.analysis.step import StepActivity, StepAnalysis, analyse_step, call_key, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
 from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure, passes_now
 from supervisor.core.analysis.weakening import CHECK_CONFIG, TEST_FILE, Weakening, lost_tests, weakening_by
@@ -137,8 +137,8 @@ class TurnAnalyser:
         for step in turn.steps:
             use = use_of_call(step.call)
             origin = _follow_output(step, use, origins)
-            only_looks = activity_of(step.call, use) is StepActivity.LOOK and origin is None
-            steps.append(without_body(analyse_step(step, 0, use), digest) if only_looks else step)
+            shows_files = origin is None and may_show_files(step.call, use)
+            steps.append(without_body(analyse_step(step, 0, use), digest) if shows_files else step)
         return replace(turn, steps=tuple(steps))
 
     def _analyse_step(self, step: Step, number: int, at: float) -> StepAnalysis:
