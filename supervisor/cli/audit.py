@@ -16,7 +16,7 @@ import click
 
 from supervisor.cli.options import settings_of
 from supervisor.core.limits import Limits
-from supervisor.transcripts.audit import Audit, audit_file
+from supervisor.transcripts.audit import Audit, audit_file, count_once
 from supervisor.transcripts.errors import FormatError
 from supervisor.transcripts.open import history_paths, transcripts_in
 
@@ -42,7 +42,8 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
     if not files:
         click.echo(f"No transcripts in {', '.join(map(click.format_filename, paths))}.", err=True)
         return
-    with _auditing(files, limits) as results:
+    with _auditing(files, limits) as each_alone:
+        results = count_once(each_alone, set(files))
         if as_json:
             audits = [_print_json(each) for each in _transcripts(results, paths)]
         else:
@@ -146,6 +147,8 @@ def _print_json(result: Audit) -> Audit:
         "cost_usd_after_hold": result.after_hold.cost_usd,
         "cost_usd_in_loops": None if result.spent.cost_usd is None else result.loops_usd,
         "unpriced_models": result.unpriced_models,
+        "uncounted": result.uncounted,
+        "copied_replies": result.copied_replies,
         "skipped_lines": result.skipped_lines,
     }
     if result.lacks_results:

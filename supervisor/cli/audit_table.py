@@ -20,7 +20,7 @@ from supervisor.transcripts.audit import Audit
 from supervisor.transcripts.open import PLAIN_TEXT
 
 _MOST_FINDINGS = 10
-_ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "ask": "cyan", "flag": "magenta"}
+_ACTION_STYLES = {"hold": "bold red", "nudge": "yellow", "flag": "magenta"}
 _WIDTH_WHEN_PIPED = 160
 _NARROW = 60
 # In seconds. A log that counts in milliseconds would be dated thousands of years on.
@@ -98,7 +98,7 @@ def _cost(audit: Audit) -> tuple[bool, int, int]:
 def _overview(audit: Audit) -> str:
     overview = f"{audit.format}, {counted(audit.steps, 'step')}"
     if audit.spent.cost_usd is not None:
-        overview += f", {dollars(audit.spent.cost_usd, bool(audit.unpriced_models))}"
+        overview += f", {dollars(audit.spent.cost_usd, audit.cost_is_partial)}"
     if audit.loops_usd:
         overview += f" ({dollars(audit.loops_usd)} in loops)"
     return f"{overview}; {_spent([audit])} after the first hold" if audit.count("hold") else overview
@@ -168,10 +168,10 @@ def _totals(audits: Sequence[Audit], passed_over: int) -> Iterator[str]:
     steps = sum(audit.steps for audit in audits)
     others = f" Passed over {counted(passed_over, 'file')} of other JSON." if passed_over else ""
     yield f"Read {counted(len(audits), 'transcript')} with {counted(steps, 'step')}.{others}"
-    holds, nudges, asks = (sum(audit.count(action) for audit in audits) for action in ("hold", "nudge", "ask"))
-    if holds or nudges or asks:
+    holds, nudges = (sum(audit.count(action) for audit in audits) for action in ("hold", "nudge"))
+    if holds or nudges:
         alone = sum(not audit.findings for audit in audits)
-        counts = f"{counted(holds, 'hold')}, {counted(nudges, 'nudge')} and {counted(asks, 'library question')}"
+        counts = f"{counted(holds, 'hold')} and {counted(nudges, 'nudge')}"
         yield f"{counts}; {counted(alone, 'transcript')} left alone."
     elif steps and not any(audit.lacks_results for audit in audits):
         yield "It would not have stepped in."
@@ -188,7 +188,9 @@ def _costs(audits: Sequence[Audit]) -> Iterator[str]:
     if costs:
         in_loops = sum(audit.loops_usd for audit in audits)
         loops = f" The loops cost {dollars(in_loops)} of that." if in_loops else ""
-        yield f"Cost at list price: {dollars(sum(costs), bool(unpriced))}.{loops}"
+        yield f"Cost at list price: {dollars(sum(costs), any(audit.cost_is_partial for audit in audits))}.{loops}"
+        if uncounted := sorted({what for audit in audits for what in audit.uncounted}):
+            yield f"The logs do not show the whole cost of {listed(uncounted, len(uncounted))}."
     if unpriced:
         models = listed(sorted({model for audit in unpriced for model in audit.unpriced_models}), 3)
         yield f"No price is known for {models}, in {counted(len(unpriced), 'transcript')}."

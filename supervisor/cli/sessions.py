@@ -22,7 +22,6 @@ from supervisor.cli.options import (
     settings_of,
     working_folder,
 )
-from supervisor.core.spend import dollars
 from supervisor.session.printing import duration, moment
 from supervisor.session.view import NOT_ANSWERING, Snapshot
 from supervisor.text import printable, printable_line
@@ -71,6 +70,7 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "tokens": status.tokens,
         "cost_usd": status.cost_usd,
         "unpriced_models": status.unpriced_models,
+        "uncounted": status.uncounted,
         "context_tokens": status.context_tokens,
         "context_limit": status.context_limit,
         "started_at": session.started_at,
@@ -111,7 +111,7 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
         "on" if status.intern_mode else "off",
         f"{gauge.value}/{gauge.limit}" if gauge.limit and status.intern_mode else str(gauge.value),
         str(status.turns),
-        dollars(status.cost_usd, bool(status.unpriced_models)),
+        status.cost,
         str(session.watchers or "-"),
         f"{duration(time.time() - session.started_at)} ago" if session.started_at else "-",
         _from_home(session.cwd),

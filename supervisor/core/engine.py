@@ -230,6 +230,7 @@ class Engine:
             cost_usd=spend.cost_usd,
             recalled_usd=spend.recalled_usd,
             unpriced_models=spend.unpriced_models,
+            uncounted=spend.gaps.names,
             context_tokens=spend.context_tokens,
             context_limit=spend.context_limit,
             subagents=len(self._subagents),
@@ -291,6 +292,7 @@ class Engine:
                 actor.analyser.note_rewind(event.paths)
         elif isinstance(event, events.NewConversation):
             self.goal = ""
+            self.totals.spend.begin_conversation()
             self._subagents.clear()
             self._main = self._new_actor(MAIN)
         elif isinstance(event, events.FreshStart):

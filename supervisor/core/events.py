@@ -140,9 +140,19 @@ class Stop(Event):
     __slots__ = ()
 
 
+class UsageKind(StrEnum):
+    REPLY = "reply"
+    SIDE = "side"
+    """A request beside the conversation, such as the advisor's, a web search's or a compaction's."""
+    LATE = "late"
+    """A reply whose tokens are not logged yet. The actor's next reply takes its place."""
+    TOTAL = "total"
+    """The agent's own figure for the conversation in this launch, which covers what it does not log."""
+
+
 @dataclass(frozen=True, slots=True)
 class Usage(Event):
-    """The tokens of one model reply. The last one for a message id wins."""
+    """The tokens of one request to a model. The last one for a message id wins."""
 
     message_id: str
     tokens: int
@@ -156,8 +166,8 @@ class Usage(Event):
     """Without those that are kept for an hour, which cost more."""
     cache_write_1h_tokens: int = 0
     web_searches: int = 0
-    is_fast: bool = False
-    """The model ran in a faster mode, at a higher price."""
+    tier: str = ""
+    """It is "fast" or "flex" if the model ran at that speed, which has a price of its own."""
     is_sum: bool = False
     """It adds up several replies, and so says nothing of the context's size."""
     is_recalled: bool = False
@@ -165,6 +175,13 @@ class Usage(Event):
     cost_usd: float | None = None
     """Filled in before the core sees it, unless the model has no known price."""
     context_limit: int | None = None
+    kind: UsageKind = UsageKind.REPLY
+    missing: str = ""
+    """Names what the cost is known to leave out, such as "compactions"."""
+    goes_on: bool = False
+    """Another request follows, and no hook is sure to come before it."""
+    origin: str = ""
+    """The same in each log that a fork has copied it to. It is empty where the id and the time say as much."""
 
     @property
     def prompt_tokens(self) -> int:

@@ -119,6 +119,8 @@ class Status:
     """The part that a resumed conversation spent before this launch."""
     unpriced_models: tuple[str, ...] = ()
     """Those whose replies `cost_usd` leaves out."""
+    uncounted: tuple[str, ...] = ()
+    """What else it is known to leave out, such as "compactions"."""
     context_tokens: int | None = None
     """The size of the main agent's conversation at its last reply."""
     context_limit: int | None = None
@@ -132,6 +134,15 @@ class Status:
     hold: Hold | None = None
     asking: bool = False
     """The held agent is giving its one reply."""
+
+    @property
+    def cost_is_partial(self) -> bool:
+        return bool(self.unpriced_models or self.uncounted)
+
+    @property
+    def cost(self) -> str:
+        """The cost as it is shown: "$1.20", "$1.20+" or "?"."""
+        return dollars(self.cost_usd, self.cost_is_partial)
 
 
 def fuller(one: Gauge, other: Gauge) -> Gauge:

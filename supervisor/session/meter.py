@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from supervisor.core.events import Event, Turn, Usage, WorkTime
-from supervisor.core.spend import UNNAMED_MODEL
+from supervisor.core.events import Event, Usage, WorkTime
+from supervisor.core.rules.budget import UNMEASURED
 from supervisor.core.status import CeilingKind
-from supervisor.core.text import one_line
-from supervisor.core.verdicts import Verdict
+from supervisor.core.verdicts import Hold, Verdict
 from supervisor.session.view import State
 from supervisor.transcripts.prices import load_list_prices, priced
 
@@ -23,8 +22,7 @@ PRICES, COST_CEILING = "pricing", "the cost ceiling"
 LONGEST_TICK_SECONDS, SHORTEST_TICK_SECONDS = 30.0, 0.25
 FEWEST_TICKS = 30
 """On the way to the time ceiling, so that its gauge moves."""
-TURNS_WITHOUT_USAGE = 2
-"""A log may lag by one."""
+NOT_ENFORCED = "cost ceiling not enforced"
 
 
 class Meter:
@@ -42,9 +40,8 @@ class Meter:
         self._waiting: list[Usage] = []
         self._seconds = self._reported_seconds = 0.0
         self._working_since: float | None = None
-        self._turns_without_usage = 0
         self._obstacle = ""
-        self._has_unpriced = False
+        self._has_unmeasured = False
         session.plan.agent.waits_for_usage = self._limits.budget.limits_cost
 
     # Time.
@@ -88,26 +85,21 @@ class Meter:
     # Whether the cost ceiling can be enforced.
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
-        if isinstance(event, Usage) and event.tokens and not event.is_recalled:
-            self._turns_without_usage = -1  # That reply's own turn may be yet to come.
-            if event.cost_usd is None:
-                self._has_unpriced = True
-                model = one_line(event.model, 60) or UNNAMED_MODEL
-                self._cannot_enforce(f"no price is known for {model} (set one under [prices])")
-            elif self._obstacle and not self._has_unpriced:
+        """The warning outlasts the core's hold, since the user may let the agent go on."""
+        if any(isinstance(each, Hold) and each.trigger == UNMEASURED for each in verdicts):
+            self._has_unmeasured = True
+            self._session.warn(COST_CEILING, NOT_ENFORCED)
+        elif isinstance(event, Usage) and event.tokens and not event.is_recalled:
+            if self._obstacle and not self._has_unmeasured:
                 self._obstacle = ""
                 self._session.warn(COST_CEILING, None)
-        elif not self._obstacle:
-            self._turns_without_usage += isinstance(event, Turn) and not self._waiting
-            if self._session.snapshot().state is State.UNSUPERVISED:
-                self._cannot_enforce("no hook reports this agent's usage")
-            elif self._turns_without_usage >= TURNS_WITHOUT_USAGE:
-                self._cannot_enforce("the agent's log shows no usage")
+        elif not self._obstacle and self._session.snapshot().state is State.UNSUPERVISED:
+            self._cannot_enforce("no hook reports this agent's usage")
 
     def _cannot_enforce(self, obstacle: str) -> None:
         if obstacle != self._obstacle:
             self._obstacle = obstacle
-            self._session.warn(COST_CEILING, "cost ceiling not enforced")
+            self._session.warn(COST_CEILING, NOT_ENFORCED)
             self._session.note(f"The cost ceiling cannot be enforced: {obstacle}", warning=True)
 
     # Prices.
@@ -118,7 +110,7 @@ class Meter:
 
     def count(self, usage: Usage) -> None:
         usage = usage if usage.at else replace(usage, at=time.time())
-        if usage.model and self._has_prices is None:
+        if (usage.model or self._waiting) and self._has_prices is None:
             self._waiting.append(usage)
             self.load_prices()
         else:

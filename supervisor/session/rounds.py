@@ -243,7 +243,7 @@ class RoundRecorder:
             self._round,
             seconds=meter.seconds,
             cost_usd=None if status.cost_usd is None else status.cost_usd - status.recalled_usd,
-            is_partly_priced=bool(status.unpriced_models),
+            is_partly_priced=status.cost_is_partial,
             counted=counted,
             restarted=tuple(ceiling.kind.value for ceiling in status.ceilings if ceiling.has_restarted),
             held_for=one_line(self._clean(hold.summary), 160) if hold else "",

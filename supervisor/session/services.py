@@ -13,7 +13,6 @@ from functools import partial
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.registry import new_agent
 from supervisor.core.events import EarlierRounds
-from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.files import AppendOnlyFile
 from supervisor.session import herdr
@@ -59,7 +58,7 @@ def closing_line(session: Session, exit_status: int) -> str:
     if status.tokens:
         facts.append(counted(status.tokens, "token"))
     if status.cost_usd is not None:
-        facts.append(dollars(status.cost_usd, bool(status.unpriced_models)))
+        facts.append(status.cost)
     if minutes:
         facts.append(f"{minutes} min")
     if holds := session.holds:

@@ -348,6 +348,8 @@ class Session:
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
         await self.rewinder.finish()  # An idle agent can wake by itself.
+        if self.plan.agent.waits_for_usage:
+            await self.meter.catch_up()
         request = await self._project.with_context(request)
         verdicts = None if self._is_held() else self._take(request)
         if self._is_held():

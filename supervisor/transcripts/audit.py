@@ -1,6 +1,6 @@
 """Where the supervisor would have stepped in, had it been there."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,13 +11,14 @@ from supervisor.core.events import (
     CallRequest,
     Event,
     KeepGoing,
-    LibraryAnswer,
-    LibraryChoice,
     Turn,
+    Usage,
+    UsageKind,
     UserMessage,
 )
 from supervisor.core.limits import Limits
 from supervisor.core.verdicts import Fault, Flag, Hold, HoldKind, Nudge, TurnKind, TurnVerdict, Verdict
+from supervisor.transcripts.claude_usage import subagent_logs_of
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, Transcript, open_transcript
 from supervisor.transcripts.prices import with_prices
@@ -28,7 +29,7 @@ _LONGEST_GOAL = 500
 @dataclass(frozen=True, slots=True)
 class Finding:
     step: int
-    action: Literal["nudge", "hold", "ask"]
+    action: Literal["nudge", "hold"]
     rule: str
     summary: str
 
@@ -51,6 +52,21 @@ class SpendSummary(NamedTuple):
     def of(cls, totals: Totals) -> "SpendSummary":
         return cls(totals.turns, totals.spend.tokens, totals.spend.cost_usd)
 
+    def less(self, turns: int, tokens: int, usd: float) -> "SpendSummary":
+        cost = None if self.cost_usd is None else max(round(self.cost_usd - usd, 9), 0.0)
+        return SpendSummary(max(self.turns - turns, 0), self.tokens - tokens, cost)
+
+
+@dataclass(slots=True)
+class Charge:
+    """What one request added to a transcript's figures, kept so that it can be taken out if it is a copy."""
+
+    is_after_hold: bool
+    turns: int = 0
+    tokens: int = 0
+    usd: float = 0.0
+    usd_in_loops: float = 0.0
+
 
 @dataclass
 class Audit:
@@ -69,6 +85,11 @@ class Audit:
     loops_usd: float = 0.0
     """Spent in the loops that would have been held."""
     unpriced_models: tuple[str, ...] = ()
+    uncounted: tuple[str, ...] = ()
+    charges: dict[str, Charge] = field(default_factory=dict)
+    """By each request's origin, until `count_once` has used them."""
+    copied_replies: int = 0
+    subagent_logs: list[Path] = field(default_factory=list)
     skipped_lines: int = 0
     lacks_results: bool = False
     faulty_rules: set[str] = field(default_factory=set)
@@ -77,8 +98,18 @@ class Audit:
     @property
     def after_hold(self) -> SpendSummary:
         before = self.spent_at_first_hold or self.spent
-        cost = None if self.spent.cost_usd is None else round(self.spent.cost_usd - (before.cost_usd or 0.0), 9)
-        return SpendSummary(self.spent.turns - before.turns, self.spent.tokens - before.tokens, cost)
+        return self.spent.less(before.turns, before.tokens, before.cost_usd or 0.0)
+
+    @property
+    def cost_is_partial(self) -> bool:
+        return bool(self.unpriced_models or self.uncounted)
+
+    def leave_out(self, copy: Charge, usd: float) -> None:
+        self.copied_replies += copy.turns
+        self.spent = self.spent.less(copy.turns, copy.tokens, usd)
+        self.loops_usd = max(round(self.loops_usd - copy.usd_in_loops, 9), 0.0)
+        if self.spent_at_first_hold and not copy.is_after_hold:
+            self.spent_at_first_hold = self.spent_at_first_hold.less(copy.turns, copy.tokens, usd)
 
     def count(self, action: str) -> int:
         return sum(finding.action == action for finding in self.findings)
@@ -92,8 +123,6 @@ class Audit:
         step = verdict.step
         if isinstance(verdict, Nudge):
             self.findings.append(Finding(step, "nudge", verdict.rule, verdict.summary))
-        elif isinstance(verdict, Hold) and verdict.report.library:
-            self.findings.append(Finding(step, "ask", verdict.rule, verdict.summary))
         elif isinstance(verdict, Hold):
             self.findings.append(Finding(step, "hold", verdict.rule, verdict.summary))
             if verdict.kind is HoldKind.STUCK:
@@ -104,25 +133,48 @@ class Audit:
             self.faulty_rules.add(verdict.rule)
 
 
-class _LoopCost:
-    """Adds up the stretches with no progress in which the agent was held, each up to its last stalled turn."""
+class _Ledger:
+    """Notes each request's charge, and adds up what the loops cost.
 
-    def __init__(self) -> None:
-        self.usd = 0.0
-        self._counted_to = 0.0
+    A loop is a stretch with no progress in which the agent was held, up to its last stalled turn.
+    """
+
+    def __init__(self, audit: Audit, totals: Totals) -> None:
+        self._audit, self._spend = audit, totals.spend
+        self._replies, self._tokens, self._usd = 0, 0, 0.0
+        self._stretch: list[tuple[Charge, float]] = []
         self._was_held = False
 
-    def follow(self, event: Event, verdicts: list[Verdict], spent_usd: float) -> None:
-        if isinstance(event, UserMessage):
-            self._counted_to, self._was_held = spent_usd, False
+    def follow(self, event: Event, verdicts: list[Verdict]) -> None:
+        if isinstance(event, Usage):
+            self._charge(event)
+        elif isinstance(event, UserMessage):
+            self._stretch, self._was_held = [], False
         for verdict in verdicts:
             kind = verdict.kind if isinstance(verdict, TurnVerdict | Hold) else None
             self._was_held |= kind is HoldKind.STUCK
             if kind is TurnKind.PROGRESS:
-                self._counted_to, self._was_held = spent_usd, False
+                self._stretch, self._was_held = [], False
             elif self._was_held and kind in (TurnKind.STALLED, HoldKind.STUCK):
-                self.usd += spent_usd - self._counted_to
-                self._counted_to = spent_usd
+                self._count_as_loop()
+
+    def _charge(self, usage: Usage) -> None:
+        spend, charge = self._spend, Charge(is_after_hold=self._audit.spent_at_first_hold is not None)
+        if origin := usage.origin or (usage.at and usage.message_id and f"{usage.message_id} {usage.at}"):
+            charge = self._audit.charges.setdefault(origin, charge)
+        usd = spend.launch_usd - self._usd
+        charge.turns += spend.replies - self._replies
+        charge.tokens += spend.tokens - self._tokens
+        charge.usd += usd
+        self._replies, self._tokens, self._usd = spend.replies, spend.tokens, spend.launch_usd
+        if usage.kind is not UsageKind.TOTAL:
+            self._stretch.append((charge, usd))
+
+    def _count_as_loop(self) -> None:
+        for charge, usd in self._stretch:
+            charge.usd_in_loops += usd
+            self._audit.loops_usd = round(self._audit.loops_usd + usd, 9)
+        self._stretch.clear()
 
 
 def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
@@ -139,7 +191,7 @@ def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event
         yield event, verdicts
         for verdict in verdicts:
             if isinstance(verdict, Hold):
-                answer = _go_on(verdict, event.at)
+                answer = KeepGoing(at=event.at)
                 yield answer, judge.feed(answer)
 
 
@@ -153,6 +205,20 @@ def audit_file(path: Path, limits: Limits) -> Audit:
         # A fresh one, because a traceback would keep the file's content alive.
         audit.error = type(error)(str(error))
     return audit
+
+
+def count_once(audits: Iterable[Audit], files: Collection[Path]) -> Iterator[Audit]:
+    """Leaves each request in the figures of the first audit that has it, since a fork copies its parent's history."""
+    counted_usd: dict[int, float] = {}
+    for audit in audits:
+        for origin, charge in audit.charges.items():
+            if (earlier := counted_usd.get(hash(origin))) is not None:
+                audit.leave_out(charge, min(earlier, charge.usd))  # An agent's own total grows in the fork.
+            counted_usd[hash(origin)] = max(earlier or 0.0, charge.usd)
+        audit.charges.clear()
+        if any(log not in files for log in audit.subagent_logs):
+            audit.uncounted += ("subagents whose logs were not audited",)
+        yield audit
 
 
 def holds_in(path: Path, limits: Limits) -> list[Hold]:
@@ -172,16 +238,20 @@ def _engine_for(transcript: Transcript, limits: Limits) -> Engine:
 def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> None:
     judge = _engine_for(transcript, limits)
     audit.format = transcript.format
-    loops = _LoopCost()
+    audit.subagent_logs = subagent_logs_of(audit.file) if transcript.format == "claude-code" else []
+    ledger = _Ledger(audit, judge.totals)
+    events = with_prices(transcript.events, limits.prices)
+    if audit.subagent_logs:  # They are audited by themselves, and the agent's own total has them in it.
+        events = (each for each in events if not (isinstance(each, Usage) and each.kind is UsageKind.TOTAL))
     try:
-        for event, verdicts in judge_events(with_prices(transcript.events, limits.prices), judge):
-            loops.follow(event, verdicts, judge.totals.spend.launch_usd)
+        for event, verdicts in judge_events(events, judge):
+            ledger.follow(event, verdicts)
             audit.note(event)
             for verdict in verdicts:
                 audit.add(verdict, judge.totals)
     finally:
         audit.steps, audit.spent = judge.steps, SpendSummary.of(judge.totals)
-        audit.loops_usd, audit.unpriced_models = round(loops.usd, 9), judge.totals.spend.unpriced_models
+        audit.unpriced_models, audit.uncounted = judge.totals.spend.unpriced_models, judge.totals.spend.gaps.names
     audit.skipped_lines = transcript.skipped
     audit.lacks_results = transcript.lacks_results
 
@@ -192,7 +262,3 @@ def _with_requests(events: Iterable[Event]) -> Iterator[Event]:
             for step in event.steps:
                 yield CallRequest(step.call, at=event.at, actor=event.actor)
         yield event
-
-
-def _go_on(hold: Hold, at: float) -> Event:
-    return LibraryAnswer(LibraryChoice.APPROVE, at=at) if hold.report.library else KeepGoing(at=at)

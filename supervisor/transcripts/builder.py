@@ -15,7 +15,6 @@ from supervisor.core.events import (
     Step,
     Stop,
     Turn,
-    Usage,
     UserMessage,
 )
 from supervisor.transcripts.answers import reply_in
@@ -35,14 +34,6 @@ class _Issued:
     at: float
     continues: bool
     step: Step | None = None
-
-
-def make_usage(message_id: str, model: str, prompt: int, cached: int, output: int, at: float = 0.0) -> Usage:
-    """For the formats whose count of the prompt includes what was read from the cache."""
-    new_input = max(prompt - cached, 0)
-    return Usage(
-        message_id, new_input + output, model, new_input, output_tokens=output, cache_read_tokens=cached, at=at
-    )
 
 
 class TurnBuilder:

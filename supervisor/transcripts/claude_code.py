@@ -1,6 +1,7 @@
 """Claude Code's transcript, and the stream-json that it prints with `-p`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 from supervisor.core.events import (
@@ -18,10 +19,10 @@ from supervisor.core.events import (
 from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.transcripts.builder import TurnBuilder
+from supervisor.transcripts.claude_usage import UsageReader
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
-    as_count,
     as_id,
     as_row,
     as_rows,
@@ -67,7 +68,7 @@ class ClaudeCodeReader:
         self._subagent_log = subagent_log
         self._replies = {MAIN: TurnBuilder()}
         self._message_ids: dict[str, str] = {}
-        self._last_usage: tuple[str, Row] = "", {}
+        self._usage = UsageReader()
         # A resumed session writes earlier rows again.
         self._seen: Recent[int, None] = Recent(_REMEMBERED_IDS)
         self._sidechains: Recent[str, str] = Recent(1000)
@@ -76,6 +77,8 @@ class ClaudeCodeReader:
         kind = row.get("type")
         if kind == "progress":
             return self._progress(row)
+        if kind == "cost-state":
+            return list(self._usage.total(row))
         if kind in ("assistant", "user", "attachment", "system") and self._is_new(as_text(row.get("uuid"))):
             return list(self._events(row))
         return []
@@ -108,6 +111,7 @@ class ClaudeCodeReader:
         elif kind == "user":
             yield from self._user(reply, row, at)
         elif row.get("subtype") == "compact_boundary":
+            yield from _by(actor, [self._usage.compaction(row, at)])
             yield from reply.interject(Compaction(at=at))
         elif (attachment := as_row(row.get("attachment"))).get("type") == "queued_command":
             yield from _prompt(reply, content_text(attachment.get("prompt")), attachment, at)
@@ -153,10 +157,7 @@ class ClaudeCodeReader:
                 yield from reply.say(as_text(block.get("text")), at)
             elif block.get("type") == "tool_use":
                 yield from self._tool_use(reply, id, block, at)
-        # Each block of a message has a row of its own, which mostly repeats the usage.
-        if (usage := as_row(message.get("usage"))) and (not id or (id, usage) != self._last_usage):
-            self._last_usage = id, usage
-            yield _usage(id or as_text(row.get("uuid")), as_text(message.get("model")), usage, at, reply.actor)
+        yield from _by(reply.actor, self._usage.reply(row, message, at))
 
     def _tool_use(self, reply: TurnBuilder, message_id: str, block: Row, at: float) -> Iterator[Event]:
         id = as_id(block.get("id"))
@@ -165,7 +166,9 @@ class ClaudeCodeReader:
             return
         if reply.has_answered(id):
             yield from reply.close()
-        yield from reply.call(id, as_text(block.get("name")), as_arguments(block.get("input")), at)
+        tool = as_text(block.get("name"))
+        self._usage.note_call(id, tool)
+        yield from reply.call(id, tool, as_arguments(block.get("input")), at)
 
     def _user(self, reply: TurnBuilder, row: Row, at: float) -> Iterator[Event]:
         blocks = _blocks(as_row(row.get("message")))
@@ -173,30 +176,17 @@ class ClaudeCodeReader:
             if block.get("type") == "tool_result":
                 id = as_id(block.get("tool_use_id"))
                 reply.answer(id, content_text(block.get("content")), outcome_of(row, block), at)
+                yield from _by(reply.actor, self._usage.result(id, row, bool(block.get("is_error")), at))
                 yield from self._end_subagent(id, at)
+        if row.get("isCompactSummary"):
+            yield from _by(reply.actor, [self._usage.summary(row, at)])
         for block in blocks:
             if block.get("type") == "text" and not row.get("isCompactSummary"):
                 yield from _prompt(reply, as_text(block.get("text")), row, at)
 
 
-def _usage(message_id: str, model: str, usage: Row, at: float, actor: str) -> Usage:
-    new_input, output = as_count(usage.get("input_tokens")), as_count(usage.get("output_tokens"))
-    written = as_count(usage.get("cache_creation_input_tokens"))
-    written_for_an_hour = min(as_count(as_row(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")), written)
-    return Usage(
-        message_id,
-        new_input + written + output,
-        model,
-        input_tokens=new_input,
-        output_tokens=output,
-        cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
-        cache_write_tokens=written - written_for_an_hour,
-        cache_write_1h_tokens=written_for_an_hour,
-        web_searches=as_count(as_row(usage.get("server_tool_use")).get("web_search_requests")),
-        is_fast=usage.get("speed") == "fast",
-        at=at,
-        actor=actor,
-    )
+def _by(actor: str, usages: Iterable[Usage]) -> Iterable[Usage]:
+    return usages if actor == MAIN else (replace(usage, actor=actor) for usage in usages)
 
 
 def _blocks(message: Row) -> list[Row]:

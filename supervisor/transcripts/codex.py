@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome
 from supervisor.core.patterns import pattern
-from supervisor.transcripts.builder import MOST_CALLS, TurnBuilder, make_usage
+from supervisor.transcripts.builder import MOST_CALLS, TurnBuilder
+from supervisor.transcripts.codex_usage import CALL_TYPES, UsageReader, usage_of
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
-    as_count,
     as_id,
     as_number,
     as_row,
@@ -25,7 +25,6 @@ from supervisor.transcripts.formats import Dialect, Format, Unwrapped, Wrapper
 from supervisor.transcripts.steps import exit_failed
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
-CALL_TYPES = ("function_call", "custom_tool_call", "local_shell_call")
 RESULT_TYPES = ("function_call_output", "custom_tool_call_output")
 # In code mode these run a script, and the log has an item for each call that the script made.
 _SCRIPT_TOOLS = ("exec", "wait")
@@ -104,28 +103,27 @@ class CodexReader:
 
     def __init__(self) -> None:
         self._reply = TurnBuilder()
-        self.model = ""
+        self._usage = UsageReader()
         self._script: str | None = None
         self._script_items: list[Row] = []
 
     def read(self, row: Row) -> list[Event]:
         kind, payload, at = row.get("type"), as_row(row.get("payload")), as_time(row.get("timestamp"))
+        events: list[Event] = list(self._usage.read(kind, payload, at))
         if kind == "event_msg":
-            return list(self._notice(payload, at))
-        if kind == "turn_context":
-            self.model = as_text(payload.get("model"))
-        if kind == "compacted":
-            return list(self._reply.interject(Compaction(at=at)))
-        return list(self._item(payload if kind == "response_item" else row, at))
+            events += self._notice(payload, at)
+        elif kind == "compacted":
+            events += self._reply.interject(Compaction(at=at))
+        else:
+            events += self._item(payload if kind == "response_item" else row, at)
+        return events
 
     def finish(self) -> list[Event]:
         return list(self._reply.close())
 
     def _notice(self, notice: Row, at: float) -> Iterator[Event]:
         kind = notice.get("type")
-        if kind == "token_count" and (info := as_row(notice.get("info"))):
-            yield _reply_usage(info, self.model, at)
-        elif kind == "turn_aborted":
+        if kind == "turn_aborted":
             yield from self._reply.interject(Interrupt(at=at))
         elif kind == "task_complete":
             yield from self._reply.close()
@@ -187,13 +185,6 @@ def _file_patch(path: str, change: Row) -> str:
     return f"*** Update File: {path}\n{as_text(change.get('unified_diff')).rstrip()}\n"
 
 
-def _reply_usage(info: Row, model: str, at: float) -> Usage:
-    """The count is logged again whenever rate limits change; the running total tells one reply from the next."""
-    total = as_count(as_row(info.get("total_token_usage")).get("total_tokens"))
-    usage = _usage(str(total), model, as_row(info.get("last_token_usage")))
-    return replace(usage, context_limit=as_count(info.get("model_context_window")) or None, at=at)
-
-
 def is_stream(row: Row) -> bool:
     if row.get("type") == "thread.started":
         return "thread_id" in row
@@ -209,7 +200,7 @@ def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
         item = as_row(row.get("item"))
         id = as_id(item.get("id"))
         if kind == "turn.completed":
-            yield replace(_usage(str(number), "", as_row(row.get("usage"))), is_sum=True)
+            yield replace(usage_of(str(number), "", as_row(row.get("usage"))), is_sum=True)
             yield from reply.close()
         elif item.get("type") == "agent_message" and kind == "item.completed":
             yield from reply.resume()
@@ -266,13 +257,6 @@ def _streamed_result(item: Row) -> tuple[str, Outcome]:
     if item.get("exit_code") and item.get("status") != "declined":
         return output, Outcome.ERROR
     return output, _ITEM_OUTCOMES.get(as_text(item.get("status")), Outcome.UNKNOWN)
-
-
-def _usage(message_id: str, model: str, counts: Row) -> Usage:
-    prompt, cached = as_count(counts.get("input_tokens")), as_count(counts.get("cached_input_tokens"))
-    usage = make_usage(message_id, model, prompt, cached, as_count(counts.get("output_tokens")))
-    written = min(as_count(counts.get("cache_write_input_tokens")), usage.input_tokens)
-    return replace(usage, input_tokens=usage.input_tokens - written, cache_write_tokens=written)
 
 
 def _codex_header(output: str) -> Unwrapped | None:

@@ -6,10 +6,12 @@ from itertools import count, groupby
 
 from supervisor.core.events import CallKind, Event, Outcome, Usage
 from supervisor.core.recent import Recent
-from supervisor.transcripts.builder import TurnBuilder, make_usage
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_count, as_id, as_row, as_rows, as_text, as_time, content_text
 from supervisor.transcripts.formats import Dialect, Format
+from supervisor.transcripts.usage import WEB_FETCHES, WEB_SEARCHES, make_usage, unlogged_request
 
+_TOOLS_THAT_ASK_A_MODEL = {"google_web_search": WEB_SEARCHES, "web_fetch": WEB_FETCHES}
 _OUTCOMES = {"success": Outcome.OK, "error": Outcome.ERROR, "cancelled": Outcome.REFUSED}
 _UNSETTLED_MESSAGES = 20
 
@@ -68,7 +70,7 @@ def _model_message(reply: TurnBuilder, message: Row, at: float) -> Iterator[Even
     if reply.has_calls:
         yield from reply.close()
     yield from reply.say(content_text(message.get("content")), at)
-    if usage := usage_in(message):
+    for usage in usage_in(message):
         yield replace(usage, at=at)
     for call in as_rows(message.get("toolCalls")):
         id = as_id(call.get("id"))
@@ -77,12 +79,16 @@ def _model_message(reply: TurnBuilder, message: Row, at: float) -> Iterator[Even
             reply.answer(id, *result, as_time(call.get("timestamp")))
 
 
-def usage_in(message: Row) -> Usage | None:
-    if not (tokens := as_row(message.get("tokens"))):
-        return None
-    prompt, cached = as_count(tokens.get("input")), as_count(tokens.get("cached"))
-    output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
-    return make_usage(as_id(message.get("id")), as_text(message.get("model")), prompt, cached, output)
+def usage_in(message: Row) -> Iterator[Usage]:
+    """Gives the reply's own usage, and then that of the tools which ask a model."""
+    id = as_id(message.get("id"))
+    if tokens := as_row(message.get("tokens")):
+        prompt, cached = as_count(tokens.get("input")), as_count(tokens.get("cached"))
+        output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
+        yield make_usage(id, as_text(message.get("model")), prompt, cached, output)
+    for number, call in enumerate(as_rows(message.get("toolCalls"))):
+        if call.get("status") == "success" and (what := _TOOLS_THAT_ASK_A_MODEL.get(as_text(call.get("name")))):
+            yield unlogged_request(what, f"{id}/{number}")
 
 
 def result_of(call: Row) -> tuple[str, Outcome] | None:

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from supervisor.core.events import MAIN, CallKind, Compaction, Event, MachinePrompt, NewConversation, Outcome, Usage
 from supervisor.core.patterns import pattern
 from supervisor.transcripts import chat
-from supervisor.transcripts.builder import TurnBuilder, make_usage
+from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -30,6 +30,7 @@ from supervisor.transcripts.fields import (
 )
 from supervisor.transcripts.formats import Dialect, Format, Unwrapped, Wrapper, whole_runs
 from supervisor.transcripts.steps import bounded
+from supervisor.transcripts.usage import make_usage
 
 _ERROR_MARK = "[error] tool reported failure"
 _SCREEN_TITLES = ("New Terminal Output:\n", "Current Terminal Screen:\n")

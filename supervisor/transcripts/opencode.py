@@ -1,8 +1,9 @@
 """opencode, V1 and V2: a session's export, its rows in the database, and the stream of `opencode run --format json`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
+from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage, UsageKind
 from supervisor.transcripts.builder import TurnBuilder
 from supervisor.transcripts.fields import Row, as_count, as_id, as_number, as_row, as_rows, as_text, content_text
 from supervisor.transcripts.formats import Dialect, Format, whole_runs
@@ -31,12 +32,15 @@ def message_events(messages: Iterator[Row]) -> Iterator[Event]:
         kind = info.get("role") or info.get("type")
         at = _seconds(as_row(info.get("time")).get("created"))
         if kind == "compaction" or any(part.get("type") == "compaction" for part in parts):
+            yield from compaction_usage(info, at)
             yield from reply.interject(Compaction(at=at))
         elif kind == "user":
             typed = [part for part in parts if not part.get("synthetic")]
             yield from reply.prompt(as_text(message.get("text")) or content_text(typed), at)
         elif kind == "assistant" and info.get("summary") is not True:
             yield from _assistant_events(reply, info, parts, at)
+        elif kind == "assistant":
+            yield from compaction_usage(info, at)
         if _was_interrupted(info):
             yield from reply.interject(Interrupt(at=at))
     yield from reply.close()
@@ -48,12 +52,14 @@ def stream_events(rows: Iterator[Row]) -> Iterator[Event]:
         part = as_row(row.get("part"))
         at = _seconds(row.get("timestamp"))
         yield from _part_events(reply, part, at)
-        if tokens := as_row(part.get("tokens")):
-            yield usage(part.get("id"), "", tokens, at)
+        if part.get("tokens"):
+            yield usage(part.get("id"), "", part, at)
     yield from reply.close()
 
 
-def usage(message_id: object, model: str, tokens: Row, at: float = 0.0) -> Usage:
+def usage(message_id: object, model: str, counts: Row, at: float = 0.0) -> Usage:
+    """`counts` has the tokens, and opencode's own cost, which is 0 where it knows no price."""
+    tokens = as_row(counts.get("tokens"))
     new_input, cache = as_count(tokens.get("input")), as_row(tokens.get("cache"))
     output = as_count(tokens.get("output")) + as_count(tokens.get("reasoning"))
     written = as_count(cache.get("write"))
@@ -65,8 +71,15 @@ def usage(message_id: object, model: str, tokens: Row, at: float = 0.0) -> Usage
         output_tokens=output,
         cache_read_tokens=as_count(cache.get("read")),
         cache_write_tokens=written,
+        cost_usd=max(as_number(counts.get("cost")), 0.0) or None,
+        origin=f"{at} {new_input} {output}" if at else "",  # A fork gives the messages that it copies new ids.
         at=at,
     )
+
+
+def compaction_usage(message: Row, at: float = 0.0) -> Iterator[Usage]:
+    if message.get("tokens"):
+        yield replace(usage(message.get("id"), model_in(message), message, at), kind=UsageKind.SIDE)
 
 
 def model_in(message: Row) -> str:
@@ -81,8 +94,8 @@ def _assistant_events(reply: TurnBuilder, info: Row, parts: list[Row], at: float
     yield from reply.close()
     for part in parts:
         yield from _part_events(reply, part, at)
-    if tokens := as_row(info.get("tokens")):
-        yield usage(info.get("id"), model_in(info), tokens, at)
+    if info.get("tokens"):
+        yield usage(info.get("id"), model_in(info), info, at)
 
 
 def _was_interrupted(info: Row) -> bool:

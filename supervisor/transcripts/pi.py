@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome, Usage
 from supervisor.core.patterns import pattern
 from supervisor.transcripts.builder import TurnBuilder
-from supervisor.transcripts.fields import Row, as_count, as_id, as_row, as_rows, as_text, as_time, content_text
+from supervisor.transcripts.fields import (
+    Row,
+    as_count,
+    as_id,
+    as_number,
+    as_row,
+    as_rows,
+    as_text,
+    as_time,
+    content_text,
+)
 from supervisor.transcripts.formats import Dialect, Format
 
 # "\n\nCommand exited with code 1"
@@ -49,7 +59,8 @@ def _message_events(reply: TurnBuilder, id: str, message: Row, at: float) -> Ite
         if usage := as_row(message.get("usage")):
             new_input, output, read, written = (as_count(usage.get(key)) for key in _TOKEN_FIELDS)
             model = as_text(message.get("model"))
-            yield Usage(id, new_input + output + written, model, new_input, output, read, written, at=at)
+            cost = max(as_number(as_row(usage.get("cost")).get("total")), 0.0) or None
+            yield Usage(id, new_input + output + written, model, new_input, output, read, written, cost_usd=cost, at=at)
         if message.get("stopReason") == "aborted":
             yield from reply.interject(Interrupt(at=at))
 

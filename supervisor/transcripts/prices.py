@@ -14,7 +14,8 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from supervisor.core.events import Event, Usage
+from supervisor.core.events import Event, Usage, UsageKind
+from supervisor.transcripts.usage import WEB_SEARCHES
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -58,16 +59,30 @@ class Price(NamedTuple):
 
 
 def priced(usage: Usage, own: OwnPrices) -> Usage:
-    """Unchanged if its model has no known price."""
-    if not usage.model or usage.cost_usd is not None or not (usage.prompt_tokens or usage.output_tokens):
+    """Gives it the cost at the user's own rates, or else the agent's figure if it has one, or else the list price."""
+    if usage.kind is UsageKind.TOTAL and own:
+        return replace(usage, cost_usd=None)  # The agent knows nothing of the user's rates.
+    if not usage.model or usage.is_recalled or not (usage.prompt_tokens or usage.output_tokens or usage.web_searches):
         return usage
     at = usage.at if 0 < usage.at < LATEST_DATE else time.time()
-    price = _list_price(usage.model[:LONGEST_NAME], usage.is_fast, int(at // PERIOD_SECONDS))
-    if rates := own.get(usage.model) or own.get(usage.model.rpartition("/")[2]):
-        price = _own_price(rates, price.context_limit if price else None)
+    model, period = usage.model[:LONGEST_NAME], int(at // PERIOD_SECONDS)
+    standard, in_tier = _list_price(model, "", period), _list_price(model, usage.tier, period)
+    rates = own.get(usage.model) or own.get(usage.model.rpartition("/")[2])
+    price = _own_price(rates, standard, in_tier) if rates else in_tier
     if price is None:
         return usage
-    return replace(usage, cost_usd=price.of(usage), context_limit=usage.context_limit or price.context_limit)
+    return replace(
+        usage,
+        cost_usd=price.of(usage) if rates or usage.cost_usd is None else usage.cost_usd,
+        context_limit=usage.context_limit or price.context_limit,
+        missing=usage.missing or _missing_from(usage, price, has_tier=in_tier != standard),
+    )
+
+
+def _missing_from(usage: Usage, price: Price, has_tier: bool) -> str:
+    if usage.tier == "fast" and not has_tier:
+        return "the fast tier's premium"
+    return WEB_SEARCHES if usage.web_searches and not price.web_search else ""
 
 
 def with_prices(events: Iterable[Event], own: OwnPrices) -> Iterator[Event]:
@@ -88,8 +103,11 @@ def _at_size(rate: Rate, prompt_tokens: int) -> float:
     return 0.0
 
 
-def _own_price(rates: Mapping[str, float], listed_limit: int | None) -> Price:
-    flat = {name: ((-1, usd),) for name, usd in rates.items()}
+def _own_price(rates: Mapping[str, float], standard: Price | None, in_tier: Price | None) -> Price:
+    """A tier scales the user's rates as it does the listed ones."""
+    listed = _at_size(standard.input, 0) if standard else 0.0
+    factor = _at_size(in_tier.input, 0) / listed if in_tier and listed else 1.0
+    flat = {name: ((-1, usd * factor),) for name, usd in rates.items()}
     write = flat.get("cache_write", flat["input"])
     return Price(
         input=flat["input"],
@@ -97,13 +115,14 @@ def _own_price(rates: Mapping[str, float], listed_limit: int | None) -> Price:
         cache_read=flat.get("cache_read", flat["input"]),
         cache_write=write,
         cache_write_1h=flat.get("cache_write_1h", write),
-        context_limit=int(rates.get("context_limit", 0)) or listed_limit,
+        web_search=standard.web_search if standard else (),
+        context_limit=int(rates.get("context_limit", 0)) or (standard.context_limit if standard else None),
     )
 
 
 @lru_cache(maxsize=256)
-def _list_price(model: str, is_fast: bool, period: int) -> Price | None:
-    found = _look_up(model, is_fast, datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))
+def _list_price(model: str, tier: str, period: int) -> Price | None:
+    found = _look_up(model, tier, datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))
     if found is None or not (input_rate := _rate(found.model_price.input_mtok)):
         return None
     listed = found.model_price
@@ -119,7 +138,7 @@ def _list_price(model: str, is_fast: bool, period: int) -> Price | None:
     )
 
 
-def _look_up(model: str, is_fast: bool, when: datetime) -> PriceCalculation | None:
+def _look_up(model: str, tier: str, when: datetime) -> PriceCalculation | None:
     """A name may begin with its provider, as in "openrouter/anthropic/claude-sonnet-4.5", or be Bedrock's."""
     import genai_prices
 
@@ -137,7 +156,7 @@ def _look_up(model: str, is_fast: bool, when: datetime) -> PriceCalculation | No
                 name,
                 provider_id=provider_id,
                 genai_request_timestamp=when,
-                price_context={"speed": "fast"} if is_fast else None,
+                price_context={"speed": tier, "service_tier": tier} if tier else None,
             )
     return None
 

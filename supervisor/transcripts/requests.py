@@ -19,6 +19,7 @@ from supervisor.files import read_text
 from supervisor.transcripts import claude_code, codex, gemini, opencode_database
 from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.codex_usage import CALL_TYPES
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -197,7 +198,7 @@ def _read_codex(rows: Iterator[Row], requests: Requests) -> None:
         kind, blocks = item.get("type"), as_rows(item.get("content"))
         if kind == "thread_rolled_back":
             del requests.all[max(0, len(requests.all) - as_count(item.get("num_turns"))) :]
-        elif kind in codex.CALL_TYPES:
+        elif kind in CALL_TYPES:
             requests.called(*codex.logged_call(item))
         elif kind in codex.RESULT_TYPES:
             result = codex.logged_result(item)

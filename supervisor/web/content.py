@@ -10,7 +10,6 @@ from typing import Any
 
 import psutil
 
-from supervisor.core.spend import dollars
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.masking import Masker
@@ -94,7 +93,7 @@ def cleaner(masker: Masker) -> Clean:
 
 def board_row(session: Snapshot, clean: Clean) -> Json:
     status = session.status
-    cost = dollars(status.cost_usd, bool(status.unpriced_models))
+    cost = status.cost
     row = {
         "id": session.id,
         "agent": session.agent,

@@ -4,10 +4,10 @@ from itertools import count
 import pytest
 
 from supervisor.core import events
-from supervisor.core.events import Direction, EarlierRounds, KeepGoing, Stop, Usage, UserMessage, WorkTime
+from supervisor.core.events import Direction, EarlierRounds, KeepGoing, Stop, Usage, UsageKind, UserMessage, WorkTime
 from supervisor.core.limits import BudgetLimits, Limits
-from supervisor.core.spend import dollars
 from supervisor.core.verdicts import CommandRejected, Hold, HoldAction, HoldKind
+from supervisor.transcripts.usage import late_reply, unlogged_request
 from tests.support.scenario import Scenario, edit, played, read, run_tests, turn, useless_edits
 
 NUMBERS = count()
@@ -39,7 +39,7 @@ def test_cost_counts_a_reply_once_and_subagents_too():
 def test_an_unknown_model_is_never_free():
     unknown = played(reply(None, model="local")).status
     partial = played(reply(None, model="local"), reply(2.0)).status
-    assert [dollars(each.cost_usd, bool(each.unpriced_models)) for each in (unknown, partial)] == ["?", "$2.00+"]
+    assert [each.cost for each in (unknown, partial)] == ["?", "$2.00+"]
 
 
 @pytest.mark.parametrize("answer", [KeepGoing(), Direction("Finish the parser first")])
@@ -70,6 +70,55 @@ def test_usage_that_lags_behind_its_turn_holds_when_it_comes():
     scenario.play(read("a.py"), reply(2.0), read("b.py"))
     assert not scenario.status.hold
     assert scenario.play(reply(2.0))[0].rule == "budget"
+
+
+def test_an_estimate_stands_for_a_late_reply_until_the_log_has_it():
+    scenario = under(max_cost=10)
+    scenario.play(reply(2.0), read("a.py"), late_reply(), read("b.py"))
+    assert (scenario.status.cost, scenario.status.ceilings[0].used) == ("$2.00+", 4)
+    scenario.play(reply(0.5))
+    assert (scenario.status.cost, scenario.status.ceilings[0].used) == ("$2.50", 2.5)
+
+
+def test_a_request_that_is_never_logged_counts_towards_the_ceiling():
+    scenario = under(max_cost=3)
+    scenario.play(reply(2.0), unlogged_request("web searches"), read("a.py"))
+    assert "The ceiling also counts an estimated $2.00 for web searches" in scenario.status.hold.report.spent
+
+
+def test_replies_with_no_turn_between_them_are_held():
+    scenario = under(max_cost=2.5)
+    scenario.play(reply(1.0), reply(1.0))
+    assert not scenario.status.hold
+    assert scenario.play(reply(1.0))[0].rule == "budget"
+
+
+def test_each_unpriced_model_is_held_once_and_only_under_a_cost_ceiling():
+    work = (reply(None, model="local"), read("a.py"))
+    timed = under(max_minutes=5)
+    timed.play(*work)
+    assert not timed.status.hold
+    scenario = under(max_cost_without_progress=5)
+    scenario.play(*work)
+    assert scenario.status.hold.summary == "the cost ceiling cannot be enforced: no price is known for local"
+    scenario.play(KeepGoing(), reply(None, model="local"), read("b.py"))
+    assert not scenario.status.hold
+    scenario.play(reply(None, model="other"), read("c.py"))
+    assert '[prices."other"]' in scenario.status.hold.report.ceiling
+
+
+@pytest.mark.parametrize(
+    ("before", "total", "cost"),
+    [
+        ((), 1.5, "$1.50"),
+        ((), 0.5, "$1.00+"),
+        ((reply(4.0), events.NewConversation()), 1.5, "$5.50"),
+        ((reply(4.0), unlogged_request("compactions"), events.NewConversation()), 1.5, "$5.50+"),
+    ],
+)
+def test_the_agents_own_total_settles_its_conversation(before, total, cost):
+    own = Usage("", 0, kind=UsageKind.TOTAL, cost_usd=total)
+    assert played(*before, reply(1.0), unlogged_request("compactions"), own, own).status.cost == cost
 
 
 def test_a_subagent_that_reaches_it_holds_the_main_agent():

@@ -62,6 +62,9 @@ class Messages(Dialect):
         return [{"type": kind, **data} for kind, data in _message_events(blocks, request["model"], usage, self.call_id)]
 
 
+CUT_SHORT = "This reply ends at max_tokens."
+
+
 def _message_events(blocks, model, usage, call_id):
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     yield "message_start", {"message": {**message, "content": [], "usage": {**usage, "output_tokens": 1}}}
@@ -75,6 +78,7 @@ def _message_events(blocks, model, usage, call_id):
         yield "content_block_delta", {"index": index, "delta": delta}
         yield "content_block_stop", {"index": index}
     reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
+    reason = "max_tokens" if any(block.get("text") == CUT_SHORT for block in blocks) else reason
     yield "message_delta", {"delta": {"stop_reason": reason}, "usage": {"output_tokens": usage["output_tokens"]}}
     yield "message_stop", {}
 

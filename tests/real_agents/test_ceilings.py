@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from tests.real_agents.bench import only
-from tests.real_agents.model import FINISHED, INPUT_TOKENS, OUTPUT_TOKENS, say, shell, tool
+from tests.real_agents.bench import GOAL, only
+from tests.real_agents.model import FINISHED, INPUT_TOKENS, OUTPUT_TOKENS, edit, say, shell, tool
 from tests.real_agents.test_particulars import SUBAGENT_CALLS
+from tests.support.dialogs import KEEP_GOING, flat, wait_for_report
+from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import wait_until
 
 MODELS = {"claude-code": "claude-sonnet-4-5", "gemini": "gemini-2.5-pro", "opencode": "m"}
-LATE_BY = {"codex": 1}
-"""It logs a reply's usage only as its next request goes out."""
 
 
 def model_of(bench):
@@ -25,16 +25,40 @@ def model_of(bench):
     return bench.model.requests.pop()["model"]
 
 
-def test_a_headless_run_ends_within_a_turn_of_the_ceiling(bench):
+def test_a_headless_run_sends_no_request_past_the_ceiling(bench):
     prices = f'[prices."{model_of(bench)}"]\ninput = 10000\noutput = 0\n'  # $1 a reply.
     bench.write({"prices.toml": prices}, bench.home)
     bench.model.script = [[shell(f"echo {number}")] for number in range(9)]
     options = ("--config", bench.home / "prices.toml", "--max-cost", "2.5")
     done = bench.supervise(*options, bench.name, *bench.headless_args)
     assert (done.returncode, "cannot be enforced" in done.stderr) == (75, False), done.stderr
-    assert 3 <= bench.count() <= 3 + LATE_BY.get(bench.name, 0)
+    assert bench.count() == 3
     session = max(json.loads(bench.supervise("ls", "--json").stdout), key=lambda each: each["started_at"])
-    assert session["cost_usd"] in (pytest.approx(3), pytest.approx(bench.count()))
+    assert session["cost_usd"] == pytest.approx(3)
+
+
+@only("opencode")
+def test_a_headless_run_on_a_model_with_no_price_is_ended_and_told_the_setting(bench):
+    bench.model.script = [[shell(f"echo {number}")] for number in range(9)]
+    done = bench.supervise("--max-cost", "5", bench.name, *bench.headless_args)
+    assert (done.returncode, bench.count()) == (75, 1), done.stderr
+    assert '[prices."scripted/m"]' in done.stderr
+
+
+@only("codex")
+def test_codex_on_the_fast_tier_is_held_before_a_call_that_no_hook_would_follow(bench):
+    prices = f'[prices."{model_of(bench)}"]\ninput = 10000\noutput = 0\n'  # $2 a reply, on that tier.
+    bench.write({"prices.toml": prices}, bench.home)
+    bench.model.script = [[shell("echo 1")], [edit("no such line", "fails")], [say("Going on.")]]
+    options = ("--config", bench.home / "prices.toml", "--max-cost", "3")
+    screen = bench.open(SUPERVISE, *options, "codex", "-c", 'service_tier="fast"', *bench.args)
+    bench.wait_until_ready(screen)
+    bench.submit(screen, GOAL)
+    wait_for_report(screen, "BUDGET REPORT")
+    bench.assert_still()
+    assert (bench.count(), "It has spent $4.00" in flat(screen)) == (2, True)
+    screen.send(KEEP_GOING)
+    screen.wait_for("Going on.")
 
 
 @only(*SUBAGENT_CALLS)

@@ -6,7 +6,9 @@ import pytest
 from supervisor.agents.base import Activity
 from supervisor.core.events import KeepGoing, Usage, UserMessage
 from supervisor.core.limits import BudgetLimits
+from supervisor.transcripts.usage import late_reply
 from tests.session.live import IdleAgent, journal_of, live_session, play, recorded_and_replayed
+from tests.support.hooked_session import HookedSession
 from tests.support.outer_terminal import SUPERVISE, scratch_environment
 from tests.support.scenario import GOAL, read
 
@@ -15,10 +17,6 @@ async def until(condition):
     async with asyncio.timeout(30):
         while not condition():
             await asyncio.sleep(0.01)
-
-
-def warnings_in(session):
-    return [entry.summary for entry in session.snapshot().feed if "cannot be enforced" in entry.summary]
 
 
 async def test_time_counts_only_while_the_agent_works(tmp_path):
@@ -40,28 +38,50 @@ async def test_time_counts_only_while_the_agent_works(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("events", "cause"),
+    ("usage", "cause"),
     [
-        ((Usage("1", 10, "local", input_tokens=10),), "no price is known for local"),
-        ((read("a.py"), read("b.py")), "shows no usage"),
+        ((Usage("1", 10, "local", input_tokens=10),), 'under [prices."local"]'),
+        ((late_reply(), late_reply()), "shows no usage"),
     ],
 )
-async def test_a_cost_ceiling_that_cannot_be_enforced_says_so(tmp_path, monkeypatch, events, cause):
+async def test_spending_that_cannot_be_counted_is_held_once_and_stays_in_the_header(
+    tmp_path, monkeypatch, usage, cause
+):
     monkeypatch.setattr(IdleAgent, "reports_usage", True)
     async with live_session(tmp_path, budget=BudgetLimits(max_cost=1)) as session:
         await session.meter.follow()
-        play(session, UserMessage(GOAL), *events)
+        play(session, UserMessage(GOAL), *usage, read("a.py"))
         await session.meter.catch_up()
-        assert [cause in warning for warning in warnings_in(session)] == [True]
+        assert cause in session.snapshot().status.hold.report.ceiling
+        session.submit(KeepGoing())
+        play(session, *usage, read("b.py"))
+        assert not session.snapshot().status.hold
         assert "cost ceiling not enforced" in session.snapshot().warnings
+    recorded, replayed = recorded_and_replayed(journal_of(session))
+    assert [type(each) for each in recorded] == [type(each) for each in replayed]
 
 
-async def test_a_log_that_falls_one_reply_behind_is_no_obstacle(tmp_path, monkeypatch):
-    monkeypatch.setattr(IdleAgent, "reports_usage", True)
-    async with live_session(tmp_path, budget=BudgetLimits(max_cost=9)) as session:
-        await session.meter.follow()
-        play(session, UserMessage(GOAL), Usage("1", 10, cost_usd=1), read("a.py"), read("b.py"))
-        assert warnings_in(session) == []
+async def test_a_reply_that_claude_code_has_not_logged_is_estimated(tmp_path):
+    async with HookedSession(tmp_path, budget=BudgetLimits(max_cost=0.5)) as claude:
+        call = claude.call(command="ls")
+        block = {"type": "tool_use", "id": call["tool_use_id"], "name": "Bash", "input": call["tool_input"]}
+        usage = {"input_tokens": 95_000, "output_tokens": 1000}
+        claude.log({"type": "assistant", "message": {"model": "claude-sonnet-4-5", "content": [block], "usage": usage}})
+        await claude.turn(call, "a.py")
+        waiting = asyncio.create_task(claude.turn(claude.call(command="pwd"), "/app"))
+        await until(lambda: claude.snapshot.status.hold)
+        assert claude.snapshot.status.hold.summary == "cost ceiling reached: $0.60 of $0.50"
+        assert (claude.snapshot.status.cost, waiting.done()) == ("$0.30+", False)
+        claude.session.submit(KeepGoing())
+        await waiting
+
+
+async def test_the_context_gauge_has_the_window_that_the_hook_reports(tmp_path):
+    async with HookedSession(tmp_path) as claude:
+        await claude.hook("Stop", context_window={"context_window_size": 200_000})
+        claude.log({"type": "assistant", "message": {"model": "claude-sonnet-4-6", "usage": {"input_tokens": 900}}})
+        await until(lambda: claude.snapshot.status.context_tokens)
+        assert claude.snapshot.status.context_limit == 200_000
 
 
 @pytest.fixture

@@ -108,7 +108,8 @@ def test_claude_rows_that_no_person_wrote():
         {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Use uv"}},
     ]
     events = events_of(rows)
-    assert kinds_of(events) == ["Prose", "Stop", "MachinePrompt", "Compaction", "MachinePrompt", "UserMessage"]
+    kinds = [kind for kind in kinds_of(events) if kind != "Usage"]
+    assert kinds == ["Prose", "Stop", "MachinePrompt", "Compaction", "MachinePrompt", "UserMessage"]
     assert events[-1] == UserMessage("Use uv")
 
 
@@ -146,7 +147,7 @@ def test_codex_usage_leaves_out_cache_reads():
     last = {"input_tokens": 100, "cached_input_tokens": 80, "output_tokens": 5}
     info = {"last_token_usage": last, "total_token_usage": {"total_tokens": 900}}
     (usage,) = events_of([codex_item("token_count", "event_msg", info=info)])
-    assert (usage.message_id, usage.tokens) == ("900", 25)
+    assert (usage.tokens, usage.cache_read_tokens) == (25, 80)
 
 
 def test_gemini_as_one_document():

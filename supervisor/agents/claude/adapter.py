@@ -31,8 +31,9 @@ from supervisor.agents.keyboard import as_plain_words, eventually, letters
 from supervisor.core import events
 from supervisor.core.events import MAIN, CallKind, Outcome
 from supervisor.transcripts.answers import QUESTION_TOOLS
-from supervisor.transcripts.fields import as_count, as_id, as_rows, as_text
+from supervisor.transcripts.fields import as_count, as_id, as_row, as_rows, as_text
 from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.usage import late_reply
 
 LOG_LAG_SECONDS = 1.0
 # A typed message joins the queue only after the user's own prompt hooks, which may take 30 seconds.
@@ -56,6 +57,7 @@ class ClaudeCode(HookedAgent):
         self._prompt: ClaudePrompt | None = None
         self._teammates = Teammates()
         self._has_batches = False
+        self._window = 0
         self._at_stop = False
         self._dialog = Activity.PERMISSION
         self._unhooked_dialog: Activity | None = None
@@ -142,7 +144,7 @@ class ClaudeCode(HookedAgent):
         actor = as_text(payload.get("agent_id"))
         match hook:
             case "SessionStart":
-                self._session_started(payload)
+                await self._session_started(payload)
             case "UserPromptSubmit":
                 return await self._prompted(payload)
             case "PreToolUse":
@@ -173,20 +175,28 @@ class ClaudeCode(HookedAgent):
         self.host.enter_folder(as_text(payload.get("agent_id")), as_text(payload.get("cwd")))
         self._log.follow_move(Path(as_text(payload.get("transcript_path"))))
         self._read_log()
+        if not payload.get("agent_id"):
+            self._note_window(as_count(as_row(payload.get("context_window")).get("context_window_size")))
         self._has_batches |= hook == launching.BATCHES_WORK
         self._authors.note_schedules(payload)
         if hook in ("PreToolUse", "PostToolBatch", "Stop") and not payload.get("agent_id"):
             self._became_busy(as_text(payload.get("prompt_id")))
 
-    def _session_started(self, payload: Payload) -> None:
+    def _note_window(self, tokens: int) -> None:
+        if tokens and tokens != self._window:
+            self._window = tokens
+            self.tell(events.Usage("", 0, kind=events.UsageKind.SIDE, context_limit=tokens))
+
+    async def _session_started(self, payload: Payload) -> None:
         source, transcript = as_text(payload.get("source")), Path(as_text(payload.get("transcript_path")))
         if self._log.path == transcript:
             return
         if self._log.path and source != "compact":
+            await self._wait_for_log(lambda: not self._log.awaits_total)
             self.tell(events.NewConversation())
         resumed = source in ("resume", "fork")
         recalled = self.enter_conversation(as_text(payload.get("session_id")), resumed=resumed)
-        self._log.open(transcript, wants_goal=resumed and not recalled)
+        self._log.open(transcript, resumed=resumed, wants_goal=resumed and not recalled)
         self.at_rest = Activity.IDLE
         self._became_idle()
 
@@ -255,6 +265,8 @@ class ClaudeCode(HookedAgent):
             steps = tuple(map(self._batches.step, entries))
             if waits_for_usage:
                 await self._wait_for_log(lambda: self._log.has_reply_with(steps[-1].call.id))
+            if self.waits_for_usage and not self._log.has_reply_with(steps[-1].call.id):
+                self.tell(late_reply(actor))
             await self.host.finish_turn(events.Turn(steps, actor=actor))
             for event in follow_ups(entries, steps, actor):
                 self.tell(event)

@@ -11,11 +11,24 @@ from pathlib import Path
 
 from supervisor.agents.hooks.server import Payload
 from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
-from supervisor.core.events import MAIN, Call, Event, Interrupt, MachinePrompt, Outcome, Prose, Step, Usage, UserMessage
+from supervisor.core.events import (
+    MAIN,
+    Call,
+    Event,
+    Interrupt,
+    MachinePrompt,
+    Outcome,
+    Prose,
+    Step,
+    Usage,
+    UsageKind,
+    UserMessage,
+)
 from supervisor.core.recent import Recent
 from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call, task_update
 from supervisor.transcripts.claude_code import ClaudeCodeReader
+from supervisor.transcripts.claude_usage import own_total
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -30,6 +43,7 @@ from supervisor.transcripts.fields import (
 from supervisor.transcripts.formats import any_of
 from supervisor.transcripts.prompts import OUR_MARK
 from supervisor.transcripts.steps import make_step
+from supervisor.transcripts.usage import late_reply
 
 REMEMBERED_CALLS = 2000
 MAX_SUBAGENT_LOGS = 100
@@ -121,18 +135,26 @@ class Transcripts:
         self.queue = MessageQueue()
         self.sent_back = False
         """Another Stop hook has sent the agent back to work."""
+        self.awaits_total = False
+        """Some request is not in the log, so only Claude Code's own total can give its cost."""
         self._replies_missing = 0
         self._since = 0.0
         self._wants_goal = False
         self._logged_calls: Recent[str, None] = Recent()
+        self._cut_replies: Recent[str, None] = Recent()
+        self._earlier_usd: dict[int, float] | None = None
+        """For a resumed conversation, where each of Claude Code's own counts stood at the start."""
         self._logs: dict[str, tuple[Tail, ClaudeCodeReader]] = {}
 
-    def open(self, path: Path, *, wants_goal: bool) -> None:
+    def open(self, path: Path, *, resumed: bool, wants_goal: bool) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
         self.path, self._logs = None, {}
         self._since, self._wants_goal = time.time(), wants_goal
+        self._earlier_usd, self.awaits_total = None, False
         if path.name:
             self.path = path
+            if resumed:
+                self._earlier_usd = dict(filter(None, map(own_total, Tail(path, GOAL_HISTORY_BYTES).rows())))
             self._logs[MAIN] = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0), ClaudeCodeReader()
 
     def follow_move(self, path: Path) -> None:
@@ -174,14 +196,31 @@ class Transcripts:
                 is_history = 0 < as_time(row.get("timestamp")) < self._since
                 if row.get("type") == "queue-operation" and actor == MAIN and not is_history:
                     self.queue.follow(row)
-                if row.get("type") == "assistant":
-                    blocks = as_rows(as_row(row.get("message")).get("content"))
-                    self._logged_calls.update((as_id(block.get("id")), None) for block in blocks)
                 for event in reader.read(row):
                     if self._is_wanted(event, actor, is_history):
                         self._note(event)
                         yield replace(event, actor=actor, at=0.0)
+                if row.get("type") == "assistant" and not is_history:
+                    yield from self._reply(as_row(row.get("message")), actor)
+                elif actor == MAIN and (total := own_total(row)):
+                    yield from self._total(*total)
         self._wants_goal = False
+
+    def _reply(self, message: Row, actor: str) -> Iterator[Usage]:
+        """After a reply that was cut short, Claude Code has asked for the rest already, with no hook."""
+        if as_count(as_row(message.get("usage")).get("output_tokens")):
+            self._logged_calls.update((as_id(block.get("id")), None) for block in as_rows(message.get("content")))
+        id = as_id(message.get("id"))
+        if message.get("stop_reason") == "max_tokens" and id not in self._cut_replies:
+            self._cut_replies[id] = None
+            yield late_reply(actor)
+
+    def _total(self, began: int, usd: float) -> Iterator[Usage]:
+        """A count that began before this launch is of use only if we know where it stood then."""
+        self.awaits_total = False
+        earlier = 0.0 if self._earlier_usd is None else self._earlier_usd.get(began)
+        if earlier is not None:
+            yield Usage("", 0, kind=UsageKind.TOTAL, cost_usd=usd - earlier)
 
     def _is_wanted(self, event: Event, actor: str, is_history: bool) -> bool:
         if is_history:
@@ -190,11 +229,14 @@ class Transcripts:
             return actor == MAIN == event.actor and self._was_doubted(event.text)
         if isinstance(event, Interrupt) or (isinstance(event, MachinePrompt) and event.sends_back):
             return actor == MAIN == event.actor
+        if isinstance(event, Usage) and event.kind is UsageKind.TOTAL:
+            return False  # It is for the whole file, and not for this launch.
         return isinstance(event, Usage | Prose) and event.actor == MAIN
 
     def _note(self, event: Event) -> None:
         if isinstance(event, Usage):
             self._replies_missing = 0
+            self.awaits_total |= bool(event.missing)
         elif isinstance(event, MachinePrompt):
             self.sent_back = True
 

@@ -223,6 +223,8 @@ class Codex(StepwiseAgent):
         self.set_busy(self.busy or actor == MAIN)
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
+        if self.waits_for_usage:
+            await self._wait_for_usage(self._threads.rollout(actor))
         if not (reason := await self.barrier.pass_to_tool(self.host, call, actor)):
             return {}
         replies.refused(call)
@@ -230,6 +232,15 @@ class Codex(StepwiseAgent):
             self.barrier.end_reply(actor)  # There is no rollout to say when the next reply begins.
         self.call_ended(call.id)
         return denial(f"{reason}\n\n{self.outbox.take(actor)}".strip())
+
+    async def _wait_for_usage(self, rollout: Rollout) -> None:
+        """A ceiling has to hold before a call runs, since no hook is sure to come between it and the next request."""
+        deadline = time.monotonic() + ROLLOUT_LAG_SECONDS
+        while rollout.owes_usage and not rollout.logs_usage_late and time.monotonic() < deadline:
+            await asyncio.sleep(ROLLOUT_POLL_SECONDS / 5)
+            await self._catch_up()
+        if rollout.owes_usage:
+            self.tell(rollout.give_up_on_usage())
 
     async def _call_finished(self, payload: Payload, actor: str) -> Answer:
         self.set_asking_permission(False)
@@ -319,11 +330,14 @@ class Threads:
             self.main_log = path if path.name else None
             for objective in () if wants_goal else objectives_in(path, self._launched_at):
                 self._agent.tell(objective)
-        self.subagents.get(actor, self._main).name_model(as_text(payload.get("model")))
+        self.rollout(actor).name_model(as_text(payload.get("model")))
         return actor
 
+    def rollout(self, actor: str) -> Rollout:
+        return self.subagents.get(actor, self._main)
+
     def replies(self, actor: str) -> Replies:
-        return self.subagents.get(actor, self._main).replies
+        return self.rollout(actor).replies
 
     async def catch_up(self) -> None:
         async with self._reading:

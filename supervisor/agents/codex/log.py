@@ -19,9 +19,11 @@ from supervisor.core.events import Call, CallKind, Event, Outcome, Step
 from supervisor.core.recent import Recent
 from supervisor.transcripts import codex
 from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.codex_usage import CALL_TYPES, UsageReader
 from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_text, as_time, content_text
 from supervisor.transcripts.prompts import CODEX_OBJECTIVE, prompt_event
 from supervisor.transcripts.steps import make_step
+from supervisor.transcripts.usage import late_reply
 
 REMEMBERED_CALLS = 256
 
@@ -187,14 +189,28 @@ class Rollout:
     def __init__(self, path: Path, actor: str, *, wants_goal: bool = False) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
         self.replies = Replies()
-        self._actor, self._name = actor, path.stem[-12:]
+        self.owes_usage = True
+        """The current reply's tokens have been neither logged nor estimated."""
+        self.logs_usage_late = False
+        """Older versions log them only once the reply's calls have ended, so it is no use waiting."""
+        self._is_silent = True
+        self._actor = actor
         self._since = time.time() if wants_goal else 0.0
         self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
-        self._reader = codex.CodexReader()
+        self._usage = UsageReader()
+        # The tier and the running total were logged before we began to read.
+        for row in Tail(path, GOAL_HISTORY_BYTES).rows() if path.name else ():
+            list(self._used(row))
 
     def name_model(self, model: str) -> None:
-        """A hook names it too, since the row that does may have been written before we began to read."""
-        self._reader.model = model or self._reader.model
+        """A hook names it too, since the row that does may be too far back."""
+        self._usage.model = model or self._usage.model
+
+    def give_up_on_usage(self) -> events.Usage:
+        """Gives a stand-in for the current reply's. A log that shows nothing will not say when the next begins."""
+        self.owes_usage, self.logs_usage_late = self._is_silent and self.replies.is_over, True
+        self._is_silent = True
+        return late_reply(self._actor)
 
     def news(self) -> Iterator[News]:
         for row in self._tail.rows() if self._tail else ():
@@ -207,36 +223,36 @@ class Rollout:
                 yield replace(news, actor=self._actor, at=0.0) if isinstance(news, Event) else news
 
     def _read(self, row: Row, item: Row) -> Iterator[News]:
+        self._is_silent = False
+        yield from self._used(row)
         if row.get("type") == "compacted":
             yield events.Compaction()
-        elif row.get("type") == "turn_context":
-            self.name_model(as_text(item.get("model")))
         match item.get("type"):
             case "task_started":
+                self.owes_usage = True
                 yield Moment.TURN_BEGAN
             case "task_complete":
                 yield Moment.TURN_OVER
             case "turn_aborted":
                 yield Moment.TURN_ABORTED
-            case "token_count":
-                yield from self._usage(row)
             case "message":
                 yield from _message(item)
-            case kind if kind in codex.CALL_TYPES:
+            case kind if kind in CALL_TYPES:
                 self.replies.called(item)
                 yield Moment.CALL_CHOSEN
             case kind if kind in codex.RESULT_TYPES:
                 yield from self.replies.answered(item)
                 if self.replies.is_over:
+                    self.owes_usage = True
                     yield Moment.REPLY_OVER
             case "item_completed":
                 yield from self._item_completed(as_row(item.get("item")))
 
-    def _usage(self, row: Row) -> Iterator[events.Usage]:
-        """Its id is a running total, which another thread may reach too."""
-        for event in self._reader.read(row):
-            if isinstance(event, events.Usage):
-                yield replace(event, message_id=f"{self._name}:{event.message_id}")
+    def _used(self, row: Row) -> Iterator[events.Usage]:
+        for usage in self._usage.read(row.get("type"), as_row(row.get("payload")), 0.0):
+            if usage.tokens and not self.replies.is_over:
+                self.owes_usage = self.logs_usage_late = False
+            yield usage
 
     def _item_completed(self, item: Row) -> Iterator[Moment]:
         if item.get("type") == "CommandExecution" and self.replies.went_unhooked(item):

@@ -24,6 +24,7 @@ from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text, content_text
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import make_step
+from supervisor.transcripts.usage import COMPACTIONS, late_reply, unlogged_request
 
 TURN_END_SECONDS = 15.0
 NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only (see `supervise setup gemini`)"
@@ -204,6 +205,7 @@ class Gemini(StepwiseAgent):
         for text in (as_text(message.get("content")) for message in messages[:2]):
             if "<state_snapshot>" in text and hash(text) != self._summary and not self._calls.subagent:
                 self._summary = hash(text)
+                self.tell(unlogged_request(COMPACTIONS))
                 self.tell(events.Compaction())
                 return
 
@@ -249,6 +251,8 @@ class Calls:
         self._chat = Chat(Path())
         self._spawns: set[str] = set()
         self._spawned = 0
+        self._last_call: events.Call | None = None
+        """The main agent's, until it next calls the model."""
 
     @property
     def chat_log(self) -> Path | None:
@@ -324,6 +328,9 @@ class Calls:
         self._forget_running(actor)
         if actor == MAIN:
             self._add_unreported()
+            call, self._last_call = self._last_call, None
+            if call and self._agent.waits_for_usage and not self._chat.has_usage_of(call):
+                self._agent.tell(late_reply())
         await self._agent.close_turn(actor)
 
     def _is_last(self, actor: str) -> bool:
@@ -342,6 +349,7 @@ class Calls:
     def _account_for(self, call: Call, actor: str) -> None:
         if actor == MAIN:
             self._chat.reported(call)
+            self._last_call = call
 
     def _forget_running(self, actor: str) -> None:
         for call_id in [call_id for call_id, (other, _) in self.running.items() if other == actor]:

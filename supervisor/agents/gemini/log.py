@@ -46,12 +46,16 @@ class Chat:
             if path not in self._subagent_logs:
                 self._subagent_logs[path] = Tail(path, GOAL_HISTORY_BYTES)
             for row in self._subagent_logs[path].rows():
-                if as_time(row.get("timestamp")) >= self._since and (usage := usage_in(row)):
-                    yield usage
+                if as_time(row.get("timestamp")) >= self._since:
+                    yield from usage_in(row)
 
     def chose(self, call: Call) -> bool:
         """Whether the main agent's latest reply holds this call."""
         return any(_call_in(entry).id == call.id for entry in self._calls)
+
+    def has_usage_of(self, call: Call) -> bool:
+        """Whether the log has the tokens of the reply that holds this call."""
+        return self.chose(call) and any(usage.tokens for usage in usage_in(self._reply))
 
     def reported(self, call: Call) -> None:
         self._reported[call.id] += 1
@@ -91,8 +95,7 @@ class Chat:
             if text and row.get("content") != self._reply.get("content"):
                 yield Prose(text)
             self._reply = row
-            if usage := usage_in(row):
-                yield usage
+            yield from usage_in(row)
 
 
 def call_of(tool: object, arguments: object) -> Call:

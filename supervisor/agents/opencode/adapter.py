@@ -32,8 +32,9 @@ from supervisor.core.events import MAIN
 from supervisor.core.recent import Recent
 from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_text
-from supervisor.transcripts.opencode import model_in
+from supervisor.transcripts.opencode import compaction_usage, model_in
 from supervisor.transcripts.prompts import prompt_event
+from supervisor.transcripts.usage import late_reply
 
 MOST_SESSIONS = 200
 MODEL_EVENTS = ("session.step.started", "message.updated")
@@ -198,8 +199,9 @@ class Opencode(StepwiseAgent):
         actor = self._actor(thread)
         # A call of an unknown tool ends only by an event, and events trail the hooks.
         await eventually(lambda: not thread.requests, EVENT_LAG_SECONDS)
-        if self.waits_for_usage:
-            await eventually(lambda: not thread.owes_usage, EVENT_LAG_SECONDS)
+        if self.waits_for_usage and not await eventually(lambda: not thread.owes_usage, EVENT_LAG_SECONDS):
+            thread.owes_usage = False
+            self.tell(late_reply(actor))
         await self._end_reply(thread)
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
@@ -240,11 +242,8 @@ class Opencode(StepwiseAgent):
         if kind in MODEL_EVENTS:
             thread.model = model_in(as_row(data.get("info")) or data) or thread.model
         match news:
-            case events.Usage():
-                thread.owes_usage = False
-                self.tell(replace(news, model=thread.model, actor=self._actor(thread)))
             case events.Event():
-                self.tell(replace(news, actor=self._actor(thread)))
+                self._tell_from(thread, news, data)
             case CallChosen():
                 thread.chosen.add(news.call_id)
             case Failed():
@@ -259,6 +258,15 @@ class Opencode(StepwiseAgent):
                 await self._stopped(thread, interrupted=news is SessionChange.INTERRUPTED)
                 if news is SessionChange.FAILED and self._actor(thread) == MAIN:
                     self.at_rest = Activity.FAILED
+
+    def _tell_from(self, thread: Thread, event: events.Event, data: Payload) -> None:
+        if isinstance(event, events.Usage):
+            thread.owes_usage &= not event.tokens
+            event = replace(event, model=event.model or thread.model)
+        elif isinstance(event, events.Compaction):
+            for usage in compaction_usage(data):
+                self._tell_from(thread, usage, data)
+        self.tell(replace(event, actor=self._actor(thread)))
 
     async def _stopped(self, thread: Thread, *, interrupted: bool) -> None:
         actor = self._actor(thread)

@@ -57,7 +57,7 @@ def news_in(kind: str, data: Row) -> News | None:
         case "session.text.ended":
             return Prose(as_text(data.get("text")))
         case "session.step.ended":
-            return usage(data.get("assistantMessageID"), "", as_row(data.get("tokens")))
+            return usage(data.get("assistantMessageID"), "", data)
         case "session.compaction.ended" | "session.compacted":
             return Compaction()
         case "session.error" if as_row(data.get("error")).get("name") == "MessageAbortedError":
@@ -87,7 +87,7 @@ def _in_part(part: Row) -> News | None:
         case "text", _ if not part.get("synthetic"):
             return Prose(as_text(part.get("text")))
         case "step-finish", _:
-            return usage(part.get("id"), "", as_row(part.get("tokens")))
+            return usage(part.get("id"), "", part)
     return None
 
 

@@ -9,7 +9,7 @@ from supervisor.core.hold import Ending
 from supervisor.core.limits import BudgetLimits, Limits
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Rule, RuleContext
-from supervisor.core.spend import Spend, dollars
+from supervisor.core.spend import Spend, dollars, is_unpriced, model_name
 from supervisor.core.status import Ceiling, CeilingKind, Status
 from supervisor.core.text import counted, listed
 from supervisor.core.verdicts import Hold, Report, TurnKind, Verdict
@@ -18,7 +18,12 @@ OPTIONS = (
     "Finish only the step that you are on, then stop and tell me what is done and what is left.",
     "Stop now, and tell me in a few lines what is done and what is left.",
 )
-BEFORE_A_MODEL_TURN = (events.UserMessage, events.MachinePrompt, events.SubagentStart)
+BEFORE_A_MODEL_TURN = (events.UserMessage, events.MachinePrompt, events.SubagentStart, events.Compaction)
+UNMEASURED = "unmeasured"
+"""The trigger of a hold for spending that no ceiling can count."""
+GOING_ON_UNMEASURED = "Keep going, or a direction, lets it run with no limit on those replies."
+MOST_LATE_REPLIES = 1
+"""While no reply has shown its tokens, so that there is nothing to estimate from."""
 
 
 def limits_of(budget: BudgetLimits) -> dict[CeilingKind, float]:
@@ -35,6 +40,8 @@ class Budget(Rule):
 
     Held: a reply that takes the cost past the ceiling, once its calls have run; a call during which the time runs out.
     Not held: a last reply that takes the cost past it. The work is done, and the next prompt is held instead.
+
+    What is not logged counts at an estimate. What cannot even be estimated is held once, for the user to decide.
     """
 
     name = "budget"
@@ -53,11 +60,16 @@ class Budget(Rule):
         self._last_progress = ""
         self._has_worked = False
         self._unmatched: Recent[str, int] = Recent()
-        """Each actor's turns less its replies with usage. Above zero, its log lags behind its hooks."""
+        """Each actor's turns less its replies. Above zero its log lags, and below zero a reply awaits its turn."""
         self._replies = 0
+        self._has_usage = False
+        self._unmeasured: dict[str, str] = {}
+        """Why some spending cannot be counted, and what to do about it."""
+        self._allowed: set[str] = set()
+        """Those reasons that the user has let the agent go on with."""
 
     def on_usage(self, usage: events.Usage, context: RuleContext) -> Iterable[Verdict]:
-        self._usd = context.spend.launch_usd
+        self._usd = context.spend.launch_usd + (context.spend.gaps.estimate_usd if self._is_on else 0.0)
         if usage.is_recalled and self._earlier and not context.spend.replies:
             # The turns that came back with a resumed conversation are no work of this round's.
             self._counts_from.pop(CeilingKind.COST_WITHOUT_PROGRESS, None)
@@ -67,8 +79,19 @@ class Budget(Rule):
         is_new, self._replies = context.spend.replies > self._replies, context.spend.replies
         unmatched = self._unmatched.get(usage.actor, 0)
         self._unmatched[usage.actor] = max(unmatched - is_new, -1)
-        # Any other reply may turn out to be the last.
-        return self._check(context) if is_new and unmatched > 0 else ()
+        if self.limits.budget.limits_cost and not usage.is_recalled:
+            self._note_unmeasured(usage, context.spend)
+        # A reply that comes with no turn since the one before is a retry. Any other may turn out to be the last.
+        return self._check(context) if usage.goes_on or (is_new and unmatched) else ()
+
+    def _note_unmeasured(self, usage: events.Usage, spend: Spend) -> None:
+        self._has_usage |= bool(usage.tokens)
+        if is_unpriced(usage):
+            model = model_name(usage)
+            remedy = f'Set its rates under [prices."{model}"] in your config.toml, and launch again.'
+            self._unmeasured[f"no price is known for {model}"] = remedy
+        elif not self._has_usage and len(spend.gaps.late) > MOST_LATE_REPLIES:
+            self._unmeasured["the agent's log shows no usage"] = "Let the agent keep its log, or use --max-time."
 
     def on_event(self, event: events.Event, context: RuleContext) -> Iterable[Verdict]:
         match event:
@@ -100,8 +123,11 @@ class Budget(Rule):
         return self._check(context)
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
-        for ceiling in self._reached() if hold.rule == self.name else ():
-            self._restart(ceiling.kind)
+        if hold.trigger == UNMEASURED:
+            self._allowed.update(self._unmeasured)
+        elif hold.rule == self.name:
+            for ceiling in self._reached():
+                self._restart(ceiling.kind)
         if ending is Ending.DIRECTION:
             self._restart(CeilingKind.COST_WITHOUT_PROGRESS)
 
@@ -121,7 +147,7 @@ class Budget(Rule):
         if kind is CeilingKind.COST_WITHOUT_PROGRESS and self._usd_at_edit is not None:
             start = self._usd_at_edit
         earlier = self._earlier.get(kind, 0.0) if start is None else 0.0
-        used = round(self._reading(kind) - (start or 0.0) + earlier, 9)
+        used = round(max(self._reading(kind) - (start or 0.0), 0.0) + earlier, 9)
         return Ceiling(
             kind, used, self._limits[kind], earlier, has_restarted=bool(start or (kind in self._counts_from))
         )
@@ -131,19 +157,27 @@ class Budget(Rule):
 
     def _check(self, context: RuleContext, only: CeilingKind | None = None) -> Iterable[Verdict]:
         reached = [ceiling for ceiling in self._reached() if only in (None, ceiling.kind)]
-        if not reached:
-            return ()
+        if reached:
+            first, why = reached[0], " ".join(map(_what_was_reached, reached))
+            return [self._hold(context, f"{first.name} ceiling", first.summary, why, first.kind.value)]
+        if not only and (reasons := [reason for reason in self._unmeasured if reason not in self._allowed]):
+            summary = f"the cost ceiling cannot be enforced: {listed(reasons)}"
+            remedies = " ".join(self._unmeasured[reason] for reason in reasons)
+            why = f"A cost ceiling is set, but {listed(reasons)}. {remedies} {GOING_ON_UNMEASURED}"
+            return [self._hold(context, "cost not known", summary, why, UNMEASURED)]
+        return ()
+
+    def _hold(self, context: RuleContext, subject: str, summary: str, why: str, trigger: str) -> Hold:
         from supervisor.core.report.build import NO_GOAL
 
-        first = reached[0]
         report = Report(
-            title=f"BUDGET REPORT — {first.name} ceiling",
+            title=f"BUDGET REPORT — {subject}",
             goal=context.goal or NO_GOAL,
             options=OPTIONS,
-            ceiling=" ".join(map(_what_was_reached, reached)),
+            ceiling=why,
             spent=(*_where_it_went(context.spend), *self._how_it_stands(context)),
         )
-        return [Hold(self.name, first.summary, report, trigger=first.kind.value)]
+        return Hold(self.name, summary, report, trigger=trigger)
 
     def _how_it_stands(self, context: RuleContext) -> Iterator[str]:
         yield (
@@ -169,10 +203,12 @@ def _what_was_reached(ceiling: Ceiling) -> str:
 def _where_it_went(spend: Spend) -> Iterator[str]:
     if spend.cost_usd is not None:
         subagents = f", {dollars(spend.subagents_usd)} of it by subagents" if spend.subagents_usd else ""
-        total = dollars(spend.cost_usd, bool(spend.unpriced_models))
+        total = dollars(spend.cost_usd, spend.is_partial)
         yield f"{total} in this session at list price, over {counted(spend.replies, 'model turn')}{subagents}"
     if models := sorted(spend.usd_by_model.items(), key=lambda item: -item[1]):
         yield listed([f"{dollars(usd)} on {model}" for model, usd in models], 3)
+    if estimate := spend.gaps.estimate_usd:
+        yield f"The ceiling also counts an estimated {dollars(estimate)} for {listed(spend.gaps.names)}"
     if spend.unpriced_models:
         yield f"No price is known for {listed(spend.unpriced_models)}"
     if spend.context_tokens:

@@ -59,6 +59,7 @@ class Counters:
     tokens: int = 0
     cost_usd: float | None = None
     unpriced_models: tuple[str, ...] = ()
+    uncounted: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, status: Status) -> "Counters":
@@ -70,11 +71,17 @@ class Counters:
             status.tokens,
             status.cost_usd,
             status.unpriced_models,
+            status.uncounted,
         )
 
     def as_totals_of(self, status: Status) -> Status:
         return replace(
-            status, turns=self.turns, tokens=self.tokens, cost_usd=self.cost_usd, unpriced_models=self.unpriced_models
+            status,
+            turns=self.turns,
+            tokens=self.tokens,
+            cost_usd=self.cost_usd,
+            unpriced_models=self.unpriced_models,
+            uncounted=self.uncounted,
         )
 
 

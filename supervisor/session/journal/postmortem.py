@@ -175,8 +175,8 @@ def _flags(flags: Iterable[Flag], page: "MarkdownPage") -> str:
 def _spent(episode: Episode, page: "MarkdownPage") -> str:
     now, before = episode.counters, episode.at_last_progress
     lines = [f"Since the last progress or release: {_used(before, now)}", f"In all: {_used(Counters(), now)}"]
-    if now.unpriced_models:
-        lines.append(f"Cost not known for: {', '.join(now.unpriced_models)}")
+    if left_out := (*now.unpriced_models, *now.uncounted):
+        lines.append(f"Cost not known for: {', '.join(left_out)}")
     return page.items(lines)
 
 
@@ -184,7 +184,7 @@ def _used(before: Counters, now: Counters) -> str:
     parts = [counted(now.turns - before.turns, "turn")]
     parts.append(counted(now.tokens - before.tokens, "token") if now.tokens else "tokens not reported")
     if now.cost_usd is not None:
-        parts.append(dollars(now.cost_usd - (before.cost_usd or 0.0), bool(now.unpriced_models)))
+        parts.append(dollars(now.cost_usd - (before.cost_usd or 0.0), bool(now.unpriced_models or now.uncounted)))
     return ", ".join(parts)
 
 

@@ -42,6 +42,7 @@ class History:
     tokens: int
     cost_usd: float = 0.0
     unpriced_models: tuple[str, ...] = ()
+    uncounted: tuple[str, ...] = ()
     lost_events: int = 0
     """How many are missing among the rows."""
 
@@ -74,6 +75,7 @@ class _Recall:
         self._tokens = history.tokens - counted_here.tokens
         self._cost_usd = history.cost_usd - counted_here.cost_usd
         self._unpriced_models = history.unpriced_models
+        self._uncounted = history.uncounted
         rows = _unmasked(history.rows, session.plan.masker)
         self._rows = _without_unanswered_request(rows) if session.headless else rows
         kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
@@ -117,6 +119,7 @@ class _Recall:
             model = "".join(self._unpriced_models[:1])
             yield Usage("", self._tokens, model, cost_usd=self._cost_usd or None, is_recalled=True)
             yield from (Usage("", 0, model, is_recalled=True) for model in self._unpriced_models)
+            yield from (Usage("", 0, missing=what, is_recalled=True) for what in self._uncounted)
 
     def _settle(self) -> Iterator[Event]:
         if self._status.asking:
@@ -178,7 +181,8 @@ def history_of(journal: Journal, conversation: str) -> History | None:
     if not found:
         return None
     rows = found.rows(journal.header.limits.intern.enabled)
-    return History(rows, turns, tokens, cost_usd, found.counters().unpriced_models, found.lost_events())
+    last = found.counters()
+    return History(rows, turns, tokens, cost_usd, last.unpriced_models, last.uncounted, found.lost_events())
 
 
 class _Segment:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from supervisor.core.spend import dollars
 from supervisor.core.status import Status
 from supervisor.session.needs import reason
 from supervisor.session.printing import duration
@@ -80,7 +79,7 @@ def _waiting(session: Snapshot, now: float) -> Content:
 
 
 def _cost(status: Status) -> Content:
-    text = dollars(status.cost_usd, bool(status.unpriced_models))
+    text = status.cost
     return muted(text) if status.cost_usd is None else Content(text)
 
 

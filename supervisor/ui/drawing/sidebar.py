@@ -5,7 +5,6 @@ from collections.abc import Callable
 from textual.content import Content
 
 from supervisor.core.events import TaskState
-from supervisor.core.spend import dollars
 from supervisor.core.status import Ceiling, CeilingKind, Gauge, Status, TaskStatus
 from supervisor.core.verdicts import Flag, TurnKind
 from supervisor.session.view import Snapshot
@@ -76,6 +75,7 @@ def details(snapshot: Snapshot, now: float, width: int) -> Rows:
         "Warnings": warnings(snapshot.warnings, width),
         "Flags": [row for flag in reversed(status.flags) for row in _flag(flag, width)],
         "No price known for": [row for model in status.unpriced_models for row in hanging(muted("- "), model, width)],
+        "Not in the cost": [row for what in status.uncounted for row in hanging(muted("- "), what, width)],
         "Mode": hanging(BLANK, snapshot.mode, width) if snapshot.mode else [],
         "Impasse reasons": [
             row for reason in status.impasse_reasons for row in indented(muted("- "), prose(reason), width)
@@ -136,7 +136,7 @@ def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
     ]
     impasse = muted("impasse ") + _impasse(status, word=False)
     turns = muted(_count(status.turns, "turn"))
-    cost = BLANK if status.cost_usd is None else muted(dollars(status.cost_usd, bool(status.unpriced_models)))
+    cost = BLANK if status.cost_usd is None else muted(status.cost)
     if ceilings := [each for each in status.ceilings if each.limit and each.kind is CeilingKind.COST]:
         cost = _ceiling(ceilings[0]) if status.cost_usd is not None else cost
     return [
@@ -165,7 +165,7 @@ def spend(status: Status) -> Content:
     """ "$1.20 · context 84k of 200k". Blank for an agent that reports no usage."""
     parts = []
     if status.cost_usd is not None:
-        parts.append(dollars(status.cost_usd, bool(status.unpriced_models)))
+        parts.append(status.cost)
     elif status.unpriced_models:
         parts.append("cost unknown")
     if status.context_tokens:

@@ -74,6 +74,8 @@ class ModelWithScripts(ModelServer):
         self.requests[script].append(request)
         if script == "compaction":
             return [say("<summary>We were fixing a failing test.</summary>")]
+        if script == "search":
+            return [say("Nothing was found.")]
         if script == "side":
             return [say('{"title": "A scripted task"}')]
         reply = self.scripts[script].pop(0) if self.scripts[script] else [say(FINISHED)]
@@ -94,6 +96,8 @@ def _script_of(request):
     ending = json.dumps(request["messages"][-2:])
     if "create a detailed summary" in ending:
         return "compaction"
+    if any(each.get("name") == "web_search" for each in request.get("tools", ())):
+        return "search"
     if Messages().side_reply("", request):
         return "side"
     named = SCRIPT_NAME.search(json.dumps(request["messages"][0]))
