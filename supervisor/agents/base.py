@@ -188,6 +188,14 @@ class Agent(ABC):
         """Has the model told, when it next runs, what the user did meanwhile. False if there is no way to."""
         return False
 
+    def takes_directions(self) -> bool:
+        """Whether `deliver` has anywhere to put words just now. If not, `direction_caveat` says why."""
+        return True
+
+    def direction_caveat(self) -> str:
+        """Why delivered words would not reach the model by themselves just now, or "" if they would."""
+        return ""
+
     def obstacle_to_fresh_start(self) -> str | None:
         """What keeps an agent that `can_start_afresh` from doing so just now."""
         return None

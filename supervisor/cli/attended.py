@@ -166,14 +166,15 @@ class _Host:
         session = new_session(self.plan, AgentProcess(child.pid, terminal.wait, terminal, attachments=self.attachments))
         signals.pass_to(session.stop_agent)
         supervising = asyncio.create_task(run_to_the_end(session, lambda: self._on_ready(session)))
+        unsent = ""
         try:
-            await run_ui(session, self.ui_options)
+            unsent = await run_ui(session, self.ui_options)
         except Exception as error:
             session.degrade("the screen", error)
         session.stop_agent(signal.SIGHUP)
         exit_status = await supervising
         last_words = terminal.last_words().rstrip("\r\n")
-        return exit_status, "\n".join(filter(None, [last_words, printable(closing_line(session, exit_status))]))
+        return exit_status, "\n".join(filter(None, [last_words, unsent, printable(closing_line(session, exit_status))]))
 
     def _on_ready(self, session: Session) -> None:
         """The control socket is open by now, if it can be."""

@@ -70,9 +70,11 @@ def _run_board(options: UiOptions, selected: Address | None) -> None:
 
     from supervisor.session.ipc.client import RemoteError
     from supervisor.ui.board.board_app import BoardApp
+    from supervisor.ui.dialogs.draft import Drafts
 
     notice = ""
-    while choice := asyncio.run(BoardApp(options, selected, notice).run_async()):
+    drafts: dict[Address, Drafts] = {}
+    while choice := asyncio.run(BoardApp(options, drafts, selected, notice).run_async()):
         selected = choice.address
         try:
             leaving = _attach(selected) if choice.attaches else asyncio.run(_watch(selected, options))
@@ -80,8 +82,10 @@ def _run_board(options: UiOptions, selected: Address | None) -> None:
             notice = str(error)
             continue
         if leaving is Leaving.SIGNALLED:
-            return
+            break
         notice = NOTICES.get(leaving, "").format(id=selected.id)
+    for unsent in filter(None, map(Drafts.farewell, drafts.values())):
+        click.echo(unsent)
 
 
 def _attach(address: Address) -> Leaving:
@@ -106,7 +110,8 @@ async def _watch(address: Address, options: UiOptions) -> Leaving:
     following = asyncio.create_task(session.follow())
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, following.cancel)
-    await run_ui(session, options)
+    if unsent := await run_ui(session, options):
+        click.echo(unsent)
     if following.cancel():
         return Leaving.QUIT
     return Leaving.SIGNALLED if following.cancelled() else Leaving.ENDED

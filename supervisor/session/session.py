@@ -266,6 +266,7 @@ class Session:
             suggestion=self._suggestion,
             undo_is_on=self._project.undo_is_on,
             detached=self.attachments is not None and self.attachments.is_detached,
+            direction_caveat=agent.direction_caveat() if status.hold else "",
         )
 
     def subscribe(self, changed: Callable[[], None]) -> None:
@@ -280,6 +281,8 @@ class Session:
             return "This agent cannot be asked while it is held."
         if isinstance(command, Direction) and command.fresh:
             return self._start_afresh(command)
+        if isinstance(command, Direction) and self._is_held() and not self._enforcer.agent.takes_directions():
+            return self._enforcer.agent.direction_caveat()
         return self._rejection_of(command)
 
     async def fresh_start_failure(self) -> str | None:

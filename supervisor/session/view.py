@@ -201,6 +201,8 @@ class Snapshot:
     """Snapshots are kept, so the view is a `RewindableView` with something to show."""
     detached: bool = False
     """It has a screen, and no terminal is attached to it."""
+    direction_caveat: str = ""
+    """Why a direction for the hold in force would not reach the agent by itself."""
 
 
 class SessionView(Protocol):

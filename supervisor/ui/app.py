@@ -14,6 +14,7 @@ from supervisor.core.verdicts import Hold
 from supervisor.session.view import Alert, Role, SessionView, State
 from supervisor.ui.context import Context, menu_offers
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
+from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.dialogs.menu import DetailsDialog, FeedDialog, HelpDialog, Menu, ThemeDialog
 from supervisor.ui.drawing.feed import latest_release
@@ -38,12 +39,19 @@ class SupervisorApp(QuietApp, inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
 
-    def __init__(self, view: SessionView, options: UiOptions, driver_class: type[Driver] | None = None) -> None:
+    def __init__(
+        self,
+        view: SessionView,
+        options: UiOptions,
+        driver_class: type[Driver] | None = None,
+        drafts: Drafts | None = None,
+    ) -> None:
         # The pane keeps the terminal's own palette under every theme.
         super().__init__(driver_class=driver_class, ansi_color=True)
         self.animation_level = "none"
         self.context = Context(view, options)
-        self.flow = HoldFlow(self, self.context, self._hold_dialog, self._paste if view.role is Role.OWNER else None)
+        paste = self._paste if view.role is Role.OWNER else None
+        self.flow = HoldFlow(self, self.context, self._hold_dialog, drafts or Drafts(), paste)
         self._alerts = TerminalAlerts()
         apply_theme(self, options.theme, load_theme(options.theme, options.theme_folder))
 

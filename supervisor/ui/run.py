@@ -6,6 +6,7 @@ from typing import Any
 
 from supervisor.session.view import SessionView
 from supervisor.ui.app import SupervisorApp
+from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pane import PaneDriver
 
@@ -14,23 +15,25 @@ STEADY_SECONDS = 10.0
 """A screen that stood this long was working, so its crash begins a new count."""
 
 
-async def run_ui(view: SessionView, options: UiOptions) -> None:
-    """Returns when the session has ended, or when a watcher or a replay quits.
+async def run_ui(view: SessionView, options: UiOptions) -> str:
+    """Returns when the session has ended, or when a watcher or a replay quits. Gives a line on any unsent words.
 
     A screen that crashes is put up again. Raises RuntimeError if it keeps crashing.
     """
     loop = asyncio.get_running_loop()
     loop.set_exception_handler(lambda _, context: _report_stray(view, context))
+    drafts = Drafts()
     try:
-        await _keep_up(view, options)
+        await _keep_up(view, options, drafts)
     finally:
         loop.set_exception_handler(None)
+    return drafts.farewell()
 
 
-async def _keep_up(view: SessionView, options: UiOptions) -> None:
+async def _keep_up(view: SessionView, options: UiOptions, drafts: Drafts) -> None:
     crashes = 0
     while True:
-        app = SupervisorApp(view, options, PaneDriver if view.terminal else None)
+        app = SupervisorApp(view, options, PaneDriver if view.terminal else None, drafts)
         started = time.monotonic()
         await app.run_async()
         if app.crash is None:

@@ -215,6 +215,8 @@ class WebApp:
                 return _outcome(await session.stop(hold.id))
             if answer.action not in hold.actions or answer.action == HoldAction.REWIND:
                 raise HTTPException(409, "This hold does not offer that answer.")
+            if answer.action == HoldAction.DIRECT and (caveat := session.snapshot().direction_caveat):
+                raise HTTPException(409, caveat)
             command = answer_to(hold, answer.action, answer.words)
             if isinstance(command, Direction) and command.fresh:
                 if (brief := await session.brief()).problem:

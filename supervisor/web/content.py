@@ -162,6 +162,7 @@ def _hold(hold: Hold, session: Snapshot) -> Json:
         "text": report_text(hold.report),
         "notes": session.hold_notes,
         "suggestion": session.suggestion,
+        "direction_caveat": session.direction_caveat,
         "takes_words": HoldAction.DIRECT in hold.actions,
         "actions": [{"id": name, **to_json(_button(name, hold))} for name in _offered(hold)],
     }

@@ -145,13 +145,38 @@ async def test_escape_tucks_it_away_and_the_draft_comes_back():
         assert session.commands == []
 
 
-async def test_a_new_hold_replaces_the_old_report_and_its_draft():
+async def test_a_draft_skips_a_hold_of_another_kind_and_is_then_offered_again():
     async with held() as (session, viewer):
         await viewer.press("z", "z", "ctrl+x")
         session.hold(QUESTION, number=2)
         await viewer.sees("LIBRARY NEEDED")
         assert "zz" not in viewer.text()
         assert len(viewer.app.screen_stack) == 2
+        session.release()
+        await viewer.sees("were not sent")
+        await viewer.sees("│ zz")
+        session.hold(number=3)
+        await viewer.sees(READY)
+        assert "│ zz" in viewer.text()
+
+
+async def test_a_click_on_an_option_keeps_the_typed_words():
+    async with held(size=(100, 36)) as (session, viewer):
+        await viewer.press("h", "m")
+        await viewer.click("Option A")
+        await viewer.click("Option B")
+        await viewer.press("enter")
+        await sent(session, viewer, Direction(f"hm\n{REPORT.options[1]}"))
+
+
+async def test_a_button_asks_before_it_releases_past_typed_words():
+    async with held(QUESTION) as (session, viewer):
+        await viewer.press("h", "m")
+        await viewer.click("Approve")
+        await viewer.sees("Discard your words?")
+        assert session.commands == []
+        await viewer.click("Discard them")
+        await sent(session, viewer, LibraryAnswer(LibraryChoice.APPROVE))
 
 
 async def test_an_answer_names_the_hold_on_the_screen_and_not_a_later_one():
@@ -159,7 +184,7 @@ async def test_an_answer_names_the_hold_on_the_screen_and_not_a_later_one():
         session.subscribers.clear()
         session.hold(QUESTION, number=2)
         await viewer.press("ctrl+g")
-        assert session.commands == [LibraryAnswer(LibraryChoice.APPROVE, hold_id=1)]
+        await sent(session, viewer, LibraryAnswer(LibraryChoice.APPROVE))
 
 
 async def test_actions_that_have_no_room_are_one_key_away_and_their_keys_work_meanwhile():

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 SEES_LESS = "screen only: sees less"
 SEES_NOTHING = "full screen: not judged"
 BRACKETED_PASTE = 2004
+ONLY_PASTED = "A direction is only pasted: someone must press Enter at the program's terminal."
+NO_TYPING = "A headless program takes no typing, so it cannot be given a direction."
 
 
 class ScreenAgent(Agent):
@@ -89,11 +91,16 @@ class ScreenAgent(Agent):
             self._freezer.freeze()
         self._set_held(True)
 
+    def takes_directions(self) -> bool:
+        return not self.host.headless
+
+    def direction_caveat(self) -> str:
+        return ONLY_PASTED if self.takes_directions() else NO_TYPING
+
     async def deliver(self, words: str, actor: str) -> None:
+        """Presses no Enter, which could run the words as a shell command or answer a question of the program's."""
         terminal = self.host.terminal
-        if terminal is None or self.host.headless:
-            self.host.note("The direction was not passed on: a headless program takes no typing", warning=True)
-            return
+        assert terminal
         # One line, even in a paste: by the time it is read, the program may have stopped asking for pastes.
         line = " ".join(as_plain_words(words).split())
         terminal.write(paste(line) if terminal.mode(BRACKETED_PASTE) else line.encode())

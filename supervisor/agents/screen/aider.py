@@ -33,6 +33,10 @@ END_OF_REPLY = re.compile(r"Tokens: \S{1,12} sent, ")
 END_OF_FAILING_CHECK = re.compile(r"Added \d{1,9} lines? of output to the chat")
 RULE = "─" * 10
 
+NO_PROMPT = "aider has shown no prompt, so it cannot be given a direction."
+IS_ASKING = "A direction waits until someone answers aider's question at its terminal."
+HALF_TYPED = "A direction is added to aider's half-typed prompt: someone must press Enter at its terminal."
+
 ALT_ENTER = b"\x1b\r"
 SECOND_INTERRUPT_SECONDS = 3.0
 """aider exits on a second Ctrl+C within two seconds."""
@@ -148,12 +152,23 @@ class Aider(ScreenAgent):
         if activity is Activity.IDLE and self._direction and not self.is_held:
             self._send_direction(terminal)
 
+    def takes_directions(self) -> bool:
+        """Before its first prompt, anything pasted would be taken for the answer to its next question."""
+        terminal = self.host.terminal
+        return terminal is not None and (self._has_shown_prompt or _activity(terminal) is Activity.IDLE)
+
+    def direction_caveat(self) -> str:
+        terminal = self.host.terminal
+        if not (terminal and self.takes_directions()):
+            return NO_PROMPT
+        if _activity(terminal) is Activity.PERMISSION:
+            return IS_ASKING
+        prompt = open_prompt(terminal.lines(), terminal.cursor[1]) if _activity(terminal) is Activity.IDLE else None
+        return HALF_TYPED if prompt and prompt.has_draft else ""
+
     async def deliver(self, words: str, actor: str) -> None:
         terminal = self.host.terminal
-        if terminal is None or not (self._has_shown_prompt or _activity(terminal) is Activity.IDLE):
-            # Anything pasted would be taken for the answer to its next question.
-            self.host.note("The direction was not passed on: aider has shown no prompt to type it at", warning=True)
-            return
+        assert terminal
         self._direction = f"{self._direction}\n{as_plain_words(words)}".strip()
         match _activity(terminal):
             case Activity.IDLE:

@@ -21,6 +21,7 @@ from supervisor.ui.board.preview import Preview
 from supervisor.ui.board.table import caption, heading, table
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
+from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.dialogs.hold_dialog import HoldDialog
 from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.text import BLANK, key_hint, label, muted, spaced
@@ -58,10 +59,14 @@ class BoardApp(App[Choice], inherit_bindings=False):
     Preview { height: 1fr; padding: 0 1; }
     """
 
-    def __init__(self, options: UiOptions, selected: Address | None = None, notice: str = "") -> None:
+    def __init__(
+        self, options: UiOptions, drafts: dict[Address, Drafts], selected: Address | None = None, notice: str = ""
+    ) -> None:
+        """`drafts` is the caller's, so that typed words outlast a visit to a session."""
         super().__init__(ansi_color=True)
         self.animation_level = "none"
         self._options = options
+        self._drafts = drafts
         self._keys = Keymap(options.keys)
         self._notice = notice
         """Stands in place of the key hints, until a key is pressed or another need arises."""
@@ -96,8 +101,11 @@ class BoardApp(App[Choice], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.AppBlur):
             return  # Textual would drop the focus.
-        if self._is_settling and isinstance(event, events.Key | events.Paste | events.MouseDown):
+        is_input = isinstance(event, events.Key | events.Paste | events.MouseDown)
+        if is_input and self._is_settling:
             self._pause.restart()
+        elif is_input and self._flow and self._flow.settling:
+            self._flow.pause.restart()
         elif not (isinstance(event, events.Key) and not event.is_forwarded and self._took_key(event.key)):
             await super().on_event(event)
         if isinstance(event, events.Resize):
@@ -152,13 +160,17 @@ class BoardApp(App[Choice], inherit_bindings=False):
         if self._selected in addresses:
             self._chooser.cursor = addresses.index(self._selected)
         elif self._listed:
-            self._notice = f"Session {self._listed[self._chooser.cursor].address.id} has ended."
+            self._notice = self._has_ended(self._listed[self._chooser.cursor].address)
             self._is_settling = True
             self._pause.restart()
             self._chooser.cursor = max(0, min(self._chooser.cursor, len(sessions) - 1))
         self._listed = sessions
         self._select(addresses[self._chooser.cursor] if addresses else None)
         self._redraw()
+
+    def _has_ended(self, address: Address) -> str:
+        has_words = address in self._drafts and self._drafts[address].unsent()
+        return f"Session {address.id} has ended.{' Quitting prints your unsent words.' if has_words else ''}"
 
     def _ring_for_news(self, sessions: list[LiveSession]) -> None:
         before = {session.address: session.snapshot.alert for session in self._listed}
@@ -184,7 +196,7 @@ class BoardApp(App[Choice], inherit_bindings=False):
             view = await RemoteSession.join(address, Role.RESPONDER, SOURCE)
             context = Context(view, self._options)
             context.panels_shown = False
-            self._flow = HoldFlow(self, context, self._hold_dialog)
+            self._flow = HoldFlow(self, context, self._hold_dialog, self._drafts.setdefault(address, Drafts()))
             view.subscribe(self._pacer.request)
             if view.terminal:
                 view.terminal.on_change(self._pacer.request)

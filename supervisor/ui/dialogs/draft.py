@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from supervisor.core.verdicts import HoldKind
+from supervisor.text import printable
+
 
 @dataclass
 class Draft:
@@ -9,6 +12,33 @@ class Draft:
 
     text: str = ""
     is_answered: bool = False
-    """The user answered the hold from here. Otherwise the words outlast it."""
+    """The user sent these words from here. Otherwise they outlast the hold."""
     is_suggestion: bool = False
     """A watcher has opened the field."""
+    is_set_aside: bool = False
+    """The user has been told that these words were not sent."""
+
+    @property
+    def is_unsent(self) -> bool:
+        return bool(self.text.strip()) and not self.is_answered
+
+
+class Drafts:
+    """One session's drafts. Each kind of hold has its own, so that a direction is never taken for packages' names."""
+
+    def __init__(self) -> None:
+        self._by_kind: dict[HoldKind, Draft] = {}
+
+    def take_up(self, kind: HoldKind) -> Draft:
+        """Gives the unsent words of an earlier hold of this kind, or else an empty draft."""
+        earlier = self._by_kind.get(kind)
+        draft = self._by_kind[kind] = earlier if earlier and earlier.is_unsent else Draft()
+        draft.is_set_aside = False
+        return draft
+
+    def unsent(self) -> list[Draft]:
+        return [draft for draft in self._by_kind.values() if draft.is_unsent]
+
+    def farewell(self) -> str:
+        """Gives the unsent words as text to leave on the user's terminal once the screen is gone."""
+        return "\n".join(f"supervise: these words were not sent: {printable(draft.text)}" for draft in self.unsent())

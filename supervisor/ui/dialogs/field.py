@@ -54,9 +54,15 @@ class Field(TextArea):
         self._draft.text = self.text
 
     def fill(self, text: str) -> None:
-        """Can be undone, so a stray click loses nothing."""
+        """Replaces all of the text, which can be undone."""
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor(self.document.end)
+
+    def add_choice(self, choice: str) -> None:
+        """Puts it below the user's own words, in place of any choice that the text ends with."""
+        earlier = (each for each in (*self.choices, choice) if f"\n{self.text}".endswith(f"\n{each}"))
+        own_words = self.text.removesuffix(next(earlier, "")).rstrip()
+        self.fill(f"{own_words}\n{choice}" if own_words else choice)
 
     def send(self, action: str) -> None:
         self.post_message(self.Sent(self.text, action))

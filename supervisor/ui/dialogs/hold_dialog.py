@@ -3,6 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import ClassVar, cast
 
@@ -23,6 +24,7 @@ from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.field import MOST_ROWS, Field
 from supervisor.ui.dialogs.fresh_start import FreshStartDialog
 from supervisor.ui.dialogs.hold_flow import HoldFlow
+from supervisor.ui.dialogs.unsent import ConfirmDiscard
 from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.report import (
     AGENT_WORDS,
@@ -52,6 +54,7 @@ DIFF, STOP, COPY, MORE, SUGGEST, TAKE = "diff", "stop", "copy", "more", "suggest
 """The dialog's own actions. The others are the hold's."""
 FRONT = (HoldAction.KEEP_GOING, HoldAction.APPROVE, HoldAction.DO_WITHOUT, DIFF, HoldAction.REWIND, HoldAction.FRESH)
 """The common actions."""
+SENDS_WORDS = (HoldAction.DIRECT, HoldAction.FRESH)
 OUTSIDE_THE_GRID = (HoldAction.DIRECT, HoldAction.NEVER_HOLD)
 """One is the text field. The other has a row to itself, to say what it would cover."""
 
@@ -188,12 +191,12 @@ class HoldDialog(Dialog):
 
     def action_pick(self, index: int) -> None:
         if self.has_field and index < len(offered := choices(self._hold.report)):
-            self._field.fill(offered[index])
+            self._field.add_choice(offered[index])
             self._field.focus()
 
     def action_take_suggestion(self) -> None:
         if self._can_answer and (suggestion := self.context.snapshot.suggestion):
-            self._field.fill(plain(suggestion.text))
+            self._field.add_choice(plain(suggestion.text))
             self.set_focus(self._field)
 
     def on_click(self, event: events.Click) -> None:
@@ -208,10 +211,15 @@ class HoldDialog(Dialog):
         self._press(message.name)
 
     def on_field_sent(self, message: Field.Sent) -> None:
-        if self._can_answer:
-            self._submit(message.action, message.text)
-        else:
+        if self.app.screen is not self:
+            return  # The key came twice, and the first has opened a question.
+        if not self._can_answer:
             self.run_worker(self._suggest(message.text))
+        elif message.text.strip() and message.action not in (*SENDS_WORDS, HoldAction.ASK):
+            discard = partial(self._discard_words_and_submit, message.action)
+            self.app.push_screen(ConfirmDiscard(self.context, message.action, message.text, discard))
+        else:
+            self._submit(message.action, message.text)
 
     def on_text_area_changed(self) -> None:
         if self.has_field:
@@ -240,10 +248,13 @@ class HoldDialog(Dialog):
             self.action_take_suggestion()
         elif name == SUGGEST:
             self._open_suggestion(is_open=True)
-        elif name == HoldAction.FRESH:  # Keys that came just before this one are still on their way into the field.
+        else:  # Keys that came just before this one are still on their way into the field.
             self._field.call_later(self._field.send, name)
-        else:
-            self._submit(name)
+
+    def _discard_words_and_submit(self, action: str) -> None:
+        self._field.fill("")
+        self._draft.text = ""
+        self._submit(action)
 
     def _submit(self, action: str, words: str = "") -> None:
         """Repaints lag, so the answer names the hold that is shown: it cannot end a later one."""
@@ -253,7 +264,7 @@ class HoldDialog(Dialog):
         if isinstance(command, Direction) and command.fresh:
             self.app.push_screen(FreshStartDialog(self.context, self._flow, command))
             return
-        self._draft.is_answered = action != HoldAction.ASK
+        self._draft.is_answered = action in SENDS_WORDS
         if self._role is Role.RESPONDER:
             self._remark = "Sending…"
             self.run_worker(self._await_reply(cast(RemoteView, self.context.view).answer(command)))

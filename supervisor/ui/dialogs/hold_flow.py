@@ -7,10 +7,10 @@ from textual.app import App
 from textual.message import Message
 from textual.screen import Screen
 
-from supervisor.core.verdicts import Hold, HoldKind
+from supervisor.core.verdicts import Hold
 from supervisor.session.view import Role
 from supervisor.ui.context import Context
-from supervisor.ui.dialogs.draft import Draft
+from supervisor.ui.dialogs.draft import Draft, Drafts
 from supervisor.ui.pacing import TypingPause
 
 
@@ -26,6 +26,7 @@ class HoldFlow:
         app: App[Any],
         context: Context,
         new_dialog: Callable[[Hold], Screen[None]],
+        drafts: Drafts,
         paste: Callable[[str], object] | None = None,
     ) -> None:
         """`paste` puts text at the agent's prompt, where the user may."""
@@ -34,9 +35,10 @@ class HoldFlow:
         self._new_dialog = new_dialog
         self._paste = paste
         self.draft = Draft()
-        self._draft_kind = HoldKind.STUCK
+        """That of the hold in force, or else of the last one."""
+        self._drafts = drafts
         self.settling = False
-        """The report has just opened by itself, and keys that come now were meant for the agent."""
+        """The report has just opened by itself, and keys that come now were meant for what it replaced."""
         self.pause = TypingPause(lambda: app.call_later(self._settle))
         self.is_paused = False
         """The open dialog stays, whatever becomes of the hold. It calls `follow` when it closes."""
@@ -51,19 +53,16 @@ class HoldFlow:
         was_open = len(self.app.screen_stack) > 1
         self.settling = False
         self.close_dialogs()
-        if self.draft.is_answered or (hold and hold.kind is not self._draft_kind):
-            self.draft = Draft()
         role = self.context.view.role
         if hold:
-            self._draft_kind = hold.kind
+            self.draft = self._drafts.take_up(hold.kind)
             if role in (Role.OWNER, Role.WATCHER) or (role is Role.RESPONDER and was_open):
-                self.show(settling=role is Role.OWNER)
-        elif self.draft.text.strip():
+                self.show(settling=role is not Role.WATCHER)
+        elif unsent := next((draft for draft in self._drafts.unsent() if not draft.is_set_aside), None):
             from supervisor.ui.dialogs.unsent import UnsentWords
 
-            self.app.push_screen(UnsentWords(self.context, self.draft, self._paste))
-        else:
-            self.draft = Draft()
+            unsent.is_set_aside = True
+            self.app.push_screen(UnsentWords(self.context, unsent, self._paste))
 
     def begin_suggestion(self) -> None:
         self.draft.is_suggestion = True

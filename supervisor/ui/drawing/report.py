@@ -137,6 +137,7 @@ def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:
         *(hanging(styled("» ", "bold $accent"), remark, width, "bold") if remark else []),
         *(hanging(styled("… ", "bold $accent"), asking, width, "bold") if asking else []),
         *warnings(snapshot.hold_notes, width),
+        *(warnings((snapshot.direction_caveat,), width) if snapshot.direction_caveat else []),
         *(hanging(BLANK, watching, width, "bold") if watching else []),
     ]
 

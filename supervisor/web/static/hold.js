@@ -2,6 +2,7 @@
 
 import { request } from "./api.js";
 import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
+import { draftFor, keepDraft } from "./drafts.js";
 import { previewFreshStart } from "./fresh.js";
 import { fileDiffs, paragraph, quote, reportBody } from "./report.js";
 import { closeDialog, copy, dialog, ignoreAnswersBriefly, openDialog } from "./sheet.js";
@@ -11,8 +12,8 @@ const FIELD_WORDS = {
   other: { owner: "Tell the agent what to do", partner: "Suggest a direction" },
 };
 const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
-const LONGEST_SUGGESTION = 2000;
-const LONGEST_DIRECTION = 20000;
+/** After these the agent does not run on without the typed words, which stay on the page. */
+const KEEPS_WORDS = ["ask", "stop"];
 const UNDOING = { created: "will be removed", modified: "will be restored", deleted: "will be brought back" };
 
 const words = byId("words");
@@ -20,13 +21,14 @@ const words = byId("words");
 /** The hold on show, with its session's id, or null. */
 let shown = null;
 let canControl = false;
-let isSending = false;
-/** Unsent words by session. They outlast a hold that someone else answered. */
-const drafts = new Map();
+/** The hold whose answer is on its way, or null. */
+let sending = null;
+
+/** Gives the hold whose draft is in the field, or on its way to the server. */
+export const holdWithField = () => sending ?? (shown && !byId("field").hidden ? shown : null);
 
 export function leaveHold() {
   if (!shown) return;
-  drafts.set(shown.sessionId, words.value);
   shown = null;
   closeDialog();
   byId("hold").hidden = true;
@@ -37,7 +39,6 @@ export function showHold(session, mayControl) {
   const hold = session.mark === "ended" ? null : session.hold;
   if (shown && shown.id !== hold?.id) {
     const hadFocus = byId("hold").contains(document.activeElement);
-    if (!isSending && words.value.trim()) toast("The hold was answered elsewhere. Your words are kept for the next.");
     leaveHold();
     if (hadFocus) byId("project").focus({ preventScroll: true });
     if (!hold) announce("The hold is over.");
@@ -46,18 +47,19 @@ export function showHold(session, mayControl) {
   canControl = mayControl;
   const isNew = !shown;
   const agentHasAnswered = !isNew && shown.report.agent_words !== hold.report.agent_words;
-  shown = Object.assign(shown ?? { sessionId: session.id }, hold);
+  shown = Object.assign(shown ?? { sessionId: session.id, project: session.project }, hold);
   if (isNew) begin(session);
 
   const placeholder = FIELD_WORDS[hold.kind === "library" ? "library" : "other"][canControl ? "owner" : "partner"];
   words.placeholder = byId("words-label").textContent = placeholder;
-  words.maxLength = canControl ? LONGEST_DIRECTION : LONGEST_SUGGESTION;
   byId("send").textContent = canControl ? "Send" : "Suggest";
-  byId("field").hidden = !hold.takes_words;
-  redraw(byId("report-body"), [hold.summary, hold.report], () => reportBody(hold, putInField));
-  redraw(byId("hold-notes"), [hold.notes, hold.suggestion, session.status.asking, canControl], () => notes(session));
+  const takesWords = hold.takes_words && !(canControl && hold.direction_caveat);
+  byId("field").hidden = !takesWords;
+  redraw(byId("report-body"), [hold.summary, hold.report, takesWords], () => reportBody(hold, takesWords && putInField));
+  const inNotes = [hold.notes, hold.direction_caveat, hold.suggestion, session.status.asking, canControl];
+  redraw(byId("hold-notes"), inNotes, () => notes(session));
   redraw(byId("actions"), [hold.actions, canControl], actions);
-  wordsChanged();
+  drawField();
   if (agentHasAnswered) byId("agent-words")?.scrollIntoView({ block: "center" });
 }
 
@@ -65,7 +67,7 @@ function begin(session) {
   ignoreAnswersBriefly();
   byId("hold").hidden = false;
   byId("session").classList.add("is-held");
-  words.value = drafts.get(session.id) ?? "";
+  words.value = draftFor(shown);
   fill(byId("refusal"));
   byId("changes").hidden = byId("to-changes").hidden = true;
   announce(`${session.project} is ${session.reason}`);
@@ -74,17 +76,18 @@ function begin(session) {
 }
 
 function notes({ hold, status }) {
-  const { suggestion } = hold;
+  const { suggestion, direction_caveat: caveat } = hold;
   const take = { type: "button", class: "quiet", onclick: () => putInField(suggestion.text) };
   return [
     status.asking && notice("accent", "question", "Waiting for the agent's one reply. It can run no tool."),
     hold.notes.map((text) => notice("warning", "alert", text)),
+    canControl && caveat && notice("warning", "alert", `This page cannot send it a direction. ${caveat}`),
     suggestion &&
       element(
         "div",
         { class: "suggestion" },
         element("strong", {}, `Suggested by ${suggestion.source}`),
-        canControl && element("button", take, "Use it"),
+        canControl && !caveat && element("button", take, "Use it"),
         element("p", {}, suggestion.text),
       ),
   ];
@@ -156,10 +159,23 @@ function showMore() {
 function choose(action) {
   if (action.id === "rewind") return pickFiles();
   if (action.id === "fresh") return startAfresh();
+  if (holdWithField() && words.value.trim() && !KEEPS_WORDS.includes(action.id)) return askToDiscard(action);
   const answer = () => send("answer", { action: action.id });
   if (!action.confirm) return answer();
-  const scope = action.id === "never_hold" && quote(action.hint);
-  openDialog(`${action.label}?`, [scope, paragraph(action.confirm)], action.label, answer);
+  openDialog(`${action.label}?`, consequences(action), action.label, answer);
+}
+
+function consequences(action) {
+  return [action.id === "never_hold" && quote(action.hint), paragraph(action.confirm)];
+}
+
+function askToDiscard(action) {
+  const hold = shown;
+  const typed = words.value;
+  const text = `“${action.label}” does not send what you have typed. To send it, go back and press Send.`;
+  const answer = async () => (await send("answer", { action: action.id })) && forgetWords(hold, typed);
+  const body = [paragraph(text), quote(typed), consequences(action)];
+  openDialog("Discard your words?", body, `Discard and ${action.label.toLowerCase()}`, answer);
 }
 
 function startAfresh() {
@@ -218,42 +234,61 @@ async function rewind(what) {
 /** Gives the server's answer, or null if nothing was done. */
 async function send(path, body) {
   const hold = shown;
-  if (isSending || !hold) return null;
-  isSending = true;
+  if (sending || !hold) return null;
+  sending = hold;
   byId("answer").setAttribute("aria-busy", "true");
   fill(byId("refusal"));
   try {
     const result = await request(`/sessions/${hold.sessionId}/${path}`, { hold_id: hold.id, ...body });
-    if (body.words) forgetWords(hold.sessionId, body.words);
+    if (body.words) forgetWords(hold, body.words);
     return result;
   } catch (refusal) {
     if (shown) fill(byId("refusal"), prose(refusal.message));
     else toast(refusal.message);
     return null;
   } finally {
-    isSending = false;
+    sending = null;
     byId("answer").removeAttribute("aria-busy");
+    dispatchEvent(new Event("draftchange"));
   }
 }
 
-function forgetWords(sessionId, sent) {
-  drafts.delete(sessionId);
-  if (words.value === sent) words.value = "";
-  wordsChanged();
+/** Whatever was typed while the answer was on its way stays. */
+function forgetWords(hold, sent) {
+  const draft = draftFor(hold);
+  if (draft.startsWith(sent)) keepDraft(hold, draft.slice(sent.length).trimStart());
+  showDraft();
 }
 
+function showDraft() {
+  if (shown && words.value.trim() !== draftFor(shown).trim()) words.value = draftFor(shown);
+  drawField();
+  dispatchEvent(new Event("draftchange"));
+}
+
+const endsWithLine = (text) => `\n${words.value}`.endsWith(`\n${text}`);
+
+/** Puts it below the user's own words, in place of any choice that they end with. */
 function putInField(text) {
-  words.value = text;
+  const choices = [...document.querySelectorAll(".choice")].map((choice) => choice.value);
+  const earlier = [...choices, text].find(endsWithLine) ?? "";
+  const ownWords = words.value.slice(0, words.value.length - earlier.length).trimEnd();
+  words.value = ownWords ? `${ownWords}\n${text}` : text;
   wordsChanged();
   // A phone's keyboard would cover the report, and most options are sent as they are.
   (matchMedia("(pointer: coarse)").matches ? byId("send") : words).focus({ preventScroll: true });
 }
 
 function wordsChanged() {
+  if (shown) keepDraft(shown, words.value);
+  drawField();
+}
+
+function drawField() {
   words.style.height = "auto";
   words.style.height = `${words.scrollHeight + words.offsetHeight - words.clientHeight}px`;
   for (const choice of document.querySelectorAll(".choice"))
-    choice.setAttribute("aria-pressed", choice.value === words.value);
+    choice.setAttribute("aria-pressed", endsWithLine(choice.value));
 }
 
 byId("to-changes").addEventListener("click", () => {
@@ -261,6 +296,8 @@ byId("to-changes").addEventListener("click", () => {
   byId("changes").querySelector("summary").focus({ preventScroll: true });
 });
 words.addEventListener("input", wordsChanged);
+// Another tab has sent or changed the draft.
+addEventListener("storage", showDraft);
 words.addEventListener("keydown", (event) => {
   const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing && hasKeyboard) {

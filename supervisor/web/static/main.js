@@ -3,7 +3,8 @@
 import { addKey, Stream } from "./api.js";
 import { showBoard } from "./board.js";
 import { byId, fill, prose, setClock } from "./dom.js";
-import { leaveHold, refreshChanges, showHold } from "./hold.js";
+import { showUnsent } from "./drafts.js";
+import { holdWithField, leaveHold, refreshChanges, showHold } from "./hold.js";
 import { showScreen } from "./screen.js";
 import { addToFeed, clearSession, showSession } from "./session.js";
 import { closeDialog } from "./sheet.js";
@@ -71,12 +72,20 @@ function draw() {
   } else {
     leaveHold();
   }
+  drawUnsent();
   const needy = rows?.filter((row) => row.needs_you).length;
   document.title = `${needy ? `(${needy}) ` : ""}${isShown ? `${session.project} · ` : ""}supervise`;
   if (focusIsDue && (sessionId ? isShown : rows)) {
     focusIsDue = false;
     byId(sessionId ? "project" : "board-title").focus();
   }
+}
+
+/** The board shows those of the sessions that have ended, since it has no row that leads to them. */
+function drawUnsent() {
+  const isGone = (id) => Boolean(rows) && !rows.some((row) => row.id === id);
+  const isKnown = Boolean(session) || !byId("locked").hidden;
+  showUnsent(sessionId ? (id) => isKnown && id === sessionId : isGone, holdWithField());
 }
 
 function forgetSession() {
@@ -107,4 +116,5 @@ document.addEventListener("click", (event) => {
   route();
 });
 addEventListener("popstate", route);
+addEventListener("draftchange", drawUnsent);
 route();

@@ -5,7 +5,7 @@ import { capitalised, element, prose, redraw } from "./dom.js";
 const OPEN_DIFFS = 2;
 const OPEN_DIFF_LINES = 40;
 
-/** `pick` is called with the words of an option or a candidate. */
+/** `pick` is called with the words of an option or a candidate. Without it, they can only be read. */
 export function reportBody({ summary, report }, pick) {
   const { library } = report;
   return [
@@ -60,7 +60,7 @@ function choices(offered, pick) {
   const buttons = offered.map(([text, label], index) =>
     element(
       "button",
-      { type: "button", class: "choice", value: text, onclick: () => pick(text) },
+      { type: "button", class: "choice", value: text, disabled: !pick, onclick: () => pick(text) },
       element("span", { class: "letter" }, String.fromCharCode(65 + index)),
       element("span", {}, label),
     ),

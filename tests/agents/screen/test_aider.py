@@ -41,6 +41,7 @@ def test_the_fourth_failure_is_held_and_a_direction_waits_out_a_question(user):
     wait_for_report(screen)
     assert "Make the addition test pass" in flat(screen)
     assert "4 turns" in flat(screen)
+    screen.wait_for("waits until someone answers")
     direct(screen, "Add, do not subtract")
     screen.wait_gone(STUCK)
     screen.wait_for("aider is asking")
@@ -66,6 +67,16 @@ def test_in_the_middle_of_its_work_it_is_interrupted_first(user):
     wait_for_report(screen)
     direct(screen, "Add, do not subtract")
     wait_until_received(user, f"<enter><interrupt>{SENT}")
+
+
+def test_before_its_first_prompt_a_direction_is_refused_and_stays_in_the_field(user):
+    screen = start(user, "enter")
+    screen.wait_for("sees less")
+    choose(screen, "h")
+    wait_for_report(screen)
+    direct(screen, "Add, do not subtract")
+    screen.wait_for("» aider has shown no prompt")
+    assert "Add, do not subtract" in flat(screen)
 
 
 def test_a_prompt_that_nobody_typed_is_not_the_users(user):

@@ -64,15 +64,25 @@ def test_a_direction_is_pasted_and_only_the_users_enter_sends_it(user, asks_for_
         user.script(f'{mode} {FAIL}; {FAIL}; {FAIL}; {FAIL}; read -r line; echo "$line" > $OUT/line')
     )
     wait_for_report(screen)
+    assert "A direction is only pasted" in flat(screen)
     screen.send("\x1b[200~use the\nother token\x1b[201~")
     direct(screen, " instead")
-    screen.wait_for("pasted")
+    screen.wait_for("was pasted")
     assert stays(lambda: user.read("line"), 0.3)
     assert not user.read("line")
     screen.send("\r")
     assert screen.wait_exit() == 0
     words = "use the other token instead"
     assert user.read("line") == (f"\x1b[200~{words}\x1b[201~\n" if asks_for_pastes else f"{words}\n")
+
+
+def test_a_direction_that_a_headless_program_cannot_take_is_refused_and_it_stays_held(user):
+    user.configure("headless.on_hold = 'wait'")
+    user.open("--headless", "run", "--", user.script(LOOP))
+    session_id = user.wait_until_held()["id"]
+    refused = user.run("release", session_id, "--direction", "Use the other token")
+    assert (refused.returncode != 0, "takes no typing" in refused.stderr) == (True, True)
+    assert user.sessions()[0]["state"] == "held"
 
 
 def test_a_job_of_an_interactive_shell_keeps_the_foreground_through_a_hold(user):
