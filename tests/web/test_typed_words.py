@@ -128,7 +128,7 @@ def test_a_second_tap_neither_confirms_a_rewind_nor_approves_the_next_package(us
     button(page, "Do without").click()
     expect(page.locator("#feed .release")).to_have_count(3)
     answers = [json.loads(line) for line in user.journal().read_text().splitlines() if '"choice"' in line]
-    assert [answer["choice"] for answer in answers] == ["approve", "decline"]
+    assert [answer["event"]["choice"] for answer in answers] == ["approve", "decline"]
 
 
 def test_the_page_says_beforehand_that_a_direction_cannot_reach_a_plain_program(user, server, open_hold):
