@@ -23,13 +23,14 @@ OURS = "supervisor"
 NOT_IN_A_SESSION = ("supervisor.__main__", "supervisor.cli.", "supervisor.demo.", "supervisor.web.")
 SCREEN = "supervisor.ui."
 LAUNCH_SECONDS = 1.0
-"""Libraries are slow to import, so they wait until the launch is over."""
+"""Libraries are slow to read and to import, so they wait until the launch is over."""
 
 
 async def preload(*, headless: bool) -> None:
     """Works in small steps, so that cancelling it does not keep a short run from ending."""
-    await asyncio.to_thread(keep_sources)
+    await asyncio.to_thread(_KEPT.read_package, OURS)
     await asyncio.sleep(LAUNCH_SECONDS)
+    await asyncio.to_thread(keep_sources)
     left_out = (*NOT_IN_A_SESSION, SCREEN) if headless else NOT_IN_A_SESSION
     for name, source in list(_KEPT.sources.items()):
         if name.startswith(f"{OURS}.") and not name.startswith(left_out):
@@ -38,16 +39,10 @@ async def preload(*, headless: bool) -> None:
 
 
 def keep_sources() -> None:
-    """Reads the modules of every package that is in use, but for the standard library. The first reading stands."""
-    if _KEPT not in sys.meta_path:
-        sys.meta_path.insert(0, _KEPT)
-    for package, module in sys.modules.copy().items():
-        if "." not in package and package not in sys.stdlib_module_names and package not in _KEPT.packages:
-            for name, path in _modules_of(package, module):
-                if name not in _KEPT.sources and (package == OURS or name not in sys.modules):
-                    with contextlib.suppress(OSError):
-                        _KEPT.sources[name] = _Source(path, path.read_bytes())
-            _KEPT.packages.add(package)
+    """Reads the modules of every package that is in use, but for the standard library."""
+    for name in list(sys.modules):
+        if "." not in name and name not in sys.stdlib_module_names:
+            _KEPT.read_package(name)
 
 
 class _Source(SourceLoader):
@@ -79,7 +74,17 @@ class _KeptSources:
 
     def __init__(self) -> None:
         self.sources: dict[str, _Source] = {}
-        self.packages: set[str] = set()
+        self._packages: set[str] = set()
+
+    def read_package(self, package: str) -> None:
+        """The first reading stands. Our own modules are kept even if loaded, to find the imports in their functions."""
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+        for name, path in () if package in self._packages else _modules_of(package):
+            if name not in self.sources and (package == OURS or name not in sys.modules):
+                with contextlib.suppress(OSError):
+                    self.sources[name] = _Source(path, path.read_bytes())
+        self._packages.add(package)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         source = self.sources.get(name)
@@ -89,11 +94,11 @@ class _KeptSources:
 _KEPT = _KeptSources()
 
 
-def _modules_of(package: str, module: ModuleType) -> Iterator[tuple[str, Path]]:
-    for folder in map(Path, getattr(module, "__path__", ())):
+def _modules_of(package: str) -> Iterator[tuple[str, Path]]:
+    for folder in map(Path, getattr(sys.modules.get(package), "__path__", ())):
         for path in folder.rglob("*.py"):
-            parts = path.relative_to(folder).with_suffix("").parts
-            yield ".".join((package, *parts)).removesuffix(".__init__"), path
+            name = ".".join((package, *path.parts[len(folder.parts) :]))
+            yield name.removesuffix(".py").removesuffix(".__init__"), path
 
 
 class _Import(NamedTuple):
@@ -103,16 +108,16 @@ class _Import(NamedTuple):
 
 def _import_libraries(name: str, source: _Source) -> None:
     code = source.loader(name).get_code(name)
-    for module, names in _imports_in(code) if code else ():
+    for module, names in _imports_in(code, has_run=name in sys.modules) if code else ():
         package = module.partition(".")[0]
         if package not in (OURS, "") and package not in sys.stdlib_module_names:
             with contextlib.suppress(ImportError):  # Some are for another system.
                 __import__(module, fromlist=names)
 
 
-def _imports_in(code: CodeType) -> Iterator[_Import]:
-    """Gives every import statement, those inside functions too. Each follows an instruction that loads its names."""
-    if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+def _imports_in(code: CodeType, *, has_run: bool = False) -> Iterator[_Import]:
+    """Gives the import statements that may yet run. Each follows an instruction that loads its names."""
+    if not has_run and dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
         instructions = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
         for before, instruction in pairwise(instructions):
             if instruction.opname == "IMPORT_NAME":
