@@ -26,6 +26,7 @@ from supervisor.core.events import (
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
+from supervisor.session.activity import NEEDS, STATES
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
 from supervisor.session.env_calls import learn_secrets_from
@@ -33,7 +34,6 @@ from supervisor.session.events import Conversation, End, Note, Output, SessionEv
 from supervisor.session.jobs import Jobs
 from supervisor.session.journal.store import log_path
 from supervisor.session.meter import Meter
-from supervisor.session.needs import STOPPED_ON_AN_ERROR
 from supervisor.session.never_hold import NeverHoldStore, RulesError
 from supervisor.session.outputs import Feed, Problems, Stream
 from supervisor.session.plan import Plan
@@ -50,23 +50,6 @@ if TYPE_CHECKING:
 ENDING, READING_THE_SCREEN = "ending the agent", "reading the screen"
 NEVER_HOLD = "never-hold rules"
 RULES_UNREADABLE = "never-hold rules cannot be read: see supervise rules"
-
-STATES = {
-    Activity.STARTING: (State.WAITING, "starting"),
-    Activity.WORKING: (State.WORKING, ""),
-    Activity.IDLE: (State.WAITING, ""),
-    Activity.PERMISSION: (State.WAITING, "for permission"),
-    Activity.QUESTION: (State.WAITING, "for an answer"),
-    Activity.FINISHED: (State.WAITING, "for your next prompt"),
-    Activity.FAILED: (State.WAITING, STOPPED_ON_AN_ERROR),
-    Activity.UNKNOWN: (State.WORKING, "or waiting"),
-}
-NEEDS = {
-    Activity.PERMISSION: Need.PERMISSION,
-    Activity.QUESTION: Need.QUESTION,
-    Activity.FINISHED: Need.FINISHED,
-    Activity.FAILED: Need.FINISHED,
-}
 
 
 @dataclass(frozen=True, slots=True)
