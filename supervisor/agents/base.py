@@ -135,7 +135,7 @@ class Agent(ABC):
     reports_usage: bool = False
     """It says which tokens each reply took, so that its cost can be known."""
     waits_for_usage: bool = False
-    """Set under a cost ceiling: a turn is judged only once its usage is told, where a hook can wait for that."""
+    """Set under a cost ceiling: a turn is judged only once its usage is told, or else a `late_reply` in its place."""
     reads_output: bool = False
     """It is judged from what it prints, so even a headless run passes its output through an emulator."""
     blocked_by_us: bool = False

@@ -1,6 +1,7 @@
 """What a session has used: tokens, dollars and context. Each `Usage` arrives with its price, so none is known here."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 from supervisor.core.events import MAIN, Usage, UsageKind
 from supervisor.core.recent import Recent
@@ -12,8 +13,9 @@ MOST_MODELS = 50
 ROUNDING_USD = 1e-6
 
 
-def model_name(usage: Usage) -> str:
-    return one_line(usage.model, 60) or UNNAMED_MODEL
+@lru_cache(maxsize=MOST_MODELS)
+def model_name(model: str) -> str:
+    return one_line(model, 60) or UNNAMED_MODEL
 
 
 def is_unpriced(usage: Usage) -> bool:
@@ -44,8 +46,8 @@ class Gaps:
             self._add(usage)
         if usage.kind is UsageKind.REPLY and usage.tokens and not usage.is_recalled:
             self._last_reply_usd[usage.actor] = usage.cost_usd or 0.0
-            if is_new and (awaited := next((each for each in self.late if each[0].actor == usage.actor), None)):
-                self.late.remove(awaited)
+            if is_new and (awaited := [each for each in self.late if each[0].actor == usage.actor]):
+                self.late.remove(awaited[0])
 
     def keep_for_good(self) -> None:
         """The conversation is over, and no total will cover these."""
@@ -109,9 +111,9 @@ class Spend:
         if usage.message_id:
             self._counted[usage.message_id] = usage.tokens, usage.cost_usd or usd_before
         if usage.cost_usd is not None:
-            self._add_dollars(usage, model_name(usage), usage.cost_usd - usd_before)
+            self._add_dollars(usage, model_name(usage.model), usage.cost_usd - usd_before)
         elif is_unpriced(usage) or (usage.is_recalled and usage.model):
-            self.unpriced_models = tuple(dict.fromkeys([*self.unpriced_models, model_name(usage)]))[:MOST_MODELS]
+            self.unpriced_models = tuple(dict.fromkeys([*self.unpriced_models, model_name(usage.model)]))[:MOST_MODELS]
         if usage.actor == MAIN:
             self._measure_context(usage)
 

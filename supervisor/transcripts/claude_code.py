@@ -77,6 +77,8 @@ class ClaudeCodeReader:
         kind = row.get("type")
         if kind == "progress":
             return self._progress(row)
+        if kind == "result":
+            return list(self._usage.end_of_run(row))
         if kind == "cost-state":
             return list(self._usage.total(row))
         if kind in ("assistant", "user", "attachment", "system") and self._is_new(as_text(row.get("uuid"))):
@@ -84,7 +86,8 @@ class ClaudeCodeReader:
         return []
 
     def finish(self) -> list[Event]:
-        return [event for reply in reversed(self._replies.values()) for event in reply.close()]
+        closing = [event for reply in reversed(self._replies.values()) for event in reply.close()]
+        return [*closing, *self._usage.end_of_run({})]
 
     def _is_new(self, id: str) -> bool:
         if id and hash(id) in self._seen:

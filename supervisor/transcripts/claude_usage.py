@@ -10,6 +10,7 @@ from supervisor.transcripts.fields import Row, as_count, as_number, as_row, as_r
 from supervisor.transcripts.usage import COMPACTIONS, WEB_FETCHES, WEB_SEARCHES, unlogged_request
 
 CHARACTERS_A_TOKEN = 4
+STREAMED_OUTPUT = "replies whose output the stream does not count"
 TOOLS_THAT_ASK_A_MODEL = {"WebSearch": WEB_SEARCHES, "WebFetch": WEB_FETCHES}
 TOOLS_THAT_START_SUBAGENTS = ("Agent", "Task", "Workflow")
 
@@ -32,28 +33,46 @@ class UsageReader:
     """Finds the usage in rows that come in order. A request with no logged tokens gets the least that it can cost."""
 
     def __init__(self) -> None:
-        self._model = ""
-        self._last_reply: tuple[str, Row] = "", {}
+        self._model = self._main_model = ""
+        self._last_reply: tuple[object, ...] = ()
         self._asking_calls: Recent[str, str] = Recent()
         self._total_covers_more = False
         """Claude Code's own total has replies in it that are in other logs: a subagent's, or a parent's."""
         self._totals: dict[int, float] = {}
+        self._streamed_output: dict[str, int] = {}
+        """The main agent's output tokens since the stream's last result, as they stood when each reply began."""
 
     def reply(self, row: Row, message: Row, at: float) -> Iterator[Usage]:
         """Each block of a message has a row of its own, which mostly repeats the usage."""
-        id, counts = as_text(message.get("id")), as_row(message.get("usage"))
+        counts = as_row(message.get("usage"))
         # Some providers give every message the same id.
-        id = id + as_text(row.get("requestRef")) if id else as_text(row.get("uuid"))
-        if not counts or (id and (id, counts) == self._last_reply):
+        reply = message.get("id"), row.get("requestRef"), counts
+        if not counts or (reply[0] and reply == self._last_reply):
             return
-        self._last_reply = id, counts
+        self._last_reply = reply
+        id = as_text(reply[0]) + as_text(reply[1]) if reply[0] else as_text(row.get("uuid"))
         model = as_text(message.get("model"))
         if model != "<synthetic>":
             self._model = model
         self._total_covers_more |= "forkedFrom" in row
         whole = _usage(id, model, counts, at)
+        if row.get("parent_tool_use_id") and "session_id" in row:
+            whole = replace(whole, missing=STREAMED_OUTPUT)
+        elif "parent_tool_use_id" in row and "session_id" in row:
+            self._streamed_output[id], self._main_model = whole.output_tokens, model
         iterations = as_rows(counts.get("iterations"))
         yield from _iterations(whole, iterations) if len(iterations) > 1 else (whole,)
+
+    def end_of_run(self, result: Row) -> Iterator[Usage]:
+        """A stream prints each reply before its output is counted. Only the result, if one comes, has the sum."""
+        if not self._streamed_output:
+            return
+        id, streamed = f"{max(self._streamed_output)}/rest", sum(self._streamed_output.values())
+        self._streamed_output.clear()
+        if not result:
+            yield unlogged_request(STREAMED_OUTPUT)
+        elif (rest := as_count(as_row(result.get("usage")).get("output_tokens")) - streamed) > 0:
+            yield Usage(id, rest, self._main_model, output_tokens=rest, kind=UsageKind.SIDE)
 
     def note_call(self, id: str, tool: str) -> None:
         self._total_covers_more |= tool in TOOLS_THAT_START_SUBAGENTS

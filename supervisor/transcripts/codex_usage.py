@@ -22,6 +22,7 @@ class UsageReader:
     def __init__(self) -> None:
         self.model = ""
         self._tier = ""
+        self._window: int | None = None
         self._thread = ""
         """The last to be named, which in a fork is the one whose history was copied."""
         self._last_output = ""
@@ -36,6 +37,8 @@ class UsageReader:
                 self._thread = as_id(payload.get("id"))
             case "turn_context":
                 self.model = as_text(payload.get("model"))
+            case "task_started":
+                self._window = as_count(payload.get("model_context_window")) or self._window
             case "thread_settings_applied":
                 self._tier = TIERS.get(as_text(as_row(payload.get("thread_settings")).get("service_tier")), "")
             case "message" if payload.get("role") == "assistant":
@@ -61,16 +64,27 @@ class UsageReader:
             return
         self._running_total = total
         id = f"{self._thread} {self._last_output} {total}"
-        usage = self._recorded or self._reply(id, {}, as_row(info.get("last_token_usage")), at)
-        self._recorded = None
-        yield replace(usage, context_limit=as_count(info.get("model_context_window")) or None)
+        self._window = as_count(info.get("model_context_window")) or None
+        recorded, self._recorded = self._recorded, None
+        if recorded:  # It is given again, for a reader that began after it.
+            yield replace(recorded, context_limit=self._window)
+        else:
+            yield self._reply(id, {}, as_row(info.get("last_token_usage")), at)
 
     def _reply(self, id: object, record: Row, counts: Row, at: float) -> Usage:
         """Its id is its origin too, since a fork gives the rows that it copies new times."""
         usage = usage_of(as_id(id), as_text(record.get("model")) or self.model, counts)
         searches, has_calls = self._searches, self._has_calls
         self._searches, self._has_calls = 0, False
-        return replace(usage, web_searches=searches, tier=self._tier, goes_on=has_calls, origin=usage.message_id, at=at)
+        return replace(
+            usage,
+            web_searches=searches,
+            tier=self._tier,
+            context_limit=self._window,
+            goes_on=has_calls,
+            origin=usage.message_id,
+            at=at,
+        )
 
 
 def usage_of(message_id: str, model: str, counts: Row) -> Usage:

@@ -66,7 +66,8 @@ def priced(usage: Usage, own: OwnPrices) -> Usage:
         return usage
     at = usage.at if 0 < usage.at < LATEST_DATE else time.time()
     model, period = usage.model[:LONGEST_NAME], int(at // PERIOD_SECONDS)
-    standard, in_tier = _list_price(model, "", period), _list_price(model, usage.tier, period)
+    standard = _list_price(model, "", period)
+    in_tier = _list_price(model, usage.tier, period) if usage.tier else standard
     rates = own.get(usage.model) or own.get(usage.model.rpartition("/")[2])
     price = _own_price(rates, standard, in_tier) if rates else in_tier
     if price is None:

@@ -93,6 +93,13 @@ def test_replies_with_no_turn_between_them_are_held():
     assert scenario.play(reply(1.0))[0].rule == "budget"
 
 
+def test_a_log_that_says_which_replies_go_on_is_held_at_those_and_not_at_the_last():
+    scenario = under(max_cost=2.5)
+    scenario.play(reply(1.0, goes_on=True), reply(5.0))
+    assert not scenario.status.hold
+    assert scenario.play(reply(1.0, goes_on=True))[0].rule == "budget"
+
+
 def test_each_unpriced_model_is_held_once_and_only_under_a_cost_ceiling():
     work = (reply(None, model="local"), read("a.py"))
     timed = under(max_minutes=5)

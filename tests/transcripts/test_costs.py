@@ -87,6 +87,13 @@ def test_a_loop_that_a_fork_copied_is_paid_for_once(audit, fork):
     assert [each["copied_replies"] for each in audits] == [0, 6]
 
 
+def test_a_stream_takes_its_output_tokens_from_the_result_or_is_marked(audit):
+    rows = claude_reply(1, usage={**TOKENS, "output_tokens": 1})
+    stream = [{**row, "session_id": "s", "parent_tool_use_id": None} for row in rows]
+    assert costs(audit(a=[*stream, {"type": "result", "usage": {"output_tokens": 10_000}}])) == [(0.45, [])]
+    assert costs(audit(a=stream)) == [(0.300015, ["replies whose output the stream does not count"])]
+
+
 def test_a_provider_that_gives_every_reply_one_id(audit):
     first, second = (claude_reply(1) for _ in range(2))
     first[0]["requestRef"], second[0]["requestRef"] = "a", "b"

@@ -62,7 +62,7 @@ class Budget(Rule):
         self._unmatched: Recent[str, int] = Recent()
         """Each actor's turns less its replies. Above zero its log lags, and below zero a reply awaits its turn."""
         self._replies = 0
-        self._has_usage = False
+        self._has_usage = self._says_if_it_goes_on = False
         self._unmeasured: dict[str, str] = {}
         """Why some spending cannot be counted, and what to do about it."""
         self._allowed: set[str] = set()
@@ -81,13 +81,15 @@ class Budget(Rule):
         self._unmatched[usage.actor] = max(unmatched - is_new, -1)
         if self.limits.budget.limits_cost and not usage.is_recalled:
             self._note_unmeasured(usage, context.spend)
-        # A reply that comes with no turn since the one before is a retry. Any other may turn out to be the last.
-        return self._check(context) if usage.goes_on or (is_new and unmatched) else ()
+        self._says_if_it_goes_on |= usage.goes_on and usage.kind is events.UsageKind.REPLY
+        # A reply that is out of step with the turns is late, or is a retry. Any other may turn out to be the last.
+        is_out_of_step = is_new and unmatched and not self._says_if_it_goes_on
+        return self._check(context) if usage.goes_on or is_out_of_step else ()
 
     def _note_unmeasured(self, usage: events.Usage, spend: Spend) -> None:
         self._has_usage |= bool(usage.tokens)
         if is_unpriced(usage):
-            model = model_name(usage)
+            model = model_name(usage.model)
             remedy = f'Set its rates under [prices."{model}"] in your config.toml, and launch again.'
             self._unmeasured[f"no price is known for {model}"] = remedy
         elif not self._has_usage and len(spend.gaps.late) > MOST_LATE_REPLIES:
