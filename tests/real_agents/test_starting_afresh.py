@@ -193,3 +193,21 @@ def test_an_approved_plan_goes_along(bench, clears):
     bench.wait_for_requests(3)
     text = hold_and_start_afresh(bench, screen)
     assert (PLAN in text, GOAL in text) == (True, not clears)
+
+
+def test_a_very_long_request_is_typed_whole_after_a_resume(bench):
+    rules = [f"Rule {number}: keep the function number {number} as short as it is." for number in range(900)]
+    screen = bench.start(prompt="Hello there")
+    send(bench, screen, "\n".join(rules))
+    wait_until_finished(bench, screen)
+    if bench.name in ("claude-code", "gemini"):  # The others name a resumed conversation only with its next prompt.
+        screen.child.kill(15)
+        screen.wait_exit()
+        screen = bench.start(bench.resume_args, prompt="")
+        wait_until(lambda: session_of(bench)["goal"], screen.text)
+    before = bench.count()
+    hold_by_hand(screen)
+    start_afresh(screen)
+    bench.wait_for_requests(before + 1)
+    assert "\n".join(rules) in bench.model.user_words(before + 1)
+    assert "Hello there" in bench.model.text(before + 1)

@@ -1,5 +1,7 @@
 """Follows and holds Gemini CLI. Every hook before a tool or a model request waits at the barrier."""
 
+import contextlib
+import glob
 import sys
 import time
 from collections.abc import Sequence
@@ -256,7 +258,13 @@ class Calls:
 
     @property
     def chat_log(self) -> Path | None:
-        return self._chat.path if self._chat.path.name else None
+        """Until a resumed conversation's first prompt, hooks name a new log instead of the one with its history."""
+        if not self._chat.path.name:
+            return None
+        logs = self._chat.path.parent.glob(f"session-*-{glob.escape(self._agent.conversation[:8])}.jsonl")
+        with contextlib.suppress(OSError):
+            return max(logs, key=lambda log: log.stat().st_size, default=self._chat.path)
+        return self._chat.path
 
     @property
     def temporary_folder(self) -> Path | None:

@@ -20,6 +20,8 @@ DRAWING_A_FRAME = 2026
 
 FRAME_SECONDS = 2.0
 ENTER_ATTEMPTS = 4
+# Claude Code takes many seconds over a request of hundreds of lines.
+SECONDS_A_CHARACTER = 0.001
 # Enter picks from the menu of commands, which has to catch up with what was typed.
 MENU_SECONDS = 0.5
 
@@ -87,7 +89,8 @@ class Prompt(ABC):
         self._sent_words.add(text)
         # The last space keeps a final backslash from swallowing Enter, and a final @path from opening a menu.
         self.terminal.write(self.keys_for(f"{text} "))
-        await eventually(lambda: self.shows(text), self.echo_seconds)
+        typing_seconds = len(text) * SECONDS_A_CHARACTER
+        await eventually(lambda: self.shows(text), self.echo_seconds + typing_seconds)
         for image in self._images:
             await self.paste_image(image)
         # The prompt was empty, so whatever it shows is ours, even if it is drawn in another form.
@@ -98,7 +101,9 @@ class Prompt(ABC):
             is_unsent = await self.look() == echo or self.shows(text)
             if is_unsent and is_safe():
                 self.terminal.write(ENTER)
-            if await eventually(lambda: text not in self._sent_words or is_queued(), self.receipt_seconds):
+            if await eventually(
+                lambda: text not in self._sent_words or is_queued(), self.receipt_seconds + typing_seconds
+            ):
                 await self.restore_draft()
                 return None
         return "typing was not confirmed"
