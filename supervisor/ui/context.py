@@ -26,8 +26,6 @@ class Context:
         self.theme = options.theme
         self.snapshot = view.snapshot()
         self.panels_shown = True
-        self.fresh_start_edits: dict[str, str] = {}
-        """The user's versions of a fresh start's message and background, until they are sent."""
         self._degraded: set[str] = set()
 
     def sidebar_columns(self, window_columns: int) -> int:

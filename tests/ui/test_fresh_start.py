@@ -46,14 +46,16 @@ async def test_only_what_was_edited_is_replaced_and_a_refusal_loses_nothing():
         await viewer.sees(READY)
         for text in (BRIEF.message, "Rule 0 [bold]holds", "follows the message: Go", BRIEF.also):
             assert text in viewer.text()
+        drafts = viewer.app.screen._drafts
         session.rejection = "One of its dialogs is open."
         await viewer.press("tab", *"No", "ctrl+j", "enter")
         await viewer.sees(session.rejection)
+        assert "not sent: No\nRule 0" in drafts.farewell()
         session.rejection = None
         await viewer.press("enter")
         await viewer.loses(BRIEF.message)
         assert session.commands == [Direction("Go", True, None, f"No\n{BRIEF.background}", hold_id=1)] * 2
-        assert viewer.app.context.fresh_start_edits == {}
+        assert drafts.farewell() == ""
 
 
 async def test_edits_outlast_a_hold_that_is_answered_elsewhere():

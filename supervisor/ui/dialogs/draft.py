@@ -28,6 +28,8 @@ class Drafts:
 
     def __init__(self) -> None:
         self._by_kind: dict[HoldKind, Draft] = {}
+        self.fresh_start_edits: dict[str, str] = {}
+        """The user's versions of a fresh start's message and background, until they are sent."""
 
     def take_up(self, kind: HoldKind) -> Draft:
         """Gives the unsent words of an earlier hold of this kind, or else an empty draft."""
@@ -41,4 +43,5 @@ class Drafts:
 
     def farewell(self) -> str:
         """Gives the unsent words as text to leave on the user's terminal once the screen is gone."""
-        return "\n".join(f"supervise: these words were not sent: {printable(draft.text)}" for draft in self.unsent())
+        texts = [*(draft.text for draft in self.unsent()), *filter(None, self.fresh_start_edits.values())]
+        return "\n".join(f"supervise: these words were not sent: {printable(text)}" for text in texts)

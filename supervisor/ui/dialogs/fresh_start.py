@@ -27,7 +27,7 @@ NOTHING_TO_SEND = "Write a message that says what to do."
 
 
 class FreshStartDialog(Dialog):
-    """Edits outlast the dialog, in `Context.fresh_start_edits`, until a fresh start has taken them."""
+    """Edits outlast the dialog, in `Drafts.fresh_start_edits`, until a fresh start has taken them."""
 
     WIDEST = 96
     HEADING = "Start afresh in a new conversation?"
@@ -38,6 +38,7 @@ class FreshStartDialog(Dialog):
         """`command` names the hold, and has the direction that was typed in the report."""
         super().__init__(context)
         self._flow = flow
+        self._drafts = flow.drafts
         self._command = command
         self._brief: Brief | None = None
         self._fields = {name: Field(Draft()) for name in TITLES}
@@ -80,7 +81,7 @@ class FreshStartDialog(Dialog):
     def on_text_area_changed(self) -> None:
         self._keep_edits()
         # Should the hold end elsewhere, the rest of a sentence must not go to the agent.
-        self._flow.is_paused |= bool(self.context.fresh_start_edits)
+        self._flow.is_paused |= bool(self._drafts.fresh_start_edits)
         self.redraw()
 
     def on_field_sent(self) -> None:
@@ -141,7 +142,7 @@ class FreshStartDialog(Dialog):
         field = self._fields[name]
         field.load_text(text)
         self._offered[name] = field.text
-        if (edited := self.context.fresh_start_edits.get(name)) is not None:
+        if (edited := self._drafts.fresh_start_edits.get(name)) is not None:
             field.fill(edited)
             self._remark = EARLIER_EDITS
         field.move_cursor((0, 0))
@@ -149,14 +150,14 @@ class FreshStartDialog(Dialog):
     def _keep_edits(self) -> None:
         if self._offered:
             texts = {name: field.text for name, field in self._fields.items()}
-            self.context.fresh_start_edits = {name: text for name, text in texts.items() if text != self._offered[name]}
+            self._drafts.fresh_start_edits = {name: text for name, text in texts.items() if text != self._offered[name]}
 
     def _take_enter(self) -> None:
         self._takes_enter = True
         self.redraw()
 
     async def _send(self) -> None:
-        view, edits = self.context.view, self.context.fresh_start_edits
+        view, edits = self.context.view, self._drafts.fresh_start_edits
         command = replace(self._command, message=edits.get("message"), background=edits.get("background"))
         self._flow.is_paused = self._flow.draft.is_answered = True
         rejection: str | None = "That went wrong; the header says more. The agent is still held."
@@ -167,5 +168,5 @@ class FreshStartDialog(Dialog):
             self._flow.draft.is_answered, self._remark = False, rejection
             self._take_enter()
         else:
-            self._offered, self.context.fresh_start_edits = {}, {}
+            self._offered, self._drafts.fresh_start_edits = {}, {}
             self.close()

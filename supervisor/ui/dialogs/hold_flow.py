@@ -36,7 +36,7 @@ class HoldFlow:
         self._paste = paste
         self.draft = Draft()
         """That of the hold in force, or else of the last one."""
-        self._drafts = drafts
+        self.drafts = drafts
         self.settling = False
         """The report has just opened by itself, and keys that come now were meant for what it replaced."""
         self.pause = TypingPause(lambda: app.call_later(self._settle))
@@ -55,10 +55,10 @@ class HoldFlow:
         self.close_dialogs()
         role = self.context.view.role
         if hold:
-            self.draft = self._drafts.take_up(hold.kind)
+            self.draft = self.drafts.take_up(hold.kind)
             if role in (Role.OWNER, Role.WATCHER) or (role is Role.RESPONDER and was_open):
                 self.show(settling=role is not Role.WATCHER)
-        elif unsent := next((draft for draft in self._drafts.unsent() if not draft.is_set_aside), None):
+        elif unsent := next((draft for draft in self.drafts.unsent() if not draft.is_set_aside), None):
             from supervisor.ui.dialogs.unsent import UnsentWords
 
             unsent.is_set_aside = True
