@@ -68,8 +68,7 @@ def test_the_demo_starts_afresh_with_an_edited_request_and_really_fixes_its_bug(
     screen.wait_for("Both tests pass")
     (shop,) = user.home.glob("tmp/*/shop")
     assert subprocess.run([sys.executable, "-B", "-m", "unittest"], cwd=shop, capture_output=True).returncode == 0
-    logs = "".join(log.read_text() for log in user.home.glob("tmp/**/*.jsonl"))
-    assert '"Please: Make the cart tests pass\\n\\nMind the cents"' in logs
+    assert '"Please: Make the cart tests pass\\n\\nMind the cents"' in user.journal().read_text()
 
 
 def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):
