@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from supervisor.cli.options import CommandError, plain_errors
 from supervisor.core.text import counted
 from supervisor.session import rewinding
 from supervisor.session.printing import moment
-from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, Snapshot, State
+from supervisor.session.view import DEFAULT_POINT, Changes, FileDiff, RewindRequest, RewindResult, Snapshot, State
 from supervisor.text import printable, printable_line
 
 if TYPE_CHECKING:
@@ -24,92 +25,197 @@ SOURCE = "supervise rewind"
 DIFF_EXAMPLES = """\b
 Examples:
   supervise diff
-  supervise diff 5e1a > loop.patch"""
+  supervise diff --list
+  supervise diff 5e1a --since start > session.patch"""
 REWIND_EXAMPLES = """\b
 Examples:
   supervise rewind
   supervise rewind 5e1a --yes
+  supervise rewind --since 3 --only notes.md
   supervise rewind --undo"""
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+HOW_TO_PICK = "An unsure change stays. To take one back, name its file with --only PATH; for all, add --unsure."
+
+since_option = click.option(
+    "--since",
+    metavar="POINT",
+    default=DEFAULT_POINT,
+    help="progress (default), message, start, or a number from diff --list.",
+)
+only_option = click.option("--only", metavar="PATH", multiple=True, help="Only this file or folder. Can be repeated.")
+unsure_option = click.option("--unsure", is_flag=True, help="Also the changes that may not be the agent's.")
 
 
 @click.command(epilog=DIFF_EXAMPLES)
 @click.argument("session_id", metavar="[ID]", required=False)
-def diff(session_id: str | None) -> None:
+@since_option
+@click.option("--list", "list_points", is_flag=True, help="List the restore points.")
+@only_option
+@unsure_option
+def diff(session_id: str | None, since: str, list_points: bool, only: tuple[str, ...], unsure: bool) -> None:
     """Print what the agent changed since its last progress.
 
     Your last message counts instead, if it came later. Piped, the diff is exact, and `git apply -R` accepts it.
     ID may be shortened, or left out for this project's live session, or else its latest.
     """
-    from supervisor.session.journal.store import project_root
-    from supervisor.workspace.rewind import History
-    from supervisor.workspace.snapshots import SnapshotError
-
-    session, _, changes = _chosen(session_id)
-    # As in git's own diffs, paths start at the root of the repository.
-    root = project_root(Path(session.cwd)) if session.cwd else None
-    try:
-        history = History(session.id)
-        files = [
-            replace(file, name=file.path.removeprefix(f"{root}/")) if root else file for file in history.plan().files
-        ]
-        text = _coloured(history.diff(files)) if sys.stdout.isatty() else history.patch(files)
-    except SnapshotError as error:
-        raise CommandError(printable_line(f"{_name(session)}: {error}.")) from None
+    session, _, changes = _chosen(session_id, DEFAULT_POINT if list_points else since)
+    if list_points:
+        _list_points(changes)
+        return
+    files = _within(changes.files, only, session)
+    text = _diff_text(session, changes, _picked(files, only, session, unsure=unsure), is_whole=not only)
     _print(_heading(session, changes), err=True)
     click.echo(text, nl=False)
-    for file in changes.files:
-        if not file.can_rewind:
-            what = "Not covered" if file.action == "not_covered" else "A rewind would leave alone"
-            _print(f"{what}: {file.name} ({file.reason})", err=True)
+    for heading, file in rewinding.by_action(files):
+        if not file.can_rewind or file.kind == "staged":
+            what = "A rewind would leave alone" if file.action == "leave" else heading
+            _print(f"{what}: {rewinding.file_words(file)}", err=True)
+    for remark in changes.remarks:
+        _print(remark, err=True)
 
 
 @click.command(epilog=REWIND_EXAMPLES)
 @click.argument("session_id", metavar="[ID]", required=False)
+@since_option
+@only_option
+@unsure_option
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--undo", is_flag=True, help="Take back the last rewind.")
-def rewind(session_id: str | None, yes: bool, undo: bool) -> None:
+def rewind(session_id: str | None, since: str, only: tuple[str, ...], unsure: bool, yes: bool, undo: bool) -> None:
     """Take back what the agent changed since its last progress.
 
-    It lists the files first, and leaves alone any that someone else has changed. Commits stay. The session must be
-    held, idle or ended, and the agent's own processes are refused.
+    It lists the files first, and leaves alone any change that may be someone else's. What it replaces is kept.
+    Commits stay. The session must be held, idle or ended, and the agent's own processes are refused.
     ID may be shortened, or left out for this project's live session, or else its latest.
     """
-    session, address, changes = _chosen(session_id, undo=undo)
-    if obstacle := changes.obstacle if address else _obstacle_after_the_end(session):
-        raise CommandError(printable_line(f"{_name(session)}: {obstacle}"))
-    if undo and not changes.can_undo:
-        raise CommandError(printable_line(f"{_name(session)}: There is no rewind to undo."))
-    files = changes.undoable if undo else changes.files
+    session, address, changes = _chosen(session_id, since, undo=undo)
+    if refusal := _refusal(session, address, changes, undo=undo):
+        raise CommandError(printable_line(f"{_name(session)}: {refusal}"))
+    files = _within(changes.undoable if undo else changes.files, only, session)
+    picked = _picked(files, only, session, unsure=unsure)
     _print(f"{_name(session)}: the last rewind can be undone." if undo else _heading(session, changes))
-    _list(files)
-    names = tuple(file.name for file in files if file.can_rewind)
-    if not names and not undo:
+    _list([rewinding.as_picked(file) if file in picked else file for file in files])
+    for remark in () if undo else changes.remarks:
+        _print(remark)
+    if any(file.is_unsure and file not in picked for file in files):
+        _print(HOW_TO_PICK)
+    if not picked and not undo:
         _print("There is nothing to rewind.")
         return
     _print(rewinding.HEAD_MOVED if changes.head_moved else rewinding.COMMITS_STAY)
     if not yes:
-        _confirm(f"{'Undo the rewind of' if undo else 'Rewind'} {counted(len(names), 'file')}?")
-    hold = session.status.hold
-    request = RewindRequest(() if undo else names, undo, hold.id if hold else 0, SOURCE)
+        count = counted(len({file.name for file in picked}), "file")
+        _confirm(f"{'Undo the rewind of' if undo else 'Rewind'} {count}?")
+    hold_id = session.status.hold.id if session.status.hold else 0
+    request = replace(RewindRequest.of(picked, changes, undo=undo), hold_id=hold_id, source=SOURCE)
     result = _carry_out(session, address, request)
-    _print(rewinding.outcome_of(request, result) + ("" if undo else f" To undo: supervise rewind {session.id} --undo"))
-    if failed := [file for file in result.files if not file.can_rewind and file.name in names]:
-        _list(failed)
+    _print(rewinding.outcome_of(request, result))
+    _end(session, request, result, changes.kept_in if undo and len(picked) < len(files) else "")
+
+
+def _end(session: Snapshot, request: RewindRequest, result: RewindResult, left_in: str) -> None:
+    """Exits with 1 if a file that was to be put back is not. `left_in` holds what an undo did not even try."""
+    failed = [file for file in result.files if not file.can_rewind]
+    _list(failed)
+    if not request.undo:
+        _print(f"To undo: supervise rewind {session.id} --undo")
+    elif failed or left_in:
+        _print(
+            "The undo stays open for the files that it left." + (f" Their copies are in {left_in}" if left_in else "")
+        )
+    if failed or left_in:
         sys.exit(1)
 
 
-def _chosen(session_id: str | None, *, undo: bool = False) -> tuple[Snapshot, Address | None, Changes]:
-    """The session, its address unless it has ended, and its changes without their diffs."""
+def _chosen(session_id: str | None, since: str, *, undo: bool = False) -> tuple[Snapshot, Address | None, Changes]:
+    """Gives the session, its address unless it has ended, and its changes without their diffs."""
     from supervisor.session.catalogue import choose_live_or_ended
     from supervisor.session.ipc.client import changes_of
 
     with plain_errors():
         session, address = choose_live_or_ended(session_id)
-        changes = changes_of(address) if address else rewinding.changes_in(session.id)
+        changes = changes_of(address, since) if address else rewinding.changes_in(session.id, since)
     if changes.problem and not (undo and changes.can_undo):
         raise CommandError(printable_line(f"{_name(session)}: {changes.problem}"))
     return session, address, changes
+
+
+def _refusal(session: Snapshot, address: Address | None, changes: Changes, *, undo: bool) -> str:
+    if obstacle := changes.obstacle if address else _obstacle_after_the_end(session):
+        return obstacle
+    if undo:
+        return "" if changes.can_undo else "There is no rewind to undo."
+    return changes.refusal
+
+
+def _names_for(path: str, session: Snapshot) -> set[Path]:
+    """A path may be given from the present folder, or as the list shows it."""
+    folder = Path(session.cwd).resolve()
+    full = Path(os.path.normpath(Path.cwd() / path))
+    is_inside = full.is_relative_to(folder) or Path(path).is_absolute()
+    return {full.parent.resolve() / full.name, full} if is_inside else {Path(os.path.normpath(folder / path))}
+
+
+def _path_of(name: str, session: Snapshot) -> Path:
+    return Path(session.cwd).resolve() / name
+
+
+def _within(files: Sequence[FileDiff], only: Sequence[str], session: Snapshot) -> list[FileDiff]:
+    """Gives the files that `--only` names or lies above. Refuses a path under which nothing has changed."""
+    found: set[FileDiff] = set()
+    for path in only:
+        tops = _names_for(path, session)
+        inside = [file for file in files if any(map(_is_under(file, session), tops))]
+        if not inside:
+            raise CommandError(printable_line(f"{_name(session)}: {path} is not among the changes since that point."))
+        found.update(inside)
+    return [file for file in files if file in found or not only]
+
+
+def _is_under(file: FileDiff, session: Snapshot) -> Callable[[Path], bool]:
+    paths = [_path_of(name, session) for name in (file.name, file.old_name) if name]
+    return lambda top: any(path.is_relative_to(top) for path in paths)
+
+
+def _picked(files: Sequence[FileDiff], only: Sequence[str], session: Snapshot, *, unsure: bool) -> list[FileDiff]:
+    """An unsure change is picked by its file's own name, and not by a folder above it."""
+    named = {each for path in only for each in _names_for(path, session)}
+    return [
+        file
+        for file in files
+        if file.can_rewind or (file.is_unsure and (unsure or _path_of(file.name, session) in named))
+    ]
+
+
+def _diff_text(session: Snapshot, changes: Changes, picked: Sequence[FileDiff], *, is_whole: bool) -> str | bytes:
+    from supervisor.session.journal.store import project_root
+    from supervisor.workspace.undo.rewind import History
+    from supervisor.workspace.undo.store import SnapshotError
+
+    names = {name for file in picked for name in (file.name, file.old_name) if name}
+    folders = tuple(name for name in names if name.endswith("/"))
+    unsure = {file.name for file in picked if file.is_unsure}
+    # As in git's own diffs, paths start at the root of the repository.
+    root = f"{project_root(Path(session.cwd))}/" if session.cwd else ""
+    history = History(session.id)
+    try:
+        steps = [
+            replace(step, name=step.path.removeprefix(root)) if root else step
+            for step in history.plan(str(changes.since.number), whole_folders=False).files
+            if step.name in unsure
+            or (step.action != "unsure" and (is_whole or step.name in names))
+            or step.name.startswith(folders)
+        ]
+        return _coloured(history.diff(steps)) if sys.stdout.isatty() else history.patch(steps)
+    except SnapshotError as error:
+        raise CommandError(printable_line(f"{_name(session)}: {error}.")) from None
+
+
+def _list_points(changes: Changes) -> None:
+    _print(f"{'Point':>5}  {'Time':<16}  {'Files':>5}  What")
+    for point in changes.points:
+        default = " (default)" if point == changes.since else ""
+        _print(f"{point.number:>5}  {moment(point.at):<16}  {point.files:>5}  {rewinding.point_words(point)}{default}")
 
 
 def _obstacle_after_the_end(session: Snapshot) -> str:
@@ -147,14 +253,13 @@ def _name(session: Snapshot) -> str:
 
 
 def _heading(session: Snapshot, changes: Changes) -> str:
-    changed = counted(len(changes.files), "file") if changes.files else "no file"
-    since = f"{rewinding.restore_point(changes)}, at {moment(changes.since)}"
-    return f"{_name(session)}: the agent changed {changed} since {since}."
+    since = f"{rewinding.since_words(changes)}, at {moment(changes.since.at)}"
+    return f"{_name(session)}: {rewinding.count_words(changes)} since {since}."
 
 
 def _list(files: Sequence[FileDiff]) -> None:
     for heading, file in rewinding.by_action(files):
-        _print(f"  {heading:<12} {file.name}" + (f" ({file.reason})" if file.reason else ""))
+        _print(f"  {heading:<12} {rewinding.file_words(file)}")
 
 
 def _coloured(text: str) -> str:

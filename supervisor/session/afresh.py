@@ -23,8 +23,8 @@ from supervisor.session.journal.store import journal_path
 from supervisor.session.view import Brief, Suggestion
 from supervisor.text import printable
 from supervisor.transcripts.prompts import FRESH_START
-from supervisor.workspace.rewind import History
-from supervisor.workspace.snapshots import SnapshotError
+from supervisor.workspace.undo.rewind import History
+from supervisor.workspace.undo.store import SnapshotError
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session
@@ -121,7 +121,7 @@ class Handover:
         history = History(self._session.plan.id)
         try:
             self._diff = history.abandoned_diff()
-            self._has_changes_left = bool(history.plan().files)
+            self._has_changes_left = any(file.action != "unsure" for file in history.plan().files)
         except SnapshotError:
             self._diff = ""
 

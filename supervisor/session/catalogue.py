@@ -121,16 +121,18 @@ def choose_live(prefix: str | None, *preferences: Preference) -> Address:
 
 def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
     """With no ID: this project's live session, as `choose_live` picks it, or else the one that ended last."""
-    from supervisor.workspace.snapshots import stored_sessions
+    from supervisor.workspace.undo.rewind import sessions_with_history
 
     live = live_sessions()
     if prefix:
         live_ids = [session.address.id for session in live]
-        session_id = _only_match(prefix, list({*live_ids, *store.recorded_sessions(), *stored_sessions()})) or prefix
+        session_id = (
+            _only_match(prefix, list({*live_ids, *store.recorded_sessions(), *sessions_with_history()})) or prefix
+        )
         if is_live(session_id):
             address = named_live(session_id)
             return snapshot_of(address), address
-        if session_id not in (*store.recorded_sessions(), *stored_sessions()):
+        if session_id not in (*store.recorded_sessions(), *sessions_with_history()):
             raise ChoiceError(f"No session has the ID {prefix!r}. See: supervise ls")
         return _from_header(session_id), None
     if _enclosing() or _in_this_project([session.snapshot for session in live]):

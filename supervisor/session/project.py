@@ -15,16 +15,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from supervisor.agents.base import Host
+from supervisor.agents.base import Activity, Host
 from supervisor.core import events
 from supervisor.core.events import CallKind, CallRequest, Event, Turn
 from supervisor.core.recent import Recent
+from supervisor.core.text import one_line
 from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.masking import Masker
 from supervisor.settings.schema import Settings
 
 if TYPE_CHECKING:
-    from supervisor.workspace.changes import ChangeTracker
+    from supervisor.workspace.changes.tracker import ChangeTracker
     from supervisor.workspace.rigour import LiveGateState
 
 T = TypeVar("T")
@@ -32,7 +33,8 @@ T = TypeVar("T")
 PART = "reading the project"
 # Reading the project competes with the first paint, and nothing needs it before the first tool call.
 DELAY_SECONDS = 0.5
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.25
+LONGEST_SUMMARY = 80
 # Hooks come in bursts, and a busy thread slows each one by competing for the interpreter.
 QUIET_SECONDS = 0.1
 ONLY_LOOK = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
@@ -67,8 +69,9 @@ class Project:
         self._problems_shown: set[str] = set()
         self._folders: Recent[str, str] = Recent()
         self._turn_ends: Recent[str, int] = Recent()
-        self._awaits_permission = False
-        self._has_early_message = False
+        self._activity = Activity.STARTING
+        self._is_active = asyncio.Event()
+        self._early_message: str | None = None
 
     @property
     def undo_is_on(self) -> bool:
@@ -81,9 +84,10 @@ class Project:
         await self.open()
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            if self._awaits_permission:
-                await self._ask(lambda tracker: tracker.awaits_permission())
             self._show_problems()
+            await self._is_active.wait()
+            # This is no hook, so it does not put off the work in the background.
+            await asyncio.wrap_future(self._worker.submit(self._run, self._poll))
 
     async def open(self) -> None:
         """Takes the readings that count as the launch's. Only the first call does anything."""
@@ -114,10 +118,14 @@ class Project:
         """The call does not start before a hold has ended."""
         self._submit(lambda tracker: tracker.postpone_call(request.call, request.actor))
 
-    def set_awaits_permission(self, waiting: bool) -> None:
-        self._awaits_permission = waiting
-        if waiting:
-            self._submit(lambda tracker: tracker.awaits_permission())
+    def set_activity(self, activity: Activity) -> None:
+        self._activity = activity
+        if activity in (Activity.WORKING, Activity.PERMISSION):
+            self._is_active.set()
+        else:
+            self._is_active.clear()
+        if activity is Activity.PERMISSION:
+            self._submit(lambda tracker: tracker.poll(awaits_permission=True))
 
     def call_ended(self, call_id: str) -> None:
         now = time.time_ns()
@@ -141,31 +149,32 @@ class Project:
         is_released = any(isinstance(each, Release) and not each.fresh for each in verdicts)
         is_direction = isinstance(event, events.Direction) and is_released
         if is_direction or isinstance(event, events.UserMessage | events.FreshStart):
-            self._mark_message(now)
+            text = event.request if isinstance(event, events.FreshStart) else getattr(event, "text", "")
+            self._mark_message(now, text)
         if verdicts and self._gate_state:
             self._worker.submit(self._gate_state.record, verdicts)
 
-    async def flush(self) -> None:
-        """Returns once the snapshots show every call that has ended."""
+    async def flush(self) -> str:
+        """Returns once the snapshots show every call that has ended. Gives the reason if they cannot."""
         now = time.time_ns()
-        await self._ask(lambda tracker: tracker.settle(now))
+        return await self._ask(lambda tracker: tracker.settle(now)) or ""
 
     def close(self) -> None:
         self._worker.submit(self._close)
         self._worker.shutdown()
 
-    def _mark_message(self, at: int) -> None:
+    def _mark_message(self, at: int, text: str) -> None:
         """One that comes with the launch waits for the project to be opened, which would delay the first paint."""
         if self._opening:
-            self._submit(lambda tracker: tracker.mark_message(at))
+            self._submit(lambda tracker: tracker.mark_message(at, self._summary_of(text)))
         else:
-            self._has_early_message = True
+            self._early_message = text
 
     def _follow_verdict(self, verdict: Verdict, now: int) -> None:
         match verdict:
             case TurnVerdict(kind=TurnKind.PROGRESS):
                 at = self._turn_ends.get(verdict.actor, now)
-                self._submit(lambda tracker: tracker.mark_progress(verdict.summary, at))
+                self._submit(lambda tracker: tracker.mark_progress(self._summary_of(verdict.summary), at))
             case Hold():
                 self._submit(lambda tracker: tracker.settle(now))
             case Release():
@@ -174,15 +183,15 @@ class Project:
     def _start(self) -> asyncio.Task[None]:
         if not self._opening:
             self._opening = asyncio.create_task(self._open(self._worker.submit(self._create)))
-            if self._has_early_message:
-                self._submit(lambda tracker: tracker.mark_message(time.time_ns()))
+            if (text := self._early_message) is not None:
+                self._submit(lambda tracker: tracker.mark_message(time.time_ns(), self._summary_of(text)))
         return self._opening
 
     async def _open(self, created: Future[events.Manifests]) -> None:
         try:
             self._host.tell(await asyncio.wrap_future(created))
         except Exception as error:
-            self._host.degrade(PART, error)
+            self._host.fail_closed(PART, error)  # With no manifests, the library question would never be asked.
         self._put_off_work()
 
     async def _ask(self, job: Callable[[ChangeTracker], T]) -> T | None:
@@ -222,7 +231,7 @@ class Project:
     # On the worker thread.
 
     def _create(self) -> events.Manifests:
-        from supervisor.workspace.changes import ChangeTracker
+        from supervisor.workspace.changes.tracker import ChangeTracker
         from supervisor.workspace.rigour import LiveGateState
 
         self._gate_state = LiveGateState.for_project(self._root, self._settings, self._masker)
@@ -239,6 +248,12 @@ class Project:
             self._failure = error
             return None
         return result
+
+    def _summary_of(self, text: str) -> str:
+        return one_line(self._masker.clean(text), LONGEST_SUMMARY)
+
+    def _poll(self, tracker: ChangeTracker) -> None:
+        tracker.poll(awaits_permission=self._activity is Activity.PERMISSION)
 
     def _work(self) -> None:
         if not self._quiet_timer and self._run(lambda tracker: tracker.work()):

@@ -40,7 +40,18 @@ from supervisor.session.plan import Plan
 from supervisor.session.processes import end_process
 from supervisor.session.project import Project
 from supervisor.session.rewinding import UNDER_WAY, Rewinder
-from supervisor.session.view import Brief, Changes, Need, RewindRequest, RewindResult, Role, Snapshot, State, Suggestion
+from supervisor.session.view import (
+    DEFAULT_POINT,
+    Brief,
+    Changes,
+    Need,
+    RewindRequest,
+    RewindResult,
+    Role,
+    Snapshot,
+    State,
+    Suggestion,
+)
 
 if TYPE_CHECKING:
     from supervisor.core.analysis.tracker import TrackedFailure
@@ -195,9 +206,9 @@ class Session:
     def impasse(self) -> ImpasseScore:
         return self._engine.impasse()
 
-    async def flush_snapshots(self) -> None:
-        """Returns once `workspace.rewind.History` shows every call that has ended."""
-        await self._project.flush()
+    async def flush_snapshots(self) -> str:
+        """Returns once the snapshots show every call that has ended. Gives the reason if they cannot."""
+        return await self._project.flush()
 
     def set_watchers(self, count: int) -> None:
         self._watchers = count
@@ -295,8 +306,8 @@ class Session:
     def _rejection_of(self, command: Command) -> str | None:
         return next((verdict.reason for verdict in self._take(command) if isinstance(verdict, CommandRejected)), None)
 
-    async def changes(self, calls: Sequence[str] = ()) -> Changes:
-        return await self.rewinder.changes(calls)
+    async def changes(self, calls: Sequence[str] = (), since: str = DEFAULT_POINT) -> Changes:
+        return await self.rewinder.changes(calls, since)
 
     async def rewind(self, request: RewindRequest) -> RewindResult:
         return await self.rewinder.rewind(request)
@@ -360,7 +371,7 @@ class Session:
                 self.meter.load_prices()
             self._activity = activity
             self._activity_since = self._attended_at = time.time()
-            self._project.set_awaits_permission(activity is Activity.PERMISSION)
+            self._project.set_activity(activity)
             self._stream.changed()
 
     def set_unsupervised(self, reason: str | None) -> None:

@@ -13,6 +13,9 @@ from supervisor.core.status import Status
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
 
+DEFAULT_POINT = "progress"
+"""Names the restore point that `diff` and `rewind` go back to unless they are told another."""
+
 
 class State(StrEnum):
     WORKING = "working"
@@ -93,55 +96,88 @@ class Suggestion:
 
 @dataclass(frozen=True, slots=True)
 class FileDiff:
-    """One file that the agent changed, and what a rewind does with it."""
+    """One file that has changed, and what a rewind does with it."""
 
     name: str
-    """Relative to the session's folder, or absolute outside it. It may hold any character."""
+    """This is relative to the session's folder, or absolute outside it. It may hold any character."""
     kind: str
-    """The change that a rewind, or an undo, takes back: "created", "modified" or "deleted"."""
+    """This is the change to take back: "created", "modified", "deleted", "renamed" or "staged"."""
     action: str
-    """One of "restore", "remove", "leave" and "not_covered"."""
+    """This is one of "restore", "remove", "move_back", "unstage", "unsure", "leave" and "not_covered"."""
     reason: str = ""
-    """Why it stays as it is."""
+    """This says why it stays as it is, or else how it goes back."""
     diff: str = ""
-    """Unified, with secrets masked and a long one cut: it is for showing, and not for applying."""
+    """This is unified, with secrets masked and a long one cut. It is for showing, and not for applying."""
     added: int = 0
     removed: int = 0
+    old_name: str = ""
+    """This is the name that a renamed folder goes back to."""
 
     @property
     def can_rewind(self) -> bool:
-        return self.action in ("restore", "remove")
+        """Says whether a rewind takes it back by default."""
+        return self.action not in ("unsure", "leave", "not_covered")
+
+    @property
+    def is_unsure(self) -> bool:
+        """Says whether it is taken back only if the user picks it."""
+        return self.action == "unsure"
+
+
+@dataclass(frozen=True, slots=True)
+class RestorePoint:
+    number: int = 0
+    at: float = 0.0
+    cause: str = "start"
+    """This is "start", "message", "progress", "checkout" or "branch"."""
+    summary: str = ""
+    """This is the start of the message, what the progress was, or the branch's name."""
+    files: int = 0
+    """This many files have changed since."""
 
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """What the agent has changed since the restore point."""
+    """What has changed since a restore point."""
 
     files: tuple[FileDiff, ...] = ()
-    since: float = 0.0
-    cause: str = ""
-    """What made the restore point: "start", "progress" or "message"."""
-    summary: str = ""
-    """What the progress was."""
+    since: RestorePoint = RestorePoint()
+    points: tuple[RestorePoint, ...] = ()
     head_moved: bool = False
-    can_undo: bool = False
+    remarks: tuple[str, ...] = ()
+    """These tell of gaps in the record, and of dropped stashes."""
+    refusal: str = ""
+    """This says why git's state forbids a rewind to this point, and what to do."""
     obstacle: str = ""
-    """Why there can be no rewind just now."""
+    """This says why the session allows no rewind or undo just now."""
     problem: str = ""
-    """Why there is nothing to show, as when undo is off."""
+    """This says why there is nothing to show, as when undo is off."""
+    can_undo: bool = False
     undoable: tuple[FileDiff, ...] = ()
-    """What an undo would do with each file. These have no diffs."""
+    """These say what an undo would do with each file, and have no diffs."""
+    kept_in: str = ""
+    """This is the folder with the files that the last rewind replaced."""
 
 
 @dataclass(frozen=True, slots=True)
 class RewindRequest:
-    """Put these files back, or with `undo` take back the last rewind."""
+    """Asks to put these files back, or with `undo` to take back the last rewind."""
 
     names: tuple[str, ...] = ()
     undo: bool = False
     hold_id: int = 0
     """It is refused unless this hold is in force. With 0 the agent may be in any hold, or idle."""
     source: str = ""
+    unsure: tuple[str, ...] = ()
+    """These are the files with an unsure change that the user picked."""
+    since: str = DEFAULT_POINT
+
+    @classmethod
+    def of(cls, files: Sequence[FileDiff], changes: Changes, *, undo: bool = False) -> RewindRequest:
+        """Asks for exactly the files that were shown and picked, back to the point that was shown."""
+        names = tuple(file.name for file in files if file.can_rewind)
+        unsure = tuple(file.name for file in files if file.is_unsure)
+        return cls(names, undo, unsure=unsure, since=str(changes.since.number))
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +185,9 @@ class RewindResult:
     files: tuple[FileDiff, ...] = ()
     """Those with `can_rewind` were put back."""
     problem: str = ""
-    """Why nothing was done."""
+    """This says why nothing was done."""
+    kept_in: str = ""
+    """This is the folder with whatever was replaced or removed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,8 +269,8 @@ class SessionView(Protocol):
 class RewindableView(SessionView, Protocol):
     """A live session, here or in another process. No method raises: see `problem` in what they give."""
 
-    async def changes(self, calls: Sequence[str] = ()) -> Changes:
-        """Since the restore point, or else what these calls changed."""
+    async def changes(self, calls: Sequence[str] = (), since: str = DEFAULT_POINT) -> Changes:
+        """Gives what changed since a restore point, or else what these calls changed."""
 
     async def rewind(self, request: RewindRequest) -> RewindResult: ...
 

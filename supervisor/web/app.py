@@ -38,7 +38,7 @@ from supervisor.session.ipc.client import RemoteError
 from supervisor.session.ipc.remote_session import RemoteSession
 from supervisor.session.needs import answer_to
 from supervisor.session.rewinding import outcome_of
-from supervisor.session.view import Changes, RewindRequest
+from supervisor.session.view import DEFAULT_POINT, Changes, RewindRequest
 from supervisor.session.web_links import Access, Link, LinksError, Rights, add_link, address_of
 from supervisor.web import content
 from supervisor.web.fresh_start import BriefMasks
@@ -99,6 +99,8 @@ class Rewind(Body):
     hold_id: HoldId
     file_ids: tuple[str, ...] = ()
     undo: bool = False
+    since: int = 0
+    """This is the number of the restore point that was on show."""
 
 
 AnyBody = TypeVar("AnyBody", bound=Body)
@@ -191,7 +193,8 @@ class WebApp:
     async def _changes(self, request: Request) -> Response:
         self._rights_of(request)
         async with self._hub.joined(request.path_params["id"]) as (session, clean):
-            return JSONResponse(content.changes_page(await session.changes(), clean))
+            changes = await session.changes(since=request.query_params.get("since", DEFAULT_POINT))
+            return JSONResponse(content.changes_page(changes, clean))
 
     async def _entry(self, request: Request) -> Response:
         self._rights_of(request)
@@ -234,10 +237,10 @@ class WebApp:
     async def _rewind(self, request: Request) -> Response:
         wanted = await self._allowed(request, Rewind, Access.CONTROL)
         async with self._hub.joined(request.path_params["id"]) as (session, clean):
-            changed = () if wanted.undo else (await session.changes()).files
-            picked = set(wanted.file_ids)
-            names = tuple(file.name for file in changed if content.file_id(file.name) in picked)
-            rewind = RewindRequest(names, wanted.undo, wanted.hold_id)
+            changes = await session.changes(since=str(wanted.since or DEFAULT_POINT))
+            files = changes.undoable if wanted.undo else changes.files
+            picked = [file for file in files if content.file_id(file) in set(wanted.file_ids)]
+            rewind = replace(RewindRequest.of(picked, changes, undo=wanted.undo), hold_id=wanted.hold_id)
             result = await session.rewind(rewind)
             return _outcome(clean(result.problem), clean(outcome_of(rewind, result)))
 

@@ -13,11 +13,11 @@ import psutil
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.masking import Masker
+from supervisor.session import rewinding
 from supervisor.session.events import to_json
 from supervisor.session.needs import reason
 from supervisor.session.printing import report_text
-from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, restore_point
-from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, Snapshot, State, Tone
+from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, FileDiff, Snapshot, State, Tone
 from supervisor.text import printable
 
 Clean = Callable[[str], str]
@@ -148,9 +148,9 @@ def hold_id(hold: Hold, session: Snapshot) -> int:
     return hold.id or max((entry.number for entry in session.feed if entry.tone is Tone.HOLD), default=1)
 
 
-def file_id(name: str) -> str:
-    """Two names may look the same once they are cleaned."""
-    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+def file_id(file: FileDiff) -> str:
+    """Two names may look the same once they are cleaned. A change that has become unsure gets another id."""
+    return hashlib.sha256(os.fsencode(f"{file.action} {file.name}")).hexdigest()[:16]
 
 
 def _hold(hold: Hold, session: Snapshot) -> Json:
@@ -183,14 +183,25 @@ def feed_line(entry: FeedEntry, clean: Clean) -> Json:
 
 def changes_page(changes: Changes, clean: Clean) -> Json:
     page = {
-        "files": [{**to_json(file), "id": file_id(file.name), "can_rewind": file.can_rewind} for file in changes.files],
-        "since": restore_point(changes),
-        "commits": HEAD_MOVED if changes.head_moved else COMMITS_STAY,
+        "files": [_file(file) for file in changes.files],
+        "count": rewinding.count_words(changes),
+        "since": rewinding.since_words(changes),
+        "point": changes.since.number,
+        "points": [{**to_json(point), "words": rewinding.point_words(point)} for point in changes.points],
+        "remarks": changes.remarks,
+        "commits": rewinding.HEAD_MOVED if changes.head_moved else rewinding.COMMITS_STAY,
         "can_undo": changes.can_undo,
-        "undoable": [file.name for file in changes.undoable if file.can_rewind],
+        "undoable": [_file(file) for file in changes.undoable],
+        "kept_in": changes.kept_in,
+        "refusal": changes.refusal,
         "problem": changes.problem,
     }
     return _cleaned(page, clean)
+
+
+def _file(file: FileDiff) -> Json:
+    choices = {"id": file_id(file), "can_rewind": file.can_rewind, "is_unsure": file.is_unsure}
+    return {**to_json(file), **choices, "note": rewinding.what_a_rewind_does(file)}
 
 
 def _cleaned(values: Json, clean: Clean) -> Json:

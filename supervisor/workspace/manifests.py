@@ -12,7 +12,7 @@ from supervisor.core.library.manifest_formats import FORMATS, Contents, ecosyste
 from supervisor.core.library.packages import Package
 from supervisor.files import read_text
 from supervisor.places import project_folders
-from supervisor.workspace.walking import CLOCK_TICK_NS, Stamp, is_settled, stamp_of
+from supervisor.workspace.versions import CLOCK_TICK_NS, Stamp, is_settled, stamp_of
 
 MAX_NEARBY_ENTRIES = 5_000
 MAX_MANIFESTS = 1_000

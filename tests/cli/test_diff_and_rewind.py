@@ -1,7 +1,9 @@
 """`supervise diff` and `supervise rewind`, as a user runs them."""
 
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -99,16 +101,50 @@ def test_an_ended_session_is_not_rewound_under_an_agent_that_works_from_a_folder
     assert "Hold it first" in user.run("rewind", earlier, "--yes").stderr
 
 
-def test_a_rewind_can_still_be_undone_once_the_snapshots_have_failed(user, before):
+def test_a_rewind_names_where_it_keeps_files_and_can_be_undone_once_the_snapshots_are_gone(user, before):
+    session = ended(user, THRASH)
+    thrashed = contents(user.project)
+    place = Path(re.search("kept in (.+)", user.run("rewind", session, "--yes").stdout)[1])
+    assert contents(place) == {name: file for name, file in thrashed.items() if before.get(name) != file}
+    shutil.rmtree(user.state / "snapshots")
+    assert "no snapshots" in user.run("rewind", session, "--yes").stderr
+    assert user.run("rewind", session, "--undo", "--yes").returncode == 0
+    assert contents(user.project) == thrashed
+
+
+def test_an_undo_that_leaves_a_file_exits_1_and_stays_open(user, before):
     session = ended(user, THRASH)
     thrashed = contents(user.project)
     user.run("rewind", session, "--yes")
-    store = user.state / "snapshots" / "v1" / session
-    (store / "log.jsonl").unlink()
-    (store / "off").write_text("the disk was full")
-    assert "the disk was full" in user.run("rewind", session, "--yes").stderr
-    assert user.run("rewind", session, "--undo", "--yes").returncode == 0
+    (user.project / "calc.py").write_text("mine")
+    for _ in range(2):
+        done = user.run("rewind", session, "--undo", "--yes")
+        assert (done.returncode, "stays open" in done.stdout, "calc.py" in done.stdout) == (1, True, True)
+    assert user.run("rewind", session, "--undo", "--yes", "--only", "calc.py").returncode == 0
     assert contents(user.project) == thrashed
+
+
+def test_a_point_and_some_files_are_chosen_and_an_unsure_change_goes_only_by_its_name(user):
+    (user.project / "Makefile").write_text("all:\n\techo made > docs/made.txt\n")
+    first = "run mkdir docs; echo 1 | tee a.txt docs/b.txt docs/c.txt"
+    session = ended(user, first, "run make", "prompt Now the second thing", "run echo 2 > a.txt")
+    points = user.run("diff", session, "--list").stdout.splitlines()
+    assert (points[1].split()[0], points[-1].endswith("you: Now the second thing (default)")) == ("1", True)
+    shown = user.run("diff", session, "--since", "start")
+    assert ("made.txt" in shown.stdout, "Unsure: docs/made.txt" in shown.stderr) == (False, True)
+    picked = user.run("diff", session, "--since", "1", "--only", "docs/made.txt").stdout
+    assert re.findall(r"(?m)^\+.*", picked) == ["+++ b/docs/made.txt", "+made"]
+
+    def left_after(*options, cwd=user.project):
+        assert user.run("rewind", session, "--yes", "--since", "start", *options, cwd=cwd).returncode == 0
+        return set(contents(user.project)) - {"Makefile"}
+
+    assert left_after("--only", "b.txt", cwd=user.project / "docs") == {"a.txt", "docs/c.txt", "docs/made.txt"}
+    assert left_after("--only", "docs", "--only", "a.txt") == left_after() == {"docs/made.txt"}
+    for options, cause in ((["--only", "other.txt"], "not among the changes"), (["--since", "99"], "no restore point")):
+        done = user.run("rewind", session, "--yes", *options)
+        assert (done.returncode, cause in done.stderr) == (2, True)
+    assert left_after("--unsure") == set()
 
 
 def test_no_session_is_guessed_across_projects(user, before):

@@ -23,7 +23,7 @@ TOLD = "the user rewound changes that you had made. Restored: calc.py. Removed: 
 
 
 async def write(live, files):
-    call = live.call(command="./scribble")
+    call = live.call(command=f"tee {' '.join(files)}")
     await live.hook("PreToolUse", **call)
     for name, text in files.items():
         (live.project / name).write_text(text)
@@ -57,7 +57,7 @@ async def test_a_watcher_sees_each_files_diff_masked_and_cannot_rewind(thrashed)
     calc, junk, odd = changes.files
     assert (calc.name, calc.kind, calc.added, calc.removed, junk.action) == ("calc.py", "modified", 2, 1, "remove")
     assert "-one\n+two\n+API_KEY=MASKED_" in calc.diff
-    assert (odd.name, odd.diff[-3:], changes.cause) == ("odd \udcff\nname", "+x\n", "message")
+    assert (odd.name, odd.diff[-3:], changes.since.cause) == ("odd \udcff\nname", "+x\n", "message")
 
 
 async def test_a_responder_rewinds_picked_files_in_the_hold_that_it_names_and_undoes_it(thrashed):
@@ -70,7 +70,7 @@ async def test_a_responder_rewinds_picked_files_in_the_hold_that_it_names_and_un
         assert [path.name for path in thrashed.project.iterdir()] == ["calc.py"]
         changes = await responder.changes()
         assert ([file.name for file in changes.files], changes.can_undo) == (["calc.py"], True)
-        await responder.rewind(RewindRequest(undo=True))
+        await responder.rewind(RewindRequest(("junk.txt",), undo=True))
     assert (thrashed.project / "junk.txt").read_text() == "junk\n"
     assert thrashed.feed.endswith("rewound 1 file from the web page\nundid the rewind of 1 file from the web page")
     assert thrashed.snapshot.status.hold

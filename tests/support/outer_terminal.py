@@ -17,6 +17,12 @@ from tests.support.waiting import wait_until
 
 # `make test-package` points this at an installed copy.
 SUPERVISE = os.environ.get("PROGRAM_UNDER_TEST") or str(Path(sys.executable).with_name("supervise"))
+SUPERVISE_WITHOUT_INOTIFY = [
+    sys.executable,
+    "-c",
+    "from supervisor.workspace.changes import notifications as n; n.OUR_SHARE = 0\nfrom supervisor import __main__",
+]
+"""Scans the project, as on a Mac."""
 
 
 def scratch_environment(home, **extra):

@@ -10,10 +10,11 @@ from dataclasses import replace
 
 from supervisor.core.events import MAIN, Call, CallKind, Outcome, Step, Turn
 from supervisor.settings.schema import SnapshotSettings
-from supervisor.workspace.changes import ChangeTracker
-from supervisor.workspace.rewind import History
+from supervisor.workspace.changes.tracker import ChangeTracker
+from supervisor.workspace.undo.rewind import History
 
 SESSION = "0badcafe"
+CODEMOD = "python -c \"open(name, 'w')\""
 
 
 def tick():
@@ -23,7 +24,22 @@ def tick():
 
 def git(folder, *arguments):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.test")
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+    done = subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+    return os.fsdecode(done.stdout)
+
+
+def make_repository(root):
+    """Commits all that the folder holds, on the branch main."""
+    git(root, "init", "-q", "-b", "main")
+    git(root, "config", "user.name", "Test")
+    git(root, "config", "user.email", "test@example.test")
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Start", "--allow-empty")
+
+
+def files_in(root):
+    """Gives every file and link outside `.git`, with its mode and its bytes."""
+    return {name: file for name, file in contents(root).items() if ".git" not in name.split("/")}
 
 
 def contents(root):
@@ -41,16 +57,20 @@ def contents(root):
 
 
 class TrackedProject:
-    def __init__(self, root):
+    def __init__(self, root, session=SESSION):
         self.root = root
-        self.history = History(SESSION)
+        self.session = session
         self.tracker = None
         self._ids = itertools.count()
         root.mkdir(exist_ok=True)
 
+    @property
+    def history(self):
+        return History(self.session)
+
     def start(self, **settings):
         tick()
-        self.tracker = ChangeTracker(self.root, SESSION, replace(SnapshotSettings(), **settings))
+        self.tracker = ChangeTracker(self.root, self.session, replace(SnapshotSettings(), **settings))
         while self.tracker.work():
             pass
         return self
@@ -65,10 +85,15 @@ class TrackedProject:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def begin(self, command="python script.py", actor=MAIN, *, edits=""):
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def begin(self, command=CODEMOD, actor=MAIN, *, edits=""):
         call_id = f"call{next(self._ids)}"
         call = Call(call_id, "Edit", CallKind.EDIT, path=edits) if edits else Call(call_id, "Bash", CallKind.SHELL)
         call = replace(call, command="" if edits else command)
+        print(self.session, edits or command)  # A failing test then shows what led up to it.
+        tick()
         self.tracker.begin_call(call, actor)
         tick()
         return call
@@ -83,19 +108,30 @@ class TrackedProject:
         return [change.path for change in changes]
 
     @contextmanager
-    def agent(self):
-        """What is done inside is done by a script of the agent's."""
-        call = self.begin()
+    def agent(self, command=CODEMOD):
+        """What is done inside happens while this command of the agent's runs."""
+        call = self.begin(command)
         yield call
         self.end(call)
 
-    def run(self, command, actor=MAIN, cwd=None):
+    def run(self, command, actor=MAIN, cwd=None, check=True):
         call = self.begin(command, actor)
-        subprocess.run(command, shell=True, cwd=cwd or self.root, check=True)
+        subprocess.run(["bash", "-c", command], cwd=cwd or self.root, check=check, capture_output=True)
         return self.end(call, actor)
 
-    def plan(self):
-        """Each file's action, once the snapshots are complete."""
+    def say(self, text="Go on"):
+        self.tracker.mark_message(time.time_ns(), text)
+        tick()
+
+    def settle(self):
         if self.tracker:
-            self.tracker.settle(time.time_ns())
-        return {file.name: file.action.value for file in self.history.plan().files}
+            assert self.tracker.settle(time.time_ns()) == ""
+
+    def plan(self, since="progress"):
+        """Each file's action, once the snapshots are complete."""
+        self.settle()
+        return {file.name: file.action.value for file in self.history.plan(since).files}
+
+    def rewind(self, *arguments, **options):
+        self.settle()
+        return self.history.rewind(*arguments, **options)

@@ -8,7 +8,7 @@ import pytest
 from supervisor.core.events import Outcome, SubagentStart, Turn
 from supervisor.core.verdicts import HoldAction, TurnKind, TurnVerdict
 from supervisor.session.outputs import Feed
-from supervisor.session.view import Changes, FileDiff, RewindRequest, RewindResult, Role
+from supervisor.session.view import Changes, FileDiff, RestorePoint, RewindRequest, RewindResult, Role
 from supervisor.ui import pacing
 from supervisor.ui.drawing.diff import diff_rows
 from supervisor.ui.drawing.text import fit_words, styled
@@ -21,7 +21,9 @@ FILES = (
     FileDiff("[red]junk\x1b.py", "created", "remove", diff=DIFF.replace("3600", "[b]\x1b[2J")),
     FileDiff("mine.py", "modified", "leave", "someone else has changed it since", DIFF),
 )
-CHANGES = Changes(FILES, cause="progress", summary="test_login passes now")
+UNSURE = FileDiff("lock.json", "modified", "unsure", "it changed during the tests", DIFF)
+POINTS = (RestorePoint(1), RestorePoint(2, cause="progress", summary="test_login passes now"))
+CHANGES = Changes(FILES, POINTS[1], POINTS)
 
 
 class RewindableSession(SetSession):
@@ -29,9 +31,9 @@ class RewindableSession(SetSession):
         super().__init__(role, undo_is_on=True, feed=(replace(FEED[1], calls=("call_1",), output="$ make\nboom"),))
         self.shown_changes, self.asked_for, self.rewinds, self.problem = changes, [], [], ""
 
-    async def changes(self, calls=()):
+    async def changes(self, calls=(), since="progress"):
         self.asked_for.append(calls)
-        return self.shown_changes
+        return Changes((*FILES, UNSURE), POINTS[0], POINTS) if since == "1" else self.shown_changes
 
     async def rewind(self, request):
         self.rewinds.append(request)
@@ -69,7 +71,20 @@ async def test_picked_files_are_rewound_only_after_a_yes_and_the_draft_stays():
         await viewer.click("y Rewind")
         await viewer.sees("Rewound 1 file.")
         assert "│ hi" in viewer.text()
-        assert (session.rewinds, session.commands) == ([RewindRequest(("auth.py",), hold_id=1)], [])
+        assert (session.rewinds, session.commands) == ([RewindRequest(("auth.py",), hold_id=1, since="2")], [])
+
+
+async def test_an_earlier_point_can_be_chosen_and_an_unsure_file_goes_only_if_it_is_picked():
+    async with opened("ctrl+r") as (session, viewer):
+        await viewer.sees("Restore point 2 of 2")
+        await viewer.press("left")
+        await viewer.sees("The agent changed 3 files, and perhaps 1 more, since the session began.")
+        await viewer.press("a", "a", "down", "down", "down")
+        await viewer.sees("This may not be the agent's change")
+        assert "[ ] modified lock.json" in viewer.text()
+        await viewer.press("space", "enter", "y")
+        await viewer.sees("Rewound")
+        assert (session.rewinds[0].unsure, session.rewinds[0].since) == (("lock.json",), "1")
 
 
 async def test_an_undo_lists_its_files_and_a_refusal_is_explained():
@@ -80,7 +95,7 @@ async def test_an_undo_lists_its_files_and_a_refusal_is_explained():
         await viewer.sees("Restore      auth.py")
         await viewer.press("y")
         await viewer.sees(session.problem)
-        assert session.rewinds == [RewindRequest(undo=True)]
+        assert session.rewinds == [RewindRequest(("auth.py",), undo=True, since="0")]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +103,7 @@ async def test_an_undo_lists_its_files_and_a_refusal_is_explained():
     [
         (Role.WATCHER, CHANGES, "ttl = 3600"),
         (Role.OWNER, replace(CHANGES, obstacle="Hold it first."), "Hold it first."),
+        (Role.OWNER, replace(CHANGES, refusal="A git merge is under way."), "A git merge is under way."),
         (Role.OWNER, Changes(problem="Undo is off."), "Undo is off."),
     ],
 )

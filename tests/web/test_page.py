@@ -128,6 +128,21 @@ def test_files_whose_names_look_alike_are_picked_apart(user, server, browser):
     assert [path.name for path in user.project.iterdir()] == ["a\x01"]
 
 
+def test_an_earlier_point_is_chosen_and_an_unsure_file_goes_only_with_a_tick(user, server, browser):
+    built = "run dd status=none if=early.txt of=built.txt"
+    user.start(lines=["run echo 1 > early.txt", built, "prompt Now make the test pass", *LOOP])
+    page = open_session(browser, server.link)
+    page.get_by_label("Restore point").select_option("1")
+    expect(page.locator(".file", has_text="built.txt")).to_contain_text("unsure")
+    for picked, left in ((False, ["built.txt"]), (True, [])):
+        button(page, "Rewind").click()
+        expect(page.get_by_role("checkbox", name="built.txt")).not_to_be_checked()
+        page.get_by_role("checkbox", name="built.txt").set_checked(picked)
+        confirm(page, "Rewind")
+        expect(page.locator("#changes .name")).to_have_text(left)
+        assert [path.name for path in user.project.iterdir()] == left
+
+
 def test_the_library_question_is_answered_and_stopping_asks_first(user, server, browser):
     screen = user.start(lines=["call pip install pendulum", "call pip install arrow"])
     page = open_session(browser, server.link)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from supervisor.core.events import MAIN, Call, CallKind, Outcome, Step, Turn
-from supervisor.workspace import authorship, tree
+from supervisor.workspace.changes import tree
 from tests.support.tracked_project import git, tick
 
 pytestmark = pytest.mark.usefixtures("with_and_without_notifications")
@@ -73,7 +73,7 @@ def test_a_file_that_changes_by_itself_is_nobodys_unless_a_call_names_it(project
     credited = []
     for number in range(4):
         project.write("state.json", f"between {number}")
-        call = project.begin()
+        call = project.begin("pytest")
         project.write("state.json", f"during {number}")
         credited.append(project.end(call))
     assert credited[1:] == [[], [], []]
@@ -106,17 +106,17 @@ def test_what_the_user_does_while_a_call_is_held_is_theirs(project):
     assert project.end(call) == ["requirements.txt"]
 
 
-def test_what_the_user_does_at_a_permission_prompt_is_theirs(project, monkeypatch):
-    monkeypatch.setattr(authorship, "REPORT_DELAY_NS", 0)
+def test_what_the_user_does_at_a_permission_prompt_is_not_the_agents(project):
     call = project.start().begin()
     project.write("mine.txt")
-    project.tracker.awaits_permission()
+    project.tracker.poll(awaits_permission=True)
     granted = time.time()
     tick()
     project.write("app.py", "two")
     ended = time.time_ns()
     project.tracker.end_call(call.id, ended)
-    assert project.end(call, seconds=ended / 1e9 - granted) == ["app.py"]
+    project.end(call, seconds=ended / 1e9 - granted)
+    assert project.plan() == {"app.py": "restore", "mine.txt": "unsure"}
 
 
 def test_a_refused_call_gets_nothing_and_an_interrupted_one_keeps_its_changes(project):
@@ -129,19 +129,19 @@ def test_a_refused_call_gets_nothing_and_an_interrupted_one_keeps_its_changes(pr
     assert project.plan() == {"half.txt": "remove"}
 
 
-def test_with_no_hooks_a_turn_gets_what_changed_since_the_last_but_it_cannot_be_rewound(project):
+def test_with_no_hooks_a_turn_gets_what_changed_since_the_last_but_that_is_unsure(project):
     project.start()
     tick()
     project.write("app.py", "two")
     assert project.end(Call("1", "shell", CallKind.SHELL, command="pytest")) == ["app.py"]
-    assert project.plan() == {}
+    assert project.plan() == {"app.py": "unsure"}
 
 
 def test_a_change_that_is_found_late_goes_to_its_authors_next_turn(project, monkeypatch):
     project.start()
     monkeypatch.setattr(tree, "LOOK_SECONDS", 0)
     monkeypatch.setattr(tree, "QUICK_SCAN_SECONDS", 0)
-    call = project.begin(actor="a")
+    call = project.begin("make", actor="a")
     names = [f"{number}.py" for number in range(9)]
     for name in names:
         project.write(name)

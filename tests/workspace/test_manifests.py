@@ -5,8 +5,8 @@ import time
 import pytest
 
 from supervisor.core.events import Manifests
+from supervisor.workspace.changes.tree import Tree
 from supervisor.workspace.manifests import ManifestReader
-from supervisor.workspace.tree import Tree
 from tests.support.waiting import wait_until
 
 PYPROJECT = """

@@ -1,32 +1,26 @@
+"""What a rewind and an undo do with each file."""
+
 import errno
 import os
-import random
-import shutil
 import signal
-import stat
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import pytest
 
-from supervisor.core.events import MAIN
-from supervisor.files import locked
-from supervisor.settings.schema import SnapshotSettings
-from supervisor.workspace import authorship, changes, restoring, rewind
-from supervisor.workspace.rewind import History
-from supervisor.workspace.snapshots import Recorder, SnapshotError, Store, prune, stores_folder
-from tests.support.tracked_project import SESSION, contents, git, tick
+from supervisor.files import locked, make_folder
+from supervisor.workspace.changes import tracker
+from supervisor.workspace.undo import kept, plan, restoring, reversal, rewind
+from supervisor.workspace.undo.recorder import Recorder
+from supervisor.workspace.undo.rewind import History
+from supervisor.workspace.undo.store import SnapshotError
+from tests.support.tracked_project import SESSION, contents, git, make_repository
 
-NAMES = ("a", "b", "c.py", "with space", "-n", 'q"\\', "line\nbreak", "é", "*", ":(top)")
-if sys.platform == "linux":
-    NAMES += (os.fsdecode(b"\xff"),)
-CONTENTS = (b"", b"a\r\nb\r\n", b"no end", b"\0\xff", b"$Id$\n")
 # Rewinds, and is killed just before the given file is put in place.
 KILLED_REWIND = """
 import itertools, os, signal, sys
-from supervisor.workspace.rewind import History
+from supervisor.workspace.undo.rewind import History
 calls, replace = itertools.count(), os.replace
 def dying(*args, **kwargs):
     if next(calls) == int(sys.argv[2]):
@@ -37,119 +31,69 @@ History(sys.argv[1]).rewind()
 """
 
 
-def make_repository(root):
-    """One in which any use of git leaves a trace."""
-    git(root, "init")
-    git(root, "add", "app.py")
-    git(root, "commit", "-m", "Start")
-    (root / ".gitattributes").write_text("* text=auto eol=crlf ident filter=trap\n")
-    for key in ("core.fsmonitor", "filter.trap.clean", "filter.trap.smudge", "diff.external"):
-        git(root, "config", key, f"touch {root}/.git/trace")
-    shutil.copy(root / ".git/config", os.environ["HOME"] + "/.gitconfig")
-
-
-def change_something(rng, root, outside):
-    path = root.joinpath(*(rng.choice(NAMES[: rng.choice((2, len(NAMES)))]) for _ in range(rng.randint(1, 3))))
-    existing = sorted(name for name in contents(root) if not name.startswith(".git"))
-    if existing and rng.random() < 0.6:
-        path = root / rng.choice(existing)
-        path = path.parent if path.parent != root and rng.random() < 0.3 else path
-    kind = rng.choice(("write", "write", "write", "delete", "rename", "mode", "link"))
-    for parent in reversed(path.parents[: len(path.relative_to(root).parts) - 1]):
-        if parent.is_symlink() or parent.is_file():
-            parent.unlink()
-        parent.mkdir(exist_ok=True)
-    if kind == "rename":
-        with suppress(OSError):
-            path.rename(root / rng.choice(NAMES))
-    elif kind == "mode":
-        if path.is_file() and not path.is_symlink():
-            path.chmod(rng.choice((0o600, 0o644, 0o755)))
-    else:
-        if path.is_symlink() or (path.is_file() and kind != "write"):
-            path.unlink()
-        shutil.rmtree(path, ignore_errors=True)
-        if kind == "write":
-            path.write_bytes(rng.choice(CONTENTS) + rng.randbytes(rng.choice((0, 8))))
-        elif kind == "link":
-            path.symlink_to(rng.choice((outside, outside / "a", "nowhere")))
-
-
-def differing(one, other):
-    return {name for name in one.keys() | other.keys() if one.get(name) != other.get(name)}
-
-
-@pytest.mark.usefixtures("with_and_without_notifications")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REWIND_SEEDS", "15"))))
-def test_rewind_and_undo_never_lose_a_byte(project, tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(authorship, "SELF_CHANGING_NS", 0)  # This user is quick enough to pass for a dev server.
-    rng, root, outside = random.Random(seed), project.root, tmp_path / "outside"
-    (outside / "b").mkdir(parents=True)
-    (outside / "a").write_text("not the project's")
-    make_repository(root)
-    for _ in range(15):
-        change_something(rng, root, outside)
-    untouchable = contents(outside), contents(root / ".git")
-    at_start = now = contents(root)
-    project.start()
-    users = {}
-    for _ in range(10):
-        if seed % 3 and rng.random() < 0.3:
-            change_something(rng, root, outside)
-            users |= {name: contents(root).get(name) for name in differing(now, contents(root))}
-            tick()
-            project.tracker.release(time.time_ns())
-        else:
-            with project.agent():
-                for _ in range(rng.randint(1, 3)):
-                    change_something(rng, root, outside)
-        now = contents(root)
-    project.close()
-    if not stores_folder().joinpath(SESSION).exists():
-        return
-
-    names = [file.name for file in project.history.plan().files]
-    picked = names if seed % 2 == 0 else rng.sample(names, len(names) // 2)
-    project.history.diff()
-    done = {file.name for file in project.history.rewind(picked) if file.can_rewind}
-    rewound = contents(root)
-    assert differing(now, rewound) == done
-    for name in done:  # Back to what the user last made of it.
-        assert rewound.get(name) == users.get(name, at_start.get(name))
-    if not users and picked == names:
-        assert rewound == at_start
-    if done:
-        project.history.undo()
-    assert contents(root) == now
-    assert (contents(outside), contents(root / ".git")) == untouchable
-
-
-def test_the_restore_point_is_the_last_progress_or_message(project):
+def test_the_default_restore_point_is_the_last_progress_or_message(project):
     project.start().run("echo fixed > app.py")
     project.tracker.mark_progress("test_add passes now", time.time_ns())
     with project.agent() as call:
         project.write("app.py", "junk\n")
     project.run("echo 1 > new.txt")
     assert project.plan() == {"app.py": "restore", "new.txt": "remove"}
-    assert project.history.plan().summary == "test_add passes now"
-    assert "--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-fixed\n+junk\n" in project.history.diff()
-    assert "new.txt" in project.history.diff()
+    planned = project.history.plan()
+    assert planned.since.point.summary == "test_add passes now"
+    assert "--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-fixed\n+junk\n" in project.history.diff(planned.files)
+    assert "new.txt" in project.history.diff(planned.files)
     assert "new.txt" not in project.history.diff(project.history.files_of_calls([call.id]))
-    project.tracker.mark_message(time.time_ns())
-    assert (project.plan(), project.history.diff()) == ({}, "")
+    project.say()
+    assert (project.plan(), project.history.diff([])) == ({}, "")
 
 
-def test_files_that_someone_else_changed_since_or_in_between_are_left_alone(project):
+@pytest.mark.parametrize(
+    ("since", "expected"), [("progress", "3"), ("message", "2"), ("start", "one"), ("2", "1"), ("1", "one")]
+)
+def test_every_restore_point_can_be_reached(project, since, expected):
+    project.start().run("echo 1 > app.py")
+    project.say("First")
+    project.run("echo 2 > app.py")
+    project.say("Second")
+    project.run("echo 3 > app.py")
+    project.tracker.mark_progress("it passes", time.time_ns())
+    project.run("echo 4 > app.py")
+    project.rewind(since=since)
+    assert project.read("app.py") == f"{expected}\n"
+    project.rewind(since="start")
+    assert project.read("app.py") == "one\n"
+    with pytest.raises(SnapshotError, match="a number up to 4"):
+        project.history.plan("5")
+
+
+def test_a_file_goes_back_only_as_far_as_someone_elses_change(project):
     project.start().run("echo 1 | tee between.txt since.txt agents.txt")
     project.write("between.txt", "the user's\n")
     project.run("echo 2 >> between.txt")
     project.write("since.txt", "the user's")
-    project.plan()
-    reasons = {file.name: file.reason for file in project.history.rewind()}
-    assert reasons == {"agents.txt": "", "between.txt": rewind.CHANGED_BETWEEN, "since.txt": rewind.CHANGED_SINCE}
-    project.write("agents.txt", "the user's now")
-    assert [file.reason for file in project.history.undo()] == [rewind.CHANGED_SINCE]
-    assert not project.history.can_undo()
+    reasons = {file.name: file.reason for file in project.rewind().files}
+    assert reasons == {"agents.txt": "", "between.txt": plan.AS_LAST_SAVED, "since.txt": plan.CHANGED_SINCE}
+    assert (project.read("between.txt"), project.read("since.txt")) == ("the user's\n", "the user's")
+
+
+def test_an_undo_that_leaves_a_file_stays_open_until_that_file_is_picked(project):
+    project.start().run("echo junk | tee app.py new.txt")
+    place = project.rewind().kept_in
+    project.write("app.py", "the user's now")
+    for _ in range(2):
+        left = [file for file in project.history.undo().files if not file.can_rewind]
+        assert [(file.name, file.reason) for file in left] == [("app.py", reversal.CHANGED_AGAIN)]
+    assert (project.read("new.txt"), (place / "app.py").read_text()) == ("junk\n", "junk\n")
+    outcome = project.history.undo(unsure=["app.py"])
+    assert (project.read("app.py"), (outcome.kept_in / "app.py").read_text()) == ("junk\n", "the user's now")
+    assert project.history.undo_plan() is None
+
+
+def test_an_undo_writes_no_copy_that_was_changed(project):
+    project.start().run("echo junk > app.py")
+    (project.rewind().kept_in / "app.py").write_text("edited")
+    assert [file.reason for file in project.history.undo().files] == [reversal.COPY_CHANGED]
+    assert project.read("app.py") == "one\n"
 
 
 def test_what_is_not_covered_is_named_and_stays(project, tmp_path):
@@ -194,7 +138,7 @@ def test_an_uncovered_file_that_was_moved_over_another_stays_but_the_agents_own_
     project.start().run("mv app.py.bak app.py; sed -i.bak s/x/y/ other.py")
     project.run("mv other.py.bak other.py")
     project.run("echo junk > other.py; chmod +x other.py")
-    assert project.plan() == {"app.py": "leave", "app.py.bak": "not_covered", "other.py": "restore"}
+    assert project.plan() == {"app.py": "unsure", "app.py.bak": "not_covered", "other.py": "restore"}
 
 
 def test_an_undo_that_could_not_write_can_be_tried_again(project, monkeypatch):
@@ -204,24 +148,24 @@ def test_an_undo_that_could_not_write_can_be_tried_again(project, monkeypatch):
     project.history.rewind()
     with monkeypatch.context() as patched:
         patched.setattr(restoring, "write", disk_is_full)
-        assert not any(file.can_rewind for file in project.history.undo())
+        assert not any(file.can_rewind for file in project.history.undo().files)
     project.history.undo()
-    assert (contents(project.root), project.history.can_undo()) == (before, False)
+    assert (contents(project.root), project.history.undo_plan()) == (before, None)
 
 
-@pytest.mark.parametrize("room", [0, 1])
+@pytest.mark.parametrize("room", [0, 1, 2])
 def test_with_a_full_state_folder_a_rewind_changes_nothing_or_says_what_it_did(project, monkeypatch, room):
     project.start().run("echo 2 > app.py")
     project.plan()
-    writers = [disk_is_full, *[rewind.replace_file] * room]
+    writers = [disk_is_full, *[kept.replace_file] * room]
     with monkeypatch.context() as patched:
-        patched.setattr(rewind, "replace_file", lambda path, text, **_: writers.pop()(path, text))
-        if room:
-            assert [file.action for file in project.history.rewind()] == ["restore"]
+        patched.setattr(kept, "replace_file", lambda *arguments, **_: writers.pop()(*arguments))
+        if room == 2:
+            assert [file.action for file in project.history.rewind().files] == ["restore"]
         else:
             with pytest.raises(SnapshotError, match="No space"):
                 project.history.rewind()
-    if room:
+    if room == 2:
         project.history.undo()
     assert (project.root / "app.py").read_text() == "2\n"
 
@@ -238,9 +182,9 @@ def test_a_file_that_cannot_be_looked_at_is_not_taken_for_missing(project, monke
 
 def test_a_file_changed_before_it_was_saved_is_not_covered(project, monkeypatch):
     monkeypatch.setattr(Recorder, "wants_baseline", False)
-    monkeypatch.setattr(changes, "OPEN_SECONDS", 0)
+    monkeypatch.setattr(tracker, "OPEN_SECONDS", 0)
     project.write("named.py")
-    project.start().run("sed -i s/one/two/ ap*.py; echo 2 > named.py")
+    project.start().run("echo 2 > named.py; ls ap*.py | env -S 'xargs -I@ dd status=none if=named.py of=@'")
     assert project.plan() == {"app.py": "not_covered", "named.py": "restore"}
 
 
@@ -295,8 +239,7 @@ def test_a_rewind_is_not_credited_to_a_running_call_and_the_agent_can_be_rewound
 
 
 def test_it_says_whether_head_moved(project):
-    git(project.root, "init")
-    git(project.root, "commit", "--allow-empty", "-m", "Start")
+    make_repository(project.root)
     project.start().run("echo 2 > app.py; git pack-refs --all")
     project.plan()
     assert not project.history.plan().head_moved
@@ -305,7 +248,7 @@ def test_it_says_whether_head_moved(project):
 
 
 @pytest.mark.parametrize("rewinds_again", [False, True])
-@pytest.mark.parametrize("killed_at", [1, 2, 4])
+@pytest.mark.parametrize("killed_at", [2, 5, 6, 8])
 def test_a_kill_in_mid_rewind_loses_nothing(project, killed_at, rewinds_again):
     for name in "abc":
         project.write(name, name)
@@ -318,7 +261,8 @@ def test_a_kill_in_mid_rewind_loses_nothing(project, killed_at, rewinds_again):
     if rewinds_again:
         project.history.rewind()
         assert contents(project.root) == at_start
-    project.history.undo()
+    while project.history.undo_plan():
+        project.history.undo()
     assert contents(project.root) == before
 
 
@@ -326,40 +270,11 @@ def test_two_rewinds_cannot_run_at_once(project, monkeypatch):
     project.start().run("echo 2 > app.py")
     project.close()
     monkeypatch.setattr(rewind, "locked", lambda folder: locked(folder, seconds=0))
-    with locked(Store(SESSION).folder), pytest.raises(SnapshotError, match="locked by another process"):
+    with locked(make_folder(kept.kept_folder())), pytest.raises(SnapshotError, match="locked by another process"):
         project.history.rewind()
-
-
-def test_with_no_git_the_session_goes_on_and_says_that_undo_is_off(project, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    assert project.start().run("echo 2 > app.py") == ["app.py"]
-    with pytest.raises(SnapshotError, match="git is not installed"):
-        project.plan()
-    assert project.tracker.problems() == {"Undo is off: git is not installed"}
 
 
 @pytest.mark.parametrize("session_id", ["feedf00d", "../x"])
 def test_an_unknown_session_is_a_clear_error(session_id):
     with pytest.raises(SnapshotError, match="session"):
         History(session_id).rewind()
-
-
-def test_a_store_is_private_and_goes_if_the_agent_changed_nothing(project):
-    project.start().plan()
-    project.tracker.cut_short(MAIN, time.time_ns())
-    assert stat.S_IMODE(Store(SESSION).folder.stat().st_mode) == 0o700
-    project.close()
-    assert list(stores_folder().iterdir()) == []
-
-
-def test_old_and_surplus_stores_are_pruned_but_never_a_live_one(project):
-    project.start().plan()
-    for name, days, size in (("old", 8, 1), ("surplus", 2, 600_000), ("kept", 1, 600_000), (SESSION, 9, 1)):
-        folder = stores_folder() / name
-        folder.mkdir(exist_ok=True)
-        (folder / "filler").write_bytes(b"x" * size)
-        for path in (folder, *folder.rglob("*")):
-            os.utime(path, (time.time() - days * 86_400,) * 2)
-    tick()
-    prune(SnapshotSettings(max_total_mb=1))
-    assert {path.name for path in stores_folder().iterdir()} == {"kept", SESSION}

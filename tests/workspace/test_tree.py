@@ -4,8 +4,10 @@ import time
 
 import pytest
 
-from supervisor.workspace import notifications, tree, walking
-from supervisor.workspace.tree import Tree
+from supervisor.workspace import versions
+from supervisor.workspace.changes import ignoring, notifications, tree
+from supervisor.workspace.changes.tree import Tree
+from tests.support.tracked_project import git
 
 pytestmark = pytest.mark.usefixtures("with_and_without_notifications")
 
@@ -18,7 +20,7 @@ class Watcher(Tree):
 
     def changes(self, named=()):
         self.look([os.path.join(self.root, path) for path in named], wait=True)
-        changes = [each for each in self.take_changes() if not each.ignored or each.path in named]
+        changes = [each for each in self.take_changes() if not versions.is_folder(each.path)]
         return sorted(changes, key=lambda change: change.path)
 
 
@@ -34,6 +36,7 @@ def paths(changes):
 @pytest.fixture
 def root(tmp_path):
     write(tmp_path / "repo/src/app.py", "one")
+    git(tmp_path / "repo", "init")
     write(tmp_path / "repo/.git/info/exclude", "private.txt")
     write(tmp_path / "repo/.gitignore", "*.gen\n!keep.gen\n/output/\n[z-a]\n\\\n")
     return tmp_path / "repo"
@@ -64,7 +67,7 @@ def test_writing_the_same_content_is_no_change(root, watcher):
 def test_new_moved_and_deleted_files(root, watcher):
     write(root / "docs/deep/new.md", "a\r\n")
     (created,) = watcher.changes()
-    assert (created.before, created.crlf, created.new_folder) == (None, True, str(root / "docs"))
+    assert (created.before, created.crlf) == (None, True)
     (root / "src").rename(root / "lib")
     shutil.rmtree(root / "docs")
     changes = watcher.changes()
@@ -74,16 +77,48 @@ def test_new_moved_and_deleted_files(root, watcher):
     assert paths(watcher.changes()) == ["lib/app.py"]
 
 
-def test_a_test_runs_droppings_and_ignored_files_are_no_change(root, watcher):
+def test_in_a_repository_git_alone_says_what_is_ignored(root, watcher):
+    for name in ("src/a.gen", "output/a.txt", "private.txt", "src/keep.gen", "vendor/a.go", ".config/a", "run.log"):
+        write(root / name)
+    assert paths(watcher.changes()) == [".config/a", "run.log", "src/keep.gen", "vendor/a.go"]
+
+
+def test_a_tracked_file_is_followed_though_a_pattern_matches_it(root):
+    for name in ("output/deep/first.txt", "output/later.txt", "output/never.txt"):
+        write(root / name)
+    git(root, "add", "-f", "output/deep/first.txt")
+    watcher = Watcher(root)
+    git(root, "add", "-f", "output/later.txt")
+    assert watcher.changes() == []
+    for name in ("output/deep/first.txt", "output/later.txt", "output/never.txt"):
+        write(root / name, "two")
+    assert paths(watcher.changes()) == ["output/deep/first.txt", "output/later.txt"]
+
+
+def test_a_repository_that_is_made_meanwhile_takes_over(root):
+    shutil.rmtree(root / ".git")
+    write(root / "vendor/a.go")
+    watcher = Watcher(root)
+    git(root, "init")
+    assert watcher.changes() == []
+    write(root / "vendor/a.go", "two")
+    assert paths(watcher.changes()) == ["vendor/a.go"]
+
+
+def test_with_no_repository_a_test_runs_droppings_and_ignored_files_are_no_change(root):
+    shutil.rmtree(root / ".git")
+    watcher = Watcher(root)
     for name in (
-        *(".pytest_cache/v/x", "src/__pycache__/a.pyc", ".coverage", "run.log", "node_modules/a/i.js", ".git/index"),
-        *("myenv/pyvenv.cfg", "myenv/lib/a.py", "src/a.gen", "output/a.txt", "private.txt", "src/keep.gen"),
+        *(".pytest_cache/v/x", "src/__pycache__/a.pyc", ".coverage", "run.log", "node_modules/a/i.js"),
+        *("myenv/pyvenv.cfg", "myenv/lib/a.py", "src/a.gen", "output/a.txt", "src/keep.gen"),
     ):
         write(root / name)
     assert paths(watcher.changes()) == ["src/keep.gen"]
 
 
-def test_a_source_folder_may_have_an_output_folders_name(root, watcher):
+def test_with_no_repository_a_source_folder_may_have_an_output_folders_name(root):
+    shutil.rmtree(root / ".git")
+    watcher = Watcher(root)
     for name in ("internal/log/log.go", "packages/build/a.ts", "packages/ui/build/a.js", "log/dev.txt", "app.db-shm"):
         write(root / name)
     assert paths(watcher.changes()) == ["internal/log/log.go", "packages/build/a.ts"]
@@ -153,11 +188,12 @@ def test_a_change_before_the_first_listing_is_found_with_no_earlier_content(root
     assert not unlisted.complete
     unlisted.look(wait=True)
     (change,) = unlisted.take_changes()
-    assert change.before.unread == walking.NOT_YET_READ
+    assert change.before.unread == versions.NOT_YET_READ
 
 
 def test_data_is_listed_and_read_after_the_source_and_hides_nothing(root, monkeypatch):
-    monkeypatch.setattr(walking, "MAX_ALIKE", 10)
+    monkeypatch.setattr(ignoring, "MAX_ALIKE", 10)
+    shutil.rmtree(root / ".git")
     for number in range(30):
         write(root / f"data/{number}/part.bin", "data")
         write(root / f"{number}.csv", "data")

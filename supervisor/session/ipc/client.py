@@ -131,9 +131,9 @@ def send_command(address: Address, command: Command) -> CommandResult:
     return CommandResult(bool(answer["held"]), answer.get("warning"))
 
 
-def changes_of(address: Address) -> Changes:
+def changes_of(address: Address, since: str) -> Changes:
     """Without the diffs."""
-    return from_json(Changes, ask(address, request_line("changes"), REWIND_SECONDS)["changes"])
+    return from_json(Changes, ask(address, request_line("changes", since=since), REWIND_SECONDS)["changes"])
 
 
 def send_rewind(address: Address, request: RewindRequest) -> RewindResult:

@@ -13,7 +13,7 @@ from supervisor.session.ipc import client
 from supervisor.session.ipc.client import COMMAND_SECONDS, REWIND_SECONDS, RemoteError
 from supervisor.session.ipc.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
 from supervisor.session.outputs import FEED_LENGTH
-from supervisor.session.view import Brief, Changes, RewindRequest, RewindResult, Role, Snapshot, State
+from supervisor.session.view import DEFAULT_POINT, Brief, Changes, RewindRequest, RewindResult, Role, Snapshot, State
 from supervisor.terminal.terminal import Terminal
 
 NO_SCREEN = b" This run is headless, so the agent has no screen."
@@ -105,9 +105,11 @@ class RemoteSession:
             return "A watcher cannot change the session."
         return await self._send(request_line("stop", hold_id=hold_id, source=self._source))
 
-    async def changes(self, calls: Sequence[str] = ()) -> Changes:
+    async def changes(self, calls: Sequence[str] = (), since: str = DEFAULT_POINT) -> Changes:
         try:
-            answer = await _ask(self.address, request_line("changes", calls=calls, diffs=True), REWIND_SECONDS)
+            answer = await _ask(
+                self.address, request_line("changes", calls=calls, since=since, diffs=True), REWIND_SECONDS
+            )
         except RemoteError as error:
             return Changes(problem=str(error))
         return from_json(Changes, answer["changes"])

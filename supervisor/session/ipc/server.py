@@ -16,7 +16,7 @@ from supervisor.session.events import EVENT_TYPES, from_json, from_named_json, t
 from supervisor.session.ipc.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.session.ipc.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
 from supervisor.session.session import Session
-from supervisor.session.view import RewindRequest, Suggestion
+from supervisor.session.view import DEFAULT_POINT, RewindRequest, Suggestion
 from supervisor.text import printable, printable_line
 
 PART = "the control socket"
@@ -205,7 +205,8 @@ class _Requests:
         calls = request.get("calls", [])
         if not isinstance(calls, list) or not all(isinstance(call, str) for call in calls):
             return {"error": "The calls are a list of ids."}
-        return {"changes": to_json(await self._session.rewinder.changes(calls, diffs=bool(request.get("diffs"))))}
+        since, diffs = str(request.get("since", DEFAULT_POINT)), bool(request.get("diffs"))
+        return {"changes": to_json(await self._session.rewinder.changes(calls, since, diffs=diffs))}
 
     async def _rewind(self, request: dict[str, Any], peer: int) -> Answer:
         try:

@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from supervisor.core.text import counted
-from supervisor.session.rewinding import COMMITS_STAY, HEAD_MOVED, by_action, outcome_of, restore_point
-from supervisor.session.view import Changes, FileDiff, RewindableView, RewindRequest, Role
+from supervisor.session import rewinding
+from supervisor.session.view import DEFAULT_POINT, Changes, FileDiff, RewindableView, RewindRequest, Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.bars import project_name
@@ -18,7 +18,7 @@ from supervisor.ui.drawing.text import BLANK, Rows, hanging, key_hint, muted, on
 from supervisor.ui.widgets import Chooser, Page, Panel
 
 FEWEST_FILE_ROWS = 4
-WHAT_A_REWIND_DOES = "The agent is told, and the rewind can be undone."
+WHAT_A_REWIND_DOES = "The agent is told. What is replaced is kept, and the rewind can be undone."
 
 
 class ChangesDialog(Dialog):
@@ -27,7 +27,7 @@ class ChangesDialog(Dialog):
     DEFAULT_CSS = "ChangesDialog #rule { height: 1; }"
     WIDEST = 140
     HEADING = "Changes"
-    HINT = "↑↓ choose a file · PgUp PgDn scroll · Esc goes back"
+    HINT = "↑↓ file · ←→ restore point · PgUp PgDn scroll · Esc goes back"
     CLICK_OUTSIDE_CLOSES = False
 
     def __init__(self, context: Context, tell: Callable[[str], None], *, picking: bool = False) -> None:
@@ -38,7 +38,9 @@ class ChangesDialog(Dialog):
         self._may_rewind = context.view.role in (Role.OWNER, Role.RESPONDER)
         self._changes: Changes | None = None
         self._picking = picking
-        self._left_out: set[str] = set()
+        self._point = DEFAULT_POINT
+        self._toggled: set[FileDiff] = set()
+        """Holds the files of the agent's that the user has left out, and the unsure ones that they have picked."""
         self._request: RewindRequest | None = None
         """The one that waits for a yes, or is under way."""
         self._is_under_way = False
@@ -86,6 +88,8 @@ class ChangesDialog(Dialog):
             return True
         if key in ("up", "down"):
             self._list.action_move(1 if key == "down" else -1)  # Now, so that a key right behind it finds that file.
+        elif key in ("left", "right"):
+            self.action_move_point(1 if key == "right" else -1)
         elif key == self.context.keymap.key("rewind") or (key == "enter" and self._picking):
             self.action_rewind()
         elif key in ("space", "a") and self._picking:
@@ -104,24 +108,36 @@ class ChangesDialog(Dialog):
             self.action_pick()
 
     def action_pick(self, every: bool = False) -> None:
+        """Picking all leaves out the unsure files, each of which takes a choice of its own."""
         if every:
-            self._left_out = set(self._picked)
+            self._toggled = {file for file in self._files if file.can_rewind} if self._picked else set()
         elif self._files:
-            self._left_out ^= {self._files[self._list.cursor].name}
+            self._toggled ^= {self._files[self._list.cursor]}
         self._show()
+
+    def action_move_point(self, step: int) -> None:
+        if self._changes and not self._request:
+            number = int(self._point) + step if self._point.isdigit() else 0
+            if 1 <= number <= len(self._changes.points):
+                self._point, self._remark = str(number), ""
+                self.run_worker(self._load(), group="load", exclusive=True)
 
     def action_rewind(self) -> None:
         """The first time it shows the boxes, and the second time it asks."""
-        if self._can_act and self._picking and not self._picked:
+        if not (self._can_rewind and self._changes):
+            return
+        if self._picking and not self._picked:
             self._show("No file is picked." if self._files else "")
-        elif self._can_act:
-            self._request = RewindRequest(self._picked, hold_id=self._hold_id) if self._picking else None
+        else:
+            request = replace(RewindRequest.of(self._picked, self._changes), hold_id=self._hold_id)
+            self._request = request if self._picking else None
             self._picking = True
             self._show()
 
     def action_undo(self) -> None:
         if self._can_act and self._changes and self._changes.can_undo:
-            self._request = RewindRequest(undo=True, hold_id=self._hold_id)
+            files = [file for file in self._changes.undoable if file.can_rewind]
+            self._request = replace(RewindRequest.of(files, self._changes, undo=True), hold_id=self._hold_id)
             self._show()
 
     def action_answer(self, yes: bool) -> None:
@@ -137,8 +153,16 @@ class ChangesDialog(Dialog):
         return self._changes.files if self._changes else ()
 
     @property
-    def _picked(self) -> tuple[str, ...]:
-        return tuple(file.name for file in self._files if file.can_rewind and file.name not in self._left_out)
+    def _picked(self) -> list[FileDiff]:
+        return [file for file in self._files if self._is_picked(file)]
+
+    @property
+    def _can_rewind(self) -> bool:
+        """While another restore point is being read, the files on show are not those that it would rewind."""
+        changes = self._changes
+        return (
+            self._can_act and changes is not None and not changes.refusal and self._point == str(changes.since.number)
+        )
 
     @property
     def _can_act(self) -> bool:
@@ -147,8 +171,9 @@ class ChangesDialog(Dialog):
     async def _load(self) -> None:
         loaded = Changes(problem="The changes could not be read; the header says more.")
         with self.context.surviving("reading the changes"):
-            loaded = await cast(RewindableView, self.context.view).changes()
-        self._changes = loaded
+            loaded = await cast(RewindableView, self.context.view).changes(since=self._point)
+        self._changes, self._toggled = loaded, set()
+        self._point = str(loaded.since.number) if loaded.points else self._point
         self._list.cursor = 0
         self._show(self._remark)
 
@@ -156,10 +181,10 @@ class ChangesDialog(Dialog):
         remark = "That went wrong; the header says more."
         with self.context.surviving("rewinding"):
             result = await cast(RewindableView, self.context.view).rewind(request)
-            remark = outcome_of(request, result)
+            remark = rewinding.outcome_of(request, result)
             if not result.problem:
                 self.close()
-                self._tell(one_line(remark))
+                self._tell(one_line(remark, 4096))
                 return
         self._request, self._is_under_way, self._remark = None, False, remark
         await self._load()
@@ -170,18 +195,32 @@ class ChangesDialog(Dialog):
         self.redraw()
 
     def _box(self, file: FileDiff) -> Content:
-        if not (self._picking and self._can_act):
+        if not (self._picking and self._can_rewind):
             return BLANK
-        if not file.can_rewind:
+        if not (file.can_rewind or file.is_unsure):
             return Content("    ")
-        return muted("[ ] ") if file.name in self._left_out else styled("[x] ", "bold $accent")
+        return styled("[x] ", "bold $accent") if self._is_picked(file) else muted("[ ] ")
+
+    def _is_picked(self, file: FileDiff) -> bool:
+        if file in self._toggled:
+            return file.is_unsure
+        return file.can_rewind
 
     def _since_rows(self, width: int) -> Rows:
         changes = self._changes
         if changes is None or changes.problem:
             return hanging(BLANK, changes.problem if changes else "Reading the changes…", width)
-        changed = counted(len(changes.files), "file") if changes.files else "no file"
-        return hanging(BLANK, f"{changed.capitalize()} changed since {restore_point(changes)}.", width)
+        counts = rewinding.count_words(changes)
+        sentences = [f"{counts[:1].upper()}{counts[1:]} since {rewinding.since_words(changes)}.", *changes.remarks]
+        rows = [row for sentence in sentences for row in hanging(BLANK, sentence, width)]
+        if len(changes.points) > 1 and not self._request:
+            place = muted(f"Restore point {changes.since.number} of {len(changes.points)}")
+            earlier, later = (
+                key_hint("←", "Earlier", "screen.move_point(-1)"),
+                key_hint("→", "Later", "screen.move_point(1)"),
+            )
+            rows.append(spaced([place, earlier, later]))
+        return rows
 
     def _draw_page(self, width: int) -> None:
         title = ""
@@ -196,7 +235,9 @@ class ChangesDialog(Dialog):
         self._page.scroll_home(animate=False)
 
     def _action_rows(self, width: int) -> Rows:
-        remark = self._remark or (self._changes.obstacle if self._changes and self._may_rewind else "")
+        remark = self._remark or (
+            self._changes.obstacle or self._changes.refusal if self._changes and self._may_rewind else ""
+        )
         rows = hanging(styled("» ", "bold $accent"), remark, width, "bold") if remark else []
         return [*rows, spaced(self._hints())]
 
@@ -207,30 +248,38 @@ class ChangesDialog(Dialog):
             yield key_hint("y", "Undo it" if self._request.undo else "Rewind", "screen.answer(True)")
             yield key_hint("n", "Go back", "screen.answer(False)")
         elif self._can_act and self._changes:
-            if self._picking and self._files:
+            if self._can_rewind and self._picking and self._files:
                 yield key_hint("Enter", f"Rewind {counted(len(self._picked), 'file')}…", "screen.rewind")
                 yield key_hint("Space", "Pick", "screen.pick")
                 yield key_hint("a", "All or none", "screen.pick(True)")
-            elif self._picked:
+            elif self._can_rewind and any(file.can_rewind or file.is_unsure for file in self._files):
                 yield key_hint(self.context.keymap.shown("rewind"), "Rewind…", "screen.rewind")
             if self._changes.can_undo:
                 yield key_hint("u", "Undo the rewind…", "screen.undo")
 
 
 def _question(request: RewindRequest) -> str:
-    return "Undo the last rewind?" if request.undo else f"Rewind {counted(len(request.names), 'file')}?"
+    count = counted(len({*request.names, *request.unsure}), "file")
+    return "Undo the last rewind?" if request.undo else f"Rewind {count}?"
 
 
 def _consequences(request: RewindRequest, changes: Changes, width: int) -> Rows:
-    """What will happen to each file, and what will not."""
-    names = set(request.names)
-    planned = [
-        replace(file, action="leave", reason="not picked") if file.can_rewind and file.name not in names else file
-        for file in changes.files
-    ]
-    closing = [HEAD_MOVED if changes.head_moved else COMMITS_STAY, *(() if request.undo else [WHAT_A_REWIND_DOES])]
-    rows = [*hanging(BLANK, " ".join(closing), width), BLANK]
-    for heading, file in by_action(changes.undoable if request.undo else planned):
+    """Says what will happen to each file, and what will not."""
+    closing = rewinding.HEAD_MOVED if changes.head_moved else rewinding.COMMITS_STAY
+    closing += f" The files come from {changes.kept_in}" if request.undo else f" {WHAT_A_REWIND_DOES}"
+    rows = [*hanging(BLANK, closing, width), BLANK]
+    files = changes.undoable if request.undo else changes.files
+    for heading, file in rewinding.by_action([_as_requested(file, request) for file in files]):
         lead = styled(f"{heading:<13}", "bold" if file.can_rewind else "$warning")
-        rows += hanging(lead, one_line(file.name) + (f" ({file.reason})" if file.reason else ""), width)
+        rows += hanging(lead, one_line(rewinding.file_words(file), 4096), width)
     return rows
+
+
+def _as_requested(file: FileDiff, request: RewindRequest) -> FileDiff:
+    if file.is_unsure and file.name in request.unsure:
+        return rewinding.as_picked(file)
+    if file.is_unsure:
+        return replace(file, action="leave")
+    if file.can_rewind and file.name not in request.names:
+        return replace(file, action="leave", reason="not picked")
+    return file

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from rich.cells import chop_cells
 from textual.content import Content
 
+from supervisor.session.rewinding import what_a_rewind_does
 from supervisor.session.view import FileDiff
 from supervisor.ui.drawing.text import BLANK, Rows, hanging, muted, one_line, plain, spaced, spread, styled
 
@@ -15,6 +16,7 @@ HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@(.*)")
 # "old mode 100644", "Binary files a/logo.png and b/logo.png differ"
 TELLING_HEADING = re.compile(r"(?:old|new) mode |Binary files ")
 SIGN_STYLES = {"+": "$success", "-": "$error", " ": ""}
+STAYING_WORDS = {"unsure": "unsure", "leave": "left alone", "not_covered": "not covered"}
 NUMBER_COLUMNS = 4
 LONGEST_LINE = 1000
 CUT = "… lines left out. `supervise diff` has them all."
@@ -24,7 +26,7 @@ def file_line(file: FileDiff, width: int, lead: Content = BLANK) -> Content:
     counts = [(f"+{file.added}", "$success", file.added), (f"-{file.removed}", "$error", file.removed)]
     right = spaced((styled(text, style) for text, style, count in counts if count), 1)
     if not file.can_rewind:
-        right = styled("not covered" if file.action == "not_covered" else "left alone", "$warning")
+        right = styled(STAYING_WORDS[file.action], "$warning")
     left = lead + muted(f"{file.kind:<9}")
     name = one_line(file.name, 4096)
     room = max(2, width - left.cell_length - right.cell_length - 2)
@@ -33,7 +35,7 @@ def file_line(file: FileDiff, width: int, lead: Content = BLANK) -> Content:
 
 def diff_rows(file: FileDiff, width: int) -> Rows:
     """Numbered lines. Where one line replaces another, the part that differs stands out."""
-    rows = hanging(styled("▲ ", "$warning"), f"A rewind leaves it alone: {file.reason}.", width) if file.reason else []
+    rows = hanging(styled("▲ ", "$warning"), note, width) if (note := what_a_rewind_does(file)) else []
     lines = file.diff.removesuffix("\n").split("\n") if file.diff else []
     if lines and not lines[0].startswith("diff --git"):
         return [*rows, *hanging(BLANK, file.diff, width, "$muted")]

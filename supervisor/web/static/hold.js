@@ -1,11 +1,12 @@
 // A hold: its report, the diff, and the ways to answer. Every answer names the hold that was on show.
 
 import { request } from "./api.js";
+import { canBePicked, changesBody, confirmRewind, confirmUndo } from "./changes.js";
 import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
 import { draftFor, keepDraft } from "./drafts.js";
 import { previewFreshStart } from "./fresh.js";
-import { fileDiffs, paragraph, quote, reportBody } from "./report.js";
-import { closeDialog, copy, dialog, ignoreAnswersBriefly, openDialog } from "./sheet.js";
+import { paragraph, quote, reportBody } from "./report.js";
+import { closeDialog, copy, ignoreAnswersBriefly, openDialog } from "./sheet.js";
 
 const FIELD_WORDS = {
   library: { owner: "Name the package to use", partner: "Suggest a package" },
@@ -14,7 +15,6 @@ const FIELD_WORDS = {
 const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
 /** After these the agent does not run on without the typed words, which stay on the page. */
 const KEEPS_WORDS = ["ask", "stop"];
-const UNDOING = { created: "will be removed", modified: "will be restored", deleted: "will be brought back" };
 
 const words = byId("words");
 
@@ -26,6 +26,8 @@ let sending = null;
 
 /** Gives the hold whose draft is in the field, or on its way to the server. */
 export const holdWithField = () => sending ?? (shown && !byId("field").hidden ? shown : null);
+/** The restore point that the changes are shown since. */
+let chosenPoint = "progress";
 
 export function leaveHold() {
   if (!shown) return;
@@ -72,6 +74,7 @@ function begin(session) {
   byId("changes").hidden = byId("to-changes").hidden = true;
   announce(`${session.project} is ${session.reason}`);
   scrollTo(0, 0);
+  chosenPoint = "progress";
   loadChanges();
 }
 
@@ -101,30 +104,22 @@ export function refreshChanges() {
 }
 
 async function loadChanges() {
-  const hold = shown;
-  const changes = await request(`/sessions/${hold.sessionId}/changes`).catch(({ message }) => ({ problem: message }));
-  if (hold === shown) {
+  const [hold, point] = [shown, chosenPoint];
+  const path = `/sessions/${hold.sessionId}/changes?since=${point}`;
+  const changes = await request(path).catch(({ message }) => ({ problem: message }));
+  if (hold === shown && point === chosenPoint) {
+    const undo = canControl && (() => confirmUndo(changes, rewind));
     byId("changes").hidden = hold.kind === "library" && !changes.files?.length;
     byId("to-changes").hidden = !changes.files?.length;
     byId("to-changes").textContent = `Diff: ${counted(changes.files?.length ?? 0, "file")}`;
-    redraw(byId("changes-body"), [changes, canControl], () => changesBody(changes));
+    redraw(byId("changes-body"), [changes, canControl], () => changesBody(changes, choosePoint, undo));
   }
   return changes;
 }
 
-function changesBody({ problem, files, since, can_undo: canUndo, undoable }) {
-  if (problem) return element("p", { class: "unknown" }, problem);
-  return [
-    element(
-      "p",
-      { class: "since" },
-      prose(`${files.length ? counted(files.length, "file") : "Nothing"} since ${since}.`),
-    ),
-    fileDiffs(files),
-    canUndo &&
-      canControl &&
-      element("button", { type: "button", onclick: () => undoRewind(undoable) }, "Undo the last rewind"),
-  ];
+function choosePoint(number) {
+  chosenPoint = number;
+  loadChanges();
 }
 
 // Answers.
@@ -188,41 +183,10 @@ async function pickFiles() {
   const hold = shown;
   const changes = await loadChanges();
   if (hold !== shown) return;
-  if (changes.problem) return fill(byId("refusal"), changes.problem);
-  if (!changes.files.some((file) => file.can_rewind)) {
-    return changes.can_undo ? undoRewind(changes.undoable) : fill(byId("refusal"), "There is nothing to rewind.");
-  }
-  const rows = changes.files.map((file) =>
-    element(
-      "label",
-      { class: "pick" },
-      element("input", { type: "checkbox", value: file.id, checked: file.can_rewind, disabled: !file.can_rewind }),
-      element(
-        "span",
-        {},
-        element("code", {}, file.name),
-        element("small", {}, file.can_rewind ? UNDOING[file.kind] : `stays: ${file.reason}`),
-      ),
-    ),
-  );
-  const picked = () => [...dialog.querySelectorAll("input:checked")].map((box) => box.value);
-  const onchange = () => (dialog.querySelector(".confirm").disabled = !picked().length);
-  const body = [
-    paragraph(`This takes back what the agent changed since ${changes.since}.`),
-    element("div", { class: "items", onchange }, rows),
-    element("p", { class: "unknown" }, `You can undo this, and the agent stays held. ${changes.commits}`),
-  ];
-  openDialog("Rewind these files?", body, "Rewind", () => rewind({ file_ids: picked() }));
-}
-
-function undoRewind(names) {
-  const text = "The agent's changes come back, but for files that were changed again since.";
-  const files = element(
-    "ul",
-    {},
-    names.map((name) => element("li", {}, element("code", {}, name))),
-  );
-  openDialog("Undo the last rewind?", [paragraph(text), files], "Undo the rewind", () => rewind({ undo: true }));
+  const refusal = changes.problem || changes.refusal;
+  if (refusal) return fill(byId("refusal"), prose(refusal));
+  if (changes.files.some(canBePicked)) return confirmRewind(changes, rewind);
+  return changes.can_undo ? confirmUndo(changes, rewind) : fill(byId("refusal"), "There is nothing to rewind.");
 }
 
 async function rewind(what) {

@@ -78,6 +78,7 @@ function fileDiff(file, isOpen) {
     "summary",
     {},
     element("span", { class: "name" }, file.name),
+    file.is_unsure && element("span", { class: "tag" }, "unsure"),
     file.kind !== "modified" && element("span", { class: "tag" }, file.kind),
     element("span", { class: "good" }, `+${file.added}`),
     element("span", { class: "danger" }, `−${file.removed}`),
@@ -85,7 +86,7 @@ function fileDiff(file, isOpen) {
   const lines = element("pre");
   // A long diff costs nothing until it is opened.
   const ontoggle = () => redraw(lines, "drawn", () => diffLines(file.diff));
-  const staying = file.reason && element("p", { class: "unknown" }, `A rewind leaves it: ${file.reason}.`);
+  const staying = file.note && element("p", { class: "unknown" }, prose(file.note));
   return element("details", { class: "file", open: isOpen, ontoggle }, heading, staying, lines);
 }
 

@@ -57,7 +57,7 @@ def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
         requests = bench.model.count()
         button(page, "Rewind").click()
         confirm(page, "Rewind")
-        expect(page.locator("#toast")).to_have_text("Rewound 2 files.")
+        expect(page.locator("#toast")).to_contain_text("Rewound 2 files. What it replaced is kept in")
         assert (calc.read_text(), (bench.project / "junk.txt").exists()) == (before, False)
         assert bench.model.count() == requests
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from supervisor.workspace.rewind import History
+from supervisor.workspace.undo.rewind import History
 from tests.real_agents.bench import GOAL, RUN_TESTS
 from tests.real_agents.claude.model import bash, say, tool
 from tests.support.tracked_project import contents, git
