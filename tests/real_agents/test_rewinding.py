@@ -89,3 +89,17 @@ def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_st
     idle_at = bench.count()
     bench.submit(screen, "Say what happened")
     assert "Removed: late.txt." in bench.model.text(idle_at + 1)
+
+
+def test_what_the_user_saves_at_a_permission_prompt_is_not_rewound(bench):
+    bench.write({"mine.txt": "one\n"})
+    bench.model.script = [[bench.call_that_needs_permission("echo junk > junk.txt")], [say("All done.")]]
+    screen = bench.start(bench.asking_args)
+    screen.wait_for(bench.permission_dialog, 120)
+    wait_until(lambda: "for permission" in header(screen), screen.text)
+    bench.write({"mine.txt": "two\n"})
+    screen.send("\r")
+    screen.wait_for("All done.", 120)
+    wait_until(lambda: "waiting" in header(screen), screen.text)
+    done = bench.supervise("rewind", json.loads(bench.supervise("ls", "--json").stdout)[0]["id"], "--yes")
+    assert ("Remove       junk.txt" in done.stdout, (bench.project / "mine.txt").read_text()) == (True, "two\n")
