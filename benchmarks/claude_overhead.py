@@ -16,10 +16,15 @@ from tests.real_agents.bench import ALLOWED, GOAL
 from tests.real_agents.claude.bench import BenchWithScripts
 from tests.real_agents.claude.model import FINISHED, bash
 from tests.real_agents.loopback_only import is_loopback_only
-from tests.support.outer_terminal import SUPERVISE
+from tests.support.outer_terminal import SUPERVISE, SUPERVISE_WITHOUT_INOTIFY
+from tests.support.tracked_project import git
 from tests.support.waiting import wait_until
 
-LAUNCHES = {"bare": ["claude"], "supervised": [SUPERVISE, "claude-code"]}
+LAUNCHES = {
+    "bare": ["claude"],
+    "supervised": [SUPERVISE, "claude-code"],
+    "no inotify": [*SUPERVISE_WITHOUT_INOTIFY, "claude-code"],
+}
 PROMPT = "❯".encode()
 
 
@@ -37,6 +42,7 @@ def measure(launch: list[str], turns: int, tree: Path) -> tuple[float, float, fl
     with tempfile.TemporaryDirectory() as folder:
         bench = BenchWithScripts(folder)
         tree.rename(bench.project / "packages")
+        git(bench.project, "init")
         try:
             return _measure(bench, launch, turns)
         finally:
@@ -46,8 +52,8 @@ def measure(launch: list[str], turns: int, tree: Path) -> tuple[float, float, fl
 
 def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[float, float, float]:
     requested_at: list[float] = []
-    # The command does not name the file that it changes, so only a look at the tree can tell.
-    bench.write({"step.sh": 'echo "step $1" | tee "notes/out$1.txt"'})
+    # Nothing shows which file this changes, so only a look at the tree can tell.
+    bench.write({"step.sh": 'echo "step $1" | tee /dev/stderr | dd status=none "of=notes/out$1.txt"'})
     commands = [[bash(f"sh step.sh {number}")] for number in range(turns)]
     bench.model.scripts["main"] = [
         lambda reply=reply: requested_at.append(time.perf_counter()) or reply
@@ -69,8 +75,8 @@ def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[fl
 
 
 def _check_edits_were_credited(bench: BenchWithScripts, turns: int) -> None:
-    (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
-    wait_until(lambda: log.read_text().count("/notes/out") == turns, lambda: "every edit to be in the snapshots")
+    (log,) = bench.home.rglob("snapshots/v2/*/*.jsonl")
+    wait_until(lambda: log.read_text().count("/notes/out") >= turns, lambda: "every edit to be in the snapshots")
 
 
 def main() -> None:
@@ -78,7 +84,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--turns", type=int, default=25)
     parser.add_argument("--files", type=int, nargs="+", default=[0, 50_000, 200_000], help="the project's sizes")
+    parser.add_argument("--baseline", metavar="PROGRAM", help="another release's supervise, to compare with")
     options = parser.parse_args()
+    launches = {**LAUNCHES, "baseline": [options.baseline, "claude-code"]} if options.baseline else LAUNCHES
     if not is_loopback_only():
         sys.exit("Run this through tests/real_agents/loopback_only.py.")
     for files in options.files:
@@ -86,11 +94,11 @@ def main() -> None:
             tree = Path(folder, "tree")
             tree.mkdir()
             make_tree(tree, files)
-            rounds = [[measure(each, options.turns, tree) for each in LAUNCHES.values()] for _ in range(options.rounds)]
-        print(f"{f'{files:,} files, median ms':26}{'bare':>8}{'supervised':>12}{'ratio':>8}")
+            rounds = [[measure(each, options.turns, tree) for each in launches.values()] for _ in range(options.rounds)]
+        print(f"{f'{files:,} files, median ms':26}" + "".join(f"{name:>16}" for name in launches))
         for index, name in enumerate(("prompt shown", "Read turn", "Bash turn")):
-            bare, supervised = (median(each[side][index] for each in rounds) * 1000 for side in range(2))
-            print(f"{name:26}{bare:8.0f}{supervised:12.0f}{supervised / bare:8.2f}", flush=True)
+            times = [median(each[side][index] for each in rounds) * 1000 for side in range(len(launches))]
+            print(f"{name:26}" + "".join(f"{each:9.0f} ({each / times[0]:.2f})" for each in times), flush=True)
 
 
 if __name__ == "__main__":
