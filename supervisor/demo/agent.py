@@ -32,7 +32,7 @@ MODEL = "claude-sonnet-4-5"
 REWIND_NOTICE = re.compile(r"\S+ While you were paused, (.*) Read a file.*")
 
 
-class TurnEndedError(Exception):
+class StoppedByHookError(Exception):
     """A hook has told the agent to stop."""
 
 
@@ -50,7 +50,7 @@ class Harness:
         self._transcript = self._transcript.with_stem(self._session)
 
     def fire(self, event: str, **fields: object) -> Mapping[str, Any]:
-        """Waits for every hook of the event, and gives their `hookSpecificOutput`. Raises TurnEndedError."""
+        """Waits for every hook of the event, and gives their `hookSpecificOutput`. Raises StoppedByHookError."""
         common = {"session_id": self._session, "transcript_path": str(self._transcript), "hook_event_name": event}
         payload = json.dumps({**common, **fields}).encode()
         output: dict[str, Any] = {}
@@ -58,7 +58,7 @@ class Harness:
             for hook in group["hooks"]:
                 answer = json.loads(_call(hook, payload) or b"{}")
                 if answer.get("continue") is False:
-                    raise TurnEndedError
+                    raise StoppedByHookError
                 output.update(answer.get("hookSpecificOutput", {}))
         return output
 
@@ -92,7 +92,7 @@ class ScriptedAgent:
             return
         try:
             self._read_context(self._harness.fire("UserPromptSubmit", prompt=prompt))
-        except TurnEndedError:
+        except StoppedByHookError:
             return
         self._inbox.put(prompt)
         self._harness.log(type="queue-operation", operation="enqueue", content=prompt)
@@ -119,7 +119,7 @@ class ScriptedAgent:
         self._harness.fire("SessionStart", source="clear")
 
     def _work(self) -> None:
-        with contextlib.suppress(TurnEndedError):
+        with contextlib.suppress(StoppedByHookError):
             self._reply_until_done()
 
     def _reply_until_done(self) -> None:

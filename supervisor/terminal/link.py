@@ -61,7 +61,7 @@ class WriteQueue:
             return len(data)
 
 
-class Link:
+class ChildLink:
     """Reads the child's output and the job leader's reports on the event loop."""
 
     def __init__(self, child: Child, on_output: Callable[[bytes], None], on_stop: Callable[[int], None]) -> None:

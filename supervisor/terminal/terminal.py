@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from supervisor.terminal import reprint
 from supervisor.terminal.ghostty.emulator import Emulator
 from supervisor.terminal.ghostty.viewport import Viewport
-from supervisor.terminal.link import Link
+from supervisor.terminal.link import ChildLink
 from supervisor.terminal.outer import KITTY_KEYS_REPLY, VERSION_REPLY_START
 from supervisor.terminal.passthrough import Passthrough
 from supervisor.terminal.rows import plain_text
@@ -40,7 +40,7 @@ class Terminal:
         self.passthrough = Passthrough()
         self.user_input = UserInput(self.write)
         self._is_suspended = False
-        self._link = Link(child, self.feed, self._child_stopped) if child else None
+        self._link = ChildLink(child, self.feed, self._child_stopped) if child else None
         self._change_listeners: list[Callable[[], None]] = []
         self._output_listeners: list[Callable[[bytes], None]] = []
         self._resize_listeners: list[Callable[[Size], None]] = []

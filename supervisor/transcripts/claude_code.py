@@ -19,7 +19,7 @@ from supervisor.core.events import (
 from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.transcripts.builder import TurnBuilder
-from supervisor.transcripts.claude_usage import UsageReader
+from supervisor.transcripts.claude_usage import ClaudeUsageReader
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -68,7 +68,7 @@ class ClaudeCodeReader:
         self._subagent_log = subagent_log
         self._replies = {MAIN: TurnBuilder()}
         self._message_ids: dict[str, str] = {}
-        self._usage = UsageReader()
+        self._usage = ClaudeUsageReader()
         # A resumed session writes earlier rows again.
         self._seen: Recent[int, None] = Recent(_REMEMBERED_IDS)
         self._sidechains: Recent[str, str] = Recent(1000)

@@ -29,7 +29,7 @@ def subagent_logs_of(transcript: Path) -> list[Path]:
     return list((transcript.parent / transcript.stem / "subagents").rglob("agent-*.jsonl"))
 
 
-class UsageReader:
+class ClaudeUsageReader:
     """Finds the usage in rows that come in order. A request with no logged tokens gets the least that it can cost."""
 
     def __init__(self) -> None:

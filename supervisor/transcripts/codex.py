@@ -7,7 +7,7 @@ from typing import NamedTuple
 from supervisor.core.events import CallKind, Compaction, Event, Interrupt, Outcome
 from supervisor.core.patterns import pattern
 from supervisor.transcripts.builder import MOST_CALLS, TurnBuilder
-from supervisor.transcripts.codex_usage import CALL_TYPES, UsageReader, usage_of
+from supervisor.transcripts.codex_usage import CALL_TYPES, CodexUsageReader, usage_of
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
@@ -103,7 +103,7 @@ class CodexReader:
 
     def __init__(self) -> None:
         self._reply = TurnBuilder()
-        self._usage = UsageReader()
+        self._usage = CodexUsageReader()
         self._script: str | None = None
         self._script_items: list[Row] = []
 

@@ -12,7 +12,7 @@ CALL_TYPES = ("function_call", "custom_tool_call", "local_shell_call")
 TIERS = {"priority": "fast", "fast": "fast", "flex": "flex"}
 
 
-class UsageReader:
+class CodexUsageReader:
     """Finds the usage in rows that come in order.
 
     Newer versions log a record as soon as a reply is whole. All log a count once its calls have ended too, and again

@@ -19,7 +19,7 @@ from supervisor.core.events import Call, CallKind, Event, Outcome, Step
 from supervisor.core.recent import Recent
 from supervisor.transcripts import codex
 from supervisor.transcripts.calls import make_call
-from supervisor.transcripts.codex_usage import CALL_TYPES, UsageReader
+from supervisor.transcripts.codex_usage import CALL_TYPES, CodexUsageReader
 from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_text, as_time, content_text
 from supervisor.transcripts.prompts import CODEX_OBJECTIVE, prompt_event
 from supervisor.transcripts.steps import make_step
@@ -197,7 +197,7 @@ class Rollout:
         self._actor = actor
         self._since = time.time() if wants_goal else 0.0
         self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
-        self._usage = UsageReader()
+        self._usage = CodexUsageReader()
         # The tier and the running total were logged before we began to read.
         for row in Tail(path, GOAL_HISTORY_BYTES).rows() if path.name else ():
             list(self._used(row))

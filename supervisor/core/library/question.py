@@ -38,7 +38,7 @@ UNCLEAR = CommandRejected('That could mean yes or no. To allow them all, put "us
 
 
 @dataclass(frozen=True, slots=True)
-class Gap:
+class MissingPackages:
     """The packages that one question is about."""
 
     needs: tuple[NeededPackage, ...]
@@ -52,7 +52,7 @@ class Gap:
         return one_line(f"library needed: {listed([need.package.name for need in self.needs], 3)}", 100)
 
 
-def question_for(gap: Gap, manifests: Sequence[str]) -> LibraryQuestion:
+def question_for(gap: MissingPackages, manifests: Sequence[str]) -> LibraryQuestion:
     ecosystems = {need.package.ecosystem for need in gap.needs}
     checked = [one_line(path, 80) for path in manifests if ecosystem_of(path) in ecosystems]
     checked = checked or [one_line(path, 80) for path in manifests]
@@ -62,7 +62,7 @@ def question_for(gap: Gap, manifests: Sequence[str]) -> LibraryQuestion:
     return LibraryQuestion(_describe(gap), tuple(checked), candidates[:MOST_CANDIDATES])
 
 
-def _describe(gap: Gap) -> str:
+def _describe(gap: MissingPackages) -> str:
     if not gap.command:
         return f"Importing {gap.module} has failed {gap.failures} times, and the project declares no package for it."
     known = [need for need in gap.needs if not need.unknown]
@@ -75,7 +75,7 @@ def _describe(gap: Gap) -> str:
     return " ".join(sentences)
 
 
-def _candidate(need: NeededPackage, gap: Gap) -> Candidate:
+def _candidate(need: NeededPackage, gap: MissingPackages) -> Candidate:
     ecosystem, name = need.package.ecosystem, one_line(need.package.name, 100)
     if need.manifest:
         origin = f"added to {one_line(need.manifest, 60)} since launch"
@@ -90,7 +90,7 @@ def names(needs: Sequence[NeededPackage]) -> str:
     return listed([one_line(need.package.name, 100) for need in needs], MOST_NAMED)
 
 
-def approval(gap: Gap) -> str:
+def approval(gap: MissingPackages) -> str:
     """A waiting call needs no words: it runs."""
     return "" if gap.command else f"You may install {names(gap.needs)} and add it to the project's dependencies."
 

@@ -11,7 +11,7 @@ from supervisor.core.library.imports import missing_imports
 from supervisor.core.library.needs import NeededPackage, needs_of
 from supervisor.core.library.packages import loose_name, package_name
 from supervisor.core.library.permits import Permits
-from supervisor.core.library.question import Gap, approval, as_answer, denial, names, question_for
+from supervisor.core.library.question import MissingPackages, approval, as_answer, denial, names, question_for
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Rule, RuleContext
@@ -41,7 +41,7 @@ class LibraryNeeded(Rule):
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
         self._permits = Permits(limits.library.allow)
-        self._gaps: Recent[LibraryQuestion | None, Gap] = Recent(20)
+        self._gaps: Recent[LibraryQuestion | None, MissingPackages] = Recent(20)
         self._approved_commands: Recent[int, None] = Recent()
         """What a command installs may be unknown; then it is the command that the user approves."""
         self._import_failures: Recent[tuple[str, str], list[int]] = Recent(50)
@@ -76,7 +76,7 @@ class LibraryNeeded(Rule):
         if declined and self._refusals < MOST_REFUSALS:
             self._refusals += 1
             return [DenyCall(f"The user has declined this. {denial(declined)}")]
-        return [self._ask(Gap(wanted, command), context)] if wanted else ()
+        return [self._ask(MissingPackages(wanted, command), context)] if wanted else ()
 
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         if turn.kind is TurnKind.PROGRESS:
@@ -86,7 +86,9 @@ class LibraryNeeded(Rule):
             failures = self._count_import_failure((context.actor, module), turn.number)
             is_loop = failures >= min(self.limits.loop.nudge_at, self.limits.loop.hold_at)
             if is_loop and not self._permits.accounts_for(module, package) and not self._permits.is_declined(package):
-                return [self._ask(Gap((NeededPackage(package),), module=module, failures=failures), context)]
+                return [
+                    self._ask(MissingPackages((NeededPackage(package),), module=module, failures=failures), context)
+                ]
         return ()
 
     def on_direction(self) -> None:
@@ -124,12 +126,12 @@ class LibraryNeeded(Rule):
         self._import_failures[key] = [*earlier, turn]
         return len(earlier) + 1
 
-    def _ask(self, gap: Gap, context: RuleContext) -> Hold:
+    def _ask(self, gap: MissingPackages, context: RuleContext) -> Hold:
         question = question_for(gap, self._permits.manifests)
         self._gaps[question] = gap
         return Hold(self.name, gap.summary, Report(TITLE, context.goal, failing=question.gap, library=question))
 
-    def _approve(self, gap: Gap) -> Release:
+    def _approve(self, gap: MissingPackages) -> Release:
         self._approved_commands[hash(gap.command)] = None
         for need in gap.needs:
             self._permits.answer(need.package, approved=True)
@@ -141,7 +143,7 @@ class LibraryNeeded(Rule):
             if not need.unknown:
                 self._permits.answer(need.package, approved=False)
 
-    def _choose(self, gap: Gap, chosen: Sequence[str]) -> Release:
+    def _choose(self, gap: MissingPackages, chosen: Sequence[str]) -> Release:
         """What the user names is approved, and the rest of the question declined."""
         ecosystem = gap.needs[0].package.ecosystem
         picked = {loose_name(package_name(ecosystem, spec) or spec): spec for spec in chosen}
