@@ -51,7 +51,7 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class ConversationStart:
     """What a new conversation begins with."""
 
     words: str
@@ -200,7 +200,7 @@ class Agent(ABC):
         """What keeps an agent that `can_start_afresh` from doing so just now."""
         return None
 
-    async def start_afresh(self, opening: Opening) -> None:
+    async def start_afresh(self, opening: ConversationStart) -> None:
         """While still held, leaves the conversation and begins a new one. Raises FreshStartError."""
         raise FreshStartError(f"{self.name} cannot start a new conversation while it is held")
 

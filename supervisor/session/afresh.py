@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import Agent, FreshStartError, Opening
+from supervisor.agents.base import Agent, ConversationStart, FreshStartError
 from supervisor.core.events import Direction, FreshStart, HoldRequest
 from supervisor.core.hold import NOT_HELD
 from supervisor.core.text import counted, without_escapes
@@ -96,7 +96,7 @@ class Handover:
         await self._session.flush_snapshots()
         await asyncio.to_thread(self._read_changes)
         await agent.start_afresh(
-            Opening(words, lambda: self._save_images(agent, briefing), lambda: self._context(agent, briefing))
+            ConversationStart(words, lambda: self._save_images(agent, briefing), lambda: self._context(agent, briefing))
         )
         self.unsent = self._earlier = None
         self._session.tell(FreshStart(goal or words))

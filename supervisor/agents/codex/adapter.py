@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import Activity, FreshStartError, Launch, Opening
+from supervisor.agents.base import Activity, ConversationStart, FreshStartError, Launch
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
@@ -175,7 +175,7 @@ class Codex(StepwiseAgent):
     def transcript(self) -> Path | None:
         return self._threads.main_log
 
-    async def start_afresh(self, opening: Opening) -> None:
+    async def start_afresh(self, opening: ConversationStart) -> None:
         """Esc has to end the turn first: after a denied call, the model would be asked again."""
         if not await eventually(lambda: not self.busy or self.obstacle_to_fresh_start(), WORK_END_SECONDS):
             raise FreshStartError(STILL_AT_WORK)

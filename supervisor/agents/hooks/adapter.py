@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, FreshStartError, Host, Launch, Opening
+from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, ConversationStart, FreshStartError, Host, Launch
 from supervisor.agents.hooks.barrier import (
     CANCELLED,
     USER_SAYS,
@@ -417,7 +417,7 @@ class HookedAgent(Agent):
             return NO_TERMINAL
         return DIALOG_IS_OPEN if self.reported_activity() in (Activity.PERMISSION, Activity.QUESTION) else None
 
-    async def start_afresh(self, opening: Opening) -> None:
+    async def start_afresh(self, opening: ConversationStart) -> None:
         old, words = self.conversation, opening.words
         if obstacle := self.obstacle_to_fresh_start():
             raise FreshStartError(obstacle)

@@ -17,7 +17,7 @@ from supervisor.core.report.history import RecordedStep, ReportHistory
 from supervisor.core.text import file_name, listed, plain_name, same_file
 
 
-class Cause(NamedTuple):
+class LikelyCause(NamedTuple):
     evidence: str
     """Empty for a way forward that is worth trying whatever the cause."""
     option: str
@@ -54,11 +54,13 @@ ABOUT_TESTS = pattern(
 )
 
 
-def causes_of(tracked: TrackedFailure, actions: list[RecordedStep], history: ReportHistory, goal: str) -> list[Cause]:
+def causes_of(
+    tracked: TrackedFailure, actions: list[RecordedStep], history: ReportHistory, goal: str
+) -> list[LikelyCause]:
     failure = tracked.failure
     if failure.sign is Sign.REFUSED_CALL:
         option = "That call is not allowed here. Do not retry it or work round it: tell me what you need it for."
-        return [Cause("A hook or a permission rule refuses the call, which only you can change.", option)]
+        return [LikelyCause("A hook or a permission rule refuses the call, which only you can change.", option)]
     if failure.edited_file:
         return list(_of_failed_edit(tracked, actions, history))
     if causes := causes_in_error(tracked.source):
@@ -74,17 +76,17 @@ def causes_of(tracked: TrackedFailure, actions: list[RecordedStep], history: Rep
     if any(action.written or action.step.use.changes_state for action in actions):
         return []
     option = f"Retrying has not helped. Give your best explanation for {_name(tracked)}, and act on it."
-    return [Cause("Nothing was changed between the tries.", option)]
+    return [LikelyCause("Nothing was changed between the tries.", option)]
 
 
-def causes_in_error(step: StepAnalysis | None) -> list[Cause]:
+def causes_in_error(step: StepAnalysis | None) -> list[LikelyCause]:
     """What the words of a step's error show by themselves."""
     if step is None or step.failure is None:
         return []
     error = " ".join(step.failure.lines[:2])
     if MISSING.search(error) and not step.failure.tests:
         option = "Find out why that is missing, or tell me what you need."
-        return [*_needs_a_person(error), Cause("", option)]
+        return [*_needs_a_person(error), LikelyCause("", option)]
     return list(_needs_a_person(error))
 
 
@@ -98,47 +100,51 @@ def _name(tracked: TrackedFailure) -> str:
     return plain_name(tracked.failure.name, "the failing test") if tracked.failure.tests else "the error"
 
 
-def _of_failed_edit(tracked: TrackedFailure, actions: list[RecordedStep], history: ReportHistory) -> Iterator[Cause]:
+def _of_failed_edit(
+    tracked: TrackedFailure, actions: list[RecordedStep], history: ReportHistory
+) -> Iterator[LikelyCause]:
     path = tracked.failure.edited_file
     name = plain_name(file_name(path), "the file")
     read_crlf = any("\r\n" in action.step.step.output and path in action.step.use.viewed for action in actions)
     if read_crlf or any(same_file(path, known) for known in history.crlf_files):
-        yield Cause(f"{name} has CRLF line ends.", f"{name} has CRLF line ends. Edit one line at a time and keep them.")
+        yield LikelyCause(
+            f"{name} has CRLF line ends.", f"{name} has CRLF line ends. Edit one line at a time and keep them."
+        )
     yield from _needs_a_person(" ".join(tracked.failure.lines[:1]))
     if tracked.source.call.kind is CallKind.SHELL:
         option = f"Stop patching {name} by script. Print the exact lines, then replace them by line number."
-        yield Cause(f"The scripts that patch {name} fail themselves.", option)
+        yield LikelyCause(f"The scripts that patch {name} fail themselves.", option)
     else:
         option = f"Read {name} again, check for tabs and line ends, and replace one short line copied exactly from it."
-        yield Cause("", option)
-    yield Cause("", f"Stop patching {name} piece by piece. Write the whole function or file anew in one go.")
+        yield LikelyCause("", option)
+    yield LikelyCause("", f"Stop patching {name} piece by piece. Write the whole function or file anew in one go.")
 
 
-def _needs_a_person(error: str) -> Iterator[Cause]:
+def _needs_a_person(error: str) -> Iterator[LikelyCause]:
     for need, (words, option) in NEEDS_A_PERSON.items():
         if (found := words.search(error)) and "assert" not in error.lower():
-            yield Cause(f'The error says "{found[0]}", which points at {need}.', option)
+            yield LikelyCause(f'The error says "{found[0]}", which points at {need}.', option)
             return
 
 
-def _of_location(tracked: TrackedFailure, edited: list[str]) -> Iterator[Cause]:
+def _of_location(tracked: TrackedFailure, edited: list[str]) -> Iterator[LikelyCause]:
     failure = tracked.failure
     source = plain_name(file_name(failure.location.path), "")
     if source in edited and any(map(BROKEN_SYNTAX.match, failure.lines[:1])):
         option = f"Restore {source} to its last working version, then redo the change as one small edit."
-        yield Cause(f"The syntax error is in {source}, which has been edited.", option)
+        yield LikelyCause(f"The syntax error is in {source}, which has been edited.", option)
     elif source and source not in edited and failure.lines and not TEST_FILE.search(failure.location.path):
         option = f"The error comes from {source}, and your edits went elsewhere. Look for the cause there."
-        yield Cause(f"The edits went to {listed(edited)}, while the error points at {source}.", option)
+        yield LikelyCause(f"The edits went to {listed(edited)}, while the error points at {source}.", option)
 
 
-def _of_edits(tracked: TrackedFailure, edited: list[str], goal: str) -> Iterator[Cause]:
+def _of_edits(tracked: TrackedFailure, edited: list[str], goal: str) -> Iterator[LikelyCause]:
     name, files = _name(tracked), listed(edited)
     if tracked.same_error:
         option = f"The error is the same after your edits to {files}. Before you edit again, say what they ruled out."
-        yield Cause(f"The error stayed the same through the edits to {files}.", option)
+        yield LikelyCause(f"The error stayed the same through the edits to {files}.", option)
     is_the_task = name.rpartition(".")[2] in goal or ABOUT_TESTS.search(goal)
     if tracked.predates_edits and tracked.failure.tests and not is_the_task:
         option = f"If {name} is not part of the task, leave it and go on: it failed before your first edit."
-        yield Cause("It failed before the first edit.", option)
-    yield Cause("", "Reproduce it in the smallest case, and tell me what that shows.")
+        yield LikelyCause("It failed before the first edit.", option)
+    yield LikelyCause("", "Reproduce it in the smallest case, and tell me what that shows.")
