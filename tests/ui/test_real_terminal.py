@@ -196,6 +196,8 @@ def test_the_menu_and_the_report_take_kitty_keys_with_num_lock_and_releases(echo
     echo.send(tap(92, 5) + tap(ord("r")))
     echo.wait_for("│ Go 1 ")
     echo.send(tap(ord("g"), 5))
+    echo.wait_for("Discard your words?")
+    echo.send(tap(ord("y")))
     echo.wait_gone("HELD")
 
 
