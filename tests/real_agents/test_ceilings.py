@@ -45,6 +45,15 @@ def test_a_headless_run_on_a_model_with_no_price_is_ended_and_told_the_setting(b
     assert '[prices."scripted/m"]' in done.stderr
 
 
+@only("claude-code", "codex")
+def test_a_run_that_keeps_no_log_is_ended_since_nothing_can_be_counted(bench):
+    model_of(bench)
+    no_log = {"claude-code": "--no-session-persistence", "codex": "--ephemeral"}[bench.name]
+    bench.model.script = [[shell(f"echo {number}")] for number in range(9)]
+    done = bench.supervise("--max-cost", "5", bench.name, *bench.headless_args, no_log)
+    assert (done.returncode, bench.count(), "shows no usage" in done.stderr) == (75, 2, True), done.stderr
+
+
 @only("codex")
 def test_codex_on_the_fast_tier_is_held_before_a_call_that_no_hook_would_follow(bench):
     prices = f'[prices."{model_of(bench)}"]\ninput = 10000\noutput = 0\n'  # $2 a reply, on that tier.
