@@ -13,8 +13,8 @@ from supervisor.cli.options import CommandError, plain_errors, working_folder
 from supervisor.text import printable_line
 
 if TYPE_CHECKING:
-    from supervisor.session.ipc.protocol import Address
-    from supervisor.session.view import Snapshot
+    from supervisor.client.protocol import Address
+    from supervisor.view.snapshot import Snapshot
 
 
 @click.command(epilog="\b\nExamples:\n  supervise attach\n  ssh -t host supervise attach 5e1a")
@@ -27,7 +27,7 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
     session loses it. Detach, in the menu, leaves again; so does closing this terminal. If the agent ends, its
     exit status is ours.
     """
-    from supervisor.session.ipc.lifetime import lend_terminal
+    from supervisor.client.lifetime import lend_terminal
 
     with plain_errors():
         address = _to_attach(session_id)
@@ -38,7 +38,7 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
 
 def _to_attach(session_id: str | None) -> Address:
     """A fresh login is in the home folder, which is no project, so there the only detached session is meant."""
-    from supervisor.session.catalogue import ChoiceError, choose_live, here, live_sessions
+    from supervisor.client.catalogue import ChoiceError, choose_live, here, live_sessions
 
     try:
         return choose_live(session_id, _detached, here)
@@ -62,8 +62,8 @@ def stop(session_id: str | None) -> None:
 
     ID may be shortened, or left out when this project has only one live session. The agent's own processes are refused.
     """
-    from supervisor.session.catalogue import choose_live, folder_of
-    from supervisor.session.ipc.lifetime import stop_session
+    from supervisor.client.catalogue import choose_live, folder_of
+    from supervisor.client.lifetime import stop_session
 
     with plain_errors():
         address = choose_live(session_id)

@@ -9,8 +9,8 @@ from supervisor.cli.options import CommandError, options_of, plain_errors, worki
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold
-from supervisor.session.printing import moment
 from supervisor.text import printable_line
+from supervisor.view.printing import moment
 
 RELEASE_EXAMPLES = """\b
 Examples:
@@ -40,8 +40,8 @@ def hold(session_id: str | None) -> None:
 
     ID may be shortened, or left out when one session of this project is the obvious one.
     """
-    from supervisor.session.catalogue import choose_live, here, running
-    from supervisor.session.ipc.client import COMMAND_SECONDS, send_command, snapshot_of
+    from supervisor.client.catalogue import choose_live, here, running
+    from supervisor.client.connection import COMMAND_SECONDS, send_command, snapshot_of
 
     with plain_errors():
         address = choose_live(session_id, here, running)
@@ -99,8 +99,8 @@ def release(
 
 
 def _send(session_id: str | None, commands: list[Command], hold_id: int | None) -> None:
-    from supervisor.session.catalogue import choose_live, held, here
-    from supervisor.session.ipc.client import COMMAND_SECONDS, send_command, snapshot_of
+    from supervisor.client.catalogue import choose_live, held, here
+    from supervisor.client.connection import COMMAND_SECONDS, send_command, snapshot_of
 
     needs_a_hold = not isinstance(commands[0], events.InternSwitch)
     with plain_errors():
@@ -136,8 +136,8 @@ def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | 
 
 
 def _clear(task: str) -> None:
-    from supervisor.session.ipc.client import own_address
-    from supervisor.session.rounds import Rounds
+    from supervisor.client.connection import own_address
+    from supervisor.host.rounds import Rounds
 
     if own_address():
         raise CommandError("Refused: this command was started by an agent. Only a person may clear a launch count.")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch, LaunchError
 from supervisor.cli.options import CommandError, Options, checked_ui_options
-from supervisor.session.folder import running_folder
+from supervisor.host.folder import running_folder
 from supervisor.session.plan import Plan
 
 if TYPE_CHECKING:
@@ -66,21 +66,21 @@ def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
 
 def _host_in_the_background(session_id: str, ui_options: UiOptions, detach: bool) -> Callable[[Plan], int]:
     """Returns in a new process, the session's host. The one that the shell started stays behind as its client."""
-    from supervisor.cli.attended import fork_host, run_attended
+    from supervisor.host.attended import fork_host, run_attended
 
     launcher = fork_host(session_id, detach)
     return lambda plan: run_attended(plan, ui_options, launcher)
 
 
 def _run_headless(plan: Plan) -> int:
-    from supervisor.session.headless import run_headless
+    from supervisor.host.headless import run_headless
 
     gc.enable()
     return run_headless(plan)
 
 
 def _is_refused(plan: Plan) -> bool:
-    from supervisor.session.task_loop import refuse_task_loop
+    from supervisor.host.task_loop import refuse_task_loop
 
     return refuse_task_loop(plan)
 

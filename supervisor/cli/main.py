@@ -11,6 +11,8 @@ import click
 from supervisor import __version__
 from supervisor.agents.registry import AGENTS
 from supervisor.cli.options import Options, parse_dollars, parse_duration
+from supervisor.errors import UserError
+from supervisor.text import printable
 
 # By section of the help: each command, and the module of this package that defines it under that name.
 SECTIONS = {
@@ -79,6 +81,14 @@ class LazyGroup(click.Group):
             hint = f"Did you mean {close[0]!r}?" if close else f"For any other program: supervise run -- {name}"
             ctx.fail(f"No such command {name!r}. {hint}")
         return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Runs the command, and is the one place where an error that the user can put right is printed."""
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

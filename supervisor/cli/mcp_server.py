@@ -18,8 +18,8 @@ from pydantic import Field
 
 from supervisor import __version__
 from supervisor.cli.options import CommandError, Options, working_folder
-from supervisor.session.ipc.client import RemoteError, ask, own_address
-from supervisor.session.ipc.protocol import request_line
+from supervisor.client.connection import RemoteError, ask, own_address
+from supervisor.client.protocol import request_line
 from supervisor.workspace.rigour import RetryCounts, StateError, timestamp
 
 Answer = dict[str, Any]

@@ -121,8 +121,8 @@ def checked_ui_options(settings: Settings) -> UiOptions:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    from supervisor.session.catalogue import ChoiceError
-    from supervisor.session.ipc.client import RemoteError
+    from supervisor.client.catalogue import ChoiceError
+    from supervisor.client.connection import RemoteError
     from supervisor.session.never_hold import RulesError
     from supervisor.text import printable
 
@@ -135,7 +135,7 @@ def plain_errors() -> Iterator[None]:
 @contextmanager
 def chosen_file(wanted: str | None) -> Iterator[Path]:
     """A session's journal, or the file that the user named. A failure to read it names it."""
-    from supervisor.session.catalogue import choose_journal
+    from supervisor.client.catalogue import choose_journal
     from supervisor.text import printable
     from supervisor.transcripts.errors import TranscriptError
 

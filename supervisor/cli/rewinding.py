@@ -14,12 +14,13 @@ import click
 from supervisor.cli.options import CommandError, plain_errors
 from supervisor.core.text import counted
 from supervisor.session import rewinding
-from supervisor.session.printing import moment
-from supervisor.session.view import DEFAULT_POINT, Changes, FileDiff, RewindRequest, RewindResult, Snapshot, State
 from supervisor.text import printable, printable_line
+from supervisor.view import changes as wording
+from supervisor.view.printing import moment
+from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RewindRequest, RewindResult, Snapshot, State
 
 if TYPE_CHECKING:
-    from supervisor.session.ipc.protocol import Address
+    from supervisor.client.protocol import Address
 
 SOURCE = "supervise rewind"
 DIFF_EXAMPLES = """\b
@@ -66,10 +67,10 @@ def diff(session_id: str | None, since: str, list_points: bool, only: tuple[str,
     text = _diff_text(session, changes, _picked(files, only, session, unsure=unsure), is_whole=not only)
     _print(_heading(session, changes), err=True)
     click.echo(text, nl=False)
-    for heading, file in rewinding.by_action(files):
+    for heading, file in wording.by_action(files):
         if not file.can_rewind or file.kind == "staged":
             what = "A rewind would leave alone" if file.action == "leave" else heading
-            _print(f"{what}: {rewinding.file_words(file)}", err=True)
+            _print(f"{what}: {wording.file_words(file)}", err=True)
     for remark in changes.remarks:
         _print(remark, err=True)
 
@@ -94,7 +95,7 @@ def rewind(session_id: str | None, since: str, only: tuple[str, ...], unsure: bo
     files = _within(changes.undoable if undo else changes.files, only, session)
     picked = _picked(files, only, session, unsure=unsure)
     _print(f"{_name(session)}: the last rewind can be undone." if undo else _heading(session, changes))
-    _list([rewinding.as_picked(file) if file in picked else file for file in files])
+    _list([wording.as_picked(file) if file in picked else file for file in files])
     for remark in () if undo else changes.remarks:
         _print(remark)
     if any(file.is_unsure and file not in picked for file in files):
@@ -102,14 +103,14 @@ def rewind(session_id: str | None, since: str, only: tuple[str, ...], unsure: bo
     if not picked and not undo:
         _print("There is nothing to rewind.")
         return
-    _print(rewinding.HEAD_MOVED if changes.head_moved else rewinding.COMMITS_STAY)
+    _print(wording.HEAD_MOVED if changes.head_moved else wording.COMMITS_STAY)
     if not yes:
         count = counted(len({file.name for file in picked}), "file")
         _confirm(f"{'Undo the rewind of' if undo else 'Rewind'} {count}?")
     hold_id = session.status.hold.id if session.status.hold else 0
     request = replace(RewindRequest.of(picked, changes, undo=undo), hold_id=hold_id, source=SOURCE)
     result = _carry_out(session, address, request)
-    _print(rewinding.outcome_of(request, result))
+    _print(wording.outcome_of(request, result))
     _end(session, request, result, changes.kept_in if undo and len(picked) < len(files) else "")
 
 
@@ -129,8 +130,8 @@ def _end(session: Snapshot, request: RewindRequest, result: RewindResult, left_i
 
 def _chosen(session_id: str | None, since: str, *, undo: bool = False) -> tuple[Snapshot, Address | None, Changes]:
     """Gives the session, its address unless it has ended, and its changes without their diffs."""
-    from supervisor.session.catalogue import choose_live_or_ended
-    from supervisor.session.ipc.client import changes_of
+    from supervisor.client.catalogue import choose_live_or_ended
+    from supervisor.client.connection import changes_of
 
     with plain_errors():
         session, address = choose_live_or_ended(session_id)
@@ -188,7 +189,7 @@ def _picked(files: Sequence[FileDiff], only: Sequence[str], session: Snapshot, *
 
 
 def _diff_text(session: Snapshot, changes: Changes, picked: Sequence[FileDiff], *, is_whole: bool) -> str | bytes:
-    from supervisor.session.journal.store import project_root
+    from supervisor.journal.store import project_root
     from supervisor.workspace.undo.rewind import History
     from supervisor.workspace.undo.store import SnapshotError
 
@@ -215,13 +216,13 @@ def _list_points(changes: Changes) -> None:
     _print(f"{'Point':>5}  {'Time':<16}  {'Files':>5}  What")
     for point in changes.points:
         default = " (default)" if point == changes.since else ""
-        _print(f"{point.number:>5}  {moment(point.at):<16}  {point.files:>5}  {rewinding.point_words(point)}{default}")
+        _print(f"{point.number:>5}  {moment(point.at):<16}  {point.files:>5}  {wording.point_words(point)}{default}")
 
 
 def _obstacle_after_the_end(session: Snapshot) -> str:
     """Its conversation may have been resumed, and then another session's agent has the files."""
-    from supervisor.session.catalogue import live_sessions
-    from supervisor.session.ipc.client import own_address
+    from supervisor.client.catalogue import live_sessions
+    from supervisor.client.connection import own_address
 
     if own_address():
         return "Refused: this command was started by an agent. Only a person may rewind."
@@ -239,7 +240,7 @@ def _confirm(question: str) -> None:
 
 
 def _carry_out(session: Snapshot, address: Address | None, request: RewindRequest) -> RewindResult:
-    from supervisor.session.ipc.client import send_rewind
+    from supervisor.client.connection import send_rewind
 
     with plain_errors():
         result = send_rewind(address, request) if address else rewinding.rewind_ended(session.id, request)
@@ -253,13 +254,13 @@ def _name(session: Snapshot) -> str:
 
 
 def _heading(session: Snapshot, changes: Changes) -> str:
-    since = f"{rewinding.since_words(changes)}, at {moment(changes.since.at)}"
-    return f"{_name(session)}: {rewinding.count_words(changes)} since {since}."
+    since = f"{wording.since_words(changes)}, at {moment(changes.since.at)}"
+    return f"{_name(session)}: {wording.count_words(changes)} since {since}."
 
 
 def _list(files: Sequence[FileDiff]) -> None:
-    for heading, file in rewinding.by_action(files):
-        _print(f"  {heading:<12} {rewinding.file_words(file)}")
+    for heading, file in wording.by_action(files):
+        _print(f"  {heading:<12} {wording.file_words(file)}")
 
 
 def _coloured(text: str) -> str:

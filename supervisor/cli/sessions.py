@@ -22,12 +22,12 @@ from supervisor.cli.options import (
     settings_of,
     working_folder,
 )
-from supervisor.session.printing import duration, moment
-from supervisor.session.view import NOT_ANSWERING, Snapshot
 from supervisor.text import printable, printable_line
+from supervisor.view.printing import duration, moment
+from supervisor.view.snapshot import NOT_ANSWERING, Snapshot
 
 if TYPE_CHECKING:
-    from supervisor.session.replay import Replay
+    from supervisor.journal.replay import Replay
     from supervisor.ui.options import UiOptions
 
 TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "COST", "WATCHERS", "STARTED", "FOLDER")
@@ -39,7 +39,7 @@ COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
 @click.option("--all", "-a", "everything", is_flag=True, help="List every ended session, not only the last 20.")
 def ls(as_json: bool, everything: bool) -> None:
     """List live sessions, the neediest first, then recent ones."""
-    from supervisor.session.catalogue import RECENT, ended_sessions, live_sessions
+    from supervisor.client.catalogue import RECENT, ended_sessions, live_sessions
 
     live = live_sessions()
     sessions = [*(session.snapshot for session in live), *ended_sessions(live, None if everything else RECENT)]
@@ -94,7 +94,7 @@ def _print_table(sessions: Sequence[Snapshot]) -> None:
 
 
 def _remark(session: Snapshot) -> str:
-    from supervisor.session.catalogue import ENDED_HELD
+    from supervisor.client.catalogue import ENDED_HELD
 
     if hold := session.status.hold:
         return f"hold {hold.id}: {hold.summary}" if hold.id else hold.summary
@@ -144,9 +144,9 @@ def report(ctx: click.Context, session_id: str | None, last: bool, task: str | N
     how it ended. ID may be shortened; without it, this folder's held or latest session is meant. For any
     agent's transcript, it prints the stuck report at each hold that `audit` finds.
     """
-    from supervisor.session.catalogue import is_live
-    from supervisor.session.journal.format import Journal
-    from supervisor.session.journal.postmortem import postmortems, stuck_reports
+    from supervisor.client.catalogue import is_live
+    from supervisor.journal.format import Journal
+    from supervisor.journal.postmortem import postmortems, stuck_reports
     from supervisor.transcripts.audit import holds_in
 
     if task and (session_id or last):
@@ -165,8 +165,8 @@ def report(ctx: click.Context, session_id: str | None, last: bool, task: str | N
 
 
 def _task_summary(task: str) -> str:
-    from supervisor.session.catalogue import is_live
-    from supervisor.session.rounds import Rounds, summary
+    from supervisor.client.catalogue import is_live
+    from supervisor.host.rounds import Rounds, summary
 
     stored = Rounds(task, working_folder())
     if not (rounds := stored.all()):
@@ -194,7 +194,7 @@ def replay(ctx: click.Context, source: str | None, step: int | None) -> None:
     """
     import asyncio
 
-    from supervisor.session.replay import open_replay
+    from supervisor.journal.replay import open_replay
 
     settings = settings_of(ctx)
     has_a_screen = os.isatty(0) and os.isatty(1)

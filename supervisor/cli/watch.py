@@ -13,7 +13,7 @@ import click
 from supervisor.cli.options import CommandError, checked_ui_options, plain_errors, settings_of
 
 if TYPE_CHECKING:
-    from supervisor.session.ipc.protocol import Address
+    from supervisor.client.protocol import Address
     from supervisor.ui.options import UiOptions
 
 NICENESS = 10
@@ -45,7 +45,7 @@ def watch(ctx: click.Context, session_id: str | None, board: bool) -> None:
     """
     import asyncio
 
-    from supervisor.session.catalogue import live_sessions, named_live
+    from supervisor.client.catalogue import live_sessions, named_live
 
     with plain_errors():
         addresses = [named_live(session_id)] if session_id else [session.address for session in live_sessions()]
@@ -68,7 +68,7 @@ def _run_board(options: UiOptions, selected: Address | None) -> None:
     """The board gives up the terminal while a session has it, and comes back with that session selected."""
     import asyncio
 
-    from supervisor.session.ipc.client import RemoteError
+    from supervisor.client.connection import RemoteError
     from supervisor.ui.board.board_app import BoardApp
     from supervisor.ui.dialogs.draft import Drafts
 
@@ -89,8 +89,8 @@ def _run_board(options: UiOptions, selected: Address | None) -> None:
 
 
 def _attach(address: Address) -> Leaving:
-    from supervisor.session.ipc.lifetime import lend_terminal
-    from supervisor.session.ipc.terminal_client import ENDED, TAKEN_OVER
+    from supervisor.client.lifetime import lend_terminal
+    from supervisor.client.terminal_client import ENDED, TAKEN_OVER
 
     ending = lend_terminal(address)
     if ending.reason == ENDED:
@@ -103,7 +103,7 @@ def _attach(address: Address) -> Leaving:
 async def _watch(address: Address, options: UiOptions) -> Leaving:
     import asyncio
 
-    from supervisor.session.ipc.remote_session import RemoteSession
+    from supervisor.client.remote_session import RemoteSession
     from supervisor.ui.run import run_ui
 
     session = await RemoteSession.join(address)

@@ -13,7 +13,7 @@ import click
 from supervisor.cli.options import CommandError, plain_errors, settings_of
 
 if TYPE_CHECKING:
-    from supervisor.session.web_links import Link
+    from supervisor.client.web_links import Link
     from supervisor.web.running import RunningServer
 
 NICENESS = 10
@@ -41,7 +41,7 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
     It prints a link for you, with a QR code. Earlier links keep working. If the page is being served already, it only
     prints the link.
     """
-    from supervisor.session.web_links import Access, Link, address_of, hash_of, new_key
+    from supervisor.client.web_links import Access, Link, address_of, hash_of, new_key
     from supervisor.web import server
     from supervisor.web.guard import Guard, session_that_started
     from supervisor.web.running import RunningServer, recorded
@@ -85,7 +85,7 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
 
 
 def _session_to_share(prefix: str) -> str:
-    from supervisor.session.catalogue import choose_live
+    from supervisor.client.catalogue import choose_live
 
     with plain_errors():
         return choose_live(prefix).id
@@ -111,7 +111,7 @@ def _listener(host: str, port: int) -> socket.socket:
 
 
 def _add_link(link: Link, ends_the_others: bool) -> str:
-    from supervisor.session.web_links import LinksError, add_link
+    from supervisor.client.web_links import LinksError, add_link
 
     try:
         key = add_link(link, ends_the_others=ends_the_others)
@@ -123,7 +123,7 @@ def _add_link(link: Link, ends_the_others: bool) -> str:
 
 
 def _print_link(origin: str, link: Link, key: str) -> None:
-    from supervisor.session.web_links import address_of
+    from supervisor.client.web_links import address_of
     from supervisor.web.server import is_local, qr_code
 
     address = address_of(origin, key, link.session)

@@ -1,8 +1,8 @@
 """How each activity of the agent shows to a person: as the session's state, and as what it needs."""
 
 from supervisor.agents.base import Activity
-from supervisor.session.needs import STOPPED_ON_AN_ERROR
-from supervisor.session.view import Need, State
+from supervisor.view.needs import STOPPED_ON_AN_ERROR
+from supervisor.view.snapshot import Need, State
 
 STATES = {
     Activity.STARTING: (State.WAITING, "starting"),

@@ -17,12 +17,12 @@ from supervisor.core.events import Direction, FreshStart, HoldRequest
 from supervisor.core.hold import NOT_HELD
 from supervisor.core.text import counted, without_escapes
 from supervisor.core.verdicts import Hold, HoldAction, HoldKind
+from supervisor.journal.store import journal_path
 from supervisor.masked_files import save_text
 from supervisor.session.briefing import Briefing, own_folder, read_briefing
-from supervisor.session.journal.store import journal_path
-from supervisor.session.view import Brief, Suggestion
 from supervisor.text import printable
 from supervisor.transcripts.prompts import FRESH_START
+from supervisor.view.snapshot import Brief, Suggestion
 from supervisor.workspace.undo.rewind import History
 from supervisor.workspace.undo.store import SnapshotError
 

@@ -32,13 +32,13 @@ from supervisor.core.hold import BY_HAND, GUARD_FAILED
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.masking import Masker
-from supervisor.session.needs import REASONS, reason
 from supervisor.session.plan import Plan
-from supervisor.session.printing import report_text
 from supervisor.session.push import REFUSED
-from supervisor.session.view import Alert, SessionView, Snapshot
 from supervisor.settings.schema import AlertSettings
 from supervisor.text import printable
+from supervisor.view.needs import REASONS, reason
+from supervisor.view.printing import report_text
+from supervisor.view.snapshot import Alert, SessionView, Snapshot
 
 LAST_CALL_SECONDS = 3.0
 

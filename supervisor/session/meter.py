@@ -12,8 +12,8 @@ from supervisor.core.events import Event, Usage, WorkTime
 from supervisor.core.rules.budget import UNMEASURED
 from supervisor.core.status import CeilingKind
 from supervisor.core.verdicts import Hold, Verdict
-from supervisor.session.view import State
 from supervisor.transcripts.prices import load_list_prices, priced
+from supervisor.view.snapshot import State
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session

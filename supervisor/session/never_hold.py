@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from supervisor.files import locked, make_folder, replace_file
-from supervisor.session.journal.store import project_file, project_root
+from supervisor.journal.store import project_file, project_root
 
 VERSION = 1
 LARGEST_FILE = 1 << 20

@@ -26,21 +26,22 @@ from supervisor.core.events import (
 from supervisor.core.status import ImpasseScore, Status
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import CommandRejected, Fault, Hold, NeverHoldRule, Nudge, Question, Release, Verdict
+from supervisor.journal.store import log_path
+from supervisor.processes import end_process
 from supervisor.session.activity import NEEDS, STATES
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
 from supervisor.session.env_calls import learn_secrets_from
-from supervisor.session.events import Conversation, End, Note, Output, SessionEvent
 from supervisor.session.jobs import Jobs
-from supervisor.session.journal.store import log_path
 from supervisor.session.meter import Meter
 from supervisor.session.never_hold import NeverHoldStore, RulesError
-from supervisor.session.outputs import Feed, Problems, Stream
+from supervisor.session.outputs import Problems, Stream
 from supervisor.session.plan import Plan
-from supervisor.session.processes import end_process
 from supervisor.session.project import Project
 from supervisor.session.rewinding import UNDER_WAY, Rewinder
-from supervisor.session.view import (
+from supervisor.view.events import Conversation, End, Note, Output, SessionEvent
+from supervisor.view.feed import Feed
+from supervisor.view.snapshot import (
     DEFAULT_POINT,
     Brief,
     Changes,
@@ -55,7 +56,7 @@ from supervisor.session.view import (
 
 if TYPE_CHECKING:
     from supervisor.core.analysis.tracker import TrackedFailure
-    from supervisor.session.attachments import Attachments
+    from supervisor.host.attachments import Attachments
     from supervisor.terminal.terminal import Terminal
 
 ENDING, READING_THE_SCREEN = "ending the agent", "reading the screen"

@@ -11,7 +11,6 @@ from textual.widget import Widget
 
 from supervisor.core.events import Command, HoldRequest, InternSwitch
 from supervisor.core.verdicts import Hold
-from supervisor.session.view import Alert, Role, SessionView, State
 from supervisor.ui.context import Context, menu_offers
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.draft import Drafts
@@ -28,6 +27,7 @@ from supervisor.ui.pane.textual_private import QuietApp, deliver_resize
 from supervisor.ui.replay_stage import ReplayStage, ReplayView
 from supervisor.ui.themes import load_theme
 from supervisor.ui.widgets import Panel, apply_theme
+from supervisor.view.snapshot import Alert, Role, SessionView, State
 
 CLOCK_SECONDS = 20
 """How often the elapsed minutes are looked at."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from supervisor.core.verdicts import HoldAction
-from supervisor.session.view import Role, SessionView, State
 from supervisor.ui.drawing.text import Rows, styled
 from supervisor.ui.keys import Keymap, Place
 from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar
+from supervisor.view.snapshot import Role, SessionView, State
 
 NEVER_FOR = {
     Role.OWNER: frozenset({"suggest"}),

@@ -11,7 +11,6 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
 
-from supervisor.session.view import Role
 from supervisor.ui.context import Context
 from supervisor.ui.drawing.bars import footer, header
 from supervisor.ui.drawing.sidebar import folded_counters, sidebar
@@ -19,6 +18,7 @@ from supervisor.ui.drawing.text import BLANK, styled
 from supervisor.ui.options import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.replay_stage import ReplayStage
 from supervisor.ui.widgets import Panel
+from supervisor.view.snapshot import Role
 
 NOTICE_SECONDS = 5.0
 

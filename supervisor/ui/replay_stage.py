@@ -9,11 +9,11 @@ from textual.widget import Widget
 from supervisor.core import events
 from supervisor.core.events import Call, Event, Outcome, Step
 from supervisor.core.verdicts import Flag, Hold, Nudge, Verdict
-from supervisor.session.view import SessionView
 from supervisor.ui.context import Context
 from supervisor.ui.drawing.bars import REPLAY_HINTS, key_hints
 from supervisor.ui.drawing.text import BLANK, Rows, hanging, label, muted, one_line, paragraphs, quoted, spread, styled
 from supervisor.ui.widgets import Page, Panel
+from supervisor.view.snapshot import SessionView
 
 OUTCOMES = {
     Outcome.OK: ("● ", "$success", ""),

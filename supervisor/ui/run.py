@@ -4,11 +4,11 @@ import asyncio
 import time
 from typing import Any
 
-from supervisor.session.view import SessionView
 from supervisor.ui.app import SupervisorApp
 from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pane import PaneDriver
+from supervisor.view.snapshot import SessionView
 
 MOST_ATTEMPTS = 3
 STEADY_SECONDS = 10.0

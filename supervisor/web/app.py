@@ -31,15 +31,15 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
+from supervisor.client.connection import RemoteError
+from supervisor.client.remote_session import RemoteSession
+from supervisor.client.web_links import Access, Link, LinksError, Rights, add_link, address_of
 from supervisor.core.events import Direction, HoldRequest
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.verdicts import Hold, HoldAction
-from supervisor.session.ipc.client import RemoteError
-from supervisor.session.ipc.remote_session import RemoteSession
-from supervisor.session.needs import answer_to
-from supervisor.session.rewinding import outcome_of
-from supervisor.session.view import DEFAULT_POINT, Changes, RewindRequest
-from supervisor.session.web_links import Access, Link, LinksError, Rights, add_link, address_of
+from supervisor.view.changes import outcome_of
+from supervisor.view.needs import answer_to
+from supervisor.view.snapshot import DEFAULT_POINT, Changes, RewindRequest
 from supervisor.web import content
 from supervisor.web.fresh_start import BriefMasks
 from supervisor.web.guard import Guard, is_from_an_agent

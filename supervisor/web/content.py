@@ -13,12 +13,12 @@ import psutil
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.masking import Masker
-from supervisor.session import rewinding
-from supervisor.session.events import to_json
-from supervisor.session.needs import reason
-from supervisor.session.printing import report_text
-from supervisor.session.view import NOT_ANSWERING, Changes, FeedEntry, FileDiff, Snapshot, State, Tone
 from supervisor.text import printable
+from supervisor.view import changes as wording
+from supervisor.view.events import to_json
+from supervisor.view.needs import reason
+from supervisor.view.printing import report_text
+from supervisor.view.snapshot import NOT_ANSWERING, Changes, FeedEntry, FileDiff, Snapshot, State, Tone
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
@@ -184,12 +184,12 @@ def feed_line(entry: FeedEntry, clean: Clean) -> Json:
 def changes_page(changes: Changes, clean: Clean) -> Json:
     page = {
         "files": [_file(file) for file in changes.files],
-        "count": rewinding.count_words(changes),
-        "since": rewinding.since_words(changes),
+        "count": wording.count_words(changes),
+        "since": wording.since_words(changes),
         "point": changes.since.number,
-        "points": [{**to_json(point), "words": rewinding.point_words(point)} for point in changes.points],
+        "points": [{**to_json(point), "words": wording.point_words(point)} for point in changes.points],
         "remarks": changes.remarks,
-        "commits": rewinding.HEAD_MOVED if changes.head_moved else rewinding.COMMITS_STAY,
+        "commits": wording.HEAD_MOVED if changes.head_moved else wording.COMMITS_STAY,
         "can_undo": changes.can_undo,
         "undoable": [_file(file) for file in changes.undoable],
         "kept_in": changes.kept_in,
@@ -201,7 +201,7 @@ def changes_page(changes: Changes, clean: Clean) -> Json:
 
 def _file(file: FileDiff) -> Json:
     choices = {"id": file_id(file), "can_rewind": file.can_rewind, "is_unsure": file.is_unsure}
-    return {**to_json(file), **choices, "note": rewinding.what_a_rewind_does(file)}
+    return {**to_json(file), **choices, "note": wording.what_a_rewind_does(file)}
 
 
 def _cleaned(values: Json, clean: Clean) -> Json:

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from supervisor.core.events import Direction
 from supervisor.masking import MASK, Masker
-from supervisor.session.view import Brief
+from supervisor.view.snapshot import Brief
 
 # "MASKED_9f2c41d0", or what an edit has left of it
 ANY_MASK = re.compile(rf"{MASK}[0-9a-z]{{0,8}}")

@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 import psutil
 from starlette.exceptions import HTTPException
 
-from supervisor.session.ipc.peers import runs_under
-from supervisor.session.ipc.protocol import home_addresses
-from supervisor.session.web_links import Link, LinksError, Rights, rights_of, stored_links
+from supervisor.client.peers import runs_under
+from supervisor.client.protocol import home_addresses
+from supervisor.client.web_links import Link, LinksError, Rights, rights_of, stored_links
 
 UNREADABLE_LINKS = "The stored links cannot be read. Run `supervise web` to see why."
 

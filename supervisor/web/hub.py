@@ -10,13 +10,13 @@ import json
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 
+from supervisor.client.connection import GoneError, RemoteError
+from supervisor.client.live_list import LiveList
+from supervisor.client.protocol import Address, home_addresses
+from supervisor.client.remote_session import RemoteSession
 from supervisor.masking import Masker
-from supervisor.session.ipc.client import GoneError, RemoteError
-from supervisor.session.ipc.protocol import Address, home_addresses
-from supervisor.session.ipc.remote_session import RemoteSession
-from supervisor.session.live_list import LiveList
-from supervisor.session.outputs import FEED_LENGTH
-from supervisor.session.view import Role
+from supervisor.view.feed import FEED_LENGTH
+from supervisor.view.snapshot import Role
 from supervisor.web import content
 from supervisor.web.screen import screen_content
 

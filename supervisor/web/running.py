@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from supervisor.client.web_links import links_path
 from supervisor.files import locked, make_folder, replace_file
-from supervisor.session.web_links import links_path
 
 FORMAT_VERSION = 1
 RECORD = "server.json"

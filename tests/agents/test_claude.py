@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from supervisor.core.events import AskAgent, Direction, HoldRequest, KeepGoing, LibraryAnswer, LibraryChoice
-from supervisor.session.view import State
+from supervisor.view.snapshot import State
 from tests.support.hooked_session import HookedSession, until
 
 

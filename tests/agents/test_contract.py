@@ -18,7 +18,7 @@ from supervisor.core.events import (
     UserMessage,
 )
 from supervisor.core.verdicts import HoldAction
-from supervisor.session.view import State
+from supervisor.view.snapshot import State
 from tests.agents.players import PLAYERS
 from tests.support.hooked_session import until
 

@@ -15,7 +15,7 @@ from supervisor.core.events import (
     SubagentStart,
     Turn,
 )
-from supervisor.session.view import State
+from supervisor.view.snapshot import State
 from tests.agents.hooked.played import Played, link_gemini, run_hook, stand_in
 from tests.support.hooked_session import until
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from supervisor.session.catalogue import live_sessions
-from supervisor.session.needs import reason
+from supervisor.client.catalogue import live_sessions
+from supervisor.view.needs import reason
 from tests.real_agents.bench import ALLOWED, GOAL
 from tests.real_agents.model import REFUSED, Slow, say, shell, tool
 from tests.real_agents.test_questions import ask, choose_first_option

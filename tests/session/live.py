@@ -9,14 +9,14 @@ from dataclasses import replace
 from supervisor.agents.base import Agent, Launch
 from supervisor.core.engine import Engine
 from supervisor.core.events import Event
-from supervisor.session.events import TYPE_NAMES
-from supervisor.session.journal import store
-from supervisor.session.journal.format import Journal
+from supervisor.host.services import services
+from supervisor.journal import store
+from supervisor.journal.format import Journal
+from supervisor.journal.replay import judge_again
 from supervisor.session.plan import Plan
-from supervisor.session.replay import judge_again
-from supervisor.session.services import services
 from supervisor.session.session import AgentProcess, Session
 from supervisor.settings.schema import Settings
+from supervisor.view.events import TYPE_NAMES
 from tests.support.scenario import turn
 
 

@@ -10,7 +10,7 @@ import subprocess
 import psutil
 
 from supervisor.core.verdicts import Hold, Nudge
-from supervisor.session.journal.format import Journal
+from supervisor.journal.format import Journal
 from tests.session.live import recorded_and_replayed
 from tests.support.dialogs import LIBRARY, STUCK, header, wait_for_report
 from tests.support.endings import host_of, is_alive

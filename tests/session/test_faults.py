@@ -8,7 +8,7 @@ import pytest
 from supervisor.agents.hooks import server
 from supervisor.core.engine import Engine
 from supervisor.core.events import Direction, KeepGoing
-from supervisor.session.view import State
+from supervisor.view.snapshot import State
 from tests.session.live import IdleAgent, journal_of, live_session, recorded_and_replayed
 from tests.support.hooked_session import FAILURE, HookedSession, until
 

@@ -10,9 +10,9 @@ from supervisor.core.engine import Engine
 from supervisor.core.events import KeepGoing, Prose, UserMessage
 from supervisor.core.limits import Limits
 from supervisor.core.verdicts import Flag
-from supervisor.session.headless import Unattended
-from supervisor.session.journal.postmortem import postmortems
-from supervisor.session.replay import open_replay
+from supervisor.host.headless import Unattended
+from supervisor.journal.postmortem import postmortems
+from supervisor.journal.replay import open_replay
 from supervisor.settings.schema import Settings
 from tests.session.live import journal_of, live_session, play
 from tests.support.scenario import GOAL, read, useless_edits

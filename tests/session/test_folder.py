@@ -1,8 +1,8 @@
 import os
 import tempfile
 
+from supervisor.host.folder import running_folder
 from supervisor.places import state_folder
-from supervisor.session.folder import running_folder
 from tests.support.dialogs import wait_for_report
 from tests.support.user import LOOP
 

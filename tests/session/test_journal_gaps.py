@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from supervisor.cli.main import main
 from supervisor.core.events import KeepGoing, UserMessage
-from supervisor.session.events import End, Gap
-from supervisor.session.journal import store
+from supervisor.journal import store
+from supervisor.view.events import End, Gap
 from tests.session.live import journal_of, live_session, play
 from tests.support.scenario import GOAL, read, useless_edits
 

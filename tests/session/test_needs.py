@@ -7,14 +7,15 @@ from dataclasses import replace
 import pytest
 
 from supervisor.agents.base import Activity
+from supervisor.client import protocol
+from supervisor.client.remote_session import RemoteSession
 from supervisor.core.events import HoldRequest, KeepGoing
+from supervisor.host import server
 from supervisor.session import alerts
-from supervisor.session.ipc import protocol, server
-from supervisor.session.ipc.remote_session import RemoteSession
-from supervisor.session.view import Need, Role, State
 from supervisor.settings.load import load_settings
 from supervisor.settings.schema import Settings, SettingsError
 from supervisor.terminal.terminal import Terminal
+from supervisor.view.snapshot import Need, Role, State
 from tests.session.live import live_session, play
 from tests.support.dialogs import DETACH, MENU
 from tests.support.hooked_session import HookedSession, until

@@ -7,7 +7,7 @@ import pytest
 
 from supervisor.core.events import NeverHold, NeverHoldRules, UserMessage
 from supervisor.session.never_hold import NeverHoldStore
-from supervisor.session.view import State
+from supervisor.view.snapshot import State
 from tests.session.live import journal_of, live_session, play
 from tests.support.dialogs import wait_for_report
 from tests.support.scenario import GOAL, read, run_tests, useless_edits

@@ -20,9 +20,9 @@ from supervisor.core.events import (
 from supervisor.core.limits import BudgetLimits, InternLimits, LoopLimits
 from supervisor.core.status import CeilingKind
 from supervisor.core.verdicts import DenyCall
-from supervisor.session.journal import resume
-from supervisor.session.replay import open_replay
-from supervisor.session.view import State
+from supervisor.journal.replay import open_replay
+from supervisor.session import resume
+from supervisor.view.snapshot import State
 from tests.session.live import journal_of, live_session, play, recorded_and_replayed
 from tests.support.scenario import GOAL, read, request, shell, useless_edits
 

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import pytest
 
+from supervisor.client import protocol
+from supervisor.client.remote_session import RemoteSession
 from supervisor.core.events import Direction, HoldRequest, KeepGoing
 from supervisor.core.verdicts import HoldAction
+from supervisor.host import server
+from supervisor.host.services import services
 from supervisor.session import rewinding
-from supervisor.session.ipc import protocol, server
-from supervisor.session.ipc.remote_session import RemoteSession
-from supervisor.session.services import services
-from supervisor.session.view import RewindRequest, Role
 from supervisor.settings.schema import Settings
+from supervisor.view.snapshot import RewindRequest, Role
 from tests.session.live import journal_of, recorded_and_replayed
 from tests.support.hooked_session import HookedSession, until
 

@@ -17,7 +17,7 @@ AFTER_THE_CHANGE = ["system touch ready; until [ -e go ]; do sleep 0.1; done", *
 PROGRAM = """#!{python}
 import pathlib, sys
 from supervisor.cli.main import main
-from supervisor.session import preloading
+from supervisor.host import preloading
 
 async def preload_and_say_so(preload=preloading.preload, **options):
     await preload(**options)

@@ -7,7 +7,7 @@ import termios
 
 import psutil
 
-from supervisor.session.ipc.protocol import all_addresses
+from supervisor.client.protocol import all_addresses
 from tests.support.dialogs import ESC, MENU, STOP, STUCK, TAKES_KEYS
 from tests.support.waiting import wait_until
 

@@ -9,7 +9,7 @@ from supervisor.cli.main import main
 from supervisor.core.events import UserMessage
 from supervisor.core.limits import Limits
 from supervisor.core.verdicts import Flag
-from supervisor.session.replay import open_replay
+from supervisor.journal.replay import open_replay
 from supervisor.transcripts.lines import zstd
 from tests.transcripts import samples
 from tests.transcripts.samples import claude_call, claude_result, json_lines

@@ -93,5 +93,5 @@ def test_audit_says_what_the_loops_cost(tmp_path):
 
 
 def test_a_launch_does_not_import_the_price_list():
-    code = "import sys, supervisor.cli.main, supervisor.session.headless; sys.exit('genai_prices' in sys.modules)"
+    code = "import sys, supervisor.cli.main, supervisor.host.headless; sys.exit('genai_prices' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -7,9 +7,9 @@ from dataclasses import replace
 from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, Status, TaskStatus
 from supervisor.core.verdicts import Candidate, Hold, HoldAction, LibraryQuestion, NeverHoldRule, Report, TurnKind
-from supervisor.session.view import FeedEntry, Role, Snapshot, State, Tone
 from supervisor.ui.app import SupervisorApp
 from supervisor.ui.options import UiOptions
+from supervisor.view.snapshot import FeedEntry, Role, Snapshot, State, Tone
 
 REPORT = Report(
     title="STUCK REPORT — doom loop",

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from supervisor.session.ipc.protocol import all_addresses
+from supervisor.client.protocol import all_addresses
 from supervisor.ui.pane.painter import rows_that_matter
 from tests.support.dialogs import DETACH, ESC, KEEP_GOING, MENU, STUCK, direct, flat, hold_by_hand, wait_for_report
 from tests.support.user import LOOP

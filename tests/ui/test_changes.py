@@ -7,11 +7,11 @@ import pytest
 
 from supervisor.core.events import Outcome, SubagentStart, Turn
 from supervisor.core.verdicts import HoldAction, TurnKind, TurnVerdict
-from supervisor.session.outputs import Feed
-from supervisor.session.view import Changes, FileDiff, RestorePoint, RewindRequest, RewindResult, Role
 from supervisor.ui import pacing
 from supervisor.ui.drawing.diff import diff_rows
 from supervisor.ui.drawing.text import fit_words, styled
+from supervisor.view.feed import Feed
+from supervisor.view.snapshot import Changes, FileDiff, RestorePoint, RewindRequest, RewindResult, Role
 from tests.support.scenario import shell
 from tests.ui.sessions import FEED, STUCK_ACTIONS, SetSession, showing
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import Flag, TurnKind
-from supervisor.session.view import FeedEntry, Role, State, Tone
 from supervisor.ui.drawing.bars import header, short_path
 from supervisor.ui.drawing.feed import latest_entries
 from supervisor.ui.drawing.sidebar import counters, details, sparkline, tasks, totals
 from supervisor.ui.drawing.text import BLANK, hanging, plain, prose
 from supervisor.ui.pacing import Pacer
+from supervisor.view.snapshot import FeedEntry, Role, State, Tone
 from tests.ui.sessions import STATUS, working
 
 

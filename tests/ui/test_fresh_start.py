@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 from supervisor.core.events import Direction
 from supervisor.core.verdicts import HoldAction
-from supervisor.session.view import Brief
 from supervisor.ui import pacing
+from supervisor.view.snapshot import Brief
 from tests.ui.sessions import STUCK_ACTIONS, SetSession, showing
 
 BRIEF = Brief(

@@ -6,8 +6,8 @@ import pytest
 from supervisor.core.events import HoldRequest, InternSwitch, TaskState
 from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import Candidate, LibraryQuestion, Report
-from supervisor.session.view import FeedEntry, Tone
 from supervisor.ui.options import pane_size
+from supervisor.view.snapshot import FeedEntry, Tone
 from tests.ui.sessions import QUESTION, TASKS, SetSession, showing
 
 MENU = "ctrl+backslash"

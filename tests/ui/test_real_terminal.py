@@ -32,7 +32,7 @@ while True:
 WATCHER = """
 import asyncio, signal
 from textual.app import active_app
-from supervisor.session.view import Role
+from supervisor.view.snapshot import Role
 from supervisor.terminal.terminal import Terminal
 from supervisor.ui.options import UiOptions
 from supervisor.ui.run import run_ui

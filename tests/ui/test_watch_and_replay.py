@@ -1,8 +1,8 @@
 """Watching and replaying a session."""
 
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
-from supervisor.session.view import Alert, Role, State
 from supervisor.ui.app import TerminalAlerts
+from supervisor.view.snapshot import Alert, Role, State
 from tests.ui.sessions import SetReplay, SetSession, showing
 
 

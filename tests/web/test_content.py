@@ -8,10 +8,10 @@ import pytest
 
 from supervisor.core.verdicts import HoldAction
 from supervisor.masking import Masker
-from supervisor.session.view import FeedEntry, Tone
 from supervisor.settings.load import load_launch_settings
 from supervisor.settings.schema import Settings, SettingsError
 from supervisor.terminal.terminal import Terminal
+from supervisor.view.snapshot import FeedEntry, Tone
 from supervisor.web.content import ACTIONS, hold_id
 from supervisor.web.screen import screen_content
 from tests.support.hooked_session import HookedSession, until

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from supervisor.client.web_links import new_key
 from supervisor.masking import Masker
-from supervisor.session.web_links import new_key
 from tests.support.user import LOOP
 from tests.support.web import DESKTOP, Chromium, MockNtfy, WebServer, button, key_in
 

@@ -10,13 +10,12 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.content import Content
 
+from supervisor.client.catalogue import LiveSession
+from supervisor.client.connection import RemoteError
+from supervisor.client.live_list import LiveList
+from supervisor.client.protocol import Address
+from supervisor.client.remote_session import RemoteSession
 from supervisor.core.verdicts import Hold
-from supervisor.session.catalogue import LiveSession
-from supervisor.session.ipc.client import RemoteError
-from supervisor.session.ipc.protocol import Address
-from supervisor.session.ipc.remote_session import RemoteSession
-from supervisor.session.live_list import LiveList
-from supervisor.session.view import Role, State
 from supervisor.ui.board.preview import Preview
 from supervisor.ui.board.table import caption, heading, table
 from supervisor.ui.context import Context
@@ -30,6 +29,7 @@ from supervisor.ui.options import UiOptions
 from supervisor.ui.pacing import Pacer, TypingPause
 from supervisor.ui.themes import load_theme
 from supervisor.ui.widgets import Chooser, Panel, apply_theme
+from supervisor.view.snapshot import Role, State
 
 SOURCE = "the board"
 STEADY_SECONDS = 2.0

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from supervisor.core.status import Status
-from supervisor.session.needs import reason
-from supervisor.session.printing import duration
-from supervisor.session.view import NOT_ANSWERING, Need, Snapshot, State
 from supervisor.ui.drawing.bars import project_name, short_path
 from supervisor.ui.drawing.sidebar import FLAG_MARK
 from supervisor.ui.drawing.text import BLANK, Rows, fit, label, muted, one_line, spaced, spread, styled
+from supervisor.view.needs import reason
+from supervisor.view.printing import duration
+from supervisor.view.snapshot import NOT_ANSWERING, Need, Snapshot, State
 
 NEED_MARKS = {
     Need.HOLD: ("■", "bold $error"),

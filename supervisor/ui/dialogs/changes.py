@@ -8,14 +8,14 @@ from textual.content import Content
 from textual.widget import Widget
 
 from supervisor.core.text import counted
-from supervisor.session import rewinding
-from supervisor.session.view import DEFAULT_POINT, Changes, FileDiff, RewindableView, RewindRequest, Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.diff import diff_rows, file_line
 from supervisor.ui.drawing.text import BLANK, Rows, hanging, key_hint, muted, one_line, rule, spaced, styled
 from supervisor.ui.widgets import Chooser, Page, Panel
+from supervisor.view import changes as wording
+from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RewindableView, RewindRequest, Role
 
 FEWEST_FILE_ROWS = 4
 WHAT_A_REWIND_DOES = "The agent is told. What is replaced is kept, and the rewind can be undone."
@@ -181,7 +181,7 @@ class ChangesDialog(Dialog):
         remark = "That went wrong; the header says more."
         with self.context.surviving("rewinding"):
             result = await cast(RewindableView, self.context.view).rewind(request)
-            remark = rewinding.outcome_of(request, result)
+            remark = wording.outcome_of(request, result)
             if not result.problem:
                 self.close()
                 self._tell(one_line(remark, 4096))
@@ -210,8 +210,8 @@ class ChangesDialog(Dialog):
         changes = self._changes
         if changes is None or changes.problem:
             return hanging(BLANK, changes.problem if changes else "Reading the changes…", width)
-        counts = rewinding.count_words(changes)
-        sentences = [f"{counts[:1].upper()}{counts[1:]} since {rewinding.since_words(changes)}.", *changes.remarks]
+        counts = wording.count_words(changes)
+        sentences = [f"{counts[:1].upper()}{counts[1:]} since {wording.since_words(changes)}.", *changes.remarks]
         rows = [row for sentence in sentences for row in hanging(BLANK, sentence, width)]
         if len(changes.points) > 1 and not self._request:
             place = muted(f"Restore point {changes.since.number} of {len(changes.points)}")
@@ -265,19 +265,19 @@ def _question(request: RewindRequest) -> str:
 
 def _consequences(request: RewindRequest, changes: Changes, width: int) -> Rows:
     """Says what will happen to each file, and what will not."""
-    closing = rewinding.HEAD_MOVED if changes.head_moved else rewinding.COMMITS_STAY
+    closing = wording.HEAD_MOVED if changes.head_moved else wording.COMMITS_STAY
     closing += f" The files come from {changes.kept_in}" if request.undo else f" {WHAT_A_REWIND_DOES}"
     rows = [*hanging(BLANK, closing, width), BLANK]
     files = changes.undoable if request.undo else changes.files
-    for heading, file in rewinding.by_action([_as_requested(file, request) for file in files]):
+    for heading, file in wording.by_action([_as_requested(file, request) for file in files]):
         lead = styled(f"{heading:<13}", "bold" if file.can_rewind else "$warning")
-        rows += hanging(lead, one_line(rewinding.file_words(file), 4096), width)
+        rows += hanging(lead, one_line(wording.file_words(file), 4096), width)
     return rows
 
 
 def _as_requested(file: FileDiff, request: RewindRequest) -> FileDiff:
     if file.is_unsure and file.name in request.unsure:
-        return rewinding.as_picked(file)
+        return wording.as_picked(file)
     if file.is_unsure:
         return replace(file, action="leave")
     if file.can_rewind and file.name not in request.names:

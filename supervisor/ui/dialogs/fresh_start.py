@@ -8,7 +8,6 @@ from textual.content import Content
 from textual.widget import Widget
 
 from supervisor.core.events import Direction
-from supervisor.session.view import Brief, RemoteView, RewindableView, Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.dialogs.draft import Draft
@@ -17,6 +16,7 @@ from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.text import Rows, muted, one_line, styled, wrapped
 from supervisor.ui.pacing import TypingPause
 from supervisor.ui.widgets import Panel
+from supervisor.view.snapshot import Brief, RemoteView, RewindableView, Role
 
 TITLES = {"message": "Your message", "background": "Background, sent beside it"}
 BORDER_ROWS = 2

@@ -15,9 +15,6 @@ from textual.widget import Widget
 
 from supervisor.core.events import Direction
 from supervisor.core.verdicts import Hold, HoldAction
-from supervisor.session.needs import COMMANDS, answer_to
-from supervisor.session.printing import report_text
-from supervisor.session.view import RemoteView, Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.changes import ChangesDialog
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
@@ -39,6 +36,9 @@ from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plai
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel
+from supervisor.view.needs import COMMANDS, answer_to
+from supervisor.view.printing import report_text
+from supervisor.view.snapshot import RemoteView, Role
 
 BUTTON_COLUMNS = 25
 """The longest label with its key and a space on each side."""

@@ -8,10 +8,10 @@ from textual.message import Message
 from textual.screen import Screen
 
 from supervisor.core.verdicts import Hold
-from supervisor.session.view import Role
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.draft import Draft, Drafts
 from supervisor.ui.pacing import TypingPause
+from supervisor.view.snapshot import Role
 
 
 class Settled(Message):

@@ -8,7 +8,6 @@ from typing import cast
 from textual.timer import Timer
 from textual.widget import Widget
 
-from supervisor.session.view import FeedEntry, FileDiff, RewindableView, Role
 from supervisor.ui.context import NEVER_FOR, Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.feed import MARKS, entry_line, evidence
@@ -18,6 +17,7 @@ from supervisor.ui.keys import Keymap, Place
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.themes import Colours, load_theme, theme_files
 from supervisor.ui.widgets import Chooser, Page, Panel, apply_theme
+from supervisor.view.snapshot import FeedEntry, FileDiff, RewindableView, Role
 
 TALLEST = 34
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from rich.cells import cell_len
 from textual.content import Content
 
-from supervisor.session.view import Role, Snapshot, State
 from supervisor.ui.drawing.sidebar import FLAG_MARK, flag_text
 from supervisor.ui.drawing.text import (
     BLANK,
@@ -21,6 +20,7 @@ from supervisor.ui.drawing.text import (
     styled,
 )
 from supervisor.ui.keys import Keymap
+from supervisor.view.snapshot import Role, Snapshot, State
 
 STATES = {
     State.WORKING: ("● working", "$success"),

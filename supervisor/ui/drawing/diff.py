@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 from rich.cells import chop_cells
 from textual.content import Content
 
-from supervisor.session.rewinding import what_a_rewind_does
-from supervisor.session.view import FileDiff
 from supervisor.ui.drawing.text import BLANK, Rows, hanging, muted, one_line, plain, spaced, spread, styled
+from supervisor.view.changes import what_a_rewind_does
+from supervisor.view.snapshot import FileDiff
 
 # "@@ -12,7 +12,8 @@ def total(cart):"
 HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@(.*)")

@@ -9,7 +9,6 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from supervisor.core.text import without_escapes
-from supervisor.session.view import FeedEntry, FileDiff, Tone
 from supervisor.ui.drawing.diff import diff_rows, file_line
 from supervisor.ui.drawing.text import (
     BLANK,
@@ -25,6 +24,7 @@ from supervisor.ui.drawing.text import (
     styled,
     verbatim,
 )
+from supervisor.view.snapshot import FeedEntry, FileDiff, Tone
 
 MARKS = {
     Tone.PROGRESS: ("✓", "$success", "progress"),

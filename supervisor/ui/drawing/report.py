@@ -6,8 +6,6 @@ from string import ascii_uppercase
 from textual.content import Content
 
 from supervisor.core.verdicts import Hold, HoldKind, LibraryQuestion, Report
-from supervisor.session.printing import options_heading
-from supervisor.session.view import Role, Snapshot, Suggestion
 from supervisor.ui.drawing.sidebar import warnings
 from supervisor.ui.drawing.text import (
     BLANK,
@@ -27,6 +25,8 @@ from supervisor.ui.drawing.text import (
     styled,
     wrapped,
 )
+from supervisor.view.printing import options_heading
+from supervisor.view.snapshot import Role, Snapshot, Suggestion
 
 HEADING = "bold $accent"
 AGENT_WORDS = "The agent's own words"

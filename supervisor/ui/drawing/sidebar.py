@@ -7,7 +7,6 @@ from textual.content import Content
 from supervisor.core.events import TaskState
 from supervisor.core.status import Ceiling, CeilingKind, Gauge, Status, TaskStatus
 from supervisor.core.verdicts import Flag, TurnKind
-from supervisor.session.view import Snapshot
 from supervisor.ui.drawing.feed import latest_entries
 from supervisor.ui.drawing.text import (
     BLANK,
@@ -27,6 +26,7 @@ from supervisor.ui.drawing.text import (
     spread,
     styled,
 )
+from supervisor.view.snapshot import Snapshot
 
 Guarded = Callable[[str, Callable[[], Rows]], Rows]
 """Draws the named part, or says that it is out of order."""

@@ -44,7 +44,7 @@ class RewindPlan:
         return [step for step in self.steps if not step.goes_with]
 
 
-class Outcome(NamedTuple):
+class RewindOutcome(NamedTuple):
     files: list[UndoStep]
     """Each one says what was done, or why nothing was."""
     kept_in: Path | None = None
@@ -114,7 +114,7 @@ class History:
 
     def rewind(
         self, names: Collection[str] | None = None, unsure: Collection[str] = (), since: str = DEFAULT_POINT
-    ) -> Outcome:
+    ) -> RewindOutcome:
         """Takes back the agent's changes to the named files, or to all, and the unsure changes that are picked."""
         with _explained(), self._locked():
             planned = self.plan(since)
@@ -126,13 +126,13 @@ class History:
             outcome = self._carry_out(steps, contents, can_be_undone=True)
             return outcome._replace(files=_reported(outcome.files))
 
-    def undo_plan(self) -> Outcome | None:
+    def undo_plan(self) -> RewindOutcome | None:
         """Says what `undo` would do and where it finds the files, or gives None if there is no rewind to undo."""
         with _explained():
             reversal = self._undoable()
-            return Outcome(_reported(plan.with_obstacles(reversal.steps)), reversal.place) if reversal else None
+            return RewindOutcome(_reported(plan.with_obstacles(reversal.steps)), reversal.place) if reversal else None
 
-    def undo(self, names: Collection[str] | None = None, unsure: Collection[str] = ()) -> Outcome:
+    def undo(self, names: Collection[str] | None = None, unsure: Collection[str] = ()) -> RewindOutcome:
         """Takes back the last rewind that is still open. It stays open for as long as a file of it is left."""
         with _explained(), self._locked():
             if not (reversal := self._undoable()):
@@ -145,12 +145,12 @@ class History:
             reversal.close(step for step in outcome.files if step.can_rewind)
             return outcome._replace(files=_reported(outcome.files))
 
-    def _carry_out(self, steps: list[UndoStep], contents: Mapping[str, bytes], *, can_be_undone: bool) -> Outcome:
+    def _carry_out(self, steps: list[UndoStep], contents: Mapping[str, bytes], *, can_be_undone: bool) -> RewindOutcome:
         moves = [step for step in steps if step.can_rewind]
         if not moves:
-            return Outcome(steps)
+            return RewindOutcome(steps)
         done, place = carry_out(moves, contents, self._kept, can_be_undone=can_be_undone)
-        return Outcome([*done, *(step for step in steps if not step.can_rewind)], place)
+        return RewindOutcome([*done, *(step for step in steps if not step.can_rewind)], place)
 
     @cached_property
     def _store(self) -> Store:

@@ -1,0 +1,1 @@
+"""Finds live sessions and talks to them, from any other process."""

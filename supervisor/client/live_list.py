@@ -1,0 +1,64 @@
+"""Follows all of the user's live sessions at once, for a board."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from supervisor.client.catalogue import LiveSession, unanswering
+from supervisor.client.connection import GoneError, RemoteError
+from supervisor.client.protocol import Address, home_addresses
+from supervisor.client.remote_session import fetch_snapshot
+from supervisor.view.needs import urgency
+from supervisor.view.snapshot import State
+
+POLL_SECONDS = 1.0
+PATIENCE_SECONDS = 0.5
+
+
+class LiveList:
+    """Asks each session for its state about once a second. One that is slow to answer delays only itself."""
+
+    def __init__(self, changed: Callable[[], object], seconds: float | None = None) -> None:
+        """`changed` is called after each round, and `seconds` pass before the next."""
+        self._changed = changed
+        self._seconds = seconds
+        self._sessions: dict[Address, LiveSession] = {}
+        self._asking: dict[Address, asyncio.Task[None]] = {}
+
+    @property
+    def sessions(self) -> list[LiveSession]:
+        """The neediest first."""
+        return sorted(self._sessions.values(), key=lambda session: urgency(session.snapshot))
+
+    async def follow(self) -> None:
+        """Runs until cancelled."""
+        try:
+            while True:
+                with contextlib.suppress(OSError):  # The sockets' folder may be cleared away meanwhile.
+                    await self._ask_all()
+                self._changed()
+                await asyncio.sleep(self._seconds or POLL_SECONDS)
+        finally:
+            for task in self._asking.values():
+                task.cancel()
+
+    async def _ask_all(self) -> None:
+        self._asking = {address: task for address, task in self._asking.items() if not task.done()}
+        due = {*home_addresses(), *self._sessions} - self._asking.keys()
+        asked = {address: asyncio.create_task(self._ask(address)) for address in due}
+        self._asking |= asked
+        if asked:
+            await asyncio.wait(asked.values(), timeout=PATIENCE_SECONDS)
+
+    async def _ask(self, address: Address) -> None:
+        try:
+            snapshot = await fetch_snapshot(address)
+        except GoneError:
+            snapshot = None
+        except RemoteError:
+            known = self._sessions.get(address)
+            snapshot = unanswering(address, known.snapshot if known else None)
+        if snapshot and snapshot.state is not State.ENDED:
+            self._sessions[address] = LiveSession(address, snapshot)
+        else:
+            self._sessions.pop(address, None)

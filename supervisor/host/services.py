@@ -1,0 +1,159 @@
+"""What surrounds every live session: its journal, socket and other services, and its closing line.
+
+A service that fails costs itself, and never the session.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
+
+from supervisor.agents.base import SESSION_VARIABLE
+from supervisor.agents.registry import new_agent
+from supervisor.client.protocol import all_addresses
+from supervisor.client.web_links import hash_stored_keys
+from supervisor.core.events import EarlierRounds
+from supervisor.core.text import counted
+from supervisor.files import AppendOnlyFile
+from supervisor.host import herdr
+from supervisor.host.preloading import preload
+from supervisor.host.rounds import RoundRecorder, used_by
+from supervisor.host.server import PART as CONTROL_SOCKET
+from supervisor.host.server import control_socket
+from supervisor.host.task_loop import TaskLaunch
+from supervisor.journal import store
+from supervisor.journal.format import Header, only_limits
+from supervisor.journal.writer import Cast, JournalWriter
+from supervisor.session.jobs import Jobs
+from supervisor.session.plan import Plan
+from supervisor.session.session import AgentProcess, Session
+from supervisor.view.events import gap_notice
+
+
+def new_session(plan: Plan, process: AgentProcess) -> Session:
+    can_fall_back = process.terminal is not None
+    return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
+
+
+async def run_to_the_end(session: Session, on_ready: Callable[[], None] = lambda: None) -> int:
+    async with services(session):
+        on_ready()
+        for line in session.plan.loosened:
+            session.note(line, warning=True)
+        jobs = Jobs()
+        jobs.start("keeping our code in memory", partial(preload, headless=session.headless), session.degrade)
+        try:
+            return await session.supervise()
+        finally:
+            await jobs.stop_all()
+
+
+def closing_line(session: Session, exit_status: int) -> str:
+    snapshot = session.snapshot()
+    status = snapshot.status
+    minutes = round(((snapshot.ended_at or snapshot.started_at) - snapshot.started_at) / 60)
+    facts = [counted(status.turns, "turn")]
+    if status.tokens:
+        facts.append(counted(status.tokens, "token"))
+    if status.cost_usd is not None:
+        facts.append(status.cost)
+    if minutes:
+        facts.append(f"{minutes} min")
+    if holds := session.holds:
+        facts.append(f"held {'once' if holds == 1 else f'{holds} times'} (supervise report {snapshot.id})")
+    if session.problems.logged:
+        facts.append(f"faults logged in {session.problems.log}")
+    return f"supervise: {snapshot.agent} exited with status {exit_status} · {' · '.join(facts)}"
+
+
+JOURNAL = "the journal"
+RECORDING = "the screen recording"
+LAUNCH_COUNT = "the task's launch count"
+
+
+@asynccontextmanager
+async def services(session: Session) -> AsyncIterator[None]:
+    plan = session.plan
+    hash_stored_keys()  # Before the agent can read them.
+    async with AsyncExitStack() as running:
+        if plan.settings.journal.enabled:
+            with _optional(session, JOURNAL):
+                _keep_journal(session, running)
+        if plan.record:
+            with _optional(session, RECORDING):
+                _record_screen(session, running)
+        if plan.task:
+            with _optional(session, LAUNCH_COUNT):
+                _count_launch(session, plan.task)
+        with _optional(session, CONTROL_SOCKET):
+            await running.enter_async_context(control_socket(session))
+        # A session that a supervised agent started shares that agent's pane.
+        if SESSION_VARIABLE not in os.environ:
+            await running.enter_async_context(herdr.reporting(session))
+        yield
+    if days := plan.settings.journal.keep_days:
+        with _optional(session, "deleting old journals"):
+            await asyncio.to_thread(store.forget_older_than, days, {address.id for address in all_addresses()})
+
+
+@contextmanager
+def _optional(session: Session, part: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        session.degrade(part, error)
+
+
+def _keep_journal(session: Session, running: AsyncExitStack) -> None:
+    plan = session.plan
+    header = Header(
+        id=plan.id,
+        agent=plan.agent.name,
+        cwd=str(plan.launch.cwd),
+        started_at=time.time(),
+        task=plan.task,
+        limits=only_limits(plan.settings),
+        takes_nudges=plan.agent.takes_nudges,
+        can_ask=plan.agent.can_ask,
+        can_rewind=plan.settings.snapshots.enabled,
+    )
+    writer = JournalWriter(
+        header,
+        plan.masker,
+        status=lambda: session.snapshot().status,
+        failed=partial(session.degrade, JOURNAL),
+        recovered=lambda lost_events: session.warn(JOURNAL, gap_notice(lost_events) or None),
+    )
+    running.callback(writer.stop)
+    session.add_output(JOURNAL, writer)
+    session.recall = partial(_recall, session, writer)
+
+
+def _recall(session: Session, writer: JournalWriter, conversation: str) -> bool:
+    with _optional(session, "bringing back the counters"):
+        from supervisor.session.resume import resume
+
+        return resume(session, writer, conversation)
+    return False
+
+
+def _record_screen(session: Session, running: AsyncExitStack) -> None:
+    plan = session.plan
+    if not session.terminal:
+        session.note("--record has no screen to record in a headless run", warning=True)
+        return
+    file = running.enter_context(AppendOnlyFile(store.session_folder(plan.id) / store.CAST_FILE))
+    cast = Cast(file, session.terminal, f"{plan.agent.name} {plan.id}", partial(session.degrade, RECORDING))
+    running.callback(cast.stop)
+    session.add_output(RECORDING, cast)
+
+
+def _count_launch(session: Session, task: str) -> None:
+    launch = TaskLaunch(task, session.plan.launch.cwd)
+    if session.plan.settings.observe and (refusal := launch.refusal(session.plan.settings)):
+        session.note(f"would not have launched: {task!r} is {refusal.verdict}", warning=True)
+    if launch.earlier_rounds:
+        session.tell(EarlierRounds(used_by(launch.earlier_rounds)))
+    session.add_output(LAUNCH_COUNT, RoundRecorder(session, launch.rounds, launch.commit, launch.follows_a_commit))

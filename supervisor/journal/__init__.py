@@ -1,0 +1,1 @@
+"""Writes and reads the record of each session, and replays it."""

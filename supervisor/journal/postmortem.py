@@ -1,0 +1,252 @@
+"""Finds each hold and impasse in a session's rows, and tells it as Markdown.
+
+Nothing that an agent or a tool wrote becomes a link, HTML or an escape sequence.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
+from supervisor.core.spend import dollars
+from supervisor.core.text import counted
+from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
+from supervisor.journal.format import Counters, Header, Journal, Row
+from supervisor.text import printable
+from supervisor.view.events import End, Gap, gap_notice
+from supervisor.view.printing import duration, moment, report_text
+
+
+@dataclass(slots=True)
+class Episode:
+    """One hold or impasse, with what it cost and how it ended."""
+
+    number: int
+    finding: Hold | Impasse
+    began_at: float
+    at_last_progress: Counters
+    counters: Counters
+    flags: list[Flag]
+    """Those raised since the episode before, up to this one's end."""
+    ending: str = ""
+    """Empty while it lasts."""
+    words: str = ""
+    """What the user said to end it."""
+    ended_at: float = 0.0
+    lost_events: int = 0
+    """How many the journal lacks from the time before it."""
+
+    @property
+    def holds_the_agent(self) -> bool:
+        return isinstance(self.finding, Hold) and self.counters.held
+
+
+class Episodes:
+    """Follows a session's rows, and finds where each episode begins and ends."""
+
+    def __init__(self) -> None:
+        self.later_flags: list[Flag] = []
+        """Those that belong to no episode yet."""
+        self._count = self._lost_events = 0
+        self._open: Episode | None = None
+        self._at_last_progress = Counters()
+
+    def follow(self, row: Row) -> list[Episode]:
+        """The episodes that this row begins, adds to or ends."""
+        flags = [verdict for verdict in row.verdicts if isinstance(verdict, Flag)]
+        self._lost_events += row.event.events if isinstance(row.event, Gap) else 0
+        changed = [*self._end(row), *self._begin(row)]
+        if flags and self._open:
+            self._open.flags += flags
+            changed.append(self._open)
+        else:
+            self.later_flags += flags
+        if _made_progress(row) or _release(row) or isinstance(row.event, NewConversation):
+            self._at_last_progress = row.counters
+        return changed
+
+    def _end(self, row: Row) -> Iterator[Episode]:
+        if (episode := self._open) and (ending := _ending(episode, row)):
+            release = _release(row)
+            episode.ending = ending
+            episode.words = release.words if release else ""
+            episode.ended_at = row.event.at
+            self._open = None
+            yield episode
+
+    def _begin(self, row: Row) -> Iterator[Episode]:
+        impasse = next((verdict for verdict in row.verdicts if isinstance(verdict, Impasse)), None)
+        if not (finding := _hold(row) or impasse):
+            return
+        if self._open and isinstance(row.event, AgentAnswer):
+            self._open.finding = finding
+        elif not (self._open and self._open.holds_the_agent):
+            self._count += 1
+            self._open = Episode(
+                self._count, finding, row.event.at, self._at_last_progress, row.counters, self.later_flags
+            )
+            self._open.lost_events = self._lost_events
+            self.later_flags = []
+        yield self._open
+
+
+def _ending(episode: Episode, row: Row) -> str:
+    if isinstance(row.event, End):
+        exited = f"exited with status {row.event.exit_status}"
+        held = f"No direction was given. The agent {exited} while it was held"
+        return held if episode.holds_the_agent else f"The agent ran on, and {exited}"
+    if episode.holds_the_agent:
+        return f"Released: {release.summary}" if (release := _release(row)) else ""
+    if _hold(row):
+        return "The agent ran on, and was held" if row.counters.held else "The agent ran on, and got stuck again"
+    if any(isinstance(verdict, Impasse) for verdict in row.verdicts):
+        return "The agent ran on, into an impasse"
+    if isinstance(row.event, UserMessage | NewConversation):
+        return "The user stepped in"
+    return "The agent ran on, and made progress" if _made_progress(row) else ""
+
+
+def _hold(row: Row) -> Hold | None:
+    return next((verdict for verdict in row.verdicts if isinstance(verdict, Hold)), None)
+
+
+def _release(row: Row) -> Release | None:
+    return next((verdict for verdict in row.verdicts if isinstance(verdict, Release)), None)
+
+
+def _made_progress(row: Row) -> bool:
+    return any(isinstance(verdict, TurnVerdict) and verdict.kind is TurnKind.PROGRESS for verdict in row.verdicts)
+
+
+# What opens a tag, a link or a block, with any backslashes that would undo our own: "<img", "](", a leading "#"
+MARKUP = re.compile(r"\\(?=[\\<\]])|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>]|`(?=``)|~(?=~~))")
+BACKTICKS = re.compile("`+")
+
+
+def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = str) -> str:
+    page = MarkdownPage(mask)
+    finding, report = episode.finding, episode.finding.report
+    summary = finding.summary if isinstance(finding, Hold) else f"impasse, score {finding.score}"
+    signs = () if isinstance(finding, Hold) else finding.reasons
+    has_an_error = not report.library and (report.error or not signs)
+    sections = {
+        "Goal": page.line(report.goal),
+        "Attempts": page.items(report.attempts),
+        "Error": page.verbatim("\n".join((*report.error, report.failing))) if has_an_error else "",
+        "Library needed": "\n\n".join(_library(report.library, page)) if report.library else "",
+        "Ceiling": "\n\n".join([page.line(report.ceiling), page.items(report.spent)]) if report.ceiling else "",
+        "Signs": page.items(signs),
+        "Flags": _flags(episode.flags, page),
+        "Likely causes": page.items(report.causes),
+        "Options": page.items(report.options),
+        "In the agent's own words": page.verbatim(report.agent_words),
+        "Spent": _spent(episode, page),
+        "How it ended": "\n\n".join(filter(None, [page.line(_how_it_ended(episode)), page.verbatim(episode.words)])),
+    }
+    parts = [f"# Postmortem {episode.number}: {page.line(summary)}", page.items(_facts(episode, header))]
+    return "\n\n".join([*parts, *(f"## {title}\n\n{body}" for title, body in sections.items() if body)]) + "\n"
+
+
+def _facts(episode: Episode, header: Header) -> Iterator[str]:
+    finding = episode.finding
+    yield f"Session: {header.id}, {header.agent} in {header.cwd}"
+    if header.task:
+        yield f"Task: {header.task}"
+    yield f"When: {moment(episode.began_at)}, after {counted(finding.step, 'step')}"
+    if isinstance(finding, Hold):
+        yield f"Rule: {finding.rule}{'' if episode.holds_the_agent else ' (only observed, so not held)'}"
+    if finding.actor:
+        yield f"Subagent: {finding.actor}"
+    if episode.lost_events:
+        yield f"Note: {gap_notice(episode.lost_events)}"
+
+
+def _library(question: LibraryQuestion, page: "MarkdownPage") -> Iterator[str]:
+    yield page.line(question.gap)
+    yield page.line(f"Manifests checked: {', '.join(question.manifests) or 'none found'}")
+    if question.candidates:
+        yield page.items(f"{each.name}: {each.description} ({each.install})" for each in question.candidates)
+
+
+def _flags(flags: Iterable[Flag], page: "MarkdownPage") -> str:
+    return page.items(f"Step {flag.step}, {flag.rule}: {flag.summary}" for flag in flags)
+
+
+def _spent(episode: Episode, page: "MarkdownPage") -> str:
+    now, before = episode.counters, episode.at_last_progress
+    lines = [f"Since the last progress or release: {_used(before, now)}", f"In all: {_used(Counters(), now)}"]
+    if left_out := (*now.unpriced_models, *now.uncounted):
+        lines.append(f"Cost not known for: {', '.join(left_out)}")
+    return page.items(lines)
+
+
+def _used(before: Counters, now: Counters) -> str:
+    parts = [counted(now.turns - before.turns, "turn")]
+    parts.append(counted(now.tokens - before.tokens, "token") if now.tokens else "tokens not reported")
+    if now.cost_usd is not None:
+        parts.append(dollars(now.cost_usd - (before.cost_usd or 0.0), bool(now.unpriced_models or now.uncounted)))
+    return ", ".join(parts)
+
+
+def _how_it_ended(episode: Episode) -> str:
+    if not episode.ending:
+        return "Still held, waiting for direction." if episode.holds_the_agent else "Not over: the agent runs on."
+    lasted = episode.ended_at - episode.began_at
+    return f"{episode.ending} ({duration(lasted)} later)." if lasted >= 1 else f"{episode.ending}."
+
+
+class MarkdownPage:
+    """Turns untrusted text into Markdown that stays text."""
+
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        self._mask = mask
+
+    def line(self, text: str) -> str:
+        return MARKUP.sub(r"\\\g<0>", printable(" ".join(self._mask(text).split())))
+
+    def items(self, texts: Iterable[str]) -> str:
+        return "\n".join(f"- {self.line(text)}" for text in texts)
+
+    def verbatim(self, text: str) -> str:
+        fence = "`" * (1 + max([2, *map(len, BACKTICKS.findall(text))]))
+        return f"{fence}text\n{printable(self._mask(text)).strip()}\n{fence}" if text.strip() else ""
+
+
+WHY_CUT_OFF = "the supervisor was killed, or could write no more"
+
+
+def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> list[str]:
+    """Written afresh: unlike the stored ones, these can say that the journal was cut off. Raises a TranscriptError."""
+    finder, has_an_end = Episodes(), False
+    found: dict[int, Episode] = {}
+    for row in journal.rows():
+        found.update((episode.number, episode) for episode in finder.follow(row))
+        has_an_end |= isinstance(row.event, End)
+    episodes = list(found.values())
+    is_cut_off = not (has_an_end or is_live)
+    if is_cut_off and episodes and not episodes[-1].ending:
+        episodes[-1].ending = f"Not known. The journal ends here: {WHY_CUT_OFF}"
+    pages = [postmortem(episode, journal.header) for episode in episodes]
+    pages = pages or [_none_found(printable(journal.header.id), is_cut_off)]
+    if only_last:
+        return pages[-1:]
+    if finder.later_flags:
+        pages.append(f"# Flags with no hold after them\n\n{_flags(finder.later_flags, MarkdownPage(str))}\n")
+    return pages
+
+
+def stuck_reports(holds: list[Hold], *, only_last: bool = False) -> list[str]:
+    """For a transcript, where no hold was answered: each report as the dialog would have shown it."""
+    page = MarkdownPage(str)
+    pages = [
+        f"# Hold {number}, at step {hold.step}: {page.line(hold.summary)}\n\n"
+        f"{page.verbatim(report_text(hold.report))}\n"
+        for number, hold in enumerate(holds, 1)
+    ]
+    return (pages[-1:] if only_last else pages) or ["This transcript has no report: it would not have been held.\n"]
+
+
+def _none_found(session_id: str, is_cut_off: bool) -> str:
+    if is_cut_off:
+        return f"The journal of session {session_id} has no hold and no impasse, but it ends early: {WHY_CUT_OFF}.\n"
+    return f"Session {session_id} has no postmortem: it has had no hold and no impasse.\n"

@@ -1,0 +1,282 @@
+"""A journal or a transcript, judged by the same core as a live session, to step through."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from supervisor.core import events
+from supervisor.core.engine import Engine
+from supervisor.core.events import Command, Event
+from supervisor.core.limits import Limits
+from supervisor.core.status import Status
+from supervisor.core.text import counted
+from supervisor.core.verdicts import Flag, Hold, Impasse, Nudge, Release, TurnVerdict, Verdict
+from supervisor.journal.format import Journal, Row
+from supervisor.transcripts.audit import judge_events
+from supervisor.transcripts.errors import FormatError, TranscriptError
+from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, open_transcript
+from supervisor.transcripts.prices import with_prices
+from supervisor.view.events import SessionEvent
+from supervisor.view.feed import FEED_LENGTH, Feed
+from supervisor.view.snapshot import FeedEntry, Role, Snapshot, State
+
+FINDINGS = (Nudge, Hold, Impasse, Flag)
+# A position ends with one of these, or with a finding.
+MILESTONES = (events.Turn, events.Stop, events.UserMessage, events.MachinePrompt, events.AgentAnswer, Command)
+UNSHOWN = (
+    events.CallRequest,
+    events.Usage,
+    events.WorkTime,
+    events.EarlierRounds,
+    events.Manifests,
+    events.NeverHoldRules,
+    SessionEvent,
+)
+STILL_READING = "still reading: the end is not in reach yet"
+FIRST_PAINT_SECONDS = 0.5
+SLICE_SECONDS = 0.02
+PAUSE_SECONDS = 0.005
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    event: Event
+    verdicts: Sequence[Verdict]
+    status: Callable[[], Status]
+    """Good only until the next event is judged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """One stop of a replay: the events since the last, and the panels as they then stood."""
+
+    events: tuple[Event, ...]
+    status: Status
+    feed_length: int
+    at: float
+    findings: tuple[Verdict, ...] = ()
+    step: int = 0
+    """As `audit` numbers it."""
+
+
+class Replay:
+    """A SessionView of the past, with a position that the user moves."""
+
+    role = Role.REPLAY
+    terminal = None
+
+    def __init__(
+        self, about: Snapshot, history: Iterable[Judged], feed: Feed, doubts: Callable[[], Iterable[str]]
+    ) -> None:
+        """Reads only the first position. `doubts` gives the warnings about what has been read so far."""
+        self.position = 0
+        self.entries: list[FeedEntry] = []
+        self._unread = self._group(history, feed)
+        self._is_read = False
+        self._positions = [next(self._unread, Position((), about.status, 0, about.started_at))]
+        self._about = replace(about, started_at=about.started_at or self._positions[0].at)
+        self._doubts = doubts
+        self._faults: dict[str, str] = {}
+        self._subscribers: list[Callable[[], None]] = []
+
+    @property
+    def length(self) -> int:
+        """Grows until all is read."""
+        return len(self._positions)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(filter(None, ["" if self._is_read else STILL_READING, *self._doubts(), *self._faults.values()]))
+
+    def read_for(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        try:
+            for position in self._unread:
+                self._positions.append(position)
+                if time.monotonic() >= until:
+                    return
+        except MemoryError:
+            self._faults["reading"] = "the rest could not be read: there is not enough memory"
+        except TranscriptError as error:
+            self._faults["reading"] = f"the rest could not be read: {error}"
+        self._is_read = True
+
+    async def read_the_rest(self) -> None:
+        """In slices, between which the screen answers keys."""
+        await asyncio.sleep(FIRST_PAINT_SECONDS)
+        while not self._is_read:
+            await asyncio.sleep(PAUSE_SECONDS)
+            self.read_for(SLICE_SECONDS)
+        self._changed()
+
+    def seek(self, position: int) -> None:
+        self.position = max(0, min(position, self.length - 1))
+        self._changed()
+
+    def seek_step(self, step: int) -> bool:
+        """Go to the step's last finding, or else to the step itself. False if the session is shorter."""
+        while not self._is_read and self._positions[-1].step <= step:
+            self.read_for(SLICE_SECONDS)
+        reached = [number for number, each in enumerate(self._positions) if each.step >= step]
+        findings = [n for n in reached if self._positions[n].findings and self._positions[n].step == step]
+        if reached:
+            self.seek(findings[-1] if findings else reached[0])
+        return bool(reached)
+
+    def seek_finding(self, direction: int) -> None:
+        onward = range(self.position + direction, self.length if direction > 0 else -1, direction)
+        self.seek(next((number for number in onward if self._positions[number].findings), self.position))
+
+    def current(self) -> tuple[Event, ...]:
+        return self._positions[self.position].events
+
+    @property
+    def step(self) -> int:
+        return self._positions[self.position].step
+
+    def findings(self) -> tuple[Verdict, ...]:
+        return self._positions[self.position].findings
+
+    def snapshot(self) -> Snapshot:
+        now = self._positions[self.position]
+        feed = tuple(self.entries[max(now.feed_length - FEED_LENGTH, 0) : now.feed_length])
+        state, warnings = self._state(now), self.warnings
+        return replace(self._about, state=state, status=now.status, feed=feed, warnings=warnings, ended_at=now.at)
+
+    def subscribe(self, changed: Callable[[], None]) -> None:
+        self._subscribers.append(changed)
+
+    def submit(self, command: Command) -> str | None:
+        return "This is a replay: nothing can be changed."
+
+    def stop_agent(self) -> None:
+        """There is none."""
+
+    def degrade(self, part: str, error: BaseException) -> None:
+        self._faults[part] = f"degraded: {part} ({error!r})"
+
+    def _changed(self) -> None:
+        for changed in self._subscribers:
+            changed()
+
+    def _state(self, now: Position) -> State:
+        if now.status.hold:
+            return State.HELD
+        if self._is_read and self.position == self.length - 1:
+            return State.ENDED
+        return State.WAITING if now.events and isinstance(now.events[-1], events.Stop) else State.WORKING
+
+    def _group(self, history: Iterable[Judged], feed: Feed) -> Iterator[Position]:
+        shown: list[Event] = []
+        at = 0.0
+        last = None
+        feed_length = 0
+        step = 0
+        for last in history:
+            event, at = last.event, last.event.at or at
+            self._add_entries(feed, last)
+            step = max((verdict.step for verdict in last.verdicts), default=step)
+            findings = tuple(verdict for verdict in last.verdicts if isinstance(verdict, FINDINGS))
+            if findings or not isinstance(event, UNSHOWN):
+                shown.append(event)
+            if findings or isinstance(event, MILESTONES):
+                yield Position(tuple(shown), last.status(), len(self.entries), at, findings, step)
+                shown, feed_length = [], len(self.entries)
+        if last and (shown or len(self.entries) > feed_length):
+            yield Position(tuple(shown), last.status(), len(self.entries), at, (), step)
+
+    def _add_entries(self, feed: Feed, judged: Judged) -> None:
+        feed.record(judged.event, judged.verdicts)
+        recent = feed.entries
+        if recent and (added := recent[-1].number - len(self.entries)):
+            self.entries += recent[-added:]
+
+
+def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay:
+    """Reads for at most `seconds`. `limits` are for a transcript: a journal has its own. Raises a TranscriptError."""
+    if path.is_file() and (journal := Journal(path)).is_journal:
+        replay = _of_journal(journal)
+    else:
+        replay = _of_transcript(path, replace(limits, observe=False))
+    replay.read_for(seconds)
+    return replay
+
+
+def judge_again(rows: Iterable[Row], engine: Engine) -> Iterator[tuple[Row, Sequence[Verdict]]]:
+    """Each row, with what the core says of its event today."""
+    return ((row, [] if isinstance(row.event, SessionEvent) else engine.feed(row.event_to_judge)) for row in rows)
+
+
+def _of_journal(journal: Journal) -> Replay:
+    header, history = journal.header, _RecordedHistory(journal)
+    mode = "observing" if header.limits.observe else ""
+    about = Snapshot(header.id, header.agent, header.cwd, State.ENDED, header.started_at, mode=mode, can_ask=False)
+    feed = Feed(observing=header.limits.observe)
+    feed.agent_takes_nudges = header.takes_nudges
+    return Replay(about, history, feed, lambda: (journal.damage, history.drift()))
+
+
+class _RecordedHistory:
+    """What happened is shown as it was recorded, even to a release whose rules have changed since."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._differences = 0
+        self._journal = journal
+        self._engine = Engine(journal.header.limits)
+        self._engine.allow_asking(journal.header.can_ask)
+        self._engine.allow_rewinding(journal.header.can_rewind)
+        self._hold: Hold | None = None
+
+    def __iter__(self) -> Iterator[Judged]:
+        for row, verdicts in judge_again(self._journal.rows(), self._engine):
+            self._hold = next((each for each in row.verdicts if isinstance(each, Hold)), self._hold)
+            # After a gap the rules lack events, and that has a warning of its own.
+            if not row.recalled and not self._journal.lost_events:
+                self._differences += _gist(verdicts) != _gist(row.verdicts)
+            if not row.recalled or row.verdicts:
+                yield Judged(row.event, row.verdicts, partial(self._status, row))
+
+    def drift(self) -> str:
+        events = counted(self._differences, "event")
+        return f"the rules now judge {events} differently: counters may be off" if self._differences else ""
+
+    def _status(self, row: Row) -> Status:
+        hold = self._hold if row.counters.held else None
+        return row.counters.as_totals_of(replace(self._engine.status(), hold=hold))
+
+
+def _gist(verdicts: Sequence[Verdict]) -> list[object]:
+    """Without their words, which masking may have changed."""
+    turns = [verdict.kind for verdict in verdicts if isinstance(verdict, TurnVerdict)]
+    return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release | Flag))]
+
+
+def _of_transcript(path: Path, limits: Limits) -> Replay:
+    with ExitStack() as opened:
+        transcript = opened.enter_context(open_transcript(path))
+        if transcript.format in (PLAIN_TEXT, HARNESS_STATE):
+            raise FormatError("it is neither a journal nor a transcript with steps")
+        history = _with_status(transcript.events, limits, opened.pop_all())
+
+    def doubts() -> Iterator[str]:
+        if transcript.skipped:
+            yield f"{counted(transcript.skipped, 'damaged line')} skipped"
+        if transcript.lacks_results:
+            yield "the log has no results of its calls, so a failure would not show"
+
+    about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
+    return Replay(about, history, Feed(observing=True), doubts)
+
+
+def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:
+    engine = Engine(limits)
+    with source:
+        for event, verdicts in judge_events(with_prices(events, limits.prices), engine):
+            # A transcript has no commands: these are the answers that were made up to go on after each hold.
+            if not isinstance(event, Command):
+                yield Judged(event, verdicts, engine.status)

@@ -1,1 +1,0 @@
-"""What a session leaves on disk: its journal, postmortems and screen recording."""

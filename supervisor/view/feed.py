@@ -1,0 +1,166 @@
+"""Turns a session's events and verdicts into the lines of its progress feed."""
+
+import textwrap
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from supervisor.core.events import (
+    CUT_MARK,
+    MAIN,
+    AgentAnswer,
+    CallKind,
+    Command,
+    Compaction,
+    Event,
+    Interrupt,
+    NewConversation,
+    Outcome,
+    Rewound,
+    SubagentEnd,
+    SubagentStart,
+    Turn,
+)
+from supervisor.core.hold import BY_HAND
+from supervisor.core.recent import Recent
+from supervisor.core.text import counted
+from supervisor.core.verdicts import (
+    DenyCall,
+    Flag,
+    Hold,
+    Impasse,
+    Nudge,
+    Release,
+    Remark,
+    TurnKind,
+    TurnVerdict,
+    Verdict,
+)
+from supervisor.view.events import Gap, Note, gap_notice
+from supervisor.view.snapshot import FeedEntry, Tone
+
+FEED_LENGTH = 200
+MOST_PATHS = 50
+MOST_STEPS = 5
+LONGEST_COMMAND = 400
+LONGEST_OUTPUT = 3000
+LONGEST_NAME = 28
+MEANINGS = {
+    TurnKind.PROGRESS: "Progress: the count of turns without progress starts again.",
+    TurnKind.PROVISIONAL: "Counts as progress, unless the same failure comes back.",
+    TurnKind.NEUTRAL: "Counts neither for nor against the agent.",
+    TurnKind.STALLED: "Counts as a turn without progress.",
+}
+
+_Line = tuple[Tone, str, tuple[str, ...]]
+
+
+class Feed:
+    """The progress feed: one line for each thing worth seeing, with its evidence."""
+
+    def __init__(self, *, observing: bool = False) -> None:
+        self.agent_takes_nudges = True
+        self._observing = observing
+        self._entries: deque[FeedEntry] = deque(maxlen=FEED_LENGTH)
+        self._count = 0
+        self._names: Recent[str, str] = Recent()
+
+    @property
+    def entries(self) -> tuple[FeedEntry, ...]:
+        return tuple(self._entries)
+
+    def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        is_renamed = isinstance(event, SubagentStart) and event.actor in self._names
+        if isinstance(event, SubagentStart):
+            self._names[event.actor] = textwrap.shorten(event.name[:200], LONGEST_NAME, placeholder="…").lstrip("…")
+        for line in () if is_renamed else _event_lines(event):
+            self._add(event.at, MAIN, line)
+        # An answer is followed by the hold that was there before.
+        for verdict in () if isinstance(event, AgentAnswer) else verdicts:
+            for line in self._verdict_lines(verdict, event):
+                turn = event if isinstance(event, Turn) and isinstance(verdict, TurnVerdict) else None
+                self._add(event.at, verdict.actor, line, turn)
+        if isinstance(event, SubagentEnd):
+            self._names.pop(event.actor, None)
+
+    def _add(self, at: float, actor: str, line: _Line, turn: Turn | None = None) -> None:
+        tone, summary, evidence = line
+        self._count += 1
+        summary = summary if actor == MAIN else f"{self._names.get(actor) or 'subagent'}: {summary}"
+        calls = tuple(step.call.id for step in turn.steps) if turn and turn.changes != () else ()
+        self._entries.append(FeedEntry(self._count, at, tone, summary, evidence, calls, _output(turn) if turn else ""))
+
+    def _verdict_lines(self, verdict: Verdict, event: Event) -> Iterator[_Line]:
+        match verdict:
+            case TurnVerdict():
+                failed = verdict.failed and verdict.kind.value != Tone.PROGRESS
+                tone = Tone.FAILURE if failed else Tone(verdict.kind.value)
+                yield tone, verdict.summary, (*verdict.evidence, MEANINGS[verdict.kind])
+            case Nudge() if not self.agent_takes_nudges:
+                yield Tone.NUDGE, f"{self._did('alerted you')}: {verdict.summary}", ()
+            case Nudge():
+                yield Tone.NUDGE, f"{self._did('nudged')}: {verdict.summary}", (verdict.message, _trigger(verdict))
+            case Hold(report=report):
+                summary = verdict.summary if verdict.rule == BY_HAND else f"{self._did('held')}: {verdict.summary}"
+                yield (
+                    Tone.HOLD,
+                    summary,
+                    tuple(filter(None, (*report.error, report.failing, *report.attempts, _trigger(verdict)))),
+                )
+            case Flag():
+                yield Tone.WARNING, f"flag: {verdict.summary}", verdict.evidence
+            case Release():
+                source = f" from {event.source}" if isinstance(event, Command) and event.source else ""
+                yield Tone.RELEASE, f"released{source}: {verdict.summary}", (verdict.words,) if verdict.words else ()
+            case DenyCall():
+                yield Tone.WARNING, "refused a call", (verdict.reason,)
+            case Impasse():
+                yield Tone.WARNING, f"impasse, score {verdict.score}", verdict.reasons
+            case Remark():
+                yield Tone.WARNING if verdict.warning else Tone.NOTE, verdict.summary, verdict.evidence
+
+    def _did(self, verb: str) -> str:
+        return f"would have {verb}" if self._observing else verb
+
+
+def _output(turn: Turn) -> str:
+    """An edit that worked has its diff to show instead."""
+    steps = [
+        step
+        for step in turn.steps[:MOST_STEPS]
+        if step.outcome is Outcome.ERROR or step.call.kind not in (CallKind.EDIT, CallKind.WRITE)
+    ]
+    parts = []
+    for step in steps:
+        call = step.call
+        heading = f"$ {call.script}" if call.script else f"{call.tool} {call.command or call.path}"
+        parts.append(f"{_ends(heading, LONGEST_COMMAND)}\n{_ends(step.output, LONGEST_OUTPUT // len(steps))}".rstrip())
+    return "\n\n".join(parts)
+
+
+def _ends(text: str, size: int) -> str:
+    return text if len(text) <= size else text[: size // 2] + CUT_MARK + text[-size // 2 :]
+
+
+def _trigger(verdict: Nudge | Hold) -> str:
+    return f"Rule: {verdict.rule}" + (f" ({verdict.trigger})" if verdict.trigger else "")
+
+
+def _event_lines(event: Event) -> Iterator[_Line]:
+    match event:
+        case Note():
+            yield Tone.WARNING if event.warning else Tone.NOTE, event.text, (event.text,)
+        case Gap():
+            yield Tone.WARNING, gap_notice(event.events), ()
+        case AgentAnswer():
+            yield Tone.NOTE, "the agent answered" if event.text else "the agent gave no answer", (event.text,)
+        case Compaction():
+            yield Tone.NOTE, "conversation compacted", ()
+        case NewConversation():
+            yield Tone.NOTE, "new conversation: counters reset", ()
+        case Rewound():
+            what = f"{'undid the rewind of' if event.undo else 'rewound'} {counted(len(event.paths), 'file')}"
+            yield Tone.NOTE, f"{what} from {event.source}" if event.source else what, event.paths[:MOST_PATHS]
+        case Interrupt():
+            yield Tone.NOTE, "interrupted by you", ()
+        case SubagentStart():
+            yield Tone.NOTE, f"subagent started: {event.name}", ()
