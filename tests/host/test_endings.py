@@ -119,7 +119,7 @@ def test_sigterm_ends_us_while_nobody_reads_the_pipe(user):
     with subprocess.Popen(argv, env=user.env, cwd=user.project, stdout=subprocess.PIPE) as run:
         run.stdout.readline()
         [agent] = [child for child in psutil.Process(run.pid).children() if FLOOD in child.cmdline()]
-        wait_until(lambda: stays(agent.cpu_times, 0.5), "the pipe to fill up")
+        wait_until(lambda: stays(agent.cpu_times, agent.cpu_times(), 0.5), "the pipe to fill up")
         run.terminate()
         assert run.wait(40) == 143
     wait_until(lambda: not is_alive(agent.pid))

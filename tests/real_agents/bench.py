@@ -124,9 +124,9 @@ class Bench:
             return prompt in screen.text()
 
         def was_sent():
-            if stays(self.count, 0.5) and self.count() == before:
+            if stays(self.count, before, 0.5):
                 screen.send("\r")
-            return not stays(self.count, 3) or self.count() > before
+            return not stays(self.count, before, 3)
 
         wait_until(was_typed, lambda: f"the prompt to be typed:\n{screen.text()}", 120)
         wait_until(was_sent, lambda: f"the prompt to be sent:\n{screen.text()}", 120)
@@ -145,7 +145,9 @@ class Bench:
         wait_until(lambda: self.count() >= count, lambda: f"request {count}:\n{self._terminals[-1].text()}", 120)
 
     def assert_still(self, seconds=2.0):
-        assert stays(self.count, seconds)
+        """Asserts that the agent sends no further request."""
+        sent = self.count()
+        assert stays(self.count, sent, seconds)
 
 
 class ClaudeBench(Bench):
@@ -233,8 +235,9 @@ class CodexBench(Bench):
 
         def is_answered():
             if self.trust_dialog in screen.text():
-                screen.send("\r" if selected() == [f"› {choice}."] else "\x1b[B")
-                stays(selected, 5)
+                before = selected()
+                screen.send("\r" if before == [f"› {choice}."] else "\x1b[B")
+                stays(selected, before, 5)
             return self.trust_dialog not in screen.text()
 
         wait_until(is_answered, screen.text)

@@ -26,7 +26,7 @@ def test_a_tool_does_not_start_when_a_slow_hook_of_the_users_ends_during_a_hold(
     bench.assert_still(1)
     hold_by_hand(screen)
     reader = let_the_hook_finish(bench)
-    assert stays((bench.project / "ran").exists, 3)
+    assert stays((bench.project / "ran").exists, False, 3)
     assert (bench.count(), (bench.project / "ran").exists()) == (1, False)
     screen.send(KEEP_GOING)
     screen.wait_for(FINISHED, 120)

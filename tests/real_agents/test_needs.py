@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 
 import pytest
 
@@ -25,7 +26,7 @@ def shows(bench, monkeypatch):
         return "".join(reason(session.snapshot) for session in live_sessions())
 
     def wait(*reasons):
-        wait_until(lambda: shown() in reasons and stays(shown, 1), lambda: f"{reasons}, not {shown()!r}", 20)
+        wait_until(lambda: any(stays(shown, each, 1) for each in reasons), lambda: f"{reasons}, not {shown()!r}", 20)
 
     return wait
 
@@ -51,7 +52,7 @@ def test_a_permission_a_question_the_end_an_interrupt_and_an_error(bench, shows)
     shows("working")
     for key in bench.interrupt_keys:
         screen.send(key)
-        stays(screen.text, 0.3)
+        time.sleep(0.3)  # Two presses of Escape that arrive together are read as one.
     shows("waiting")
     slow.arrive()
 
@@ -132,4 +133,4 @@ def test_three_sessions_show_on_the_board_and_alert_once_each(bench):
         board.wait_for(shown)
         board.send("\x1b[B")
         assert owner.received.count(b"777;notify;claude-code in project") == 1
-    assert stays(alerts, 3)
+    assert stays(alerts, sorted(expected), 3)

@@ -27,7 +27,7 @@ def choose_first_option(bench, screen, shown):
 
     def is_answered():
         screen.send("\r")
-        return not stays(bench.count, 5) or bench.count() > before
+        return not stays(bench.count, before, 5)
 
     wait_until(is_answered, screen.text)
 

@@ -136,7 +136,7 @@ def send(bench, screen, *pastes):
     def was_sent():
         """An Enter that a busy agent reads together with the paste is lost."""
         screen.send("\r")
-        return not stays(bench.count, 5) or bench.count() > before
+        return not stays(bench.count, before, 5)
 
     wait_until(was_sent, screen.text, 120)
 

@@ -11,11 +11,11 @@ def wait_until(condition, what="the condition", timeout=60.0):
     return value
 
 
-def stays(value, seconds):
-    """Whether `value()` stays as it is. Showing that nothing happens is the one thing that has to take time."""
-    first, deadline = value(), time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        if value() != first:
-            return False
+def stays(value, expected, seconds):
+    """Says whether `value()` equals `expected` from start to end. Showing that nothing happens has to take time."""
+    deadline = time.monotonic() + seconds
+    while value() == expected:
+        if time.monotonic() > deadline:
+            return True
         time.sleep(0.05)
-    return True
+    return False

@@ -45,7 +45,7 @@ def test_the_fourth_failure_is_held_and_a_direction_waits_out_a_question(user):
     direct(screen, "Add, do not subtract")
     screen.wait_gone(STUCK)
     screen.wait_for("aider is asking")
-    assert stays(lambda: user.read("received"), 0.3)
+    assert stays(lambda: user.read("received"), "<enter>", 0.3)
     screen.send("n\r")
     wait_until_received(user, f"<enter>n<enter>{SENT}")
     screen.wait_for("5 turns")

@@ -51,8 +51,10 @@ class Tree:
     def size(self, name):
         return (self.folder / name).stat().st_size if (self.folder / name).exists() else 0
 
-    def is_still(self, *names):
-        return stays(lambda: list(map(self.size, names)), 0.3)
+    def is_still(self, *names, seconds=0.3):
+        sizes = list(map(self.size, names))
+        assert all(sizes), "A writer never ran."
+        return stays(lambda: list(map(self.size, names)), sizes, seconds)
 
     def wait_for_growth(self, *names):
         before = {name: self.size(name) for name in names}
@@ -110,7 +112,7 @@ def test_nothing_slips_through_while_it_forks(tree):
     freezer = tree.start(f"while [ -e alive ]; do {child}; sleep 0.005; done", "a")
     for _ in range(8):
         freezer.freeze()
-        assert stays(lambda: tree.size("a"), 0.1)
+        assert tree.is_still("a", seconds=0.1)
         freezer.thaw()
         tree.wait_for_growth("a")
 

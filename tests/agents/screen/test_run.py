@@ -25,7 +25,9 @@ until [ -s $OUT/detached ]; do sleep 0.05; done"""
 
 
 def is_still(user, seconds=0.7):
-    return stays(lambda: (user.read("runs"), user.read("detached")), seconds)
+    runs, detached = user.read("runs"), user.read("detached")
+    assert runs, "The loop never ran."
+    return stays(lambda: (user.read("runs"), user.read("detached")), (runs, detached), seconds)
 
 
 def wait_for_growth(user, name):
@@ -68,8 +70,7 @@ def test_a_direction_is_pasted_and_only_the_users_enter_sends_it(user, asks_for_
     screen.send("\x1b[200~use the\nother token\x1b[201~")
     direct(screen, " instead")
     screen.wait_for("was pasted")
-    assert stays(lambda: user.read("line"), 0.3)
-    assert not user.read("line")
+    assert stays(lambda: user.read("line"), "", 0.3)
     screen.send("\r")
     assert screen.wait_exit() == 0
     words = "use the other token instead"
@@ -119,7 +120,7 @@ def test_a_log_viewer_is_not_held(user):
             log.write(f"{FAILED}\n1 failed in 0.1s\nentry {number}\n")
         screen.wait_for(f"entry {number}")
     screen.wait_for("log viewer")
-    assert stays(lambda: "0 turns" in screen.text(), 0.5)
+    assert stays(lambda: "0 turns" in screen.text(), True, 0.5)
     assert "HELD" not in header(screen)
 
 

@@ -42,7 +42,11 @@ class BenchWithScripts(ClaudeBench):
 
     def assert_still(self, seconds=2.0):
         """No model request of any script goes out."""
-        assert stays(lambda: {name: len(sent) for name, sent in self.model.requests.items() if sent}, seconds)
+
+        def counts():
+            return {name: len(sent) for name, sent in self.model.requests.items() if sent}
+
+        assert stays(counts, counts(), seconds)
 
     # Replies for scripts.
 

@@ -18,7 +18,8 @@ def hold_by_hand(bench, screen):
     choose(screen, "h")
     wait_for_report(screen)
     bench.assert_still()
-    assert stays((bench.project / "ran.txt").read_text, 1)
+    ran = (bench.project / "ran.txt").read_text()
+    assert stays((bench.project / "ran.txt").read_text, ran, 1)
 
 
 def test_a_hold_by_hand_stops_it_and_keep_going_continues_it(bench):

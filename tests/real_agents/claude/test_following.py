@@ -141,11 +141,12 @@ def test_a_long_while_at_the_trust_dialog_is_not_taken_for_missing_hooks(bench):
         """Claude Code, bare too, puts the choice back to No a moment after it first draws this dialog."""
         if "❯ No" in screen.text():
             screen.send(DOWN)
-        return stays(lambda: "❯ Yes" in screen.text(), 2) and "❯ Yes" in screen.text()
+            stays(lambda: "❯ No" in screen.text(), True, 2)  # It has this long to show the key.
+        return stays(lambda: "❯ Yes" in screen.text(), True, 2)
 
     wait_until(keeps_a_choice, screen.text)
     move_to(UP, "No")
-    assert stays(waver, AFTER_LAUNCH_SECONDS + 1)
+    assert stays(waver, False, AFTER_LAUNCH_SECONDS + 1)
     move_to(DOWN, "Yes")
     screen.send("\r")
     wait_until_idle(screen)

@@ -208,7 +208,7 @@ def test_nothing_is_typed_into_a_permission_prompt(bench):
     wait_for_report(screen)
     direct(screen, "1 yes, and mind the docs")
     screen.wait_for("through the hook")
-    assert stays((bench.project / "permitted").exists, 1.5)
+    assert stays((bench.project / "permitted").exists, False, 1.5)
     assert "Do you want to proceed?" in screen.text()
 
     screen.send("\r")
