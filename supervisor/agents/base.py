@@ -19,10 +19,6 @@ SESSION_VARIABLE = "SUPERVISE_SESSION"
 """Gives the session's id to the agent and whatever it starts."""
 
 
-class LaunchError(Exception):
-    """The agent cannot be started. The message tells the user what to do."""
-
-
 class FreshStartError(Exception):
     """The agent is still in its old conversation, and held. The message says what stood in the way."""
 

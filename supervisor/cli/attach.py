@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, plain_errors, working_folder
+from supervisor.cli.options import working_folder
+from supervisor.errors import UserError
 from supervisor.text import printable_line
 
 if TYPE_CHECKING:
@@ -29,20 +30,19 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
     """
     from supervisor.client.lifetime import lend_terminal
 
-    with plain_errors():
-        address = _to_attach(session_id)
-        if not (os.isatty(0) and os.isatty(1)):
-            raise CommandError(f"Attaching needs a terminal. Over ssh, use: ssh -t HOST supervise attach {address.id}")
-        ctx.exit(lend_terminal(address).status)
+    address = _to_attach(session_id)
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UserError(f"Attaching needs a terminal. Over ssh, use: ssh -t HOST supervise attach {address.id}")
+    ctx.exit(lend_terminal(address).status)
 
 
 def _to_attach(session_id: str | None) -> Address:
     """A fresh login is in the home folder, which is no project, so there the only detached session is meant."""
-    from supervisor.client.catalogue import ChoiceError, choose_live, here, live_sessions
+    from supervisor.client.catalogue import choose_live, here, live_sessions
 
     try:
         return choose_live(session_id, _detached, here)
-    except ChoiceError:
+    except UserError:
         if session_id or working_folder().resolve() != Path.home().resolve():
             raise
         detached = [each.address for each in live_sessions() if each.snapshot.detached]
@@ -65,8 +65,7 @@ def stop(session_id: str | None) -> None:
     from supervisor.client.catalogue import choose_live, folder_of
     from supervisor.client.lifetime import stop_session
 
-    with plain_errors():
-        address = choose_live(session_id)
-        folder = folder_of(address)
-        stop_session(address)
+    address = choose_live(session_id)
+    folder = folder_of(address)
+    stop_session(address)
     click.echo(printable_line(f"Session {address.id} in {folder} has ended. See: supervise replay {address.id}"))

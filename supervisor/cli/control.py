@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import click
 
-from supervisor.cli.options import CommandError, options_of, plain_errors, working_folder
+from supervisor.cli.options import options_of, working_folder
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold
+from supervisor.errors import UserError
 from supervisor.text import printable_line
 from supervisor.view.printing import moment
 
@@ -43,10 +44,9 @@ def hold(session_id: str | None) -> None:
     from supervisor.client.catalogue import choose_live, here, running
     from supervisor.client.connection import COMMAND_SECONDS, send_command, snapshot_of
 
-    with plain_errors():
-        address = choose_live(session_id, here, running)
-        folder = snapshot_of(address, COMMAND_SECONDS).cwd
-        send_command(address, events.HoldRequest())
+    address = choose_live(session_id, here, running)
+    folder = snapshot_of(address, COMMAND_SECONDS).cwd
+    send_command(address, events.HoldRequest())
     _print(f"Session {address.id} in {folder} is held. Go on with: supervise release {address.id} --keep-going")
 
 
@@ -103,23 +103,22 @@ def _send(session_id: str | None, commands: list[Command], hold_id: int | None) 
     from supervisor.client.connection import COMMAND_SECONDS, send_command, snapshot_of
 
     needs_a_hold = not isinstance(commands[0], events.InternSwitch)
-    with plain_errors():
-        address = choose_live(session_id, held, here) if needs_a_hold else choose_live(session_id, here, held)
-        session = snapshot_of(address, COMMAND_SECONDS)
-        name = f"Session {address.id} in {session.cwd}"
-        seen = session.status.hold
-        if problem := _why_not(seen, hold_id, commands[0]):
-            raise CommandError(printable_line(f"{name}: {problem}"))
-        for command in (replace(command, source="supervise release") for command in commands):
-            if seen and not isinstance(command, events.InternSwitch):
-                outcome = send_command(address, replace(command, hold_id=seen.id))
-                done = f"released from hold {seen.id} ({seen.summary})" if seen.id else f"released ({seen.summary})"
-            else:
-                outcome = send_command(address, command)
-                done = "intern mode is off"
-            _print(f"{name}: {done}{', but another rule holds the agent' if outcome.held else ''}.")
-            if outcome.warning:
-                click.echo(printable_line(f"supervise: warning: {outcome.warning}"), err=True)
+    address = choose_live(session_id, held, here) if needs_a_hold else choose_live(session_id, here, held)
+    session = snapshot_of(address, COMMAND_SECONDS)
+    name = f"Session {address.id} in {session.cwd}"
+    seen = session.status.hold
+    if problem := _why_not(seen, hold_id, commands[0]):
+        raise UserError(f"{name}: {problem}")
+    for command in (replace(command, source="supervise release") for command in commands):
+        if seen and not isinstance(command, events.InternSwitch):
+            outcome = send_command(address, replace(command, hold_id=seen.id))
+            done = f"released from hold {seen.id} ({seen.summary})" if seen.id else f"released ({seen.summary})"
+        else:
+            outcome = send_command(address, command)
+            done = "intern mode is off"
+        _print(f"{name}: {done}{', but another rule holds the agent' if outcome.held else ''}.")
+        if outcome.warning:
+            click.echo(printable_line(f"supervise: warning: {outcome.warning}"), err=True)
 
 
 def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | None:
@@ -140,11 +139,11 @@ def _clear(task: str) -> None:
     from supervisor.host.rounds import Rounds
 
     if own_address():
-        raise CommandError("Refused: this command was started by an agent. Only a person may clear a launch count.")
+        raise UserError("Refused: this command was started by an agent. Only a person may clear a launch count.")
     try:
         cleared = Rounds(task, working_folder()).release()
     except OSError as error:
-        raise CommandError(f"The launch count could not be cleared: {error.strerror}.") from None
+        raise UserError(f"The launch count could not be cleared: {error.strerror}.") from None
     click.echo(f"The launch count of {task!r} is cleared." if cleared else f"{task!r} has no launch count here.")
 
 
@@ -162,13 +161,12 @@ def rules(remove: tuple[str, ...], clear: bool, as_json: bool) -> None:
 
     store = NeverHoldStore(working_folder())
     is_removal = clear or bool(remove)
-    with plain_errors():
-        shown = store.rules()
-        if remove and not clear:
-            ids = {_only_rule(prefix, [rule.id for rule in shown]) for prefix in remove}
-            shown = [rule for rule in shown if rule.id in ids]
-        if is_removal and shown:
-            store.remove({rule.key for rule in shown})
+    shown = store.rules()
+    if remove and not clear:
+        ids = {_only_rule(prefix, [rule.id for rule in shown]) for prefix in remove}
+        shown = [rule for rule in shown if rule.id in ids]
+    if is_removal and shown:
+        store.remove({rule.key for rule in shown})
     if as_json:
         listed = [{"id": rule.id, "description": rule.description, "added_at": rule.added_at} for rule in shown]
         click.echo(json.dumps(listed))
@@ -184,7 +182,7 @@ def _only_rule(prefix: str, ids: list[str]) -> str:
     matches = [rule_id for rule_id in ids if prefix and rule_id.startswith(prefix)]
     if len(matches) != 1:
         how_many = "More than one" if matches else "No"
-        raise CommandError(f"{how_many} rule of this project has the ID {prefix!r}. See: supervise rules")
+        raise UserError(f"{how_many} rule of this project has the ID {prefix!r}. See: supervise rules")
     return matches[0]
 
 

@@ -12,8 +12,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch, LaunchError
-from supervisor.cli.options import CommandError, Options, checked_ui_options
+from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch
+from supervisor.cli.options import Options, checked_ui_options
+from supervisor.errors import UserError
 from supervisor.host.folder import running_folder
 from supervisor.session.plan import Plan
 
@@ -37,16 +38,13 @@ def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> in
     session_id = os.urandom(4).hex()
     run = _host_in_the_background(session_id, ui_options, options.detach) if ui_options else _run_headless
     with ExitStack() as cleanup:
-        try:
-            with writing_temporary_files():
-                folder = cleanup.enter_context(running_folder())
-                prepared = agent.prepare(Launch(argv, _agents_environment(session_id), cwd), folder)
-            plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
-            if plan.task and _is_refused(plan):
-                return os.EX_TEMPFAIL
-            return run(plan)
-        except LaunchError as error:
-            raise CommandError(str(error)) from None
+        with writing_temporary_files():
+            folder = cleanup.enter_context(running_folder())
+            prepared = agent.prepare(Launch(argv, _agents_environment(session_id), cwd), folder)
+        plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
+        if plan.task and _is_refused(plan):
+            return os.EX_TEMPFAIL
+        return run(plan)
 
 
 def _agents_environment(session_id: str) -> dict[str, str]:
@@ -60,7 +58,7 @@ def _agents_environment(session_id: str) -> dict[str, str]:
 def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
     is_asked_for = options.headless or agent.is_headless(argv[1:])
     if options.detach and is_asked_for:
-        raise CommandError("--detach keeps a screen to attach to, and a headless run has none. Leave one of them out.")
+        raise UserError("--detach keeps a screen to attach to, and a headless run has none. Leave one of them out.")
     return is_asked_for or not (options.detach or (os.isatty(0) and os.isatty(1)))
 
 
@@ -90,7 +88,7 @@ def _go_one_deeper(program: str) -> None:
     outer_sessions = os.environ.get(DEPTH_VARIABLE, "")
     depth = int(outer_sessions) + 1 if outer_sessions.isdecimal() else 1
     if depth > MAX_DEPTH:
-        raise CommandError(
+        raise UserError(
             f"supervise is already running {MAX_DEPTH} deep inside itself. If {shutil.which(program)} is a wrapper "
             "that starts supervise, rename it or make it a shell alias."
         )
@@ -136,4 +134,4 @@ def writing_temporary_files() -> Iterator[None]:
         yield
     except OSError as error:
         advice = "Make room on the disk, or set XDG_STATE_HOME and TMPDIR to folders on another."
-        raise CommandError(f"The session could not be set up ({error.strerror}). {advice}") from None
+        raise UserError(f"The session could not be set up ({error.strerror}). {advice}") from None

@@ -12,7 +12,7 @@ from supervisor import __version__
 from supervisor.agents.registry import AGENTS
 from supervisor.cli.options import Options, parse_dollars, parse_duration
 from supervisor.errors import UserError
-from supervisor.text import printable
+from supervisor.text import printable_line
 
 # By section of the help: each command, and the module of this package that defines it under that name.
 SECTIONS = {
@@ -87,7 +87,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except UserError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            click.echo(f"Error: {printable_line(str(error))}", err=True)
             ctx.exit(2)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -17,10 +17,11 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from supervisor import __version__
-from supervisor.cli.options import CommandError, Options, working_folder
+from supervisor.cli.options import Options, working_folder
 from supervisor.client.connection import RemoteError, ask, own_address
 from supervisor.client.protocol import request_line
-from supervisor.workspace.rigour import RetryCounts, StateError, timestamp
+from supervisor.errors import UserError
+from supervisor.workspace.rigour import RetryCounts, timestamp
 
 Answer = dict[str, Any]
 ProjectFolder = Annotated[str, Field(description="Absolute path of the project's folder.")]
@@ -96,7 +97,7 @@ class Tools:
         error = error_message or errorMessage
         if not error.strip():
             raise ToolError("error_message is required: pass the text of the error.")
-        with _plain_errors():
+        with _as_tool_errors():
             gate = self._gate(cwd)
             # A supervised session counts the failures that it sees, just before the agent reports them here.
             failures = gate.record(error, category, unless_after=self._last_recorded if own_address() else "")
@@ -109,7 +110,7 @@ class Tools:
         self, cwd: ProjectFolder, category: Annotated[str, Field(description='The category to clear, or "all".')]
     ) -> Answer:
         """Clear a category's count once its operation has succeeded. Answers with the categories that were cleared."""
-        with _plain_errors():
+        with _as_tool_errors():
             gate = self._gate(cwd)
             return _without_blanks({"cleared": gate.clear(category)}, warnings=gate.take_problems())
 
@@ -127,7 +128,7 @@ class Tools:
 
         if content and path:
             raise ToolError("Pass content or path, not both.")
-        with _plain_errors():
+        with _as_tool_errors():
             limits = self.options.load_settings(working_folder())[0]
         if lookback:
             limits = replace(limits, impasse=replace(limits.impasse, lookback=lookback))
@@ -159,10 +160,11 @@ def _without_blanks(answer: Answer, **extras: object) -> Answer:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _as_tool_errors() -> Iterator[None]:
+    """Passes the message of a UserError on to the model, since no command prints it here."""
     try:
         yield
-    except (StateError, CommandError) as error:
+    except UserError as error:
         raise ToolError(str(error)) from None
 
 

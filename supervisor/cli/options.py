@@ -1,4 +1,4 @@
-"""What the commands share: the options that come before them, the settings that those make, and plain errors."""
+"""What the commands share: the options that come before them, and the settings that those make."""
 
 from __future__ import annotations
 
@@ -11,15 +11,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from supervisor.errors import UserError
+
 if TYPE_CHECKING:
     from supervisor.settings.schema import Settings
     from supervisor.ui.options import UiOptions
-
-
-class CommandError(click.ClickException):
-    """One line that names the cause. Exit 1 is left to mean a finding."""
-
-    exit_code = 2
 
 
 # "5", "$2.50", ".5"
@@ -63,12 +59,8 @@ class Options:
     def load_settings(self, project: Path) -> tuple[Settings, tuple[str, ...]]:
         """Also gives a line for each thing that the project's files loosen."""
         from supervisor.settings.load import load_launch_settings
-        from supervisor.settings.schema import SettingsError
 
-        try:
-            settings, loosened = load_launch_settings(project, self.config)
-        except SettingsError as error:
-            raise CommandError(str(error)) from None
+        settings, loosened = load_launch_settings(project, self.config)
         return self._over(settings), loosened
 
     def _over(self, settings: Settings) -> Settings:
@@ -96,7 +88,7 @@ def working_folder() -> Path:
     try:
         return Path.cwd()
     except OSError as error:
-        raise CommandError(f"The working directory cannot be used: {error.strerror}.") from None
+        raise UserError(f"The working directory cannot be used: {error.strerror}.") from None
 
 
 def options_of(ctx: click.Context) -> Options:
@@ -112,38 +104,20 @@ def checked_ui_options(settings: Settings) -> UiOptions:
     from supervisor.ui.options import UiOptions, check_options
 
     options = UiOptions(settings.ui.theme, settings.ui.keys, config_folder() / "themes")
-    try:
-        check_options(options)
-    except ValueError as error:
-        raise CommandError(str(error)) from None
+    check_options(options)
     return options
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    from supervisor.client.catalogue import ChoiceError
-    from supervisor.client.connection import RemoteError
-    from supervisor.session.never_hold import RulesError
-    from supervisor.text import printable
-
-    try:
-        yield
-    except (ChoiceError, RemoteError, RulesError) as error:
-        raise CommandError(printable(str(error))) from None
 
 
 @contextmanager
 def chosen_file(wanted: str | None) -> Iterator[Path]:
     """A session's journal, or the file that the user named. A failure to read it names it."""
     from supervisor.client.catalogue import choose_journal
-    from supervisor.text import printable
     from supervisor.transcripts.errors import TranscriptError
 
-    with plain_errors():
-        path = choose_journal(wanted)
+    path = choose_journal(wanted)
     try:
         yield path
     except MemoryError:
-        raise CommandError(printable(f"Could not read {path}: there is not enough memory.")) from None
+        raise UserError(f"Could not read {path}: there is not enough memory.") from None
     except TranscriptError as error:
-        raise CommandError(printable(f"Could not read {path}: {error}.")) from None
+        raise UserError(f"Could not read {path}: {error}.") from None

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from supervisor.cli.options import CommandError, options_of, settings_of, working_folder
+from supervisor.cli.options import options_of, settings_of, working_folder
 
 
 @click.command()
@@ -24,7 +24,7 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
       supervise gate --record "connect ECONNREFUSED 127.0.0.1:5432"
       supervise gate --clear network
     """
-    from supervisor.workspace.rigour import RetryCounts, StateError
+    from supervisor.workspace.rigour import RetryCounts
 
     if category is not None and error is None:
         raise click.UsageError("--category goes with --record.")
@@ -35,8 +35,6 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
         if error is not None:
             retry_gate.record(error, category)
         counts = retry_gate.counts()
-    except StateError as problem:
-        raise CommandError(str(problem)) from None
     finally:
         for message in retry_gate.take_problems():
             click.echo(message, err=True)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, plain_errors
 from supervisor.core.text import counted
+from supervisor.errors import UserError
 from supervisor.session import rewinding
 from supervisor.text import printable, printable_line
 from supervisor.view import changes as wording
@@ -91,7 +91,7 @@ def rewind(session_id: str | None, since: str, only: tuple[str, ...], unsure: bo
     """
     session, address, changes = _chosen(session_id, since, undo=undo)
     if refusal := _refusal(session, address, changes, undo=undo):
-        raise CommandError(printable_line(f"{_name(session)}: {refusal}"))
+        raise UserError(f"{_name(session)}: {refusal}")
     files = _within(changes.undoable if undo else changes.files, only, session)
     picked = _picked(files, only, session, unsure=unsure)
     _print(f"{_name(session)}: the last rewind can be undone." if undo else _heading(session, changes))
@@ -133,11 +133,10 @@ def _chosen(session_id: str | None, since: str, *, undo: bool = False) -> tuple[
     from supervisor.client.catalogue import choose_live_or_ended
     from supervisor.client.connection import changes_of
 
-    with plain_errors():
-        session, address = choose_live_or_ended(session_id)
-        changes = changes_of(address, since) if address else rewinding.changes_in(session.id, since)
+    session, address = choose_live_or_ended(session_id)
+    changes = changes_of(address, since) if address else rewinding.changes_in(session.id, since)
     if changes.problem and not (undo and changes.can_undo):
-        raise CommandError(printable_line(f"{_name(session)}: {changes.problem}"))
+        raise UserError(f"{_name(session)}: {changes.problem}")
     return session, address, changes
 
 
@@ -168,7 +167,7 @@ def _within(files: Sequence[FileDiff], only: Sequence[str], session: Snapshot) -
         tops = _names_for(path, session)
         inside = [file for file in files if any(map(_is_under(file, session), tops))]
         if not inside:
-            raise CommandError(printable_line(f"{_name(session)}: {path} is not among the changes since that point."))
+            raise UserError(f"{_name(session)}: {path} is not among the changes since that point.")
         found.update(inside)
     return [file for file in files if file in found or not only]
 
@@ -209,7 +208,7 @@ def _diff_text(session: Snapshot, changes: Changes, picked: Sequence[FileDiff], 
         ]
         return _coloured(history.diff(steps)) if sys.stdout.isatty() else history.patch(steps)
     except SnapshotError as error:
-        raise CommandError(printable_line(f"{_name(session)}: {error}.")) from None
+        raise UserError(f"{_name(session)}: {error}.") from None
 
 
 def _list_points(changes: Changes) -> None:
@@ -235,17 +234,16 @@ def _obstacle_after_the_end(session: Snapshot) -> str:
 
 def _confirm(question: str) -> None:
     if not (sys.stdin and sys.stdin.isatty()):
-        raise CommandError("Nothing was changed: there is no terminal to ask on. Add --yes to go ahead.")
+        raise UserError("Nothing was changed: there is no terminal to ask on. Add --yes to go ahead.")
     click.confirm(question, abort=True)
 
 
 def _carry_out(session: Snapshot, address: Address | None, request: RewindRequest) -> RewindResult:
     from supervisor.client.connection import send_rewind
 
-    with plain_errors():
-        result = send_rewind(address, request) if address else rewinding.rewind_ended(session.id, request)
+    result = send_rewind(address, request) if address else rewinding.rewind_ended(session.id, request)
     if result.problem:
-        raise CommandError(printable_line(f"{_name(session)}: {result.problem}"))
+        raise UserError(f"{_name(session)}: {result.problem}")
     return result
 
 

@@ -14,14 +14,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import (
-    CommandError,
-    checked_ui_options,
-    chosen_file,
-    options_of,
-    settings_of,
-    working_folder,
-)
+from supervisor.cli.options import checked_ui_options, chosen_file, options_of, settings_of, working_folder
+from supervisor.errors import UserError
 from supervisor.text import printable, printable_line
 from supervisor.view.printing import duration, moment
 from supervisor.view.snapshot import NOT_ANSWERING, Snapshot
@@ -170,7 +164,7 @@ def _task_summary(task: str) -> str:
 
     stored = Rounds(task, working_folder())
     if not (rounds := stored.all()):
-        raise CommandError(f"No launch with --task {task!r} is on record in this project.")
+        raise UserError(f"No launch with --task {task!r} is on record in this project.")
     return summary(task, rounds, is_live(rounds[-1].session), stored.is_released)
 
 
@@ -201,7 +195,7 @@ def replay(ctx: click.Context, source: str | None, step: int | None) -> None:
     with chosen_file(source) as path:
         view = open_replay(path, settings, SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf)
     if step is not None and not view.seek_step(step):
-        raise CommandError(f"The session has no step {step}.")
+        raise UserError(f"The session has no step {step}.")
     if has_a_screen:
         # Textual draws on standard error. As with a live session's screen, it does so in UTF-8 in every locale.
         if isinstance(sys.__stderr__, io.TextIOWrapper):

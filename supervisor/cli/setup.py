@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from supervisor.agents.registry import AGENTS
-from supervisor.cli.options import CommandError
+from supervisor.errors import UserError
 
 if TYPE_CHECKING:
     from supervisor.agents.gemini.launch import Extension
@@ -23,14 +23,10 @@ def setup(agent: str, yes: bool, remove: bool) -> None:
     Gemini CLI takes hooks only from an extension. Ours does nothing outside `supervise gemini`. No other agent needs
     setting up.
     """
-    from supervisor.agents.base import LaunchError
     from supervisor.agents.gemini.launch import Extension
 
     extension = Extension(os.environ)
-    try:
-        click.echo(_remove(extension) if remove else _link(extension, yes))
-    except LaunchError as error:
-        raise CommandError(str(error)) from None
+    click.echo(_remove(extension) if remove else _link(extension, yes))
 
 
 def _remove(extension: "Extension") -> str:
@@ -47,9 +43,9 @@ def _link(extension: "Extension", agreed: bool) -> str:
         extension.write()
         return "Gemini CLI is already linked."
     if not shutil.which(spec.program):
-        raise CommandError(f"{spec.program} is not installed. Install it with: {spec.install_hint}")
+        raise UserError(f"{spec.program} is not installed. Install it with: {spec.install_hint}")
     if not agreed and not can_ask():
-        raise CommandError("There is no terminal to ask on. To agree to the link, add --yes.")
+        raise UserError("There is no terminal to ask on. To agree to the link, add --yes.")
     if not agreed and not agrees_to_link(extension):
         return "Nothing was changed."
     extension.link()

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, checked_ui_options, plain_errors, settings_of
+from supervisor.cli.options import checked_ui_options, settings_of
+from supervisor.errors import UserError
 
 if TYPE_CHECKING:
     from supervisor.client.protocol import Address
@@ -47,21 +48,20 @@ def watch(ctx: click.Context, session_id: str | None, board: bool) -> None:
 
     from supervisor.client.catalogue import live_sessions, named_live
 
-    with plain_errors():
-        addresses = [named_live(session_id)] if session_id else [session.address for session in live_sessions()]
-        if not (addresses or board):
-            raise CommandError("No session is live. For one that has ended: supervise replay")
-        if not (os.isatty(0) and os.isatty(1)):
-            raise CommandError("Watching needs a terminal. Over ssh, use: ssh -t HOST supervise watch")
-        options = checked_ui_options(settings_of(ctx))
-        if board or len(addresses) > 1:
-            _run_board(options, addresses[0] if session_id else None)
-            return
-        # Where processors are few, the owner's typing comes before a watcher's drawing.
-        with contextlib.suppress(OSError):
-            os.nice(NICENESS)
-        if asyncio.run(_watch(addresses[0], options)) is Leaving.ENDED:
-            click.echo(f"Session {addresses[0].id} has ended. See: supervise replay {addresses[0].id}")
+    addresses = [named_live(session_id)] if session_id else [session.address for session in live_sessions()]
+    if not (addresses or board):
+        raise UserError("No session is live. For one that has ended: supervise replay")
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UserError("Watching needs a terminal. Over ssh, use: ssh -t HOST supervise watch")
+    options = checked_ui_options(settings_of(ctx))
+    if board or len(addresses) > 1:
+        _run_board(options, addresses[0] if session_id else None)
+        return
+    # Where processors are few, the owner's typing comes before a watcher's drawing.
+    with contextlib.suppress(OSError):
+        os.nice(NICENESS)
+    if asyncio.run(_watch(addresses[0], options)) is Leaving.ENDED:
+        click.echo(f"Session {addresses[0].id} has ended. See: supervise replay {addresses[0].id}")
 
 
 def _run_board(options: UiOptions, selected: Address | None) -> None:

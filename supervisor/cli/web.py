@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.cli.options import CommandError, plain_errors, settings_of
+from supervisor.cli.options import settings_of
+from supervisor.errors import UserError
 
 if TYPE_CHECKING:
     from supervisor.client.web_links import Link
@@ -49,7 +50,7 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
     settings = settings_of(ctx)
     agents_session = session_that_started(os.getpid())
     if agents_session and new_links:
-        raise CommandError("Refused: this command was started by an agent. Only a person may replace the links.")
+        raise UserError("Refused: this command was started by an agent. Only a person may replace the links.")
     if agents_session:
         # An agent gets none of the user's links, but a view-only one that ends with this server.
         link, key = Link(Access.VIEW, agents_session), new_key()
@@ -87,8 +88,7 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
 def _session_to_share(prefix: str) -> str:
     from supervisor.client.catalogue import choose_live
 
-    with plain_errors():
-        return choose_live(prefix).id
+    return choose_live(prefix).id
 
 
 def _running_server(host: str | None, port: int | None) -> RunningServer | None:
@@ -104,19 +104,16 @@ def _listener(host: str, port: int) -> socket.socket:
     try:
         return listen(host, port)
     except (socket.gaierror, UnicodeError):
-        raise CommandError(f"Cannot listen on {host!r}: there is no such host.") from None
+        raise UserError(f"Cannot listen on {host!r}: there is no such host.") from None
     except OSError as error:
         advice = " Stop what is running there, or give --port." if error.errno == errno.EADDRINUSE else ""
-        raise CommandError(f"Cannot listen on {host} port {port}: {os.strerror(error.errno or 0)}.{advice}") from None
+        raise UserError(f"Cannot listen on {host} port {port}: {os.strerror(error.errno or 0)}.{advice}") from None
 
 
 def _add_link(link: Link, ends_the_others: bool) -> str:
-    from supervisor.client.web_links import LinksError, add_link
+    from supervisor.client.web_links import add_link
 
-    try:
-        key = add_link(link, ends_the_others=ends_the_others)
-    except LinksError as error:
-        raise CommandError(str(error)) from None
+    key = add_link(link, ends_the_others=ends_the_others)
     if ends_the_others:
         click.echo("The old links have ended.", err=True)
     return key

@@ -10,6 +10,7 @@ from pathlib import Path
 from supervisor.client.connection import GoneError, RemoteError, own_address, snapshot_of
 from supervisor.client.protocol import Address, all_addresses, home_addresses, home_mark
 from supervisor.core.status import Gauge, Status
+from supervisor.errors import UserError
 from supervisor.journal import store
 from supervisor.journal.format import Counters, Journal
 from supervisor.transcripts.errors import TranscriptError
@@ -83,10 +84,6 @@ def _as_recorded(session_id: str) -> Snapshot | None:
 Preference = Callable[[Sequence[Snapshot]], list[Snapshot]]
 
 
-class ChoiceError(Exception):
-    """No session fits, or several do. The message is for the user."""
-
-
 def held(sessions: Sequence[Snapshot]) -> list[Snapshot]:
     return [session for session in sessions if session.status.hold]
 
@@ -109,13 +106,13 @@ def choose_live(prefix: str | None, *preferences: Preference) -> Address:
         return own
     live = {session.snapshot.id: session for session in live_sessions()}
     if not live:
-        raise ChoiceError("No session is live.")
+        raise UserError("No session is live.")
     sessions = [session.snapshot for session in live.values()]
     candidates = _preferred(_in_this_project(sessions), preferences)
     if not candidates:
-        raise ChoiceError(f"No session is live in this project. For another, give its ID: {_named(sessions)}.")
+        raise UserError(f"No session is live in this project. For another, give its ID: {_named(sessions)}.")
     if len(candidates) > 1:
-        raise ChoiceError(f"Several sessions are live. Say which: {_named(candidates)}. See: supervise ls")
+        raise UserError(f"Several sessions are live. Say which: {_named(candidates)}. See: supervise ls")
     return live[candidates[0].id].address
 
 
@@ -133,14 +130,14 @@ def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
             address = named_live(session_id)
             return snapshot_of(address), address
         if session_id not in (*store.recorded_sessions(), *sessions_with_history()):
-            raise ChoiceError(f"No session has the ID {prefix!r}. See: supervise ls")
+            raise UserError(f"No session has the ID {prefix!r}. See: supervise ls")
         return _from_header(session_id), None
     if _enclosing() or _in_this_project([session.snapshot for session in live]):
         address = choose_live(None, held, here)
         return snapshot_of(address), address
     if ended := _in_this_project(ended_sessions(live, most=None)):
         return _preferred(ended, [here])[0], None
-    raise ChoiceError("No session is known in this project. For another, give its ID. See: supervise ls")
+    raise UserError("No session is known in this project. For another, give its ID. See: supervise ls")
 
 
 def _enclosing() -> Address | None:
@@ -166,8 +163,8 @@ def named_live(prefix: str) -> Address:
     if session_id := _only_match(prefix, list(addresses)):
         return addresses[session_id]
     if session_id := _only_match(prefix, store.recorded_sessions()):
-        raise ChoiceError(f"Session {session_id} has ended. See: supervise replay {session_id}")
-    raise ChoiceError(f"No live session has the ID {prefix!r}. See: supervise ls")
+        raise UserError(f"Session {session_id} has ended. See: supervise replay {session_id}")
+    raise UserError(f"No live session has the ID {prefix!r}. See: supervise ls")
 
 
 def choose_journal(wanted: str | None) -> Path:
@@ -176,7 +173,7 @@ def choose_journal(wanted: str | None) -> Path:
     if wanted:
         return _named_journal(wanted, ids)
     if not ids:
-        raise ChoiceError("No session has left a journal yet.")
+        raise UserError("No session has left a journal yet.")
     if (own := own_address()) and own.id in ids:
         return store.journal_path(own.id)
     live = {session.snapshot.id: session.snapshot for session in live_sessions()}
@@ -194,7 +191,7 @@ def _named_journal(wanted: str, ids: Sequence[str]) -> Path:
     if not os.path.isfile(wanted) and (session_id := _only_match(wanted, ids)):  # noqa: PTH113 (never raises)
         return store.journal_path(session_id)
     if not (os.access(wanted, os.F_OK) or os.path.isfile(wanted.rpartition("#")[0])):  # noqa: PTH113 (db#session)
-        raise ChoiceError(f"{wanted!r} is neither a file nor the ID of a session with a journal. See: supervise ls")
+        raise UserError(f"{wanted!r} is neither a file nor the ID of a session with a journal. See: supervise ls")
     inside = Path(wanted, store.JOURNAL_FILE)
     return inside if os.access(inside, os.F_OK) else Path(wanted)
 
@@ -202,7 +199,7 @@ def _named_journal(wanted: str, ids: Sequence[str]) -> Path:
 def _only_match(prefix: str, ids: Sequence[str]) -> str | None:
     matches = [session_id for session_id in ids if session_id.startswith(prefix)]
     if len(matches) > 1:
-        raise ChoiceError(f"Several sessions begin with {prefix!r}: {', '.join(matches[:RECENT])}.")
+        raise UserError(f"Several sessions begin with {prefix!r}: {', '.join(matches[:RECENT])}.")
     return matches[0] if matches else None
 
 

@@ -15,6 +15,7 @@ from supervisor.client.peers import lineage, peer_pid
 from supervisor.client.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, home_mark, request_line
 from supervisor.core.events import Command
 from supervisor.core.verdicts import HoldAction, HoldKind
+from supervisor.errors import UserError
 from supervisor.view.events import TYPE_NAMES, from_json, to_json
 from supervisor.view.snapshot import Changes, Need, RewindRequest, RewindResult, Snapshot
 
@@ -29,8 +30,8 @@ FIRST_RELEASES_ACTIONS = {
 }
 
 
-class RemoteError(Exception):
-    """The message is for the user."""
+class RemoteError(UserError):
+    """A session could not be reached, or turned the request down."""
 
 
 class GoneError(RemoteError):

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from supervisor.errors import UserError
 from supervisor.files import locked, make_folder, replace_file
 from supervisor.places import state_folder
 
@@ -27,8 +28,8 @@ KEY_PREFIX = "svk_"
 VERSION_1_KEY = re.compile(r"[A-Za-z0-9_-]{24,}")
 
 
-class LinksError(Exception):
-    """The message is for the user."""
+class LinksError(UserError):
+    """The file of links cannot be read or written."""
 
 
 class Access(StrEnum):

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import LaunchError
 from supervisor.client.terminal_client import ENDED, TerminalClient
 from supervisor.errors import UserError
 from supervisor.processes import EndingSignals
@@ -95,7 +94,7 @@ def run_attended(plan: Plan, ui_options: UiOptions, launcher: Launcher) -> int:
         try:
             child = Child.spawn(plan.launch.argv, plan.launch.env, plan.launch.cwd, size)
         except OSError as error:
-            raise LaunchError(f"{plan.launch.argv[0]} could not be started: {error.strerror}.") from None
+            raise UserError(f"{plan.launch.argv[0]} could not be started: {error.strerror}.") from None
         from supervisor.host.attachments import Attachments
         from supervisor.host.guardian import guarded
 

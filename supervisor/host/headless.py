@@ -14,9 +14,9 @@ import tty
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import LaunchError
 from supervisor.core.events import Event, HoldRequest
 from supervisor.core.verdicts import Flag, Hold, Verdict
+from supervisor.errors import UserError
 from supervisor.host.guardian import guarded
 from supervisor.host.services import new_session, run_to_the_end
 from supervisor.processes import EndingSignals
@@ -41,7 +41,7 @@ def run_headless(plan: Plan) -> int:
             launch.argv, env=launch.env, cwd=launch.cwd, stdout=stdout, stderr=stderr, close_fds=False
         )
     except OSError as error:
-        raise LaunchError(f"{launch.argv[0]} could not be started: {error.strerror}.") from None
+        raise UserError(f"{launch.argv[0]} could not be started: {error.strerror}.") from None
     with guarded(agent.pid, plan.folder):
         return asyncio.run(_supervise(plan, agent, tee, signals))
 

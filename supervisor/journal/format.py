@@ -15,7 +15,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.status import Status
 from supervisor.core.text import counted
 from supervisor.core.verdicts import CommandRejected, Verdict
-from supervisor.transcripts.errors import FormatError, LimitError, OpenError
+from supervisor.transcripts.errors import FormatError, LimitError, TranscriptError
 from supervisor.transcripts.lines import LONGEST_LINE, Lines
 from supervisor.view.events import (
     EVENT_TYPES,
@@ -234,7 +234,7 @@ class Journal:
         try:
             stream = self.path.open("rb")
         except OSError as error:
-            raise OpenError(error.strerror or str(error)) from error
+            raise TranscriptError(error.strerror or str(error)) from error
         with stream:
             try:
                 yield from (line for line in Lines(stream) if not line.isspace())

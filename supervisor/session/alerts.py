@@ -31,6 +31,7 @@ from supervisor.core.events import (
 from supervisor.core.hold import BY_HAND, GUARD_FAILED
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict, Verdict
+from supervisor.errors import UserError
 from supervisor.masking import Masker
 from supervisor.session.plan import Plan
 from supervisor.session.push import REFUSED
@@ -169,10 +170,6 @@ URGENT_KINDS = ("hold", "library", "task", "permission", "question")
 """The agent does nothing until a person comes."""
 
 
-class PushError(Exception):
-    """The message does not quote the topic's URL, which is its password."""
-
-
 @dataclass(frozen=True, slots=True)
 class NtfyPush:
     """The user's `alerts.ntfy`. It gets the title and the summary, masked, and a link that holds no secret."""
@@ -197,7 +194,7 @@ class NtfyPush:
                 await asyncio.sleep(pause)
                 problem = await _try_push(message)
         if problem:
-            raise PushError(problem)
+            raise UserError(problem)  # It does not quote the topic's URL, which is its password.
 
 
 async def _try_push(message: str) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from supervisor.errors import UserError
 from supervisor.files import locked, make_folder, replace_file
 from supervisor.journal.store import project_file, project_root
 
@@ -18,7 +19,7 @@ VERSION = 1
 LARGEST_FILE = 1 << 20
 
 
-class RulesError(Exception):
+class RulesError(UserError):
     """The rules cannot be read or written. The message is for the user."""
 
 

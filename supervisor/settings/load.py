@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from supervisor.errors import UserError
 from supervisor.files import read_text
 from supervisor.places import config_folder, exists, find_in_project
-from supervisor.settings.schema import Settings, SettingsError
+from supervisor.settings.schema import Settings
 
 PROJECT_FILE = ".supervise.toml"
 RIGOUR_FILE = "rigour.yml"
@@ -18,7 +19,7 @@ USER_FILE = "config.toml"
 
 
 def load_settings(project: Path, config_file: Path | None = None) -> Settings:
-    """Reads the settings, or raises SettingsError. `config_file` stands in for the user's config.toml."""
+    """Reads the settings, or raises UserError. `config_file` stands in for the user's config.toml."""
     return load_launch_settings(project, config_file)[0]
 
 
@@ -55,7 +56,7 @@ def _read_toml(path: Path) -> Mapping[str, Any]:
     try:
         return tomllib.loads(_read(path))
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path}: not valid TOML: {error}") from None
+        raise UserError(f"{path}: not valid TOML: {error}") from None
 
 
 def _read_rigour_gate(path: Path) -> Mapping[str, Any]:
@@ -66,7 +67,7 @@ def _read_rigour_gate(path: Path) -> Mapping[str, Any]:
             return {}
         if not isinstance(table, dict):
             where = ".".join(RIGOUR_TABLE[:depth]) or "the top level"
-            raise SettingsError(f"{path}: {where} must be a mapping of keys to values")
+            raise UserError(f"{path}: {where} must be a mapping of keys to values")
         if depth < len(RIGOUR_TABLE):
             table = table.get(RIGOUR_TABLE[depth])
     return {key: value for key, value in table.items() if value is not None}
@@ -79,13 +80,13 @@ def _read_yaml(path: Path) -> Any:
         return yaml.safe_load(_read(path))
     except yaml.MarkedYAMLError as error:
         where = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
-        raise SettingsError(f"{path}: not valid YAML: {error.problem}{where}") from None
+        raise UserError(f"{path}: not valid YAML: {error.problem}{where}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise SettingsError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+        raise UserError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
 def _read(path: Path) -> str:
     try:
         return read_text(path)
     except OSError as error:
-        raise SettingsError(f"{path}: cannot be read: {error.strerror}") from None
+        raise UserError(f"{path}: cannot be read: {error.strerror}") from None

@@ -28,10 +28,6 @@ TYPE_NAMES: Mapping[object, str] = {
 }
 
 
-class SettingsError(Exception):
-    """A settings file cannot be used. The message names the file, the key and what is allowed."""
-
-
 def _split_command(text: str) -> tuple[str, ...]:
     try:
         return tuple(shlex.split(text))

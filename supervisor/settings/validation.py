@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from supervisor.core.limits import Prices
-from supervisor.settings.schema import Setting, SettingsError, all_settings, spell
+from supervisor.errors import UserError
+from supervisor.settings.schema import Setting, all_settings, spell
 
 LONGEST_SHOWN = 60
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "context_limit")
@@ -22,11 +23,11 @@ def checked_values(table: Mapping[str, Any], path: Path, ours: str, theirs: str)
         if key in all_settings():
             yield key, _checked(all_settings()[key], value, f"{path}: {shown}")
         elif not _names_under(f"{key}."):
-            raise SettingsError(f"{path}: {shown} is not a setting. {_advice(str(name), ours, theirs)}")
+            raise UserError(f"{path}: {shown} is not a setting. {_advice(str(name), ours, theirs)}")
         elif isinstance(value, dict):
             yield from checked_values(value, path, f"{key}.", f"{shown}.")
         else:
-            raise SettingsError(f"{path}: {shown} must be a table with the keys {', '.join(_names_under(f'{key}.'))}")
+            raise UserError(f"{path}: {shown} must be a table with the keys {', '.join(_names_under(f'{key}.'))}")
 
 
 def _checked(setting: Setting, value: Any, where: str) -> Any:
@@ -34,25 +35,25 @@ def _checked(setting: Setting, value: Any, where: str) -> Any:
         try:
             return setting.from_text(value)
         except ValueError as error:
-            raise SettingsError(f"{where} {error}") from None
+            raise UserError(f"{where} {error}") from None
     if setting.annotation == Prices and isinstance(value, dict):
         return {model: _rates(rates, f"{where}.{spell(model)[:LONGEST_SHOWN]}") for model, rates in value.items()}
     bounded: Any = Annotated[setting.annotation, Field(ge=setting.ge, le=setting.le)]
     try:
         return TypeAdapter(bounded).validate_python(tuple(value) if isinstance(value, list) else value, strict=True)
     except ValueError:
-        raise SettingsError(f"{where} must be {setting.values}, not {_describe(value)}") from None
+        raise UserError(f"{where} must be {setting.values}, not {_describe(value)}") from None
 
 
 def _rates(rates: object, where: str) -> dict[str, float]:
     if not isinstance(rates, dict) or not {"input", "output"} <= rates.keys() <= set(PRICE_KEYS):
-        raise SettingsError(
+        raise UserError(
             f"{where} must be a table with input and output, and may have {', '.join(PRICE_KEYS[2:])}. "
             "Put a model's name in quotes if it has a dot."
         )
     for name, rate in rates.items():
         if type(rate) not in (int, float) or not 0 <= rate <= HIGHEST_RATE:
-            raise SettingsError(f"{where}.{name} must be a number from 0 to {HIGHEST_RATE}, not {_describe(rate)}")
+            raise UserError(f"{where}.{name} must be a number from 0 to {HIGHEST_RATE}, not {_describe(rate)}")
     return rates
 
 

@@ -2,11 +2,7 @@
 
 
 class TranscriptError(Exception):
-    pass
-
-
-class OpenError(TranscriptError):
-    """The system would not give us the file."""
+    """A transcript could not be read."""
 
 
 class LimitError(TranscriptError):

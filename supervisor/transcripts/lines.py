@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from supervisor.core.patterns import pattern
 from supervisor.text import ENCODING, NOT_UTF_8, is_utf_16
-from supervisor.transcripts.errors import BrokenJsonError, DamageError, FormatError, LimitError, OpenError
+from supervisor.transcripts.errors import BrokenJsonError, DamageError, FormatError, LimitError, TranscriptError
 from supervisor.transcripts.fields import Row
 
 if sys.version_info >= (3, 14):
@@ -59,7 +59,7 @@ class Lines:
         except zstd.ZstdError as error:
             raise DamageError(f"damaged zstd data ({error})") from error
         except OSError as error:
-            raise OpenError(error.strerror or str(error)) from error
+            raise TranscriptError(error.strerror or str(error)) from error
 
     def _read(self, text: io.TextIOWrapper) -> Iterator[str]:
         size = 0

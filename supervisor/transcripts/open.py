@@ -11,14 +11,7 @@ from pathlib import Path
 from supervisor.core.events import Event, Outcome, Turn
 from supervisor.core.patterns import pattern
 from supervisor.transcripts import opencode, opencode_database
-from supervisor.transcripts.errors import (
-    DamageError,
-    FormatError,
-    LimitError,
-    OpenError,
-    TranscriptError,
-    UnknownCallsError,
-)
+from supervisor.transcripts.errors import DamageError, FormatError, LimitError, TranscriptError, UnknownCallsError
 from supervisor.transcripts.fields import Row, as_text
 from supervisor.transcripts.formats import Reader, format_of
 from supervisor.transcripts.lines import LARGEST_FILE, MB, LineRows, Lines, document_rows, looks_like_json, parse_line
@@ -128,7 +121,7 @@ def open_transcript(path: Path) -> Iterator[Transcript]:
     try:
         stream = path.open("rb")
     except (OSError, ValueError) as error:
-        raise OpenError(getattr(error, "strerror", None) or str(error)) from error
+        raise TranscriptError(getattr(error, "strerror", None) or str(error)) from error
     with stream:
         if os.fstat(stream.fileno()).st_size > LARGEST_FILE:
             raise LimitError(f"the file is larger than the limit of {LARGEST_FILE // MB} MB")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from supervisor.transcripts.errors import DamageError, FormatError, OpenError
+from supervisor.transcripts.errors import DamageError, FormatError, TranscriptError
 from supervisor.transcripts.fields import Row, as_text, embedded_object
 
 _SQLITE_MARK = b"SQLite format 3\0"
@@ -45,7 +45,7 @@ def session_messages(database: Path, session: str) -> Iterator[Iterator[Row]]:
         sessions = _sessions(connection, with_subagents=bool(session))
         session = session or next(reversed(sessions), "")
         if session not in sessions:
-            raise OpenError("the database has no such session")
+            raise TranscriptError("the database has no such session")
         read = _v2_messages if sessions[session] == "session_v2" else _v1_messages
         yield read(connection, session)
 

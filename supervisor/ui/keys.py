@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from supervisor.errors import UserError
+
 
 class Place(StrEnum):
     """Where a key works."""
@@ -103,14 +105,14 @@ CHORDS = "ctrl+ with a letter (not h, i, j or m) or with one of \\ ] ^ _"
 
 
 class Keymap:
-    """The actions with the user's keys. Raises ValueError for a rebinding that cannot work."""
+    """The actions with the user's keys. Raises UserError for a rebinding that cannot work."""
 
     def __init__(self, rebound: Mapping[str, str]) -> None:
         self.actions = {action.id: action for action in ACTIONS}
         self._keys = {action.id: action.key for action in ACTIONS}
         for name, key in rebound.items():
             if name not in self.actions:
-                raise ValueError(f"keys: there is no action {name!r}. The actions are: {', '.join(self.actions)}.")
+                raise UserError(f"keys: there is no action {name!r}. The actions are: {', '.join(self.actions)}.")
             self._keys[name] = _checked(self.actions[name], key)
         for action in ACTIONS:
             if action.gives_way and action.id not in rebound and action.key in map(self.key, rebound):
@@ -137,7 +139,7 @@ class Keymap:
         for action in actions:
             key = self._keys[action.id]
             if key and (owner := owners.setdefault(key, action.id)) != action.id:
-                raise ValueError(f"keys: {owner} and {action.id} both have {key}. Give one of them another key.")
+                raise UserError(f"keys: {owner} and {action.id} both have {key}. Give one of them another key.")
 
 
 def _checked(action: KeyAction, written: str) -> str:
@@ -153,7 +155,7 @@ def _checked(action: KeyAction, written: str) -> str:
         usable = _is_chord(key)
         allowed = f"f1 to f12, or {CHORDS}, since other keys type into the field"
     if not usable:
-        raise ValueError(f"keys: {action.id} cannot be {written!r}. Use {allowed}.")
+        raise UserError(f"keys: {action.id} cannot be {written!r}. Use {allowed}.")
     return key
 
 

@@ -23,7 +23,7 @@ class UiOptions:
 
 
 def check_options(options: UiOptions) -> None:
-    """Raises ValueError, saying what is allowed."""
+    """Raises UserError, saying what is allowed."""
     load_theme(options.theme, options.theme_folder)
     Keymap(options.keys)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 
+from supervisor.errors import UserError
 from supervisor.files import read_text
 
 DEFAULT_THEME = "terminal"
@@ -41,11 +42,11 @@ def theme_files(user_folder: Path | None) -> dict[str, Path]:
 def load_theme(name: str, user_folder: Path | None) -> Colours:
     files = theme_files(user_folder)
     if name not in files:
-        raise ValueError(f"There is no theme {name!r}. The themes are: {', '.join(files)}.")
+        raise UserError(f"There is no theme {name!r}. The themes are: {', '.join(files)}.")
     table = _shipped_themes().get(files[name]) or _read(files[name])
     for key, value in table.items():
         if problem := _problem(key, value):
-            raise ValueError(f"{files[name]}: {problem}")
+            raise UserError(f"{files[name]}: {problem}")
     colours = Colours(**{key: str(value) for key, value in table.items()})
     return colours if "surface" in table else replace(colours, surface=colours.background)
 
@@ -66,9 +67,9 @@ def _read(path: Path) -> dict[str, object]:
     try:
         return tomllib.loads(read_text(path, LARGEST_FILE))
     except OSError as error:
-        raise ValueError(f"{path}: cannot read this theme: {error.strerror}") from error
+        raise UserError(f"{path}: cannot read this theme: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path}: cannot read this theme: {error}") from error
+        raise UserError(f"{path}: cannot read this theme: {error}") from error
 
 
 def _problem(key: str, value: object) -> str | None:

@@ -31,12 +31,12 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from supervisor.client.connection import RemoteError
 from supervisor.client.remote_session import RemoteSession
-from supervisor.client.web_links import Access, Link, LinksError, Rights, add_link, address_of
+from supervisor.client.web_links import Access, Link, Rights, add_link, address_of
 from supervisor.core.events import Direction, HoldRequest
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.verdicts import Hold, HoldAction
+from supervisor.errors import UserError
 from supervisor.view.changes import outcome_of
 from supervisor.view.needs import answer_to
 from supervisor.view.snapshot import DEFAULT_POINT, Changes, RewindRequest
@@ -131,7 +131,7 @@ class WebApp:
             Route(f"{API}/sessions/{{id}}/hold", self._hold, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/share", self._share, methods=["POST"]),
         ]
-        refusals = {HTTPException: _refusal, RemoteError: _refusal, LinksError: _refusal}
+        refusals = {HTTPException: _refusal, UserError: _refusal}
         self._routes = Starlette(routes=routes, exception_handlers=refusals)
         self._routes.router.redirect_slashes = False
 

@@ -21,6 +21,7 @@ from supervisor.core.retry.packet import (
     fix_packet,
 )
 from supervisor.core.verdicts import Verdict
+from supervisor.errors import UserError
 from supervisor.files import locked, read_text, replace_file
 from supervisor.masking import Masker
 from supervisor.places import exists, find_in_project
@@ -37,7 +38,7 @@ MAX_PROBLEMS = 20
 History = dict[str, dict[str, Any]]
 
 
-class StateError(Exception):
+class StateError(UserError):
     """The state cannot be read or written. The message names the file and the cause."""
 
 

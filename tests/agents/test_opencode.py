@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.agents.base import Launch, LaunchError
+from supervisor.agents.base import Launch
 from supervisor.agents.opencode import launch as launching
 from supervisor.agents.programs import remembered_output
 from supervisor.core.events import Direction, HoldRequest, Stop, UserMessage
+from supervisor.errors import UserError
 from tests.agents.hooked.played import HERE, Played, recording, stand_in
 from tests.support.hooked_session import until
 
@@ -109,7 +110,7 @@ def test_the_users_own_config_is_kept(key):
 
 @pytest.mark.parametrize("theirs", ["{", "[]", '{"plugins": "one"}', "/* cut"])
 def test_a_config_that_cannot_be_joined_is_named(theirs):
-    with pytest.raises(LaunchError, match="OPENCODE_CONFIG_CONTENT must be a JSON object"):
+    with pytest.raises(UserError, match="OPENCODE_CONFIG_CONTENT must be a JSON object"):
         launched(theirs=theirs)
 
 

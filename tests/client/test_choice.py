@@ -6,8 +6,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from supervisor.cli.control import hold, release
-from supervisor.cli.sessions import ls
+from supervisor.cli.main import main
 from supervisor.client import catalogue
 from supervisor.client.connection import RemoteError, send_command
 from supervisor.client.protocol import home_addresses
@@ -25,8 +24,8 @@ def api(tmp_path, monkeypatch):
     return folder
 
 
-async def run(command, *args):
-    return (await asyncio.to_thread(CliRunner().invoke, command, args)).output
+async def run(*args):
+    return (await asyncio.to_thread(CliRunner().invoke, main, args)).output
 
 
 async def reported():
@@ -35,13 +34,13 @@ async def reported():
 
 async def test_only_an_answer_to_a_hold_reaches_past_the_nearest_session(api):
     async with live_session(api) as near, live_session(api.parent) as far:
-        assert near.plan.id in await run(hold)
-        await run(hold)
+        assert near.plan.id in await run("hold")
+        await run("hold")
         assert far.snapshot().status.hold is None
-        assert near.plan.id in await run(release, "--keep-going")
+        assert near.plan.id in await run("release", "--keep-going")
         play(far, HoldRequest())
-        assert near.plan.id in await run(release, "--intern-off")
-        assert far.plan.id in await run(release, "--keep-going")
+        assert near.plan.id in await run("release", "--intern-off")
+        assert far.plan.id in await run("release", "--keep-going")
 
 
 async def test_a_report_is_of_the_nearest_folder_however_much_ran_since(api):
@@ -68,30 +67,30 @@ async def test_with_no_id_another_projects_session_is_never_answered(tmp_path, a
     async with live_session(api):
         pass
     async with live_session(folder) as far:
-        assert "No session is live in this project" in await run(hold)
+        assert "No session is live in this project" in await run("hold")
         play(far, HoldRequest())
-        refusal = await run(release, "--direction", "Drop the users table")
+        refusal = await run("release", "--direction", "Drop the users table")
         assert f"{far.plan.id} in {folder}" in refusal
         assert far.snapshot().status.hold
-        assert f"{far.plan.id} in {folder}: released" in await run(release, far.plan.id, "--keep-going")
+        assert f"{far.plan.id} in {folder}: released" in await run("release", far.plan.id, "--keep-going")
 
 
 async def test_a_home_that_is_kept_in_git_is_not_one_project(tmp_path, api, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     async with live_session(tmp_path):
-        assert "No session is live in this project" in await run(hold)
+        assert "No session is live in this project" in await run("hold")
 
 
 async def test_an_answer_to_an_old_hold_is_refused(api):
     async with live_session(api) as session:
         play(session, HoldRequest(), KeepGoing(), HoldRequest())
-        assert "Hold 1 is not the one in force" in await run(release, "--hold", "1", "--keep-going")
+        assert "Hold 1 is not the one in force" in await run("release", "--hold", "1", "--keep-going")
         [address] = home_addresses()
         with pytest.raises(RemoteError, match="earlier hold"):
             await asyncio.to_thread(send_command, address, KeepGoing(hold_id=1))
-        [listed] = json.loads(await run(ls, "--json"))
+        [listed] = json.loads(await run("ls", "--json"))
         assert (listed["hold_id"], listed["hold_kind"]) == (2, "stuck")
         assert "keep_going" in listed["hold_actions"]
         assert "ask" not in listed["hold_actions"]
-        assert "released from hold 2" in await run(release, "--keep-going")
+        assert "released from hold 2" in await run("release", "--keep-going")
     assert [row.event.hold_id for row in journal_of(session).rows() if isinstance(row.event, KeepGoing)] == [0, 1, 2]

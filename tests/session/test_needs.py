@@ -10,10 +10,11 @@ from supervisor.agents.base import Activity
 from supervisor.client import protocol
 from supervisor.client.remote_session import RemoteSession
 from supervisor.core.events import HoldRequest, KeepGoing
+from supervisor.errors import UserError
 from supervisor.host import server
 from supervisor.session import alerts
 from supervisor.settings.load import load_settings
-from supervisor.settings.schema import Settings, SettingsError
+from supervisor.settings.schema import Settings
 from supervisor.terminal.terminal import Terminal
 from supervisor.view.snapshot import Need, Role, State
 from tests.session.live import live_session, play
@@ -89,7 +90,7 @@ async def test_no_alert_comes_while_the_user_types(tmp_path):
 
 def test_an_unknown_kind_of_wait_is_named(tmp_path):
     (config := tmp_path / "config.toml").write_text('[alerts]\nwaiting_kinds = ["finishd"]')
-    with pytest.raises(SettingsError, match=r'any of "permission", "question", "finished", not \["finishd"\]'):
+    with pytest.raises(UserError, match=r'any of "permission", "question", "finished", not \["finishd"\]'):
         load_settings(tmp_path, config)
 
 

@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
+from supervisor.errors import UserError
 from supervisor.places import config_folder, state_folder
 from supervisor.settings.load import load_launch_settings, load_settings
-from supervisor.settings.schema import Settings, SettingsError
+from supervisor.settings.schema import Settings
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_a_config_file_stands_in_for_the_users(project, tmp_path):
     settings = load_settings(project, tmp_path / "other.toml")
     assert (settings.strict, settings.observe) == (False, True)
     assert settings.alerts.command == ("say", "it is held", "$HOME")
-    with pytest.raises(SettingsError, match=r"gone\.toml: cannot be read: No such file"):
+    with pytest.raises(UserError, match=r"gone\.toml: cannot be read: No such file"):
         load_settings(project, tmp_path / "gone.toml")
 
 
@@ -136,7 +137,7 @@ def test_what_a_project_loosens_is_shown_and_what_it_tightens_is_not(project):
 )
 def test_a_mistake_names_the_file_the_key_and_what_is_allowed(project, text, message):
     (project / ".supervise.toml").write_text(text)
-    with pytest.raises(SettingsError) as caught:
+    with pytest.raises(UserError) as caught:
         load_settings(project)
     assert str(caught.value).startswith(f"{project / '.supervise.toml'}: ")
     assert message in str(caught.value)
@@ -153,7 +154,7 @@ def test_a_mistake_names_the_file_the_key_and_what_is_allowed(project, text, mes
 )
 def test_a_mistake_in_rigour_yml_is_named_in_its_own_terms(project, text, message):
     (project / "rigour.yml").write_text(text)
-    with pytest.raises(SettingsError, match=message):
+    with pytest.raises(UserError, match=message):
         load_settings(project)
 
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from supervisor.cli.main import main
 from supervisor.core.events import Usage
+from supervisor.errors import UserError
 from supervisor.settings.load import load_launch_settings
-from supervisor.settings.schema import SettingsError
 from supervisor.transcripts.prices import priced
 
 WHEN = datetime(2026, 6, 1, tzinfo=UTC)
@@ -59,7 +59,7 @@ def test_only_the_user_sets_prices_and_a_project_only_lowers_ceilings(tmp_path):
     "text", ["prices.m = 3", "prices.m = {input = 1}", "prices.m = {input = nan, output = 1}", "budget.max_cost = nan"]
 )
 def test_a_bad_price_or_ceiling_is_named(tmp_path, text):
-    with pytest.raises(SettingsError, match=r'(prices\."m"|max_cost).* must be'):
+    with pytest.raises(UserError, match=r'(prices\."m"|max_cost).* must be'):
         settings_from(tmp_path, text)
 
 

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from supervisor.errors import UserError
 from supervisor.ui.keys import ACTIONS, Keymap
 from supervisor.ui.options import UiOptions, check_options
 from supervisor.ui.themes import Colours, load_theme, theme_files
 
 
 def refusal(**options):
-    with pytest.raises(ValueError) as raised:
+    with pytest.raises(UserError) as raised:
         check_options(UiOptions(**options))
     return str(raised.value)
 

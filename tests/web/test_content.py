@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from supervisor.core.verdicts import HoldAction
+from supervisor.errors import UserError
 from supervisor.masking import Masker
 from supervisor.settings.load import load_launch_settings
-from supervisor.settings.schema import Settings, SettingsError
+from supervisor.settings.schema import Settings
 from supervisor.terminal.terminal import Terminal
 from supervisor.view.snapshot import FeedEntry, Tone
 from supervisor.web.content import ACTIONS, hold_id
@@ -120,7 +121,7 @@ def test_only_the_user_can_name_the_topic_and_it_must_be_a_url(tmp_path):
     settings, [notice] = load_launch_settings(tmp_path)
     assert (settings.alerts.ntfy, "is ignored" in notice) == ("", True)
     (config := tmp_path / "config.toml").write_text("alerts.ntfy = 'my-topic'")
-    with pytest.raises(SettingsError, match=r"alerts\.ntfy must be a URL such as"):
+    with pytest.raises(UserError, match=r"alerts\.ntfy must be a URL such as"):
         load_launch_settings(tmp_path, config)
 
 

@@ -13,6 +13,7 @@ from supervisor.agents.base import Activity, ConversationStart, FreshStartError,
 from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
+from supervisor.agents.freezer import Freezer, ProcessTree
 from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS, MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
 from supervisor.agents.hooks.barrier import marked
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
@@ -21,7 +22,6 @@ from supervisor.agents.hooks.stepwise import HookPoint, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import STOPPED_FILE
 from supervisor.agents.programs import remembered_output
-from supervisor.agents.screen.freezer import Freezer, ProcessTree
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.core.recent import Recent

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
+from supervisor.agents.freezer import Freezer
 from supervisor.agents.hooks.prompt import ClearedPrompt, text_at_cursor
 from supervisor.agents.keyboard import ESCAPE, eventually
-from supervisor.agents.screen.freezer import Freezer
 
 CURSOR_SHOWN = 25
 MARKS = ("›", "»")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from supervisor.agents.base import Activity, Launch, LaunchError
+from supervisor.agents.base import Activity, Launch
 from supervisor.agents.gemini import launch as launching
 from supervisor.agents.gemini.log import Chat, call_of
 from supervisor.agents.gemini.prompt import GeminiPrompt
@@ -22,6 +22,7 @@ from supervisor.agents.processes import has_started_a_child
 from supervisor.core import events
 from supervisor.core.events import MAIN, Call, CallKind, Outcome
 from supervisor.core.recent import Recent
+from supervisor.errors import UserError
 from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text, content_text
 from supervisor.transcripts.prompts import prompt_event
@@ -66,7 +67,7 @@ class Gemini(StepwiseAgent):
         try:
             if extension.is_linked or (may_ask and launching.agrees_to_link(extension)):
                 extension.link()
-        except LaunchError as error:
+        except UserError as error:
             print(f"supervise: {error}", file=sys.stderr)
         return "" if extension.is_linked else NOT_LINKED
 

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.agents.base import LaunchError
 from supervisor.agents.programs import InstalledAgent, flags_in, setting_in
+from supervisor.errors import UserError
 from supervisor.files import read_text, replace_file
 from supervisor.text import printable_line
 from supervisor.transcripts.fields import as_text, embedded_object
@@ -120,12 +120,12 @@ class Extension:
             for name, content in files().items():
                 _write_if_changed(self.folder / name, json.dumps(content, indent=2) + "\n")
         except OSError as error:
-            raise LaunchError(f"{error.filename or self.folder} cannot be written: {error.strerror}.") from None
+            raise UserError(f"{error.filename or self.folder} cannot be written: {error.strerror}.") from None
 
     def link(self) -> None:
         """Call it only once the user has agreed."""
         if self.entry.exists() and not self.is_linked:
-            raise LaunchError(f"Gemini CLI has another extension named {NAME}. Remove it first: {self.entry}")
+            raise UserError(f"Gemini CLI has another extension named {NAME}. Remove it first: {self.entry}")
         self.write()
         if not self.is_linked:
             self._run_gemini("link", str(self.folder), "--consent", then_linked=True)
@@ -146,7 +146,7 @@ class Extension:
             said = str(error)
         if self.is_linked != then_linked:
             reason = printable_line(said[:400]) or "it gave no reason"
-            raise LaunchError(f"`gemini extensions {args[0]}` failed: {reason}")
+            raise UserError(f"`gemini extensions {args[0]}` failed: {reason}")
 
 
 def _run_outside_any_project(

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from supervisor.agents.screen.freezer import Freezer, Member, ProcessTree
+from supervisor.agents.freezer import Freezer, Member, ProcessTree
 
 LOOK_SECONDS = 0.05
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from supervisor.agents.base import Launch, LaunchError
+from supervisor.agents.base import Launch
 from supervisor.agents.programs import (
     BY_HAND_ONLY,
     InstalledAgent,
@@ -13,6 +13,7 @@ from supervisor.agents.programs import (
     flags_in,
     parse_loose_json,
 )
+from supervisor.errors import UserError
 
 PLUGIN = Path(__file__).with_name("plugin")
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
@@ -61,7 +62,7 @@ def _config_with(theirs: str, key: str, plugin: str) -> str:
     # V2 reads V1's list too, but only while there is none of its own.
     plugins = config.get(key, config.get("plugin", [])) if isinstance(config, dict) else None
     if not isinstance(config, dict) or not isinstance(plugins, list):
-        raise LaunchError(f"{CONFIG_VARIABLE} must be a JSON object, with any plugins in a list. Mend it or unset it.")
+        raise UserError(f"{CONFIG_VARIABLE} must be a JSON object, with any plugins in a list. Mend it or unset it.")
     return json.dumps({**config, key: plugins if plugin in plugins else [*plugins, plugin]}, ensure_ascii=False)
 
 

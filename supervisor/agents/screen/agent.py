@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, Launch
+from supervisor.agents.freezer import Freezer, ProcessTree, command_line
 from supervisor.agents.keyboard import as_plain_words, paste
 from supervisor.agents.processes import STOPPED_FILE
-from supervisor.agents.screen.freezer import Freezer, ProcessTree, command_line
 
 if TYPE_CHECKING:
     from supervisor.agents.screen.follower import Follower

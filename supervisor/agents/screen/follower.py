@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import psutil
 
 from supervisor.agents.base import Host
+from supervisor.agents.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.keyboard import SentWords
-from supervisor.agents.screen.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.screen.runs import Batch, ProgramRun, Reader, RunReader, UserRequest
 from supervisor.core.analysis.commands import use_of
 from supervisor.core.analysis.step import StepAnalysis, analyse_step

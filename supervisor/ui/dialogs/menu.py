@@ -8,6 +8,7 @@ from typing import cast
 from textual.timer import Timer
 from textual.widget import Widget
 
+from supervisor.errors import UserError
 from supervisor.ui.context import NEVER_FOR, Context
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.feed import MARKS, entry_line, evidence
@@ -188,7 +189,7 @@ class ThemeDialog(Dialog):
         """The theme, or what is wrong with its file."""
         try:
             return load_theme(name, self.context.theme_folder)
-        except ValueError as error:
+        except UserError as error:
             return str(error)
 
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from supervisor.agents.screen.freezer import Freezer, ProcessTree
+from supervisor.agents.freezer import Freezer, ProcessTree
 from tests.support.waiting import stays, wait_until
 
 WRITER = """
