@@ -11,20 +11,26 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.files import read_text
+from supervisor.files import read_bytes
 from supervisor.places import project_folders
+from supervisor.text import decode
 
 # ".env", ".env.local", ".env-prod", ".envrc", "prod.env", ".flaskenv", ".dev.vars"
 ENV_FILE = re.compile(r"\.env(?:rc)?(?:[._-].*)?|.+\.env|\.flaskenv|\.dev\.vars(?:\..+)?")
 # 'export NAME="value"', "NAME='two\nlines'", "NAME: value", and the same in a comment or after a diff's mark
 ASSIGNMENT = re.compile(
-    r"""(?mx) ^[ \t#+-]{0,40} (?:export[ \t]+)? (?P<name>[A-Za-z_][\w.-]{0,200}) (?:[ \t]{0,40}=|:[ \t]) [ \t]{0,40}
-    (?: "(?P<double>(?:[^"\\]|\\.){0,20000}+)" | '(?P<single>[^']{0,20000}+)' | (?P<bare>.*) )"""
+    r"""(?mx) ^[ \t#+\ufffd-]{0,40} (?:(?:export|set|declare[ ]-x)[ \t]+)?
+    (?P<name>[A-Za-z_][\w.-]{0,200}) (?:[ \t]{0,40}=|:[ \t]) [ \t]{0,40}
+    (?: "(?P<double>(?:[^"\\]|\\.){0,20000}+)" | '(?P<single>[^']{0,20000}+)' | (?P<bare>.*) ) (?P<rest>.*)"""
 )
 # " # the staging key"
 COMMENT = re.compile(r"(?:^|\s)#.*")
-# '\"' or "\$" inside double quotes
-ESCAPED = re.compile(r"\\([\"\\$`])")
+# '\"' or "\&" for a shell, and "$$" for Docker Compose
+ESCAPED = re.compile(r"\\(\W)|\$(\$)")
+# What may stand around a secret in a longer value: "key1,key2", "${OTHER:-key}", "`key`", "key; export B=key2"
+AROUND_A_PART = re.compile(r"""[\s,;#=`"'{}]|:-""")
+# "hunter2", and not "staging" or "3000"
+LETTERS_AND_DIGITS = re.compile(r"(?=\D*\d)[\W\d]*[^\W\d]")
 
 NEAR_FOLDERS = 40
 """This many folders, the nearest first, are looked at before each write. The others are searched on a thread."""
@@ -44,15 +50,11 @@ def is_env_file(path: str) -> bool:
 def assignments(text: str) -> Iterator[tuple[str, str]]:
     """Yields each name with its value. Programs disagree on escapes and comments, so a name may get several."""
     for found in ASSIGNMENT.finditer(text):
-        if found["double"] is not None:
-            readings = [found["double"], ESCAPED.sub(r"\1", found["double"]).replace("\\n", "\n")]
-        elif found["single"] is not None:
-            readings = [found["single"]]
-        else:
-            readings = [COMMENT.sub("", found["bare"])]
-        for reading in readings:
-            for line in reading.splitlines():
-                yield found["name"], line.strip()
+        value = found["double"] or found["single"] or COMMENT.sub("", found["bare"] or "")
+        unescaped = ESCAPED.sub(r"\1\2", value).replace("\\n", "\n")
+        parts = AROUND_A_PART.split(f"{unescaped} {COMMENT.sub('', found['rest'])}")
+        for reading in {*value.splitlines(), *unescaped.splitlines(), *filter(LETTERS_AND_DIGITS.match, parts)}:
+            yield found["name"], reading.strip()
 
 
 class _Listing(NamedTuple):
@@ -72,6 +74,10 @@ class EnvFiles:
         """Maps each file that was found to how it stood when it was last read."""
         self._search: threading.Thread | None = None
         self._next_search_at = 0.0
+        # dotenv and direnv look upwards without end, as from a worktree that lies inside its repository.
+        for above in Path(self._starts[-1]).parents:
+            self.add(str(above / ".env"))
+            self.add(str(above / ".envrc"))
 
     def add(self, path: str) -> None:
         """Follows a file that is known by name, wherever it is and whether or not it exists yet."""
@@ -97,7 +103,7 @@ class EnvFiles:
                 facts = os.stat(path)  # noqa: PTH116
                 self._versions[path] = version = (facts.st_ino, facts.st_size, facts.st_ctime_ns)
                 if version != known or _is_recent(facts.st_ctime_ns):
-                    yield read_text(Path(path))
+                    yield _text_of(path)
 
     def _find(self, most_folders: int) -> bool:
         """Looks through the nearest folders, and says whether those were all."""
@@ -126,6 +132,11 @@ class EnvFiles:
         for path in listing.env_files:
             self._versions.setdefault(path, ())
         return listing.folders
+
+
+def _text_of(path: str) -> str:
+    """No file is refused, since that would leave its values unmasked. Without its zeros, UTF-16 is readable enough."""
+    return "\n".join(decode(read_bytes(path)).replace("\0", "").splitlines())
 
 
 def _listing_of(folder: str, changed_at: int) -> _Listing:

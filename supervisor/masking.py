@@ -13,10 +13,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
-from itertools import filterfalse
+from itertools import filterfalse, takewhile
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from supervisor.env_files import EnvFiles, assignments
 from supervisor.files import locked, make_folder, read_bytes, replace_file
@@ -30,8 +30,10 @@ KEPT_END = 16_000
 CUT_MARGIN = 4_000
 SHORTEST_VARIABLE = 12
 SHORTEST_PASSWORD = 6
+SHORTEST_ODD_PASSWORD = 4
 SHORTEST_VALUE = 8
 SHORTEST_PHRASE = 16
+SHORTEST_END = 10
 SALT_FILE = "masking/v1/salt"
 SALT_BYTES = 16
 FRESH_SECONDS = 0.02
@@ -44,6 +46,10 @@ HEX_AS_LETTERS = str.maketrans("0123456789abcdef", "ghjkmnpqrstuvwxz")
 ANY_MASK = re.compile(rf"{MASK}[g-z]{{8}}")
 # "ANTHROPIC_API_KEY", and with a suffix "GITHUB_TOKEN_2"
 SECRET_VARIABLE = re.compile(r"(?i)(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD)(?P<suffix>[_\d]\w*)?$")
+# "DB_PASSWORD", "DBPASS", "SMTP_PW", "CARD_PIN", and not "CACHE_BYPASS"
+PASSWORD_VARIABLE = re.compile(r"(?i)(?:(?<!BY)PASS(?:WORD|WD|PHRASE)?|(?:^|_)(?:PWD?|PIN))$")
+# "Zq7Zq7Zq7Zq7-Zq7Zq7Zq7=", and no address, path or "claude-sonnet-4-20250514"
+KEY = re.compile(r"(?![/.])(?=.*[^\W_]{12})[\w+/=.-]{20,}")
 # "$OTHER", "${HOST}/api", "$(cat key)"
 REFERENCE = re.compile(r"\$[A-Z_]+$|\$[{(]")
 # "\x1b[01;31m" and "\x1b[K" as grep and jq print them, and tput's "\x1b(B", also as JSON spells them
@@ -89,7 +95,8 @@ class Masker:
         """Gives what `clean` would mask in uncoloured text, for a caller that must keep the text's layout."""
         self._look_at_files(unless_within=FRESH_SECONDS)
         whole = {secret for secret in self._known if secret in text}
-        return whole | {start for start, _ in self._cut_secrets(text)} | _found_by_patterns(text)
+        cut = {start for start, _ in self._cut_secrets(text)}
+        return whole | cut | set(self._ends_of_keys(text)) | _found_by_patterns(text)
 
     def count_known(self) -> int:
         """Gives a number that rises whenever a secret is learned, for a caller that remembers masked texts."""
@@ -109,7 +116,8 @@ class Masker:
             if _is_secret_value(name, value) and value not in self._folder:
                 values.add(value)
             # The password in a database's address is also printed by itself.
-            values |= {part for part in _found_by_patterns(value) if _is_secret_value("PASSWORD", part)}
+            parts = {spelling for part in _found_by_patterns(value) for spelling in (part, unquote(part))}
+            values |= {part for part in parts if _is_secret_value("SECRET", part)}
         self._add(values)
 
     def follow_file(self, path: str) -> None:
@@ -157,6 +165,8 @@ class Masker:
         for start, secret in self._cut_secrets(text):
             text = text.replace(f"{start}…", f"{self._mask_of(secret)}…")
         text = mask_patterns(text, self._mask_of)
+        for end in sorted(self._ends_of_keys(text), key=len, reverse=True):
+            text = text.replace(end, self._mask_of(end))
         for secret in filter(str.isalpha, present):
             text = text.replace(secret, self._mask_of(secret))
         return text
@@ -168,6 +178,16 @@ class Masker:
                 at = before.rfind(secret[:SHORTEST_PASSWORD], -len(secret))
                 if at >= 0 and secret.startswith(before[at:]):
                     yield before[at:], secret
+
+    def _ends_of_keys(self, text: str) -> Iterator[str]:
+        """Yields what is left of a key that lacks its middle, as in pytest's output, or is partly off the screen."""
+        for key in self._known:
+            if (key[:SHORTEST_END] in text or key[-SHORTEST_END:] in text) and KEY.fullmatch(key):
+                lengths = range(SHORTEST_END, len(key))
+                starts = takewhile(text.__contains__, (key[:length] for length in lengths))
+                ends = takewhile(text.__contains__, (key[-length:] for length in lengths))
+                longest = (max(each, key=len, default="") for each in (starts, ends))
+                yield from (end for end in longest if not PLAIN.fullmatch(end) and end not in self._folder)
 
     def _mask_of(self, secret: str) -> str:
         return secret if ANY_MASK.match(secret) else MASK + self.digest(secret)
@@ -197,9 +217,14 @@ def _is_secret_variable(name: str, value: str) -> bool:
 def _is_secret_value(name: str, value: str) -> bool:
     """A value in a `.env` file is a secret, unless it is too short or too plain to be told from ordinary text."""
     is_a_common_word = f" {value.lower()} " in f"{USUAL_WORDS}password secret " or value.lower() in name.lower()
-    if len(value) < SHORTEST_PASSWORD or is_a_common_word or REFERENCE.match(value):
+    is_plain = PLAIN.fullmatch(value) is not None
+    if is_a_common_word or REFERENCE.match(value):
         return False
-    if not PLAIN.fullmatch(value):
+    if PASSWORD_VARIABLE.search(name) and not value.startswith(("/", "~/", "./")):
+        return len(value) >= (SHORTEST_PASSWORD if is_plain else SHORTEST_ODD_PASSWORD)
+    if len(value) < SHORTEST_PASSWORD:
+        return False
+    if not is_plain:
         return len(value) >= SHORTEST_VALUE or bool(SECRET_VARIABLE.search(name))
     if "/" in value:
         return False  # It is a path, or an address with no password in it.

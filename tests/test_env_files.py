@@ -1,11 +1,13 @@
 import json
 import os
+import threading
 
 import pytest
 
 from supervisor.core.text import one_line
 from supervisor.env_files import NEAR_FOLDERS
-from supervisor.masking import MASK, Masker
+from supervisor.masking import ANY_MASK, MASK, Masker
+from supervisor.web.content import masker_for
 from tests.support.waiting import wait_until
 
 VALUE = "Zq7Zq7;Zq7&Zq7(Zq7"
@@ -26,6 +28,19 @@ def masked(masker, text):
         ('CERT="first Zq7Zq7Zq7\nZq7Zq7Zq7second"', "Zq7Zq7Zq7second"),
         ("DATABASE_URL=postgres://app:Zq7Zq7x@db/app", "Zq7Zq7x"),
         ("SMTP_PASS=swordfish", "swordfish"),
+        ("ANY=`Zq7Zq7Zq7`", "Zq7Zq7Zq7"),
+        ("ANY=Zq7Zq7Zq7#staging", "Zq7Zq7Zq7"),
+        ("export PORT='1' ANY=Zq7Zq7Zq7; export MODE=dev", "Zq7Zq7Zq7"),
+        ("declare -x ANY=Zq7Zq7Zq7", "Zq7Zq7Zq7"),
+        ("ANY=Yp8Yp8Yp8,Zq7Zq7Zq7", "Zq7Zq7Zq7"),
+        ("ANY=${OTHER:-Zq7Zq7Zq7}", "Zq7Zq7Zq7"),
+        ("ANY=Zq7\\&Zq7$$Zq7", "Zq7&Zq7$Zq7"),
+        ('OPEN="quote\nANY=Zq7Zq7Zq7\nLAST="one"', "Zq7Zq7Zq7"),
+        ("DATABASE_URL=postgres://app:Zq7%40Zq7x@db/app", "Zq7@Zq7x"),
+        ("DB_PASSWORD=Blue/Sky/2024", "Blue/Sky/2024"),
+        ("DB_PW=Sunshine", "Sunshine"),
+        ("DBPASS=x7#Q", "x7#Q"),
+        ("CARD_PIN=482913", "482913"),
         ("PHRASE=correct horse battery staple", "correct horse battery staple"),
     ],
 )
@@ -84,3 +99,31 @@ def test_what_only_has_the_name_of_an_env_file_does_no_harm(tmp_path):
 def test_a_value_that_a_summary_cuts_short_is_masked(tmp_path):
     (tmp_path / ".env").write_text(f"ANY={VALUE}")
     assert "Zq7" not in Masker({}, tmp_path).clean(one_line(f"refused {VALUE}", 20))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_a_file_that_powershell_wrote_is_masked_too(tmp_path, encoding):
+    (tmp_path / ".env").write_text(f"ANY={VALUE}\r\n", encoding)
+    assert masked(Masker({}, tmp_path), VALUE)
+
+
+def test_a_file_above_the_repository_counts(tmp_path):
+    (tmp_path / "worktrees/fix/.git").mkdir(parents=True)
+    (tmp_path / ".env").write_text(f"ANY={VALUE}")
+    assert masked(Masker({}, tmp_path / "worktrees/fix"), VALUE)
+
+
+def test_the_ends_of_a_key_are_masked_where_its_middle_is_left_out(tmp_path):
+    (tmp_path / ".env").write_text("ANY=Zq7Zq7Zq7Zq7abcdefYp8Yp8Yp8Yp8\nMODEL=claude-sonnet-4-20250514")
+    masker, text = Masker({}, tmp_path), "assert 'Zq7Zq7Zq7Zq7...Yp8Yp8Yp8Yp8' == 'claude-sonnet-5'"
+    assert ANY_MASK.sub("*", masker.clean(text)) == "assert '*...*' == 'claude-sonnet-5'"
+    assert masker.secrets_in(text) == {"Zq7Zq7Zq7Zq7", "Yp8Yp8Yp8Yp8"}
+
+
+def test_the_page_knows_a_deep_file_before_it_shows_anything(tmp_path, monkeypatch):
+    for number in range(2 * NEAR_FOLDERS):
+        (tmp_path / f"{number}/config").mkdir(parents=True)
+    (tmp_path / "7/config/.env").write_text(f"ANY={VALUE}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: None)
+    assert masked(masker_for(os.getpid(), ()), VALUE)

@@ -82,7 +82,9 @@ def masker_for(session_pid: int, own_secrets: Iterable[str]) -> Masker:
     except (psutil.Error, OSError):
         theirs, folder = {}, None
     ours = {f"OUR_{name}": value for name, value in os.environ.items()}
-    return Masker(theirs | ours | {f"{number}_SECRET": secret for number, secret in enumerate(own_secrets)}, folder)
+    masker = Masker(theirs | ours | {f"{number}_SECRET": secret for number, secret in enumerate(own_secrets)}, folder)
+    masker.search_project()  # The page shows the session's whole past at once.
+    return masker
 
 
 def cleaner(masker: Masker) -> Clean:
