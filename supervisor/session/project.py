@@ -99,6 +99,10 @@ class Project:
             self._folders[actor] = folder
             self._submit(lambda tracker: tracker.enter(actor, folder))
 
+    def folders_of(self, actor: str) -> set[Path]:
+        """Gives the folders that the actor's latest command may have begun in."""
+        return {self._root, Path(self._folders.get(actor, str(self._root)))}
+
     async def with_context(self, request: CallRequest) -> CallRequest:
         call, actor = request.call, request.actor
         if call.kind in ONLY_LOOK:

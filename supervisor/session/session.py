@@ -32,6 +32,7 @@ from supervisor.session.activity import NEEDS, STATES
 from supervisor.session.alerts import Alerts, HungCalls, WaitingWatch
 from supervisor.session.enforcer import Enforcer
 from supervisor.session.env_calls import learn_secrets_from
+from supervisor.session.file_lines import without_file_lines
 from supervisor.session.jobs import Jobs
 from supervisor.session.meter import Meter
 from supervisor.session.never_hold import NeverHoldStore, RulesError
@@ -191,7 +192,9 @@ class Session:
         try:
             learn_secrets_from(event, self.plan.masker)
             if isinstance(event, Turn):
-                return self._engine.without_file_bodies(event, self.plan.masker.digest)
+                digest, folders = self.plan.masker.digest, self._project.folders_of(event.actor)
+                turn = self._engine.without_file_bodies(event, digest)
+                return replace(turn, steps=tuple(without_file_lines(step, folders, digest) for step in turn.steps))
         except Exception as error:
             self.degrade("leaving out what was read", error)
         return event

@@ -101,6 +101,23 @@ async def test_what_was_only_read_is_kept_nowhere_and_judged_the_same(tmp_path, 
     assert gist(recorded) == gist(replayed) == gist(with_bodies.verdicts)
 
 
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("cat .env notes.txt; pytest", f"CODE=Zq7\n{BODY}"),
+        ("grep -n . .env* && pytest", "1:CODE=Zq7"),
+        ("cd .. && cat -n project/notes.txt && pytest", "     1\tthe recipe is Zq7"),
+    ],
+)
+async def test_what_is_read_beside_a_run_is_left_out_and_the_run_is_judged(project, command, printed):
+    (project / ".env").write_text("CODE=Zq7\n")
+    (project / "notes.txt").write_text(BODY)
+    async with live_session(project) as session:
+        play(session, shell(command, f"{printed}\n{run_tests('test_add').output}", failed=True))
+        assert [each.failure.tests for each in session.open_failures()] == [("test_add",)]
+    assert "Zq7" not in stored(state_folder())
+
+
 async def test_a_file_that_changes_between_reads_is_no_repeat(tmp_path):
     async with live_session(tmp_path) as session:
         play(session, UserMessage(GOAL), *(read("notes.txt", f"{BODY} {number}") for number in range(8)))
@@ -109,6 +126,7 @@ async def test_a_file_that_changes_between_reads_is_no_repeat(tmp_path):
 
 
 async def test_a_commands_output_that_is_read_from_a_file_is_still_judged(tmp_path):
+    (tmp_path / "results.txt").write_text(run_tests("test_add").output)
     async with live_session(tmp_path) as session:
         play(session, shell("pytest > results.txt"), shell("cat results.txt", run_tests("test_add").output))
         assert [each.failure.tests for each in session.open_failures()] == [("test_add",)]

@@ -12,6 +12,7 @@ from supervisor.core.analysis.fingerprint import without_noise
 from supervisor.core.analysis.step import StepActivity, StepAnalysis, activity_of
 from supervisor.core.events import Call, CallKind, Outcome, Step
 
+STAND_IN = "[what was read is not kept: {}]"
 # The programs that print what files hold.
 READERS = frozenset(
     {
@@ -47,4 +48,4 @@ def _stand_in(step: Step, digest: Callable[[str], str]) -> str:
     """Two stand-ins are equal when the rules take the two texts for the same answer. CRLF line ends show too."""
     essence = step.output if step.call.kind is CallKind.READ else without_noise(step.output)
     line_end = "\r\n" if "\r\n" in step.output else ""
-    return f"[what was read is not kept: {digest(essence)}]{line_end}"
+    return STAND_IN.format(digest(essence)) + line_end
