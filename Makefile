@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENTS := .agents/.installed
+LAST_RELEASE := c1d9473
+RELEASED := .released/.installed-$(LAST_RELEASE)
 
-.PHONY: demo test test-agents test-package lint screenshots clean
+.PHONY: demo test test-upgrade test-agents test-package lint screenshots clean
 
 demo: $(INSTALLED)
 	$(BIN)/supervise demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --ignore tests/real_agents $(ARGS)
+
+# The last release, built from git, writes real state, and today's code opens it.
+test-upgrade: $(INSTALLED) $(RELEASED)
+	$(BIN)/pytest -q -n auto tests/upgrade $(ARGS)
 
 # The real agents, on scripted models, in a network namespace that has only loopback. Needs Linux and npm.
 test-agents: $(INSTALLED) $(AGENTS)
@@ -30,12 +36,18 @@ screenshots: $(INSTALLED)
 	$(BIN)/python -m screenshots.web
 
 clean:
-	rm -rf .venv .agents dist
+	rm -rf .venv .agents .released dist
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+$(RELEASED):
+	$(PYTHON) -m venv --clear .released
+	git archive --prefix=source/ --output=.released/source.tar $(LAST_RELEASE)
+	.released/bin/pip install --quiet .released/source.tar
 	@touch $@
 
 $(AGENTS): tests/real_agents/package.json

@@ -6,6 +6,9 @@ import pytest
 from tests.support.hooked_session import HookedSession
 from tests.support.user import User
 
+# These need an install of the last release, so they run only when named, as `make test-upgrade` does.
+collect_ignore = ["upgrade"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _default_signals_for_children():

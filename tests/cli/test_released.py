@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from functools import reduce
 from pathlib import Path
 
@@ -12,14 +11,12 @@ import pytest
 from supervisor.cli.main import main
 from supervisor.cli.mcp_server import build_server
 from supervisor.cli.options import Options
-from tests.support.dialogs import STUCK, direct, wait_for_report
-from tests.support.user import LOOP, User
+from tests.support.dialogs import wait_for_report
 
 RELEASED = Path(__file__).with_name("released")
 INTERFACE = json.loads((RELEASED / "interface.json").read_text())
 HELD_FOR = "test_add failed 4 times"
 LENIENT = "[loop]\nnudge_at = 20\nhold_at = 30\nstreak_nudge_at = 40\nstreak_hold_at = 50\n"
-RELEASED_PROGRAM = os.environ.get("RELEASED_PROGRAM")
 
 
 def options_of(command):
@@ -110,34 +107,3 @@ def test_its_held_session_comes_back_held(user, earlier, settings):
     assert held["turns"] == 4
     assert user.run("release", held["id"], "--keep-going").returncode == 0
     screen.wait_for("stand-in ready")
-
-
-@pytest.mark.skipif(not RELEASED_PROGRAM, reason="RELEASED_PROGRAM does not name an installed `supervise` 0.1.0")
-@pytest.mark.parametrize("released", ["session", "client"])
-def test_a_client_and_a_session_of_different_releases(user, tmp_path, released):
-    owner, client = user, User(tmp_path)
-    (owner if released == "session" else client).program = RELEASED_PROGRAM
-    screen = owner.start(lines=LOOP)
-    session_id = client.wait_until_held()["id"]
-    try:
-        client.open("watch", session_id).wait_for(STUCK)
-        if released == "session":
-            assert "Leave out --hold" in client.run("release", session_id, "--hold", "1", "--keep-going").stderr
-            assert "cannot start afresh" in client.run("release", session_id, "--fresh", "--direction", "Go").stderr
-            assert "does not know this command" in client.run("release", session_id, "--never-hold").stderr
-        assert client.run("release", session_id, "--keep-going").returncode == 0
-        screen.wait_for("done 4.")
-        assert client.run("hold", session_id).returncode == 0
-        assert client.run("release", session_id, "--direction", "Look at the minus sign").returncode == 0
-        assert "Postmortem 2" in client.run("report", session_id).stdout
-        if released == "session":
-            assert client.run("hold", session_id).returncode == 0
-            assert client.sessions()[0]["needs"] == "hold"
-            board = client.open("watch", "--board")
-            board.wait_for("r answer")
-            board.send("r")
-            wait_for_report(board)
-            direct(board, "Read calc.py first")
-            screen.wait_gone(STUCK)
-    finally:
-        client.close()
