@@ -150,7 +150,7 @@ def report(ctx: click.Context, session_id: str | None, last: bool, task: str | N
         return
     with chosen_file(session_id) as path:
         if not (path.is_file() and (journal := Journal(path)).is_journal):
-            click.echo("\n".join(stuck_reports(holds_in(path, settings_of(ctx)), only_last=last)), nl=False)
+            click.echo("\n".join(stuck_reports(*holds_in(path, settings_of(ctx)), only_last=last)), nl=False)
             return
         pages = postmortems(journal, is_live(journal.header.id), only_last=last)
     if journal.damage:
@@ -216,9 +216,11 @@ async def _show_replay(view: Replay, options: UiOptions) -> None:
 
 
 def _print_feed(view: Replay) -> None:
+    from supervisor.transcripts.secrets import masked
 
     for warning in view.warnings:
         click.echo(f"supervise: warning: {warning}", err=True)
     for entry in view.entries:
         when = f"{moment(entry.at)}  " if entry.at else ""
-        click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(entry.summary.split()))}")
+        summary = masked(entry.summary, view.folder())
+        click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(summary.split()))}")

@@ -122,9 +122,10 @@ class _Requests:
     ) -> Answer | None:
         match request.get("request") if isinstance(request, dict) else None:
             case "status":
-                return {"snapshot": to_json(replace(self._session.snapshot(), feed=()))}
+                snapshot = replace(self._session.snapshot(), feed=())
+                return {"snapshot": self._session.plan.masker.clean_json(to_json(snapshot)) | {"cwd": snapshot.cwd}}
             case "impasse":
-                return {"impasse": to_json(self._session.impasse())}
+                return {"impasse": self._session.plan.masker.clean_json(to_json(self._session.impasse()))}
             case "command":
                 return await self._run_command(request, peer_pid(writer.get_extra_info("socket")))
             case "suggest":

@@ -235,9 +235,9 @@ def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> 
     return pages
 
 
-def stuck_reports(holds: list[Hold], *, only_last: bool = False) -> list[str]:
+def stuck_reports(holds: list[Hold], mask: Callable[[str], str], *, only_last: bool = False) -> list[str]:
     """For a transcript, where no hold was answered: each report as the dialog would have shown it."""
-    page = MarkdownPage(str)
+    page = MarkdownPage(mask)
     pages = [
         f"# Hold {number}, at step {hold.step}: {page.line(hold.summary)}\n\n"
         f"{page.verbatim(report_text(hold.report))}\n"

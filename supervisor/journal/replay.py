@@ -71,7 +71,12 @@ class Replay:
     terminal = None
 
     def __init__(
-        self, about: Snapshot, history: Iterable[Judged], feed: Feed, doubts: Callable[[], Iterable[str]]
+        self,
+        about: Snapshot,
+        history: Iterable[Judged],
+        feed: Feed,
+        doubts: Callable[[], Iterable[str]],
+        folder: Callable[[], str],
     ) -> None:
         """Reads only the first position. `doubts` gives the warnings about what has been read so far."""
         self.position = 0
@@ -79,6 +84,8 @@ class Replay:
         self._unread = self._group(history, feed)
         self._is_read = False
         self._positions = [next(self._unread, Position((), about.status, 0, about.started_at))]
+        self.folder = folder
+        """Gives the folder that the agent worked in, as far as what has been read says."""
         self._about = replace(about, started_at=about.started_at or self._positions[0].at)
         self._doubts = doubts
         self._faults: dict[str, str] = {}
@@ -218,7 +225,7 @@ def _of_journal(journal: Journal) -> Replay:
     about = Snapshot(header.id, header.agent, header.cwd, State.ENDED, header.started_at, mode=mode, can_ask=False)
     feed = Feed(observing=header.limits.observe)
     feed.agent_takes_nudges = header.takes_nudges
-    return Replay(about, history, feed, lambda: (journal.damage, history.drift()))
+    return Replay(about, history, feed, lambda: (journal.damage, history.drift()), lambda: header.cwd)
 
 
 class _RecordedHistory:
@@ -270,7 +277,7 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
             yield "the log has no results of its calls, so a failure would not show"
 
     about = Snapshot(path.stem, transcript.format, str(path), State.ENDED, 0.0, mode="transcript", can_ask=False)
-    return Replay(about, history, Feed(observing=True), doubts)
+    return Replay(about, history, Feed(observing=True), doubts, lambda: transcript.folder)
 
 
 def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:

@@ -1,7 +1,8 @@
 """Where the supervisor would have stepped in, had it been there."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,6 +23,7 @@ from supervisor.transcripts.claude_usage import subagent_logs_of
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, Transcript, open_transcript
 from supervisor.transcripts.prices import with_prices
+from supervisor.transcripts.secrets import masked
 
 _LONGEST_GOAL = 500
 
@@ -117,7 +119,13 @@ class Audit:
     def note(self, event: Event) -> None:
         self.started_at = self.started_at or event.at
         if not self.goal and isinstance(event, UserMessage):
-            self.goal = event.text[:_LONGEST_GOAL]
+            self.goal = event.text
+
+    def mask(self, folder: str) -> None:
+        """Masks the texts that are printed. The goal is printed only with a finding or a flag."""
+        self.findings = [replace(each, summary=masked(each.summary, folder)) for each in self.findings]
+        self.flags = [replace(each, summary=masked(each.summary, folder)) for each in self.flags]
+        self.goal = masked(self.goal, folder)[:_LONGEST_GOAL] if self.findings or self.flags else ""
 
     def add(self, verdict: Verdict, totals: Totals) -> None:
         step = verdict.step
@@ -221,11 +229,12 @@ def count_once(audits: Iterable[Audit], files: Collection[Path]) -> Iterator[Aud
         yield audit
 
 
-def holds_in(path: Path, limits: Limits) -> list[Hold]:
-    """Those that an audit finds, each with its report. Raises a TranscriptError."""
+def holds_in(path: Path, limits: Limits) -> tuple[list[Hold], Callable[[str], str]]:
+    """Gives the holds that an audit finds, and what masks their reports. Raises a TranscriptError."""
     with open_transcript(path) as transcript:
         judged = judge_events(with_prices(transcript.events, limits.prices), _engine_for(transcript, limits))
-        return [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
+        holds = [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
+    return holds, partial(masked, folder=transcript.folder)
 
 
 def _engine_for(transcript: Transcript, limits: Limits) -> Engine:
@@ -250,6 +259,7 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
             for verdict in verdicts:
                 audit.add(verdict, judge.totals)
     finally:
+        audit.mask(transcript.folder)
         audit.steps, audit.spent = judge.steps, SpendSummary.of(judge.totals)
         audit.unpriced_models, audit.uncounted = judge.totals.spend.unpriced_models, judge.totals.spend.gaps.names
     audit.skipped_lines = transcript.skipped

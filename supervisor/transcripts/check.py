@@ -13,6 +13,7 @@ from supervisor.core.tasks.harness import check_harness_state
 from supervisor.core.verdicts import Fault
 from supervisor.transcripts.errors import BrokenJsonError, DamageError, FormatError, TranscriptError, UnknownCallsError
 from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript, stream_transcript
+from supervisor.transcripts.secrets import masked
 
 Answer = dict[str, object]
 
@@ -22,7 +23,7 @@ HISTORY_KEY = pattern(r"""[{,]\s*+["']?taskHistory["']?\s*+:""")
 
 
 def check_file(path: Path, limits: Limits) -> Answer:
-    return _check(open_transcript(path), str(path), limits, must_be_state=path.name == STATE_FILE)
+    return _check(open_transcript(path), str(path), limits, must_be_state=path.name.endswith(STATE_FILE))
 
 
 def check_text(text: str, limits: Limits) -> Answer:
@@ -96,6 +97,6 @@ def _answer(score: ImpasseScore, transcript: Transcript) -> Answer:
         "confidence": score.confidence,
         "score": score.score,
         "recommendation": score.recommendation,
-        "reasons": list(score.reasons) or unknown,
+        "reasons": [masked(reason, transcript.folder) for reason in score.reasons] or unknown,
         **source,
     }

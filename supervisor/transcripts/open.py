@@ -12,7 +12,7 @@ from supervisor.core.events import Event, Outcome, Turn
 from supervisor.core.patterns import pattern
 from supervisor.transcripts import opencode, opencode_database
 from supervisor.transcripts.errors import DamageError, FormatError, LimitError, TranscriptError, UnknownCallsError
-from supervisor.transcripts.fields import Row, as_text
+from supervisor.transcripts.fields import Row, as_row, as_text
 from supervisor.transcripts.formats import Reader, format_of
 from supervisor.transcripts.lines import LARGEST_FILE, MB, LineRows, Lines, document_rows, looks_like_json, parse_line
 from supervisor.transcripts.opencode_database import is_database, session_paths
@@ -44,6 +44,8 @@ class Transcript:
         """The end of a plain text, which has no events."""
         self.state: Row = {}
         """An outer harness's state, which has none either."""
+        self.folder = ""
+        """Where the agent worked, if a row that has been read says so."""
         self._lines: Lines | None = None
         self._line_rows = LineRows(())
         self._mentions_calls = False
@@ -71,6 +73,8 @@ class Transcript:
 
     def _watched(self, rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
+            if not self.folder:
+                self.folder = as_text(row.get("cwd") or as_row(row.get("payload")).get("cwd"))
             if not (self._turns or self._mentions_calls):
                 self._mentions_calls = _mentions_call(row)
             yield row

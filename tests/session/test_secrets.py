@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from supervisor.client.connection import ask
+from supervisor.client.protocol import all_addresses, request_line
 from supervisor.core.events import UserMessage
 from supervisor.core.verdicts import Hold, Nudge, TurnVerdict
 from supervisor.places import state_folder
@@ -157,3 +159,14 @@ def test_a_headless_run_prints_no_secret_of_its_own(user):
     assert done.returncode == 75
     assert "no entry with MASKED_" in done.stderr
     assert "Zq7" not in done.stderr
+
+
+def test_what_other_commands_ask_of_a_live_session_is_masked(user):
+    (user.project / ".env").write_text("DB_LOGIN=Zq7Zq7Zq7\n")
+    user.start(lines=["prompt Log in as Zq7Zq7Zq7", *["call login Zq7Zq7Zq7"] * 8])
+    session = user.wait_until_held()
+    (address,) = (each for each in all_addresses() if each.id == session["id"])
+    impasse = json.dumps(ask(address, request_line("impasse")))
+    for text in (user.run("ls").stdout, json.dumps(session), impasse):
+        assert "MASKED_" in text
+        assert "Zq7" not in text

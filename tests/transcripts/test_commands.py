@@ -269,3 +269,20 @@ def test_check_is_never_clear_when_a_rule_breaks(monkeypatch):
     status, answer = check(input=STUCK)
     assert (status, answer["status"]) == (2, "ERROR")
     assert "the impasse rule failed: ZeroDivisionError" in answer["error"]
+
+
+@pytest.mark.parametrize("command", ["audit", "audit --json", "check", "report", "replay"])
+def test_no_secret_of_a_transcripts_project_is_printed(tmp_path_factory, command):
+    secret, project = "Zq7Zq7Zq7", tmp_path_factory.mktemp("project")
+    write(project / ".env", f"LOGIN={secret}")
+    rows = [samples.claude_row("user", f"Log in with {secret}", parentUuid=None, cwd=str(project))]
+    for name in "abcde":
+        call = claude_call(name, name, arguments={"command": f"login {secret}"})
+        rows += [call, claude_result(name, f"Exit code 1\nError: no entry with {secret}")]
+    printed = run(*command.split(), write("log", json_lines(rows))).stdout
+    assert "xxxxxxxx" in printed
+    assert "Zq7" not in printed
+
+
+def test_an_empty_state_file_with_a_longer_name_breaks_the_loop_too():
+    assert check(write("loop-state.json", ""))[0] == 2

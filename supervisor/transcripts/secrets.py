@@ -1,0 +1,31 @@
+"""Masks what we print of a transcript, which is itself exact."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from supervisor.masking import Masker
+
+
+class PrintingMasker(Masker):
+    """Gives every secret the same mask, so that two runs print the same and no salt has to be stored."""
+
+    def digest(self, text: str) -> str:
+        return "xxxxxxxx"
+
+
+def masked(text: str, folder: str = "") -> str:
+    """`folder` is where the agent worked. If that is not known or is gone, the current folder stands in."""
+    is_there = os.path.isdir(folder)  # noqa: PTH112 (it never raises)
+    try:
+        project = Path(folder) if is_there else Path.cwd()
+    except OSError:
+        project = None
+    return _masker_for(project).clean_whole(text)
+
+
+@lru_cache(maxsize=64)
+def _masker_for(project: Path | None) -> Masker:
+    masker = PrintingMasker(os.environ, project)
+    masker.search_project()
+    return masker
