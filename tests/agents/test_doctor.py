@@ -79,7 +79,7 @@ def test_codex(tmp_path, features, config, expected):
     [
         (".gemini/settings.json", {"hooksConfig": {"disabled": ["another"]}}, ""),
         (".gemini/settings.json", {"hooksConfig": {"disabled": ["supervise"]}}, "hooksConfig.disabled names"),
-        ("project/.gemini/settings.json", {"hooksConfig": {"enabled": False}}, "hooksConfig.enabled is false"),
+        (".gemini/settings.json", {"hooksConfig": {"enabled": False}}, "hooksConfig.enabled is false"),
         (".gemini/extensions/extension-enablement.json", {"supervise": {"overrides": ["!/*"]}}, "is disabled here"),
         (".gemini/extensions/extension-enablement.json", {"supervise": {"overrides": ["!/*", "/*"]}}, ""),
     ],
@@ -88,6 +88,24 @@ def test_a_linked_gemini(tmp_path, name, content, expected):
     link_gemini({"HOME": str(tmp_path)})
     found = obstacles(tmp_path, "gemini", "gemini", "echo 0.72.0", {name: f"// Mine.\n{json.dumps(content)}"})
     assert expected in found if expected else not found
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_read"),
+    [
+        ({}, False),
+        ({"project": "TRUST_FOLDER"}, True),
+        ({"another": "TRUST_PARENT"}, True),
+        ({"": "TRUST_FOLDER", "project": "DO_NOT_TRUST"}, False),
+    ],
+)
+def test_a_projects_gemini_settings_count_only_where_it_is_trusted(tmp_path, rules, is_read):
+    link_gemini({"HOME": str(tmp_path)})
+    files = {
+        "project/.gemini/settings.json": json.dumps({"hooksConfig": {"enabled": False}}),
+        ".gemini/trustedFolders.json": json.dumps({str(tmp_path / name): rule for name, rule in rules.items()}),
+    }
+    assert ("hooksConfig.enabled is false" in obstacles(tmp_path, "gemini", "gemini", "echo 0.72.0", files)) == is_read
 
 
 def test_opencode(tmp_path):

@@ -149,3 +149,14 @@ async def test_a_new_summary_is_a_compaction(gemini):
         messages = [{"role": "user", "content": f"<state_snapshot>{summary}</state_snapshot>"}]
         await gemini.hook("BeforeModel", llm_request={"messages": messages})
     assert len(gemini.told(Compaction)) == 2
+
+
+async def test_an_error_of_the_models_service_is_not_shown_as_finished(gemini):
+    await begin(gemini)
+    await gemini.hook("AfterAgent", prompt_response="I will run the tests.")
+    gemini.log({"id": "one", "type": "error", "content": "[API Error: quota exceeded]"})
+    await until(lambda: gemini.snapshot.detail == "stopped on an error")
+    await gemini.hook("BeforeAgent", prompt="Try again")
+    gemini.log({"id": "two", "type": "user", "content": "Try again"})
+    await gemini.hook("AfterAgent", prompt_response="Done.")
+    await until(lambda: gemini.snapshot.detail == "for your next prompt")

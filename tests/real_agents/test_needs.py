@@ -68,7 +68,7 @@ def test_a_permission_a_question_the_end_an_interrupt_and_an_error(bench, shows)
     bench.model.is_failing = True
     bench.submit(screen, "One more thing")
     screen.wait_for(REFUSED)
-    shows("has finished" if bench.name == "gemini" else "stopped on an error")
+    shows("stopped on an error")
 
 
 def test_a_refused_permission_is_neither_work_nor_a_wait_for_permission(bench, shows):

@@ -93,7 +93,7 @@ class Gemini(StepwiseAgent):
             return Activity.QUESTION if self._calls.question in self._calls.running else Activity.PERMISSION
         if self._last_prompt_at is None and self._prompt and self._prompt.asks_for_trust:
             return Activity.PERMISSION
-        return None
+        return Activity.FAILED if self._calls.ended_in_an_error and not self.busy else None
 
     def could_act(self) -> bool:
         """Ours is the last hook, so it is safe while another runs. Stopped, it would skip that one as timed out."""
@@ -266,6 +266,10 @@ class Calls:
         with contextlib.suppress(OSError):
             return max(logs, key=lambda log: log.stat().st_size, default=self._chat.path)
         return self._chat.path
+
+    @property
+    def ended_in_an_error(self) -> bool:
+        return self._chat.ends_in_an_error
 
     @property
     def temporary_folder(self) -> Path | None:

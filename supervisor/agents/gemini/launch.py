@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.agents.programs import InstalledAgent, flags_in, setting_in
+from supervisor.agents.programs import InstalledAgent, flags_in, read_settings, setting_in
 from supervisor.errors import UserError
 from supervisor.files import read_text, replace_file
 from supervisor.text import printable_line
@@ -202,8 +202,9 @@ def obstacles(install: InstalledAgent) -> Iterator[str]:
     """For `supervise doctor`."""
     if not Extension(install.env).is_linked:
         yield f"It is not linked, {SCREEN_ONLY}. Run `supervise setup gemini`."
-    files = [gemini_folder(install.env) / "settings.json", install.cwd / ".gemini" / "settings.json"]
-    files += map(Path, SYSTEM_SETTINGS)
+    files = [gemini_folder(install.env) / "settings.json", *map(Path, SYSTEM_SETTINGS)]
+    if _is_trusted(install, files):
+        files.insert(1, install.cwd / ".gemini" / "settings.json")
     enabled, path = setting_in(files, "hooksConfig", "enabled")
     if enabled is False:
         yield f"hooksConfig.enabled is false in {path}, {SCREEN_ONLY}."
@@ -213,6 +214,22 @@ def obstacles(install: InstalledAgent) -> Iterator[str]:
             yield f"hooksConfig.disabled names {NAME} in {path}, {SCREEN_ONLY}."
     if _is_extension_off(install):
         yield f"The extension is disabled here, {SCREEN_ONLY}. Run `gemini extensions enable {NAME}`."
+
+
+def _is_trusted(install: InstalledAgent, settings: list[Path]) -> bool:
+    """Says whether Gemini CLI reads this folder's settings. Of its rules for folders, the longest that fits decides."""
+    env, forced = install.env, install.env.get("GEMINI_CLI_TRUST_WORKSPACE")
+    if forced == "false" or env.get("GEMINI_RESTRICTED_MODE") == "true":
+        return False
+    if forced == "true" or setting_in(settings, "security", "folderTrust", "enabled")[0] is False:
+        return True
+    path = env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or gemini_folder(env) / "trustedFolders.json"
+    rules = read_settings(Path(path))
+    for rule in sorted(rules, key=len, reverse=True):
+        folder = Path(rule).parent if rules[rule] == "TRUST_PARENT" else Path(rule)
+        if install.cwd.resolve().is_relative_to(folder.resolve()):
+            return rules[rule] in ("TRUST_FOLDER", "TRUST_PARENT")
+    return False
 
 
 def _is_extension_off(install: InstalledAgent) -> bool:

@@ -15,6 +15,7 @@ from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import make_step
 
 CANCELLED = "Request cancelled."
+API_ERROR = "[API Error"
 
 
 class Chat:
@@ -23,6 +24,8 @@ class Chat:
     def __init__(self, path: Path, *, wants_goal: bool = False) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
         self.path = path
+        self.ends_in_an_error = False
+        """The model's service failed, and nothing has been said since."""
         self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
         self._since = time.time()
         self._wants_goal = wants_goal
@@ -87,7 +90,11 @@ class Chat:
     def _read(self, row: Row) -> Iterator[Event]:
         """A message is logged again under its id each time it changes."""
         text = content_text(row.get("content")).strip()
-        if row.get("type") == "info" and text == CANCELLED:
+        if row.get("type") == "error" and text.startswith(API_ERROR):
+            self.ends_in_an_error = True
+        elif row.get("type") == "user":
+            self.ends_in_an_error = False
+        elif row.get("type") == "info" and text == CANCELLED:
             yield Interrupt()
         elif row.get("type") == "gemini":
             if as_id(row.get("id")) != as_id(self._reply.get("id")):
