@@ -1,5 +1,6 @@
 """What the project declares: finds its manifests and its own importable names, and reads them when they change."""
 
+import codecs
 import os
 import time
 from contextlib import suppress
@@ -8,9 +9,16 @@ from itertools import islice
 from pathlib import Path
 
 from supervisor.core.events import Manifests
-from supervisor.core.library.manifest_formats import FORMATS, Contents, ecosystem_of, is_manifest, parse_manifest
+from supervisor.core.library.manifest_formats import (
+    FORMATS,
+    Contents,
+    ecosystem_of,
+    is_manifest,
+    is_requirements,
+    parse_manifest,
+)
 from supervisor.core.library.packages import Package
-from supervisor.files import read_text
+from supervisor.files import read_bytes, read_text
 from supervisor.places import project_folders
 from supervisor.workspace.versions import CLOCK_TICK_NS, Stamp, is_settled, stamp_of
 
@@ -100,7 +108,7 @@ class ManifestReader:
             return known
         settled = stamp if is_settled(stamp) else None
         try:
-            return _Reading(settled, parse_manifest(path, read_text(Path(path))))
+            return _Reading(settled, parse_manifest(path, _text_of(path)))
         except OSError as error:
             return _Reading(settled, known.contents, f"cannot be read: {error.strerror}")
         except ValueError as error:
@@ -125,6 +133,13 @@ class ManifestReader:
 
     def _shown(self, path: str) -> str:
         return os.path.relpath(path, self._root)
+
+
+def _text_of(path: str) -> str:
+    """pip reads a requirements file in UTF-16 too, which is what `pip freeze >` writes in Windows PowerShell."""
+    if is_requirements(path) and (content := read_bytes(path)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16").replace("\r\n", "\n")
+    return read_text(Path(path))
 
 
 def _nearby(root: Path) -> list[str]:

@@ -99,10 +99,11 @@ def test_each_format(tmp_path, name, text, expected, encoding, line_end):
     assert reader.problems == ()
 
 
-def test_a_manifest_in_utf_16_is_named_as_unreadable(tmp_path):
-    write(tmp_path / "requirements.txt", "flask\r\n", "utf-16")
+def test_utf_16_is_read_where_pip_reads_it_and_is_otherwise_named(tmp_path):
+    write(tmp_path / "requirements.txt", "flask\r\nrich==13\r\n", "utf-16")
+    write(tmp_path / "package.json", "{}", "utf-16")
     reader = Watched(tmp_path)
-    reader.read()
+    assert reader.read().declared["requirements.txt"] == ("flask", "rich")
     assert "only UTF-8 is read" in reader.problems[0]
 
 
