@@ -42,11 +42,12 @@ def hold(session_id: str | None) -> None:
     ID may be shortened, or left out when one session of this project is the obvious one.
     """
     from supervisor.client.catalogue import choose_live, here, running
-    from supervisor.client.connection import COMMAND_SECONDS, send_command, snapshot_of
+    from supervisor.client.connection import COMMAND_SECONDS, SessionClient
 
     address = choose_live(session_id, here, running)
-    folder = snapshot_of(address, COMMAND_SECONDS).cwd
-    send_command(address, events.HoldRequest())
+    client = SessionClient(address)
+    folder = client.snapshot(COMMAND_SECONDS).cwd
+    client.send(events.HoldRequest(source="another terminal"))
     _print(f"Session {address.id} in {folder} is held. Go on with: supervise release {address.id} --keep-going")
 
 
@@ -100,21 +101,22 @@ def release(
 
 def _send(session_id: str | None, commands: list[Command], hold_id: int | None) -> None:
     from supervisor.client.catalogue import choose_live, held, here
-    from supervisor.client.connection import COMMAND_SECONDS, send_command, snapshot_of
+    from supervisor.client.connection import COMMAND_SECONDS, SessionClient
 
     needs_a_hold = not isinstance(commands[0], events.InternSwitch)
     address = choose_live(session_id, held, here) if needs_a_hold else choose_live(session_id, here, held)
-    session = snapshot_of(address, COMMAND_SECONDS)
+    client = SessionClient(address)
+    session = client.snapshot(COMMAND_SECONDS)
     name = f"Session {address.id} in {session.cwd}"
     seen = session.status.hold
     if problem := _why_not(seen, hold_id, commands[0]):
         raise UserError(f"{name}: {problem}")
     for command in (replace(command, source="supervise release") for command in commands):
         if seen and not isinstance(command, events.InternSwitch):
-            outcome = send_command(address, replace(command, hold_id=seen.id))
-            done = f"released from hold {seen.id} ({seen.summary})" if seen.id else f"released ({seen.summary})"
+            outcome = client.send(replace(command, hold_id=seen.id))
+            done = f"released from hold {seen.id} ({seen.summary})"
         else:
-            outcome = send_command(address, command)
+            outcome = client.send(command)
             done = "intern mode is off"
         _print(f"{name}: {done}{', but another rule holds the agent' if outcome.held else ''}.")
         if outcome.warning:
@@ -124,11 +126,6 @@ def _send(session_id: str | None, commands: list[Command], hold_id: int | None) 
 def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | None:
     if seen is None:
         return "The agent is not held." if hold_id or not isinstance(command, events.InternSwitch) else None
-    if isinstance(command, events.Direction) and command.fresh and not seen.id:
-        # It would pass over the field that it does not know, and take the rest for a plain direction.
-        return "It is run by an earlier supervise, which cannot start afresh. Leave out --fresh."
-    if hold_id and not seen.id:
-        return "It is run by an earlier supervise, which does not number its holds. Leave out --hold."
     if hold_id and hold_id != seen.id:
         return f"Hold {hold_id} is not the one in force. The agent is now in hold {seen.id}: {seen.summary}."
     return None

@@ -18,8 +18,7 @@ from pydantic import Field
 
 from supervisor import __version__
 from supervisor.cli.options import Options, working_folder
-from supervisor.client.connection import RemoteError, ask, own_address
-from supervisor.client.protocol import request_line
+from supervisor.client.connection import OtherReleaseError, RemoteError, SessionClient, own_address
 from supervisor.errors import UserError
 from supervisor.workspace.rigour import RetryCounts, timestamp
 
@@ -169,9 +168,13 @@ def _as_tool_errors() -> Iterator[None]:
 
 
 def own_session_impasse() -> dict[str, Any] | None:
-    """The impasse score as `supervise check` prints it, or None outside a live session."""
+    """Gives the impasse score as `supervise check` prints it, or None outside a live session."""
+    if not (address := own_address()):
+        return None
     try:
-        impasse = ask(address, request_line("impasse"))["impasse"] if (address := own_address()) else None
+        impasse = SessionClient(address).ask("impasse")["impasse"]
+    except OtherReleaseError as error:
+        raise ToolError(str(error)) from None
     except RemoteError:
         return None
     return impasse and {name: impasse[name] for name in ("status", "confidence", "score", "recommendation", "reasons")}

@@ -17,7 +17,16 @@ from supervisor.session import rewinding
 from supervisor.text import printable, printable_line
 from supervisor.view import changes as wording
 from supervisor.view.printing import moment
-from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RewindRequest, RewindResult, Snapshot, State
+from supervisor.view.snapshot import (
+    DEFAULT_POINT,
+    OTHER_RELEASE,
+    Changes,
+    FileDiff,
+    RewindRequest,
+    RewindResult,
+    Snapshot,
+    State,
+)
 
 if TYPE_CHECKING:
     from supervisor.client.protocol import Address
@@ -131,10 +140,10 @@ def _end(session: Snapshot, request: RewindRequest, result: RewindResult, left_i
 def _chosen(session_id: str | None, since: str, *, undo: bool = False) -> tuple[Snapshot, Address | None, Changes]:
     """Gives the session, its address unless it has ended, and its changes without their diffs."""
     from supervisor.client.catalogue import choose_live_or_ended
-    from supervisor.client.connection import changes_of
+    from supervisor.client.connection import SessionClient
 
     session, address = choose_live_or_ended(session_id)
-    changes = changes_of(address, since) if address else rewinding.changes_in(session.id, since)
+    changes = SessionClient(address).changes(since) if address else rewinding.changes_in(session.id, since)
     if changes.problem and not (undo and changes.can_undo):
         raise UserError(f"{_name(session)}: {changes.problem}")
     return session, address, changes
@@ -227,7 +236,11 @@ def _obstacle_after_the_end(session: Snapshot) -> str:
         return "Refused: this command was started by an agent. Only a person may rewind."
     for other in (live.snapshot for live in live_sessions()):
         outer, inner = sorted((Path(other.cwd), Path(session.cwd)))
-        if inner.is_relative_to(outer) and other.state in (State.WORKING, State.UNSUPERVISED):
+        if not inner.is_relative_to(outer):
+            continue
+        if other.detail == OTHER_RELEASE:
+            return f"Session {other.id} is run by another release, and may be at work in that folder. Restart it first."
+        if other.state in (State.WORKING, State.UNSUPERVISED):
             return f"The agent of session {other.id} is at work in that folder. Hold it first."
     return ""
 
@@ -239,9 +252,9 @@ def _confirm(question: str) -> None:
 
 
 def _carry_out(session: Snapshot, address: Address | None, request: RewindRequest) -> RewindResult:
-    from supervisor.client.connection import send_rewind
+    from supervisor.client.connection import SessionClient
 
-    result = send_rewind(address, request) if address else rewinding.rewind_ended(session.id, request)
+    result = SessionClient(address).rewind(request) if address else rewinding.rewind_ended(session.id, request)
     if result.problem:
         raise UserError(f"{_name(session)}: {result.problem}")
     return result

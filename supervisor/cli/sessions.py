@@ -18,7 +18,7 @@ from supervisor.cli.options import checked_ui_options, chosen_file, options_of, 
 from supervisor.errors import UserError
 from supervisor.text import printable, printable_line
 from supervisor.view.printing import duration, moment
-from supervisor.view.snapshot import NOT_ANSWERING, Snapshot
+from supervisor.view.snapshot import OTHER_RELEASE, OUT_OF_REACH, Snapshot
 
 if TYPE_CHECKING:
     from supervisor.journal.replay import Replay
@@ -69,7 +69,7 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "context_limit": status.context_limit,
         "started_at": session.started_at,
         "held_for": hold.summary if hold else None,
-        "hold_id": hold.id if hold and hold.id else None,
+        "hold_id": hold.id if hold else None,
         "hold_kind": hold.kind.value if hold else None,
         "hold_actions": [action.value for action in hold.actions] if hold else [],
         "flags": [{"step": flag.step, "rule": flag.rule, "summary": flag.summary} for flag in status.flags],
@@ -91,15 +91,25 @@ def _remark(session: Snapshot) -> str:
     from supervisor.client.catalogue import ENDED_HELD
 
     if hold := session.status.hold:
-        return f"hold {hold.id}: {hold.summary}" if hold.id else hold.summary
-    return f"{ENDED_HELD}: supervise report {session.id}" if session.detail == ENDED_HELD else ""
+        return f"hold {hold.id}: {hold.summary}"
+    if session.detail == ENDED_HELD:
+        return f"{ENDED_HELD}: supervise report {session.id}"
+    if session.detail == OTHER_RELEASE:
+        return "restart it to reach it from here"
+    return ""
+
+
+def _state(session: Snapshot) -> str:
+    if session.detail in OUT_OF_REACH:
+        return session.detail
+    return f"{session.state}, detached" if session.detached else session.state.value
 
 
 def _cells(session: Snapshot) -> tuple[str, ...]:
     status, gauge = session.status, session.status.since_progress
     return (
         session.id,
-        NOT_ANSWERING if session.detail == NOT_ANSWERING else session.state.value + ", detached" * session.detached,
+        _state(session),
         _needs(session),
         session.agent,
         "on" if status.intern_mode else "off",

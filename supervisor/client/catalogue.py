@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from supervisor.client.connection import GoneError, RemoteError, own_address, snapshot_of
+from supervisor.client.connection import GoneError, OtherReleaseError, RemoteError, SessionClient, own_address
 from supervisor.client.protocol import Address, all_addresses, home_addresses, home_mark
 from supervisor.core.status import Gauge, Status
 from supervisor.errors import UserError
@@ -15,7 +15,7 @@ from supervisor.journal import store
 from supervisor.journal.format import Counters, Journal
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.view.needs import urgency
-from supervisor.view.snapshot import NOT_ANSWERING, Snapshot, State
+from supervisor.view.snapshot import NOT_ANSWERING, OTHER_RELEASE, Snapshot, State
 
 RECENT = 20
 ENDED_HELD = "ended while held"
@@ -28,9 +28,9 @@ class LiveSession:
 
 
 def live_sessions() -> list[LiveSession]:
-    """The neediest first."""
+    """Lists this home's live sessions, the neediest first."""
     with ThreadPoolExecutor(16) as pool:
-        found = [session for session in pool.map(_live_session, home_addresses()) if session]
+        found = [session for session in pool.map(live_session, home_addresses()) if session]
     return sorted(found, key=lambda session: urgency(session.snapshot))
 
 
@@ -41,30 +41,34 @@ def ended_sessions(live: Iterable[LiveSession], most: int | None = RECENT) -> li
 
 
 def is_live(session_id: str) -> bool:
-    return any(_live_session(address) for address in all_addresses() if address.id == session_id)
+    return any(live_session(address) for address in all_addresses() if address.id == session_id)
 
 
-def _live_session(address: Address) -> LiveSession | None:
+def live_session(address: Address, last_seen: LiveSession | None = None) -> LiveSession | None:
+    """Asks a session for its state, and gives None if it has ended."""
     try:
-        snapshot = snapshot_of(address)
+        snapshot = SessionClient(address).snapshot()
     except GoneError:
         return None
+    except OtherReleaseError:
+        return _out_of_reach(address, last_seen, OTHER_RELEASE)
     except RemoteError:
-        snapshot = unanswering(address)
+        return _out_of_reach(address, last_seen, NOT_ANSWERING)
     return None if snapshot.state is State.ENDED else LiveSession(address, snapshot)
 
 
 def folder_of(address: Address) -> str:
-    """Also of a session that does not answer."""
-    session = _live_session(address)
+    """Names a session's folder, even if the session does not answer."""
+    session = live_session(address)
     return (session and session.snapshot.cwd) or "an unknown folder"
 
 
-def unanswering(address: Address, last_seen: Snapshot | None = None) -> Snapshot:
-    """What can be said of a session that does not answer."""
-    known = last_seen or _as_recorded(address.id) or Snapshot(address.id, "", "", State.WAITING, 0.0)
+def _out_of_reach(address: Address, last_seen: LiveSession | None, why: str) -> LiveSession:
+    """Gives what can be said of a session that does not tell its state."""
+    known = last_seen.snapshot if last_seen else _as_recorded(address.id)
+    known = known or Snapshot(address.id, "", "", State.WAITING, 0.0)
     known = replace(known, status=replace(known.status, hold=None), needs=None, needs_since=None)
-    return replace(known, state=State.WAITING, detail=NOT_ANSWERING, ended_at=None)
+    return LiveSession(address, replace(known, state=State.WAITING, detail=why, ended_at=None))
 
 
 def _as_recorded(session_id: str) -> Snapshot | None:
@@ -93,13 +97,16 @@ def running(sessions: Sequence[Snapshot]) -> list[Snapshot]:
 
 
 def here(sessions: Sequence[Snapshot]) -> list[Snapshot]:
-    """Those of the nearest folder, from the current one upwards, that has any."""
+    """Keeps the sessions of the nearest folder, from the current one upwards, that has any."""
     folders = ([session for session in sessions if session.cwd == str(folder)] for folder in _upwards())
     return next(filter(None, folders), [])
 
 
 def choose_live(prefix: str | None, *preferences: Preference) -> Address:
-    """With no ID: the session around this process, or else the only one of this project that the preferences leave."""
+    """Finds the live session that a command means.
+
+    With no ID, that is the one around this process, or else the only one of this project that the preferences leave.
+    """
     if prefix:
         return named_live(prefix)
     if own := _enclosing():
@@ -117,7 +124,7 @@ def choose_live(prefix: str | None, *preferences: Preference) -> Address:
 
 
 def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
-    """With no ID: this project's live session, as `choose_live` picks it, or else the one that ended last."""
+    """Finds a session, and its address if it is live. With no ID, it is this project's live one, or else its latest."""
     from supervisor.workspace.undo.rewind import sessions_with_history
 
     live = live_sessions()
@@ -128,13 +135,13 @@ def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
         )
         if is_live(session_id):
             address = named_live(session_id)
-            return snapshot_of(address), address
+            return SessionClient(address).snapshot(), address
         if session_id not in (*store.recorded_sessions(), *sessions_with_history()):
             raise UserError(f"No session has the ID {prefix!r}. See: supervise ls")
         return _from_header(session_id), None
     if _enclosing() or _in_this_project([session.snapshot for session in live]):
         address = choose_live(None, held, here)
-        return snapshot_of(address), address
+        return SessionClient(address).snapshot(), address
     if ended := _in_this_project(ended_sessions(live, most=None)):
         return _preferred(ended, [here])[0], None
     raise UserError("No session is known in this project. For another, give its ID. See: supervise ls")
@@ -168,7 +175,10 @@ def named_live(prefix: str) -> Address:
 
 
 def choose_journal(wanted: str | None) -> Path:
-    """`wanted` is a file or an ID. With neither: the session around this process, else here, held, the latest."""
+    """Finds the journal that a file's name or an ID stands for.
+
+    With neither, it prefers the session around this process, then one here, then a held one, and then the latest.
+    """
     ids = store.recorded_sessions()
     if wanted:
         return _named_journal(wanted, ids)

@@ -1,33 +1,41 @@
-"""Asks a live session one thing."""
+"""The client of a live session's control socket.
+
+It blocks, so that a short command need not import asyncio. A screen calls it from a thread.
+"""
 
 import contextlib
 import json
 import os
 import socket
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import psutil
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.client.peers import lineage, peer_pid
-from supervisor.client.protocol import FRAME_HEAD, LONGEST_REQUEST, Address, all_addresses, home_mark, request_line
-from supervisor.core.events import Command
-from supervisor.core.verdicts import HoldAction, HoldKind
+from supervisor.client.protocol import (
+    FRAME_HEAD,
+    LONGEST_REQUEST,
+    PROTOCOL,
+    Address,
+    all_addresses,
+    home_mark,
+    request_line,
+    restart_advice,
+)
+from supervisor.core.events import Command, HoldRequest
 from supervisor.errors import UserError
 from supervisor.view.events import TYPE_NAMES, from_json, to_json
-from supervisor.view.snapshot import Changes, Need, RewindRequest, RewindResult, Snapshot
+from supervisor.view.snapshot import Brief, Changes, RewindRequest, RewindResult, Snapshot, Suggestion
 
 STATUS_SECONDS = 3.0
 COMMAND_SECONDS = 15.0
 REWIND_SECONDS = 150.0
 CLOCK_SLACK_SECONDS = 2.0
-FIRST_RELEASES_ACTIONS = {
-    HoldKind.STUCK: (HoldAction.DIRECT, HoldAction.KEEP_GOING),
-    HoldKind.BUDGET: (HoldAction.DIRECT, HoldAction.KEEP_GOING),
-    HoldKind.LIBRARY: (HoldAction.DIRECT, HoldAction.APPROVE, HoldAction.DO_WITHOUT),
-}
+
+T = TypeVar("T")
 
 
 class RemoteError(UserError):
@@ -38,111 +46,127 @@ class GoneError(RemoteError):
     """The session has ended."""
 
 
-def ask(address: Address, request: bytes, seconds: float = COMMAND_SECONDS) -> dict[str, Any]:
-    with exchanging(address, request), connect(address, seconds) as connection, connection.makefile("rb") as replies:
-        connection.sendall(request)
-        return answer_in(replies.read())
-
-
-@contextlib.contextmanager
-def exchanging(address: Address, request: bytes) -> Iterator[None]:
-    """Turns whatever goes wrong with a request into a RemoteError."""
-    if len(request) > LONGEST_REQUEST:
-        raise RemoteError(f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB.")
-    try:
-        yield
-    except TimeoutError:
-        raise not_answering(address) from None
-    except (OSError, EOFError, ValueError):
-        raise gone(address) from None
-
-
-def answer_in(reply: bytes) -> dict[str, Any]:
-    answer: dict[str, Any] = json.loads(reply[FRAME_HEAD.size :])
-    if "error" in answer:
-        raise RemoteError(answer["error"])
-    return answer
-
-
-def connect(address: Address, seconds: float = COMMAND_SECONDS) -> socket.socket:
-    if _is_suspended(address):
-        raise not_answering(address)
-    try:
-        with contextlib.ExitStack() as on_failure:
-            connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
-            connection.settimeout(seconds)
-            connection.connect(str(address.path))
-            on_failure.pop_all()
-            return connection
-    except (BlockingIOError, TimeoutError):
-        raise not_answering(address) from None
-    except PermissionError:
-        # In a sandbox, which may hide the session's process too: the socket must not be taken for a stale one.
-        raise RemoteError(f"Session {address.id} cannot be reached: its socket may not be opened from here.") from None
-    except OSError:
-        if _is_left_over(address):
-            with contextlib.suppress(OSError):
-                address.path.unlink()
-        raise gone(address) from None
-
-
-def gone(address: Address) -> GoneError:
-    return GoneError(f"Session {address.id} has ended.")
-
-
-def of_another_version(address: Address) -> RemoteError:
-    return RemoteError(f"Session {address.id} is run by another version of supervise.")
-
-
-def not_answering(address: Address) -> RemoteError:
-    return RemoteError(f"Session {address.id} does not answer. If Ctrl+Z suspended it, run fg there first.")
-
-
-def snapshot_of(address: Address, seconds: float | None = None) -> Snapshot:
-    answer = ask(address, request_line("status"), seconds or STATUS_SECONDS)
-    return read_snapshot(address, answer.get("snapshot"))
-
-
-def read_snapshot(address: Address, value: object) -> Snapshot:
-    """Fills in what a session of release 0.1.0 does not say, as far as it follows from the rest."""
-    try:
-        snapshot = from_json(Snapshot, value)
-    except ValueError:
-        raise of_another_version(address) from None
-    if (hold := snapshot.status.hold) and not hold.actions:
-        status = replace(snapshot.status, hold=replace(hold, actions=FIRST_RELEASES_ACTIONS[hold.kind]))
-        return replace(snapshot, status=status, needs=Need.HOLD, goal=hold.report.goal)
-    return replace(snapshot, needs=Need.PERMISSION) if snapshot.detail == "for permission" else snapshot
+class OtherReleaseError(RemoteError):
+    """The session speaks another protocol, and did nothing."""
 
 
 @dataclass(frozen=True, slots=True)
 class CommandResult:
-    """What a command that was taken left behind."""
+    """Says what a command that was taken left behind."""
 
     held: bool
     warning: str | None = None
 
 
-def command_request(command: Command) -> bytes:
-    return request_line("command", type=TYPE_NAMES[type(command)], event=to_json(command))
+class SessionClient:
+    """Makes requests of one live session, each on a connection of its own. Every failure is a RemoteError."""
 
+    def __init__(self, address: Address) -> None:
+        self.address = address
 
-def send_command(address: Address, command: Command) -> CommandResult:
-    answer = ask(address, command_request(command))
-    return CommandResult(bool(answer["held"]), answer.get("warning"))
+    def snapshot(self, seconds: float | None = None) -> Snapshot:
+        """Gives the session's state, without its feed."""
+        return self.read(Snapshot, self.ask("status", seconds or STATUS_SECONDS)["snapshot"])
 
+    def send(self, command: Command) -> CommandResult:
+        verb = "hold" if isinstance(command, HoldRequest) else "release"
+        answer = self.ask(verb, type=TYPE_NAMES[type(command)], event=to_json(command))
+        return CommandResult(answer["held"], answer["warning"])
 
-def changes_of(address: Address, since: str) -> Changes:
-    """Without the diffs."""
-    return from_json(Changes, ask(address, request_line("changes", since=since), REWIND_SECONDS)["changes"])
+    def suggest(self, suggestion: Suggestion) -> None:
+        self.ask("suggest", **to_json(suggestion))
 
+    def stop(self, hold_id: int = 0, source: str = "") -> None:
+        """Tells the session to end. With a hold's id, it does so only while that hold is in force."""
+        self.ask("stop", hold_id=hold_id, source=source)
 
-def send_rewind(address: Address, request: RewindRequest) -> RewindResult:
-    return from_json(RewindResult, ask(address, request_line("rewind", **to_json(request)), REWIND_SECONDS)["result"])
+    def changes(self, since: str, calls: Sequence[str] = (), *, diffs: bool = False) -> Changes:
+        answer = self.ask("changes", REWIND_SECONDS, since=since, calls=calls, diffs=diffs)
+        return self.read(Changes, answer["changes"])
+
+    def rewind(self, request: RewindRequest) -> RewindResult:
+        return self.read(RewindResult, self.ask("rewind", REWIND_SECONDS, **to_json(request))["result"])
+
+    def brief(self) -> Brief:
+        return self.read(Brief, self.ask("brief", REWIND_SECONDS)["brief"])
+
+    def ask(self, verb: str, seconds: float = COMMAND_SECONDS, /, **fields: object) -> dict[str, Any]:
+        """Sends one request, and gives its answer."""
+        with self.connect(seconds) as connection:
+            return self.ask_on(connection, verb, **fields)
+
+    def ask_on(self, connection: socket.socket, verb: str, /, **fields: object) -> dict[str, Any]:
+        """Does the same on a connection that the caller goes on using."""
+        request = request_line(verb, **fields)
+        if len(request) > LONGEST_REQUEST:
+            raise RemoteError(f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB.")
+        with self.naming_failures(), connection.makefile("rb") as replies:
+            connection.sendall(request)
+            head = replies.read(FRAME_HEAD.size)
+            if len(head) < FRAME_HEAD.size:
+                raise EOFError
+            _, length = FRAME_HEAD.unpack(head)
+            return self.read_answer(replies.read(length))
+
+    def read_answer(self, payload: bytes) -> dict[str, Any]:
+        """Reads the payload of an answer's frame, and raises the error that it holds, if any."""
+        answer: dict[str, Any] = json.loads(payload)
+        if answer.get("protocol") != PROTOCOL:
+            raise OtherReleaseError(restart_advice(self.address))
+        if "error" in answer:
+            raise RemoteError(answer["error"])
+        return answer
+
+    def read(self, kind: type[T], value: object) -> T:
+        """Makes an object of JSON that the session sent."""
+        try:
+            return from_json(kind, value)
+        except ValueError:
+            raise OtherReleaseError(restart_advice(self.address)) from None
+
+    def connect(self, seconds: float = COMMAND_SECONDS) -> socket.socket:
+        """Opens a connection, and removes the socket if its session was killed."""
+        address = self.address
+        if _is_suspended(address):
+            raise self._not_answering()
+        try:
+            with contextlib.ExitStack() as on_failure:
+                connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+                connection.settimeout(seconds)
+                connection.connect(str(address.path))
+                on_failure.pop_all()
+                return connection
+        except (BlockingIOError, TimeoutError):
+            raise self._not_answering() from None
+        except PermissionError:
+            # A sandbox may hide the session's process too, and the socket must not be taken for a stale one.
+            problem = f"Session {address.id} cannot be reached: its socket may not be opened from here."
+            raise RemoteError(problem) from None
+        except OSError:
+            if _is_left_over(address):
+                with contextlib.suppress(OSError):
+                    address.path.unlink()
+            raise self._gone() from None
+
+    @contextlib.contextmanager
+    def naming_failures(self) -> Iterator[None]:
+        """Turns a connection that stalls or breaks into an error that says what became of the session."""
+        try:
+            yield
+        except TimeoutError:
+            raise self._not_answering() from None
+        except (OSError, EOFError, ValueError):
+            raise self._gone() from None
+
+    def _gone(self) -> GoneError:
+        return GoneError(f"Session {self.address.id} has ended.")
+
+    def _not_answering(self) -> RemoteError:
+        return RemoteError(f"Session {self.address.id} does not answer. If Ctrl+Z suspended it, run fg there first.")
 
 
 def own_address() -> Address | None:
-    """Of the session that this process runs inside, whatever is left of its environment."""
+    """Finds the session that this process runs inside, whatever is left of its environment."""
     addresses = all_addresses()
     for address in addresses:
         if address.id == os.environ.get(SESSION_VARIABLE):
@@ -156,7 +180,7 @@ def _is_served_by_its_pid(address: Address) -> bool:
     if _is_left_over(address):
         return False
     try:
-        with connect(address, STATUS_SECONDS) as connection:
+        with SessionClient(address).connect(STATUS_SECONDS) as connection:
             return peer_pid(connection) == address.pid
     except GoneError:
         return False
@@ -172,7 +196,7 @@ def _is_suspended(address: Address) -> bool:
 
 
 def _is_left_over(address: Address) -> bool:
-    """Its process is gone, though a later one may have been given the same id."""
+    """Says whether the socket's process is gone, though a later one may have been given the same id."""
     try:
         return psutil.Process(address.pid).create_time() > address.path.stat().st_mtime + CLOCK_SLACK_SECONDS
     except (psutil.Error, OSError):

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from functools import partial
 
-from supervisor.client.catalogue import LiveSession, unanswering
-from supervisor.client.connection import GoneError, RemoteError
+from supervisor.client.catalogue import LiveSession, live_session
 from supervisor.client.protocol import Address, home_addresses
-from supervisor.client.remote_session import fetch_snapshot
+from supervisor.client.remote_session import in_thread
 from supervisor.view.needs import urgency
-from supervisor.view.snapshot import State
 
 POLL_SECONDS = 1.0
 PATIENCE_SECONDS = 0.5
@@ -27,7 +26,7 @@ class LiveList:
 
     @property
     def sessions(self) -> list[LiveSession]:
-        """The neediest first."""
+        """Lists the sessions, the neediest first."""
         return sorted(self._sessions.values(), key=lambda session: urgency(session.snapshot))
 
     async def follow(self) -> None:
@@ -51,14 +50,7 @@ class LiveList:
             await asyncio.wait(asked.values(), timeout=PATIENCE_SECONDS)
 
     async def _ask(self, address: Address) -> None:
-        try:
-            snapshot = await fetch_snapshot(address)
-        except GoneError:
-            snapshot = None
-        except RemoteError:
-            known = self._sessions.get(address)
-            snapshot = unanswering(address, known.snapshot if known else None)
-        if snapshot and snapshot.state is not State.ENDED:
-            self._sessions[address] = LiveSession(address, snapshot)
+        if session := await in_thread(partial(live_session, address, self._sessions.get(address))):
+            self._sessions[address] = session
         else:
             self._sessions.pop(address, None)

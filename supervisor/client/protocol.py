@@ -2,6 +2,8 @@
 
 The place depends on no variable, because an ssh login, a desktop and a cleared environment all differ in those, and
 it is short, because a socket's path has about 100 bytes. Each name says which home the session belongs to.
+
+Every request and every answer carries the protocol's number. A session carries out no request with another number.
 """
 
 import contextlib
@@ -18,6 +20,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+PROTOCOL = 2
+"""Raise this with any change, here or in `terminal_client.py`, that the other side could misread."""
 SHARED_FOLDER = Path("/tmp")
 
 # "9f2c41d07b3e-5e1ab2c4-4711.sock": the home, the session, the supervisor's process
@@ -35,7 +39,7 @@ class Address:
 
 
 def new_address(session_id: str) -> Address:
-    """Raises OSError if there is no private folder to be had."""
+    """Chooses the place for this process's socket. Raises OSError if there is no private folder to be had."""
     for folder in _folders():
         with contextlib.suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -46,7 +50,7 @@ def new_address(session_id: str) -> Address:
 
 
 def all_addresses() -> list[Address]:
-    """Of every session of this user, whatever its home. One may be left over from a session that was killed."""
+    """Lists this user's sockets, whatever their home. One may be left over from a session that was killed."""
     paths = [path for folder in dict.fromkeys(_folders()) if _is_private(folder) for path in folder.iterdir()]
     names = ((path, SOCKET_NAME.fullmatch(path.name)) for path in paths)
     return [Address(path, name[1], name[2], int(name[3])) for path, name in names if name]
@@ -80,17 +84,17 @@ def home_mark() -> str:
 
 LONGEST_REQUEST = 1 << 20
 FRAME_HEAD = struct.Struct("!BI")
-"""A frame's kind and the length of what follows."""
+"""A frame begins with its kind and the length of what follows."""
 SCREEN_SIZE = struct.Struct("!HH")
 
 
 class Frame(IntEnum):
     ANSWER = 1
-    """JSON, with "error" if nothing was done."""
+    """It holds JSON, with "error" if nothing was done."""
     SNAPSHOT = 2
-    """JSON. Its feed holds the entries that are new since the last one."""
+    """It holds JSON, whose feed has the entries that are new since the last one."""
     SCREEN = 3
-    """A size, then the output that draws the whole screen."""
+    """It holds a size, and then the output that draws the whole screen."""
     OUTPUT = 4
 
 
@@ -102,5 +106,17 @@ def json_frame(kind: Frame, value: object) -> bytes:
     return frame(kind, json.dumps(value).encode())
 
 
-def request_line(name: str, **fields: Any) -> bytes:
-    return json.dumps({"request": name, **fields}).encode() + b"\n"
+def request_line(verb: str, **fields: Any) -> bytes:
+    return json.dumps({"protocol": PROTOCOL, "verb": verb, **fields}).encode() + b"\n"
+
+
+def answer_frame(**fields: Any) -> bytes:
+    return json_frame(Frame.ANSWER, {"protocol": PROTOCOL, **fields})
+
+
+def restart_advice(address: Address) -> str:
+    """Words the one error for a client and a session that do not speak the same protocol."""
+    return (
+        f"Session {address.id} is run by another release of supervise. "
+        f"Restart it: quit its agent, or end its process ({address.pid}), and launch it again."
+    )

@@ -3,35 +3,59 @@
 import asyncio
 import contextlib
 import json
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
-from supervisor.client import connection as client
-from supervisor.client.connection import COMMAND_SECONDS, REWIND_SECONDS, RemoteError
+from supervisor.client.connection import COMMAND_SECONDS, RemoteError, SessionClient
 from supervisor.client.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
 from supervisor.core.events import Command
 from supervisor.terminal.terminal import Terminal
-from supervisor.view.events import from_json, to_json
 from supervisor.view.feed import FEED_LENGTH
-from supervisor.view.snapshot import DEFAULT_POINT, Brief, Changes, RewindRequest, RewindResult, Role, Snapshot, State
+from supervisor.view.snapshot import (
+    DEFAULT_POINT,
+    Brief,
+    Changes,
+    RewindRequest,
+    RewindResult,
+    Role,
+    Snapshot,
+    State,
+    Suggestion,
+)
 
 NO_SCREEN = b" This run is headless, so the agent has no screen."
+ONLY_WATCHING = "A watcher cannot change the session."
+
+T = TypeVar("T")
 
 
-async def fetch_snapshot(address: Address) -> Snapshot:
-    """Without its feed. Raises RemoteError."""
-    answer = await _ask(address, request_line("status"), client.STATUS_SECONDS)
-    return client.read_snapshot(address, answer.get("snapshot"))
+async def in_thread(request: Callable[[], T]) -> T:
+    """Makes a blocking request on a thread of its own.
+
+    In asyncio's pool of threads, stalled sessions would delay the others, and keep the program from exiting.
+    """
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(request())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
-async def _ask(address: Address, request: bytes, seconds: float) -> dict[str, Any]:
-    with client.exchanging(address, request):
-        reader, writer = await asyncio.open_unix_connection(sock=client.connect(address))
-        with contextlib.closing(writer):
-            writer.write(request)
-            async with asyncio.timeout(seconds):
-                return client.answer_in(await reader.read())
+async def _rejection_of(request: Callable[[], object]) -> str | None:
+    try:
+        await in_thread(request)
+    except RemoteError as error:
+        return str(error)
+    return None
 
 
 class RemoteSession:
@@ -42,6 +66,7 @@ class RemoteSession:
     ) -> None:
         self.address = address
         self.role = role
+        self._client = SessionClient(address)
         self._source = source
         self.terminal: Terminal | None = None
         self._reader, self._writer = reader, writer
@@ -55,11 +80,12 @@ class RemoteSession:
 
         `source` names this client in the session's feed.
         """
-        request = request_line("watch")
-        with client.exchanging(address, request), contextlib.ExitStack() as on_failure:
-            session = cls(address, role, source, *await asyncio.open_unix_connection(sock=client.connect(address)))
-            on_failure.callback(session._writer.close)
-            session._writer.write(request)
+        client = SessionClient(address)
+        with client.naming_failures(), contextlib.ExitStack() as on_failure:
+            reader, writer = await asyncio.open_unix_connection(sock=client.connect())
+            on_failure.callback(writer.close)
+            writer.write(request_line("watch"))
+            session = cls(address, role, source, reader, writer)
             while session._snapshot is None:
                 async with asyncio.timeout(COMMAND_SECONDS):
                     await session._take_frame()
@@ -87,59 +113,47 @@ class RemoteSession:
         self._subscribers.append(changed)
 
     def submit(self, command: Command) -> str | None:
-        return "A watcher cannot change the session."
+        return ONLY_WATCHING
 
     async def answer(self, command: Command) -> str | None:
         """Sends a responder's answer to a hold. Gives the reason if it changed nothing."""
         if self.role is not Role.RESPONDER:
-            return self.submit(command)
-        return await self._send(client.command_request(replace(command, source=self._source)))
+            return ONLY_WATCHING
+        return await _rejection_of(lambda: self._client.send(replace(command, source=self._source)))
 
     async def suggest(self, text: str, hold_id: int, source: str = "") -> str | None:
         """Offers the owner a direction. Gives the reason if it was turned down."""
-        return await self._send(request_line("suggest", text=text, hold_id=hold_id, source=source or self._source))
+        suggestion = Suggestion(text, source or self._source, hold_id)
+        return await _rejection_of(lambda: self._client.suggest(suggestion))
 
     async def stop(self, hold_id: int) -> str | None:
         """A responder ends the agent, if that hold is still in force. Gives the reason if not."""
         if self.role is not Role.RESPONDER:
-            return "A watcher cannot change the session."
-        return await self._send(request_line("stop", hold_id=hold_id, source=self._source))
+            return ONLY_WATCHING
+        return await _rejection_of(lambda: self._client.stop(hold_id, self._source))
 
     async def changes(self, calls: Sequence[str] = (), since: str = DEFAULT_POINT) -> Changes:
         try:
-            answer = await _ask(
-                self.address, request_line("changes", calls=calls, since=since, diffs=True), REWIND_SECONDS
-            )
+            return await in_thread(lambda: self._client.changes(since, calls, diffs=True))
         except RemoteError as error:
             return Changes(problem=str(error))
-        return from_json(Changes, answer["changes"])
 
     async def rewind(self, request: RewindRequest) -> RewindResult:
         if self.role is not Role.RESPONDER:
-            return RewindResult(problem="A watcher cannot change the session.")
-        line = request_line("rewind", **to_json(replace(request, source=self._source)))
+            return RewindResult(problem=ONLY_WATCHING)
         try:
-            answer = await _ask(self.address, line, REWIND_SECONDS)
+            return await in_thread(lambda: self._client.rewind(replace(request, source=self._source)))
         except RemoteError as error:
             return RewindResult(problem=str(error))
-        return from_json(RewindResult, answer["result"])
 
     async def brief(self) -> Brief:
         try:
-            answer = await _ask(self.address, request_line("brief"), REWIND_SECONDS)
+            return await in_thread(self._client.brief)
         except RemoteError as error:
             return Brief(problem=str(error))
-        return from_json(Brief, answer["brief"])
-
-    async def _send(self, request: bytes) -> str | None:
-        try:
-            await _ask(self.address, request, COMMAND_SECONDS)
-        except RemoteError as error:
-            return str(error)
-        return None
 
     def stop_agent(self) -> None:
-        """A watcher cannot."""
+        """Does nothing, since closing a watcher leaves the agent running."""
 
     def degrade(self, part: str, error: BaseException) -> None:
         self._warnings[part] = f"degraded in this window: {part} ({error!r})"
@@ -147,8 +161,10 @@ class RemoteSession:
     async def _take_frame(self) -> None:
         kind, length = FRAME_HEAD.unpack(await self._reader.readexactly(FRAME_HEAD.size))
         payload = await self._reader.readexactly(length)
-        if kind == Frame.SNAPSHOT:
-            self._show(self._with_earlier_feed(client.read_snapshot(self.address, json.loads(payload))))
+        if kind == Frame.ANSWER:
+            self._client.read_answer(payload)  # A watcher is only answered with an error, which this raises.
+        elif kind == Frame.SNAPSHOT:
+            self._show(self._with_earlier_feed(self._client.read(Snapshot, json.loads(payload))))
         elif kind == Frame.SCREEN:
             size = SCREEN_SIZE.unpack_from(payload)
             self.terminal = self.terminal or Terminal(size)
@@ -158,7 +174,8 @@ class RemoteSession:
             self.terminal.feed(payload)
 
     def _with_earlier_feed(self, snapshot: Snapshot) -> Snapshot:
-        entries = {entry.number: entry for entry in (*(self._snapshot.feed if self._snapshot else ()), *snapshot.feed)}
+        earlier = self._snapshot.feed if self._snapshot else ()
+        entries = {entry.number: entry for entry in (*earlier, *snapshot.feed)}
         return replace(snapshot, feed=tuple(entries.values())[-FEED_LENGTH:])
 
     def _show(self, snapshot: Snapshot) -> None:

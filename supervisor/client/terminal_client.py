@@ -4,7 +4,6 @@ The session's host reads and writes the terminal itself, so no key and no output
 does what only the shell's own job can: it hears the terminal's signals, stops for Ctrl+Z, and exits with a status.
 
 Each message is one line of JSON with a "type". Unknown types and fields are skipped, so either side may add some.
-Any other change needs a new version, and a client goes on offering the old ones: their sessions may still be running.
 
     To the host     resize | suspend | continued (foreground) | signal (number)
     To the client   write (output) | suspend | exit (status, reason) | print (text)
@@ -24,7 +23,6 @@ from supervisor.processes import ENDING_SIGNALS, EndingSignals
 from supervisor.terminal.outer import STDIN, STDOUT, in_foreground, reopen_by_real_name, restore_settings, stop_our_job
 from supervisor.view.printing import say, write_all
 
-VERSIONS = (1,)
 TERMINAL_VARIABLES = (
     *("TERM", "TERM_PROGRAM", "LC_TERMINAL", "KITTY_WINDOW_ID", "VTE_VERSION"),
     *("TMUX", "SSH_TTY", "DISPLAY", "WAYLAND_DISPLAY", "HERDR_BIN_PATH", "HERDR_PANE_ID"),
@@ -32,10 +30,10 @@ TERMINAL_VARIABLES = (
 """These decide how the host notifies and copies, so it takes them from each client."""
 HANDLED_SIGNALS = (*ENDING_SIGNALS, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGALRM)
 ENDED, DETACHED, TAKEN_OVER = "ended", "detached", "taken over"
-"""The reasons for an exit."""
+"""These are the reasons for an exit."""
 FOREGROUND_POLL_SECONDS = 0.2
 OUTPUT_ENCODING = "latin-1"
-"""Carries any bytes in a JSON string."""
+"""This encoding carries any bytes in a JSON string."""
 
 
 def message(kind: str, **fields: object) -> bytes:
@@ -43,7 +41,7 @@ def message(kind: str, **fields: object) -> bytes:
 
 
 def parse_message(line: bytes) -> dict[str, Any]:
-    """Empty for a line that is cut off, or is no message."""
+    """Gives an empty message for a line that is cut off, or is no message."""
     try:
         parsed = json.loads(line)
     except ValueError:
@@ -53,7 +51,7 @@ def parse_message(line: bytes) -> dict[str, Any]:
 
 @dataclass(frozen=True, slots=True)
 class Exit:
-    """How the host let a client go."""
+    """Says how the host let a client go."""
 
     status: int
     reason: str
@@ -71,7 +69,7 @@ class TerminalClient:
         self._settings = termios.tcgetattr(STDIN)
 
     def wait(self) -> Exit | None:
-        """None if the host went without a word."""
+        """Gives how the host let us go, or None if it went without a word."""
         EndingSignals(lambda number: self._send("signal", number=number))
         signal.signal(signal.SIGWINCH, lambda *_: self._send("resize"))
         signal.signal(signal.SIGTSTP, lambda *_: self._send("suspend"))

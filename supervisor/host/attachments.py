@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from supervisor.client.protocol import Frame, all_addresses, json_frame
+from supervisor.client.protocol import all_addresses, answer_frame
 from supervisor.client.terminal_client import (
     DETACHED,
     ENDED,
@@ -29,7 +29,6 @@ from supervisor.terminal.outer import RESET, OuterTerminal
 if TYPE_CHECKING:
     from supervisor.session.session import Session
 
-VERSION = 1
 CHECK_SECONDS = 1.0
 HANDOVER_SECONDS = 10.0
 SEND_SECONDS = 2.0
@@ -108,10 +107,7 @@ class Attachments:
         """Takes the terminal of a client that asked to attach. Closes `connection` and gives the reason if not."""
         with contextlib.ExitStack() as unless_kept, contextlib.ExitStack() as descriptors:
             unless_kept.enter_context(connection)
-            versions = request.get("versions")
-            if not isinstance(versions, list) or VERSION not in versions:
-                return f"The session speaks version {VERSION} of attach, and this supervise does not."
-            connection.sendall(json_frame(Frame.ANSWER, {"version": VERSION}))
+            connection.sendall(answer_frame())
             async with asyncio.timeout(HANDOVER_SECONDS):
                 await _readable(connection)
             received = socket.recv_fds(connection, 1, 2)[1]

@@ -79,8 +79,7 @@ def _send(processes: list[psutil.Process], number: signal.Signals) -> None:
             process.send_signal(number)
 
 
-def _clean_up(supervisor: int, pid: int, started_at: float, folder: str, *_: object) -> None:
-    """After an upgrade, the arguments come from a session of an earlier release: keep their order."""
+def _clean_up(supervisor: int, pid: int, started_at: float, folder: str) -> None:
     agent = list(_process(pid, started_at))
     _send(agent, signal.SIGTERM)
     _send(_stopped_processes(Path(folder)), signal.SIGCONT)

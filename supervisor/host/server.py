@@ -5,15 +5,27 @@ import contextlib
 import json
 import os
 import socket
-from collections.abc import AsyncIterator
-from dataclasses import replace
-from typing import Any, cast
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
 
 from supervisor.client.peers import is_gone, may_be_the_agents, peer_pid
-from supervisor.client.protocol import LONGEST_REQUEST, SCREEN_SIZE, Address, Frame, frame, json_frame, new_address
-from supervisor.core.events import Command, Direction, HoldRequest, NeverHold
+from supervisor.client.protocol import (
+    LONGEST_REQUEST,
+    PROTOCOL,
+    SCREEN_SIZE,
+    Address,
+    Frame,
+    answer_frame,
+    frame,
+    json_frame,
+    new_address,
+    restart_advice,
+)
+from supervisor.core.events import Command, Direction, NeverHold
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.text import one_line
+from supervisor.errors import UserError
 from supervisor.session.session import Session
 from supervisor.text import printable, printable_line
 from supervisor.view.events import EVENT_TYPES, from_json, from_named_json, to_json
@@ -22,7 +34,7 @@ from supervisor.view.snapshot import DEFAULT_POINT, RewindRequest, Suggestion
 PART = "the control socket"
 REQUEST_SECONDS = 10.0
 FRESH_START_SECONDS = 12.0
-"""Less than a client waits."""
+"""This is less than a client waits."""
 STILL_STARTING = "The fresh start is still under way. If it fails, the agent is held again."
 TOUCH_SECONDS = 3600.0
 LONGEST_SUGGESTION = 2000
@@ -38,18 +50,18 @@ Answer = dict[str, Any]
 
 @contextlib.asynccontextmanager
 async def control_socket(session: Session) -> AsyncIterator[None]:
-    """Raises OSError if the socket cannot be opened."""
+    """Serves the session's socket. Raises OSError if the socket cannot be opened."""
     address = new_address(session.plan.id)
-    requests = _Requests(session)
+    connections = _Connections(session, address)
     try:
-        server = await asyncio.start_unix_server(requests.accept, sock=_bound(address), limit=LONGEST_REQUEST)
+        server = await asyncio.start_unix_server(connections.accept, sock=_bound(address), limit=LONGEST_REQUEST)
         touching = asyncio.create_task(_keep_fresh(address))
         try:
             yield
         finally:
             touching.cancel()
             server.close()
-            await requests.close()
+            await connections.close()
     finally:
         with contextlib.suppress(OSError):
             address.path.unlink()
@@ -74,30 +86,47 @@ async def _keep_fresh(address: Address) -> None:
             os.utime(address.path)
 
 
-class _Requests:
-    """Serves each connection to the control socket."""
+@dataclass(frozen=True, slots=True)
+class _Request:
+    """Holds what a client asked, the connection that it asked on, and what a handler answers from."""
 
-    def __init__(self, session: Session) -> None:
+    session: Session
+    broadcaster: "Broadcaster"
+    fields: dict[str, Any]
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    @property
+    def peer(self) -> int:
+        return peer_pid(self.writer.get_extra_info("socket"))
+
+
+class _Connections:
+    """Serves each connection to the control socket. A UserError on the way becomes the client's answer."""
+
+    def __init__(self, session: Session, address: Address) -> None:
         self._session = session
+        self._address = address
         self._broadcaster = Broadcaster(session)
-        self._connections: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.create_task(self._serve(reader, writer))
-        self._connections.add(task)
-        task.add_done_callback(self._connections.discard)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def close(self) -> None:
         self._broadcaster.flush()
-        for task in self._connections:
+        for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            if answer := await self._answer(reader, writer):
+            answer = await self._answer(reader, writer)
+            if answer is not None:
                 writer.transport.set_write_buffer_limits(high=0)
-                writer.write(json_frame(Frame.ANSWER, answer))
+                writer.write(answer_frame(**answer))
                 async with asyncio.timeout(REQUEST_SECONDS):
                     await writer.drain()
         except (ConnectionError, TimeoutError):
@@ -109,146 +138,183 @@ class _Requests:
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Answer | None:
         try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                request = json.loads(await reader.readuntil())
-        except asyncio.LimitOverrunError:
-            return {"error": f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB."}
-        except (asyncio.IncompleteReadError, ValueError, RecursionError):
-            return {"error": "The request is not one line of JSON."}
-        return await self._answer_request(request, reader, writer)
+            fields = await _read_fields(reader)
+            if fields.get("protocol") != PROTOCOL:
+                raise UserError(restart_advice(self._address))
+            return await _dispatch(_Request(self._session, self._broadcaster, fields, reader, writer))
+        except UserError as error:
+            return {"error": str(error)}
 
-    async def _answer_request(
-        self, request: Any, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> Answer | None:
-        match request.get("request") if isinstance(request, dict) else None:
-            case "status":
-                snapshot = replace(self._session.snapshot(), feed=())
-                return {"snapshot": self._session.plan.masker.clean_json(to_json(snapshot)) | {"cwd": snapshot.cwd}}
-            case "impasse":
-                return {"impasse": self._session.plan.masker.clean_json(to_json(self._session.impasse()))}
-            case "command":
-                return await self._run_command(request, peer_pid(writer.get_extra_info("socket")))
-            case "suggest":
-                return await self._suggest(request, peer_pid(writer.get_extra_info("socket")))
-            case "changes":
-                return await self._changes(request)
-            case "rewind":
-                return await self._rewind(request, peer_pid(writer.get_extra_info("socket")))
-            case "brief":
-                return await self._brief(peer_pid(writer.get_extra_info("socket")))
-            case "attach":
-                return await self._attach(request, writer)
-            case "stop":
-                return await self._stop(request, peer_pid(writer.get_extra_info("socket")))
-            case "watch":
-                await self._show(reader, writer)
-                return None
-        return {"error": "The session does not know this request. Is it run by another version of supervise?"}
 
-    async def _run_command(self, request: dict[str, Any], peer: int) -> Answer:
-        session = self._session
-        try:
-            command = await asyncio.to_thread(from_named_json, COMMANDS, request.get("type"), request.get("event"))
-        except ValueError:
-            return {"error": "The session does not know this command."}
-        verb = "hold" if isinstance(command, HoldRequest) else "release"
-        if await self._refuses(peer, f"ran `supervise {verb}`"):
-            return {"error": REFUSED}
-        if rejection := session.submit(replace(command, at=0.0, actor="", source=_shown_source(command.source))):
-            return {"error": rejection}
-        warning = session.never_hold_problem if isinstance(command, NeverHold) else None
-        if isinstance(command, Direction) and command.fresh:
-            try:
-                async with asyncio.timeout(FRESH_START_SECONDS):
-                    if failure := await session.fresh_start_failure():
-                        return {"error": failure}
-            except TimeoutError:
-                warning = STILL_STARTING
-        return {"held": session.snapshot().status.hold is not None, "warning": warning}
+async def _read_fields(reader: asyncio.StreamReader) -> dict[str, Any]:
+    try:
+        async with asyncio.timeout(REQUEST_SECONDS):
+            fields = json.loads(await reader.readuntil())
+    except asyncio.LimitOverrunError:
+        raise UserError(f"The request is longer than the limit of {LONGEST_REQUEST >> 20} MB.") from None
+    except (asyncio.IncompleteReadError, ValueError, RecursionError):
+        raise UserError("The request is not one line of JSON.") from None
+    if not isinstance(fields, dict):
+        raise UserError("The request is not a JSON object.")
+    return fields
 
-    async def _attach(self, request: dict[str, Any], writer: asyncio.StreamWriter) -> Answer | None:
-        connection = writer.get_extra_info("socket")
-        if await self._refuses(peer := peer_pid(connection), "ran `supervise attach`"):
-            return {"error": REFUSED}
-        if self._session.attachments is None:
-            return {"error": "This run is headless, so it has no screen to attach to. Try: supervise watch"}
-        # Descriptors come next, which a stream would drop.
-        cast(asyncio.Transport, writer.transport).pause_reading()
-        problem = await self._session.attachments.accept(connection.dup(), peer, request)
-        return {"error": problem} if problem else None
 
-    async def _stop(self, request: dict[str, Any], peer: int) -> Answer:
-        """With a hold's id, only while that hold is in force."""
-        if await self._refuses(peer, "ran `supervise stop`"):
-            return {"error": REFUSED}
-        hold, hold_id, source = self._session.snapshot().status.hold, request.get("hold_id"), request.get("source")
-        if hold_id and not (hold and hold.id == hold_id):
-            return {"error": (OLD_HOLD if hold else NOT_HELD).reason}
-        self._session.note(f"ended from {_shown_source(str(source))}" if source else "ended by `supervise stop`")
-        self._session.was_stopped = True
-        self._session.stop_agent()
-        return {"stopping": True}
+async def _dispatch(request: _Request) -> Answer | None:
+    handler = HANDLERS.get(str(request.fields.get("verb")))
+    if handler is None:
+        raise UserError("The session does not know this request.")
+    if handler.forbidden_to_the_agent:
+        await _require_a_person(request.session, request.peer, handler.forbidden_to_the_agent)
+    return await handler.answer(request)
 
-    async def _suggest(self, request: dict[str, Any], peer: int) -> Answer:
-        try:
-            offered = await asyncio.to_thread(from_json, Suggestion, request)
-        except ValueError:
-            return {"error": "A suggestion has a text, a source and a hold's id."}
-        text = offered.text.strip()
-        if not 0 < len(text) <= LONGEST_SUGGESTION:
-            return {"error": f"A suggestion has from 1 to {LONGEST_SUGGESTION:,} characters."}
-        if await self._refuses(peer, "suggested a direction"):
-            return {"error": REFUSED}
-        rejection = self._session.suggest(Suggestion(printable(text), _shown_source(offered.source), offered.hold_id))
-        return {"error": rejection} if rejection else {"held": True}
 
-    async def _changes(self, request: dict[str, Any]) -> Answer:
-        calls = request.get("calls", [])
-        if not isinstance(calls, list) or not all(isinstance(call, str) for call in calls):
-            return {"error": "The calls are a list of ids."}
-        since, diffs = str(request.get("since", DEFAULT_POINT)), bool(request.get("diffs"))
-        return {"changes": to_json(await self._session.rewinder.changes(calls, since, diffs=diffs))}
-
-    async def _rewind(self, request: dict[str, Any], peer: int) -> Answer:
-        try:
-            wanted = await asyncio.to_thread(from_json, RewindRequest, request)
-        except ValueError:
-            return {"error": "A rewind has the names of files, or undo, and a hold's id."}
-        if await self._refuses(peer, "ran `supervise rewind`"):
-            return {"error": REFUSED}
-        return {"result": to_json(await self._session.rewind(replace(wanted, source=_shown_source(wanted.source))))}
-
-    async def _brief(self, peer: int) -> Answer:
-        if await self._refuses(peer, "asked what a fresh start would send"):
-            return {"error": REFUSED}
-        return {"brief": to_json(await self._session.brief())}
-
-    async def _refuses(self, peer: int, attempt: str) -> bool:
-        """Whether the caller may be the agent. The feed then says what it tried."""
-        session = self._session
-        if not await asyncio.to_thread(may_be_the_agents, peer, session.pid, session.plan.id):
-            return False
+async def _require_a_person(session: Session, peer: int, attempt: str) -> None:
+    """Refuses a caller that may be the agent, and notes in the feed what it tried."""
+    if await asyncio.to_thread(may_be_the_agents, peer, session.pid, session.plan.id):
         # A person's command is gone too, if it gave up waiting for us.
         who = "a process that is gone" if is_gone(peer) else "the agent"
         session.note(f"refused: {who} {attempt}", warning=True)
-        return True
+        raise UserError(REFUSED)
 
-    async def _show(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Whatever a watcher sends is thrown away: it is read only to notice when it leaves."""
-        serving = asyncio.create_task(self._broadcaster.serve(writer))
-        serving.add_done_callback(lambda _: writer.transport.abort())
-        try:
-            while await reader.read(1 << 16):
-                await asyncio.sleep(0.01)
-        finally:
-            serving.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await serving
+
+async def _status(request: _Request) -> Answer:
+    snapshot = replace(request.session.snapshot(), feed=())
+    masked = request.session.plan.masker.clean_json(to_json(snapshot))
+    return {"snapshot": masked | {"cwd": snapshot.cwd}}
+
+
+async def _impasse(request: _Request) -> Answer:
+    return {"impasse": request.session.plan.masker.clean_json(to_json(request.session.impasse()))}
+
+
+async def _changes(request: _Request) -> Answer:
+    calls = request.fields.get("calls", [])
+    if not isinstance(calls, list) or not all(isinstance(call, str) for call in calls):
+        raise UserError("The calls are a list of ids.")
+    since = str(request.fields.get("since", DEFAULT_POINT))
+    diffs = bool(request.fields.get("diffs"))
+    return {"changes": to_json(await request.session.rewinder.changes(calls, since, diffs=diffs))}
+
+
+async def _watch(request: _Request) -> None:
+    """Shows the session until the watcher leaves. What a watcher sends is read only to notice that."""
+    serving = asyncio.create_task(request.broadcaster.serve(request.writer))
+    serving.add_done_callback(lambda _: request.writer.transport.abort())
+    try:
+        while await request.reader.read(1 << 16):
+            await asyncio.sleep(0.01)
+    finally:
+        serving.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await serving
+
+
+async def _command(request: _Request) -> Answer:
+    session, fields = request.session, request.fields
+    try:
+        command = await asyncio.to_thread(from_named_json, COMMANDS, fields.get("type"), fields.get("event"))
+    except ValueError:
+        raise UserError("The session does not know this command.") from None
+    if rejection := session.submit(replace(command, at=0.0, actor="", source=_shown_source(command.source))):
+        raise UserError(rejection)
+    warning = None
+    if isinstance(command, NeverHold):
+        warning = session.never_hold_problem
+    elif isinstance(command, Direction) and command.fresh:
+        warning = await _wait_for_fresh_start(session)
+    return {"held": session.snapshot().status.hold is not None, "warning": warning}
+
+
+async def _wait_for_fresh_start(session: Session) -> str | None:
+    """Raises UserError if the fresh start fails, and gives a warning if it takes too long to tell."""
+    try:
+        async with asyncio.timeout(FRESH_START_SECONDS):
+            failure = await session.fresh_start_failure()
+    except TimeoutError:
+        return STILL_STARTING
+    if failure:
+        raise UserError(failure)
+    return None
+
+
+async def _suggest(request: _Request) -> Answer:
+    try:
+        offered = await asyncio.to_thread(from_json, Suggestion, request.fields)
+    except ValueError:
+        raise UserError("A suggestion has a text, a source and a hold's id.") from None
+    text = offered.text.strip()
+    if not 0 < len(text) <= LONGEST_SUGGESTION:
+        raise UserError(f"A suggestion has from 1 to {LONGEST_SUGGESTION:,} characters.")
+    suggestion = Suggestion(printable(text), _shown_source(offered.source), offered.hold_id)
+    if rejection := request.session.suggest(suggestion):
+        raise UserError(rejection)
+    return {}
+
+
+async def _rewind(request: _Request) -> Answer:
+    try:
+        wanted = await asyncio.to_thread(from_json, RewindRequest, request.fields)
+    except ValueError:
+        raise UserError("A rewind has the names of files, or undo, and a hold's id.") from None
+    return {"result": to_json(await request.session.rewind(replace(wanted, source=_shown_source(wanted.source))))}
+
+
+async def _brief(request: _Request) -> Answer:
+    return {"brief": to_json(await request.session.brief())}
+
+
+async def _attach(request: _Request) -> None:
+    attachments = request.session.attachments
+    if attachments is None:
+        raise UserError("This run is headless, so it has no screen to attach to. Try: supervise watch")
+    # Descriptors come next, which a stream would drop.
+    cast(asyncio.Transport, request.writer.transport).pause_reading()
+    connection = request.writer.get_extra_info("socket").dup()
+    if problem := await attachments.accept(connection, request.peer, request.fields):
+        raise UserError(problem)
+
+
+async def _stop(request: _Request) -> Answer:
+    """Ends the agent. With a hold's id, it does so only while that hold is in force."""
+    session = request.session
+    hold = session.snapshot().status.hold
+    if hold_id := request.fields.get("hold_id"):
+        if hold is None:
+            raise UserError(NOT_HELD.reason)
+        if hold.id != hold_id:
+            raise UserError(OLD_HOLD.reason)
+    source = request.fields.get("source")
+    session.note(f"ended from {_shown_source(str(source))}" if source else "ended by `supervise stop`")
+    session.was_stopped = True
+    session.stop_agent()
+    return {}
 
 
 def _shown_source(source: str) -> str:
-    """A client names itself. That of release 0.1.0 does not."""
-    return printable_line(one_line(source, LONGEST_SOURCE)) or "another terminal"
+    """Makes the name that a client gives itself fit for the feed."""
+    return printable_line(one_line(source, LONGEST_SOURCE))
+
+
+class _Handler(NamedTuple):
+    answer: Callable[[_Request], Awaitable[Answer | None]]
+    """Gives the answer, or None if it has used the connection in a way of its own."""
+    forbidden_to_the_agent: str | None
+    """Says, for the feed, what the agent tried. With None, anyone may ask."""
+
+
+HANDLERS = {
+    "status": _Handler(_status, None),
+    "impasse": _Handler(_impasse, None),
+    "changes": _Handler(_changes, None),
+    "watch": _Handler(_watch, None),
+    "hold": _Handler(_command, "ran `supervise hold`"),
+    "release": _Handler(_command, "ran `supervise release`"),
+    "suggest": _Handler(_suggest, "suggested a direction"),
+    "rewind": _Handler(_rewind, "ran `supervise rewind`"),
+    "brief": _Handler(_brief, "asked what a fresh start would send"),
+    "attach": _Handler(_attach, "ran `supervise attach`"),
+    "stop": _Handler(_stop, "ran `supervise stop`"),
+}
 
 
 TICK_SECONDS = 0.05
@@ -265,10 +331,11 @@ class Broadcaster:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._up_to_date: dict[asyncio.StreamWriter, asyncio.Event] = {}
-        """Each with the signal that it has fallen behind."""
+        """Maps each watcher to the signal that it has fallen behind."""
         self._count = 0
         self._output = bytearray()
-        self._screen_is_due = self._snapshot_is_due = False
+        self._screen_is_due = False
+        self._snapshot_is_due = False
         self._last_entry = 0
         self._tick: asyncio.TimerHandle | None = None
         session.subscribe(self._on_change)
@@ -339,7 +406,7 @@ class Broadcaster:
         self._snapshot_is_due |= self._wake()
 
     def _wake(self) -> bool:
-        """Whether anyone is there to tell."""
+        """Schedules the next update, and says whether anyone is there to get it."""
         if self._up_to_date and not self._tick:
             self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self.flush)
         return bool(self._up_to_date)

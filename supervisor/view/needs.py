@@ -5,7 +5,7 @@ from dataclasses import replace
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold, HoldAction, HoldKind
-from supervisor.view.snapshot import NOT_ANSWERING, Need, Snapshot, State
+from supervisor.view.snapshot import OUT_OF_REACH, Need, Snapshot, State
 
 REASONS = {
     Need.PERMISSION: "needs permission",
@@ -38,7 +38,7 @@ def urgency(session: Snapshot) -> tuple[int, float]:
 
 def reason(session: Snapshot) -> str:
     """What the session needs, or else what it is doing: "needs permission", "held: test_add failed 4 times"."""
-    if session.detail in (NOT_ANSWERING, STOPPED_ON_AN_ERROR):
+    if session.detail in (*OUT_OF_REACH, STOPPED_ON_AN_ERROR):
         return session.detail
     if hold := session.status.hold:
         return hold.summary if hold.summary.startswith("held") else f"held: {hold.summary}"

@@ -36,6 +36,9 @@ class Need(StrEnum):
 
 NOT_ANSWERING = "not answering"
 """The detail of a session whose process lives but does not answer."""
+OTHER_RELEASE = "of another release"
+"""This is the detail of a session that speaks another protocol, and must be restarted."""
+OUT_OF_REACH = (NOT_ANSWERING, OTHER_RELEASE)
 
 
 class Role(StrEnum):

@@ -18,7 +18,7 @@ from supervisor.view import changes as wording
 from supervisor.view.events import to_json
 from supervisor.view.needs import reason
 from supervisor.view.printing import report_text
-from supervisor.view.snapshot import NOT_ANSWERING, Changes, FeedEntry, FileDiff, Snapshot, State, Tone
+from supervisor.view.snapshot import OUT_OF_REACH, Changes, FeedEntry, FileDiff, Snapshot, State, Tone
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
@@ -115,7 +115,7 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
 
 def _mark(session: Snapshot) -> str:
     """A key of MARKS in board.js. A session that was killed last said what it needed, but needs nothing now."""
-    if session.detail == NOT_ANSWERING:
+    if session.detail in OUT_OF_REACH:
         return "silent"
     return session.state if session.state is State.ENDED else session.needs or session.state
 

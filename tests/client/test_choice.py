@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from supervisor.cli.main import main
 from supervisor.client import catalogue
-from supervisor.client.connection import RemoteError, send_command
+from supervisor.client.connection import RemoteError, SessionClient
 from supervisor.client.protocol import home_addresses
 from supervisor.core.events import HoldRequest, KeepGoing
 from tests.session.live import journal_of, live_session, play
@@ -87,7 +87,7 @@ async def test_an_answer_to_an_old_hold_is_refused(api):
         assert "Hold 1 is not the one in force" in await run("release", "--hold", "1", "--keep-going")
         [address] = home_addresses()
         with pytest.raises(RemoteError, match="earlier hold"):
-            await asyncio.to_thread(send_command, address, KeepGoing(hold_id=1))
+            await asyncio.to_thread(SessionClient(address).send, KeepGoing(hold_id=1))
         [listed] = json.loads(await run("ls", "--json"))
         assert (listed["hold_id"], listed["hold_kind"]) == (2, "stuck")
         assert "keep_going" in listed["hold_actions"]

@@ -4,15 +4,13 @@ import json
 import os
 import shlex
 import signal
-import subprocess
 import sys
 import termios
 
 import psutil
 import pytest
 
-from supervisor.client.connection import RemoteError, ask
-from supervisor.client.protocol import all_addresses, request_line
+from supervisor.client.protocol import all_addresses
 from tests.support.dialogs import DETACH, MENU, STUCK, direct, hold_by_hand, wait_for_report
 from tests.support.endings import SHELL_IS_BACK, assert_terminal_is_sane, host_of, in_a_shell, is_alive, wait_until_gone
 from tests.support.outer_terminal import SUPERVISE
@@ -292,8 +290,6 @@ def test_what_cannot_be_done_gets_one_line(user):
     assert "No session is live" in user.run("attach").stderr
     session_id = start_detached(user, "run", "--", "cat")
     assert "needs a terminal" in user.run("attach", session_id).stderr
-    with pytest.raises(RemoteError, match="version 1"):
-        ask(address_of(session_id), request_line("attach", versions=[99]))
 
 
 def test_with_no_id_another_projects_session_is_reached_only_by_attach_from_home(user, tmp_path):
@@ -303,32 +299,6 @@ def test_with_no_id_another_projects_session_is_reached_only_by_attach_from_home
         assert "in this project" in user.run(verb, cwd=other).stderr
     assert f"supervise attach {session_id}" in user.run("attach", cwd=user.home).stderr  # It lacks only a terminal.
     assert f"in {user.project.resolve()} has ended" in user.run("stop", session_id, cwd=other).stdout
-
-
-EARLIER_RELEASE = """
-import socket
-from supervisor.client.protocol import Frame, json_frame, new_address
-listener = socket.socket(socket.AF_UNIX)
-listener.bind(str(new_address("01d5e551").path))
-listener.listen()
-print(flush=True)
-error = "The session does not know this request. Is it run by another version of supervise?"
-while True:
-    with listener.accept()[0] as connection:
-        if connection.recv(1 << 16):
-            connection.sendall(json_frame(Frame.ANSWER, {"error": error}))
-"""
-
-
-def test_a_session_of_the_first_release_cannot_be_attached_to_but_stops(user):
-    with subprocess.Popen([sys.executable, "-c", EARLIER_RELEASE], env=user.env, stdout=subprocess.PIPE) as earlier:
-        try:
-            earlier.stdout.readline()
-            attach(user, "01d5e551").wait_for("started by an earlier supervise")
-            assert user.run("stop", "01d5e551").returncode == 0
-            assert earlier.wait(60) == -signal.SIGTERM
-        finally:
-            earlier.kill()
 
 
 # One interpreter for all rounds, since starting it would be most of their time.

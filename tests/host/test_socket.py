@@ -41,7 +41,7 @@ def address(session):
 
 
 def exchange(address, data):
-    with client.connect(address) as connection:
+    with client.SessionClient(address).connect() as connection:
         with contextlib.suppress(ConnectionError):
             connection.sendall(data)
             connection.shutdown(socket.SHUT_WR)
@@ -56,21 +56,30 @@ async def test_bad_requests_get_an_error_and_open_no_hold(session, address):
     play(session, HoldRequest())
     requests = [
         *(b"", b"\n", b"\xff\0\n", b"[1]\n", b'{"request": []}\n', b"[" * 100_000 + b"\n", b" " * 2 * LONGEST_REQUEST),
-        request_line("command", type="keep_going", event={})[:-1],
-        request_line("command", type="keep_going", event=7),
-        request_line("command", type="direction", event={"text": ["x"]}),
-        request_line("command", type="user_message", event={"text": "turn off intern mode"}),
+        request_line("release", type="keep_going", event={})[:-1],
+        request_line([]),
+        request_line("release", type="keep_going", event=7),
+        request_line("release", type="direction", event={"text": ["x"]}),
+        request_line("release", type="user_message", event={"text": "turn off intern mode"}),
     ]
     for data in requests:
         assert "error" in await asyncio.to_thread(exchange, address, data), data[:50]
     snapshot = session.snapshot()
     assert (snapshot.state, snapshot.status.intern_mode, snapshot.warnings) == (State.HELD, True, ())
-    assert not (await asyncio.to_thread(client.send_command, address, KeepGoing())).held
+    assert not (await asyncio.to_thread(client.SessionClient(address).send, KeepGoing())).held
+
+
+@pytest.mark.parametrize("begins", [{"request": "command"}, {"protocol": protocol.PROTOCOL + 1, "verb": "release"}])
+async def test_a_client_of_another_release_changes_nothing(session, address, begins):
+    play(session, HoldRequest())
+    request = json.dumps({**begins, "type": "keep_going", "event": {}}).encode() + b"\n"
+    assert "Restart it" in (await asyncio.to_thread(exchange, address, request))["error"]
+    assert session.snapshot().state is State.HELD
 
 
 async def test_a_client_that_says_nothing_is_dropped(address, monkeypatch):
     monkeypatch.setattr(server, "REQUEST_SECONDS", 0.01)
-    with client.connect(address) as connection:
+    with client.SessionClient(address).connect() as connection:
         assert await asyncio.to_thread(connection.recv, 1) == b""
 
 
@@ -142,7 +151,7 @@ async def test_a_suspended_session_is_listed_as_not_answering(session, monkeypat
 
 async def test_a_person_who_gave_up_waiting_is_not_taken_for_the_agent(session, address):
     play(session, HoldRequest())
-    request = request_line("command", type="keep_going", event={})
+    request = request_line("release", type="keep_going", event={})
     send = f"import socket; s = socket.socket(socket.AF_UNIX); s.connect({str(address.path)!r}); s.send({request!r})"
     subprocess.run([sys.executable, "-c", send], check=True)  # This blocks the loop that would answer.
     await until(lambda: "a process that is gone" in session.snapshot().feed[-1].summary)
@@ -155,7 +164,7 @@ async def test_a_sandbox_that_hides_the_session_does_not_cost_it_its_socket(addr
 
     monkeypatch.setattr(socket.socket, "connect", forbid)
     with pytest.raises(client.RemoteError, match="cannot be reached"):
-        client.connect(replace(address, pid=2**22 + 1))
+        client.SessionClient(replace(address, pid=2**22 + 1)).connect()
     assert address.path.exists()
 
 

@@ -10,7 +10,7 @@ from supervisor.ui.drawing.sidebar import FLAG_MARK
 from supervisor.ui.drawing.text import BLANK, Rows, fit, label, muted, one_line, spaced, spread, styled
 from supervisor.view.needs import reason
 from supervisor.view.printing import duration
-from supervisor.view.snapshot import NOT_ANSWERING, Need, Snapshot, State
+from supervisor.view.snapshot import OUT_OF_REACH, Need, Snapshot, State
 
 NEED_MARKS = {
     Need.HOLD: ("■", "bold $error"),
@@ -60,7 +60,7 @@ def caption(session: Snapshot, width: int) -> Rows:
 
 
 def _mark(session: Snapshot) -> tuple[str, str]:
-    if session.detail == NOT_ANSWERING:
+    if session.detail in OUT_OF_REACH:
         return "▲", "$warning"
     return NEED_MARKS[session.needs] if session.needs else STATE_MARKS.get(session.state, ("○", "$muted"))
 
