@@ -16,7 +16,7 @@ EXEMPT = {
     "settings/reference.py": "It generates a page of the docs.",
     "workspace/": "Snapshots and rewinds are exact by design, and the retry gate masks all of its history.",
     "host/attended.py": "It opens /dev/null.",
-    "cli/launch.py": "It opens /dev/null.",
+    "host/launch.py": "It opens /dev/null.",
     "session/alerts.py": "Every sender is wrapped in the masker.",
     "session/briefing.py": "It gives the agent the user's own words, beside the transcript that they came from.",
     "journal/store.py": "It stores a session's id.",

@@ -1,12 +1,12 @@
 """The commands that run an agent."""
 
 import gc
-import sys
 
 import click
 
 from supervisor.agents.registry import AgentSpec, new_agent
 from supervisor.cli.options import options_of, working_folder
+from supervisor.host.launch import launch
 
 
 class AgentCommand(click.Command):
@@ -22,8 +22,6 @@ class AgentCommand(click.Command):
 
 def _launch(ctx: click.Context, name: str, argv: list[str] | None = None) -> None:
     gc.disable()  # Until the imports are done. They make no garbage, and the agent's prompt waits for them.
-    from supervisor.cli.launch import launch
-
     agent = new_agent(name)
     ctx.exit(launch(agent, argv or [agent.program, *ctx.args], options_of(ctx), working_folder()))
 
@@ -51,21 +49,3 @@ def run(ctx: click.Context, command: tuple[str, ...]) -> None:
     A hold stops its whole process tree, and a release continues it. Its exit status is ours.
     """
     _launch(ctx, "run", list(command))
-
-
-@click.command(epilog="\b\nExample:\n  supervise --theme dark demo")
-@click.pass_context
-def demo(ctx: click.Context) -> None:
-    """Watch a scripted agent get stuck, then set it right.
-
-    It works in a temporary project with really failing tests. No account and no network are needed.
-    """
-    from supervisor.agents.demo import DemoAgent
-    from supervisor.cli.launch import launch, temporary_folder, writing_temporary_files
-    from supervisor.demo.script import create_project
-
-    with temporary_folder("supervise-demo-") as folder:
-        with writing_temporary_files():
-            project = create_project(folder)
-        exit_status = launch(DemoAgent(), [sys.executable], options_of(ctx), project)
-    ctx.exit(exit_status)

@@ -1,21 +1,18 @@
 """The commands for a session that runs on without its terminal: `attach` and `stop`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from supervisor.cli.options import working_folder
+from supervisor.client.catalogue import choose_live, folder_of, here, live_sessions
+from supervisor.client.lifetime import lend_terminal, stop_session
+from supervisor.client.protocol import Address
 from supervisor.errors import UserError
 from supervisor.text import printable_line
-
-if TYPE_CHECKING:
-    from supervisor.client.protocol import Address
-    from supervisor.view.snapshot import Snapshot
+from supervisor.view.snapshot import Snapshot
 
 
 @click.command(epilog="\b\nExamples:\n  supervise attach\n  ssh -t host supervise attach 5e1a")
@@ -28,8 +25,6 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
     session loses it. Detach, in the menu, leaves again; so does closing this terminal. If the agent ends, its
     exit status is ours.
     """
-    from supervisor.client.lifetime import lend_terminal
-
     address = _to_attach(session_id)
     if not (os.isatty(0) and os.isatty(1)):
         raise UserError(f"Attaching needs a terminal. Over ssh, use: ssh -t HOST supervise attach {address.id}")
@@ -38,8 +33,6 @@ def attach(ctx: click.Context, session_id: str | None) -> None:
 
 def _to_attach(session_id: str | None) -> Address:
     """A fresh login is in the home folder, which is no project, so there the only detached session is meant."""
-    from supervisor.client.catalogue import choose_live, here, live_sessions
-
     try:
         return choose_live(session_id, _detached, here)
     except UserError:
@@ -62,9 +55,6 @@ def stop(session_id: str | None) -> None:
 
     ID may be shortened, or left out when this project has only one live session. The agent's own processes are refused.
     """
-    from supervisor.client.catalogue import choose_live, folder_of
-    from supervisor.client.lifetime import stop_session
-
     address = choose_live(session_id)
     folder = folder_of(address)
     stop_session(address)

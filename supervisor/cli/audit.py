@@ -47,6 +47,7 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
         if as_json:
             audits = [_print_json(each) for each in _transcripts(results, paths)]
         else:
+            # The table's library is slow to import, and a script that reads JSON should not wait for it.
             from supervisor.cli.audit_table import print_table, with_progress
 
             audits = list(_transcripts(with_progress(results, len(files)), paths))
@@ -55,7 +56,7 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
 
 
 def _judging_options(ctx: click.Context) -> list[str]:
-    """Those of our own options that a replay needs to come to the same findings."""
+    """Gives those of our own options that a replay needs to come to the same findings."""
     given = ctx.find_root().params
     words = [flag for flag, name in (("--strict", "strict"), ("--no-intern", "no_intern")) if given.get(name)]
     for flag, name in (("--max-turns", "max_turns"), ("--max-cost", "max_cost"), ("--config", "config")):
@@ -83,7 +84,7 @@ def _warn(error: OSError) -> None:
 
 @contextmanager
 def _auditing(files: Sequence[Path], limits: Limits) -> Iterator[Iterator[Audit]]:
-    """Each file's audit, in the order of the files, as soon as it is ready. The work is spread over every core."""
+    """Gives each file's audit as soon as it is ready, in the order of the files. Every core is used."""
     audit_one = partial(audit_file, limits=limits)
     workers = min(len(files), _cores())
     # A pipe, such as `<(zcat log)`, may be open in this process only.

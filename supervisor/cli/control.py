@@ -1,17 +1,17 @@
-"""The commands that begin, end and rule out holds: `hold`, `release` and `rules`."""
+"""The commands that begin and end a hold: `hold` and `release`."""
 
-import json
 from dataclasses import replace
 
 import click
 
 from supervisor.cli.options import options_of, working_folder
+from supervisor.client.catalogue import choose_live, held, here, running
+from supervisor.client.connection import COMMAND_SECONDS, SessionClient, own_address
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold
 from supervisor.errors import UserError
 from supervisor.text import printable_line
-from supervisor.view.printing import moment
 
 RELEASE_EXAMPLES = """\b
 Examples:
@@ -41,9 +41,6 @@ def hold(session_id: str | None) -> None:
 
     ID may be shortened, or left out when one session of this project is the obvious one.
     """
-    from supervisor.client.catalogue import choose_live, here, running
-    from supervisor.client.connection import COMMAND_SECONDS, SessionClient
-
     address = choose_live(session_id, here, running)
     client = SessionClient(address)
     folder = client.snapshot(COMMAND_SECONDS).cwd
@@ -100,9 +97,6 @@ def release(
 
 
 def _send(session_id: str | None, commands: list[Command], hold_id: int | None) -> None:
-    from supervisor.client.catalogue import choose_live, held, here
-    from supervisor.client.connection import COMMAND_SECONDS, SessionClient
-
     needs_a_hold = not isinstance(commands[0], events.InternSwitch)
     address = choose_live(session_id, held, here) if needs_a_hold else choose_live(session_id, here, held)
     client = SessionClient(address)
@@ -132,8 +126,7 @@ def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | 
 
 
 def _clear(task: str) -> None:
-    from supervisor.client.connection import own_address
-    from supervisor.host.rounds import Rounds
+    from supervisor.host.rounds import Rounds  # It loads the analysis, for which no answer to a hold should wait.
 
     if own_address():
         raise UserError("Refused: this command was started by an agent. Only a person may clear a launch count.")
@@ -142,45 +135,6 @@ def _clear(task: str) -> None:
     except OSError as error:
         raise UserError(f"The launch count could not be cleared: {error.strerror}.") from None
     click.echo(f"The launch count of {task!r} is cleared." if cleared else f"{task!r} has no launch count here.")
-
-
-@click.command(epilog="\b\nExamples:\n  supervise rules\n  supervise rules --remove 3fa9")
-@click.option("--remove", metavar="ID", multiple=True, help="Hold for this again. ID may be shortened.")
-@click.option("--clear", is_flag=True, help="Remove all of this project's rules.")
-@click.option("--json", "as_json", is_flag=True, help="Print the rules, or those removed, as a JSON list.")
-def rules(remove: tuple[str, ...], clear: bool, as_json: bool) -> None:
-    """List or remove this project's never-hold rules.
-
-    "Never hold for this here" in a stuck report makes one, as does `supervise release --never-hold`. A change is in
-    force at once, in running sessions too.
-    """
-    from supervisor.session.never_hold import NeverHoldStore
-
-    store = NeverHoldStore(working_folder())
-    is_removal = clear or bool(remove)
-    shown = store.rules()
-    if remove and not clear:
-        ids = {_only_rule(prefix, [rule.id for rule in shown]) for prefix in remove}
-        shown = [rule for rule in shown if rule.id in ids]
-    if is_removal and shown:
-        store.remove({rule.key for rule in shown})
-    if as_json:
-        listed = [{"id": rule.id, "description": rule.description, "added_at": rule.added_at} for rule in shown]
-        click.echo(json.dumps(listed))
-    elif not shown:
-        _print(f"{store.project} has no never-hold rules.")
-    else:
-        _print(f"{'Removed, and held again' if is_removal else 'Never held'} in {store.project}:")
-        for rule in shown:
-            _print(f"{rule.id}  {moment(rule.added_at)}  {rule.description}")
-
-
-def _only_rule(prefix: str, ids: list[str]) -> str:
-    matches = [rule_id for rule_id in ids if prefix and rule_id.startswith(prefix)]
-    if len(matches) != 1:
-        how_many = "More than one" if matches else "No"
-        raise UserError(f"{how_many} rule of this project has the ID {prefix!r}. See: supervise rules")
-    return matches[0]
 
 
 def _print(line: str) -> None:

@@ -1,21 +1,17 @@
 """`supervise doctor`."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from supervisor.agents.doctor import Diagnosis, diagnose
 from supervisor.agents.registry import SPECS
 from supervisor.cli.options import working_folder
 from supervisor.text import printable_line
-
-if TYPE_CHECKING:
-    from supervisor.agents.doctor import Diagnosis
 
 LABEL_WIDTH = 12
 
@@ -27,10 +23,6 @@ def doctor() -> None:
     For each agent on your PATH: its version, how it would be observed and held in this folder, and what stands in
     the way. It runs each agent only to ask about it, and changes no setting.
     """
-    from concurrent.futures import ThreadPoolExecutor
-
-    from supervisor.agents.doctor import diagnose
-
     cwd = working_folder()
     with ThreadPoolExecutor() as pool:
         for diagnosis in pool.map(lambda spec: diagnose(spec, os.environ, cwd), SPECS):

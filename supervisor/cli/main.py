@@ -1,50 +1,70 @@
 """The `supervise` command. Subcommands are imported on use, so that the agent starts at once."""
 
+import gc
 import io
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from supervisor import __version__
 from supervisor.agents.registry import AGENTS
-from supervisor.cli.options import Options, parse_dollars, parse_duration
+from supervisor.cli.options import parse_dollars, parse_duration
 from supervisor.errors import UserError
+from supervisor.settings.options import Options
 from supervisor.text import printable_line
 
-# By section of the help: each command, and the module of this package that defines it under that name.
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+
+class Listing(NamedTuple):
+    """Holds what the help says of a command, and the module of this package that defines it under its name."""
+
+    module: str
+    short_help: str
+
+
 SECTIONS = {
     "Run an agent": {
-        **dict.fromkeys((*AGENTS, "run"), "agents"),
-        "demo": "agents",
+        **{
+            name: Listing("agents", f"Run {spec.title}, and hold it when it is stuck.") for name, spec in AGENTS.items()
+        },
+        "run": Listing("agents", "Run any other program, judged from its output."),
+        "demo": Listing("demo", "Watch a scripted agent get stuck, then set it right."),
     },
     "Follow sessions": {
-        "ls": "sessions",
-        "watch": "watch",
-        "web": "web",
-        "attach": "attach",
-        "stop": "attach",
-        "hold": "control",
-        "release": "control",
-        "diff": "rewinding",
-        "rewind": "rewinding",
-        "rules": "control",
-        "report": "sessions",
-        "replay": "sessions",
+        "ls": Listing("ls", "List live sessions, the neediest first, then recent ones."),
+        "watch": Listing("watch", "Watch a live session, or see which of several needs you."),
+        "web": Listing("web", "Watch sessions and answer holds from a browser or a phone."),
+        "attach": Listing("attach", "Take full control of a live session in this terminal."),
+        "stop": Listing("attach", "End a live session and its agent, with no further turn."),
+        "hold": Listing("control", "Hold a live session's agent, from another terminal."),
+        "release": Listing("control", "End a hold, from another terminal."),
+        "diff": Listing("rewinding", "Print what the agent changed since its last progress."),
+        "rewind": Listing("rewinding", "Take back what the agent changed since its last progress."),
+        "rules": Listing("rules", "List or remove this project's never-hold rules."),
+        "report": Listing("report", "Print a session's postmortems as Markdown."),
+        "replay": Listing("replay", "Step through a session, or any agent's transcript."),
     },
-    "Judge transcripts": {"check": "check", "audit": "audit"},
+    "Judge transcripts": {
+        "check": Listing("check", "Say whether a transcript is at an impasse now."),
+        "audit": Listing("audit", "Show where past sessions would have been nudged or held."),
+    },
     "Connect and set up": {
-        "gate": "retry_gate",
-        "mcp": "retry_gate",
-        "setup": "setup",
-        "doctor": "doctor",
-        "completion": "completion",
-        "help": "completion",
+        "gate": Listing("gate", "Fail while one category of error keeps recurring."),
+        "mcp": Listing("mcp_server", "Serve the retry gate and the impasse check over MCP."),
+        "setup": Listing("setup", "Link Gemini CLI to supervise, once."),
+        "doctor": Listing("doctor", "Say which agents are here, and how each would be supervised."),
+        "completion": Listing("completion", "Print the script that completes our commands in a shell."),
+        "help": Listing("completion", "Show our help for a command."),
     },
 }
-MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
+COMMANDS = {name: listing for section in SECTIONS.values() for name, listing in section.items()}
 ALIASES = {"claude": "claude-code"}
 
 EXAMPLES = """\b
@@ -55,29 +75,39 @@ Our options go before the agent's name; all after it goes to the agent:
   supervise run -- ./fix-until-green.sh"""
 
 
+@cache
+def _load(module: str) -> ModuleType:
+    """Imports a command's module with the collector off, since all that an import makes lives as long as we do."""
+    gc.disable()
+    try:
+        return import_module(f"supervisor.cli.{module}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class LazyGroup(click.Group):
+    """Lists and completes the commands from `SECTIONS`, and imports only the one that is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = ALIASES.get(cmd_name, cmd_name)
-        if name in AGENTS:
-            from supervisor.cli.agents import command_for
-
-            return command_for(AGENTS[name])
-        if name not in MODULES:
+        if name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"supervisor.cli.{MODULES[name]}"), name.replace("-", "_"))
+        module = _load(COMMANDS[name].module)
+        command: click.Command = module.command_for(AGENTS[name]) if name in AGENTS else getattr(module, name)
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
-        if not ctx.resilient_parsing and not name.startswith("-") and ALIASES.get(name, name) not in MODULES:
+        if not ctx.resilient_parsing and not name.startswith("-") and ALIASES.get(name, name) not in COMMANDS:
             from difflib import get_close_matches
 
-            close = get_close_matches(name, MODULES, n=1)
+            close = get_close_matches(name, COMMANDS, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"For any other program: supervise run -- {name}"
             ctx.fail(f"No such command {name!r}. {hint}")
         return super().resolve_command(ctx, args)
@@ -91,10 +121,16 @@ class LazyGroup(click.Group):
             ctx.exit(2)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            commands = {name: self.get_command(ctx, name) for name in names}
+        for title, section in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name, found.get_short_help_str(64)) for name, found in commands.items() if found])
+                formatter.write_dl([(name, listing.short_help) for name, listing in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=COMMANDS[name].short_help) for name in names] + options
 
 
 @click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})

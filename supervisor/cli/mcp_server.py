@@ -1,4 +1,4 @@
-"""The MCP server's tools. Their docstrings and descriptions are what the model reads."""
+"""`supervise mcp` and its tools. Their docstrings and descriptions are what the model reads."""
 
 import inspect
 import io
@@ -11,15 +11,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
+import click
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from supervisor import __version__
-from supervisor.cli.options import Options, working_folder
+from supervisor.cli.options import options_of, working_folder
 from supervisor.client.connection import OtherReleaseError, RemoteError, SessionClient, own_address
 from supervisor.errors import UserError
+from supervisor.settings.options import Options
+from supervisor.transcripts.check import check_file, check_text
 from supervisor.workspace.rigour import RetryCounts, timestamp
 
 Answer = dict[str, Any]
@@ -31,9 +34,20 @@ CHUNK = 1 << 16
 REQUEST_ID = re.compile(rb'[{,] ?"id": ?(0|[1-9]\d{0,17}|"[\w.:-]{1,100}")')
 
 
-def serve(options: Options) -> None:
+@click.command()
+@click.pass_context
+def mcp(ctx: click.Context) -> None:
+    """Serve the retry gate and the impasse check over MCP.
+
+    Speaks on standard input and output, so the agent starts it. Its tools are rigour_record_failure,
+    rigour_clear_failure and check_impasse. None of them can release a hold or end intern mode.
+
+    \b
+    Example:
+      claude mcp add supervise -- supervise mcp
+    """
     sys.stdin = io.TextIOWrapper(io.BufferedReader(_LimitedRequests(sys.stdin.buffer)))
-    build_server(options).run("stdio")
+    build_server(options_of(ctx)).run("stdio")
 
 
 class _LimitedRequests(io.RawIOBase):
@@ -123,8 +137,6 @@ class Tools:
 
         With no arguments, it judges the supervised session that you are running in.
         """
-        from supervisor.transcripts.check import check_file, check_text
-
         if content and path:
             raise ToolError("Pass content or path, not both.")
         with _as_tool_errors():

@@ -1,18 +1,19 @@
 """`supervise diff` and `supervise rewind`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from supervisor.client.catalogue import choose_live_or_ended, live_sessions
+from supervisor.client.connection import SessionClient, own_address
+from supervisor.client.protocol import Address
 from supervisor.core.text import counted
 from supervisor.errors import UserError
+from supervisor.journal.store import project_root
 from supervisor.session import rewinding
 from supervisor.text import printable, printable_line
 from supervisor.view import changes as wording
@@ -27,9 +28,8 @@ from supervisor.view.snapshot import (
     Snapshot,
     State,
 )
-
-if TYPE_CHECKING:
-    from supervisor.client.protocol import Address
+from supervisor.workspace.undo.rewind import History
+from supervisor.workspace.undo.store import SnapshotError
 
 SOURCE = "supervise rewind"
 DIFF_EXAMPLES = """\b
@@ -139,9 +139,6 @@ def _end(session: Snapshot, request: RewindRequest, result: RewindResult, left_i
 
 def _chosen(session_id: str | None, since: str, *, undo: bool = False) -> tuple[Snapshot, Address | None, Changes]:
     """Gives the session, its address unless it has ended, and its changes without their diffs."""
-    from supervisor.client.catalogue import choose_live_or_ended
-    from supervisor.client.connection import SessionClient
-
     session, address = choose_live_or_ended(session_id)
     changes = SessionClient(address).changes(since) if address else rewinding.changes_in(session.id, since)
     if changes.problem and not (undo and changes.can_undo):
@@ -197,10 +194,6 @@ def _picked(files: Sequence[FileDiff], only: Sequence[str], session: Snapshot, *
 
 
 def _diff_text(session: Snapshot, changes: Changes, picked: Sequence[FileDiff], *, is_whole: bool) -> str | bytes:
-    from supervisor.journal.store import project_root
-    from supervisor.workspace.undo.rewind import History
-    from supervisor.workspace.undo.store import SnapshotError
-
     names = {name for file in picked for name in (file.name, file.old_name) if name}
     folders = tuple(name for name in names if name.endswith("/"))
     unsure = {file.name for file in picked if file.is_unsure}
@@ -229,9 +222,6 @@ def _list_points(changes: Changes) -> None:
 
 def _obstacle_after_the_end(session: Snapshot) -> str:
     """Its conversation may have been resumed, and then another session's agent has the files."""
-    from supervisor.client.catalogue import live_sessions
-    from supervisor.client.connection import own_address
-
     if own_address():
         return "Refused: this command was started by an agent. Only a person may rewind."
     for other in (live.snapshot for live in live_sessions()):
@@ -252,8 +242,6 @@ def _confirm(question: str) -> None:
 
 
 def _carry_out(session: Snapshot, address: Address | None, request: RewindRequest) -> RewindResult:
-    from supervisor.client.connection import SessionClient
-
     result = SessionClient(address).rewind(request) if address else rewinding.rewind_ended(session.id, request)
     if result.problem:
         raise UserError(f"{_name(session)}: {result.problem}")
@@ -275,7 +263,7 @@ def _list(files: Sequence[FileDiff]) -> None:
 
 
 def _coloured(text: str) -> str:
-    """For a terminal, which a file's content must not steer."""
+    """Colours a diff for a terminal, which a file's content must not steer."""
     lines, in_heading = [], False
     for line in printable(text).split("\n")[:-1]:
         in_heading = line.startswith("diff ") or (in_heading and not line.startswith("@@"))

@@ -2,15 +2,12 @@
 
 import os
 import shutil
-from typing import TYPE_CHECKING
 
 import click
 
+from supervisor.agents.gemini.launch import Extension, agrees_to_link, can_ask
 from supervisor.agents.registry import AGENTS
 from supervisor.errors import UserError
-
-if TYPE_CHECKING:
-    from supervisor.agents.gemini.launch import Extension
 
 
 @click.command(epilog="\b\nExamples:\n  supervise setup gemini --yes\n  supervise setup gemini --remove")
@@ -23,21 +20,17 @@ def setup(agent: str, yes: bool, remove: bool) -> None:
     Gemini CLI takes hooks only from an extension. Ours does nothing outside `supervise gemini`. No other agent needs
     setting up.
     """
-    from supervisor.agents.gemini.launch import Extension
-
     extension = Extension(os.environ)
     click.echo(_remove(extension) if remove else _link(extension, yes))
 
 
-def _remove(extension: "Extension") -> str:
+def _remove(extension: Extension) -> str:
     was_linked = extension.is_linked
     extension.remove()
     return "Removed the link and the extension." if was_linked else "Gemini CLI was not linked."
 
 
-def _link(extension: "Extension", agreed: bool) -> str:
-    from supervisor.agents.gemini.launch import agrees_to_link, can_ask
-
+def _link(extension: Extension, agreed: bool) -> str:
     spec = AGENTS["gemini"]
     if extension.is_linked:
         extension.write()

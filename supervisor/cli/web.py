@@ -1,21 +1,20 @@
 """`supervise web`."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os
 import socket
-from typing import TYPE_CHECKING
 
 import click
 
 from supervisor.cli.options import settings_of
+from supervisor.client.catalogue import choose_live
+from supervisor.client.web_links import Access, Link, add_link, address_of, hash_of, new_key
 from supervisor.errors import UserError
-
-if TYPE_CHECKING:
-    from supervisor.client.web_links import Link
-    from supervisor.web.running import RunningServer
+from supervisor.web import server
+from supervisor.web.guard import Guard, session_that_started
+from supervisor.web.running import RunningServer, recorded, running_servers
+from supervisor.web.server import is_local, listen, qr_code
 
 NICENESS = 10
 LOOPBACK = "127.0.0.1"
@@ -42,11 +41,6 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
     It prints a link for you, with a QR code. Earlier links keep working. If the page is being served already, it only
     prints the link.
     """
-    from supervisor.client.web_links import Access, Link, address_of, hash_of, new_key
-    from supervisor.web import server
-    from supervisor.web.guard import Guard, session_that_started
-    from supervisor.web.running import RunningServer, recorded
-
     settings = settings_of(ctx)
     agents_session = session_that_started(os.getpid())
     if agents_session and new_links:
@@ -86,21 +80,15 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
 
 
 def _session_to_share(prefix: str) -> str:
-    from supervisor.client.catalogue import choose_live
-
     return choose_live(prefix).id
 
 
 def _running_server(host: str | None, port: int | None) -> RunningServer | None:
     """Finds one that listens there. None stands for any host, or any port."""
-    from supervisor.web.running import running_servers
-
     return next((each for each in running_servers() if host in (None, each.host) and port in (None, each.port)), None)
 
 
 def _listener(host: str, port: int) -> socket.socket:
-    from supervisor.web.server import listen
-
     try:
         return listen(host, port)
     except (socket.gaierror, UnicodeError):
@@ -111,8 +99,6 @@ def _listener(host: str, port: int) -> socket.socket:
 
 
 def _add_link(link: Link, ends_the_others: bool) -> str:
-    from supervisor.client.web_links import add_link
-
     key = add_link(link, ends_the_others=ends_the_others)
     if ends_the_others:
         click.echo("The old links have ended.", err=True)
@@ -120,9 +106,6 @@ def _add_link(link: Link, ends_the_others: bool) -> str:
 
 
 def _print_link(origin: str, link: Link, key: str) -> None:
-    from supervisor.client.web_links import address_of
-    from supervisor.web.server import is_local, qr_code
-
     address = address_of(origin, key, link.session)
     for line in qr_code(address):
         # A camera needs dark on light, whatever the terminal's colours.

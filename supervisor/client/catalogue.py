@@ -1,8 +1,9 @@
 """The user's sessions, live and ended, and which of them a command means."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -125,6 +126,7 @@ def choose_live(prefix: str | None, *preferences: Preference) -> Address:
 
 def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
     """Finds a session, and its address if it is live. With no ID, it is this project's live one, or else its latest."""
+    # Only `diff` and `rewind` come here, so `ls` and `hold` are spared this import.
     from supervisor.workspace.undo.rewind import sessions_with_history
 
     live = live_sessions()
@@ -189,6 +191,18 @@ def choose_journal(wanted: str | None) -> Path:
     live = {session.snapshot.id: session.snapshot for session in live_sessions()}
     sessions = [live.get(session_id) or _from_header(session_id) for session_id in ids]
     return store.journal_path(_preferred(sessions, (here, held))[0].id)
+
+
+@contextmanager
+def chosen_file(wanted: str | None) -> Iterator[Path]:
+    """Gives the file that `choose_journal` finds, and names it in any failure to read it."""
+    path = choose_journal(wanted)
+    try:
+        yield path
+    except MemoryError:
+        raise UserError(f"Could not read {path}: there is not enough memory.") from None
+    except TranscriptError as error:
+        raise UserError(f"Could not read {path}: {error}.") from None
 
 
 def _preferred(sessions: list[Snapshot], preferences: Iterable[Preference]) -> list[Snapshot]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from supervisor.places import config_folder
 from supervisor.ui.keys import Keymap
 from supervisor.ui.themes import DEFAULT_THEME, load_theme
 
@@ -26,6 +27,13 @@ def check_options(options: UiOptions) -> None:
     """Raises UserError, saying what is allowed."""
     load_theme(options.theme, options.theme_folder)
     Keymap(options.keys)
+
+
+def checked_options(theme: str, keys: Mapping[str, str]) -> UiOptions:
+    """Makes the options from the user's settings. Raises UserError, saying what is allowed."""
+    options = UiOptions(theme, keys, config_folder() / "themes")
+    check_options(options)
+    return options
 
 
 def has_sidebar(columns: int) -> bool:

@@ -11,7 +11,7 @@ import pytest
 
 from supervisor import __version__
 from supervisor.agents.claude.adapter import ClaudeCode
-from supervisor.cli.main import MODULES
+from supervisor.cli.main import COMMANDS
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
 
@@ -98,7 +98,7 @@ def test_a_mistyped_command_gets_a_suggestion(env):
     assert b"supervise run -- goose" in supervise(env, "goose").stderr
 
 
-@pytest.mark.parametrize("command", MODULES)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help_with_an_example(command):
     from click.testing import CliRunner
 
@@ -107,6 +107,23 @@ def test_every_command_has_help_with_an_example(command):
     result = CliRunner().invoke(main, ["help", command], prog_name="supervise")
     assert result.exit_code == 0
     assert "supervise " in result.output.partition("Example")[2]
+    assert COMMANDS[command].short_help in result.output
+
+
+@pytest.mark.parametrize(
+    ("args", "spared"),
+    [
+        (["--help"], "supervisor.client.catalogue"),
+        (["ls"], "asyncio"),
+        (["hold", "none"], "asyncio"),
+        (["release", "none", "--keep-going"], "asyncio"),
+    ],
+)
+def test_a_short_command_makes_no_slow_import(env, args, spared):
+    report = supervise({**env, "PYTHONPROFILEIMPORTTIME": "1"}, *args).stderr.decode()
+    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "click" in imported
+    assert not {spared, "textual", "mcp"} & imported
 
 
 def test_version_and_completion(env):

@@ -10,7 +10,7 @@ import pytest
 
 from supervisor.cli.main import main
 from supervisor.cli.mcp_server import build_server
-from supervisor.cli.options import Options
+from supervisor.settings.options import Options
 from tests.support.dialogs import wait_for_report
 
 RELEASED = Path(__file__).with_name("released")

@@ -6,7 +6,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from supervisor.cli.mcp_server import build_server
-from supervisor.cli.options import Options
+from supervisor.settings.options import Options
 
 
 async def call(client, tool, **arguments):

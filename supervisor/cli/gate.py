@@ -1,10 +1,11 @@
-"""`supervise gate` and `supervise mcp`: the retry gate for scripts, and for agents."""
+"""`supervise gate`, the retry gate for scripts."""
 
 import json
 
 import click
 
-from supervisor.cli.options import options_of, settings_of, working_folder
+from supervisor.cli.options import settings_of, working_folder
+from supervisor.workspace.rigour import RetryCounts
 
 
 @click.command()
@@ -24,8 +25,6 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
       supervise gate --record "connect ECONNREFUSED 127.0.0.1:5432"
       supervise gate --clear network
     """
-    from supervisor.workspace.rigour import RetryCounts
-
     if category is not None and error is None:
         raise click.UsageError("--category goes with --record.")
     retry_gate = RetryCounts(working_folder(), settings_of(ctx).retry_gate)
@@ -42,20 +41,3 @@ def gate(ctx: click.Context, error: str | None, category: str | None, clear: str
     by_category = {failures.category: failures.count for failures in counts}
     click.echo(json.dumps({"status": "FAIL" if packets else "PASS", "failures": packets, "counts": by_category}))
     ctx.exit(1 if packets else 0)
-
-
-@click.command()
-@click.pass_context
-def mcp(ctx: click.Context) -> None:
-    """Serve the retry gate and the impasse check over MCP.
-
-    Speaks on standard input and output, so the agent starts it. Its tools are rigour_record_failure,
-    rigour_clear_failure and check_impasse. None of them can release a hold or end intern mode.
-
-    \b
-    Example:
-      claude mcp add supervise -- supervise mcp
-    """
-    from supervisor.cli.mcp_server import serve
-
-    serve(options_of(ctx))

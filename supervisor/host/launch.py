@@ -1,6 +1,7 @@
-"""Starts an agent under supervision. The agent is spawned before the slow imports, so both start side by side."""
+"""Starts an agent under supervision. The agent is spawned before the slow imports, so both start side by side.
 
-from __future__ import annotations
+Each kind of run imports its own module only once it is chosen.
+"""
 
 import gc
 import os
@@ -10,16 +11,13 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch
-from supervisor.cli.options import Options, checked_ui_options
 from supervisor.errors import UserError
 from supervisor.host.folder import running_folder
 from supervisor.session.plan import Plan
-
-if TYPE_CHECKING:
-    from supervisor.ui.options import UiOptions
+from supervisor.settings.options import Options
+from supervisor.settings.schema import Settings
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 STANDARD_ERROR = 2
@@ -27,16 +25,18 @@ DEPTH_VARIABLE, MAX_DEPTH = "SUPERVISE_DEPTH", 5
 
 
 def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> int:
-    """Gives the exit status."""
+    """Runs the agent to its end, and gives the exit status."""
     _require_installed(agent, argv[0])
     _go_one_deeper(argv[0])
     if agent.only_prints_about_itself(argv[1:]):
         os.execvp(argv[0], list(argv))
     _fill_closed_streams()
     settings, loosened = options.load_settings(cwd)
-    ui_options = None if _is_headless(agent, argv, options) else checked_ui_options(settings)
     session_id = os.urandom(4).hex()
-    run = _host_in_the_background(session_id, ui_options, options.detach) if ui_options else _run_headless
+    if _is_headless(agent, argv, options):
+        run: Callable[[Plan], int] = _run_headless
+    else:
+        run = _host_in_the_background(session_id, settings, options.detach)
     with ExitStack() as cleanup:
         with writing_temporary_files():
             folder = cleanup.enter_context(running_folder())
@@ -56,16 +56,20 @@ def _agents_environment(session_id: str) -> dict[str, str]:
 
 
 def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
-    is_asked_for = options.headless or agent.is_headless(argv[1:])
-    if options.detach and is_asked_for:
-        raise UserError("--detach keeps a screen to attach to, and a headless run has none. Leave one of them out.")
-    return is_asked_for or not (options.detach or (os.isatty(0) and os.isatty(1)))
+    if options.headless or agent.is_headless(argv[1:]):
+        if options.detach:
+            raise UserError("--detach keeps a screen to attach to, and a headless run has none. Leave one of them out.")
+        return True
+    has_a_terminal = os.isatty(0) and os.isatty(1)
+    return not (options.detach or has_a_terminal)
 
 
-def _host_in_the_background(session_id: str, ui_options: UiOptions, detach: bool) -> Callable[[Plan], int]:
+def _host_in_the_background(session_id: str, settings: Settings, detach: bool) -> Callable[[Plan], int]:
     """Returns in a new process, the session's host. The one that the shell started stays behind as its client."""
     from supervisor.host.attended import fork_host, run_attended
+    from supervisor.ui.options import checked_options
 
+    ui_options = checked_options(settings.ui.theme, settings.ui.keys)
     launcher = fork_host(session_id, detach)
     return lambda plan: run_attended(plan, ui_options, launcher)
 
@@ -112,7 +116,7 @@ def _require_installed(agent: Agent, program: str) -> None:
 
 
 def _fill_closed_streams() -> None:
-    """Otherwise a file of ours would take a closed stream's place. The agent still finds the stream closed."""
+    """Keeps a file of ours from taking a closed stream's place. The agent still finds the stream closed."""
     while (lowest_free := os.open(os.devnull, os.O_RDWR)) <= STANDARD_ERROR:
         pass
     os.close(lowest_free)
