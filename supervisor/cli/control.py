@@ -1,5 +1,6 @@
 """The commands that begin and end a hold: `hold` and `release`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import click
@@ -9,9 +10,10 @@ from supervisor.client.catalogue import choose_live, held, here, running
 from supervisor.client.connection import COMMAND_SECONDS, SessionClient, own_address
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
-from supervisor.core.verdicts import Hold
+from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.errors import UserError
 from supervisor.text import printable_line
+from supervisor.view.actions import ACTIONS, command_of
 
 RELEASE_EXAMPLES = """\b
 Examples:
@@ -20,18 +22,16 @@ Examples:
   supervise release 5e1a --hold 2 --keep-going
   supervise release --use httpx"""
 
-ANSWERS: dict[str, Command] = {
-    "keep_going": events.KeepGoing(),
-    "ignore": events.IgnoreFailure(),
-    "never_hold": events.NeverHold(),
-    "approve": LibraryAnswer(LibraryChoice.APPROVE),
-    "allow_all": LibraryAnswer(LibraryChoice.APPROVE_ALL),
-    "decline": LibraryAnswer(LibraryChoice.DECLINE),
-}
-CHOICES = (
-    "--direction TEXT (or --fresh, or both), --keep-going, --ignore, --never-hold, --approve, --use PACKAGE, "
-    "--allow-all or --decline"
-)
+FLAGS = {name: action for name, action in ACTIONS.items() if action.flag}
+ANSWER_FLAGS = [action.flag for name, action in FLAGS.items() if name != HoldAction.INTERN_OFF]
+CHOICES = f"--direction TEXT (alone or with --fresh), {', '.join(ANSWER_FLAGS)} or --use PACKAGE"
+
+
+def _with_action_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command a flag for each action that names one."""
+    for name, action in reversed(FLAGS.items()):
+        command = click.option(action.flag, str(name), is_flag=True, help=f"{action.label}. {action.hint}.")(command)
+    return command
 
 
 @click.command(epilog="\b\nExample:\n  supervise hold 5e1a")
@@ -51,15 +51,8 @@ def hold(session_id: str | None) -> None:
 @click.command(epilog=RELEASE_EXAMPLES)
 @click.argument("session_id", metavar="[ID]", required=False)
 @click.option("--direction", metavar="TEXT", help="Tell the agent what to do next.")
-@click.option("--fresh", is_flag=True, help="Go on in a new conversation, with the goal and any --direction.")
-@click.option("--keep-going", is_flag=True, help="Let it go on, with twice the limit.")
-@click.option("--ignore", is_flag=True, help="Let it go on, and stop counting this failure.")
-@click.option("--never-hold", is_flag=True, help="Let it go on, and never hold for this in this project.")
-@click.option("--intern-off", is_flag=True, help="Turn intern mode off, held or not.")
-@click.option("--approve", is_flag=True, help="Library question: allow what it asked for.")
-@click.option("--use", metavar="PACKAGE", multiple=True, help="Library question: name another package.")
-@click.option("--allow-all", is_flag=True, help="Library question, with no manifest: stop asking.")
-@click.option("--decline", is_flag=True, help="Library question: it must do without.")
+@click.option("--use", metavar="PACKAGE", multiple=True, help="Answer the library question with another package.")
+@_with_action_flags
 @click.option("--hold", "hold_id", type=click.IntRange(min=1), metavar="N", help="Answer hold N, and no later one.")
 @click.option("--task", metavar="NAME", help="Clear this task's launch count and spend in the current project.")
 @click.pass_context
@@ -68,7 +61,6 @@ def release(
     /,
     session_id: str | None,
     direction: str | None,
-    fresh: bool,
     use: tuple[str, ...],
     intern_off: bool,
     hold_id: int | None,
@@ -78,14 +70,17 @@ def release(
     """End a hold, from another terminal.
 
     ID may be shortened, or left out when one session of this project is the obvious one.
-    The agent's own processes are refused.
+    --direction may go with --fresh, and --intern-off needs no hold. The agent's own processes are refused.
     """
-    commands = [ANSWERS[name] for name, given in flags.items() if given]
-    commands += [events.Direction(direction or "", fresh)] if fresh or direction is not None else []
-    commands += [LibraryAnswer(LibraryChoice.OTHER, use)] if use else []
+    commands = [command_of(name, direction or "") for name, is_given in flags.items() if is_given]
+    if direction is not None and not flags[HoldAction.FRESH]:
+        commands.append(command_of(HoldAction.DIRECT, direction))
+    if use:
+        commands.append(LibraryAnswer(LibraryChoice.OTHER, use))
     if len(commands) > 1:
         ctx.fail(f"Give only one of {CHOICES}.")
-    commands += [events.InternSwitch(False)] if intern_off else []
+    if intern_off:
+        commands.append(command_of(HoldAction.INTERN_OFF))
     if task and (commands or session_id or hold_id):
         ctx.fail("--task clears a launch count, and takes no ID and no other option.")
     if commands:

@@ -24,7 +24,8 @@ from supervisor.session.plan import Plan
 from supervisor.session.session import AgentProcess, Session
 from supervisor.text import printable
 from supervisor.view.events import Note
-from supervisor.view.printing import report_text, say, write_all
+from supervisor.view.printing import say, write_all
+from supervisor.view.report import report_text
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal

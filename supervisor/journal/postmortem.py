@@ -5,21 +5,22 @@ Nothing that an agent or a tool wrote becomes a link, HTML or an escape sequence
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Flag, Hold, Impasse, LibraryQuestion, Release, TurnKind, TurnVerdict
+from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict
 from supervisor.journal.format import Counters, Header, Journal, Row
 from supervisor.text import printable
 from supervisor.view.events import End, Gap, gap_notice
-from supervisor.view.printing import duration, moment, report_text
+from supervisor.view.printing import duration, moment
+from supervisor.view.report import Form, Section, item_text, report_text, sections
 
 
 @dataclass(slots=True)
 class Episode:
-    """One hold or impasse, with what it cost and how it ended."""
+    """Records one hold or impasse, with what it cost and how it ended."""
 
     number: int
     finding: Hold | Impasse
@@ -27,14 +28,14 @@ class Episode:
     at_last_progress: Counters
     counters: Counters
     flags: list[Flag]
-    """Those raised since the episode before, up to this one's end."""
+    """These were raised since the episode before, up to this one's end."""
     ending: str = ""
-    """Empty while it lasts."""
+    """This is empty while the episode lasts."""
     words: str = ""
-    """What the user said to end it."""
+    """The user said these to end it."""
     ended_at: float = 0.0
     lost_events: int = 0
-    """How many the journal lacks from the time before it."""
+    """The journal lacks this many events from the time before it."""
 
     @property
     def holds_the_agent(self) -> bool:
@@ -46,13 +47,13 @@ class Episodes:
 
     def __init__(self) -> None:
         self.later_flags: list[Flag] = []
-        """Those that belong to no episode yet."""
+        """These belong to no episode yet."""
         self._count = self._lost_events = 0
         self._open: Episode | None = None
         self._at_last_progress = Counters()
 
     def follow(self, row: Row) -> list[Episode]:
-        """The episodes that this row begins, adds to or ends."""
+        """Gives the episodes that this row begins, adds to or ends."""
         flags = [verdict for verdict in row.verdicts if isinstance(verdict, Flag)]
         self._lost_events += row.event.events if isinstance(row.event, Gap) else 0
         changed = [*self._end(row), *self._begin(row)]
@@ -125,26 +126,22 @@ BACKTICKS = re.compile("`+")
 
 def postmortem(episode: Episode, header: Header, mask: Callable[[str], str] = str) -> str:
     page = MarkdownPage(mask)
-    finding, report = episode.finding, episode.finding.report
-    summary = finding.summary if isinstance(finding, Hold) else f"impasse, score {finding.score}"
-    signs = () if isinstance(finding, Hold) else finding.reasons
-    has_an_error = not report.library and (report.error or not signs)
-    sections = {
-        "Goal": page.line(report.goal),
-        "Attempts": page.items(report.attempts),
-        "Error": page.verbatim("\n".join((*report.error, report.failing))) if has_an_error else "",
-        "Library needed": "\n\n".join(_library(report.library, page)) if report.library else "",
-        "Ceiling": "\n\n".join([page.line(report.ceiling), page.items(report.spent)]) if report.ceiling else "",
+    finding = episode.finding
+    signs: tuple[str, ...] = ()
+    if isinstance(finding, Hold):
+        summary, report = finding.summary, finding.report
+    else:
+        summary, signs = f"impasse, score {finding.score}", finding.reasons
+        report = replace(finding.report, failing="")  # It only repeats the first few signs.
+    bodies = {section.heading: page.section(section) for section in sections(report)} | {
         "Signs": page.items(signs),
         "Flags": _flags(episode.flags, page),
-        "Likely causes": page.items(report.causes),
-        "Options": page.items(report.options),
-        "In the agent's own words": page.verbatim(report.agent_words),
         "Spent": _spent(episode, page),
-        "How it ended": "\n\n".join(filter(None, [page.line(_how_it_ended(episode)), page.verbatim(episode.words)])),
+        "How it ended": f"{page.line(_how_it_ended(episode))}\n\n{page.verbatim(episode.words)}".strip(),
     }
     parts = [f"# Postmortem {episode.number}: {page.line(summary)}", page.items(_facts(episode, header))]
-    return "\n\n".join([*parts, *(f"## {title}\n\n{body}" for title, body in sections.items() if body)]) + "\n"
+    parts += [f"## {heading}\n\n{body}" for heading, body in bodies.items() if body]
+    return "\n\n".join(parts) + "\n"
 
 
 def _facts(episode: Episode, header: Header) -> Iterator[str]:
@@ -159,13 +156,6 @@ def _facts(episode: Episode, header: Header) -> Iterator[str]:
         yield f"Subagent: {finding.actor}"
     if episode.lost_events:
         yield f"Note: {gap_notice(episode.lost_events)}"
-
-
-def _library(question: LibraryQuestion, page: "MarkdownPage") -> Iterator[str]:
-    yield page.line(question.gap)
-    yield page.line(f"Manifests checked: {', '.join(question.manifests) or 'none found'}")
-    if question.candidates:
-        yield page.items(f"{each.name}: {each.description} ({each.install})" for each in question.candidates)
 
 
 def _flags(flags: Iterable[Flag], page: "MarkdownPage") -> str:
@@ -207,6 +197,16 @@ class MarkdownPage:
     def items(self, texts: Iterable[str]) -> str:
         return "\n".join(f"- {self.line(text)}" for text in texts)
 
+    def section(self, section: Section) -> str:
+        texts = [item_text(item) for item in section.items]
+        match section.form:
+            case Form.ERROR | Form.QUOTE:
+                return self.verbatim("\n".join(texts))
+            case Form.TEXT:
+                return self.line(" ".join(texts))
+            case Form.LIST | Form.CHOICES:
+                return self.items(texts)
+
     def verbatim(self, text: str) -> str:
         fence = "`" * (1 + max([2, *map(len, BACKTICKS.findall(text))]))
         return f"{fence}text\n{printable(self._mask(text)).strip()}\n{fence}" if text.strip() else ""
@@ -216,7 +216,7 @@ WHY_CUT_OFF = "the supervisor was killed, or could write no more"
 
 
 def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> list[str]:
-    """Written afresh: unlike the stored ones, these can say that the journal was cut off. Raises a TranscriptError."""
+    """Writes a journal's postmortems anew. Unlike the stored ones, they can say that the journal was cut off."""
     finder, has_an_end = Episodes(), False
     found: dict[int, Episode] = {}
     for row in journal.rows():
@@ -236,7 +236,7 @@ def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> 
 
 
 def stuck_reports(holds: list[Hold], mask: Callable[[str], str], *, only_last: bool = False) -> list[str]:
-    """For a transcript, where no hold was answered: each report as the dialog would have shown it."""
+    """Gives each report of a transcript, where no hold was answered, as the dialog would have shown it."""
     page = MarkdownPage(mask)
     pages = [
         f"# Hold {number}, at step {hold.step}: {page.line(hold.summary)}\n\n"

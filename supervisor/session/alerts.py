@@ -38,7 +38,7 @@ from supervisor.session.push import REFUSED
 from supervisor.settings.schema import AlertSettings
 from supervisor.text import printable
 from supervisor.view.needs import REASONS, reason
-from supervisor.view.printing import report_text
+from supervisor.view.report import report_text
 from supervisor.view.snapshot import Alert, SessionView, Snapshot
 
 LAST_CALL_SECONDS = 3.0

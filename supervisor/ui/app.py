@@ -251,9 +251,13 @@ class MenuActions:
 
     def _quit(self) -> None:
         if self.context.view.role is Role.OWNER:
-            self.app.push_screen(ConfirmStop(self.context))
+            self.app.push_screen(ConfirmStop(self.context, self._stop))
         else:
             self.app.exit()
+
+    def _stop(self) -> None:
+        self.main.tell("Stopping…")
+        self.context.view.stop_agent()
 
     def _submit(self, command: Command, success: str = "") -> None:
         self.main.tell(one_line(self.context.view.submit(command) or success))

@@ -1,15 +1,17 @@
-"""Every key, declared once. The menu, the buttons, the help and rebinding all read this table."""
+"""Declares the keys, for the menu, the buttons, the help and rebinding. A hold's come from `view/actions.py`."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from supervisor.core.verdicts import HoldKind
 from supervisor.errors import UserError
+from supervisor.view import actions
 
 
 class Place(StrEnum):
-    """Where a key works."""
+    """Says where a key works."""
 
     ANYWHERE = "Anywhere"
     MENU = "In the menu"
@@ -21,64 +23,49 @@ class Place(StrEnum):
 
 @dataclass(frozen=True)
 class KeyAction:
-    """One thing that a key does, with its default key and its wording."""
+    """Describes one thing that a key does, with its default key and its wording."""
 
     id: str
     key: str
     label: str
     tooltip: str
     places: tuple[Place, ...]
-    gives_way: bool = False
-    """It goes without its key if the user gave that to another action: their settings may be older than it."""
 
 
 _MENU = (Place.MENU,)
-_REPORT = (Place.REPORT,)
-_LIBRARY = (Place.LIBRARY,)
 _BOTH = (Place.REPORT, Place.LIBRARY)
 _REPLAY = (Place.REPLAY,)
 _BOARD = (Place.BOARD,)
 
-ACTIONS = (
+HOLD_PLACES = {HoldKind.STUCK: Place.REPORT, HoldKind.BUDGET: Place.REPORT, HoldKind.LIBRARY: Place.LIBRARY}
+# A watcher, a replay and the board take the menu's keys without the menu, so their keys must all differ.
+SHARED_PLACES = ((Place.MENU, Place.REPLAY, Place.BOARD), (Place.REPORT,), (Place.LIBRARY,))
+
+SCREEN_ACTIONS = (
     KeyAction("menu", "ctrl+backslash", "Menu", "Open the menu; twice sends the key on", (Place.ANYWHERE,)),
     KeyAction("report", "r", "Show the report", "Bring back a report that is tucked away", _MENU),
-    KeyAction("suggest", "s", "Suggest a direction", "Offer the owner an answer to the hold", _MENU, gives_way=True),
+    KeyAction("suggest", "s", "Suggest a direction", "Offer the owner an answer to the hold", _MENU),
     KeyAction("hold", "h", "Hold now", "Stop the agent until you give direction", _MENU),
-    KeyAction("intern", "i", "Intern mode", "Turn the check-in limit off or on", _MENU),
+    KeyAction("intern", "i", "Intern mode", "Turn it off or on; the other rules stay", _MENU),
     KeyAction("feed", "f", "Progress feed", "Read each entry with its evidence", _MENU),
-    KeyAction("changes", "c", "Changes", "See the agent's diff, and rewind it", _MENU, gives_way=True),
+    KeyAction("changes", "c", "Changes", "See the agent's diff, and rewind it", _MENU),
     KeyAction("details", "d", "Details", "Counters, tasks and warnings in full", _MENU),
     KeyAction("panels", "p", "Panels", "Hide or show the side panels", _MENU),
     KeyAction("scroll_back", "pageup", "Scroll back", "Show the page of output before", _MENU),
     KeyAction("scroll_forward", "pagedown", "Scroll forward", "Show the page of output after", _MENU),
     KeyAction("theme", "t", "Theme", "Change the colours for this session", _MENU),
     KeyAction("help", "question_mark", "Help", "Show the keys and the symbols", _MENU),
-    KeyAction("detach", "D", "Detach", "Return to the shell; the agent runs on", _MENU, gives_way=True),
+    KeyAction("detach", "D", "Detach", "Return to the shell; the agent runs on", _MENU),
     KeyAction("quit", "q", "Quit", "End the agent; a watcher only leaves", _MENU),
-    KeyAction("keep_going", "ctrl+g", "Keep going", "Release it with twice the limit", _REPORT),
-    KeyAction("diff", "ctrl+d", "Diff", "Show what it changed since its last progress", _REPORT, gives_way=True),
-    KeyAction("rewind", "ctrl+r", "Rewind", "Pick changes to take back, or undo a rewind", _REPORT, gives_way=True),
-    KeyAction("fresh", "ctrl+s", "Start afresh", "Go on in a new conversation", _REPORT, gives_way=True),
-    KeyAction("ignore", "ctrl+o", "Ignore this failure", "Release it and stop counting this one", _REPORT),
-    KeyAction(
-        "never_hold", "f4", "Never hold for this here", "Release it and remember this loop", _REPORT, gives_way=True
-    ),
-    KeyAction("intern_off", "ctrl+n", "Turn intern mode off", "Drop the check-in limit; other rules stay", _REPORT),
-    KeyAction("approve", "ctrl+g", "Approve", "Let it install what it asked for", _LIBRARY),
-    KeyAction("do_without", "ctrl+n", "Do without", "Refuse, and tell it to do without", _LIBRARY),
-    KeyAction("allow_all", "ctrl+l", "Allow all installs", "With no manifest: stop asking this session", _LIBRARY),
-    KeyAction("ask", "ctrl+t", "Ask the agent", "Give it one reply, with no tool", _BOTH),
-    KeyAction("take_suggestion", "f5", "Take the suggestion", "Fill the field with a watcher's", _BOTH, gives_way=True),
-    KeyAction("copy", "ctrl+y", "Copy", "Put the report on the clipboard", _BOTH),
-    KeyAction("stop", "ctrl+x", "Stop the agent", "End it with no further turn", _BOTH),
-    KeyAction("more", "f2", "More", "Show the actions that had no room", _BOTH, gives_way=True),
+    KeyAction("take_suggestion", "f5", "Take the suggestion", "Fill the field with a watcher's", _BOTH),
+    KeyAction("more", "f2", "More", "Show the rest of the actions", _BOTH),
     KeyAction("previous_step", "left", "Previous step", "Go back one step", _REPLAY),
     KeyAction("next_step", "right", "Next step", "Go on one step", _REPLAY),
     KeyAction("previous_finding", "b", "Previous finding", "Jump back to a nudge, hold or question", _REPLAY),
     KeyAction("next_finding", "n", "Next finding", "Jump on to a nudge, hold or question", _REPLAY),
     KeyAction("first_step", "home", "First step", "Go to the start", _REPLAY),
     KeyAction("last_step", "end", "Last step", "Go to the end", _REPLAY),
-    KeyAction("attach", "a", "Attach", "Take control of the selected session", _BOARD, gives_way=True),
+    KeyAction("attach", "a", "Attach", "Take control of the selected session", _BOARD),
 )
 
 SYMBOLS = {
@@ -105,24 +92,26 @@ CHORDS = "ctrl+ with a letter (not h, i, j or m) or with one of \\ ] ^ _"
 
 
 class Keymap:
-    """The actions with the user's keys. Raises UserError for a rebinding that cannot work."""
+    """Gives each action its key. Raises UserError for a rebinding that cannot work.
+
+    The user's binding beats a default: an action whose key the user gave to another goes without one.
+    """
 
     def __init__(self, rebound: Mapping[str, str]) -> None:
-        self.actions = {action.id: action for action in ACTIONS}
-        self._keys = {action.id: action.key for action in ACTIONS}
+        self.actions = {action.id: action for action in (*_hold_actions(), *SCREEN_ACTIONS)}
+        self._keys = {name: action.key for name, action in self.actions.items()}
         for name, key in rebound.items():
             if name not in self.actions:
-                raise UserError(f"keys: there is no action {name!r}. The actions are: {', '.join(self.actions)}.")
+                known = ", ".join(sorted(self.actions))
+                raise UserError(f"keys: there is no action {name!r}. The actions are: {known}.")
             self._keys[name] = _checked(self.actions[name], key)
-        for action in ACTIONS:
-            if action.gives_way and action.id not in rebound and action.key in map(self.key, rebound):
-                self._keys[action.id] = ""
-        # A watcher, a replay and the board take the menu's keys without the menu.
-        for together in ((Place.MENU, Place.REPLAY, Place.BOARD), (Place.REPORT,), (Place.LIBRARY,)):
-            self._refuse_clashes(self.in_places(Place.ANYWHERE, *together))
+        for places in SHARED_PLACES:
+            self._settle_clashes([action.id for action in self.in_places(Place.ANYWHERE, *places)], rebound)
+        if not self._keys["menu"]:
+            raise UserError("keys: the menu's key is given to another action. Give menu another key.")
 
     def key(self, name: str) -> str:
-        """As Textual names it."""
+        """Gives an action's key as Textual names it, or "" if it has none."""
         return self._keys[name]
 
     def shown(self, name: str) -> str:
@@ -132,14 +121,24 @@ class Keymap:
         return f"^{symbol}" if control else symbol
 
     def in_places(self, *places: Place) -> list[KeyAction]:
-        return [action for action in ACTIONS if set(action.places) & set(places)]
+        return [action for action in self.actions.values() if set(action.places) & set(places)]
 
-    def _refuse_clashes(self, actions: list[KeyAction]) -> None:
+    def _settle_clashes(self, names: list[str], rebound: Mapping[str, str]) -> None:
         owners: dict[str, str] = {}
-        for action in actions:
-            key = self._keys[action.id]
-            if key and (owner := owners.setdefault(key, action.id)) != action.id:
-                raise UserError(f"keys: {owner} and {action.id} both have {key}. Give one of them another key.")
+        for name in names:
+            key = self._keys[name]
+            if name in rebound and owners.setdefault(key, name) != name:
+                raise UserError(f"keys: {owners[key]} and {name} both have {key}. Give one of them another key.")
+        for name in names:
+            if name not in rebound and self._keys[name] in owners:
+                self._keys[name] = ""
+
+
+def _hold_actions() -> list[KeyAction]:
+    return [
+        KeyAction(name, action.key, action.label, action.hint, tuple(HOLD_PLACES[kind] for kind in action.kinds))
+        for name, action in actions.ACTIONS.items()
+    ]
 
 
 def _checked(action: KeyAction, written: str) -> str:

@@ -37,8 +37,9 @@ from supervisor.core.events import Direction, HoldRequest
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.errors import UserError
+from supervisor.view.actions import STOP, answer_to
 from supervisor.view.changes import outcome_of
-from supervisor.view.needs import answer_to
+from supervisor.view.report import BRIEF_TITLES
 from supervisor.view.snapshot import DEFAULT_POINT, Changes, RewindRequest
 from supervisor.web import content
 from supervisor.web.fresh_start import BriefMasks
@@ -214,7 +215,7 @@ class WebApp:
         answer = await self._allowed(request, Answer, Access.CONTROL)
         async with self._hub.joined(request.path_params["id"]) as (session, _):
             hold = _hold_in_force(session, answer.hold_id)
-            if answer.action == content.STOP:
+            if answer.action == STOP:
                 return _outcome(await session.stop(hold.id))
             if answer.action not in hold.actions or answer.action == HoldAction.REWIND:
                 raise HTTPException(409, "This hold does not offer that answer.")
@@ -232,7 +233,7 @@ class WebApp:
         await self._allowed(request, Body, Access.CONTROL)
         async with self._hub.joined(request.path_params["id"]) as (session, _):
             brief = self._brief_masks.hide(await session.brief(), self._hub.masker_of(session.address.id))
-            return JSONResponse(asdict(brief))
+            return JSONResponse({**asdict(brief), "titles": BRIEF_TITLES})
 
     async def _rewind(self, request: Request) -> Response:
         wanted = await self._allowed(request, Rewind, Access.CONTROL)
@@ -330,9 +331,8 @@ def _client(request: Request) -> tuple[str, int]:
 
 def _hold_in_force(session: RemoteSession, hold_id: int) -> Hold:
     """The session checks the id again, since ours may be a moment behind."""
-    snapshot = session.snapshot()
-    hold = snapshot.status.hold
-    if not hold or content.hold_id(hold, snapshot) != hold_id:
+    hold = session.snapshot().status.hold
+    if not hold or hold.id != hold_id:
         raise HTTPException(409, (OLD_HOLD if hold else NOT_HELD).reason)
     return hold
 

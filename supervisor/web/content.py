@@ -1,9 +1,9 @@
-"""What the page is told of a session, as JSON. Every text passes through `clean`, and the page shows it as text."""
+"""Tells the page what to draw, as JSON. Every text passes through `clean`, and the page shows it as text."""
 
 import hashlib
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,67 +15,19 @@ from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.masking import Masker
 from supervisor.text import printable
 from supervisor.view import changes as wording
+from supervisor.view.actions import ACTIONS, DIFF, MOST_IN_FRONT, offered, scope_of
 from supervisor.view.events import to_json
+from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, SESSION_MARKS, TASK_MARKS, TONE_MARKS, standing
 from supervisor.view.needs import reason
-from supervisor.view.printing import report_text
-from supervisor.view.snapshot import OUT_OF_REACH, Changes, FeedEntry, FileDiff, Snapshot, State, Tone
+from supervisor.view.report import ASKING, field_wording, report_text, sections
+from supervisor.view.snapshot import Changes, FeedEntry, FileDiff, Snapshot, Tone
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
 
-STOP = "stop"
-"""Like the dialog, the page offers it beside the hold's own actions."""
-
-
-@dataclass(frozen=True, slots=True)
-class ButtonWording:
-    """The wording of one answer to a hold."""
-
-    label: str
-    hint: str
-    confirm: str = ""
-    """What the user must agree to first, where the answer is hard to take back."""
-
-
-ACTIONS: dict[str, ButtonWording] = {
-    HoldAction.KEEP_GOING: ButtonWording("Keep going", "Release it with twice the limit"),
-    HoldAction.APPROVE: ButtonWording("Approve", "Let it install what it asked for"),
-    HoldAction.DO_WITHOUT: ButtonWording("Do without", "Refuse, and tell it to do without"),
-    HoldAction.ASK: ButtonWording("Ask the agent", "Give it one reply, with no tool"),
-    HoldAction.REWIND: ButtonWording("Rewind", "Take back the files that it changed"),
-    HoldAction.FRESH: ButtonWording(
-        "Start afresh",
-        "Go on in a new conversation",
-        "The agent starts a new conversation, with your goal, the error and the direction that you have typed. "
-        "Your files stay as they are now.",
-    ),
-    HoldAction.IGNORE: ButtonWording("Ignore this failure", "Release it and stop counting this one"),
-    HoldAction.NEVER_HOLD: ButtonWording(
-        "Never hold for this here",
-        "Release it and remember this loop",
-        "No session in this project is held for this again, until you remove the rule with `supervise rules`.",
-    ),
-    HoldAction.INTERN_OFF: ButtonWording(
-        "Turn intern mode off",
-        "Drop the check-in limit; other rules stay",
-        "The agent may then go any number of turns without progress. Only its terminal can turn the limit on again.",
-    ),
-    HoldAction.ALLOW_ALL: ButtonWording(
-        "Allow all installs",
-        "Stop asking in this session",
-        "For the rest of this session, the agent may install any package without asking.",
-    ),
-    STOP: ButtonWording(
-        "Stop the agent",
-        "End it with no further turn",
-        "It takes no further turn, and this session ends. Your files stay as they are now.",
-    ),
-}
-"""In the page's order. A direction has the text field instead."""
-
 
 def masker_for(session_pid: int, own_secrets: Iterable[str]) -> Masker:
-    """It knows the secret variables of both processes, the project's `.env` values, and the page's own secrets."""
+    """Makes a masker for both processes' secret variables, the project's `.env` values and the page's secrets."""
     try:
         process = psutil.Process(session_pid)
         theirs, folder = process.environ(), Path(process.cwd())
@@ -101,7 +53,8 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
         "agent": session.agent,
         "project": Path(session.cwd).name or session.id,
         "goal": session.goal,
-        "mark": _mark(session),
+        "standing": standing(session),
+        "mark": SESSION_MARKS[standing(session)],
         "reason": reason(session),
         "needs_you": bool(session.needs),
         "needs_since": session.needs_since,
@@ -113,24 +66,21 @@ def board_row(session: Snapshot, clean: Clean) -> Json:
     return _cleaned(row, clean)
 
 
-def _mark(session: Snapshot) -> str:
-    """A key of MARKS in board.js. A session that was killed last said what it needed, but needs nothing now."""
-    if session.detail in OUT_OF_REACH:
-        return "silent"
-    return session.state if session.state is State.ENDED else session.needs or session.state
-
-
 def session_page(session: Snapshot, clean: Clean) -> Json:
-    """All but the feed and the screen, which are sent by themselves."""
-    hold = session.status.hold
+    """Gives all but the feed and the screen, which are sent by themselves."""
+    status = session.status
     page = {
         "folder": _from_home(session.cwd),
         "mode": session.mode,
         "started_at": session.started_at,
         "ended_at": session.ended_at,
-        "warnings": (*session.warnings, *session.status.task_alarms),
-        "status": replace(session.status, hold=None),
-        "hold": _hold(hold, session) if hold else None,
+        "warnings": (*session.warnings, *status.task_alarms),
+        "status": replace(status, hold=None, tasks=(), ceilings=()),
+        "tasks": [
+            {**to_json(task), "mark": DOUBTED_TASK if task.flag else TASK_MARKS[task.state]} for task in status.tasks
+        ],
+        "ceilings": [{**to_json(each), "name": CEILING_NAMES[each.kind]} for each in status.ceilings if each.limit],
+        "hold": _hold(status.hold, session) if status.hold else None,
     }
     return board_row(session, clean) | _cleaned(page, clean)
 
@@ -140,47 +90,45 @@ def _from_home(folder: str) -> str:
     return "~" + folder.removeprefix(home) if f"{folder}/".startswith(f"{home}/") else folder
 
 
-def _offered(hold: Hold) -> list[str]:
-    """A session of release 0.1.0, whose holds have no id, cannot be stopped over its socket."""
-    return [name for name in ACTIONS if name in hold.actions or (name == STOP and hold.id)]
-
-
-def hold_id(hold: Hold, session: Snapshot) -> int:
-    """Where the hold has none, the number of its entry in the feed stands in."""
-    return hold.id or max((entry.number for entry in session.feed if entry.tone is Tone.HOLD), default=1)
-
-
 def file_id(file: FileDiff) -> str:
     """Two names may look the same once they are cleaned. A change that has become unsure gets another id."""
     return hashlib.sha256(os.fsencode(f"{file.action} {file.name}")).hexdigest()[:16]
 
 
 def _hold(hold: Hold, session: Snapshot) -> Json:
+    names = offered(hold)
     return {
-        "id": hold_id(hold, session),
+        "id": hold.id,
         "kind": hold.kind,
         "summary": hold.summary,
-        "report": hold.report,
+        "title": hold.report.title,
+        "sections": sections(hold.report),
+        "agent_words": hold.report.agent_words,
+        "field": field_wording(hold.kind),
+        "asking": ASKING if session.status.asking else "",
         "text": report_text(hold.report),
         "notes": session.hold_notes,
         "suggestion": session.suggestion,
         "direction_caveat": session.direction_caveat,
         "takes_words": HoldAction.DIRECT in hold.actions,
-        "actions": [{"id": name, **to_json(_button(name, hold))} for name in _offered(hold)],
+        # The page shows the diff below the report, so that action needs no button.
+        "in_front": [_button(name, hold) for name in names[:MOST_IN_FRONT] if name != DIFF],
+        "behind_more": [_button(name, hold) for name in names[MOST_IN_FRONT:] if name != DIFF],
     }
 
 
-def _button(action: str, hold: Hold) -> ButtonWording:
-    button = ACTIONS[action]
-    if action == HoldAction.NEVER_HOLD and hold.never_hold:
-        return replace(button, hint=hold.never_hold.description)
-    return button
+def _button(name: str, hold: Hold) -> Json:
+    return {**to_json(replace(ACTIONS[name], command=None)), "id": name, "scope": scope_of(name, hold)}
 
 
 def feed_line(entry: FeedEntry, clean: Clean) -> Json:
     """Its output and its diff are sent only once it is opened."""
     line = _cleaned(to_json(replace(entry, output="", calls=())), clean)
-    return line | {"has_more": bool(entry.output or entry.calls)}
+    return line | {
+        "mark": to_json(TONE_MARKS[entry.tone]),
+        "is_on_timeline": entry.tone not in (Tone.NOTE, Tone.WARNING),
+        "has_more": bool(entry.output or entry.calls),
+    }
 
 
 def changes_page(changes: Changes, clean: Clean) -> Json:

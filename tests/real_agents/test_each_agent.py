@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from supervisor.ui.drawing.report import AGENT_WORDS
+from supervisor.view.report import AGENT_WORDS
 from tests.real_agents.bench import FIXED, GOAL, RUN_TESTS, fix, loop
 from tests.real_agents.model import FINISHED, Slow, edit, say, shell
 from tests.support.dialogs import (

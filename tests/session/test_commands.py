@@ -146,7 +146,7 @@ def test_a_headless_run_can_wait_for_the_answer_to_a_library_question(user):
     assert user.run("release", "--use", "httpx").returncode == 0
     assert run.wait_exit() == 0
     assert "httpx" in run.text().partition("heard:")[2]
-    assert "## Library needed" in user.run("report").stdout
+    assert "## The gap" in user.run("report").stdout
 
 
 def test_a_very_long_home_with_spaces_and_accents_works_and_is_its_own(tmp_path, user):

@@ -142,9 +142,14 @@ def confirm(page, name):
     button(page.get_by_role("dialog"), name).click()
 
 
-def choose_from_more(page, name):
-    button(page, "More").click()
-    page.get_by_role("dialog").get_by_role("button", name=name).click()
+def choose(page, name):
+    """Takes an action of a hold, in front or behind More."""
+    page.locator("#actions button").first.wait_for()
+    if button(page.locator("#actions"), name).count():
+        button(page.locator("#actions"), name).click()
+    else:
+        button(page, "More").click()
+        page.get_by_role("dialog").get_by_role("button", name=name).click()
 
 
 def send_words(page, words, by="Send"):

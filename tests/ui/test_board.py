@@ -12,7 +12,7 @@ from tests.support.user import LOOP
 from tests.support.waiting import wait_until
 
 SMALL = (80, 24)
-DOWN, F5 = "\x1b[B", "\x1b[15~"
+DOWN, F5, STOP = "\x1b[B", "\x1b[15~", "\x18"
 
 
 def start_in(user, project, *lines):
@@ -72,7 +72,6 @@ def test_a_hold_is_answered_in_place_beside_a_stalled_session(user):
         board.wait_for("r answer")
         board.send("r")
         wait_for_report(board)
-        assert "Stop the agent" not in board.text()
         direct(board, "ok")
         board.wait_for("»")
         direct(board, ", a quick look at the minus sign")
@@ -93,6 +92,21 @@ def test_a_hold_is_answered_in_place_beside_a_stalled_session(user):
     board.wait_gone(STUCK)
     board.send("q")
     assert board.wait_exit() == 0
+
+
+def test_the_board_stops_a_held_agent(user):
+    owner = start_in(user, "stuck", *LOOP)
+    wait_for_report(owner)
+    board = user.open("watch", "--board", size=SMALL)
+    board.wait_for("r answer")
+    board.send("r")
+    wait_for_report(board)
+    board.send(STOP)
+    board.wait_for("Stop the agent?")
+    board.send("y")
+    owner.wait_exit()
+    board.wait_for("has ended")
+    assert "ended from the board" in user.journal().read_text()
 
 
 def test_a_key_attaches_and_the_board_comes_back_however_the_session_is_left(user):

@@ -1,12 +1,13 @@
 import subprocess
 import sys
+import tomllib
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from supervisor.errors import UserError
-from supervisor.ui.keys import ACTIONS, Keymap
+from supervisor.ui.keys import Keymap
 from supervisor.ui.options import UiOptions, check_options
 from supervisor.ui.themes import Colours, load_theme, theme_files
 
@@ -77,14 +78,14 @@ def test_a_broken_theme_names_its_file_and_the_cause(tmp_path, content, said):
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ({"mneu": "ctrl+b"}, "The actions are: menu, report"),
+        ({"mneu": "ctrl+b"}, "The actions are: allow_all, approve"),
         ({"menu": "m"}, "menu cannot be 'm'. Use ctrl+"),
         ({"menu": "ctrl+m"}, "not h, i, j or m"),
         ({"menu": ""}, "menu cannot be ''"),
         ({"keep_going": "k"}, "other keys type into the field"),
         ({"hold": "escape"}, "hold cannot be 'escape'"),
-        ({"hold": "q"}, "hold and quit both have q"),
-        ({"menu": "ctrl+g"}, "menu and keep_going both have ctrl+g"),
+        ({"hold": "x", "quit": "x"}, "hold and quit both have x"),
+        ({"copy": "ctrl+\\"}, "Give menu another key"),
     ],
 )
 def test_a_key_that_cannot_work_is_refused(keys, said):
@@ -99,10 +100,17 @@ def test_keys_may_be_written_as_they_look():
 
 def test_the_manual_names_every_action_and_every_theme_key():
     screen = (Path(__file__).parents[2] / "docs/screen.md").read_text(encoding="utf-8")
-    assert [action.id for action in ACTIONS if f"`{action.id}`" not in screen] == []
+    assert [name for name in Keymap({}).actions if f"`{name}`" not in screen] == []
     assert [field.name for field in fields(Colours) if f"`{field.name}`" not in screen] == []
 
 
-def test_a_newer_action_gives_up_its_key_to_the_users_settings():
-    keymap = Keymap({"menu": "f2", "keep_going": "f4"})
-    assert [keymap.key(name) for name in ("menu", "keep_going", "more", "never_hold")] == ["f2", "f4", "", ""]
+def test_the_users_binding_beats_a_default_where_both_would_work():
+    keymap = Keymap({"menu": "f2", "hold": "q", "ignore": "ctrl+g"})
+    assert [keymap.key(name) for name in ("menu", "hold", "ignore")] == ["f2", "q", "ctrl+g"]
+    assert [keymap.key(name) for name in ("more", "quit", "keep_going", "approve")] == ["", "", "", "ctrl+g"]
+
+
+def test_the_manuals_example_takes_no_other_actions_key():
+    screen = (Path(__file__).parents[2] / "docs/screen.md").read_text(encoding="utf-8")
+    keymap = Keymap(tomllib.loads(screen.partition("[ui.keys]")[2].partition("```")[0]))
+    assert [name for name in keymap.actions if not keymap.key(name)] == []

@@ -103,7 +103,7 @@ async def test_a_paste_keeps_its_lines_and_loses_its_controls():
 async def test_each_button_works_by_key_and_by_mouse(report, key, label, command):
     actions = (*LIBRARY_ACTIONS, HoldAction.ALLOW_ALL) if report.library else None
     async with held(report, actions=actions) as (session, viewer):
-        await viewer.press(key)
+        await viewer.press(key, "f2")
         await viewer.click(label)
         await sent(session, viewer, command, command)
 
@@ -187,17 +187,17 @@ async def test_an_answer_names_the_hold_on_the_screen_and_not_a_later_one():
         await sent(session, viewer, LibraryAnswer(LibraryChoice.APPROVE))
 
 
-async def test_actions_that_have_no_room_are_one_key_away_and_their_keys_work_meanwhile():
-    async with held(size=(60, 24)) as (session, viewer):
+async def test_the_actions_after_the_first_five_are_one_key_away_and_their_keys_work_meanwhile():
+    async with held(size=(120, 50)) as (session, viewer):
         assert "Keep going" in viewer.text()
         assert "Turn intern mode off" not in viewer.text()
         await viewer.press("ctrl+n", "f2")
         await viewer.sees("Turn intern mode off")
-        await viewer.sees("Copy")
+        await viewer.sees("Never hold")
         await sent(session, viewer, InternSwitch(on=False))
 
 
-async def test_nine_actions_are_complete_at_80_by_24():
+async def test_all_actions_are_complete_at_80_by_24():
     async with held(actions=tuple(HoldAction)) as (_, viewer):
         await viewer.click("F2 More")
         for action in Keymap({}).in_places(Place.REPORT, Place.LIBRARY):
@@ -272,7 +272,7 @@ async def test_stop_the_agent_asks_first():
 
 async def test_a_report_that_cannot_be_drawn_can_still_be_answered():
     session = SetSession()
-    session.hold(replace(REPORT, attempts=(None,)))
+    session.hold(replace(REPORT, attempts=(7,)))
     async with showing(session) as viewer:
         await viewer.sees("report out of order")
         await viewer.sees(READY)

@@ -2,18 +2,14 @@
 
 import asyncio
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from supervisor.core.verdicts import HoldAction
 from supervisor.errors import UserError
 from supervisor.masking import Masker
 from supervisor.settings.load import load_launch_settings
 from supervisor.settings.schema import Settings
 from supervisor.terminal.terminal import Terminal
-from supervisor.view.snapshot import FeedEntry, Tone
-from supervisor.web.content import ACTIONS, hold_id
 from supervisor.web.screen import screen_content
 from tests.support.hooked_session import HookedSession, until
 from tests.support.web import MockNtfy
@@ -30,16 +26,6 @@ def rows_of(output, columns=40):
     terminal = Terminal((columns, 6))
     terminal.feed(output.encode())
     return screen_content(terminal.viewport.rows(), columns, Masker({}))["rows"]
-
-
-def test_every_action_of_a_hold_has_a_button():
-    assert set(HoldAction) - set(ACTIONS) == {HoldAction.DIRECT}
-
-
-def test_a_hold_of_the_first_release_can_be_named_though_it_has_no_id():
-    hold = SimpleNamespace(id=0)
-    feed = [FeedEntry(number, 0.0, tone, "") for number, tone in enumerate((Tone.HOLD, Tone.RELEASE, Tone.HOLD), 5)]
-    assert [hold_id(hold, SimpleNamespace(feed=feed[:length])) for length in (1, 3)] == [5, 7]
 
 
 def test_the_screen_keeps_its_colours_and_loses_its_links():

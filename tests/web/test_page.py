@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.user import LOOP
 from tests.support.waiting import wait_until
-from tests.support.web import DESKTOP, Chromium, WebServer, button, choose_from_more, confirm, send_words
+from tests.support.web import DESKTOP, Chromium, WebServer, button, choose, confirm, send_words
 
 MARKUP = "<img src=x onerror=document.title=1><b>bold</b>"
 
@@ -45,7 +45,7 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
     expect(page.locator("#changes .added").first).to_contain_text("to_cents")
     button(page, "Diff: 2 files").click()
     expect(page.locator("#changes .added").first).to_be_in_viewport()
-    expect(page.locator("#timeline")).to_have_accessible_name(re.compile("progress: 1.*nudge: 1, hold: 1"))
+    expect(page.locator("#timeline")).to_have_accessible_name(re.compile("progress: 1.*nudge: 1.*hold: 1"))
     expect(page.locator("#screen").get_by_text("FAIL: test_total").last).to_have_css("color", "rgb(255, 135, 145)")
     page.locator("#timeline .provisional").first.click()
     expect(page.locator("#feed .removed")).to_contain_text("len(cart)")
@@ -60,7 +60,7 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
     expect(page.locator("#changes .name")).to_have_count(2)
 
     button(page, "Ask the agent").click()
-    expect(page.locator("#agent-words")).to_contain_text("to_cents in money.py truncates")
+    expect(page.locator("#report blockquote").last).to_contain_text("to_cents in money.py truncates")
     send_words(page, "ok")
     expect(page.locator("#refusal")).to_contain_text("gives no direction")
     page.locator(".choice").first.click()
@@ -149,11 +149,11 @@ def test_the_library_question_is_answered_and_stopping_asks_first(user, server, 
     expect(page.locator(".choice")).to_contain_text("pendulum")
     button(page, "Approve").click()
     expect(page.locator(".choice")).to_contain_text("arrow")
-    choose_from_more(page, "Allow all installs")
+    choose(page, "Allow all installs")
     expect(button(page, "Cancel")).to_be_focused()
     confirm(page, "Cancel")
     assert user.sessions()[0]["hold_kind"] == "library"
-    choose_from_more(page, "Stop the agent")
+    choose(page, "Stop the agent")
     confirm(page, "Stop the agent")
     screen.wait_exit()
     expect(page.locator("#state")).to_have_text("Ended")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.user import LOOP
-from tests.support.web import Chromium, WebServer, button, choose_from_more, confirm
+from tests.support.web import Chromium, WebServer, button, choose, confirm
 
 WORDS = "Look at the minus sign"
 # Clicks as soon as the page has drawn the button, as a finger that is already on its way would.
@@ -105,7 +105,7 @@ def test_no_button_releases_the_agent_past_typed_words_without_asking(user, open
     user.start(lines=LOOP)
     page = open_hold()
     page.get_by_role("textbox").fill(WORDS)
-    choose_from_more(page, "Ignore this failure")
+    choose(page, "Ignore this failure")
     expect(page.get_by_role("dialog")).to_contain_text(WORDS)
     confirm(page, "Cancel")
     button(page, "Keep going").click()

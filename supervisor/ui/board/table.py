@@ -1,4 +1,4 @@
-"""The text of the board: its heading, a row for each session, and the caption of the preview."""
+"""Draws the text of the board: its heading, a row for each session, and the caption of the preview."""
 
 from collections.abc import Sequence
 
@@ -7,22 +7,27 @@ from textual.content import Content
 from supervisor.core.status import Status
 from supervisor.ui.drawing.bars import project_name, short_path
 from supervisor.ui.drawing.sidebar import FLAG_MARK
-from supervisor.ui.drawing.text import BLANK, Rows, fit, label, muted, one_line, spaced, spread, styled
+from supervisor.ui.drawing.text import (
+    BLANK,
+    Rows,
+    fit,
+    label,
+    muted,
+    one_line,
+    spaced,
+    spread,
+    style_of,
+    styled,
+    symbol_of,
+)
+from supervisor.view.marks import SESSION_MARKS, standing
 from supervisor.view.needs import reason
 from supervisor.view.printing import duration
-from supervisor.view.snapshot import OUT_OF_REACH, Need, Snapshot, State
-
-NEED_MARKS = {
-    Need.HOLD: ("■", "bold $error"),
-    Need.PERMISSION: ("◆", "bold $warning"),
-    Need.QUESTION: ("?", "bold $warning"),
-    Need.FINISHED: ("✓", "$accent"),
-}
-STATE_MARKS = {State.WORKING: ("●", "$success"), State.UNSUPERVISED: ("▲", "$warning")}
+from supervisor.view.snapshot import Snapshot
 
 GAP = 2
 NAMES_FROM = 120
-"""The width from which the agent and the ID have columns too."""
+"""From this width on, the agent and the ID have columns too."""
 FIGURES = ("Waiting", "Cost")
 
 
@@ -35,7 +40,7 @@ def heading(sessions: Sequence[Snapshot], width: int) -> Content:
 
 
 def table(sessions: Sequence[Snapshot], now: float, width: int) -> Rows:
-    """A row of titles, then a row a session. The goal takes the room that is left."""
+    """Draws a row of titles, then a row for each session. The goal takes the room that is left."""
     columns = {
         "  Project": [_project(session, width // 5) for session in sessions],
         "Reason": [_reason(session, width // 3) for session in sessions],
@@ -51,7 +56,7 @@ def table(sessions: Sequence[Snapshot], now: float, width: int) -> Rows:
 
 
 def caption(session: Snapshot, width: int) -> Rows:
-    """What the session's row may have had to cut, then a rule that says whose screen is below."""
+    """Shows what the session's row may have had to cut, then a rule that says whose screen is below."""
     about = muted(one_line(f"{session.agent} {session.id}"))
     folder = styled(short_path(session.cwd, width - about.cell_length - 8), "bold")
     goal = muted("Goal: ") + one_line(session.goal) if session.goal else BLANK
@@ -59,19 +64,14 @@ def caption(session: Snapshot, width: int) -> Rows:
     return [fit(spaced([held, goal]), width), spread(styled("─ ", "$line") + folder, about, width, filler="─")]
 
 
-def _mark(session: Snapshot) -> tuple[str, str]:
-    if session.detail in OUT_OF_REACH:
-        return "▲", "$warning"
-    return NEED_MARKS[session.needs] if session.needs else STATE_MARKS.get(session.state, ("○", "$muted"))
-
-
 def _project(session: Snapshot, width: int) -> Content:
-    return styled(*_mark(session)) + " " + label(project_name(session.cwd) or session.id, width, "bold")
+    mark = SESSION_MARKS[standing(session)]
+    return symbol_of(mark) + " " + label(project_name(session.cwd) or session.id, width, "bold")
 
 
 def _reason(session: Snapshot, width: int) -> Content:
     flagged = styled(f" {FLAG_MARK}", "$warning") if session.status.flags else BLANK
-    return label(reason(session), width - flagged.cell_length, _mark(session)[1]) + flagged
+    return label(reason(session), width - flagged.cell_length, style_of(SESSION_MARKS[standing(session)])) + flagged
 
 
 def _waiting(session: Snapshot, now: float) -> Content:

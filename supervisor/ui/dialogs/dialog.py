@@ -1,6 +1,6 @@
-"""The titled frame that all dialogs share, and the question before the agent is stopped."""
+"""Holds the titled frame that all dialogs share, and the dialogs that ask before an action."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from textual import events
 from textual.app import ComposeResult
@@ -10,9 +10,10 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 
 from supervisor.ui.context import Context
-from supervisor.ui.drawing.text import BLANK, key_hint, muted, spaced, styled, wrapped
+from supervisor.ui.drawing.text import BLANK, Rows, key_hint, one_line, quoted, spaced, styled, wrapped
 from supervisor.ui.pane.textual_private import forget_closed_widgets
 from supervisor.ui.widgets import Page
+from supervisor.view.actions import ACTIONS, STOP
 
 FRAME_COLUMNS = 4
 FRAME_ROWS = 2
@@ -21,11 +22,9 @@ LEAST_BESIDE = 20
 NARROWEST = 12
 """Below this the window cuts a dialog off. Textual's text field raises when it has no column left."""
 
-WHAT_HAPPENS = "It takes no further turn, and this session ends. Your files stay as they are now."
-
 
 class Dialog(ModalScreen[None]):
-    """A modal frame that fits the window. A subclass gives its `parts` and fills them in `draw`."""
+    """Draws a modal frame that fits the window. A subclass gives its `parts` and fills them in `draw`."""
 
     DEFAULT_CSS = """
     Dialog {
@@ -68,7 +67,7 @@ class Dialog(ModalScreen[None]):
 
     @property
     def has_field(self) -> bool:
-        """Then letters are typing, and no action's keys."""
+        """Says whether letters are typing, and so no action's keys."""
         return False
 
     def parts(self) -> Iterable[Widget]:
@@ -113,40 +112,67 @@ class Dialog(ModalScreen[None]):
             self.draw()
 
 
-class ConfirmStop(Dialog):
-    """Asks before the agent is ended."""
+class Confirm(Dialog):
+    """Asks before an action. A subclass gives the heading, the label of "yes" and the `explanation`."""
 
-    DEFAULT_CSS = "ConfirmStop #frame { border: round $warning; }"
-    WIDEST = 52
-    HEADING = "Stop the agent?"
+    DEFAULT_CSS = "Confirm #frame { border: round $warning; }"
+    WIDEST = 64
     HINT = ""
+    YES = ""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, act: Callable[[], object]) -> None:
         super().__init__(context)
+        self._act = act
         self._page = Page("question")
-        self._stopping = False
+
+    def explanation(self, width: int) -> Rows:
+        raise NotImplementedError
 
     def parts(self) -> Iterable[Widget]:
         yield self._page
 
     def draw(self) -> None:
-        answers = spaced([key_hint("y", "Stop and quit", "screen.stop"), key_hint("n", "Go back", "screen.back")])
-        last = muted("Stopping…") if self._stopping else answers
-        rows = [BLANK, *wrapped(styled(WHAT_HAPPENS), self.inner_width - 1), BLANK, last]
-        self._page.show_within(rows if len(rows) <= self.inner_height else [last], self.inner_height)
+        answers = spaced([key_hint("y", self.YES, "screen.yes"), key_hint("n", "Go back", "screen.back")])
+        rows = [BLANK, *self.explanation(self.inner_width - 1), BLANK, answers]
+        self._page.show_within(rows if len(rows) <= self.inner_height else [answers], self.inner_height)
 
     def take_key(self, key: str) -> bool:
+        """Any other key goes back, so that the "y" of a sentence that is still being typed confirms nothing."""
         if key in ("y", "Y"):
-            self.action_stop()
-        elif key in ("n", "N", "escape"):
+            self.action_yes()
+        else:
             self.action_back()
         return True
 
-    def action_stop(self) -> None:
-        if not self._stopping:
-            self._stopping = True
-            self.redraw()
-            self.context.view.stop_agent()
+    def action_yes(self) -> None:
+        self.close()
+        self._act()
 
     def action_back(self) -> None:
         self.close()
+
+
+class ConfirmStop(Confirm):
+    """Asks before the agent is ended."""
+
+    HEADING = "Stop the agent?"
+    YES = "Stop it"
+
+    def explanation(self, width: int) -> Rows:
+        return wrapped(styled(ACTIONS[STOP].warning), width)
+
+
+class ConfirmDiscard(Confirm):
+    """Asks before an answer that sends no words takes the place of the typed ones."""
+
+    HEADING = "Discard your words?"
+    YES = "Discard them"
+
+    def __init__(self, context: Context, action: str, words: str, discard: Callable[[], None]) -> None:
+        super().__init__(context, discard)
+        self._label = ACTIONS[action].label
+        self._words = words
+
+    def explanation(self, width: int) -> Rows:
+        text = styled(f"“{self._label}” does not send what you have typed. To send it, go back and press Enter.")
+        return [*wrapped(text, width), BLANK, *quoted(one_line(self._words, 200), width)]

@@ -16,9 +16,9 @@ from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.text import Rows, muted, one_line, styled, wrapped
 from supervisor.ui.pacing import TypingPause
 from supervisor.ui.widgets import Panel
+from supervisor.view.report import BRIEF_TITLES
 from supervisor.view.snapshot import Brief, RemoteView, RewindableView, Role
 
-TITLES = {"message": "Your message", "background": "Background, sent beside it"}
 BORDER_ROWS = 2
 MOST_NOTE_ROWS = 6
 IS_OVER = "This hold is over. Your edits are kept for the next fresh start."
@@ -41,7 +41,7 @@ class FreshStartDialog(Dialog):
         self._drafts = flow.drafts
         self._command = command
         self._brief: Brief | None = None
-        self._fields = {name: Field(Draft()) for name in TITLES}
+        self._fields = {name: Field(Draft()) for name in BRIEF_TITLES}
         self._offered: dict[str, str] = {}
         self._notes = Panel("notes")
         self._remark = ""
@@ -103,7 +103,7 @@ class FreshStartDialog(Dialog):
         heights = {"message": for_message, "background": min(needed["background"], room - for_message)}
         for name, field in self._fields.items():
             field.display = bool(self._offered)
-            field.border_title = Content(TITLES[name])
+            field.border_title = Content(BRIEF_TITLES[name])
             field.styles.height = max(BORDER_ROWS + 1, heights[name])
         sending = "Enter starts · " if self._takes_enter and self._is_in_force else ""
         editing = "Ctrl+J adds a line · Tab switches · " if self._offered else ""

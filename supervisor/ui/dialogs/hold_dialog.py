@@ -1,14 +1,14 @@
-"""The dialog that answers a hold: the stuck report or the library question, a text field and the actions."""
+"""Holds the dialog that answers a hold: its report, a text field and the actions."""
 
 import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 from typing import ClassVar, cast
 
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.containers import Grid
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
@@ -17,50 +17,36 @@ from supervisor.core.events import Direction
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.changes import ChangesDialog
-from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
+from supervisor.ui.dialogs.dialog import ConfirmDiscard, ConfirmStop, Dialog
 from supervisor.ui.dialogs.field import MOST_ROWS, Field
 from supervisor.ui.dialogs.fresh_start import FreshStartDialog
 from supervisor.ui.dialogs.hold_flow import HoldFlow
-from supervisor.ui.dialogs.unsent import ConfirmDiscard
 from supervisor.ui.drawing.bars import project_name
-from supervisor.ui.drawing.report import (
-    AGENT_WORDS,
-    ReportPage,
-    choices,
-    field_labels,
-    first_row_with,
-    notes,
-    suggested,
-)
+from supervisor.ui.drawing.report import ReportPage, field_labels, first_row_with, notes, suggested
 from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled, wrapped
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel
-from supervisor.view.needs import COMMANDS, answer_to
-from supervisor.view.printing import report_text
+from supervisor.view.actions import ACTIONS, COPY, DIFF, MOST_IN_FRONT, STOP, answer_to, offered, scope_of
+from supervisor.view.report import AGENT_WORDS, choices, report_text
 from supervisor.view.snapshot import RemoteView, Role
 
 BUTTON_COLUMNS = 25
-"""The longest label with its key and a space on each side."""
-
-
+"""A button is as wide as the longest label, with its key and a space on each side."""
 ROOMY_FROM = 30
-"""Rows from which the dialog can spare some for margins."""
+"""From this many rows on, the dialog can spare some for margins."""
 BUTTONS_FROM = 12
 """With fewer rows the buttons give way to the report. Their keys still work."""
 LONGEST_COPY = 70_000
 
-DIFF, STOP, COPY, MORE, SUGGEST, TAKE = "diff", "stop", "copy", "more", "suggest", "take_suggestion"
-"""The dialog's own actions. The others are the hold's."""
-FRONT = (HoldAction.KEEP_GOING, HoldAction.APPROVE, HoldAction.DO_WITHOUT, DIFF, HoldAction.REWIND, HoldAction.FRESH)
-"""The common actions."""
-SENDS_WORDS = (HoldAction.DIRECT, HoldAction.FRESH)
-OUTSIDE_THE_GRID = (HoldAction.DIRECT, HoldAction.NEVER_HOLD)
-"""One is the text field. The other has a row to itself, to say what it would cover."""
+# These belong to the dialog, and not to a hold.
+MORE = "more"
+SUGGEST = "suggest"
+TAKE = "take_suggestion"
 
 
 class Button(Widget, can_focus=True):
-    """One action with its key, one row high."""
+    """Shows one action with its key."""
 
     DEFAULT_CSS = "Button { height: 1; pointer: pointer; text-wrap: nowrap; text-overflow: ellipsis; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,space", "press")]
@@ -86,39 +72,41 @@ class Button(Widget, can_focus=True):
 
 
 class ButtonGrid(Widget):
-    """The actions in a grid, or folded: the common ones in one row, with a button that unfolds the rest."""
+    """Shows the actions in a grid. One that says what it would cover has the full width, below the others."""
 
-    DEFAULT_CSS = "ButtonGrid { layout: grid; grid-rows: 1; height: 1; }"
+    DEFAULT_CSS = """
+    ButtonGrid { height: auto; }
+    ButtonGrid Grid { grid-rows: 1; }
+    ButtonGrid > Button { text-wrap: wrap; }
+    """
 
-    def __init__(self, keymap: Keymap, names: Sequence[str]) -> None:
-        self._buttons = [Button(keymap, name) for name in (*names, MORE)]
-        super().__init__(*self._buttons)
-        self.is_unfolded = False
+    def __init__(self, keymap: Keymap, hold: Hold) -> None:
+        # An action can come on offer during the hold, so each has its button.
+        scopes = {name: one_line(scope_of(name, hold)) for name in (SUGGEST, *ACTIONS, MORE)}
+        self._narrow = [Button(keymap, name) for name, scope in scopes.items() if not scope]
+        self._wide = [Button(keymap, name, prose(f": {scope}")) for name, scope in scopes.items() if scope]
+        self._grid = Grid(*self._narrow)
+        super().__init__(self._grid, *self._wide)
 
-    def offer(self, names: Sequence[str], width: int, *, folded: bool) -> int:
-        """Shows only these, and gives the rows that they take. Folded, it is one row that ends with "More"."""
-        widths = {str(button.id): button.render().cell_length + 1 for button in self._buttons}
-        columns = max(1, width // BUTTON_COLUMNS)
-        if folded:
-            ends = accumulate(widths[name] for name in names)
-            names = [*(name for name, end in zip(names, ends, strict=True) if end + widths[MORE] - 1 <= width), MORE]
-            columns = len(names)
-        for button in self._buttons:
+    def offer(self, names: Sequence[str], width: int) -> int:
+        """Shows only these actions, and gives the number of rows that they take."""
+        for button in (*self._narrow, *self._wide):
             button.display = button.id in names
-        rows = math.ceil(len(names) / columns)
-        self.styles.grid_size_columns = columns
-        self.styles.grid_columns = [widths[name] for name in names] if folded else ["1fr"]
-        self.styles.height = rows
+        columns = max(1, width // BUTTON_COLUMNS)
+        rows = math.ceil(sum(button.id in names for button in self._narrow) / columns)
+        self._grid.styles.grid_size_columns = columns
+        self._grid.styles.height = rows
+        for button in self._wide:
+            if button.id in names:
+                button.styles.height = height = min(len(wrapped(button.render(), width)), MOST_ROWS)
+                rows += height
         return rows
 
 
 class HoldDialog(Dialog):
     """Shows a hold's report, and sends the user's answer to that hold."""
 
-    DEFAULT_CSS = """
-    HoldDialog #frame { border: round $error; }
-    HoldDialog #never_hold { text-wrap: wrap; }
-    """
+    DEFAULT_CSS = "HoldDialog #frame { border: round $error; }"
     WIDEST = 96
     CLICK_OUTSIDE_CLOSES = False  # The click may only have been to bring the window forward.
     AUTO_FOCUS = "Field, Page"
@@ -136,12 +124,8 @@ class HoldDialog(Dialog):
         self._notes = Panel("notes")
         self._field = Field(flow.draft)
         self._field.can_focus = self.has_field
-        # An action can come on offer during the hold, so each has its button.
-        names = dict.fromkeys([*FRONT, *hold.actions, *COMMANDS, SUGGEST, STOP, COPY])
-        self._order = list(names)
-        self._buttons = ButtonGrid(context.keymap, [name for name in names if name not in OUTSIDE_THE_GRID])
-        scope = prose(f": {one_line(hold.never_hold.description)}") if hold.never_hold else BLANK
-        self._never_hold = Button(context.keymap, HoldAction.NEVER_HOLD, scope)
+        self._buttons = ButtonGrid(context.keymap, hold)
+        self._shows_all_actions = False
 
     @property
     def _can_answer(self) -> bool:
@@ -152,7 +136,7 @@ class HoldDialog(Dialog):
         return HoldAction.DIRECT in self._hold.actions and (self._can_answer or self._draft.is_suggestion)
 
     def parts(self) -> Iterable[Widget]:
-        return self._page, self._notes, self._field, self._buttons, self._never_hold
+        return self._page, self._notes, self._field, self._buttons
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._flow.pause.restart)
@@ -173,8 +157,7 @@ class HoldDialog(Dialog):
         project = styled(f" · {project_name(self.context.snapshot.cwd)}", "not bold $foreground")
         title = label(self._hold.report.title, self.inner_width - project.cell_length - 2)
         self.frame.border_title = title + project
-        taken = self._draw_field() + self._draw_notes()
-        taken += self._draw_buttons(self.inner_height - taken)
+        taken = self._draw_field() + self._draw_notes() + self._draw_buttons()
         self._draw_page(self.inner_height - taken)
         if answered:
             self.call_after_refresh(self._page.scroll_to, y=first_row_with(self._page.rows, AGENT_WORDS), animate=False)
@@ -190,8 +173,8 @@ class HoldDialog(Dialog):
         return self._page.turn_page(key) or super().take_key(key)
 
     def action_pick(self, index: int) -> None:
-        if self.has_field and index < len(offered := choices(self._hold.report)):
-            self._field.add_choice(offered[index])
+        if self.has_field and index < len(self._field.choices):
+            self._field.add_choice(self._field.choices[index])
             self._field.focus()
 
     def action_take_suggestion(self) -> None:
@@ -215,7 +198,7 @@ class HoldDialog(Dialog):
             return  # The key came twice, and the first has opened a question.
         if not self._can_answer:
             self.run_worker(self._suggest(message.text))
-        elif message.text.strip() and message.action not in (*SENDS_WORDS, HoldAction.ASK):
+        elif message.text.strip() and message.action in ACTIONS and not ACTIONS[message.action].keeps_words:
             discard = partial(self._discard_words_and_submit, message.action)
             self.app.push_screen(ConfirmDiscard(self.context, message.action, message.text, discard))
         else:
@@ -227,22 +210,24 @@ class HoldDialog(Dialog):
         self.redraw()
 
     def _offered(self) -> list[str]:
-        diff = [DIFF] if HoldAction.REWIND in self._hold.actions and self._role is not Role.REPLAY else []
+        names = offered(self._hold)
         if self._can_answer:
-            stop = [STOP] if self._role is Role.OWNER else []
-            return [*(action for action in self._hold.actions if action != HoldAction.DIRECT), *diff, *stop, COPY]
-        may_suggest = self._role is Role.WATCHER and HoldAction.DIRECT in self._hold.actions
-        return [*diff, SUGGEST, COPY] if may_suggest and not self.has_field else [*diff, COPY]
+            return names
+        if self._role is Role.REPLAY:
+            return [COPY]
+        may_suggest = HoldAction.DIRECT in self._hold.actions and not self.has_field
+        reading = [name for name in names if name in (DIFF, COPY)]
+        return [SUGGEST, *reading] if may_suggest else reading
 
     def _press(self, name: str) -> None:
         if name == STOP:
-            self.app.push_screen(ConfirmStop(self.context))
+            self.app.push_screen(ConfirmStop(self.context, self._stop))
         elif name in (DIFF, HoldAction.REWIND):
             self._open_changes(picking=name != DIFF)
         elif name == COPY:
             self._copy()
         elif name == MORE:
-            self._buttons.is_unfolded = not self._buttons.is_unfolded
+            self._shows_all_actions = not self._shows_all_actions
             self.redraw()
         elif name == TAKE:
             self.action_take_suggestion()
@@ -250,6 +235,13 @@ class HoldDialog(Dialog):
             self._open_suggestion(is_open=True)
         else:  # Keys that came just before this one are still on their way into the field.
             self._field.call_later(self._field.send, name)
+
+    def _stop(self) -> None:
+        self._show_remark("Stopping…")
+        if self._role is Role.RESPONDER:
+            self.run_worker(self._await_reply(cast(RemoteView, self.context.view).stop(self._hold.id)))
+        else:
+            self.context.view.stop_agent()
 
     def _discard_words_and_submit(self, action: str) -> None:
         self._field.fill("")
@@ -264,7 +256,7 @@ class HoldDialog(Dialog):
         if isinstance(command, Direction) and command.fresh:
             self.app.push_screen(FreshStartDialog(self.context, self._flow, command))
             return
-        self._draft.is_answered = action in SENDS_WORDS
+        self._draft.is_answered = action == HoldAction.DIRECT
         if self._role is Role.RESPONDER:
             self._remark = "Sending…"
             self.run_worker(self._await_reply(cast(RemoteView, self.context.view).answer(command)))
@@ -295,21 +287,11 @@ class HoldDialog(Dialog):
         self.redraw()
         self.set_focus(self._field if is_open else self._page)
 
-    def _draw_buttons(self, room: int) -> int:
-        """All of them if the report leaves room, and else the common ones in one row."""
-        width = self.inner_width
-        offered = self._offered() if self.inner_height >= BUTTONS_FROM else []
-        in_grid = [name for name in self._order if name in offered and name not in OUTSIDE_THE_GRID]
-        never_hold_rows = 0
-        if HoldAction.NEVER_HOLD in offered:
-            never_hold_rows = min(len(wrapped(self._never_hold.render(), width)), MOST_ROWS)
-        all_rows = math.ceil(len(in_grid) / max(1, width // BUTTON_COLUMNS)) + never_hold_rows
-        report = self.context.guarded("report", ReportPage(self._hold.report, width - 1, 0).rows)
-        folded = all_rows > max(1, room - len(report)) and not self._buttons.is_unfolded
-        never_hold_rows = 0 if folded else never_hold_rows
-        self._never_hold.display = bool(never_hold_rows)
-        self._never_hold.styles.height = never_hold_rows
-        return self._buttons.offer(in_grid, width, folded=folded) + never_hold_rows
+    def _draw_buttons(self) -> int:
+        names = self._offered() if self.inner_height >= BUTTONS_FROM else []
+        if len(names) > MOST_IN_FRONT and not self._shows_all_actions:
+            names = [*names[:MOST_IN_FRONT], MORE]
+        return self._buttons.offer(names, self.inner_width)
 
     def _open_changes(self, *, picking: bool) -> None:
         self.app.push_screen(ChangesDialog(self.context, self._show_remark, picking=picking))
@@ -329,7 +311,7 @@ class HoldDialog(Dialog):
         if not self.has_field:
             return 0
         field = self._field
-        field.choices = choices(self._hold.report)
+        field.choices = [plain(words) for words in choices(self._hold.report)]
         field.border_title, field.placeholder, field.border_subtitle = field_labels(self._hold, self._flow.settling)
         if not self._can_answer:
             field.border_title = Content("Your suggestion to the owner")

@@ -1,4 +1,4 @@
-"""The menu, and the dialogs that it opens: the feed, the themes, the details and the help."""
+"""Holds the menu, and the dialogs that it opens: the feed, the themes, the details and the help."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -11,13 +11,14 @@ from textual.widget import Widget
 from supervisor.errors import UserError
 from supervisor.ui.context import NEVER_FOR, Context
 from supervisor.ui.dialogs.dialog import Dialog
-from supervisor.ui.drawing.feed import MARKS, entry_line, evidence
+from supervisor.ui.drawing.feed import entry_line, evidence
 from supervisor.ui.drawing.sidebar import details
-from supervisor.ui.drawing.text import Rows, hanging, label, muted, paragraphs, rule, styled
+from supervisor.ui.drawing.text import Rows, hanging, label, muted, paragraphs, rule, styled, symbol_of
 from supervisor.ui.keys import Keymap, Place
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.themes import Colours, load_theme, theme_files
 from supervisor.ui.widgets import Chooser, Page, Panel, apply_theme
+from supervisor.view.marks import TONE_MARKS
 from supervisor.view.snapshot import FeedEntry, FileDiff, RewindableView, Role
 
 TALLEST = 34
@@ -40,7 +41,7 @@ FIELD_KEYS = (
 
 
 class Menu(Dialog):
-    """The list of one-key actions."""
+    """Lists the one-key actions."""
 
     DEFAULT_CSS = "Menu { align: left bottom; #frame { padding: 0; } }"
     WIDEST = 32
@@ -78,7 +79,7 @@ class Menu(Dialog):
 
 
 class FeedDialog(Dialog):
-    """The whole progress feed, with the evidence of the entry under the cursor."""
+    """Shows the whole progress feed, with the evidence of the entry under the cursor."""
 
     DEFAULT_CSS = "FeedDialog #rule { height: 1; }"
     WIDEST = 140
@@ -186,7 +187,7 @@ class ThemeDialog(Dialog):
             self.close()
 
     def _load(self, name: str) -> Colours | str:
-        """The theme, or what is wrong with its file."""
+        """Gives the theme, or what is wrong with its file."""
         try:
             return load_theme(name, self.context.theme_folder)
         except UserError as error:
@@ -198,7 +199,7 @@ def _description(theme: Colours | str) -> str:
 
 
 class ReadingDialog(Dialog):
-    """A dialog that is only read and scrolled."""
+    """Shows rows that are only read and scrolled."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -233,7 +234,7 @@ class DetailsDialog(ReadingDialog):
 
 def help_page(role: Role, keymap: Keymap, unavailable: frozenset[str], width: int) -> Rows:
     sections = [_keys(role, place, keymap, unavailable, width) for place in PLACES[role]]
-    legend = [styled(f"{mark:<6}", style) + meaning for mark, style, meaning in MARKS.values()]
+    legend = [symbol_of(mark).pad_right(5) + mark.words for mark in TONE_MARKS.values()]
     return paragraphs([*sections, [styled("In the progress feed", "bold"), *legend]])
 
 

@@ -1,4 +1,4 @@
-"""The dialogs that keep typed words from being lost when their hold ends without them."""
+"""Keeps typed words from being lost when their hold ends without them."""
 
 from collections.abc import Callable, Iterable
 
@@ -10,49 +10,8 @@ from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.dialogs.draft import Draft
 from supervisor.ui.dialogs.field import Field
 from supervisor.ui.drawing.feed import latest_release
-from supervisor.ui.drawing.text import BLANK, key_hint, one_line, quoted, spaced, styled, wrapped
+from supervisor.ui.drawing.text import one_line, styled, wrapped
 from supervisor.ui.widgets import Page
-
-
-class ConfirmDiscard(Dialog):
-    """Asks before an answer that sends no words takes the place of the typed ones."""
-
-    DEFAULT_CSS = "ConfirmDiscard #frame { border: round $warning; }"
-    WIDEST = 64
-    HEADING = "Discard your words?"
-    HINT = ""
-
-    def __init__(self, context: Context, action: str, words: str, discard: Callable[[], None]) -> None:
-        super().__init__(context)
-        self._label = context.keymap.actions[action].label
-        self._words = words
-        self._discard = discard
-        self._page = Page("question")
-
-    def parts(self) -> Iterable[Widget]:
-        yield self._page
-
-    def draw(self) -> None:
-        width = self.inner_width - 1
-        text = styled(f"“{self._label}” does not send what you have typed. To send it, go back and press Enter.")
-        answers = spaced([key_hint("y", "Discard them", "screen.discard"), key_hint("n", "Go back", "screen.back")])
-        rows = [BLANK, *wrapped(text, width), BLANK, *quoted(one_line(self._words, 200), width), BLANK, answers]
-        self._page.show_within(rows if len(rows) <= self.inner_height else [answers], self.inner_height)
-
-    def take_key(self, key: str) -> bool:
-        """Any other key goes back, so that the "y" of a sentence that is still being typed discards nothing."""
-        if key in ("y", "Y"):
-            self.action_discard()
-        else:
-            self.action_back()
-        return True
-
-    def action_discard(self) -> None:
-        self.close()
-        self._discard()
-
-    def action_back(self) -> None:
-        self.close()
 
 
 class UnsentWords(Dialog):

@@ -1,4 +1,4 @@
-"""The top row, which says who runs where and in what state, and the bottom row, with our keys and notices."""
+"""Draws the top row, which says who runs where and in what state, and the bottom row, with our keys and notices."""
 
 from pathlib import Path
 
@@ -17,18 +17,13 @@ from supervisor.ui.drawing.text import (
     one_line,
     spaced,
     spread,
+    style_of,
     styled,
 )
 from supervisor.ui.keys import Keymap
+from supervisor.view.marks import SESSION_MARKS
 from supervisor.view.snapshot import Role, Snapshot, State
 
-STATES = {
-    State.WORKING: ("● working", "$success"),
-    State.WAITING: ("○ waiting", ""),
-    State.HELD: ("■ HELD", "bold $error"),
-    State.UNSUPERVISED: ("▲ UNSUPERVISED", "bold $warning"),
-    State.ENDED: ("□ ended", "$muted"),
-}
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
 ROOM_FOR_A_NOTICE = 34
 LONGEST_PROJECT_NAME = 24
@@ -62,12 +57,15 @@ def project_name(folder: str) -> str:
     return label(Path(folder).name or folder, LONGEST_PROJECT_NAME).plain
 
 
-def state_label(state: State) -> Content:
-    return styled(*STATES[state])
+def _badge(state: State) -> Content:
+    mark = SESSION_MARKS[state]
+    if mark.is_loud:
+        return styled(f" {mark.symbol} {mark.words.upper()} ", f"reverse {style_of(mark)}")
+    return styled(f"{mark.symbol} {mark.words}", style_of(mark))
 
 
 def short_path(path: str, width: int) -> str:
-    """From the home folder, and cut at the front if need be: between two names, where that is possible."""
+    """Gives a path from the home folder, cut at the front if need be, and between two names if possible."""
     home = str(Path("~").expanduser())
     shown = one_line("~" + path.removeprefix(home) if (path + "/").startswith(home + "/") else path, 4096)
     if cell_len(shown) <= width:
@@ -78,10 +76,8 @@ def short_path(path: str, width: int) -> str:
 
 
 def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
-    """From the fullest to the barest."""
-    badge = state_label(snapshot.state)
-    if snapshot.state in (State.HELD, State.UNSUPERVISED):
-        badge = styled(f" {badge.plain} ", f"reverse {STATES[snapshot.state][1]}")
+    """Gives the ways to show the state, from the fullest to the barest."""
+    badge = _badge(snapshot.state)
     detail = muted(one_line(snapshot.detail))
     reopen = BLANK
     if snapshot.status.hold and reopen_keys:
@@ -100,7 +96,7 @@ def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
 
 
 def _notices(snapshot: Snapshot, width: int) -> Content:
-    """The first warning, or else the latest flag. Beside a warning, flags are only counted."""
+    """Shows the first warning, or else the latest flag. Beside a warning, flags are only counted."""
     flags = [flag_text(flag) for flag in reversed(snapshot.status.flags)]
     if snapshot.warnings:
         counted = Content(f"  {FLAG_MARK} {len(flags)}") if flags else BLANK

@@ -1,4 +1,4 @@
-"""The progress feed."""
+"""Draws the progress feed."""
 
 import re
 import time
@@ -22,22 +22,12 @@ from supervisor.ui.drawing.text import (
     prose,
     quoted,
     styled,
+    symbol_of,
     verbatim,
 )
+from supervisor.view.marks import TONE_MARKS
 from supervisor.view.snapshot import FeedEntry, FileDiff, Tone
 
-MARKS = {
-    Tone.PROGRESS: ("✓", "$success", "progress"),
-    Tone.PROVISIONAL: ("~", "$accent", "a change, not yet proven"),
-    Tone.NEUTRAL: ("·", "$muted", "new information, or waiting"),
-    Tone.STALLED: ("=", "$warning", "nothing new"),
-    Tone.FAILURE: ("✗", "$error", "a failure"),
-    Tone.NUDGE: ("»", "bold $warning", "a nudge"),
-    Tone.HOLD: ("■", "$error", "a hold"),
-    Tone.RELEASE: ("▶", "$success", "a release"),
-    Tone.NOTE: ("i", "$muted", "a note"),
-    Tone.WARNING: ("▲", "$warning", "a warning"),
-}
 SUMMARY_STYLES = {Tone.NEUTRAL: "$muted", Tone.NOTE: "$muted", Tone.NUDGE: "bold", Tone.HOLD: "bold"}
 ROWS_AN_ENTRY = 3
 LAST_WORDS = 4
@@ -51,7 +41,7 @@ MOST_DIFFS = 10
 
 
 def latest_entries(feed: tuple[FeedEntry, ...], width: int, height: int) -> Rows:
-    """As many whole entries as fit, the newest last. A click opens one."""
+    """Draws as many whole entries as fit, the newest last. A click opens one."""
     rows: Rows = []
     for entry in reversed(feed):
         entry_rows = _short_entry(entry, width)
@@ -66,7 +56,7 @@ def entry_line(entry: FeedEntry, width: int) -> Content:
 
 
 def evidence(entry: FeedEntry, width: int, files: Sequence[FileDiff] = ()) -> Rows:
-    """Why it was judged so, then what its calls changed in `files`, then what they printed."""
+    """Shows why it was judged so, then what its calls changed in `files`, then what they printed."""
     heading = indented(_lead(entry), prose(entry.summary, "bold"), width)
     # These quote our own sentences. Any other evidence may be a tool's output, which is shown as it is.
     draw = prose if entry.tone in (Tone.HOLD, Tone.NUDGE) else verbatim
@@ -117,11 +107,10 @@ def _shortened(word: Content, width: int) -> Content:
 
 
 def _lead(entry: FeedEntry) -> Content:
-    mark, style, _ = MARKS[entry.tone]
     clock = time.strftime("%H:%M ", time.localtime(entry.at)) if entry.at else ""
-    return Content.assemble(muted(clock), styled(mark, style), " ")
+    return Content.assemble(muted(clock), symbol_of(TONE_MARKS[entry.tone]), " ")
 
 
 def latest_release(feed: Sequence[FeedEntry]) -> str:
-    """How the last hold ended: "released from the board: keep going"."""
+    """Says how the last hold ended: "released from the board: keep going"."""
     return next((entry.summary for entry in reversed(feed) if entry.tone is Tone.RELEASE), "")

@@ -1,11 +1,10 @@
-"""The text of the stuck report and of the library question."""
+"""Draws a report's sections, and the notes and labels around them."""
 
-from dataclasses import dataclass
-from string import ascii_uppercase
+from dataclasses import dataclass, replace
 
 from textual.content import Content
 
-from supervisor.core.verdicts import Hold, HoldKind, LibraryQuestion, Report
+from supervisor.core.verdicts import Hold, Report
 from supervisor.ui.drawing.sidebar import warnings
 from supervisor.ui.drawing.text import (
     BLANK,
@@ -25,125 +24,97 @@ from supervisor.ui.drawing.text import (
     styled,
     wrapped,
 )
-from supervisor.view.printing import options_heading
+from supervisor.view.report import ASKING, Form, Item, Section, choices, field_wording, sections
 from supervisor.view.snapshot import Role, Snapshot, Suggestion
 
 HEADING = "bold $accent"
-AGENT_WORDS = "The agent's own words"
 SUGGESTION_ROWS = 2
 FEWEST_ATTEMPTS = 3
-LAST_THEORY = "My last theory (my words, unverified):"
-FIELD_WORDS = {
-    HoldKind.STUCK: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
-    HoldKind.BUDGET: ("Waiting for direction.", "Tell the agent what to do", "↑↓ pick an option"),
-    HoldKind.LIBRARY: ("Waiting for your choice.", "Name the package to use", "↑↓ pick a candidate"),
-}
-
-
-def choices(report: Report) -> list[str]:
-    """What can be picked to fill the field."""
-    offered = [candidate.name for candidate in report.library.candidates] if report.library else report.options
-    return [plain(text) for text in offered[: len(ascii_uppercase)]]
 
 
 @dataclass(frozen=True)
 class ReportPage:
-    """Lays a report out as rows."""
+    """Lays a report out as rows. The oldest attempts are left out where the options would be out of sight."""
 
     report: Report
     width: int
     height: int
     typed: str = ""
-    """What is in the field: the choice that it equals is marked."""
+    """This is the text in the field. The choice that it equals is marked."""
 
     def rows(self) -> Rows:
-        """Airy where there is room, and dense where that avoids scrolling."""
-        blocks = self._library(self.report.library) if self.report.library else self._stuck(self._attempts())
+        """Gives airy rows where there is room, and dense ones where that avoids scrolling."""
+        report = self.report
+        while len(report.attempts) > FEWEST_ATTEMPTS and self._rows_to_last_choice(report) > self.height:
+            report = replace(report, attempts=report.attempts[1:])
+        blocks = [self._section(section) for section in sections(report)]
         airy = paragraphs(blocks)
         return airy if len(airy) <= self.height else [row for block in blocks for row in block]
 
-    def _attempts(self) -> tuple[str, ...]:
-        """The oldest are left out where the options would otherwise be out of sight."""
-        attempts = self.report.attempts
-        while len(attempts) > FEWEST_ATTEMPTS and sum(map(len, self._stuck(attempts)[:-3])) > self.height:
-            attempts = attempts[1:]
-        return attempts
+    def _rows_to_last_choice(self, report: Report) -> int:
+        parts = sections(report)
+        while parts and parts[-1].form is not Form.CHOICES:
+            parts.pop()
+        return sum(len(self._section(section)) for section in parts)
 
-    def _stuck(self, attempts: tuple[str, ...]) -> list[Rows]:
-        report = self.report
-        options = [self._choice(index, "Option {}: ", text) for index, text in enumerate(choices(report))]
-        return [
-            [row for line in report.error for row in hanging(styled("✗ ", "bold $error"), line, self.width, "$error")],
-            self._sentence("What I'm trying to accomplish:", report.goal),
-            self._sentence("Why it is held:", report.ceiling),
-            self._list("Spent so far:", report.spent if report.ceiling else ()),
-            self._list("Tried so far:", attempts),
-            self._sentence("What keeps failing:", report.failing),
-            self._sentence(LAST_THEORY, f'"{report.theory}"' if report.theory else ""),
-            _headed(options_heading(report), options),
-            self._sentence("Spent so far:", "" if report.ceiling else "; ".join(report.spent)),
-            self._agent_words(f"{AGENT_WORDS}:"),
-            self._list("Likely causes:", report.causes),
-        ]
+    def _section(self, section: Section) -> Rows:
+        heading = styled(f"{section.heading}:", HEADING)
+        if section.form in (Form.TEXT, Form.LIST) and len(section.items) == 1:
+            return wrapped(heading + " " + prose(section.items[0].text.strip()), self.width)
+        rows = [row for item in section.items for row in self._item(section.form, item)]
+        return rows if section.form is Form.ERROR else [heading, *rows]
 
-    def _library(self, question: LibraryQuestion) -> list[Rows]:
-        candidates = [
-            self._choice(index, "{}: ", " — ".join(filter(None, (candidate.name, candidate.description))))
-            + hanging(muted("     $ "), candidate.install, self.width, "$muted")
-            for index, candidate in enumerate(question.candidates[: len(ascii_uppercase)])
-        ]
-        return [
-            self._sentence("What I'm trying to accomplish:", self.report.goal),
-            self._sentence("The gap:", question.gap),
-            self._sentence("Manifests checked:", ", ".join(question.manifests) or "none found, so nothing is declared"),
-            _headed("Candidates (none is a recommendation):", candidates),
-            self._agent_words(f"{AGENT_WORDS} (possibly incomplete):"),
-        ]
+    def _item(self, form: Form, item: Item) -> Rows:
+        match form:
+            case Form.ERROR:
+                return hanging(styled("✗ ", "bold $error"), item.text, self.width, "$error")
+            case Form.QUOTE:
+                return quoted(item.text, self.width, "italic")
+            case Form.TEXT | Form.LIST:
+                return indented(muted("- "), prose(one_line(item.text, 1000)), self.width)
+            case Form.CHOICES:
+                return self._choice(item)
 
-    def _sentence(self, heading: str, text: str) -> Rows:
-        return wrapped(Content.assemble((heading, HEADING), " ", prose(text.strip())), self.width) if text else []
-
-    def _list(self, heading: str, items: tuple[str, ...]) -> Rows:
-        if len(items) == 1:
-            return self._sentence(heading, one_line(items[0], 1000))
-        return _headed(heading, [indented(muted("- "), prose(one_line(item, 1000)), self.width) for item in items])
-
-    def _choice(self, index: int, name: str, text: str) -> Rows:
-        picked = choices(self.report)[index] == self.typed
-        bullet = styled("▸ ", "bold $accent") if picked else muted("- ")
-        title = styled(name.format(ascii_uppercase[index]), "bold $accent" if picked else "bold")
-        first, *rest = wrapped(title + prose(one_line(text, 2000), "$accent" if picked else ""), self.width - 2)
-        return [clickable(row, f"screen.pick({index})") for row in (bullet + first, *(row.pad_left(2) for row in rest))]
-
-    def _agent_words(self, heading: str) -> Rows:
-        words = self.report.agent_words
-        return _headed(heading, [quoted(words, self.width, "italic")] if words else [])
+    def _choice(self, item: Item) -> Rows:
+        text = one_line(item.text, 2000)
+        if plain(item.words) == self.typed:
+            rows = indented(
+                styled("▸ ", HEADING), styled(f"{item.label}: ", HEADING) + prose(text, "$accent"), self.width
+            )
+        else:
+            rows = indented(muted("- "), styled(f"{item.label}: ", "bold") + prose(text), self.width)
+        rows = [clickable(row, f"screen.pick({choices(self.report).index(item.words)})") for row in rows]
+        if item.command:
+            rows += hanging(muted("     $ "), item.command, self.width, "$muted")
+        return rows
 
 
 def field_labels(hold: Hold, settling: bool) -> tuple[Content, Content, Content]:
-    """The field's title, its placeholder, which leaves a cell for the cursor, and the hint below it."""
-    title, placeholder, picking = FIELD_WORDS[hold.kind]
+    """Gives the field's title, its placeholder, which leaves a cell for the cursor, and the hint below it."""
+    wording = field_wording(hold.kind)
     if settling:
-        return Content(title), Content(" Keys are ignored until you pause typing…"), BLANK
-    hint = f"{picking} · Enter sends" if choices(hold.report) else "Enter sends"
-    return Content(title), Content(f" {placeholder}"), muted(hint)
+        return Content(wording.title), Content(" Keys are ignored until you pause typing…"), BLANK
+    hint = f"↑↓ {wording.to_pick} · Enter sends" if choices(hold.report) else "Enter sends"
+    return Content(wording.title), Content(f" {wording.to_answer}"), muted(hint)
 
 
 def notes(snapshot: Snapshot, role: Role, remark: str, width: int) -> Rows:
-    """What stays in sight below the report, however it is scrolled."""
-    asking = "Waiting for the agent's one reply. It can run no tool." if snapshot.status.asking else ""
-    watching = "Waiting for direction. You are watching: only the owner can answer." if role is Role.WATCHER else ""
-    return [
-        *(hanging(styled("» ", "bold $accent"), remark, width, "bold") if remark else []),
-        *(hanging(styled("… ", "bold $accent"), asking, width, "bold") if asking else []),
-        *warnings(snapshot.hold_notes, width),
-        *(warnings((snapshot.direction_caveat,), width) if snapshot.direction_caveat else []),
-        *(hanging(BLANK, watching, width, "bold") if watching else []),
-    ]
+    """Draws what stays in sight below the report, however it is scrolled."""
+    rows: Rows = []
+    if remark:
+        rows += hanging(styled("» ", HEADING), remark, width, "bold")
+    if snapshot.status.asking:
+        rows += hanging(styled("… ", HEADING), ASKING, width, "bold")
+    rows += warnings(snapshot.hold_notes, width)
+    if snapshot.direction_caveat:
+        rows += warnings((snapshot.direction_caveat,), width)
+    if role is Role.WATCHER:
+        rows += hanging(BLANK, "Waiting for direction. You are watching: only the owner can answer.", width, "bold")
+    return rows
 
 
 def suggested(suggestion: Suggestion, key: str, width: int) -> Rows:
-    """Its start. All of it shows in the field, once it is taken, and in the feed."""
+    """Draws the start of a suggestion. All of it shows in the field, once it is taken, and in the feed."""
     title = styled(f"Suggested by {one_line(suggestion.source)}:", HEADING)
     taking = key_hint(key, "puts it in the field") if key else BLANK
     rows = quoted(one_line(suggestion.text), width)
@@ -154,7 +125,3 @@ def suggested(suggestion: Suggestion, key: str, width: int) -> Rows:
 
 def first_row_with(rows: Rows, start: str) -> int:
     return next((index for index, row in enumerate(rows) if row.plain.startswith(start)), 0)
-
-
-def _headed(heading: str, items: list[Rows]) -> Rows:
-    return [styled(heading, HEADING), *(row for item in items for row in item)] if items else []

@@ -1,4 +1,4 @@
-"""The panels beside the pane and in the details dialog: gauges, totals, tasks and warnings."""
+"""Draws the panels beside the pane and in the details dialog: gauges, totals, tasks and warnings."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ from textual.content import Content
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import Ceiling, CeilingKind, Gauge, Status, TaskStatus
+from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, TurnKind
 from supervisor.ui.drawing.feed import latest_entries
 from supervisor.ui.drawing.text import (
@@ -25,7 +26,9 @@ from supervisor.ui.drawing.text import (
     spaced,
     spread,
     styled,
+    symbol_of,
 )
+from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, TASK_MARKS
 from supervisor.view.snapshot import Snapshot
 
 Guarded = Callable[[str, Callable[[], Rows]], Rows]
@@ -42,19 +45,9 @@ SPARK_STYLES = {
     TurnKind.NEUTRAL: "$muted",
     TurnKind.STALLED: "$warning",
 }
-CEILING_NAMES = {
-    CeilingKind.COST: "Cost ceiling",
-    CeilingKind.COST_WITHOUT_PROGRESS: "Stalled cost",
-    CeilingKind.TIME: "Time ceiling",
-}
 NEAR_A_CEILING = 0.8
 
-TASK_MARKS = {
-    TaskState.ACTIVE: ("▸ ", "$accent", "bold"),
-    TaskState.PENDING: ("○ ", "$muted", ""),
-    TaskState.DONE: ("✓ ", "$success", "$muted"),
-    TaskState.DROPPED: ("– ", "$muted", "strike $muted"),
-}
+TASK_NAME_STYLES = {TaskState.ACTIVE: "bold", TaskState.DONE: "$muted", TaskState.DROPPED: "strike $muted"}
 
 
 def sidebar(snapshot: Snapshot, now: float, width: int, height: int, guarded: Guarded) -> Rows:
@@ -120,13 +113,13 @@ def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
         BLANK,
         fit(totals(snapshot, now), width),
         *([fit(spent, width)] if (spent := spend(status)) else []),
-        *([muted(_count(status.subagents, "subagent") + " running")] if status.subagents else []),
+        *([muted(counted(status.subagents, "subagent") + " running")] if status.subagents else []),
         sparkline(status.recent_turns, width),
     ]
 
 
 def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
-    """The panels as one line, from the fullest to the barest."""
+    """Gives the panels as one line, from the fullest to the barest."""
     status = snapshot.status
     stalled = since_progress(status)
     gauges = [muted("since progress ") + stalled, muted("same failure ") + figure(status.same_failure)]
@@ -135,7 +128,7 @@ def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
         muted("retries ") + figure(status.retries) if status.retries.value else BLANK,
     ]
     impasse = muted("impasse ") + _impasse(status, word=False)
-    turns = muted(_count(status.turns, "turn"))
+    turns = muted(counted(status.turns, "turn"))
     cost = BLANK if status.cost_usd is None else muted(status.cost)
     if ceilings := [each for each in status.ceilings if each.limit and each.kind is CeilingKind.COST]:
         cost = _ceiling(ceilings[0]) if status.cost_usd is not None else cost
@@ -154,7 +147,7 @@ def totals(snapshot: Snapshot, now: float) -> Content:
     status = snapshot.status
     seconds = (snapshot.ended_at or now) - snapshot.started_at
     parts = [
-        _count(status.turns, "turn"),
+        counted(status.turns, "turn"),
         f"{_rounded(status.tokens)} tokens" if status.tokens else "",
         _duration(seconds) if snapshot.started_at else "",
     ]
@@ -162,7 +155,7 @@ def totals(snapshot: Snapshot, now: float) -> Content:
 
 
 def spend(status: Status) -> Content:
-    """ "$1.20 · context 84k of 200k". Blank for an agent that reports no usage."""
+    """Gives "$1.20 · context 84k of 200k", or a blank for an agent that reports no usage."""
     parts = []
     if status.cost_usd is not None:
         parts.append(status.cost)
@@ -175,7 +168,7 @@ def spend(status: Status) -> Content:
 
 
 def sparkline(turns: tuple[TurnKind, ...], width: int) -> Content:
-    """A mark a turn. Each stalled one stands taller than the last, until there is progress."""
+    """Draws a mark for each turn. Each stalled one stands taller than the last, until there is progress."""
     marks, stalled = [], 0
     for kind in turns:
         stalled = 0 if kind is TurnKind.PROGRESS else stalled + (kind is TurnKind.STALLED)
@@ -207,10 +200,10 @@ def _gauge(name: str, gauge: Gauge) -> Content:
 
 
 def _labelled_gauge(name: str, gauge: Gauge, width: int) -> Rows:
-    counted = (
-        [muted("└ ") + fit(prose(one_line(gauge.label), "$muted"), width - 2)] if gauge.value and gauge.label else []
-    )
-    return [_gauge(name, gauge), *counted]
+    rows = [_gauge(name, gauge)]
+    if gauge.value and gauge.label:
+        rows.append(muted("└ ") + fit(prose(one_line(gauge.label), "$muted"), width - 2))
+    return rows
 
 
 def _ceiling(ceiling: Ceiling) -> Content:
@@ -238,10 +231,6 @@ def _name(name: str) -> Content:
     return Content(name.ljust(NAME_COLUMNS))
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _rounded(number: int) -> str:
     if number >= 1_000_000:
         return f"{number / 1_000_000:.1f}M"
@@ -254,7 +243,7 @@ def _duration(seconds: float) -> str:
 
 
 def tasks(status: Status, width: int, most: int) -> Rows:
-    """At most `most` tasks, in their own order: first the active and the doubted ones are kept, then the pending."""
+    """Draws at most `most` tasks in their own order. It keeps the active and doubted ones first, then the pending."""
     by_interest = sorted(range(len(status.tasks)), key=lambda index: _rank(status.tasks[index]))
     left_out = len(status.tasks) - most
     return [
@@ -273,7 +262,8 @@ def _rank(task: TaskStatus) -> int:
 
 
 def _task(task: TaskStatus, width: int) -> Rows:
-    mark, mark_style, name_style = ("? ", "bold $warning", "") if task.flag else TASK_MARKS[task.state]
-    name = styled(mark, mark_style) + label(task.name.strip() or "(no name)", width, name_style)
+    mark = DOUBTED_TASK if task.flag else TASK_MARKS[task.state]
+    name_style = "" if task.flag else TASK_NAME_STYLES.get(task.state, "")
+    name = symbol_of(mark) + " " + label(task.name.strip() or "(no name)", width, name_style)
     repeats = styled(f"×{task.selections}" if task.selections > 1 else "", "bold $warning")
     return [spread(name, repeats, width), *(hanging(muted("  "), task.flag, width, "$warning") if task.flag else [])]

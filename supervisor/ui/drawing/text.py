@@ -1,4 +1,4 @@
-"""The pieces that rows are made of. Text from an agent, a tool or a user passes through `plain` on its way in."""
+"""Makes the pieces of rows. Text from an agent, a tool or a user passes through `plain` on its way in."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from textual.content import Content, Span
 
 from supervisor.text import replace_unprintable
+from supervisor.view.marks import Mark
 
 LONGEST_TEXT = 8000
 CONTROL_PICTURES = 0x2400
@@ -19,12 +20,13 @@ Rows = list[Content]
 BLANK = Content("")
 CLICK = "@click="
 CODE_STYLE = "$accent"
+COLOURS = {"good": "$success", "accent": "$accent", "warning": "$warning", "danger": "$error", "muted": "$muted"}
 # The span in "ran `make test` twice".
 CODE_SPAN = re.compile(r"(?<![\w`])`(?! )([^`\n]+)(?<! )`(?![\w`])")
 
 
 def plain(text: str, limit: int = LONGEST_TEXT) -> str:
-    """Keeps line breaks."""
+    """Makes control characters and invisible ones visible, and keeps line breaks."""
     shown = replace_unprintable(text[:limit].replace("\r\n", "\n"), _visible, keep="\n")
     shown = INVISIBLE.sub(lambda found: _visible(found[0]), shown)
     return shown + "…" if len(text) > limit else shown
@@ -47,6 +49,14 @@ def styled(text: str, style: str = "") -> Content:
 
 def muted(text: str) -> Content:
     return styled(text, "$muted")
+
+
+def style_of(mark: Mark) -> str:
+    return f"bold {COLOURS[mark.colour]}" if mark.is_loud else COLOURS[mark.colour]
+
+
+def symbol_of(mark: Mark) -> Content:
+    return styled(mark.symbol, style_of(mark))
 
 
 def clickable(content: Content, action: str) -> Content:
@@ -113,7 +123,7 @@ def verbatim(text: str, style: str = "") -> Content:
 
 
 def prose(text: str, style: str = "") -> Content:
-    """Foreign text with its backticked spans styled as code. Nothing else in it is markup."""
+    """Styles the backticked spans of foreign text as code. Nothing else in it is markup."""
     shown = plain(text)
     pieces = CODE_SPAN.split(shown)
     if any("`" in piece for piece in pieces):
@@ -123,18 +133,18 @@ def prose(text: str, style: str = "") -> Content:
 
 
 def indented(lead: Content, content: Content, width: int) -> Rows:
-    """Wrapped, and indented to clear `lead`."""
+    """Wraps the content, and indents it to clear `lead`."""
     first, *rest = wrapped(content, width - lead.cell_length)
     return [lead + first, *(row.pad_left(lead.cell_length) for row in rest)]
 
 
 def hanging(lead: Content, text: str, width: int, style: str = "") -> Rows:
-    """Foreign text as it is, indented to clear `lead`."""
+    """Shows foreign text as it is, indented to clear `lead`."""
     return indented(lead, verbatim(text, style), width)
 
 
 def quoted(text: str, width: int, style: str = "") -> Rows:
-    """Foreign text behind a bar on every row, so that it cannot pass for ours."""
+    """Puts foreign text behind a bar on every row, so that it cannot pass for ours."""
     return behind_bar(verbatim(text, style), width)
 
 
@@ -143,7 +153,7 @@ def behind_bar(content: Content, width: int) -> Rows:
 
 
 def label(text: str, width: int, style: str = "") -> Content:
-    """Foreign text on one row."""
+    """Fits foreign text on one row."""
     return fit(styled(one_line(text), style), width)
 
 
@@ -153,5 +163,5 @@ def rule(title: str, width: int) -> Content:
 
 
 def paragraphs(blocks: Iterable[Rows]) -> Rows:
-    """With a blank row between those that have something."""
+    """Joins the blocks, with a blank row between those that have something."""
     return [row for block in blocks if block for row in (BLANK, *block)][1:]

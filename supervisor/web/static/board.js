@@ -2,19 +2,6 @@
 
 import { byId, capitalised, counted, element, icon, prose, redraw, timeSince } from "./dom.js";
 
-/** By what a session needs, or else by its state: an icon, a colour and a word. */
-export const MARKS = {
-  hold: ["pause", "danger", "Held"],
-  permission: ["lock", "warning", "Needs permission"],
-  question: ["question", "warning", "Has a question"],
-  finished: ["check", "accent", "Finished"],
-  working: ["pulse", "good", "Working"],
-  waiting: ["ring", "muted", "Waiting"],
-  unsupervised: ["alert", "warning", "Unsupervised"],
-  silent: ["alert", "warning", "Not answering"],
-  ended: ["ring", "muted", "Ended"],
-};
-
 const FEWEST_BARS = 4;
 const MOST_BARS = 16;
 
@@ -35,7 +22,7 @@ export function showBoard(rows, currentId) {
     const item = items.get(row.id) ?? element("li", { "data-id": row.id }, element("a", { href: `/s/${row.id}` }));
     items.delete(row.id);
     const link = item.firstChild;
-    link.className = `card row ${MARKS[row.mark][1]} ${row.mark}`;
+    link.className = `card row ${row.mark.colour} ${row.standing}`;
     link.setAttribute("aria-current", row.id === currentId ? "page" : "false");
     redraw(link, row, () => card(row));
     if (list.children[index] !== item) list.insertBefore(item, list.children[index] ?? null);
@@ -47,7 +34,7 @@ export function showBoard(rows, currentId) {
 function card(row) {
   const facts = [row.agent, counted(row.turns, "turn"), row.cost];
   return [
-    element("span", { class: "badge" }, icon(MARKS[row.mark][0])),
+    element("span", { class: "badge" }, icon(row.mark.icon)),
     element("strong", { class: "project" }, row.project),
     element("span", { class: "waited" }, row.needs_since && timeSince(row.needs_since)),
     element("span", { class: "reason" }, prose(capitalised(row.reason))),

@@ -6,8 +6,6 @@ import { quote } from "./report.js";
 import { openDialog } from "./sheet.js";
 import { recall, remember } from "./storage.js";
 
-const LABELS = { message: "Your message", background: "Background, sent beside it" };
-
 /**
  * `isShown` says whether the hold is still on show. `send` takes the edited texts, and gives null if they were refused.
  * Edits outlast the sheet, the hold and a reload, until a fresh start has taken them.
@@ -19,7 +17,8 @@ export async function previewFreshStart(hold, direction, isShown, send) {
 
   const storedAs = `fresh-start.${hold.sessionId}`;
   let edits = recall(storedAs) ?? {};
-  const fields = Object.fromEntries(Object.keys(LABELS).map((name) => [name, element("textarea", { name })]));
+  const names = Object.keys(brief.titles);
+  const fields = Object.fromEntries(names.map((name) => [name, element("textarea", { name })]));
   const show = () => {
     for (const [name, field] of Object.entries(fields)) field.value = edits[name] ?? brief[name];
   };
@@ -41,7 +40,7 @@ export async function previewFreshStart(hold, direction, isShown, send) {
   keep(edits);
   show();
 
-  const labelled = Object.entries(fields).map(([name, field]) => element("label", {}, LABELS[name], field));
+  const labelled = Object.entries(fields).map(([name, field]) => element("label", {}, brief.titles[name], field));
   const body = [
     !undo.hidden && notice("warning", "alert", "Your earlier edits are shown."),
     element("div", { class: "brief", oninput }, labelled, undo),

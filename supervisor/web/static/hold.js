@@ -8,14 +8,6 @@ import { previewFreshStart } from "./fresh.js";
 import { paragraph, quote, reportBody } from "./report.js";
 import { closeDialog, copy, ignoreAnswersBriefly, openDialog } from "./sheet.js";
 
-const FIELD_WORDS = {
-  library: { owner: "Name the package to use", partner: "Suggest a package" },
-  other: { owner: "Tell the agent what to do", partner: "Suggest a direction" },
-};
-const IN_FRONT = ["keep_going", "approve", "do_without", "ask", "rewind"];
-/** After these the agent does not run on without the typed words, which stay on the page. */
-const KEEPS_WORDS = ["ask", "stop"];
-
 const words = byId("words");
 
 /** The hold on show, with its session's id, or null. */
@@ -38,7 +30,7 @@ export function leaveHold() {
 }
 
 export function showHold(session, mayControl) {
-  const hold = session.mark === "ended" ? null : session.hold;
+  const hold = session.standing === "ended" ? null : session.hold;
   if (shown && shown.id !== hold?.id) {
     const hadFocus = byId("hold").contains(document.activeElement);
     leaveHold();
@@ -48,21 +40,21 @@ export function showHold(session, mayControl) {
   if (!hold) return;
   canControl = mayControl;
   const isNew = !shown;
-  const agentHasAnswered = !isNew && shown.report.agent_words !== hold.report.agent_words;
+  const agentHasAnswered = !isNew && shown.agent_words !== hold.agent_words;
   shown = Object.assign(shown ?? { sessionId: session.id, project: session.project }, hold);
   if (isNew) begin(session);
 
-  const placeholder = FIELD_WORDS[hold.kind === "library" ? "library" : "other"][canControl ? "owner" : "partner"];
-  words.placeholder = byId("words-label").textContent = placeholder;
+  words.placeholder = byId("words-label").textContent = canControl ? hold.field.to_answer : hold.field.to_suggest;
   byId("send").textContent = canControl ? "Send" : "Suggest";
   const takesWords = hold.takes_words && !(canControl && hold.direction_caveat);
   byId("field").hidden = !takesWords;
-  redraw(byId("report-body"), [hold.summary, hold.report, takesWords], () => reportBody(hold, takesWords && putInField));
-  const inNotes = [hold.notes, hold.direction_caveat, hold.suggestion, session.status.asking, canControl];
-  redraw(byId("hold-notes"), inNotes, () => notes(session));
-  redraw(byId("actions"), [hold.actions, canControl], actions);
+  redraw(byId("report-body"), [hold.summary, hold.text, takesWords], () => reportBody(hold, takesWords && putInField));
+  const inNotes = [hold.notes, hold.direction_caveat, hold.suggestion, hold.asking, canControl];
+  redraw(byId("hold-notes"), inNotes, () => notes(hold));
+  redraw(byId("actions"), [hold.in_front, hold.behind_more, canControl], actions);
   drawField();
-  if (agentHasAnswered) byId("agent-words")?.scrollIntoView({ block: "center" });
+  const quotes = [...byId("report-body").querySelectorAll("blockquote")];
+  if (agentHasAnswered) quotes.find((each) => each.textContent === hold.agent_words)?.scrollIntoView({ block: "center" });
 }
 
 function begin(session) {
@@ -78,11 +70,11 @@ function begin(session) {
   loadChanges();
 }
 
-function notes({ hold, status }) {
+function notes(hold) {
   const { suggestion, direction_caveat: caveat } = hold;
   const take = { type: "button", class: "quiet", onclick: () => putInField(suggestion.text) };
   return [
-    status.asking && notice("accent", "question", "Waiting for the agent's one reply. It can run no tool."),
+    hold.asking && notice("accent", "question", hold.asking),
     hold.notes.map((text) => notice("warning", "alert", text)),
     canControl && caveat && notice("warning", "alert", `This page cannot send it a direction. ${caveat}`),
     suggestion &&
@@ -126,43 +118,36 @@ function choosePoint(number) {
 
 function actions() {
   if (!canControl) return [];
-  const inFront = shown.actions.filter((action) => IN_FRONT.includes(action.id));
-  return [
-    inFront.map((action) =>
-      element("button", { type: "button", title: action.hint, onclick: () => choose(action) }, action.label),
-    ),
-    element("button", { type: "button", "aria-haspopup": "dialog", onclick: showMore }, "More"),
-  ];
+  const button = (action) =>
+    element("button", { type: "button", title: action.hint, onclick: () => choose(action) }, action.label);
+  const more = element("button", { type: "button", "aria-haspopup": "dialog", onclick: showMore }, "More");
+  return [shown.in_front.map(button), shown.behind_more.length > 0 && more];
 }
 
 function showMore() {
-  const item = ({ id, label, hint }, act) => {
-    const onclick = () => {
-      closeDialog();
-      act();
-    };
-    const text = [element("strong", {}, label), element("small", {}, prose(hint))];
-    return element("button", { type: "button", class: `item ${id}`, onclick }, text);
+  openDialog("More actions", element("div", { class: "items" }, shown.behind_more.map(itemOfMore)));
+}
+
+function itemOfMore(action) {
+  const onclick = () => {
+    closeDialog();
+    choose(action);
   };
-  const rest = shown.actions.filter((action) => !IN_FRONT.includes(action.id));
-  const items = rest.map((action) => item(action, () => choose(action)));
-  const copyReport = () => copy(shown.text, "the report");
-  items.splice(-1, 0, item({ id: "copy", label: "Copy the report", hint: "Put it on the clipboard" }, copyReport));
-  openDialog("More actions", element("div", { class: "items" }, items));
+  const text = [element("strong", {}, action.label), element("small", {}, prose(action.scope || action.hint))];
+  return element("button", { type: "button", class: `item ${action.id}`, onclick }, text);
 }
 
 function choose(action) {
   if (action.id === "rewind") return pickFiles();
   if (action.id === "fresh") return startAfresh();
-  if (holdWithField() && words.value.trim() && !KEEPS_WORDS.includes(action.id)) return askToDiscard(action);
+  if (action.id === "copy") return copy(shown.text, "the report");
+  if (holdWithField() && words.value.trim() && !action.keeps_words) return askToDiscard(action);
   const answer = () => send("answer", { action: action.id });
-  if (!action.confirm) return answer();
+  if (!action.warning) return answer();
   openDialog(`${action.label}?`, consequences(action), action.label, answer);
 }
 
-function consequences(action) {
-  return [action.id === "never_hold" && quote(action.hint), paragraph(action.confirm)];
-}
+const consequences = (action) => [quote(action.scope), paragraph(action.warning)];
 
 function askToDiscard(action) {
   const hold = shown;

@@ -66,8 +66,8 @@ function draw() {
   showBoard(rows ?? [], sessionId);
   if (isShown) {
     // Only the board's polling notices a session that has stopped answering.
-    const silent = rows?.find((row) => row.id === sessionId && row.mark === "silent");
-    showSession(silent ? { ...session, mark: silent.mark, reason: silent.reason } : session, canControl);
+    const silent = rows?.find((row) => row.id === sessionId && row.standing === "silent");
+    showSession({ ...session, ...silent }, canControl);
     showHold(session, canControl);
   } else {
     leaveHold();

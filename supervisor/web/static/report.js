@@ -1,4 +1,4 @@
-// The stuck report, the library question, and diffs.
+// Draws a report's sections, and diffs.
 
 import { capitalised, element, prose, redraw } from "./dom.js";
 
@@ -6,66 +6,36 @@ const OPEN_DIFFS = 2;
 const OPEN_DIFF_LINES = 40;
 
 /** `pick` is called with the words of an option or a candidate. Without it, they can only be read. */
-export function reportBody({ summary, report }, pick) {
-  const { library } = report;
+export function reportBody({ summary, title, sections }, pick) {
   return [
-    !summary.startsWith(report.title.toLowerCase()) && element("p", { class: "eyebrow" }, report.title),
+    !summary.startsWith(title.toLowerCase()) && element("p", { class: "eyebrow" }, title),
     element("h2", { id: "hold-title" }, prose(capitalised(summary))),
-    report.error.length > 0 && element("pre", { class: "error" }, report.error.join("\n")),
-    part("What I'm trying to accomplish", paragraph(report.goal)),
-    library ? libraryParts(library, pick) : stuckParts(report, pick),
-    part("The agent's own words", quote(report.agent_words, { id: "agent-words" })),
-    part("Likely causes", list(report.causes)),
+    sections.map((section) => drawSection(section, pick)),
   ];
 }
 
-function stuckParts(report, pick) {
-  const options = report.options.map((text) => [text, prose(text)]);
-  return [
-    part("Why it is held", paragraph(report.ceiling)),
-    report.ceiling && part("Spent so far", list(report.spent)),
-    part("Tried so far", list(report.attempts)),
-    part("What keeps failing", paragraph(report.failing)),
-    part("My last theory (my words, unverified)", quote(report.theory)),
-    part(report.ceiling ? "To wind the work up" : "What I think I need to move forward", choices(options, pick)),
-    !report.ceiling && part("Spent so far", paragraph(report.spent?.join("; "))),
-  ];
+function drawSection({ heading, form, items }, pick) {
+  const texts = items.map((item) => item.text);
+  const headed = (body) => element("section", {}, element("h3", {}, heading), body);
+  if (form === "error") return element("pre", { class: "error" }, texts.join("\n"));
+  if (form === "quote") return headed(texts.map(quote));
+  if (form === "list") return headed(element("ul", {}, texts.map(listItem)));
+  if (form === "text") return headed(texts.map(paragraph));
+  const choices = items.map((item) => choice(item, pick));
+  return headed(element("div", { class: "choices" }, choices));
 }
 
-function libraryParts({ gap, manifests, candidates }, pick) {
-  const described = ({ name, description, install }) => [
-    name,
-    [element("strong", {}, name), description && ` — ${description}`, install && element("small", {}, install)],
-  ];
-  return [
-    part("The gap", paragraph(gap)),
-    part("Manifests checked", paragraph(manifests.join(", ") || "None found, so nothing is declared.")),
-    part("Candidates (none is a recommendation)", choices(candidates.map(described), pick)),
-  ];
-}
-
-const part = (heading, body) => body && element("section", {}, element("h3", {}, heading), body);
 export const paragraph = (text) => text && element("p", {}, prose(text));
-export const quote = (text, attributes = {}) => text && element("blockquote", attributes, text);
-const list = (items) =>
-  items.length > 0 &&
-  element(
-    "ul",
-    {},
-    items.map((item) => element("li", {}, prose(item))),
-  );
+export const quote = (text) => text && element("blockquote", {}, text);
+const listItem = (text) => element("li", {}, prose(text));
 
-/** Each is the words that it puts in the field, and its label. */
-function choices(offered, pick) {
-  const buttons = offered.map(([text, label], index) =>
-    element(
-      "button",
-      { type: "button", class: "choice", value: text, disabled: !pick, onclick: () => pick(text) },
-      element("span", { class: "letter" }, String.fromCharCode(65 + index)),
-      element("span", {}, label),
-    ),
+function choice({ text, label, words, command }, pick) {
+  return element(
+    "button",
+    { type: "button", class: "choice", value: words, disabled: !pick, onclick: () => pick(words) },
+    element("span", { class: "letter" }, label.at(-1)),
+    element("span", {}, prose(text), command && element("small", {}, command)),
   );
-  return buttons.length > 0 && element("div", { class: "choices" }, buttons);
 }
 
 /** The first few short ones are open. */

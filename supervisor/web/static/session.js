@@ -1,7 +1,6 @@
 // One session: its heading, notices, counters, timeline and feed.
 
 import { request } from "./api.js";
-import { MARKS } from "./board.js";
 import {
   byId,
   capitalised,
@@ -19,24 +18,7 @@ import {
 import { fileDiffs, paragraph } from "./report.js";
 import { copy, openDialog } from "./sheet.js";
 
-/** By the tone of a feed entry: an icon, a colour, and what it means. */
-const TONES = {
-  progress: ["check", "good", "progress"],
-  provisional: ["edit", "accent", "a change"],
-  neutral: ["dot", "muted", "new information"],
-  stalled: ["equal", "warning", "nothing new"],
-  failure: ["cross", "danger", "failure"],
-  nudge: ["nudge", "warning", "nudge"],
-  hold: ["pause", "danger", "hold"],
-  release: ["play", "good", "release"],
-  note: ["info", "muted", "note"],
-  warning: ["alert", "warning", "warning"],
-};
-const OFF_THE_TIMELINE = ["note", "warning"];
-const TASK_ICONS = { active: "play", pending: "ring", done: "check", dropped: "cross" };
-const CEILING_NAMES = { cost: "Cost", cost_without_progress: "Stalled cost", time: "Time" };
 const NEAR_A_LIMIT = 0.8;
-const AT_ITS_OWN_PROMPT = ["permission", "question"];
 const FEED_LENGTH = 200;
 const FIRST_ENTRIES = 12;
 const MOST_TILES = 36;
@@ -52,30 +34,31 @@ export function clearSession() {
 }
 
 export function showSession(session, canControl) {
-  const { status } = session;
-  const [iconName, colour, word] = MARKS[session.mark];
+  const { status, mark } = session;
   sessionId = session.id;
   redraw(byId("project"), session.project, () => session.project);
   redraw(byId("goal"), session.goal, () => session.goal);
   const about = [session.agent, session.mode, session.folder].filter(Boolean).join(" · ");
   redraw(byId("about"), about, () => about);
-  byId("state").className = `pill ${colour}`;
-  const waited = session.mark !== "ended" && session.needs_since;
-  redraw(byId("state"), [word, waited], () => [icon(iconName), word, waited && [" · ", timeSince(waited)]]);
-  byId("share").hidden = !canControl || session.mark === "ended";
-  byId("hold-now").hidden = !canControl || session.mark !== "working";
-  redraw(byId("notices"), [session.id, session.mark, session.warnings, status.flags], () => notices(session));
-  redraw(byId("counters"), [status, session.started_at, session.ended_at], () => counters(session));
+  byId("state").className = `pill ${mark.colour}`;
+  const waited = session.standing !== "ended" && session.needs_since;
+  const words = capitalised(mark.words);
+  redraw(byId("state"), [words, waited], () => [icon(mark.icon), words, waited && [" · ", timeSince(waited)]]);
+  byId("share").hidden = !canControl || session.standing === "ended";
+  byId("hold-now").hidden = !canControl || session.standing !== "working";
+  redraw(byId("notices"), [session.id, session.standing, session.warnings, status.flags], () => notices(session));
+  const inCounters = [status, session.tasks, session.ceilings, session.started_at, session.ended_at];
+  redraw(byId("counters"), inCounters, () => counters(session));
 }
 
-function notices({ id, mark, warnings, status }) {
+function notices({ id, standing, mark, warnings, status }) {
   const atItsPrompt = [
     "Only its terminal can answer the agent's own prompts: ",
     element("code", {}, `supervise attach ${id}`),
   ];
   return [
-    AT_ITS_OWN_PROMPT.includes(mark) && notice("warning", MARKS[mark][0], atItsPrompt),
-    mark === "ended" && notice("muted", "info", prose(`This session has ended. See \`supervise replay ${id}\``)),
+    (standing === "permission" || standing === "question") && notice("warning", mark.icon, atItsPrompt),
+    standing === "ended" && notice("muted", "info", prose(`This session has ended. See \`supervise replay ${id}\``)),
     warnings.map((text) => notice("warning", "alert", capitalised(text))),
     status.flags.map((flag) =>
       notice(
@@ -88,7 +71,7 @@ function notices({ id, mark, warnings, status }) {
   ];
 }
 
-function counters({ status, cost, started_at: startedAt, ended_at: endedAt }) {
+function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_at: endedAt }) {
   const compact = (number) => number.toLocaleString("en", { notation: "compact" });
   const impasse = { value: status.impasse_score, limit: 100, warn_at: status.impasse_alert_at };
   const context = {
@@ -113,10 +96,10 @@ function counters({ status, cost, started_at: startedAt, ended_at: endedAt }) {
       status.retries.value > 0 && gauge("Retries", status.retries),
       gauge("Impasse", impasse),
       context.value > 0 && context.limit > 0 && gauge("Context", context, compact),
-      status.ceilings.filter(({ limit }) => limit > 0).map(ceiling),
+      ceilings.map(ceiling),
     ),
     status.subagents > 0 && element("p", { class: "subagents" }, `${counted(status.subagents, "subagent")} running`),
-    status.tasks.length > 0 && element("ul", { class: "tasks", "aria-label": "Tasks" }, status.tasks.map(task)),
+    tasks.length > 0 && element("ul", { class: "tasks", "aria-label": "Tasks" }, tasks.map(task)),
   ];
 }
 
@@ -136,15 +119,15 @@ function gauge(name, { value, limit, warn_at: warnAt, label }, spell = String) {
   );
 }
 
-function ceiling({ kind, used, limit }) {
+function ceiling({ name, kind, used, limit }) {
   const spell = kind === "time" ? duration : (dollars) => `$${dollars.toFixed(2)}`;
-  return gauge(CEILING_NAMES[kind], { value: used, limit, warn_at: NEAR_A_LIMIT * limit }, spell);
+  return gauge(name, { value: used, limit, warn_at: NEAR_A_LIMIT * limit }, spell);
 }
 
-function task({ name, state, flag }) {
+function task({ name, state, mark, flag }) {
   const doubt = flag && element("small", { class: "warning" }, flag);
   const text = element("span", {}, element("span", { class: "for-readers" }, `${state}: `), name, doubt);
-  return element("li", { class: state }, icon(flag ? "question" : TASK_ICONS[state]), text);
+  return element("li", { class: state }, icon(mark.icon), text);
 }
 
 /** After a reconnection the whole feed comes again. */
@@ -158,13 +141,12 @@ export function addToFeed(latest) {
   drawTimeline();
 }
 
-function feedItem({ number, at, tone, summary, evidence, has_more: hasMore }) {
-  const [iconName, colour, meaning] = TONES[tone];
+function feedItem({ number, at, tone, mark, summary, evidence, has_more: hasMore }) {
   const clock = new Date(at * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
   const line = element(
     "summary",
     {},
-    element("span", { class: `badge ${colour}`, role: "img", "aria-label": meaning }, icon(iconName)),
+    element("span", { class: `badge ${mark.colour}`, role: "img", "aria-label": mark.words }, icon(mark.icon)),
     element("span", { class: "summary" }, prose(summary)),
     element("time", {}, clock),
   );
@@ -186,24 +168,23 @@ async function loadTurn(number, node) {
 
 /** The feed says the same in words, so this is one picture to a screen reader, and no stop for the keyboard. */
 function drawTimeline() {
-  const shown = entries.filter((entry) => !OFF_THE_TIMELINE.includes(entry.tone));
-  const counts = Object.keys(TONES)
-    .map((tone) => [tone, shown.filter((entry) => entry.tone === tone).length])
-    .filter(([, count]) => count > 0);
-  const mark = (tone, more) =>
-    element("span", { class: `mark ${tone} ${TONES[tone][1]}`, ...more }, icon(TONES[tone][0]));
+  const shown = entries.filter((entry) => entry.is_on_timeline);
+  const oneOfEachTone = [...new Map(shown.map((entry) => [entry.tone, entry])).values()];
+  const countOf = (tone) => shown.filter((entry) => entry.tone === tone).length;
+  const tile = ({ tone, mark }, more) =>
+    element("span", { class: `mark ${tone} ${mark.colour}`, ...more }, icon(mark.icon));
   const timeline = byId("timeline");
-  const inWords = counts.map(([tone, count]) => `${TONES[tone][2]}: ${count}`).join(", ");
+  const inWords = oneOfEachTone.map(({ tone, mark }) => `${mark.words}: ${countOf(tone)}`).join(", ");
   byId("summary").classList.toggle("dense", shown.length > MOST_TILES);
   timeline.setAttribute("aria-label", `Timeline. ${inWords || "No turns yet"}.`);
   fill(
     timeline,
-    shown.map((entry) => mark(entry.tone, { title: entry.summary, onclick: () => openEntry(entry.number) })),
+    shown.map((entry) => tile(entry, { title: entry.summary, onclick: () => openEntry(entry.number) })),
     !shown.length && element("span", { class: "unknown" }, "Each turn will show here."),
   );
   fill(
     byId("legend"),
-    counts.map(([tone]) => element("li", {}, mark(tone), TONES[tone][2])),
+    oneOfEachTone.map((entry) => element("li", {}, tile(entry), entry.mark.words)),
   );
 }
 

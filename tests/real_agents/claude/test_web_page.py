@@ -16,7 +16,7 @@ from tests.support.web import (
     MockNtfy,
     WebServer,
     button,
-    choose_from_more,
+    choose,
     confirm,
     key_in,
     send_words,
@@ -72,7 +72,7 @@ def test_a_hold_is_pushed_rewound_and_directed_from_the_page(bench, size):
 
         requests = bench.model.count()
         page.get_by_role("textbox").fill(AFRESH)
-        choose_from_more(page, "Start afresh")
+        choose(page, "Start afresh")
         confirm(page, "Start afresh")
         bench.wait_for_requests(requests + 1)
         sent = json.dumps(bench.model.requests["main"][-1]["messages"])
@@ -96,7 +96,7 @@ def test_a_fresh_start_is_edited_on_the_page_and_its_secrets_arrive_whole(bench)
 
         page = browser.open(server.link, PHONE)
         page.locator(".row").click()
-        choose_from_more(page, "Start afresh")
+        choose(page, "Start afresh")
         message, background = page.get_by_label("Your message"), page.get_by_label("Background")
         expect(message).to_have_value(re.compile(r"^Fix add, with DB_PASSWORD=MASKED_\w+$"))
         shown, requests = message.input_value(), bench.model.count()
@@ -107,7 +107,7 @@ def test_a_fresh_start_is_edited_on_the_page_and_its_secrets_arrive_whole(bench)
         assert bench.model.count() == requests
 
         page.reload()
-        choose_from_more(page, "Start afresh")
+        choose(page, "Start afresh")
         expect(message).to_have_value(shown[:-1])
         message.fill(f"{shown} {MARKUP}")
         confirm(page, "Start afresh")
