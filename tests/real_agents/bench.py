@@ -1,6 +1,5 @@
 """A real agent with a scratch home, a small project with a failing test, and a scripted model."""
 
-import contextlib
 import json
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ from supervisor.agents.registry import AGENTS
 from tests.agents.hooked.played import link_gemini
 from tests.real_agents.dialects import ChatCompletions, GenerateContent, Messages, Responses
 from tests.real_agents.model import ScriptedModel, edit, say, shell, tool
+from tests.support.dialogs import header
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import stays, wait_until
 
@@ -61,7 +61,9 @@ def fix():
 
 
 class Bench:
-    name = program = ready = ""
+    name = program = ""
+    ready = ""
+    """The text that shows once the agent can send a prompt. Some draw their input field well before that."""
     dialect = None
     args = headless_args = resume_args = ()
     interrupt_keys = ("\x1b[27u",)
@@ -114,22 +116,14 @@ class Bench:
         screen.wait_for(self.ready, 120)
 
     def submit(self, screen, prompt):
-        """An agent that has only just started can lose keys."""
+        """Types the prompt and Enter once each, so that a key lost on the way to the agent fails the test."""
         before = self.count()
-
-        def was_typed():
-            screen.send(f"\x1b[200~{prompt}\x1b[201~")
-            with contextlib.suppress(AssertionError):
-                screen.wait_for(prompt, 15)
-            return prompt in screen.text()
-
-        def was_sent():
-            if stays(self.count, before, 0.5):
-                screen.send("\r")
-            return not stays(self.count, before, 3)
-
-        wait_until(was_typed, lambda: f"the prompt to be typed:\n{screen.text()}", 120)
-        wait_until(was_sent, lambda: f"the prompt to be sent:\n{screen.text()}", 120)
+        screen.send(f"\x1b[200~{prompt}\x1b[201~")
+        screen.wait_for(prompt, 120)
+        # Gemini CLI takes an Enter just after a paste for a new line.
+        assert stays(self.count, before, 0.5), "The paste was sent before Enter."
+        screen.send("\r")
+        wait_until(lambda: self.count() > before, lambda: f"the prompt to be sent:\n{screen.text()}", 120)
 
     def supervise(self, *args, stdin=""):
         """Runs a command with no terminal."""
@@ -185,7 +179,8 @@ class ClaudeBench(Bench):
 
 
 class CodexBench(Bench):
-    name, program, ready = "codex", "@openai/codex/bin/codex.js", "Ask Codex to do anything"
+    name, program = "codex", "@openai/codex/bin/codex.js"
+    ready = " · /"  # The footer, with the model and the folder, appears when its session is set up.
     dialect = Responses
     args = ("-a", "never", "-s", "danger-full-access")
     asking_args, permission_dialog = ("-a", "on-request", "-s", "read-only"), "Would you like to run"
@@ -270,12 +265,15 @@ class GeminiBench(Bench):
         self.write({".gemini/settings.json": settings}, self.home)
 
     def wait_until_ready(self, screen):
+        """It draws its input field before its session starts, and is ready once the hook for that has ended."""
         super().wait_until_ready(screen)
-        wait_until(lambda: "starting" not in screen.text().partition("\n")[0], screen.text, 120)
+        wait_until(lambda: "starting" not in header(screen), screen.text, 120)
+        screen.wait_gone("Executing Hook", 120)
 
 
 class OpencodeBench(Bench):
-    name, program, ready = "opencode", "@opencode/cli-linux-*/bin/opencode", "ctrl+p"
+    name, program = "opencode", "@opencode/cli-linux-*/bin/opencode"
+    ready = "· m scripted"  # It has no model to send to until it shows the name of one.
     dialect = ChatCompletions
     asking_args, permission_dialog = (), "Allow once"
     headless_args = ("run", GOAL)

@@ -11,7 +11,7 @@ from tests.real_agents.bench import GOAL, RUN_TESTS, loop, only
 from tests.real_agents.model import FINISHED, SUBAGENT_TASK, Slow, say, shell, tool
 from tests.real_agents.test_particulars import SUBAGENT_CALLS
 from tests.support.dialogs import ESC, FRESH, PREVIEW_IS_READY, flat, hold_by_hand, start_afresh, wait_for_report
-from tests.support.waiting import stays, wait_until
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -132,13 +132,8 @@ def send(bench, screen, *pastes):
     for paste in pastes:
         screen.send(f"\x1b[200~{paste}\x1b[201~")
         bench.assert_still(1)
-
-    def was_sent():
-        """An Enter that a busy agent reads together with the paste is lost."""
-        screen.send("\r")
-        return not stays(bench.count, before, 5)
-
-    wait_until(was_sent, screen.text, 120)
+    screen.send("\r")
+    bench.wait_for_requests(before + 1)
 
 
 def wait_until_finished(bench, screen):
