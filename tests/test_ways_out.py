@@ -17,7 +17,7 @@ EXEMPT = {
     "workspace/": "Snapshots and rewinds are exact by design, and the retry gate masks all of its history.",
     "host/attended.py": "It opens /dev/null.",
     "host/launch.py": "It opens /dev/null.",
-    "session/alerts.py": "Every sender is wrapped in the masker.",
+    "session/senders.py": "Every sender is wrapped in the masker.",
     "session/briefing.py": "It gives the agent the user's own words, beside the transcript that they came from.",
     "journal/store.py": "It stores a session's id.",
     "journal/writer.py": "A screen recording is exact, and is made only when asked for.",

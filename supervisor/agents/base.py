@@ -63,19 +63,19 @@ class Host(Protocol):
 
     @property
     def pid(self) -> int:
-        """The agent's process."""
+        """Gives the id of the agent's process."""
 
     @property
     def folder(self) -> Path:
-        """Private, and removed when the session ends."""
+        """Gives a private folder, which is removed when the session ends."""
 
     @property
     def terminal(self) -> Terminal | None:
-        """None in a headless run, unless the adapter reads output."""
+        """Gives the agent's screen. A headless run has none, unless the adapter reads output."""
 
     @property
     def headless(self) -> bool:
-        """Nothing can be typed."""
+        """Says whether this is a run in which nothing can be typed."""
 
     def tell(self, event: Event) -> None:
         """Judges an event that needs no look at the project."""
@@ -84,7 +84,7 @@ class Host(Protocol):
         """Adds what changed on disk, then judges the turn."""
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
-        """Judges a call before it runs. None if a hold came first: ask again after it."""
+        """Judges a call before it runs. Gives None if a hold came first: ask again after it."""
 
     def enter_folder(self, actor: str, folder: str) -> None:
         """Says where the actor works. Anything but an absolute path is ignored."""
@@ -93,9 +93,10 @@ class Host(Protocol):
         """A requested call is over, so it is not hung."""
 
     def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:
-        """Names the agent's own conversation. True if its earlier counters were brought back."""
+        """Names the agent's own conversation, and says whether its earlier counters were brought back."""
 
-    def set_activity(self, activity: Activity) -> None: ...
+    def set_activity(self, activity: Activity) -> None:
+        """Says what the agent is doing now."""
 
     def set_unsupervised(self, reason: str | None) -> None:
         """Says that the agent's hooks do not reach us, or with None that they do after all."""
@@ -113,7 +114,7 @@ class Host(Protocol):
         """Logs the cause and says in the header that `part` is out of order."""
 
     def fail_closed(self, part: str, error: BaseException) -> None:
-        """Like `degrade`, for a part without which a hold could be missed. It also holds the agent, once a part."""
+        """Degrades a part without which a hold could be missed, and holds the agent the first time."""
 
 
 class Agent(ABC):

@@ -69,7 +69,7 @@ class Totals:
     """The session's running totals."""
 
     steps: int = 0
-    """The main agent's calls."""
+    """This counts the main agent's calls."""
     turns: int = 0
     spend: Spend = field(default_factory=Spend)
     recent_turns: deque[TurnKind] = field(default_factory=lambda: deque(maxlen=60))
@@ -91,7 +91,7 @@ class Actor:
         self.name = one_line(actor, 24)
         self.rules = rules
         self.listeners = [rule for rule in rules if _listens(type(rule))]
-        """Those that look at more than turns."""
+        """These rules look at more than turns."""
         self.switches = Switches(engine.switched_off)
         self.ignored: Ignored = engine.hold_state.ignored
         self.analyser = TurnAnalyser(engine.limits, self.switches, self.ignored)
@@ -151,7 +151,8 @@ class Actor:
             case events.Prose():
                 self.history.hear(event.text)
             case events.Stop():
-                self.is_working, self._idle_since = False, event.at
+                self.is_working = False
+                self._idle_since = event.at
             case events.UserMessage() | events.MachinePrompt(sends_back=True):
                 self._idle_since = 0.0
 
@@ -162,7 +163,9 @@ class Actor:
             self.failures.restart()
             for rule in self.rules:
                 rule.reset()
-        self.is_working, self._was_a_check, self._run_began = True, self.was_woken, 0
+        self.is_working = True
+        self._was_a_check = self.was_woken
+        self._run_began = 0
 
 
 class Engine:
@@ -176,7 +179,8 @@ class Engine:
         switched_off: Collection[str] = (),
     ) -> None:
         """Without `makes_holds`, a hold is only scored. `switched_off` names triggers, signs and exemptions."""
-        self.limits, self.switched_off = limits, switched_off
+        self.limits = limits
+        self.switched_off = switched_off
         self.hold_state = HoldState(limits.intern.enabled)
         self.totals = Totals()
         self.goal = ""
@@ -189,20 +193,12 @@ class Engine:
 
     @property
     def steps(self) -> int:
-        """The main agent's calls so far."""
+        """Counts the main agent's calls so far."""
         return self.totals.steps
 
     @property
     def hold(self) -> Hold | None:
         return self.hold_state.hold
-
-    def allow_asking(self, can_ask: bool) -> None:
-        """Says whether the agent can give one reply while it is held, and so whether holds offer that."""
-        self.hold_state.can_ask = can_ask
-
-    def allow_rewinding(self, can_rewind: bool) -> None:
-        """Says whether snapshots are kept, and so whether holds offer a rewind."""
-        self.hold_state.can_rewind = can_rewind
 
     def feed(self, event: Event) -> list[Verdict]:
         verdicts = self._guarded("engine", self._judge, event) or []
@@ -241,11 +237,11 @@ class Engine:
         return replace(status, hold=self.hold_state.hold, asking=self.hold_state.phase is Phase.ASKING)
 
     def open_failures(self) -> list[TrackedFailure]:
-        """The main agent's, the latest last."""
+        """Gives the main agent's open failures, with the latest last."""
         return self._main.failures.open
 
     def impasse(self) -> ImpasseScore:
-        """For the end of the events as they stand."""
+        """Gives the highest impasse score of any actor, after the events so far."""
         scores = [rule.score() for rule, _ in self._each_rule() if isinstance(rule, ImpasseRule)]
         if self.totals.turns < FEWEST_TURNS or not scores:
             return ImpasseScore()
@@ -256,13 +252,23 @@ class Engine:
     def _judge(self, event: Event) -> list[Verdict]:
         if isinstance(event, events.GuardFailed):
             return [] if self.hold_state.hold else [self.hold_for_failed_guard(event)]
-        event, phase = as_meant(event), self.hold_state.phase
+        if isinstance(event, events.Abilities):
+            self.hold_state.abilities = event
+            return []
+        if isinstance(event, events.EarlierHold):
+            self.hold_state.stand_for(event)
+            return []
+        event = as_meant(event)
         if isinstance(event, events.Usage):
             return self._count_usage(event)
         if isinstance(event, events.Command):
             return self._obey(event)
         if isinstance(event, events.AgentAnswer):
             return [self.hold_state.take_agents_answer(event)]
+        return self._follow_agent(event)
+
+    def _follow_agent(self, event: Event) -> list[Verdict]:
+        phase = self.hold_state.phase
         if phase is not Phase.RUNNING and isinstance(event, events.CallRequest):
             return []  # It waits at the barrier, and is asked for again if the release lets it run.
         if phase is Phase.ASKING and isinstance(event, PARTS_OF_AN_ANSWER):
@@ -398,9 +404,8 @@ class Engine:
         return [Remark(OTHER_HOLD, warning=True)]
 
     def _answer_hold(self, command: events.Command) -> Verdict:
-        hold = self.hold_state.hold
         verdict = self.hold_state.answer(command, self._decide)
-        if hold and isinstance(verdict, Release):
+        if isinstance(verdict, Release) and (hold := self.hold_state.last_released):
             self._guarded("engine", self._end_hold, hold, ENDINGS[type(command)])  # The release must go out.
             if isinstance(command, events.Direction) and hold.kind is HoldKind.STUCK:
                 self._ask_rules(command, self._main)

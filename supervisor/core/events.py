@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from supervisor.core.verdicts import Report
+
 MAIN = ""
 """The actor that is the main agent. A subagent's actor is its id."""
 
@@ -268,7 +270,25 @@ class TaskUpdate(Event):
     whole_list: bool = False
 
 
-# What the project holds.
+# What the session knows of the agent and the project.
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities(Event):
+    """Says what can be done with the agent while it is held, and so which actions a hold offers."""
+
+    can_ask: bool = True
+    can_rewind: bool = False
+    can_start_afresh: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierHold(Event):
+    """The hold by hand that is in force stands for this one, which a resumed conversation left unanswered."""
+
+    rule: str
+    summary: str
+    report: Report
 
 
 @dataclass(frozen=True, slots=True)

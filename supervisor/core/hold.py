@@ -7,8 +7,9 @@ turn, until a person answers. The session is in one of three phases:
        ▲               │ ▲             │
        └───release─────┘ └───answer────┘
 
-Each hold has an id, a kind (stuck, library, budget) and the actions that it offers. Every view shows those
-actions, and sends the id with its answer, so that an answer to an old hold cannot end a new one.
+Each hold has an id, a kind (stuck, library, budget) and the actions that it offers, which follow from its kind and
+from the latest `Abilities`. Every view shows those actions, and sends the id with its answer, so that an answer to an
+old hold cannot end a new one.
 
 `HoldState` only decides. Its verdicts are carried out by the session, which freezes the keyboard and closes the
 adapter's barrier, where the agent's hooks wait. A call that was waiting there runs only if the `Release` says so.
@@ -27,9 +28,9 @@ from supervisor.core.verdicts import CommandRejected, Hold, HoldAction, HoldKind
 from supervisor.text import replace_unprintable
 
 BY_HAND = "by-hand"
-"""The rule of a hold that a person asked for."""
+"""Stands for the rule in a hold that a person asked for."""
 GUARD_FAILED = "guard-failed"
-"""The rule of a hold for a fault of our own."""
+"""Stands for the rule in a hold for a fault of our own."""
 NOT_FOR_A_LOOP = (BY_HAND, GUARD_FAILED)
 """The end of such a hold leaves every count and limit as it was."""
 FRESH_START = "fresh start"
@@ -93,30 +94,37 @@ ENDINGS: dict[type[events.Event], Ending] = {
 }
 
 Decide = Callable[[events.Command, Hold], Release | CommandRejected | None]
-"""How the rule that asked for a hold takes an answer to it. None: in the usual way."""
+"""Lets the rule that asked for a hold take an answer to it. It gives None to have it taken in the usual way."""
 
 
 class HoldState:
-    """The hold that is in force, and what a person's commands do to it."""
+    """Keeps the hold that is in force, and decides what a person's commands do to it."""
 
     def __init__(self, intern_mode: bool) -> None:
         self.phase = Phase.RUNNING
         self.intern_mode = intern_mode
-        self.can_ask = True
-        self.can_rewind = False
+        self.abilities = events.Abilities()
         self.ignored = Ignored()
         self.last_released: Hold | None = None
         self._hold: Hold | None = None
+        self._stands_for: events.EarlierHold | None = None
         self._count = 0
 
     @property
     def hold(self) -> Hold | None:
-        return replace(self._hold, actions=self._actions(self._hold)) if self._hold else None
+        """Gives the hold in force, as every view shows it and the journal records it."""
+        return self._shown(self._hold) if self._hold else None
 
     def begin(self, hold: Hold) -> Hold:
         self._count += 1
-        self.phase, self._hold = Phase.HELD, replace(hold, id=self._count)
-        return replace(self._hold, actions=self._actions(hold))
+        self.phase = Phase.HELD
+        self._hold = replace(hold, id=self._count)
+        self._stands_for = None
+        return self._shown(self._hold)
+
+    def stand_for(self, earlier: events.EarlierHold) -> None:
+        """Has the hold in force show an earlier one's reason. It is still answered as the hold that it is."""
+        self._stands_for = earlier
 
     def answer(self, command: events.Command, decide: Decide) -> Release | Question | CommandRejected:
         """Takes a person's answer to the hold."""
@@ -138,7 +146,9 @@ class HoldState:
         else:
             decision = decide(command, hold) or self._usual_decision(command, hold)
         if isinstance(decision, Release):
-            self.phase, self._hold, self.last_released = Phase.RUNNING, None, hold
+            self.phase = Phase.RUNNING
+            self._hold = None
+            self.last_released = hold
         return replace(decision, actor=hold.actor)
 
     def take_agents_answer(self, answer: events.AgentAnswer) -> Hold | CommandRejected:
@@ -148,8 +158,17 @@ class HoldState:
         lines = without_escapes(answer.text.strip()[:LONGEST_ANSWER]).split("\n")
         words = "\n".join(replace_unprintable(line, " ").rstrip() for line in lines).strip()
         report = replace(self._hold.report, agent_words=words or "(The agent said nothing.)")
-        self.phase, self._hold = Phase.HELD, replace(self._hold, report=report)
-        return replace(self._hold, actions=self._actions(self._hold))
+        self.phase = Phase.HELD
+        self._hold = replace(self._hold, report=report)
+        return self._shown(self._hold)
+
+    def _shown(self, hold: Hold) -> Hold:
+        hold = replace(hold, actions=self._actions(hold))
+        if not (earlier := self._stands_for):
+            return hold
+        agent_words = hold.report.agent_words or earlier.report.agent_words
+        report = replace(earlier.report, agent_words=agent_words, ignorable=False, library=None)
+        return replace(hold, rule=earlier.rule, summary=earlier.summary, report=report)
 
     def _usual_decision(self, command: events.Command, hold: Hold) -> Release | CommandRejected:
         ending = ENDINGS[type(command)]
@@ -173,9 +192,11 @@ class HoldState:
                 actions.append(HoldAction.ALLOW_ALL)
         else:
             actions.append(HoldAction.KEEP_GOING)
-            if self.can_rewind and hold.kind is HoldKind.STUCK:
-                actions.append(HoldAction.REWIND)
-        if self.can_ask:
+        if self.abilities.can_start_afresh and hold.kind is HoldKind.STUCK:
+            actions.append(HoldAction.FRESH)
+        if self.abilities.can_rewind and hold.kind is HoldKind.STUCK:
+            actions.append(HoldAction.REWIND)
+        if self.abilities.can_ask:
             actions.append(HoldAction.ASK)
         if hold.report.ignorable:
             actions.append(HoldAction.IGNORE)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from supervisor.core.events import MAIN
-
 
 class TurnKind(StrEnum):
     PROGRESS = "progress"
@@ -57,7 +55,8 @@ class Report:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    actor: str = MAIN
+    actor: str = ""
+    """This is a subagent's id, or empty for the main agent."""
     step: int = 0
     """The main agent's tool calls so far, counted from 1."""
 

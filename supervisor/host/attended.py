@@ -158,13 +158,14 @@ class _Host:
         await asyncio.to_thread(_import_the_rest)
 
         from supervisor.host.services import closing_line, new_session, run_to_the_end
-        from supervisor.session.session import AgentProcess
+        from supervisor.session.state import AgentProcess
         from supervisor.text import printable
         from supervisor.ui.run import run_ui
 
-        session = new_session(self.plan, AgentProcess(child.pid, terminal.wait, terminal, attachments=self.attachments))
+        process = AgentProcess(child.pid, terminal.wait, terminal, is_detached=lambda: self.attachments.is_detached)
+        session = new_session(self.plan, process)
         signals.pass_to(session.stop_agent)
-        supervising = asyncio.create_task(run_to_the_end(session, lambda: self._on_ready(session)))
+        supervising = asyncio.create_task(run_to_the_end(session, lambda: self._on_ready(session), self.attachments))
         unsent = ""
         try:
             unsent = await run_ui(session, self.ui_options)

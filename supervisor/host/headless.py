@@ -21,7 +21,8 @@ from supervisor.host.guardian import guarded
 from supervisor.host.services import new_session, run_to_the_end
 from supervisor.processes import EndingSignals
 from supervisor.session.plan import Plan
-from supervisor.session.session import AgentProcess, Session
+from supervisor.session.session import Session
+from supervisor.session.state import AgentProcess
 from supervisor.text import printable
 from supervisor.view.events import Note
 from supervisor.view.printing import say, write_all

@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from supervisor.session.alerts import run_program
+from supervisor.session.senders import run_program
 from supervisor.session.session import Session
 from supervisor.view.needs import reason
 from supervisor.view.snapshot import Need, Snapshot, State
@@ -31,7 +31,7 @@ class HerdrPane(NamedTuple):
 def _current_pane(session: Session) -> HerdrPane | None:
     """An attach sets the variables to those of its own terminal."""
     pane = HerdrPane(os.environ.get("HERDR_BIN_PATH", ""), os.environ.get("HERDR_PANE_ID", ""))
-    return pane if all(pane) and not (session.attachments and session.attachments.is_detached) else None
+    return pane if all(pane) and not session.state.process.is_detached() else None
 
 
 @contextlib.asynccontextmanager

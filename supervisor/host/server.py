@@ -1,5 +1,7 @@
 """A live session's control socket: it answers requests, and sends the screen and the counters to watchers."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import json
@@ -7,7 +9,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from supervisor.client.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.client.protocol import (
@@ -31,6 +33,9 @@ from supervisor.text import printable, printable_line
 from supervisor.view.events import EVENT_TYPES, from_json, from_named_json, to_json
 from supervisor.view.snapshot import DEFAULT_POINT, RewindRequest, Suggestion
 
+if TYPE_CHECKING:
+    from supervisor.host.attachments import Attachments
+
 PART = "the control socket"
 REQUEST_SECONDS = 10.0
 FRESH_START_SECONDS = 12.0
@@ -49,10 +54,10 @@ Answer = dict[str, Any]
 
 
 @contextlib.asynccontextmanager
-async def control_socket(session: Session) -> AsyncIterator[None]:
+async def control_socket(session: Session, attachments: Attachments | None = None) -> AsyncIterator[None]:
     """Serves the session's socket. Raises OSError if the socket cannot be opened."""
     address = new_address(session.plan.id)
-    connections = _Connections(session, address)
+    connections = _Connections(session, attachments, address)
     try:
         server = await asyncio.start_unix_server(connections.accept, sock=_bound(address), limit=LONGEST_REQUEST)
         touching = asyncio.create_task(_keep_fresh(address))
@@ -91,7 +96,8 @@ class _Request:
     """Holds what a client asked, the connection that it asked on, and what a handler answers from."""
 
     session: Session
-    broadcaster: "Broadcaster"
+    attachments: Attachments | None
+    broadcaster: Broadcaster
     fields: dict[str, Any]
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
@@ -104,8 +110,9 @@ class _Request:
 class _Connections:
     """Serves each connection to the control socket. A UserError on the way becomes the client's answer."""
 
-    def __init__(self, session: Session, address: Address) -> None:
+    def __init__(self, session: Session, attachments: Attachments | None, address: Address) -> None:
         self._session = session
+        self._attachments = attachments
         self._address = address
         self._broadcaster = Broadcaster(session)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -141,7 +148,9 @@ class _Connections:
             fields = await _read_fields(reader)
             if fields.get("protocol") != PROTOCOL:
                 raise UserError(restart_advice(self._address))
-            return await _dispatch(_Request(self._session, self._broadcaster, fields, reader, writer))
+            return await _dispatch(
+                _Request(self._session, self._attachments, self._broadcaster, fields, reader, writer)
+            )
         except UserError as error:
             return {"error": str(error)}
 
@@ -219,7 +228,7 @@ async def _command(request: _Request) -> Answer:
         raise UserError(rejection)
     warning = None
     if isinstance(command, NeverHold):
-        warning = session.never_hold_problem
+        warning = session.never_hold.problem
     elif isinstance(command, Direction) and command.fresh:
         warning = await _wait_for_fresh_start(session)
     return {"held": session.snapshot().status.hold is not None, "warning": warning}
@@ -246,7 +255,7 @@ async def _suggest(request: _Request) -> Answer:
     if not 0 < len(text) <= LONGEST_SUGGESTION:
         raise UserError(f"A suggestion has from 1 to {LONGEST_SUGGESTION:,} characters.")
     suggestion = Suggestion(printable(text), _shown_source(offered.source), offered.hold_id)
-    if rejection := request.session.suggest(suggestion):
+    if rejection := request.session.reporter.suggest(suggestion):
         raise UserError(rejection)
     return {}
 
@@ -264,7 +273,7 @@ async def _brief(request: _Request) -> Answer:
 
 
 async def _attach(request: _Request) -> None:
-    attachments = request.session.attachments
+    attachments = request.attachments
     if attachments is None:
         raise UserError("This run is headless, so it has no screen to attach to. Try: supervise watch")
     # Descriptors come next, which a stream would drop.

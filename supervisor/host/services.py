@@ -3,12 +3,15 @@
 A service that fails costs itself, and never the session.
 """
 
+from __future__ import annotations
+
 import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.registry import new_agent
@@ -28,8 +31,12 @@ from supervisor.journal.format import Header, only_limits
 from supervisor.journal.writer import Cast, JournalWriter
 from supervisor.session.jobs import Jobs
 from supervisor.session.plan import Plan
-from supervisor.session.session import AgentProcess, Session
+from supervisor.session.session import Session
+from supervisor.session.state import AgentProcess
 from supervisor.view.events import gap_notice
+
+if TYPE_CHECKING:
+    from supervisor.host.attachments import Attachments
 
 
 def new_session(plan: Plan, process: AgentProcess) -> Session:
@@ -37,13 +44,17 @@ def new_session(plan: Plan, process: AgentProcess) -> Session:
     return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
 
 
-async def run_to_the_end(session: Session, on_ready: Callable[[], None] = lambda: None) -> int:
-    async with services(session):
+async def run_to_the_end(
+    session: Session, on_ready: Callable[[], None] = lambda: None, attachments: Attachments | None = None
+) -> int:
+    async with services(session, attachments):
         on_ready()
         for line in session.plan.loosened:
             session.note(line, warning=True)
         jobs = Jobs()
-        jobs.start("keeping our code in memory", partial(preload, headless=session.headless), session.degrade)
+        jobs.start(
+            "keeping our code in memory", partial(preload, headless=session.state.process.headless), session.degrade
+        )
         try:
             return await session.supervise()
         finally:
@@ -61,7 +72,7 @@ def closing_line(session: Session, exit_status: int) -> str:
         facts.append(status.cost)
     if minutes:
         facts.append(f"{minutes} min")
-    if holds := session.holds:
+    if holds := len(session.state.hold_ids):
         facts.append(f"held {'once' if holds == 1 else f'{holds} times'} (supervise report {snapshot.id})")
     if session.problems.logged:
         facts.append(f"faults logged in {session.problems.log}")
@@ -74,7 +85,7 @@ LAUNCH_COUNT = "the task's launch count"
 
 
 @asynccontextmanager
-async def services(session: Session) -> AsyncIterator[None]:
+async def services(session: Session, attachments: Attachments | None = None) -> AsyncIterator[None]:
     plan = session.plan
     hash_stored_keys()  # Before the agent can read them.
     async with AsyncExitStack() as running:
@@ -88,7 +99,7 @@ async def services(session: Session) -> AsyncIterator[None]:
             with _optional(session, LAUNCH_COUNT):
                 _count_launch(session, plan.task)
         with _optional(session, CONTROL_SOCKET):
-            await running.enter_async_context(control_socket(session))
+            await running.enter_async_context(control_socket(session, attachments))
         # A session that a supervised agent started shares that agent's pane.
         if SESSION_VARIABLE not in os.environ:
             await running.enter_async_context(herdr.reporting(session))
@@ -122,20 +133,18 @@ def _keep_journal(session: Session, running: AsyncExitStack) -> None:
     writer = JournalWriter(
         header,
         plan.masker,
-        status=lambda: session.snapshot().status,
+        status=session.state.status,
         failed=partial(session.degrade, JOURNAL),
-        recovered=lambda lost_events: session.warn(JOURNAL, gap_notice(lost_events) or None),
+        recovered=lambda lost_events: session.reporter.warn(JOURNAL, gap_notice(lost_events) or None),
     )
     running.callback(writer.stop)
     session.add_output(JOURNAL, writer)
-    session.recall = partial(_recall, session, writer)
+    session.host.recall = partial(_recall, session, writer)
 
 
 def _recall(session: Session, writer: JournalWriter, conversation: str) -> bool:
     with _optional(session, "bringing back the counters"):
-        from supervisor.session.resume import resume
-
-        return resume(session, writer, conversation)
+        return session.resume(conversation, writer.write)
     return False
 
 
@@ -155,5 +164,5 @@ def _count_launch(session: Session, task: str) -> None:
     if session.plan.settings.observe and (refusal := launch.refusal(session.plan.settings)):
         session.note(f"would not have launched: {task!r} is {refusal.verdict}", warning=True)
     if launch.earlier_rounds:
-        session.tell(EarlierRounds(used_by(launch.earlier_rounds)))
+        session.judge(EarlierRounds(used_by(launch.earlier_rounds)))
     session.add_output(LAUNCH_COUNT, RoundRecorder(session, launch.rounds, launch.commit, launch.follows_a_commit))

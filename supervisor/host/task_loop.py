@@ -13,8 +13,8 @@ from supervisor.core.rules.budget import limits_of
 from supervisor.core.status import Ceiling
 from supervisor.core.text import counted
 from supervisor.host.rounds import Rounds, ending_alike, used_by, without_progress
-from supervisor.session.alerts import senders
 from supervisor.session.plan import Plan
+from supervisor.session.senders import senders
 from supervisor.text import printable
 from supervisor.view.printing import say
 

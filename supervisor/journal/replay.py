@@ -34,6 +34,8 @@ UNSHOWN = (
     events.WorkTime,
     events.EarlierRounds,
     events.Manifests,
+    events.Abilities,
+    events.EarlierHold,
     events.NeverHoldRules,
     SessionEvent,
 )
@@ -235,8 +237,6 @@ class _RecordedHistory:
         self._differences = 0
         self._journal = journal
         self._engine = Engine(journal.header.limits)
-        self._engine.allow_asking(journal.header.can_ask)
-        self._engine.allow_rewinding(journal.header.can_rewind)
         self._hold: Hold | None = None
 
     def __iter__(self) -> Iterator[Judged]:

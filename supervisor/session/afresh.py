@@ -5,12 +5,9 @@ beside it, marked as ours, and are never typed. The old conversation's attempts 
 the new one the same way.
 """
 
-from __future__ import annotations
-
 import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from supervisor.agents.base import Agent, ConversationStart, FreshStartError
 from supervisor.core.events import Direction, FreshStart, HoldRequest
@@ -20,14 +17,15 @@ from supervisor.core.verdicts import Hold, HoldAction, HoldKind
 from supervisor.journal.store import journal_path
 from supervisor.masked_files import save_text
 from supervisor.session.briefing import Briefing, own_folder, read_briefing
+from supervisor.session.plan import Plan
+from supervisor.session.project import Project
+from supervisor.session.reporter import Reporter
+from supervisor.session.state import SessionState
 from supervisor.text import printable
 from supervisor.transcripts.prompts import FRESH_START
 from supervisor.view.snapshot import Brief, Suggestion
 from supervisor.workspace.undo.rewind import History
 from supervisor.workspace.undo.store import SnapshotError
-
-if TYPE_CHECKING:
-    from supervisor.session.session import Session
 
 LONGEST_COMMAND = 2000
 MOST_CONTEXT_BYTES = 9500
@@ -35,114 +33,137 @@ MOST_CONTEXT_BYTES = 9500
 NO_REQUEST = "no request of yours was found, so it needs a direction that says what to do"
 
 
-def obstacle_to(hold: Hold, agent: Agent, *, headless: bool) -> str | None:
-    """Why this hold cannot end in a fresh start now, in words for the user."""
-    if hold.kind is not HoldKind.STUCK:
-        return "A fresh start answers only a stuck report, and no library question or ceiling."
-    if headless:
-        return "A headless run has one conversation, so it cannot start afresh. End it, and launch it again."
-    if HoldAction.FRESH not in hold.actions:
-        return "A fresh start needs Claude Code, Codex, Gemini CLI or opencode, with our hooks working."
-    if obstacle := agent.obstacle_to_fresh_start():
-        return f"It cannot start afresh now: {obstacle}."
-    return None
+class FreshStarter:
+    """Shows and carries out a session's fresh starts, and keeps the user's edits when one fails."""
 
+    def __init__(self, plan: Plan, state: SessionState, reporter: Reporter, project: Project) -> None:
+        self.failure: str | None = None
+        """This says what went wrong with the latest fresh start."""
+        self._plan = plan
+        self._state = state
+        self._reporter = reporter
+        self._project = project
+        self._found = Briefing()
+        """The latest fresh start found this in the transcript."""
+        self._unsent: Briefing | None = None
+        """It was to send this, with the user's edits, and that has not arrived."""
 
-async def preview(session: Session, agent: Agent, earlier: Handover | None) -> Brief:
-    """Gives what a fresh start would send now. `earlier` is the session's last one."""
-    if not (hold := session.snapshot().status.hold):
-        return Brief(problem=NOT_HELD.reason)
-    if obstacle := obstacle_to(hold, agent, headless=session.headless):
-        return Brief(problem=obstacle)
-    _, offered = await _briefings(agent, earlier)
-    also = [counted(len(offered.attached), "image")] if offered.attached else []
-    also += ["the command that failed with its error"] if hold.report.command or hold.report.error else []
-    also += ["a diff of what the agent changed"] if session.snapshot().undo_is_on else []
-    note = f"Also sent: {', '.join(also)}. " if also else ""
-    return Brief(offered.message, offered.background, f"{note}{offered.problem}".strip())
+    def obstacle(self, hold: Hold, agent: Agent) -> str | None:
+        """Says why this hold cannot end in a fresh start now, in words for the user."""
+        if hold.kind is not HoldKind.STUCK:
+            return "A fresh start answers only a stuck report, and no library question or ceiling."
+        if self._state.process.headless:
+            return "A headless run has one conversation, so it cannot start afresh. End it, and launch it again."
+        if HoldAction.FRESH not in hold.actions:
+            return "A fresh start needs Claude Code, Codex, Gemini CLI or opencode, with our hooks working."
+        if obstacle := agent.obstacle_to_fresh_start():
+            return f"It cannot start afresh now: {obstacle}."
+        return None
 
+    async def preview(self, agent: Agent) -> Brief:
+        """Gives what a fresh start would send now."""
+        if not (hold := self._state.hold):
+            return Brief(problem=NOT_HELD.reason)
+        if obstacle := self.obstacle(hold, agent):
+            return Brief(problem=obstacle)
+        offered = self._on_offer(await asyncio.to_thread(read_briefing, agent))
+        also = []
+        if offered.attached:
+            also.append(counted(len(offered.attached), "image"))
+        if hold.report.command or hold.report.error:
+            also.append("the command that failed with its error")
+        if self._project.undo_is_on:
+            also.append("a diff of what the agent changed")
+        note = f"Also sent: {', '.join(also)}. " if also else ""
+        return Brief(offered.message, offered.background, f"{note}{offered.problem}".strip())
 
-async def _briefings(agent: Agent, earlier: Handover | None) -> tuple[Briefing, Briefing]:
-    """Gives what the transcript holds, and what is on offer: after a fresh start that failed, what that one had."""
-    found = await asyncio.to_thread(read_briefing, agent)
-    if earlier and earlier.unsent and (not found.message or found == earlier.found):
-        return found, earlier.unsent
-    return found, found
+    async def start(self, hold: Hold, direction: Direction, agent: Agent) -> None:
+        """Moves the agent to a new conversation, or else has it held again."""
+        self.failure = None
+        try:
+            await self._start(hold, direction, agent)
+        except FreshStartError as error:
+            self._hold_again(str(error), direction)
+        except Exception as error:
+            self._reporter.degrade("starting afresh", error)
+            self._hold_again("something went wrong, and the header says more", direction)
 
+    def _on_offer(self, found: Briefing) -> Briefing:
+        """Prefers what a failed fresh start had, unless the transcript has something new."""
+        if self._unsent and (not found.message or found == self._found):
+            return self._unsent
+        return found
 
-class Handover:
-    """Takes one held conversation's request, failure and diff to a new one."""
-
-    def __init__(self, session: Session, hold: Hold, direction: Direction, earlier: Handover | None) -> None:
-        self.found = Briefing()
-        self.unsent: Briefing | None = None
-        """What it was to send, with the user's edits, until that has arrived."""
-        self._session = session
-        self._hold = hold
-        self._command = direction
-        self._direction = direction.text.strip()
-        self._earlier = earlier
-        self._diff = ""
-        self._has_changes_left = False
-
-    async def carry_out(self, agent: Agent) -> None:
-        """Raises FreshStartError."""
-        self.found, offered = await _briefings(agent, self._earlier)
-        self.unsent = briefing = _edited(offered, self._command)
-        if not (words := "\n\n".join(filter(None, (briefing.message, self._direction)))):
+    async def _start(self, hold: Hold, direction: Direction, agent: Agent) -> None:
+        found = await asyncio.to_thread(read_briefing, agent)
+        briefing = _edited(self._on_offer(found), direction)
+        self._found, self._unsent = found, briefing
+        if not (words := "\n\n".join(filter(None, (briefing.message, direction.text.strip())))):
             raise FreshStartError(NO_REQUEST)
-        goal = self._session.snapshot().goal if self._command.message is None else ""
+        goal = self._state.goal if direction.message is None else ""
         way_back = agent.resume_command()
-        await self._session.flush_snapshots()
-        await asyncio.to_thread(self._read_changes)
-        await agent.start_afresh(
-            ConversationStart(words, lambda: self._save_images(agent, briefing), lambda: self._context(agent, briefing))
-        )
-        self.unsent = self._earlier = None
-        self._session.tell(FreshStart(goal or words))
+        handover = Handover(self._plan, self._reporter, agent, hold, briefing)
+        await self._project.flush()
+        await asyncio.to_thread(handover.read_changes)
+        await agent.start_afresh(ConversationStart(words, handover.save_images, handover.context))
+        self._unsent = None
+        self._reporter.tell(FreshStart(goal or words))
         if briefing.problem:
-            self._session.note(briefing.problem, warning=True)
+            self._reporter.note(briefing.problem, warning=True)
         if way_back:
-            self._session.note(f"the old conversation is kept: {way_back}")
+            self._reporter.note(f"the old conversation is kept: {way_back}")
 
-    def hold_again(self, obstacle: str) -> str:
-        """Brings the report back, with the direction on offer. Gives what the user is told."""
-        session, failure = self._session, f"The fresh start failed, so the agent stays held: {obstacle}."
-        session.tell(HoldRequest(again=True))
-        session.note(failure, warning=True)
-        if hold := session.snapshot().status.hold:
-            session.add_hold_note(failure)
-            if self._direction:
-                session.suggest(Suggestion(self._direction, "your fresh start", hold.id))
-        return failure
+    def _hold_again(self, obstacle: str, direction: Direction) -> None:
+        """Brings the report back, with the direction on offer."""
+        self.failure = f"The fresh start failed, so the agent stays held: {obstacle}."
+        self._reporter.tell(HoldRequest(again=True))
+        if self._state.hold:
+            self._state.hold_remark = self.failure
+        self._reporter.note(self.failure, warning=True)
+        if (hold := self._state.hold) and (text := direction.text.strip()):
+            self._reporter.suggest(Suggestion(text, "your fresh start", hold.id))
 
-    def _read_changes(self) -> None:
-        """With no snapshots there is no diff to offer, and the session has said so already."""
-        history = History(self._session.plan.id)
+
+@dataclass
+class Handover:
+    """Makes what goes beside the user's message: the background, the images, the failure and the diff."""
+
+    plan: Plan
+    reporter: Reporter
+    agent: Agent
+    hold: Hold
+    briefing: Briefing
+    _diff: str = ""
+    _has_changes_left: bool = False
+
+    def read_changes(self) -> None:
+        """Reads the diff. With no snapshots there is none, and the session has said so already."""
+        history = History(self.plan.id)
         try:
             self._diff = history.abandoned_diff()
             self._has_changes_left = any(file.action != "unsure" for file in history.plan().files)
         except SnapshotError:
             self._diff = ""
 
-    def _folder(self, agent: Agent) -> Path:
+    def _folder(self) -> Path:
         """The user's words are not masked, so their copies stay with the agent's own, or end with the session."""
-        return own_folder(agent) or self._session.folder
+        return own_folder(self.agent) or self.plan.folder
 
-    def _save_images(self, agent: Agent, briefing: Briefing) -> list[Path]:
-        """Gives those that go with the message itself."""
-        folder = self._folder(agent)
+    def save_images(self) -> list[Path]:
+        """Saves the images, and gives those that go with the message itself."""
+        folder = self._folder()
         try:
-            briefing.save_images(folder)
+            self.briefing.save_images(folder)
         except OSError as error:
-            self._session.note(f"Your images could not be saved, and are not sent: {error.strerror}", warning=True)
+            self.reporter.note(f"Your images could not be saved, and are not sent: {error.strerror}", warning=True)
             return []
-        return [folder / name for name in briefing.attached]
+        return [folder / name for name in self.briefing.attached]
 
-    def _context(self, agent: Agent, briefing: Briefing) -> str:
-        folder, facts = self._folder(agent), self._facts(agent.readable_folder())
+    def context(self) -> str:
+        agent, briefing = self.agent, self.briefing
+        folder, facts = self._folder(), self._facts(agent.readable_folder())
         if briefing.images:
-            self._save_images(agent, briefing)  # The folder may have changed with the conversation.
+            self.save_images()  # The folder may have changed with the conversation.
             facts.append(
                 f"The user's images are saved as:\n{_quoted(*(str(folder / name) for name in briefing.images))}"
             )
@@ -153,7 +174,7 @@ class Handover:
         try:
             path = briefing.save_background(folder, agent.conversation)
         except OSError as error:
-            self._session.note(f"The background could not be saved: {error.strerror}", warning=True)
+            self.reporter.note(f"The background could not be saved: {error.strerror}", warning=True)
             return whole
         if len(whole.encode()) <= MOST_CONTEXT_BYTES:
             return whole
@@ -164,7 +185,7 @@ class Handover:
         return "\n\n".join((FRESH_START, pointer, *facts))
 
     def _facts(self, readable_folder: Path | None) -> list[str]:
-        report, parts = self._hold.report, []
+        report, parts = self.hold.report, []
         if report.command:
             parts.append(f"This is what failed:\n{_quoted(report.command[:LONGEST_COMMAND])}")
         if report.error:
@@ -181,14 +202,14 @@ class Handover:
     def _save_diff(self, folder: Path | None) -> Path | None:
         if not self._diff:
             return None
-        session_id = self._session.plan.id
-        path = (folder or journal_path(session_id).parent) / f"abandoned-{session_id}-{self._hold.id}.diff"
+        session_id = self.plan.id
+        path = (folder or journal_path(session_id).parent) / f"abandoned-{session_id}-{self.hold.id}.diff"
         try:
-            save_text(path, self._diff, self._session.plan.masker)
+            save_text(path, self._diff, self.plan.masker)
         except OSError as error:
-            self._session.note(f"The abandoned diff could not be saved: {error.strerror}", warning=True)
+            self.reporter.note(f"The abandoned diff could not be saved: {error.strerror}", warning=True)
             return None
-        self._session.note(f"the abandoned diff is in {path}")
+        self.reporter.note(f"the abandoned diff is in {path}")
         return path
 
 

@@ -1,27 +1,26 @@
 """Measures what a live session spends: the price of each reply, and the time for which the agent works."""
 
-from __future__ import annotations
-
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from supervisor.core.events import Event, Usage, WorkTime
 from supervisor.core.rules.budget import UNMEASURED
 from supervisor.core.status import CeilingKind
 from supervisor.core.verdicts import Hold, Verdict
+from supervisor.session.plan import Plan
+from supervisor.session.reporter import Reporter
+from supervisor.session.state import SessionState
 from supervisor.transcripts.prices import load_list_prices, priced
 from supervisor.view.snapshot import State
 
-if TYPE_CHECKING:
-    from supervisor.session.session import Session
-
-PRICES, COST_CEILING = "pricing", "the cost ceiling"
-LONGEST_TICK_SECONDS, SHORTEST_TICK_SECONDS = 30.0, 0.25
+PRICES = "pricing"
+COST_CEILING = "the cost ceiling"
+LONGEST_TICK_SECONDS = 30.0
+SHORTEST_TICK_SECONDS = 0.25
 FEWEST_TICKS = 30
-"""On the way to the time ceiling, so that its gauge moves."""
+"""The time is told at least this often on the way to its ceiling, so that the gauge moves."""
 NOT_ENFORCED = "cost ceiling not enforced"
 
 
@@ -31,24 +30,26 @@ class Meter:
     The list prices load on a thread, so that no hook waits for them.
     """
 
-    def __init__(self, session: Session, take: Callable[[Event], object], is_at_work: Callable[[], bool]) -> None:
-        self._session, self._take, self._is_at_work = session, take, is_at_work
-        self._limits = session.plan.settings
+    def __init__(self, plan: Plan, state: SessionState, reporter: Reporter) -> None:
+        self._agent = plan.agent
+        self._limits = plan.settings
+        self._state = state
+        self._reporter = reporter
         self._loading: asyncio.Task[None] | None = None
         self._has_prices: bool | None = None
-        """None until they have loaded, or failed to."""
+        """This is None until they have loaded, or failed to."""
         self._waiting: list[Usage] = []
         self._seconds = self._reported_seconds = 0.0
         self._working_since: float | None = None
         self._obstacle = ""
         self._has_unmeasured = False
-        session.plan.agent.waits_for_usage = self._limits.budget.limits_cost
+        plan.agent.waits_for_usage = self._limits.budget.limits_cost
 
     # Time.
 
     @property
     def seconds(self) -> float:
-        """For which the agent has worked in this launch."""
+        """Gives the time for which the agent has worked in this launch."""
         return self._seconds + (0.0 if self._working_since is None else time.monotonic() - self._working_since)
 
     @property
@@ -56,12 +57,9 @@ class Meter:
         return self.seconds - self._reported_seconds
 
     async def follow(self) -> None:
-        self._session.subscribe(self._on_change)
-        if self._limits.budget.limits_cost:
-            self._session.add_output(COST_CEILING, self)
-            if not self._session.plan.agent.reports_usage:
-                self._cannot_enforce("this agent reports no usage")
-        self._on_change()
+        if self._limits.budget.limits_cost and not self._agent.reports_usage:
+            self._cannot_enforce("this agent reports no usage")
+        self.on_change()
         tick = min(self._limits.budget.max_minutes * 60 / FEWEST_TICKS, LONGEST_TICK_SECONDS)
         while tick:
             await asyncio.sleep(max(min(self._seconds_left(), tick), SHORTEST_TICK_SECONDS))
@@ -69,18 +67,19 @@ class Meter:
                 self._report_time()
 
     def _seconds_left(self) -> float:
-        ceilings = self._session.snapshot().status.ceilings
+        ceilings = self._state.status().ceilings
         left = (each.limit - each.used for each in ceilings if each.kind is CeilingKind.TIME)
         return next(left, LONGEST_TICK_SECONDS) - self.unreported_seconds
 
     def _report_time(self) -> None:
         seconds = self.unreported_seconds
         self._reported_seconds += seconds
-        self._take(WorkTime(seconds))
+        self._reporter.tell(WorkTime(seconds))
 
-    def _on_change(self) -> None:
+    def on_change(self) -> None:
+        """Starts or stops the clock, as the agent begins or ceases to work."""
         self._seconds = self.seconds
-        self._working_since = time.monotonic() if self._is_at_work() else None
+        self._working_since = time.monotonic() if self._state.is_at_work else None
 
     # Whether the cost ceiling can be enforced.
 
@@ -88,24 +87,24 @@ class Meter:
         """The warning outlasts the core's hold, since the user may let the agent go on."""
         if any(isinstance(each, Hold) and each.trigger == UNMEASURED for each in verdicts):
             self._has_unmeasured = True
-            self._session.warn(COST_CEILING, NOT_ENFORCED)
+            self._reporter.warn(COST_CEILING, NOT_ENFORCED)
         elif isinstance(event, Usage) and event.tokens and not event.is_recalled:
             if self._obstacle and not self._has_unmeasured:
                 self._obstacle = ""
-                self._session.warn(COST_CEILING, None)
-        elif not self._obstacle and self._session.snapshot().state is State.UNSUPERVISED:
+                self._reporter.warn(COST_CEILING, None)
+        elif not self._obstacle and self._state.shown()[0] is State.UNSUPERVISED:
             self._cannot_enforce("no hook reports this agent's usage")
 
     def _cannot_enforce(self, obstacle: str) -> None:
         if obstacle != self._obstacle:
             self._obstacle = obstacle
-            self._session.warn(COST_CEILING, NOT_ENFORCED)
-            self._session.note(f"The cost ceiling cannot be enforced: {obstacle}", warning=True)
+            self._reporter.warn(COST_CEILING, NOT_ENFORCED)
+            self._reporter.note(f"The cost ceiling cannot be enforced: {obstacle}", warning=True)
 
     # Prices.
 
     def load_prices(self) -> None:
-        """Best begun at a prompt, while the agent waits for its model."""
+        """Begins to load the prices, which is best done while the agent waits for its model."""
         self._loading = self._loading or asyncio.create_task(self._load())
 
     def count(self, usage: Usage) -> None:
@@ -114,7 +113,7 @@ class Meter:
             self._waiting.append(usage)
             self.load_prices()
         else:
-            self._take(self._priced(usage))
+            self._reporter.tell(self._priced(usage))
 
     async def catch_up(self) -> None:
         """Returns once the core has every reply that was counted, and under a ceiling once the prices are in."""
@@ -127,7 +126,7 @@ class Meter:
             self._has_prices = True
         except Exception as error:
             self._has_prices = False
-            self._session.degrade(PRICES, error)
+            self._reporter.degrade(PRICES, error)
         while self._waiting:
             self.count(self._waiting.pop(0))
 
@@ -135,5 +134,5 @@ class Meter:
         try:
             return priced(usage, self._limits.prices) if self._has_prices else usage
         except Exception as error:
-            self._session.degrade(PRICES, error)
+            self._reporter.degrade(PRICES, error)
             return usage

@@ -11,12 +11,17 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from supervisor.core.events import NeverHoldRules
+from supervisor.core.verdicts import NeverHoldRule
 from supervisor.errors import UserError
 from supervisor.files import locked, make_folder, replace_file
 from supervisor.journal.store import project_file, project_root
+from supervisor.masking import Masker
+from supervisor.session.reporter import Reporter
 
 VERSION = 1
 LARGEST_FILE = 1 << 20
+PART = "never-hold rules"
 
 
 class RulesError(UserError):
@@ -31,12 +36,12 @@ class StoredRule:
 
     @property
     def id(self) -> str:
-        """Short enough to type."""
+        """Gives a name that is short enough to type."""
         return hashlib.sha256(self.key.encode(errors="replace")).hexdigest()[:8]
 
 
 class NeverHoldStore:
-    """One project's rules. Any number of sessions and commands may read and change them at once."""
+    """Stores one project's rules. Any number of sessions and commands may read and change them at once."""
 
     def __init__(self, cwd: Path) -> None:
         self.project = project_root(cwd)
@@ -70,6 +75,50 @@ class NeverHoldStore:
                 replace_file(self.path, json.dumps(document, indent=2) + "\n", durable=True)
         except OSError as error:
             raise RulesError(f"The never-hold rules in {self.path} cannot be written: {error.strerror}.") from None
+
+
+class NeverHoldKeeper:
+    """Keeps a live session's core and its project's stored rules in step."""
+
+    def __init__(self, cwd: Path, masker: Masker, reporter: Reporter) -> None:
+        self.told_keys: tuple[str, ...] = ()
+        self.problem: str | None = None
+        """This says why the last rule that the user asked for was not kept."""
+        self._store = NeverHoldStore(cwd)
+        self._masker = masker
+        self._reporter = reporter
+        self._is_unreadable = False
+
+    def refresh(self) -> None:
+        """Runs before each verdict, so that a change made anywhere is in force for the very next one."""
+        keys = self._read_keys()
+        if keys != self.told_keys:
+            self.told_keys = keys
+            self._reporter.tell(NeverHoldRules(keys))
+
+    def keep(self, rule: NeverHoldRule) -> None:
+        try:
+            self._store.add(rule.key, self._masker.clean(rule.description))
+        except RulesError as error:
+            self.problem = f"The rule was not kept. {error}"
+            self._reporter.note(self.problem, warning=True)
+        else:
+            self.problem = None
+            self._reporter.note(f"no more holds in this project for {rule.description} (undo: supervise rules)")
+
+    def _read_keys(self) -> tuple[str, ...]:
+        try:
+            rules = self._store.rules()
+        except RulesError as error:
+            if not self._is_unreadable:
+                self._is_unreadable = True
+                self._reporter.warn(PART, "never-hold rules cannot be read: see supervise rules")
+                self._reporter.note(str(error), warning=True)
+            return ()
+        if self._is_unreadable:
+            self._is_unreadable = False
+            self._reporter.warn(PART, None)
+        return tuple(rule.key for rule in rules)
 
 
 def _parse(content: bytes) -> list[StoredRule]:

@@ -6,22 +6,18 @@ import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from supervisor.core.events import (
-    Event,
-)
-from supervisor.core.verdicts import (
-    Verdict,
-)
+from supervisor.core.events import Event
+from supervisor.core.verdicts import Verdict
 from supervisor.masked_files import append_text
 from supervisor.masking import Masker
 from supervisor.view.events import Output
 
 
 class Stream:
-    """A reader that raises is dropped and named, and never keeps a hook from its answer."""
+    """Passes events on. A reader that raises is dropped and named, and never keeps a hook from its answer."""
 
-    def __init__(self, outputs: dict[str, Output], failed: Callable[[str, BaseException], None]) -> None:
-        self.outputs = outputs
+    def __init__(self, failed: Callable[[str, BaseException], None]) -> None:
+        self.outputs: dict[str, Output] = {}
         self.subscribers: list[Callable[[], None]] = []
         self._failed = failed
 
@@ -47,14 +43,14 @@ MAX_LOGGED_PER_PART = 5
 
 
 class Problems:
-    """What is out of order: a line for the header, and the cause in a log."""
+    """Keeps a line for the header about each part that is out of order, and logs the cause."""
 
     def __init__(self, log: Path, masker: Masker) -> None:
         self.log = log
         self._masker = masker
         self.logged = False
         self.causes: dict[str, str] = {}
-        """The last line of each part's error, masked."""
+        """Maps each part to the last line of its error, masked."""
         self._warnings: dict[str, str] = {}
         self._counts: dict[str, int] = {}
 

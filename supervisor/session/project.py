@@ -15,14 +15,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from supervisor.agents.base import Activity, Host
+from supervisor.agents.base import Activity
 from supervisor.core import events
 from supervisor.core.events import CallKind, CallRequest, Event, Turn
 from supervisor.core.recent import Recent
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
-from supervisor.masking import Masker
-from supervisor.settings.schema import Settings
+from supervisor.session.plan import Plan
+from supervisor.session.reporter import Reporter
 
 if TYPE_CHECKING:
     from supervisor.workspace.changes.tracker import ChangeTracker
@@ -43,26 +43,20 @@ ONLY_LOOK = (CallKind.READ, CallKind.SEARCH, CallKind.PLAN)
 class Project:
     """Tells the ChangeTracker what the agent and the user do, and the session what the disk shows."""
 
-    def __init__(
-        self,
-        session_id: str,
-        root: Path,
-        settings: Settings,
-        host: Host,
-        needs_changes: Callable[[Event], bool],
-        masker: Masker,
-    ) -> None:
+    def __init__(self, plan: Plan, reporter: Reporter, needs_changes: Callable[[Event], bool]) -> None:
         """`needs_changes` says whether an event's verdict may depend on changes that are not yet found."""
-        self._session_id = session_id
-        self._root = root
-        self._settings = settings
-        self._host = host
-        self._masker = masker
+        self._session_id = plan.id
+        self._root = plan.launch.cwd
+        self._settings = plan.settings
+        self._masker = plan.masker
+        self._reporter = reporter
         self._needs_changes = needs_changes
         self._worker = ThreadPoolExecutor(1, "project")
         self._tracker: ChangeTracker | None = None
         self._gate_state: LiveGateState | None = None
+        self._first_reading: Future[events.Manifests] | None = None
         self._opening: asyncio.Task[None] | None = None
+        self._is_open = False
         self._quiet_timer: asyncio.TimerHandle | None = None
         self._failure: Exception | None = None
         self._problems: set[str] = set()
@@ -90,8 +84,22 @@ class Project:
             await asyncio.wrap_future(self._worker.submit(self._run, self._poll))
 
     async def open(self) -> None:
-        """Takes the readings that count as the launch's. Only the first call does anything."""
-        await asyncio.shield(self._start())
+        """Returns once the core has the manifests that count as the launch's."""
+        if not self._is_open:
+            with suppress(Exception):  # The next call reports it.
+                await asyncio.shield(asyncio.wrap_future(self._start()))
+            self.open_now()
+
+    def open_now(self) -> None:
+        """Does what `open` does, but blocks the event loop until the project has been read."""
+        if self._is_open:
+            return
+        self._is_open = True
+        try:
+            self._reporter.tell(self._start().result())
+        except Exception as error:
+            self._reporter.fail_closed(PART, error)  # With no manifests, the library question would never be asked.
+        self._put_off_work()
 
     def enter_folder(self, actor: str, folder: str) -> None:
         known = self._folders.get(actor, str(self._root) if actor == events.MAIN else "")
@@ -115,11 +123,11 @@ class Project:
 
         changes, manifests = await self._ask(begin) or ((), None)
         if manifests:
-            self._host.tell(manifests)
+            self._reporter.tell(manifests)
         return replace(request, changes=changes) if call.script else request
 
     def postpone(self, request: CallRequest) -> None:
-        """The call does not start before a hold has ended."""
+        """Takes note that the call will not start before a hold has ended."""
         self._submit(lambda tracker: tracker.postpone_call(request.call, request.actor))
 
     def set_activity(self, activity: Activity) -> None:
@@ -168,8 +176,8 @@ class Project:
         self._worker.shutdown()
 
     def _mark_message(self, at: int, text: str) -> None:
-        """One that comes with the launch waits for the project to be opened, which would delay the first paint."""
-        if self._opening:
+        """Makes a restore point. That of a message at launch waits, since reading would delay the first paint."""
+        if self._first_reading:
             self._submit(lambda tracker: tracker.mark_message(at, self._summary_of(text)))
         else:
             self._early_message = text
@@ -184,19 +192,13 @@ class Project:
             case Release():
                 self._submit(lambda tracker: tracker.release(now))
 
-    def _start(self) -> asyncio.Task[None]:
-        if not self._opening:
-            self._opening = asyncio.create_task(self._open(self._worker.submit(self._create)))
+    def _start(self) -> Future[events.Manifests]:
+        if not self._first_reading:
+            self._first_reading = self._worker.submit(self._create)
+            self._opening = asyncio.create_task(self.open())
             if (text := self._early_message) is not None:
                 self._submit(lambda tracker: tracker.mark_message(time.time_ns(), self._summary_of(text)))
-        return self._opening
-
-    async def _open(self, created: Future[events.Manifests]) -> None:
-        try:
-            self._host.tell(await asyncio.wrap_future(created))
-        except Exception as error:
-            self._host.fail_closed(PART, error)  # With no manifests, the library question would never be asked.
-        self._put_off_work()
+        return self._first_reading
 
     async def _ask(self, job: Callable[[ChangeTracker], T]) -> T | None:
         future = self._submit(job)
@@ -227,10 +229,10 @@ class Project:
     def _show_problems(self) -> None:
         if failure := self._failure:
             self._failure = None
-            self._host.degrade(PART, failure)
+            self._reporter.degrade(PART, failure)
         for problem in sorted(self._problems - self._problems_shown):
             self._problems_shown.add(problem)
-            self._host.note(problem, warning=True)
+            self._reporter.note(problem, warning=True)
 
     # On the worker thread.
 

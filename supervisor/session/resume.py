@@ -5,7 +5,7 @@ The events that do so are copied into the new journal, which therefore replays a
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -16,125 +16,134 @@ from supervisor.core.text import counted
 from supervisor.core.verdicts import Hold, HoldKind
 from supervisor.journal import store
 from supervisor.journal.format import Counters, Journal, Row, parse_object, parse_row, row_json
-from supervisor.journal.writer import JournalWriter
 from supervisor.masking import Masker
-from supervisor.session.rewinding import notice_of
-from supervisor.session.session import Session
+from supervisor.session.plan import Plan
+from supervisor.session.reporter import Reporter
+from supervisor.session.state import SessionState
 from supervisor.view.events import Conversation, Gap, SessionEvent, gap_notice
-from supervisor.workspace.manifests import ManifestReader
 
 NEW_PROMPT = events.Direction("The conversation was resumed with a new prompt.")
 RECENT_TURNS = 300
 RECENT_LINES = 20 * RECENT_TURNS
 EARLIER_MESSAGES = 20
+TOLD_AFRESH = (SessionEvent, Manifests, Usage, events.Abilities, events.WorkTime, events.EarlierRounds)
+"""These belong to the launch that recorded them."""
 
 # {"type":"turn","event":…
 ROW_TYPE = re.compile(r'\{"type": ?"(\w{1,40})"')
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class RecordedConversation:
     """The end of one conversation, out of a journal of any length."""
 
     rows: list[Row]
     turns: int
-    """Of the whole conversation, as is all that follows."""
+    """This and the other totals are those of the whole conversation."""
     tokens: int
     cost_usd: float = 0.0
     unpriced_models: tuple[str, ...] = ()
     uncounted: tuple[str, ...] = ()
     lost_events: int = 0
-    """How many are missing among the rows."""
+    """This many are missing among the rows."""
 
 
-def resume(session: Session, writer: JournalWriter, conversation: str) -> bool:
-    """Whether there was anything to bring back. May raise a TranscriptError."""
-    earlier = store.session_of_conversation(conversation)
-    if not earlier or not (history := history_of(Journal(store.journal_path(earlier)), conversation)):
-        return False
-    own = session.plan.id
-    counted_here = history if earlier == own else history_of(Journal(store.journal_path(own)), conversation)
-    recall = _Recall(session, history, counted_here or History([], 0, 0))
-    session.restore(recall.events(), recall.earlier_turns)
-    for row in recall.rows_as_fed():
-        writer.write(row)
-    for rewound in _rewinds_since_the_last_turn(history.rows):
-        session.inform(notice_of(rewound))
-    session.note(f"resumed from session {earlier}: counters brought back, after {counted(history.turns, 'turn')}")
-    if history.lost_events:
-        session.note(f"those counters may be too low, since {gap_notice(history.lost_events)}", warning=True)
-    return True
+class Recall:
+    """Brings the core to where an earlier session left a conversation."""
 
-
-class _Recall:
-    """The events that bring an engine to where an earlier session left a conversation."""
-
-    def __init__(self, session: Session, history: History, counted_here: History) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        state: SessionState,
+        earlier: str,
+        history: RecordedConversation,
+        counted_here: RecordedConversation,
+    ) -> None:
         """`counted_here` is in the totals already, if this session has been in the conversation before."""
-        self._session = session
-        self._tokens = history.tokens - counted_here.tokens
-        self._cost_usd = history.cost_usd - counted_here.cost_usd
-        self._unpriced_models = history.unpriced_models
-        self._uncounted = history.uncounted
-        rows = _unmasked(history.rows, session.plan.masker)
-        self._rows = _without_unanswered_request(rows) if session.headless else rows
+        self._settings = plan.settings
+        self._state = state
+        self._earlier = earlier
+        self._history = history
+        self._counted_here = counted_here
+        rows = _unmasked(history.rows, plan.masker)
+        self._rows = _without_unanswered_request(rows) if state.process.headless else rows
+
+    def replay(self, feed: Callable[[Event], Event]) -> list[Row]:
+        """Feeds the events to the core, and gives them as rows for the new journal."""
         kept_turns = sum(isinstance(row.event, events.Turn | events.Stop) for row in self._rows)
-        self.earlier_turns = max(history.turns - kept_turns, 0) - counted_here.turns
-        self._status = session.snapshot().status
-        self._fed: list[Row] = []
+        self._state.earlier_turns += max(self._history.turns - kept_turns, 0) - self._counted_here.turns
+        rows = []
+        for event in self._events():
+            fed = feed(event)
+            rows.append(Row(fed, (), Counters.of(self._state.status()), recalled=True))
+        if rows and (hold := self._state.hold):
+            rows[-1] = replace(rows[-1], verdicts=(hold,))
+        return rows
 
-    def events(self) -> Iterator[Event]:
-        """Each must be fed to the core before the next is asked for."""
-        # An earlier release kept the text of files, which must compare equal to what is read from now on.
-        for event in map(self._session.screened, self._plan()):
-            yield event
-            self._status = self._session.snapshot().status
-            self._fed.append(Row(event, (), Counters.of(self._status), recalled=True))
+    def unheard_rewinds(self) -> list[events.Rewound]:
+        """Gives the rewinds since the agent's last turn."""
+        newest_first = (row.event for row in reversed(self._history.rows))
+        latest = takewhile(lambda event: not isinstance(event, events.Turn | events.Stop), newest_first)
+        return [event for event in latest if isinstance(event, events.Rewound)][::-1]
 
-    def rows_as_fed(self) -> list[Row]:
-        if not self._fed:
-            return []
-        status = self._session.snapshot().status
-        last = replace(self._fed[-1], verdicts=(status.hold,) if status.hold else (), counters=Counters.of(status))
-        return [*self._fed[:-1], last]
+    def announce(self, reporter: Reporter) -> None:
+        turns = counted(self._history.turns, "turn")
+        reporter.note(f"resumed from session {self._earlier}: counters brought back, after {turns}")
+        if lost_events := self._history.lost_events:
+            reporter.note(f"those counters may be too low, since {gap_notice(lost_events)}", warning=True)
 
-    def _plan(self) -> Iterator[Event]:
-        # The library rule is off until it has the manifests, and would miss its earlier questions and their answers.
-        if manifests := ManifestReader(self._session.plan.launch.cwd).read():
-            yield manifests
+    def _events(self) -> Iterator[Event]:
+        """Gives the events to feed. Each must be fed before the next is asked for, which depends on its verdict."""
         last_events: dict[str, Event] = {}
         for row in self._rows:
-            if isinstance(row.event, events.Direction) and not self._status.hold:
+            if isinstance(row.event, events.Direction) and not self._state.hold:
                 yield events.HoldRequest()  # It answered a hold that this launch did not raise, such as a ceiling's.
             yield row.event_to_judge
             last_events[row.event.actor] = row.event
-            if (hold := self._status.hold) and not row.counters.held:
+            if (hold := self._state.hold) and not row.counters.held:
                 # Today's limits are tighter than those that let this pass. Keep going would approve a package.
                 yield NEW_PROMPT if hold.report.library else events.KeepGoing()
         yield from self._settle()
         for actor, last in last_events.items():
             if actor != events.MAIN and not isinstance(last, events.SubagentEnd):
                 yield events.SubagentEnd(actor=actor)
-        if self._tokens > 0:
-            model = "".join(self._unpriced_models[:1])
-            yield Usage("", self._tokens, model, cost_usd=self._cost_usd or None, is_recalled=True)
-            yield from (Usage("", 0, model, is_recalled=True) for model in self._unpriced_models)
-            yield from (Usage("", 0, missing=what, is_recalled=True) for what in self._uncounted)
+        yield from self._usage()
+
+    def _usage(self) -> Iterator[Usage]:
+        history = self._history
+        tokens = history.tokens - self._counted_here.tokens
+        cost_usd = history.cost_usd - self._counted_here.cost_usd
+        if tokens > 0:
+            model = "".join(history.unpriced_models[:1])
+            yield Usage("", tokens, model, cost_usd=cost_usd or None, is_recalled=True)
+            yield from (Usage("", 0, model, is_recalled=True) for model in history.unpriced_models)
+            yield from (Usage("", 0, missing=what, is_recalled=True) for what in history.uncounted)
 
     def _settle(self) -> Iterator[Event]:
-        if self._status.asking:
+        """Leaves the hold and the intern mode as this launch should find them."""
+        state = self._state
+        if state.status().asking:
             yield events.AgentAnswer("")
-        if self._status.intern_mode and not self._session.plan.settings.intern.enabled:
+        if state.status().intern_mode and not self._settings.intern.enabled:
             yield events.InternSwitch(False)
-        if self._session.headless or self._session.plan.settings.observe:
-            if self._status.hold:
+        if state.process.headless or self._settings.observe:
+            if state.hold:
                 yield NEW_PROMPT
         elif (recorded := _unanswered_hold(self._rows)) and recorded.kind is not HoldKind.BUDGET:
             # Only a person ends a hold, even one that today's rules would not raise. A ceiling ends with its launch.
-            if not self._status.hold:
+            if not state.hold:
                 yield events.HoldRequest()
-            if self._status.hold and self._status.hold.rule == BY_HAND:
-                self._session.show_as(recorded)
+            if state.hold and state.hold.rule == BY_HAND:
+                yield events.EarlierHold(recorded.rule, recorded.summary, recorded.report)
+
+
+def find_recall(plan: Plan, conversation: str, state: SessionState) -> Recall | None:
+    """Gives None if no journal has the conversation. It may raise a TranscriptError."""
+    earlier = store.session_of_conversation(conversation)
+    if not earlier or not (history := history_of(Journal(store.journal_path(earlier)), conversation)):
+        return None
+    counted_here = history if earlier == plan.id else history_of(Journal(store.journal_path(plan.id)), conversation)
+    return Recall(plan, state, earlier, history, counted_here or RecordedConversation([], 0, 0))
 
 
 def _unmasked(rows: list[Row], masker: Masker) -> list[Row]:
@@ -144,12 +153,6 @@ def _unmasked(rows: list[Row], masker: Masker) -> list[Row]:
         row if restored == before else parse_row(restored) or row
         for row, before, restored in zip(rows, stored, masker.restore_json(stored), strict=True)
     ]
-
-
-def _rewinds_since_the_last_turn(rows: list[Row]) -> list[events.Rewound]:
-    """The agent has not heard of these."""
-    latest = takewhile(lambda row: not isinstance(row.event, events.Turn | events.Stop), reversed(rows))
-    return [row.event for row in latest if isinstance(row.event, events.Rewound)][::-1]
 
 
 def _unanswered_hold(rows: list[Row]) -> Hold | None:
@@ -166,8 +169,8 @@ def _without_unanswered_request(rows: list[Row]) -> list[Row]:
     return rows[:start] if start < len(rows) and isinstance(rows[start].event, events.CallRequest) else rows
 
 
-def history_of(journal: Journal, conversation: str) -> History | None:
-    """A conversation that was left and resumed has several segments. The last has the rows, and each adds totals."""
+def history_of(journal: Journal, conversation: str) -> RecordedConversation | None:
+    """Finds a conversation. If it was left and resumed, its last segment has the rows, and each adds to the totals."""
     found = None
     turns = 0
     tokens = 0
@@ -182,7 +185,9 @@ def history_of(journal: Journal, conversation: str) -> History | None:
         return None
     rows = found.rows(journal.header.limits.intern.enabled)
     last = found.counters()
-    return History(rows, turns, tokens, cost_usd, last.unpriced_models, last.uncounted, found.lost_events())
+    return RecordedConversation(
+        rows, turns, tokens, cost_usd, last.unpriced_models, last.uncounted, found.lost_events()
+    )
 
 
 class _Segment:
@@ -238,7 +243,7 @@ def _still_matters(event: Event, counters: Counters) -> bool:
     """The new launch reads the manifests afresh, and by those a request that once passed might be asked about."""
     if isinstance(event, CallRequest):
         return counters.held
-    return not isinstance(event, SessionEvent | Manifests | Usage | events.WorkTime | events.EarlierRounds)
+    return not isinstance(event, TOLD_AFRESH)
 
 
 def _rows(lines: Iterable[str]) -> Iterator[Row]:

@@ -11,7 +11,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -21,18 +21,20 @@ from supervisor.core.text import listed, plain_name
 from supervisor.journal.store import journal_path
 from supervisor.masked_files import append_json
 from supervisor.masking import Masker
+from supervisor.session.plan import Plan
+from supervisor.session.reporter import Reporter
+from supervisor.session.state import SessionState
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.view.printing import moment
-from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RestorePoint, RewindRequest, RewindResult, State
+from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RestorePoint, RewindRequest, RewindResult
 
 if TYPE_CHECKING:
-    from supervisor.session.session import Session
     from supervisor.workspace.undo.log import DroppedStash, Gap
     from supervisor.workspace.undo.points import NumberedPoint
     from supervisor.workspace.undo.steps import UndoStep
 
 MOST_SHOWN = 1_000_000
-"""Characters of diff in one answer."""
+"""One answer has at most this many characters of diff."""
 MOST_NAMED = 30
 TOO_MUCH = "There is too much to show here. See: supervise diff"
 AT_WORK = "The agent is at work. Hold it first, or wait until it has finished."
@@ -79,7 +81,7 @@ def changes_in(
 
 
 def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:
-    """The caller has made sure that the agent is not at work."""
+    """Puts files back. The caller has made sure that the agent is not at work."""
     from supervisor.workspace.undo.rewind import History
     from supervisor.workspace.undo.store import SnapshotError
 
@@ -105,7 +107,7 @@ def rewind_ended(session_id: str, request: RewindRequest) -> RewindResult:
 
 
 def event_of(request: RewindRequest, result: RewindResult) -> Rewound | None:
-    """None if no file was touched."""
+    """Gives the event that tells of a rewind, or None if no file was touched."""
     done = [file for file in result.files if file.can_rewind and file.kind != "staged"]
     removed = tuple(file.name for file in done if file.kind in ("created", "renamed"))
     paths = (*(file.name for file in done), *(file.old_name for file in done if file.old_name))
@@ -113,7 +115,7 @@ def event_of(request: RewindRequest, result: RewindResult) -> Rewound | None:
 
 
 def notice_of(rewound: Rewound) -> str:
-    """What the agent is told. It follows "While you were paused, "."""
+    """Gives what the agent is told. It follows "While you were paused, "."""
     what = "undid a rewind, so your changes are back" if rewound.undo else "rewound changes that you had made"
     restored = [path for path in rewound.paths if path not in rewound.removed]
     lists = [
@@ -125,11 +127,22 @@ def notice_of(rewound: Rewound) -> str:
 
 
 class Rewinder:
-    """A live session's changes and rewinds. The disk is read and written off the event loop."""
+    """Shows and takes back a live session's changes. The disk is read and written off the event loop."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._masker = session.plan.masker
+    def __init__(
+        self,
+        plan: Plan,
+        state: SessionState,
+        reporter: Reporter,
+        flush: Callable[[], Awaitable[str]],
+        inform: Callable[[str], None],
+    ) -> None:
+        """`flush` brings the snapshots up to date or says why it cannot, and `inform` has the agent told."""
+        self._plan = plan
+        self._state = state
+        self._reporter = reporter
+        self._flush = flush
+        self._inform = inform
         self._rewinding: asyncio.Task[RewindResult] | None = None
 
     @property
@@ -142,43 +155,43 @@ class Rewinder:
             await asyncio.wait([self._rewinding])
 
     async def changes(self, calls: Collection[str] = (), since: str = DEFAULT_POINT, *, diffs: bool = True) -> Changes:
-        session = self._session
-        if not session.plan.settings.snapshots.enabled:
+        if not self._plan.settings.snapshots.enabled:
             return Changes(problem="Undo is off: snapshots.enabled is false in your settings.")
-        if problem := await session.flush_snapshots():
+        if problem := await self._flush():
             return Changes(problem=f"{problem}.")
-        clean = self._masker.clean if diffs else None
-        changes = await asyncio.to_thread(changes_in, session.plan.id, since, calls, clean)
+        clean = self._plan.masker.clean if diffs else None
+        changes = await asyncio.to_thread(changes_in, self._plan.id, since, calls, clean)
         return replace(changes, obstacle=self._obstacle(hold_id=0))
 
     async def rewind(self, request: RewindRequest) -> RewindResult:
-        """It runs to its end even if whoever asked has gone, so that the agent is always told."""
+        """Carries out a rewind to its end, even if whoever asked has gone, so that the agent is always told."""
         if obstacle := self._obstacle(request.hold_id):
             return RewindResult(problem=obstacle)
         self._rewinding = asyncio.create_task(self._carry_out(request))
         return await asyncio.shield(self._rewinding)
 
     async def _carry_out(self, request: RewindRequest) -> RewindResult:
-        session = self._session
-        with session.terminal.pause_input() if session.terminal else contextlib.nullcontext():
-            if problem := await session.flush_snapshots():
+        terminal = self._state.process.terminal
+        with terminal.pause_input() if terminal else contextlib.nullcontext():
+            if problem := await self._flush():
                 return RewindResult(problem=f"{problem}.")
-            result = await asyncio.to_thread(rewind_in, session.plan.id, request)
+            result = await asyncio.to_thread(rewind_in, self._plan.id, request)
             if rewound := event_of(request, result):
-                session.tell(rewound)
-                session.inform(notice_of(rewound))
+                self._reporter.tell(rewound)
+                self._inform(notice_of(rewound))
         return result
 
     def _obstacle(self, hold_id: int) -> str:
-        snapshot = self._session.snapshot()
-        hold = snapshot.status.hold
+        hold = self._state.hold
         if self.is_busy:
             return UNDER_WAY
         if hold_id and not (hold and hold.id == hold_id):
             return OLD_HOLD.reason if hold else "That hold is over."
-        if snapshot.status.asking:
+        if self._state.status().asking:
             return STILL_ANSWERING.reason
-        return "" if hold or snapshot.state is State.ENDED or self._session.is_idle else AT_WORK
+        if hold or self._state.ended_at or self._state.is_idle:
+            return ""
+        return AT_WORK
 
 
 def _described(file: UndoStep) -> FileDiff:

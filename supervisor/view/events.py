@@ -72,6 +72,8 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "machine_prompt": events.MachinePrompt,
     "task_update": events.TaskUpdate,
     "manifests": events.Manifests,
+    "abilities": events.Abilities,
+    "earlier_hold": events.EarlierHold,
     "user_message": events.UserMessage,
     "hold_request": events.HoldRequest,
     "direction": events.Direction,

@@ -64,7 +64,7 @@ class Player(Played):
 
     def open_prompt(self):
         """Makes the session one that can be typed into."""
-        self.session.headless = False
+        self.session.state.process.headless = False
         self.agent._prompt = PlayedPrompt(self)
         return self.agent._prompt
 

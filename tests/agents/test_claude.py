@@ -70,7 +70,7 @@ async def test_approving_one_install_does_not_let_its_sibling_through(live):
         for name in ("left-pad", "right-pad")
     )
     await until(lambda: live.snapshot.status.hold)
-    await live.settle()
+    await live.settle(waiting=2)
     live.session.submit(LibraryAnswer(LibraryChoice.APPROVE))
     await until(lambda: (hold := live.snapshot.status.hold) and "right-pad" in hold.summary)
     assert not second.done()
@@ -122,9 +122,9 @@ async def test_a_direction_is_not_lost_when_the_reply_on_its_way_is_the_last(liv
     actor = {"agent_id": "helper"} if hook == "SubagentStop" else {}
     await live.hook("SubagentStart", agent_id="helper", agent_type="general-purpose")
     (await live.loop_until_held(**actor)).cancel()
-    await live.settle()
+    await live.settle(waiting=0)
     live.session.submit(Direction("Check the sign"))
-    await live.settle()
+    await live.settle(waiting=0)
     assert "Check the sign" in str(await live.hook(hook, **actor))
 
 
@@ -179,9 +179,9 @@ REMOTE = "Now write the release notes"
 )
 async def test_only_a_persons_prompt_is_the_users(live, fields, seconds_since_a_key, row, is_users):
     await live.hook("Stop")
-    live.session.terminal = SimpleNamespace(last_input_at=time.monotonic() - seconds_since_a_key)
+    live.session.state.process.terminal = SimpleNamespace(last_input_at=time.monotonic() - seconds_since_a_key)
     await live.hook("UserPromptSubmit", **fields)
-    live.session.terminal = None
+    live.session.state.process.terminal = None
     live.log({"type": "user", "message": {"content": fields["prompt"]}, **row})
     await live.hook("Stop")
     assert live.snapshot.goal == (REMOTE if is_users else "Make the addition test pass")

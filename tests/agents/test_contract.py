@@ -122,14 +122,14 @@ async def test_a_held_call_is_denied_when_delivering_raises(agent, monkeypatch):
 async def test_two_directions_before_the_next_hook_both_arrive_in_order(agent):
     for words in ("Check the sign", "Leave the tests alone"):
         submit(agent, HoldRequest(), Direction(words))
-        await agent.settle()
+        await agent.settle(waiting=0)
     assert not await agent.run(agent.shell("ls"))
     assert 0 < agent.heard.find("Check the sign") < agent.heard.find("Leave the tests alone")
 
 
 async def test_a_direction_does_not_come_back_as_the_users_message(agent):
     submit(agent, HoldRequest(), Direction("Check the sign"))
-    await agent.settle()
+    await agent.settle(waiting=0)
     await agent.run(agent.shell("ls"))
     assert "Check the sign" in agent.heard
     assert [message.text for message in agent.told(UserMessage)] == [GOAL]

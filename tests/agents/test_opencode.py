@@ -134,5 +134,5 @@ def test_the_version_is_asked_again_only_when_the_program_changes(tmp_path, monk
 
 async def test_a_short_run_in_which_the_plugin_never_loaded_says_so(opencode):
     async with opencode:
-        await opencode.settle()
+        await opencode.settle(waiting=0)
     assert "this run was not supervised" in opencode.feed

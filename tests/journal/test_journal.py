@@ -14,13 +14,15 @@ from supervisor.settings.schema import AlertSettings, JournalSettings
 from supervisor.terminal.terminal import Terminal
 from supervisor.transcripts.errors import FormatError
 from supervisor.view.events import EVENT_TYPES, TYPE_NAMES, VERDICT_TYPES, to_json
-from tests.session.live import journal_of, live_session, play, recorded_and_replayed
+from tests.session.live import IdleAgent, journal_of, live_session, play, recorded_and_replayed
 from tests.support.scenario import GOAL, read, run_tests, shell, useless_edits
 
 SAMPLE = Path(__file__).with_name("samples") / "journal-1.jsonl"
 SAMPLE_ROWS = list(Journal(SAMPLE).rows())
 # The sample is what the first release wrote, which had none of these.
 ADDED_TYPES = {
+    "abilities",
+    "earlier_hold",
     "gap",
     "guard_failed",
     "fresh_start",
@@ -90,6 +92,17 @@ def test_a_later_version_is_named_and_not_misread(tmp_path):
     (path := tmp_path / "journal.jsonl").write_text(SAMPLE.read_text().replace('"version":1', '"version":2'))
     with pytest.raises(FormatError, match="version 2"):
         Journal(path)
+
+
+@pytest.mark.parametrize("headless", [False, True])
+async def test_a_hold_is_recorded_with_the_actions_that_it_offered(tmp_path, monkeypatch, headless):
+    monkeypatch.setattr(IdleAgent, "can_start_afresh", True)
+    async with live_session(tmp_path, headless=headless) as session:
+        play(session, UserMessage(GOAL), *useless_edits(4))
+        offered = session.snapshot().status.hold.actions
+    assert (verdicts.HoldAction.FRESH in offered) != headless
+    for given in recorded_and_replayed(journal_of(session)):
+        assert [each.actions for each in given if isinstance(each, verdicts.Hold)] == [offered]
 
 
 async def test_no_secret_or_private_setting_is_stored_and_replay_still_agrees(tmp_path):

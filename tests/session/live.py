@@ -1,10 +1,6 @@
 """A real session with its services, in the test's own process. The test tells it events."""
 
-import asyncio
 import contextlib
-import os
-import subprocess
-from dataclasses import replace
 
 from supervisor.agents.base import Agent, Launch
 from supervisor.core.engine import Engine
@@ -13,11 +9,9 @@ from supervisor.host.services import services
 from supervisor.journal import store
 from supervisor.journal.format import Journal
 from supervisor.journal.replay import judge_again
-from supervisor.session.plan import Plan
-from supervisor.session.session import AgentProcess, Session
-from supervisor.settings.schema import Settings
 from supervisor.view.events import TYPE_NAMES
 from tests.support.scenario import turn
+from tests.support.scratch_session import ScratchSession
 
 
 class IdleAgent(Agent):
@@ -43,21 +37,18 @@ class IdleAgent(Agent):
 
 
 @contextlib.asynccontextmanager
-async def live_session(folder, *, terminal=None, headless=False, task=None, record=False, env=None, **settings):
-    launch = Launch(["cat"], env or {}, folder)
-    plan = Plan(os.urandom(4).hex(), IdleAgent(), launch, folder, replace(Settings(), **settings), (), task, record)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
-        session = Session(plan, AgentProcess(process.pid, lambda: asyncio.to_thread(process.wait), terminal, headless))
-        async with services(session):
-            yield session
-            process.stdin.close()
-            await session.supervise()
+async def live_session(folder, *, env=None, **options):
+    scratch = ScratchSession(IdleAgent(), Launch(["cat"], env or {}, folder), folder, **options)
+    with scratch.process:
+        async with services(scratch.session):
+            yield scratch.session
+            await scratch.end()
 
 
 def play(session, *items):
     """A lone step is a turn."""
     for item in items:
-        session.tell(item if isinstance(item, Event) else turn(item))
+        session.host.tell(item if isinstance(item, Event) else turn(item))
 
 
 def journal_of(session):
@@ -67,8 +58,6 @@ def journal_of(session):
 def recorded_and_replayed(journal):
     """The verdicts that were given live, and those that the core gives for the journal's events."""
     engine = Engine(journal.header.limits)
-    engine.allow_asking(journal.header.can_ask)
-    engine.allow_rewinding(journal.header.can_rewind)
     pairs = [pair for pair in judge_again(journal.rows(), engine) if not pair[0].recalled]
     recorded = [verdict for row, _ in pairs for verdict in row.verdicts]
     return recorded, [verdict for _, verdicts in pairs for verdict in verdicts if type(verdict) in TYPE_NAMES]

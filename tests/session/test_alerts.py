@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from supervisor.core.events import AgentAnswer, AskAgent, HoldRequest, KeepGoing
-from supervisor.session.alerts import run_program
+from supervisor.session.senders import run_program
 from supervisor.settings.schema import Settings
 from tests.support.endings import is_alive
 from tests.support.hooked_session import HookedSession, until
@@ -28,13 +28,13 @@ async def test_a_hold_alerts_once_and_its_text_stays_text(tmp_path):
         waiting = await live.loop_until_held(hostile)
         assert live.snapshot.alert.kind == "hold"
         live.session.submit(AskAgent())
-        live.session.tell(AgentAnswer("I am not sure."))
+        live.session.host.tell(AgentAnswer("I am not sure."))
         live.session.submit(KeepGoing())
         await waiting
         assert live.snapshot.alert is None
 
     [alert] = [alert for alert in map(json.loads, received.read_text().splitlines()) if alert["kind"] == "hold"]
-    assert (alert["session"], alert["agent"], alert["cwd"]) == ("0badcafe", "claude-code", str(live.project))
+    assert (alert["session"], alert["agent"], alert["cwd"]) == (live.snapshot.id, "claude-code", str(live.project))
     assert "STUCK REPORT" in alert["report"]
     assert not any(control in text for text in alert.values() for control in "\x1b\x07")
     assert not (live.project / "made").exists()

@@ -21,12 +21,13 @@ async def until(condition):
 
 async def test_time_counts_only_while_the_agent_works(tmp_path):
     async with live_session(tmp_path, budget=BudgetLimits(max_minutes=0.005)) as session:
+        session.subscribe(session.meter.on_change)
         following = asyncio.create_task(session.meter.follow())
         for activity in (Activity.IDLE, Activity.PERMISSION, Activity.QUESTION, Activity.FINISHED):
-            session.set_activity(activity)
+            session.host.set_activity(activity)
             await asyncio.sleep(0)
         assert session.meter.seconds == 0
-        session.set_activity(Activity.WORKING)
+        session.host.set_activity(Activity.WORKING)
         await until(lambda: session.snapshot().status.hold)
         assert session.meter.seconds == session.meter.seconds >= 0.3
         session.submit(KeepGoing())

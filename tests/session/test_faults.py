@@ -148,11 +148,11 @@ async def test_a_guard_that_breaks_holds_the_agent_once_with_the_reason(live, mo
     assert live.session.submit(KeepGoing()) is None
     await waiting
     await live.fail()
-    assert (live.session.holds, live.snapshot.warnings) == (1, (f"degraded: {part}",))
+    assert (len(live.session.state.hold_ids), live.snapshot.warnings) == (1, (f"degraded: {part}",))
 
 
 async def test_going_on_after_a_fault_leaves_the_limits_as_they_were(live):
-    live.session.fail_closed("a reader", ValueError("no good"))
+    live.session.host.fail_closed("a reader", ValueError("no good"))
     live.session.submit(KeepGoing())
     (await live.loop_until_held()).cancel()
     assert (live.snapshot.status.hold.rule, live.snapshot.status.hold.step) == ("doom-loop", 4)
@@ -161,12 +161,12 @@ async def test_going_on_after_a_fault_leaves_the_limits_as_they_were(live):
 async def test_a_broken_rule_that_never_holds_is_only_named(live, monkeypatch):
     monkeypatch.setattr("supervisor.core.retry.rule.RetryGate.on_turn", broken)
     assert await live.fail() == {}
-    assert (live.session.holds, live.snapshot.warnings) == (0, ("degraded: the retry-gate rule",))
+    assert (len(live.session.state.hold_ids), live.snapshot.warnings) == (0, ("degraded: the retry-gate rule",))
 
 
 async def test_an_observed_session_is_not_held_by_a_fault(tmp_path):
     async with HookedSession(tmp_path, observe=True) as live:
-        live.session.fail_closed("a reader", ValueError("no good"))
+        live.session.host.fail_closed("a reader", ValueError("no good"))
         assert await live.fail() == {}
         assert "would have held: a reader failed" in live.feed
 

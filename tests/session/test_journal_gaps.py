@@ -38,7 +38,7 @@ def output_of(*arguments):
 
 async def test_the_journal_goes_on_and_every_reader_tells_of_the_gap(tmp_path):
     async with live_session(tmp_path) as session:
-        session.enter_conversation("one", resumed=False)
+        session.host.enter_conversation("one", resumed=False)
         play(session, UserMessage(GOAL))
         with disk_is_full(session):
             play(session, read("a.py"), read("b.py"), read("c.py"))
@@ -65,7 +65,7 @@ async def test_the_journal_goes_on_and_every_reader_tells_of_the_gap(tmp_path):
 async def test_a_hold_and_its_release_within_the_gap_are_written_afterwards(tmp_path):
     async with live_session(tmp_path) as session:
         with disk_is_full(session):
-            session.enter_conversation("one", resumed=False)
+            session.host.enter_conversation("one", resumed=False)
             play(session, UserMessage(GOAL), *useless_edits(4), KeepGoing())
     assert "Released: keep going" in journal_of(session).path.with_name("postmortem-1.md").read_text()
     assert store.session_of_conversation("one") == session.plan.id

@@ -80,7 +80,7 @@ async def test_no_alert_comes_while_the_user_types(tmp_path):
     terminal = Terminal((80, 24))
     async with supervised(tmp_path, terminal=terminal, alerts=alerting()) as session:
         terminal.user_input.last_input_at = asyncio.get_running_loop().time() + 3600
-        session.set_activity(Activity.FINISHED)
+        session.host.set_activity(Activity.FINISHED)
         await asyncio.sleep(0.1)
         assert session.snapshot().alert is None
         terminal.user_input.last_input_at -= 7200

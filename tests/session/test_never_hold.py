@@ -41,11 +41,11 @@ async def test_a_change_reaches_every_session_of_the_project_before_its_next_ver
 async def test_a_rule_that_was_removed_does_not_come_back_with_a_resume(tmp_path):
     (store := NeverHoldStore(tmp_path)).add("key", "a loop")
     async with live_session(tmp_path) as session:
-        session.enter_conversation("one", resumed=False)
+        session.host.enter_conversation("one", resumed=False)
         play(session, read("a.py"))
     store.remove(["key"])
     async with live_session(tmp_path) as session:
-        assert session.enter_conversation("one", resumed=True)
+        assert session.host.enter_conversation("one", resumed=True)
         play(session, read("b.py"))
     assert told(session) == [("key",), ()]
 

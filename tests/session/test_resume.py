@@ -30,13 +30,13 @@ from tests.support.scenario import GOAL, read, request, shell, useless_edits
 @contextlib.asynccontextmanager
 async def resumed(folder, conversation="one", **options):
     async with live_session(folder, **options) as session:
-        assert session.enter_conversation(conversation, resumed=True)
+        assert session.host.enter_conversation(conversation, resumed=True)
         yield session
 
 
 async def first_session(folder, *items, **options):
     async with live_session(folder, **options) as session:
-        session.enter_conversation("one", resumed=False)
+        session.host.enter_conversation("one", resumed=False)
         play(session, UserMessage(GOAL), *items)
     return session.snapshot().status
 
@@ -71,11 +71,11 @@ async def test_a_long_conversation_keeps_its_goal_totals_and_mode_from_a_bounded
 
 async def test_each_conversation_of_a_session_is_resumed_by_itself(tmp_path):
     async with live_session(tmp_path) as session:
-        session.enter_conversation("one", resumed=False)
+        session.host.enter_conversation("one", resumed=False)
         play(session, *useless_edits(3), SubagentStart("helper", actor="a1"), NewConversation())
-        session.enter_conversation("two", resumed=False)
+        session.host.enter_conversation("two", resumed=False)
         play(session, *useless_edits(2))
-        assert not session.enter_conversation("never seen", resumed=True)
+        assert not session.host.enter_conversation("never seen", resumed=True)
     async with resumed(tmp_path, "one") as session:
         status = session.snapshot().status
     assert (status.turns, status.same_failure.value, status.subagents) == (6, 3, 0)
@@ -86,9 +86,9 @@ async def test_going_back_to_a_conversation_does_not_count_its_totals_twice(tmp_
     async with resumed(tmp_path) as session:
         for round_ in (1, 2):
             play(session, Usage(str(round_), 100), *useless_edits(1, start=round_), NewConversation())
-            session.enter_conversation(f"other {round_}", resumed=False)
+            session.host.enter_conversation(f"other {round_}", resumed=False)
             play(session, Usage(f"other {round_}", 1), read(f"{round_}.py"), NewConversation())
-            assert session.enter_conversation("one", resumed=True)
+            assert session.host.enter_conversation("one", resumed=True)
     status = session.snapshot().status
     assert (status.turns, status.tokens, status.same_failure.value) == (8, 302, 3)
     async with resumed(tmp_path) as session:
@@ -127,7 +127,7 @@ async def test_rounds_that_resume_one_conversation_add_up_their_cost_without_pro
     await first_session(tmp_path, Usage("a", 100, cost_usd=2), read("a.py"))
     async with live_session(tmp_path, headless=True, budget=BudgetLimits(max_cost_without_progress=3)) as session:
         play(session, EarlierRounds({CeilingKind.COST_WITHOUT_PROGRESS: 2}))
-        assert session.enter_conversation("one", resumed=True)
+        assert session.host.enter_conversation("one", resumed=True)
         play(session, UserMessage(GOAL), Usage("b", 100, cost_usd=1), read("b.py"))
         assert session.snapshot().status.hold.rule == "budget"
 
@@ -148,7 +148,19 @@ async def test_the_answer_to_a_library_question_outlives_resumes(tmp_path, headl
     await first_session(tmp_path, Manifests(), install, LibraryAnswer(choice), read("calc.py"))
     for _ in range(2):
         async with resumed(tmp_path, headless=headless) as session:
-            assert [type(verdict) for verdict in await session.request_call(install)] == verdicts
+            assert [type(verdict) for verdict in await session.host.request_call(install)] == verdicts
+
+
+async def test_a_resume_knows_the_manifests_in_every_folder_of_a_monorepo(tmp_path):
+    (tmp_path / "packages/web").mkdir(parents=True)
+    (tmp_path / "package.json").write_text('{"workspaces": ["packages/*"]}')
+    (tmp_path / "packages/web/package.json").write_text('{"name": "web", "dependencies": {"react": "19"}}')
+    await first_session(tmp_path, read("README.md"))
+    async with resumed(tmp_path) as session:
+        await session.host.request_call(request(shell("npm install")))
+        assert session.snapshot().status.hold is None
+        await session.host.request_call(request(shell("npm install left-pad")))
+        assert session.snapshot().status.hold.summary == "library needed: left-pad"
 
 
 async def test_an_open_library_question_comes_back_for_a_person(tmp_path):
@@ -168,10 +180,10 @@ async def test_the_new_launchs_flags_win(tmp_path):
 
 async def test_a_journal_that_cannot_be_read_costs_only_the_counters(tmp_path):
     async with live_session(tmp_path) as earlier:
-        earlier.enter_conversation("one", resumed=False)
+        earlier.host.enter_conversation("one", resumed=False)
     journal_of(earlier).path.write_text('{"type":"supervise_journal","version":99}\n')
     async with live_session(tmp_path) as session:
-        assert not session.enter_conversation("one", resumed=True)
+        assert not session.host.enter_conversation("one", resumed=True)
         assert session.snapshot().warnings == ("degraded: bringing back the counters",)
 
 
@@ -185,6 +197,9 @@ async def test_a_hold_comes_back_though_todays_rules_would_not_raise_it(tmp_path
                 recorded.summary,
                 recorded.report.attempts,
             )
+        replay = open_replay(journal_of(session).path, session.plan.settings)
+        replay.seek(replay.length)
+        assert (replay.snapshot().status.hold.summary, replay.warnings) == (recorded.summary, ())
     async with resumed(tmp_path, loop=LoopLimits(20, 30)) as session:
         assert session.submit(Direction("Read the test first")) is None
         assert session.snapshot().state is not State.HELD
@@ -194,8 +209,8 @@ async def test_an_answer_counts_on_resume_though_the_holds_are_numbered_afresh(t
     earlier = (HoldRequest(), KeepGoing(hold_id=1), NewConversation())
     async with live_session(tmp_path) as session:
         play(session, *earlier)
-        session.enter_conversation("one", resumed=False)
+        session.host.enter_conversation("one", resumed=False)
         play(session, Manifests(), install := request(shell("pip install left-pad")))
         play(session, LibraryAnswer(LibraryChoice.APPROVE, hold_id=1), LibraryAnswer(LibraryChoice.DECLINE, hold_id=2))
     async with resumed(tmp_path) as session:
-        assert [type(verdict) for verdict in await session.request_call(install)] == [DenyCall]
+        assert [type(verdict) for verdict in await session.host.request_call(install)] == [DenyCall]

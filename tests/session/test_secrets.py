@@ -43,7 +43,7 @@ async def test_a_value_from_the_env_file_is_in_nothing_that_is_stored_or_sent(pr
     sent = tmp_path / "sent"
     command = (sys.executable, "-c", f"import sys; open({str(sent)!r}, 'a').write(sys.stdin.read())")
     async with live_session(project, task="build", alerts=AlertSettings(command=command)) as session:
-        await session.request_call(request(refused()))
+        await session.host.request_call(request(refused()))
         play(session, UserMessage(f"{GOAL} with {PASSWORD}"), *map(refused, range(4)))
         session.degrade("a reader", f"cannot use {PASSWORD}")
         shown = session.snapshot().alert.body
@@ -143,10 +143,10 @@ async def test_a_resumed_loop_is_held_at_the_same_turn(project, step):
         unbroken.play(step)
         turns += 1
     async with live_session(project) as session:
-        session.enter_conversation("one", resumed=False)
+        session.host.enter_conversation("one", resumed=False)
         play(session, UserMessage(GOAL), *[step] * (turns - 1))
     async with live_session(project) as session:
-        assert session.enter_conversation("one", resumed=True)
+        assert session.host.enter_conversation("one", resumed=True)
         assert not session.snapshot().status.hold
         play(session, step)
         assert session.snapshot().status.hold.summary == unbroken.engine.hold.summary

@@ -4,14 +4,10 @@ import asyncio
 import contextlib
 import itertools
 import json
-import subprocess
-from dataclasses import replace
 
 from supervisor.agents.base import Launch
 from supervisor.agents.registry import new_agent
-from supervisor.session.plan import Plan
-from supervisor.session.session import AgentProcess, Session
-from supervisor.settings.schema import Settings
+from tests.support.scratch_session import ScratchSession
 
 FAILURE = "Exit code 1\nFAILED test_calc.py::test_add - assert -1 == 5\n1 failed in 0.02s"
 
@@ -22,24 +18,19 @@ async def until(condition, timeout=30):
             await asyncio.sleep(0.005)
 
 
-class HookedSession:
+class HookedSession(ScratchSession):
     def __init__(self, folder, name="claude-code", env=None, **settings):
         self.project, private = folder / "project", folder / "private"
         for path in (self.project, private):
             path.mkdir(exist_ok=True)
         self.transcript = folder / "transcript.jsonl"
-        self.agent = new_agent(name)
-        self.process = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
-        self.launch = self.agent.prepare(
-            Launch([self.agent.program], env or {"HOME": str(folder)}, self.project), private
-        )
-        plan = Plan("0badcafe", self.agent, self.launch, private, replace(Settings(), **settings))
-        exited = lambda: asyncio.to_thread(self.process.wait)  # noqa: E731
-        self.session = Session(plan, AgentProcess(self.process.pid, exited, None, headless=True))
+        agent = new_agent(name)
+        launch = agent.prepare(Launch([agent.program], env or {"HOME": str(folder)}, self.project), private)
+        super().__init__(agent, launch, private, headless=True, **settings)
         self._ids = itertools.count()
 
     async def __aenter__(self):
-        self._supervising = asyncio.create_task(self.session.supervise())
+        self.start()
         await self.begin()
         return self
 
@@ -50,8 +41,7 @@ class HookedSession:
 
     async def __aexit__(self, *_):
         self.agent.let_end()
-        self.process.stdin.close()
-        await self._supervising
+        await self.end()
 
     @property
     def snapshot(self):
@@ -74,10 +64,11 @@ class HookedSession:
         head = f"POST /{hook} HTTP/1.1\r\nHost: x\r\nAuthorization: {authorization}\r\nContent-Length: {len(body)}"
         return await self.exchange(f"{head}\r\n\r\n".encode() + body)
 
-    async def settle(self):
-        """Requests that are refused at once have been answered, so the ones sent before them have been read."""
-        for _ in range(10):
-            await self.post("Nothing", b"{}", authorization="none")
+    async def settle(self, waiting=1):
+        """Returns once the endpoint serves, any release is carried out, and this many hooks wait at the barrier."""
+        await self.post("Nothing", b"{}", authorization="none")
+        await self.session._enforcer.finish_release()
+        await until(lambda: self.agent.barrier.waiting_hooks == waiting)
 
     async def hook(self, hook, **fields):
         payload = {"session_id": "conversation", "transcript_path": str(self.transcript), **fields}

@@ -72,7 +72,7 @@ async def test_a_hold_is_pushed_masked_with_a_link_to_its_page(tmp_path):
     assert first["body"].startswith("MASKED_")
     assert first["body"].endswith("is refused, Zoë")
     assert (hold["path"], hold["Priority"]) == ("/my-private-topic", "high")
-    assert hold["Click"] == "https://laptop.example.ts.net/s/0badcafe"
+    assert hold["Click"] == f"https://laptop.example.ts.net/s/{live.session.plan.id}"
 
 
 async def test_a_push_that_fails_is_named_without_its_topic(tmp_path):
@@ -86,7 +86,7 @@ async def test_a_push_that_fails_is_named_without_its_topic(tmp_path):
 
 @pytest.mark.parametrize(("status", "tries"), [(503, 3), (403, 1)])
 async def test_a_push_is_tried_again_unless_it_was_refused(tmp_path, monkeypatch, status, tries):
-    monkeypatch.setattr("supervisor.session.alerts.RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr("supervisor.session.senders.RETRY_PAUSES", (0, 0))
     with MockNtfy(status) as ntfy:
         async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
             live.session.alert("seems to loop", "again")

@@ -99,6 +99,10 @@ class HookBarrier:
     def allows_a_reply(self) -> bool:
         return self._asked is not None
 
+    @property
+    def waiting_hooks(self) -> int:
+        return self._waiting.total()
+
     def holds(self, actor: str) -> bool:
         """Whether an actor at work can do nothing: it waits here or for a subagent, and no other call of its is out."""
         kinds = self._let_through.get(actor, {}).values()

@@ -46,7 +46,7 @@ class Played(HookedSession):
 
     def expect_fault(self, part):
         assert any(part in warning for warning in self.snapshot.warnings)
-        self.session.warn(part, None)
+        self.session.host.warn(part, None)
 
     def record(self, event, verdicts):
         self.events.append(event)
