@@ -150,7 +150,8 @@ async def test_a_question_gets_one_reply_and_no_tool_or_says_why_not(agent):
         await until(lambda: agent.told(AgentAnswer))
         assert "cannot be asked now" in agent.feed
         assert not call.done()
-    later = await held_call(agent, "ls")
+    later = asyncio.create_task(agent.request(agent.shell("ls")))
+    await agent.settle(waiting=2)
     submit(agent, KeepGoing())
     await asyncio.gather(call, later)
     await until(lambda: "Keep going" in agent.heard)
