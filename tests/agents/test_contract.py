@@ -151,7 +151,8 @@ async def test_a_question_gets_one_reply_and_no_tool_or_says_why_not(agent):
         assert "cannot be asked now" in agent.feed
         assert not call.done()
     later = asyncio.create_task(agent.request(agent.shell("ls")))
-    await agent.settle(waiting=2)
+    await until(lambda: agent.agent.barrier.waiting_hooks == sum(not hook.done() for hook in (call, later)))
+    assert not later.done()
     submit(agent, KeepGoing())
     await asyncio.gather(call, later)
     await until(lambda: "Keep going" in agent.heard)
