@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from supervisor.cli.options import working_folder
+from supervisor.cli.output import print_line
 from supervisor.client.catalogue import choose_live, folder_of, here, live_sessions
 from supervisor.client.lifetime import lend_terminal, stop_session
 from supervisor.client.protocol import Address
 from supervisor.errors import UserError
-from supervisor.text import printable_line
 from supervisor.view.snapshot import Snapshot
 
 
@@ -58,4 +58,4 @@ def stop(session_id: str | None) -> None:
     address = choose_live(session_id)
     folder = folder_of(address)
     stop_session(address)
-    click.echo(printable_line(f"Session {address.id} in {folder} has ended. See: supervise replay {address.id}"))
+    print_line(f"Session {address.id} in {folder} has ended. See: supervise replay {address.id}")

@@ -6,13 +6,13 @@ from dataclasses import replace
 import click
 
 from supervisor.cli.options import options_of, working_folder
+from supervisor.cli.output import print_line, warn
 from supervisor.client.catalogue import choose_live, held, here, running
 from supervisor.client.connection import COMMAND_SECONDS, SessionClient, own_address
 from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.errors import UserError
-from supervisor.text import printable_line
 from supervisor.view.actions import ACTIONS, command_of
 
 RELEASE_EXAMPLES = """\b
@@ -45,7 +45,7 @@ def hold(session_id: str | None) -> None:
     client = SessionClient(address)
     folder = client.snapshot(COMMAND_SECONDS).cwd
     client.send(events.HoldRequest(source="another terminal"))
-    _print(f"Session {address.id} in {folder} is held. Go on with: supervise release {address.id} --keep-going")
+    print_line(f"Session {address.id} in {folder} is held. Go on with: supervise release {address.id} --keep-going")
 
 
 @click.command(epilog=RELEASE_EXAMPLES)
@@ -107,9 +107,9 @@ def _send(session_id: str | None, commands: list[Command], hold_id: int | None) 
         else:
             outcome = client.send(command)
             done = "intern mode is off"
-        _print(f"{name}: {done}{', but another rule holds the agent' if outcome.held else ''}.")
+        print_line(f"{name}: {done}{', but another rule holds the agent' if outcome.held else ''}.")
         if outcome.warning:
-            click.echo(printable_line(f"supervise: warning: {outcome.warning}"), err=True)
+            warn(outcome.warning)
 
 
 def _why_not(seen: Hold | None, hold_id: int | None, command: Command) -> str | None:
@@ -130,7 +130,3 @@ def _clear(task: str) -> None:
     except OSError as error:
         raise UserError(f"The launch count could not be cleared: {error.strerror}.") from None
     click.echo(f"The launch count of {task!r} is cleared." if cleared else f"{task!r} has no launch count here.")
-
-
-def _print(line: str) -> None:
-    click.echo(printable_line(line))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from supervisor import __version__
-from supervisor.agents.registry import AGENTS
+from supervisor.agents.registry import AGENTS, SPECS
 from supervisor.cli.options import parse_dollars, parse_duration
 from supervisor.errors import UserError
 from supervisor.settings.options import Options
@@ -31,9 +31,7 @@ class Listing(NamedTuple):
 
 SECTIONS = {
     "Run an agent": {
-        **{
-            name: Listing("agents", f"Run {spec.title}, and hold it when it is stuck.") for name, spec in AGENTS.items()
-        },
+        **{spec.name: Listing("agents", f"Run {spec.title}, and hold it when it is stuck.") for spec in SPECS},
         "run": Listing("agents", "Run any other program, judged from its output."),
         "demo": Listing("demo", "Watch a scripted agent get stuck, then set it right."),
     },

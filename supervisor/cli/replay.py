@@ -9,6 +9,7 @@ import sys
 import click
 
 from supervisor.cli.options import settings_of
+from supervisor.cli.output import warn
 from supervisor.client.catalogue import chosen_file
 from supervisor.errors import UserError
 from supervisor.journal.replay import Replay, open_replay
@@ -60,7 +61,7 @@ async def _show_replay(view: Replay, options: UiOptions) -> None:
 
 def _print_feed(view: Replay) -> None:
     for warning in view.warnings:
-        click.echo(f"supervise: warning: {warning}", err=True)
+        warn(warning)
     for entry in view.entries:
         when = f"{moment(entry.at)}  " if entry.at else ""
         summary = masked(entry.summary, view.folder())

@@ -3,6 +3,7 @@
 import click
 
 from supervisor.cli.options import options_of, settings_of, working_folder
+from supervisor.cli.output import warn
 from supervisor.client.catalogue import chosen_file, is_live
 from supervisor.errors import UserError
 from supervisor.host.rounds import Rounds, summary
@@ -39,7 +40,7 @@ def report(ctx: click.Context, session_id: str | None, last: bool, task: str | N
             return
         pages = postmortems(journal, is_live(journal.header.id), only_last=last)
     if journal.damage:
-        click.echo(f"supervise: warning: {journal.damage}", err=True)
+        warn(journal.damage)
     click.echo("\n".join(pages), nl=False)
 
 

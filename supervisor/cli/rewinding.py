@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from supervisor.cli.output import print_line
 from supervisor.client.catalogue import choose_live_or_ended, live_sessions
 from supervisor.client.connection import SessionClient, own_address
 from supervisor.client.protocol import Address
@@ -15,7 +16,7 @@ from supervisor.core.text import counted
 from supervisor.errors import UserError
 from supervisor.journal.store import project_root
 from supervisor.session import rewinding
-from supervisor.text import printable, printable_line
+from supervisor.text import printable
 from supervisor.view import changes as wording
 from supervisor.view.printing import moment
 from supervisor.view.snapshot import (
@@ -74,14 +75,14 @@ def diff(session_id: str | None, since: str, list_points: bool, only: tuple[str,
         return
     files = _within(changes.files, only, session)
     text = _diff_text(session, changes, _picked(files, only, session, unsure=unsure), is_whole=not only)
-    _print(_heading(session, changes), err=True)
+    print_line(_heading(session, changes), err=True)
     click.echo(text, nl=False)
     for heading, file in wording.by_action(files):
         if not file.can_rewind or file.kind == "staged":
             what = "A rewind would leave alone" if file.action == "leave" else heading
-            _print(f"{what}: {wording.file_words(file)}", err=True)
+            print_line(f"{what}: {wording.file_words(file)}", err=True)
     for remark in changes.remarks:
-        _print(remark, err=True)
+        print_line(remark, err=True)
 
 
 @click.command(epilog=REWIND_EXAMPLES)
@@ -103,23 +104,23 @@ def rewind(session_id: str | None, since: str, only: tuple[str, ...], unsure: bo
         raise UserError(f"{_name(session)}: {refusal}")
     files = _within(changes.undoable if undo else changes.files, only, session)
     picked = _picked(files, only, session, unsure=unsure)
-    _print(f"{_name(session)}: the last rewind can be undone." if undo else _heading(session, changes))
+    print_line(f"{_name(session)}: the last rewind can be undone." if undo else _heading(session, changes))
     _list([wording.as_picked(file) if file in picked else file for file in files])
     for remark in () if undo else changes.remarks:
-        _print(remark)
+        print_line(remark)
     if any(file.is_unsure and file not in picked for file in files):
-        _print(HOW_TO_PICK)
+        print_line(HOW_TO_PICK)
     if not picked and not undo:
-        _print("There is nothing to rewind.")
+        print_line("There is nothing to rewind.")
         return
-    _print(wording.HEAD_MOVED if changes.head_moved else wording.COMMITS_STAY)
+    print_line(wording.HEAD_MOVED if changes.head_moved else wording.COMMITS_STAY)
     if not yes:
         count = counted(len({file.name for file in picked}), "file")
         _confirm(f"{'Undo the rewind of' if undo else 'Rewind'} {count}?")
     hold_id = session.status.hold.id if session.status.hold else 0
     request = replace(RewindRequest.of(picked, changes, undo=undo), hold_id=hold_id, source=SOURCE)
     result = _carry_out(session, address, request)
-    _print(wording.outcome_of(request, result))
+    print_line(wording.outcome_of(request, result))
     _end(session, request, result, changes.kept_in if undo and len(picked) < len(files) else "")
 
 
@@ -128,9 +129,9 @@ def _end(session: Snapshot, request: RewindRequest, result: RewindResult, left_i
     failed = [file for file in result.files if not file.can_rewind]
     _list(failed)
     if not request.undo:
-        _print(f"To undo: supervise rewind {session.id} --undo")
+        print_line(f"To undo: supervise rewind {session.id} --undo")
     elif failed or left_in:
-        _print(
+        print_line(
             "The undo stays open for the files that it left." + (f" Their copies are in {left_in}" if left_in else "")
         )
     if failed or left_in:
@@ -214,10 +215,11 @@ def _diff_text(session: Snapshot, changes: Changes, picked: Sequence[FileDiff], 
 
 
 def _list_points(changes: Changes) -> None:
-    _print(f"{'Point':>5}  {'Time':<16}  {'Files':>5}  What")
+    print_line(f"{'Point':>5}  {'Time':<16}  {'Files':>5}  What")
     for point in changes.points:
         default = " (default)" if point == changes.since else ""
-        _print(f"{point.number:>5}  {moment(point.at):<16}  {point.files:>5}  {wording.point_words(point)}{default}")
+        what = wording.point_words(point) + default
+        print_line(f"{point.number:>5}  {moment(point.at):<16}  {point.files:>5}  {what}")
 
 
 def _obstacle_after_the_end(session: Snapshot) -> str:
@@ -259,7 +261,7 @@ def _heading(session: Snapshot, changes: Changes) -> str:
 
 def _list(files: Sequence[FileDiff]) -> None:
     for heading, file in wording.by_action(files):
-        _print(f"  {heading:<12} {wording.file_words(file)}")
+        print_line(f"  {heading:<12} {wording.file_words(file)}")
 
 
 def _coloured(text: str) -> str:
@@ -269,7 +271,3 @@ def _coloured(text: str) -> str:
         in_heading = line.startswith("diff ") or (in_heading and not line.startswith("@@"))
         lines.append(click.style(line, bold=True) if in_heading else click.style(line, fg=LINE_COLOURS.get(line[:1])))
     return "".join(f"{line}\n" for line in lines)
-
-
-def _print(line: str, *, err: bool = False) -> None:
-    click.echo(printable_line(line), err=err)

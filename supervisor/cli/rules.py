@@ -5,9 +5,9 @@ import json
 import click
 
 from supervisor.cli.options import working_folder
+from supervisor.cli.output import print_line
 from supervisor.errors import UserError
 from supervisor.session.never_hold import NeverHoldStore
-from supervisor.text import printable_line
 from supervisor.view.printing import moment
 
 
@@ -33,11 +33,11 @@ def rules(remove: tuple[str, ...], clear: bool, as_json: bool) -> None:
         listed = [{"id": rule.id, "description": rule.description, "added_at": rule.added_at} for rule in shown]
         click.echo(json.dumps(listed))
     elif not shown:
-        _print(f"{store.project} has no never-hold rules.")
+        print_line(f"{store.project} has no never-hold rules.")
     else:
-        _print(f"{'Removed, and held again' if is_removal else 'Never held'} in {store.project}:")
+        print_line(f"{'Removed, and held again' if is_removal else 'Never held'} in {store.project}:")
         for rule in shown:
-            _print(f"{rule.id}  {moment(rule.added_at)}  {rule.description}")
+            print_line(f"{rule.id}  {moment(rule.added_at)}  {rule.description}")
 
 
 def _only_rule(prefix: str, ids: list[str]) -> str:
@@ -46,7 +46,3 @@ def _only_rule(prefix: str, ids: list[str]) -> str:
         how_many = "More than one" if matches else "No"
         raise UserError(f"{how_many} rule of this project has the ID {prefix!r}. See: supervise rules")
     return matches[0]
-
-
-def _print(line: str) -> None:
-    click.echo(printable_line(line))

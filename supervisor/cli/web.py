@@ -8,6 +8,7 @@ import socket
 import click
 
 from supervisor.cli.options import settings_of
+from supervisor.cli.output import warn
 from supervisor.client.catalogue import choose_live
 from supervisor.client.web_links import Access, Link, add_link, address_of, hash_of, new_key
 from supervisor.errors import UserError
@@ -67,9 +68,9 @@ def web(ctx: click.Context, host: str | None, port: int | None, share: str | Non
             _print_link(public or own, link, key)
         for origin in dict.fromkeys((own, public)):
             if server.is_exposed(origin) or (origin == own and host in server.EVERY_ADDRESS):
-                _warn(NO_TLS.format(origin))
+                warn(NO_TLS.format(origin))
         if settings.alerts.ntfy and server.origin_of(settings.web.address) != (public or own):
-            _warn(f"Pushes link to {settings.web.address}. For this address, set web.url in your config.toml.")
+            warn(f"Pushes link to {settings.web.address}. For this address, set web.url in your config.toml.")
         # Where processors are few, the owner's typing comes before the page.
         with contextlib.suppress(OSError):
             os.nice(NICENESS)
@@ -119,7 +120,3 @@ def _print_link(origin: str, link: Link, key: str) -> None:
         click.echo("For a partner: Share on a session's page, or `supervise web --share ID`.")
     if is_local(origin):
         click.echo("For a phone: `tailscale serve`, with web.url in your config.toml, or `ssh -L`.")
-
-
-def _warn(text: str) -> None:
-    click.echo(f"supervise: warning: {text}", err=True)

@@ -20,7 +20,7 @@ class Connection(Protocol):
 
 
 def peer_pid(connection: Connection) -> int:
-    """0 where the system does not say, as for a process in another container."""
+    """Gives the id of the process at the other end, or 0 where the system does not say, as across containers."""
     with contextlib.suppress(OSError):
         if sys.platform == "darwin":
             return int.from_bytes(connection.getsockopt(MACOS_SOL_LOCAL, MACOS_LOCAL_PEERPID, 4), sys.byteorder)
@@ -30,7 +30,7 @@ def peer_pid(connection: Connection) -> int:
 
 
 def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
-    """A process that cannot be traced, since it is gone, hidden or has shed its origin, may be."""
+    """Says whether the agent may have started a process. One that cannot be traced counts as the agent's."""
     if not (processes := lineage(pid)) or _has_no_origin(pid):
         return True
     terminal_session = _terminal_session(agent_pid)
@@ -45,7 +45,7 @@ def may_be_the_agents(pid: int, agent_pid: int, session_id: str) -> bool:
 
 
 def runs_under(pid: int, supervisor_pid: int, session_id: str) -> bool:
-    """Whether a session started the process, as far as can be told from outside that session."""
+    """Says whether a session started the process, as far as can be told from outside that session."""
     return any(
         process.pid == supervisor_pid or _environment(process).get(SESSION_VARIABLE) == session_id
         for process in lineage(pid)
@@ -57,7 +57,7 @@ def is_gone(pid: int) -> bool:
 
 
 def lineage(pid: int) -> list[psutil.Process]:
-    """The process and its ancestors, nearest first. An orphan's go on with the leader of its terminal session."""
+    """Lists the process and its ancestors, nearest first. An orphan's go on with its terminal session's leader."""
     processes = _with_parents(pid)
     leaders = dict.fromkeys(_terminal_session(process.pid) for process in processes)
     others = [leader for leader in leaders if all(process.pid != leader for process in processes)]

@@ -54,7 +54,7 @@ class Attachment:
             return False
 
     def receive(self) -> list[dict[str, Any]] | None:
-        """None once the client is gone."""
+        """Gives the messages that have come, or None once the client is gone."""
         try:
             data = self.connection.recv(1 << 16)
         except OSError:
@@ -94,7 +94,7 @@ class Attachments:
         return any(address.id == self._session_id for address in all_addresses())
 
     def begin_with(self, connection: socket.socket, pid: int) -> None:
-        """For the client whose terminal has just been taken."""
+        """Starts with the client whose terminal has just been taken."""
         self._current = Attachment(connection, pid, self._outer.output)
 
     def serve(self, session: Session) -> None:
@@ -134,7 +134,7 @@ class Attachments:
         return None
 
     def detach(self, status: int = 0) -> str | None:
-        """Gives the reason if it cannot be done."""
+        """Lets the terminal go and runs on. Gives the reason if that cannot be done."""
         if not self.is_reachable:
             return UNREACHABLE
         self._let_go(DETACHED, status, f"supervise: detached. To come back: supervise attach {self._session_id}")

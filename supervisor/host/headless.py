@@ -193,7 +193,7 @@ async def _show(terminal: Terminal, data: bytes) -> None:
 
 
 def _channel(stream: int) -> tuple[int, int]:
-    """Our end and the agent's, which is a terminal exactly when the real stream is one."""
+    """Gives our end and the agent's, which is a terminal exactly when the real stream is one."""
     if not os.isatty(stream):
         return os.pipe()
     our_end, agent_end = os.openpty()

@@ -48,33 +48,33 @@ class Round:
     started_at: float
     turns: int = 0
     seconds: float = 0.0
-    """Of work."""
+    """This counts only the time at work."""
     cost_usd: float | None = None
     is_partly_priced: bool = False
     counted: Mapping[str, float] = field(default_factory=dict)
-    """What it adds to each kind of ceiling."""
+    """This is what it adds to each kind of ceiling."""
     restarted: tuple[str, ...] = ()
-    """The kinds of ceiling whose count started again in it."""
+    """These are the kinds of ceiling whose count started again in it."""
     passed: tuple[str, ...] = ()
     fixed: tuple[str, ...] = ()
-    """The digests of the tests that failed and then passed."""
+    """These are the digests of the tests that failed and then passed."""
     flags: tuple[str, ...] = ()
     failure: str = ""
     failure_key: str = ""
-    """The same for two rounds that end in the same failure."""
+    """This is the same for two rounds that end in the same failure."""
     held_for: str = ""
     exit_status: int | None = None
     was_stopped: bool = False
     refusal: str = ""
-    """Why the launch after it was refused."""
+    """Says why the launch after it was refused."""
     alerted: bool = False
     """A person has been called about that refusal."""
     commit: str = ""
-    """Where the repository stood at its launch. An outer loop may commit the agent's work itself."""
+    """Says where the repository stood at its launch. An outer loop may commit the agent's work itself."""
     starts_count: bool = False
     """The rounds before it do not add to the count of launches with no progress, as after a commit."""
     without_progress: int = 0
-    """The launches with no progress that it stands for: none or one, unless an earlier release counted them."""
+    """Counts its launches with no progress: none or one, unless an earlier release counted them."""
     version: int = VERSION
 
 
@@ -87,7 +87,7 @@ class Rounds:
         self._folder = rounds_folder(task, project_root(cwd))
 
     def all(self) -> list[Round]:
-        """The oldest first. One that is damaged, or of a later version, is left out."""
+        """Lists the rounds, the oldest first. One that is damaged, or of a later version, is left out."""
         return _rounds_in(self._folder)
 
     def in_a_row(self) -> list[Round]:
@@ -100,7 +100,7 @@ class Rounds:
         return [each for each in rounds if each.started_at > last_other]
 
     def counting(self) -> list[Round]:
-        """Those that count against the next launch."""
+        """Lists the rounds that count against the next launch."""
         return [] if self.is_released else self.all()
 
     @property
@@ -108,7 +108,7 @@ class Rounds:
         return (self._folder / RELEASED_FILE).exists()
 
     def release(self) -> bool:
-        """Whether any counted. They stay for the summary, until the next launch."""
+        """Clears the count, and says whether there was one. The rounds stay for the summary until the next launch."""
         if not self.counting():
             return False
         (self._folder / RELEASED_FILE).touch(mode=0o600)
@@ -141,7 +141,7 @@ def without_progress(rounds: Sequence[Round]) -> int:
 
 
 def used_by(rounds: Sequence[Round]) -> dict[str, float]:
-    """How much of each kind of ceiling they have used up."""
+    """Says how much of each kind of ceiling they have used up."""
     used = dict.fromkeys((kind.value for kind in CeilingKind), 0.0)
     for each in rounds:
         used = {kind: each.counted.get(kind, 0.0) + (kind not in each.restarted) * used[kind] for kind in used}
@@ -149,7 +149,7 @@ def used_by(rounds: Sequence[Round]) -> dict[str, float]:
 
 
 def ending_alike(rounds: Sequence[Round]) -> int:
-    """How many of the last rounds end in one failure. A round that gets a test to pass for the first time is work."""
+    """Counts the last rounds that end in one failure. A round that gets a test to pass for the first time is work."""
     count, fixed_before = 0, set[str]()
     for index, each in enumerate(rounds):
         if not each.failure_key or not fixed_before.issuperset(each.fixed):
@@ -252,7 +252,7 @@ class RoundRecorder:
 
 
 def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -> Failure | None:
-    """A check that was left failing, or else the last turn's own failure. A slip along the way is neither."""
+    """Finds a check that was left failing, or else the last turn's own failure. A slip along the way is neither."""
     checks = [each for each in failures if each.source.use.is_checker] or (failures if last_turn_failed else ())
     return checks[-1].failure if checks else None
 
@@ -261,7 +261,7 @@ def _other_failure(failures: Sequence[TrackedFailure], last_turn_failed: bool) -
 
 
 def summary(task: str, rounds: Sequence[Round], is_live: bool, is_released: bool) -> str:
-    """As Markdown."""
+    """Sums up a task's rounds as Markdown."""
     from supervisor.journal.postmortem import MarkdownPage
 
     page = MarkdownPage(str)

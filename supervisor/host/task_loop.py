@@ -22,11 +22,11 @@ GIT_SECONDS = 5
 
 
 class Refusal(NamedTuple):
-    """Why a task is not started again."""
+    """Says why a task is not started again."""
 
     title: str
     verdict: str
-    """Follows "the task is"."""
+    """This follows the words "the task is"."""
     summary: str
 
 
@@ -75,7 +75,7 @@ class TaskLaunch:
 
 
 def _git(cwd: Path, revision: str) -> str:
-    """The id of a commit or a tree. Empty if there is none."""
+    """Gives the id of a commit or a tree, which is empty if there is none."""
     command = ["git", "rev-parse", "--quiet", "--verify", revision]
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=GIT_SECONDS)
@@ -89,14 +89,14 @@ def _files_differ(before: str, now: str, cwd: Path) -> bool:
 
 
 def task_loop(plan: Plan) -> Refusal | None:
-    """Why this launch must be refused, if it must."""
+    """Says why this launch must be refused, if it must."""
     if not plan.task or plan.settings.observe:
         return None
     return TaskLaunch(plan.task, plan.launch.cwd).refusal(plan.settings)
 
 
 def refuse_task_loop(plan: Plan) -> bool:
-    """Whether the launch was refused."""
+    """Reports a launch that must be refused, and says whether this is one."""
     if not plan.task or not (refusal := task_loop(plan)):
         return False
     launch = TaskLaunch(plan.task, plan.launch.cwd)

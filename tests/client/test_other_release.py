@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from supervisor.client.remote_session import in_thread
+from tests.support.web import WebServer
 
 OTHER_ID = "01d5e551"
 ADVICE = f"Session {OTHER_ID} is run by another release of supervise. Restart it"
@@ -59,6 +60,9 @@ def test_it_is_listed_beside_the_others(user):
         board = user.open("watch", "--board")
         board.wait_for("of another release")
         board.wait_for("r answer")
+        with WebServer(user.env) as page:
+            assert [row["id"] for row in page.first_event("board", page.key)] == [session_id, OTHER_ID]
+            assert ADVICE in page.first_event("session", page.key, OTHER_ID)["problem"]
     finally:
         user.run("stop", session_id)
 
