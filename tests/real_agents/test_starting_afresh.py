@@ -11,7 +11,7 @@ from tests.real_agents.bench import GOAL, RUN_TESTS, loop, only
 from tests.real_agents.model import FINISHED, SUBAGENT_TASK, Slow, say, shell, tool
 from tests.real_agents.test_particulars import SUBAGENT_CALLS
 from tests.support.dialogs import ESC, FRESH, PREVIEW_IS_READY, flat, hold_by_hand, start_afresh, wait_for_report
-from tests.support.waiting import wait_until
+from tests.support.waiting import stays, wait_until
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -131,7 +131,10 @@ def send(bench, screen, *pastes):
     before = bench.count()
     for paste in pastes:
         screen.send(f"\x1b[200~{paste}\x1b[201~")
-        bench.assert_still(1)
+        assert stays(bench.count, before, 1)
+    # An Enter that the agent reads together with a paste is lost. Each agent sums up a paste of many lines.
+    screen.wait_for("[Pasted" if "\n" in pastes[-1] else pastes[-1].strip(), 120)
+    assert stays(bench.count, before, 1)
     screen.send("\r")
     bench.wait_for_requests(before + 1)
 
