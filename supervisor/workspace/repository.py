@@ -15,6 +15,8 @@ from supervisor.places import project_folders
 from supervisor.workspace.versions import Stamp, stamp_of
 
 GIT_SECONDS = 120
+# The mode of an entry of the index that stands for no file.
+NO_FILE = "000000"
 NO_PROGRAMS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "protocol.allow=never")
 # The variables that choose the user's own settings. Git's others could point it at another repository.
 SETTINGS_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
@@ -159,6 +161,11 @@ class Repository:
             if status != "U":
                 entries[f"{self.top}/{name}"] = IndexEntry(f"{old_mode} {old_id}", f"{new_mode} {new_id}")
         return entries
+
+    def index(self) -> dict[str, str]:
+        """Maps each path in the index to its "MODE ID"."""
+        entries = (entry.partition("\t") for entry in self._fields("ls-files", "--stage", "-z"))
+        return {f"{self.top}/{name}": about.rpartition(" ")[0] for about, _, name in entries}
 
     def set_index(self, entries: Mapping[str, str]) -> None:
         """Stages a "MODE ID" at each path, and touches no file. Raises GitError."""

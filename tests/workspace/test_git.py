@@ -105,11 +105,20 @@ def test_after_a_checkout_a_rewind_reaches_back_only_to_that_checkout(project):
     assert (project.read("shared.py"), status(project)) == ("theirs\n", [])
 
 
-def test_a_branch_that_the_agent_makes_carries_on_its_work(project):
+@pytest.mark.parametrize("command", ["git checkout -b fix", "git checkout -b fix main"])
+def test_a_branch_that_the_agent_makes_carries_on_its_work(project, command):
     project.start().run("echo junk > app.py")
-    project.run("git checkout -b fix && echo junk > shared.py")
+    project.run(f"{command} && echo junk > shared.py")
     project.rewind()
     assert status(project) == []
+
+
+@pytest.mark.parametrize("command", ["git checkout theirs && git checkout -b next", "git switch -c next theirs"])
+def test_a_branch_that_the_agent_makes_somewhere_else_is_another_branch(project, command):
+    project.start().run("rm app.py; git commit -am Removed")
+    project.run(command)
+    with pytest.raises(SnapshotError, match="on the branch next now"):
+        project.rewind()
 
 
 def test_nothing_is_written_to_the_branch_that_the_user_went_to_afterwards(project):
@@ -205,3 +214,63 @@ def test_no_program_that_the_repository_names_is_run_and_only_the_index_is_writt
     project.rewind()
     assert (files_in(project.root)["app.py"][1], (tmp_path / "trace").exists()) == (b"one\n", False)
     assert {name for name, file in contents(project.root / ".git").items() if repository.get(name) != file} == {"index"}
+
+
+def test_unstaging_stops_at_what_has_been_committed_since(project):
+    project.write("notes.md", "first\n")
+    project.start().run("git add -A")
+    project.run("git commit -m Notes")
+    project.write("notes.md", "second\n")
+    project.run("git add -A")
+    project.rewind()
+    assert status(project) == [" M notes.md"]
+
+
+def test_an_undo_stages_nothing_over_what_the_user_has_committed_since(project):
+    project.start().run("echo junk | tee app.py junk.txt; git add -A")
+    project.rewind()
+    project.write("app.py", "the user's\n")
+    git(project.root, "commit", "-am", "Mine")
+    project.history.undo()
+    assert status(project) == ["A  junk.txt"]
+
+
+@pytest.mark.parametrize("command", ["git reset --hard", "rm app.py; git merge --abort"])
+def test_the_users_work_that_was_destroyed_during_a_merge_comes_back(project, command):
+    project.write("app.py", "uncommitted\n")
+    project.start().run("git merge theirs", check=False)
+    project.run(command)
+    project.rewind(unsure=["app.py"])
+    assert (project.read("app.py"), status(project)) == ("uncommitted\n", [" M app.py"])
+
+
+def test_what_a_reset_to_another_commit_brought_in_stays_though_the_command_also_commits(project):
+    project.start().run("git commit --allow-empty -m Saved; git reset --hard theirs")
+    project.rewind()
+    assert status(project) == []
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+def test_destroyed_work_is_in_the_diff_though_git_then_brought_in_a_newer_file(project, calls):
+    project.write("shared.py", "uncommitted\n")
+    project.start()
+    if calls == 1:
+        with project.agent("git checkout -- . && git merge -X theirs theirs"):
+            git(project.root, "checkout", "--", ".")
+            project.tracker.poll()
+            git(project.root, "merge", "-X", "theirs", "theirs")
+    else:
+        project.run("git checkout -- .")
+        project.run("git merge -X theirs theirs")
+    project.rewind()
+    assert status(project) == []
+    assert "-uncommitted" in project.history.diff(project.history.plan().files)
+
+
+def test_what_the_user_stages_while_the_agent_stages_another_file_stays_staged(project):
+    project.write("notes.md")
+    project.start().run("echo junk > app.py")
+    with project.agent("git add app.py && pytest"):
+        git(project.root, "add", "app.py", "notes.md")
+    project.rewind()
+    assert status(project) == ["A  notes.md"]

@@ -239,3 +239,64 @@ def test_what_a_hook_formats_after_an_edit_is_part_of_that_edit(project):
     project.end(edit)
     project.rewind()
     assert project.read("app.py") == "one\n"
+
+
+@pytest.mark.parametrize("command", ["mkdir -p src && pytest", "pytest; touch src", "chmod 755 src; pytest"])
+def test_a_command_that_names_only_a_folder_does_not_explain_the_files_in_it(project, command):
+    project.write("src/mine.py", "one\n")
+    with project.start().agent(command):
+        project.write("src/mine.py", "saved")
+        project.write("src/notes.md", "created")
+    assert project.plan() == {"src/mine.py": "unsure", "src/notes.md": "unsure"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "(cd sub && ls); rm mine.py",
+        "cd sub; cd -; rm mine.py",
+        "rm {mine,other}.py",
+        "source sub/wipe.sh",
+        "ls missing 2> mine.py",
+        "awk 'BEGIN { print 1 > \"mine.py\" }'",
+        "sed -i~ s/one/two/ mine.py",
+    ],
+)
+def test_a_write_that_a_command_does_not_plainly_show_can_still_be_picked(project, command):
+    project.write("sub/wipe.sh", "rm mine.py\n")
+    project.start().run(command, check=False)
+    project.rewind(unsure=["mine.py"])
+    assert project.read("mine.py") == "one\n"
+
+
+@pytest.mark.parametrize("again", ["mv server backend", "mv server api", "echo two > server/main.py"])
+def test_a_folder_that_was_moved_back_can_be_changed_and_rewound_again(project, again):
+    project.write("server/main.py", "one\n")
+    project.write("server/.env")
+    at_start = files_in(project.root)
+    project.start().run("mv server backend")
+    project.run("echo junk > backend/main.py")
+    project.rewind()
+    project.run(again)
+    changed = files_in(project.root)
+    assert [file.can_rewind for file in project.rewind().files] == [True]
+    assert (files_in(project.root), project.plan()) == (at_start, {})
+    project.history.undo()
+    assert files_in(project.root) == changed
+
+
+def test_a_folder_that_the_agent_renamed_and_renamed_back_is_no_change(project):
+    project.write("server/main.py", "one\n")
+    project.start().run("mv server aside")
+    project.run("mv aside server")
+    assert project.plan() == {}
+
+
+def test_the_users_save_in_a_folder_that_was_once_moved_back_is_named(project):
+    project.write("server/main.py", "one\n")
+    project.start().run("mv server backend")
+    project.rewind()
+    project.say()
+    project.run("echo junk > server/main.py")
+    project.write("server/main.py", "the user's")
+    assert project.plan() == {"server/main.py": "leave"}

@@ -37,6 +37,7 @@ DURING_A_LONG_COMMAND = "it changed during a command that ran long enough for so
 WHILE_WAITING = "it changed while a call waited for permission or for its turn"
 NOT_SEEN_BEFORE = "someone else may have saved it just before the agent changed it"
 EDIT_FAILED = "it changed during an edit that failed"
+DURING_A_MERGE = "it changed during a merge or a rebase, and may be part of that"
 RESET_ELSEWHERE = "git replaced it with the content of another commit"
 
 
@@ -78,6 +79,9 @@ class Checkout:
     def has_moved(self) -> bool:
         return self.head_after is not None and self.head_after.commit != self.head_before.commit
 
+    def differs_between_commits(self, path: str) -> bool:
+        return self.blobs_before.get(path) != self.blobs_after.get(path)
+
 
 @dataclass(eq=False)
 class Writer:
@@ -118,13 +122,16 @@ class Writer:
 
     def doubt(self, change: Change, position: Position) -> str | None:
         """Gives CERTAIN for the agent's change, the reason for an unsure one, and None for one that git brought in."""
-        if self.checkout and self.checkout.was_merging:
-            return None  # To take back how a conflict was resolved would leave half of a merge.
-        if self._brings_files:
-            return self._doubt_beside_git(change, position)
-        if self.writes.git & GitEffect.DISCARDS and change.after and self._is_as_committed(change):
-            return CERTAIN
-        return self._doubt_by_time(change, position)
+        if self.checkout and self._brings_files:
+            doubt = self._doubt_beside_git(self.checkout, change, position)
+        elif self._brings_files:
+            doubt = None
+        elif change.after and self._is_discarded(change):
+            doubt = CERTAIN
+        else:
+            doubt = self._doubt_by_time(change, position)
+        # To take back how a conflict was resolved would leave half of a merge.
+        return DURING_A_MERGE if doubt is not None and self.checkout and self.checkout.was_merging else doubt
 
     def sources_of(self, change: Change) -> list[str]:
         """Lists the older files and folders that the change's content may have come from."""
@@ -133,9 +140,16 @@ class Writer:
         return sorted((paths & self.fingerprints.keys()) - {change.path}) if change.after else []
 
     @property
+    def branched_in_place(self) -> bool:
+        """Says whether the call made a new branch, and did not go to another commit for that."""
+        went_elsewhere = self._brings_files and self.checkout is not None and self.checkout.has_moved
+        return GitEffect.BRANCHES in self.writes.git and not went_elsewhere
+
+    @property
     def _brings_files(self) -> bool:
-        has_moved = self.checkout is not None and self.checkout.has_moved and not self.writes.git & GitEffect.COMMITS
-        return has_moved or bool(self.writes.git & GitEffect.BRINGS)
+        git = self.writes.git
+        only_commits = GitEffect.COMMITS in git and GitEffect.DISCARDS not in git
+        return GitEffect.BRINGS in git or bool(self.checkout and self.checkout.has_moved and not only_commits)
 
     @property
     def _ran_from(self) -> int | None:
@@ -148,7 +162,7 @@ class Writer:
     def _timing(self, change: Change) -> Timing | None:
         """Gives None unless the call names the file, a folder around it, or a file that this folder is made for."""
         path = _folded(change.path.rstrip("/"))
-        for each in _path_and_parents(path):
+        for each in (_folded(change.path), *_path_and_parents(path)):
             if each in self._timings:
                 return self._timings[each]
         if is_folder(change.path) and not change.before:
@@ -190,27 +204,33 @@ class Writer:
             is_within(change.path, top) and (creates or is_rewritten) for top, creates in self.writes.sweeps.items()
         )
 
-    def _is_as_committed(self, change: Change) -> bool:
-        return self.checkout is not None and _digest(change.after) == self.checkout.blobs_after.get(change.path)
+    def _is_discarded(self, change: Change) -> bool:
+        """Says whether the call throws away uncommitted work, and this change left the file as a commit has it."""
+        if not self.checkout or GitEffect.DISCARDS not in self.writes.git:
+            return False
+        before, after = self.checkout.blobs_before.get(change.path), self.checkout.blobs_after.get(change.path)
+        return _digest(change.after) in (before, after)
 
-    def _doubt_beside_git(self, change: Change, position: Position) -> str | None:
+    def _doubt_beside_git(self, checkout: Checkout, change: Change, position: Position) -> str | None:
         """The call moved HEAD or brought files in. What else it did shows in the commits before and after."""
-        git, checkout = self.writes.git, self.checkout
-        if not checkout or is_folder(change.path) or not (git & GitEffect.DISCARDS or self._timing(change) is not None):
+        if is_folder(change.path):
             return None
-        committed_before = checkout.blobs_before.get(change.path)
-        differs_between_commits = committed_before != checkout.blobs_after.get(change.path)
-        if not (git & GitEffect.DISCARDS and self._is_as_committed(change)):
-            may_hold_gits_content = differs_between_commits or git & GitEffect.POPS or checkout.repository.operation()
-            return (
-                None if may_hold_gits_content or self._timing(change) is None else self._doubt_by_time(change, position)
-            )
-        was_uncommitted = _digest(change.before) != committed_before
-        if not git & GitEffect.BRINGS:
+        if self._is_discarded(change):
+            return self._doubt_of_discard(checkout, change)
+        if self._timing(change) is None or GitEffect.POPS in self.writes.git:
+            return None
+        if checkout.differs_between_commits(change.path) or checkout.repository.operation():
+            return None  # The call names the file, but what it holds may be git's.
+        return self._doubt_by_time(change, position)
+
+    def _doubt_of_discard(self, checkout: Checkout, change: Change) -> str | None:
+        was_uncommitted = _digest(change.before) != checkout.blobs_before.get(change.path)
+        if GitEffect.BRINGS not in self.writes.git:
             return CERTAIN if was_uncommitted else RESET_ELSEWHERE
         if not was_uncommitted:
             return None
-        return RESET_ELSEWHERE if differs_between_commits else CERTAIN
+        holds_new_content = _digest(change.after) != checkout.blobs_before.get(change.path)
+        return RESET_ELSEWHERE if holds_new_content else CERTAIN
 
 
 class Attribution(NamedTuple):

@@ -9,6 +9,7 @@ from supervisor.workspace.changes.git_commands import GitEffect
 from supervisor.workspace.changes.writes import Writes
 from supervisor.workspace.repository import Head, IndexEntry, Repository
 from supervisor.workspace.undo.log import DroppedStash, Row, Staging
+from supervisor.workspace.versions import is_within
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Checkouts:
         if git & GitEffect.STAGES and not (git & GitEffect.BRINGS or checkout.was_merging):
             for path, entry in repository.staged().items():
                 earlier = before.staged[path].staged if path in before.staged else entry.committed
-                if earlier != entry.staged:
+                if earlier != entry.staged and any(is_within(path, each) for each in writer.writes.stages):
                     self._record(Staging(at, repository.top, path, earlier, entry.staged))
         if before.stashes:
             for commit in set(before.stashes) - set(repository.stashes()):

@@ -17,7 +17,7 @@ class GitEffect(Flag):
     STAGES = auto()
     COMMITS = auto()
     BRANCHES = auto()
-    """It makes a new branch where HEAD is, and changes no file."""
+    """It makes a new branch, and goes there."""
     UNKNOWN = auto()
 
 
@@ -47,6 +47,8 @@ class GitCommand(NamedTuple):
     """This is what follows `-C`, if anything."""
     paths: Sequence[str] = ()
     """These are the files and folders that it names as written."""
+    staged: Sequence[str] = ()
+    """These are the only ones that it stages. If there are none, it may stage any."""
 
 
 def read_git_command(arguments: Sequence[str], is_path: Callable[[str], bool]) -> GitCommand:
@@ -60,11 +62,13 @@ def read_git_command(arguments: Sequence[str], is_path: Callable[[str], bool]) -
     options = {word for word in rest if word.startswith("-")}
     operands = [word for word in rest if word not in options]
     if name == "checkout" and "--" in rest:
-        return GitCommand(name, GitEffect.DISCARDS | GitEffect.STAGES, folder, rest[rest.index("--") + 1 :])
+        paths = rest[rest.index("--") + 1 :]
+        return GitCommand(name, GitEffect.DISCARDS | GitEffect.STAGES, folder, paths, paths)
     if _restores_files(name, options, operands, is_path):
-        return GitCommand(name, GitEffect.DISCARDS | GitEffect.STAGES, folder, operands)
+        return GitCommand(name, GitEffect.DISCARDS | GitEffect.STAGES, folder, operands, operands)
     names_files = name in ("rm", "mv") and "--cached" not in options
-    return GitCommand(name, _effect(name, options, operands), folder, operands if names_files else ())
+    staged = operands if name in ("add", "stage", "rm", "mv") else ()
+    return GitCommand(name, _effect(name, options, operands), folder, operands if names_files else (), staged)
 
 
 def _restores_files(name: str, options: set[str], operands: list[str], is_path: Callable[[str], bool]) -> bool:
@@ -82,7 +86,7 @@ def _effect(name: str, options: set[str], operands: list[str]) -> GitEffect:
         return GitEffect.NONE
     if name not in ("checkout", "switch"):
         return EFFECTS.get(name, GitEffect.UNKNOWN)
-    if len(operands) == 1 and not options.isdisjoint({"-b", "-c", "--create"}):
-        return GitEffect.BRANCHES
+    if not options.isdisjoint({"-b", "-c", "--create"}):
+        return GitEffect.BRANCHES if len(operands) == 1 else GitEffect.BRANCHES | GitEffect.BRINGS
     is_forced = not options.isdisjoint({"-f", "--force", "--discard-changes"})
     return GitEffect.BRINGS | GitEffect.DISCARDS if is_forced else GitEffect.BRINGS

@@ -232,7 +232,7 @@ class ChangeTracker:
             self._checkouts.close(writer)
         self._decide()
         if writers:
-            self._follow_branch(at, is_new=any(writer.writes.git & GitEffect.BRANCHES for writer in writers))
+            self._follow_branch(at, is_new=any(writer.branched_in_place for writer in writers))
 
     # Holds and restore points.
 
@@ -295,7 +295,11 @@ class ChangeTracker:
         if changes:
             with suppress(OSError, ValueError):
                 rewinds = self._kept.writes(since=self._complete_at)
-                changes = [change for change in changes if not rewinds.explain(change.path, change.after)]
+                changes = [
+                    change
+                    for change in changes
+                    if not (rewinds.explain(change.path, change.after) or rewinds.moved_with_folder(change.path))
+                ]
         self._authorship.undecided += changes
 
     def _decide(self) -> None:
@@ -347,7 +351,7 @@ def _logged(attribution: Attribution) -> LoggedChange:
 def _named_by(writers: Sequence[Writer]) -> list[str]:
     """Lists what to read at once: the files to be edited, and what a command writes inside its own tree."""
     return [
-        path
+        path.rstrip("/")
         for writer in writers
         for path in writer.writes.targets
         if writer.writes.is_edit or is_within(path, writer.root)

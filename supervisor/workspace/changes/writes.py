@@ -20,6 +20,7 @@ from supervisor.core.shell.parse import ShellCommand, TooInvolvedError, parse
 from supervisor.core.shell.wrappers import SHELLS, program_of
 from supervisor.text import decode
 from supervisor.workspace.changes.git_commands import GitEffect, read_git_command
+from supervisor.workspace.versions import is_within
 
 EDITS = (CallKind.EDIT, CallKind.WRITE)
 MAX_PATHS = 500
@@ -56,6 +57,10 @@ PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:\w+ File|Move to): |--- a/|\+\+\+ b/)(
 INPUT_FILE = re.compile(r"(?<!<)<\s*([\w./~-]{1,300})")
 # A word that only the shell can fill in: "$file", "`ls`", and the "{}" of find
 UNKNOWN_WORD = re.compile(r"[$`]|\{\}")
+# A word that git itself expands: "*.py", ":/"
+PATHSPEC = re.compile(r"^:|[*?[]")
+# What may send output to a file, even inside awk's program: "> a.txt", "2>b.txt"; but not "2>&1", ">/dev/null" or "->"
+REDIRECTION = re.compile(r"(?<![-=])>(?![>&=]|\s*/dev/)")
 # "$HOME/", "${HOME}/"
 HOME_PREFIX = re.compile(r"^\$(?:HOME|\{HOME\})/")
 
@@ -75,7 +80,7 @@ class Writes:
     """What one call is there to write. All paths are absolute."""
 
     targets: dict[str, Timing] = field(default_factory=dict)
-    """Holds the files and folders that it names as written."""
+    """Holds the files and folders that it names as written. One that ends in a slash is a folder without its files."""
     sweeps: dict[str, bool] = field(default_factory=dict)
     """Maps each folder in which it writes files unnamed to whether it may also create and delete them."""
     sources: dict[str, set[str]] = field(default_factory=dict)
@@ -86,8 +91,11 @@ class Writes:
     only_writes: bool = True
     """It neither waits nor runs a program that does more than look or write."""
     may_write_any: bool = False
+    """This holds for every command that writes at all, since we may misread it, or be wrong about its folder."""
     git: GitEffect = GitEffect.NONE
     git_folder: str = ""
+    stages: set[str] = field(default_factory=set)
+    """Holds the files and folders whose entries it may change in git's index."""
 
 
 def writes_of(call: Call, folder: str, root: str) -> Writes | None:
@@ -126,7 +134,8 @@ class _Reader:
             if slow_before == self._slow_commands:
                 timing |= Timing.LATE
             writes.targets[path] = timing
-        return writes if writes.targets or writes.sweeps or writes.may_write_any or writes.git else None
+        writes.may_write_any |= bool(writes.targets) and not writes.is_edit
+        return writes if writes.targets or writes.may_write_any or writes.git else None
 
     def read_edit(self, call: Call) -> None:
         self._writes.is_edit = True
@@ -147,6 +156,8 @@ class _Reader:
         except TooInvolvedError:
             self._run_unknown()
             return
+        if REDIRECTION.search(script) or any(command.program in ("source", ".") for command in commands):
+            self._writes.may_write_any = True
         self._add_sources("", self._paths(INPUT_FILE.findall(script)) if ">" in script else [])
         for command in commands:
             self._pipeline = [*(self._pipeline if command.piped else ()), *_operands(command.arguments)]
@@ -174,10 +185,10 @@ class _Reader:
         elif program in COPIERS:
             self._copy(operands, moves=program == "mv", into_first="-t" in arguments)
         elif program in CHANGERS:
-            self._targets(operands[program == "chmod" :], follows_links=program in ("touch", "chmod", "truncate"))
+            self._change(program, arguments)
         elif program in ("patch", "apply_patch"):
             self._patch(command.stdin or "\n".join(arguments))
-        elif program in STREAM_EDITORS and any(map(IN_PLACE.match, arguments)):
+        elif program in STREAM_EDITORS and any(IN_PLACE.match(word) or word[:2] == "-i" for word in arguments):
             self._edit_in_place(arguments)
         elif program == "find":
             self._find(arguments, depth)
@@ -198,6 +209,9 @@ class _Reader:
         folder, self._folder = self._folder, os.path.join(self._folder, git.folder)
         self._writes.git |= git.effect
         self._writes.git_folder = self._folder if git.effect else self._writes.git_folder
+        if git.effect & GitEffect.STAGES:
+            is_plain = git.staged and not any(self._is_unknown(word) or PATHSPEC.search(word) for word in git.staged)
+            self._writes.stages.update(map(self._path, git.staged) if is_plain else ["/"])
         if git.name == "mv":
             self._copy(git.paths, moves=True)
         elif git.name == "apply":
@@ -209,6 +223,15 @@ class _Reader:
         if git.effect & (GitEffect.BRINGS | GitEffect.COMMITS | GitEffect.UNKNOWN):
             self._run_unknown()
         self._folder = folder
+
+    def _change(self, program: str, arguments: Sequence[str]) -> None:
+        words = _operands(arguments)[1:] if program == "chmod" else _operands(arguments)
+        reaches_inside = program == "rm" or not {"-R", "--recursive"}.isdisjoint(arguments)
+        for word in words[:MAX_PATHS]:
+            if os.path.isdir(self._path(word)) and not (reaches_inside or os.path.islink(self._path(word))):
+                self._positions.append((f"{self._path(word)}/", self._slow_commands))
+            else:
+                self._targets([word], follows_links=program in ("touch", "chmod", "truncate"))
 
     def _copy(self, operands: Sequence[str], *, moves: bool, into_first: bool = False) -> None:
         *origins, destination = [*operands[1:], *operands[:1]] if into_first and operands else operands or [""]
@@ -301,7 +324,7 @@ class _Reader:
 
     def _add_targets(self, paths: Iterable[str]) -> None:
         for path in paths:
-            if os.path.isdir(path) and self._root.startswith(path):  # As in `chmod -R u+w .`, which names no file.
+            if is_within(self._root, path):  # As in `chmod -R u+w .`, which names no file.
                 self._sweep(self._root, creates=True)
             else:
                 self._positions.append((path, self._slow_commands))

@@ -21,7 +21,7 @@ from supervisor.files import make_folder, replace_file
 from supervisor.places import state_folder
 from supervisor.workspace.undo import restoring
 from supervisor.workspace.undo.log import version_from
-from supervisor.workspace.undo.steps import Action, UndoStep, moved
+from supervisor.workspace.undo.steps import Action, Move, UndoStep, moved
 from supervisor.workspace.undo.store import Store
 from supervisor.workspace.versions import SECOND_NS, Version, is_folder, is_within
 
@@ -51,14 +51,18 @@ class RewindWrites:
     """Tells the changes that rewinds and undos made from everyone else's."""
 
     def __init__(self, records: Sequence[Record]) -> None:
-        self._folders = [path for record in records for rename in record.renames for path in rename]
+        self.moves = [Move(record.at, old, new) for record in records for old, new in record.renames]
         self._files = {(step.path, step.before) for record in records for step in record.steps if not step.entries}
         self._files |= {(moved(path, record.renames), version) for record in records for path, version in self._files}
 
     def explain(self, path: str, version: Version | None) -> bool:
+        """Says whether one of them left this version at this path."""
         if is_folder(path) and version:
             version = Version(version.mode, "")
-        return (path, version) in self._files or any(is_within(path, folder) for folder in self._folders)
+        return (path, version) in self._files
+
+    def moved_with_folder(self, path: str) -> bool:
+        return any(is_within(path, move.old) or is_within(path, move.new) for move in self.moves)
 
 
 def kept_folder() -> Path:

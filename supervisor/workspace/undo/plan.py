@@ -14,7 +14,7 @@ from pathlib import Path
 from supervisor.workspace.repository import Repository
 from supervisor.workspace.undo import restoring
 from supervisor.workspace.undo.kept import RewindWrites
-from supervisor.workspace.undo.log import COVERED, LoggedChange, Staging
+from supervisor.workspace.undo.log import COVERED, LoggedChange
 from supervisor.workspace.undo.renames import Rename
 from supervisor.workspace.undo.steps import Action, UndoStep, name_in
 from supervisor.workspace.versions import IGNORED, SECOND_NS, Version, digest_of, fingerprint_of, is_folder, is_within
@@ -185,8 +185,7 @@ class Planner:
         for index, (removal, creation) in enumerate(renames):
             name = name_in(self._folder, creation.path)
             step = UndoStep(name, creation.root, creation.path, None, None, Action.MOVE_BACK, old_path=removal.path)
-            later = [each.paths for each in reversed(renames[:index])]
-            is_freed_first = any(is_within(removal.path, new) for _, new in later)
+            is_freed_first = any(is_within(removal.path, later.new) for later in renames[:index])
             if not is_freed_first and _is_taken(removal.root, removal.path):
                 yield step.left(NAME_TAKEN)
             elif doubt := creation.doubt or removal.doubt:
@@ -206,31 +205,6 @@ class Planner:
             return replace(step.picked(), goes_with=tuple(inside))
         holds_files = not before and any(files for _, _, files in os.walk(last.path))
         return step if step.can_rewind and not holds_files else None
-
-
-def staging_steps(folder: str, stagings: Iterable[Staging], files: Sequence[UndoStep]) -> list[UndoStep]:
-    """Takes back what the agent staged, and unstages the content that a file's own step takes back."""
-    by_path = {step.path: step for step in files if step.can_rewind or step.action is Action.UNSURE}
-    renamed = [step for step in by_path.values() if step.old_path]
-    chains: dict[str, list[Staging]] = defaultdict(list)
-    for staging in stagings:
-        chains[staging.path].append(staging)
-    tops = {chain[0].top for chain in chains.values()} | {each.top for each in repositories_of(by_path.values())}
-    steps = []
-    for top in sorted(tops):
-        for path, entry in Repository(top).staged().items():
-            earlier, own = entry.staged, by_path.get(path)
-            for staging in reversed(chains.get(path, ())):
-                earlier = staging.before if staging.after == earlier else earlier
-            if earlier == entry.staged and own and own.after and entry.staged.endswith(own.after.digest):
-                earlier = entry.committed
-            if earlier != entry.staged:
-                around = [each for each in renamed if is_within(path, each.path) or is_within(path, each.old_path)]
-                is_alone = path in chains and not (own and own.can_rewind)
-                goes_with = tuple(each.path for each in around or ([] if is_alone or not own else [own]))
-                step = UndoStep(name_in(folder, path), top, path, None, None, Action.UNSTAGE)
-                steps.append(replace(step, entries=(earlier, entry.staged), goes_with=goes_with))
-    return steps
 
 
 def repositories_of(steps: Iterable[UndoStep]) -> list[Repository]:

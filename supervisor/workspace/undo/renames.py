@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from supervisor.workspace.undo import restoring
 from supervisor.workspace.undo.log import LoggedChange
-from supervisor.workspace.undo.steps import moved
+from supervisor.workspace.undo.steps import Move, moved
 from supervisor.workspace.versions import is_folder, is_within
 
 
@@ -21,21 +21,48 @@ class Rename(NamedTuple):
     creation: LoggedChange
 
     @property
-    def paths(self) -> tuple[str, str]:
-        return self.removal.path, self.creation.path
+    def at(self) -> int:
+        return self.creation.at
+
+    @property
+    def old(self) -> str:
+        return self.removal.path
+
+    @property
+    def new(self) -> str:
+        return self.creation.path
 
 
-def follow_renames(changes: Sequence[LoggedChange]) -> tuple[list[Rename], list[LoggedChange]]:
+def follow_renames(
+    changes: Sequence[LoggedChange], by_rewinds: Sequence[Move]
+) -> tuple[list[Rename], list[LoggedChange]]:
     """Gives the renames that still stand, the newest first, and the other changes under their present paths."""
-    renames: list[Rename] = []
-    for rename in reversed(_candidates(changes)):
-        present = moved(rename.creation.path, [each.paths for each in reversed(renames)])
-        if rename.creation.after and _inode_of(rename.creation.root, present) == rename.creation.after.digest:
-            renames.append(rename)
+    events: list[Rename | Move] = [*_candidates(changes), *by_rewinds]
+    followed: list[Rename | Move] = []
+    standing: list[Rename] = []
+    for event in sorted(events, key=lambda each: each.at, reverse=True):
+        if isinstance(event, Rename):
+            present = moved(event.new, [(each.old, each.new) for each in followed])
+            if not _is_at(present, event):
+                continue
+            # A rewind may have moved it back. It stands if taking back the later ones leaves it where it put it.
+            if moved(present, [(each.new, each.old) for each in standing]) == event.new:
+                standing.append(event)
+        followed.insert(0, event)
     joined = list(changes)
-    for rename in reversed(renames):
-        joined = _joined(joined, rename)
-    return renames, joined
+    for event in followed:
+        joined = _joined(joined, event) if isinstance(event, Rename) else [_carried(each, event) for each in joined]
+    return _without_round_trips(standing), joined
+
+
+def _without_round_trips(renames: Sequence[Rename]) -> list[Rename]:
+    remaining: list[Rename] = []
+    for rename in renames:
+        if remaining and (remaining[-1].old, remaining[-1].new) == (rename.new, rename.old):
+            remaining.pop()
+        else:
+            remaining.append(rename)
+    return remaining
 
 
 def _candidates(changes: Sequence[LoggedChange]) -> list[Rename]:
@@ -58,11 +85,11 @@ def _candidates(changes: Sequence[LoggedChange]) -> list[Rename]:
         back = [(creation.path, removal.path)]
         if any(is_within(path, creation.path) and (creation.call, moved(path, back)) in deleted for path in inside):
             renames.append(Rename(removal, creation))
-    return sorted(renames, key=lambda rename: rename.creation.at)
+    return renames
 
 
 def _joined(changes: Sequence[LoggedChange], rename: Rename) -> list[LoggedChange]:
-    (old, new), call = rename.paths, rename.creation.call
+    old, new, call = rename.old, rename.new, rename.creation.call
     own = [change for change in changes if change.call == call]
     arrivals = {each.path: each for each in reversed(own) if is_within(each.path, new) and not each.before}
     departures = {moved(each.path, [(old, new)]): each for each in own if is_within(each.path, old) and not each.after}
@@ -76,16 +103,23 @@ def _joined(changes: Sequence[LoggedChange], rename: Rename) -> list[LoggedChang
             departure = departures[path]
             doubt = change.doubt or departure.doubt
             joined.append(replace(departure, at=change.at, path=path, after=change.after, doubt=doubt))
-        elif change.at <= rename.removal.at:
-            sources = {moved(source, [(old, new)]): each for source, each in change.sources.items()}
-            joined.append(replace(change, path=path, sources=sources))
         else:
-            joined.append(change)
+            joined.append(_carried(change, Move(rename.removal.at, old, new)))
     return joined
 
 
-def _inode_of(root: str, path: str) -> str:
+def _carried(change: LoggedChange, move: Move) -> LoggedChange:
+    """Gives a change with the paths that it has after this move, if it came before that."""
+    if change.at > move.at:
+        return change
+    paths = [(move.old, move.new)]
+    sources = {moved(source, paths): fingerprint for source, fingerprint in change.sources.items()}
+    return replace(change, path=moved(change.path, paths), sources=sources)
+
+
+def _is_at(path: str, rename: Rename) -> bool:
+    """Says whether the very folder that was renamed is at this path now."""
     with suppress(OSError):
-        if status := restoring.status_of(root, path):
-            return str(status.st_ino) if os.path.isdir(path) else ""
-    return ""
+        status, folder = restoring.status_of(rename.creation.root, path), rename.creation.after
+        return bool(status and folder and os.path.isdir(path) and str(status.st_ino) == folder.digest)
+    return False

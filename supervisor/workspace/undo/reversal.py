@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from supervisor.workspace.repository import Repository
+from supervisor.workspace.repository import NO_FILE, Repository
 from supervisor.workspace.undo import restoring
 from supervisor.workspace.undo.kept import Kept, Record
 from supervisor.workspace.undo.points import refusal_during_operation
@@ -27,15 +27,19 @@ class Reversal:
         """Maps the digest of each kept copy that is intact to its content."""
         renames = [(step.path, step.old_path) for step in reversed(recorded.values()) if step.old_path]
         self._renames = [rename for rename in renames if record.ended or Path(rename[1]).is_dir()]
-        self._staged = {
-            top: Repository(top).staged() for top in {step.root for step in recorded.values() if step.entries}
-        }
+        tops = {step.root for step in recorded.values() if step.entries}
+        self._indexes = {top: Repository(top).index() for top in tops}
         reversals = {position: self._reversal_of(step) for position, step in recorded.items()}
         self._steps = {position: step for position, step in reversals.items() if step}
 
     @property
     def steps(self) -> list[UndoStep]:
-        return list(self._steps.values())
+        """An entry of the index goes with its own file, so that nothing is staged for a file that is left."""
+        files = {step.path for step in self._steps.values() if not step.entries}
+        return [
+            replace(step, goes_with=(step.path,)) if step.entries and step.goes_with and step.path in files else step
+            for step in self._steps.values()
+        ]
 
     def refusal(self) -> str:
         """Gives the reason and the way on, if git is no longer where the rewind left it."""
@@ -66,8 +70,8 @@ class Reversal:
             return replace(step, name=step.old_name, path=step.old_path, old_path=step.path) if was_renamed else None
         along = (ANY_STEP,) if step.goes_with else ()
         if step.entries:
-            entry = self._staged[step.root].get(step.path)
-            is_as_rewound = entry is None or entry.staged == step.entries[0]
+            entry, rewound = self._indexes[step.root].get(step.path), step.entries[0]
+            is_as_rewound = entry == rewound if entry else rewound.startswith(NO_FILE)
             return replace(step, entries=step.entries[::-1], goes_with=along) if is_as_rewound else None
         path = moved(step.path, self._renames)
         present = restoring.read(step.root, path)[0]

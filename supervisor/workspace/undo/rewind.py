@@ -20,6 +20,7 @@ from supervisor.workspace.undo.log import DroppedStash, Gap, LoggedChange, Openi
 from supervisor.workspace.undo.points import NumberedPoint, Points
 from supervisor.workspace.undo.renames import follow_renames
 from supervisor.workspace.undo.reversal import Reversal
+from supervisor.workspace.undo.staging import staging_steps
 from supervisor.workspace.undo.steps import ANY_STEP, Action, UndoStep
 from supervisor.workspace.undo.store import SnapshotError, Store, stored_sessions
 from supervisor.workspace.versions import SECOND_NS
@@ -70,10 +71,13 @@ class History:
             chosen = points.choose(since)
             recent = [row for row in rows if row.at > chosen.point.at]
             changes = self._own_changes(recent)
-            renames, changes = follow_renames(changes) if whole_folders else ([], changes)
-            planner = plan.Planner(folder, changes, self._store.saved_among)
-            steps = plan.with_obstacles(planner.steps(self._adopted().writes(), renames))
-            steps += plan.staging_steps(folder, (row for row in recent if isinstance(row, Staging)), steps)
+            rewinds = self._adopted().writes()
+            renames, followed = follow_renames(changes, rewinds.moves)
+            if renames and not whole_folders:
+                renames, followed = [], changes
+            planner = plan.Planner(folder, followed, self._store.saved_among)
+            steps = plan.with_obstacles(planner.steps(rewinds, renames))
+            steps += staging_steps(folder, (row for row in recent if isinstance(row, Staging)), steps)
             touched = (step for step in steps if step.action is not Action.NOT_COVERED)
             repositories = [*filter(None, [Repository.around(folder)]), *plan.repositories_of(touched)]
             return RewindPlan(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from supervisor.workspace.versions import Owner, Version, is_within
 
@@ -19,6 +20,14 @@ class Action(StrEnum):
     """It may not be the agent's change, so it is taken back only if the user picks it."""
     LEAVE = "leave"
     NOT_COVERED = "not_covered"
+
+
+class Move(NamedTuple):
+    """A folder that was renamed at some time, by the agent, a rewind or an undo."""
+
+    at: int
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ class UndoStep:
 
     @property
     def old_name(self) -> str:
-        return name_in(self.path.removesuffix(self.name), self.old_path) if self.old_path else ""
+        return self.old_path.removeprefix(self.path.removesuffix(self.name))
 
     @property
     def kind(self) -> str:
