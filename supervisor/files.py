@@ -45,7 +45,7 @@ def make_folder(folder: Path) -> Path:
 
 def replace_file(path: Path, content: str | bytes, mode: int = 0o600, *, durable: bool = False) -> None:
     """A reader finds the old content or the new, never a part. With `durable`, so it does after a power cut."""
-    draft = make_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}"
+    draft = make_folder(path.parent) / f".{path.name[:50]}.{os.urandom(4).hex()}"
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             os.fchmod(file.fileno(), mode)

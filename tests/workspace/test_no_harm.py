@@ -300,3 +300,67 @@ def test_the_users_save_in_a_folder_that_was_once_moved_back_is_named(project):
     project.run("echo junk > server/main.py")
     project.write("server/main.py", "the user's")
     assert project.plan() == {"server/main.py": "leave"}
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["mv server backup", "mkdir server; echo new > server/main.py"],
+        ["mv server backup && cp -r backup server", "echo junk > server/main.py"],
+        ["mv server backend", "git add -A", "git reset --hard"],
+        ["rm -r server", "mv docs server"],
+        ["mv server old", "mv docs server"],
+        ["mv server between; mv docs server; mv between docs"],
+        ["mv server between", "mv docs server", "mv between docs"],
+        ["mv server between; mkdir server; mv between server/inner"],
+        ["mkdir made; echo new > made/new.py", "mv made renamed"],
+    ],
+)
+def test_two_folders_that_have_had_one_name_both_go_back(project, commands):
+    for name in ("server/main.py", "server/lib/a.py", "docs/guide.md"):
+        project.write(name, name)
+    git(project.root, "add", ".")
+    git(project.root, "commit", "-m", "Folders")
+    at_start = files_in(project.root)
+    project.start()
+    for command in commands:
+        project.run(command)
+    changed = files_in(project.root)
+    project.rewind()
+    assert (files_in(project.root), project.plan()) == (at_start, {})
+    if changed != at_start:
+        project.history.undo()
+        assert files_in(project.root) == changed
+        project.rewind()
+        assert files_in(project.root) == at_start
+
+
+def test_a_renamed_folder_that_cannot_go_back_whole_is_named_if_something_stays_in_it(project):
+    project.write("server/main.py", "one\n")
+    project.write("server/other.py")
+    project.write("server/.env", "only")
+    project.start().run("mv server backup; mkdir server; echo new > server/main.py")
+    project.rewind()
+    assert (project.read("server/main.py"), project.read("backup/.env")) == ("one\n", "only")
+    assert project.plan() == {"backup/": "leave"}
+
+
+def test_a_file_that_was_ignored_only_under_the_old_name_goes_back_with_its_folder(project):
+    project.write(".gitignore", "/server/dist/\n")
+    project.write("server/main.py")
+    project.write("server/dist/out.js", "built")
+    project.start().run("mv server backend")
+    assert project.plan() == {"backend/": "move_back"}
+    project.rewind()
+    assert (project.read("server/dist/out.js"), project.plan()) == ("built", {})
+
+
+def test_a_word_that_is_echoed_into_a_file_is_not_that_files_source(project):
+    project.start().run("echo .env >> app.py; echo mine.py > list.txt; touch .env")
+    project.run("echo .env >> app.py; rm .env")
+    assert project.plan()["app.py"] == "restore"
+
+
+def test_a_file_with_the_longest_name_is_kept(project):
+    project.start().run(f"echo junk > {'n' * 255}")
+    assert (project.rewind().kept_in / ("n" * 255)).read_text() == "junk\n"

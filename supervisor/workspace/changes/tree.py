@@ -320,6 +320,7 @@ class Tree:
             self._add_folder(path, parent, is_new=True)
             if path in self._folders:
                 self._folders[path].checked_at = folder.checked_at
+                self._check_folder(path)  # Now, or a path in it that a call names would count as seen unchanged.
 
     def _drop(self, top: str, *, deleted: bool) -> None:
         removed_at = time_of_removal(top)

@@ -169,8 +169,9 @@ class _Reader:
             self._redirect(command, is_first_slow=slow_before == 0 and self._slow_commands > 0)
 
     def _redirect(self, command: ShellCommand, *, is_first_slow: bool) -> None:
+        inputs = [] if command.program in ("echo", "printf") else self._pipeline
         for path in self._targets([word for word in command.writes if not word.startswith("/dev/")]):
-            self._add_sources(path, self._paths(word for word in self._pipeline if word not in command.writes))
+            self._add_sources(path, self._paths(word for word in inputs if word not in command.writes))
             self._texts[path] = command.output or ""
             if is_first_slow:
                 self._writes.targets[path] = Timing.THROUGHOUT

@@ -25,6 +25,7 @@ ONLY_COPY = "it may be the only copy of something older"
 NEEDS_ANOTHER = "it took over the content of a file that is not put back"
 NOT_SAVED = "the snapshots had no room for its earlier content"
 NAME_TAKEN = "its earlier name is taken"
+SPLIT = "two folders have had one name, so only the listed files go back, and ignored ones stay here"
 TWO_SESSIONS = "another session's agent was writing files at the same time"
 # Two sessions that see one write give it times that are no further apart than this.
 SAME_WRITE_NS = 5 * SECOND_NS
@@ -84,6 +85,15 @@ class Planner:
                 inside[f"{parent}/"].append(step.path)
         folders = (self._folder_step(chain, inside[path]) for path, chain in chains if is_folder(path))
         return [*steps, *filter(None, folders)]
+
+    def left_behind(self, split: Sequence[Rename]) -> Iterable[UndoStep]:
+        """Names each renamed folder that cannot go back whole, if it holds a file that the log does not know."""
+        for rename in split:
+            paths = (os.path.join(parent, name) for parent, _, names in os.walk(rename.new) for name in names)
+            if any(path not in self._chains for path in paths):
+                name = name_in(self._folder, rename.new)
+                step = UndoStep(name, rename.creation.root, rename.new, None, None, Action.LEAVE, old_path=rename.old)
+                yield step.left(SPLIT)
 
     def _file_step(self, chain: list[LoggedChange], rewinds: RewindWrites) -> UndoStep | None:
         last = chain[-1]

@@ -32,15 +32,32 @@ class Rename(NamedTuple):
     def new(self) -> str:
         return self.creation.path
 
+    @property
+    def inode(self) -> str:
+        return self.creation.after.digest if self.creation.after else ""
 
-def follow_renames(
-    changes: Sequence[LoggedChange], by_rewinds: Sequence[Move]
-) -> tuple[list[Rename], list[LoggedChange]]:
-    """Gives the renames that still stand, the newest first, and the other changes under their present paths."""
-    events: list[Rename | Move] = [*_candidates(changes), *by_rewinds]
+    def includes(self, change: LoggedChange) -> bool:
+        """Says whether a change is a departure from the old name, or an arrival at the new one."""
+        return change.call == self.creation.call and is_within(change.path, self.new if change.after else self.old)
+
+
+class Followed(NamedTuple):
+    renames: list[Rename]
+    """These still stand, and can go back whole. The newest is first."""
+    split: list[Rename]
+    """These share a name with another folder, so their files go back one by one."""
+    changes: list[LoggedChange]
+    """These are the other changes, under their present paths."""
+
+
+def follow_renames(changes: Sequence[LoggedChange], by_rewinds: Sequence[Move]) -> Followed:
+    candidates = _candidates(changes)
+    whole = _without_clashes(candidates, changes)
+    events: list[Rename | Move] = [*whole, *by_rewinds]
+    events.sort(key=lambda each: each.at)
     followed: list[Rename | Move] = []
     standing: list[Rename] = []
-    for event in sorted(events, key=lambda each: each.at, reverse=True):
+    for event in reversed(events):
         if isinstance(event, Rename):
             present = moved(event.new, [(each.old, each.new) for each in followed])
             if not _is_at(present, event):
@@ -49,10 +66,48 @@ def follow_renames(
             if moved(present, [(each.new, each.old) for each in standing]) == event.new:
                 standing.append(event)
         followed.insert(0, event)
-    joined = list(changes)
-    for event in followed:
-        joined = _joined(joined, event) if isinstance(event, Rename) else [_carried(each, event) for each in joined]
-    return _without_round_trips(standing), joined
+    split = [each for each in candidates if each not in whole and _is_at(each.new, each)]
+    return Followed(_without_round_trips(standing), split, _under_present_paths(changes, followed))
+
+
+def _under_present_paths(changes: Sequence[LoggedChange], events: Sequence[Rename | Move]) -> list[LoggedChange]:
+    """A rewind's move counts only where we follow the rename that it took back."""
+    names = [{event.old, event.new} for event in events if isinstance(event, Rename)]
+    result = list(changes)
+    for event in events:
+        if isinstance(event, Rename):
+            result = _joined(result, event)
+        elif {event.old, event.new} in names:
+            result = [_carried(change, event) for change in result]
+    return result
+
+
+def _without_clashes(renames: list[Rename], changes: Sequence[LoggedChange]) -> list[Rename]:
+    """Leaves out a rename onto a folder that was deleted, and one whose old name the agent gave to a new folder.
+
+    In either case two folders have to go back through one name. Leaving one out can make another clash.
+    """
+    folders = [each for each in changes if is_folder(each.path) and not any(one.includes(each) for one in renames)]
+    deleted = {each.path for each in folders if not each.after}
+    created = {each.path for each in folders if not each.before and os.path.isdir(each.path)}
+    remaining = [
+        rename
+        for rename in renames
+        if rename.new not in deleted
+        and not (rename.old in created and _is_taken_by_another(rename))
+        and not any(_is_circular(rename, other) for other in renames)
+    ]
+    return renames if remaining == renames else _without_clashes(remaining, changes)
+
+
+def _is_taken_by_another(rename: Rename) -> bool:
+    """The folder itself is at its old name if it was moved back, or if the disk ignores the case of the new one."""
+    return str(os.stat(rename.old).st_ino) != rename.inode
+
+
+def _is_circular(one: Rename, other: Rename) -> bool:
+    """Says whether one call swapped two folders, by way of a name that we never saw."""
+    return one.creation.call == other.creation.call and (one.old, one.new) == (other.new, other.old)
 
 
 def _without_round_trips(renames: Sequence[Rename]) -> list[Rename]:
@@ -93,6 +148,7 @@ def _joined(changes: Sequence[LoggedChange], rename: Rename) -> list[LoggedChang
     own = [change for change in changes if change.call == call]
     arrivals = {each.path: each for each in reversed(own) if is_within(each.path, new) and not each.before}
     departures = {moved(each.path, [(old, new)]): each for each in own if is_within(each.path, old) and not each.after}
+    known = {each.before.digest for each in changes if each.before}
     joined = []
     for change in changes:
         path = moved(change.path, [(old, new)])
@@ -103,6 +159,8 @@ def _joined(changes: Sequence[LoggedChange], rename: Rename) -> list[LoggedChang
             departure = departures[path]
             doubt = change.doubt or departure.doubt
             joined.append(replace(departure, at=change.at, path=path, after=change.after, doubt=doubt))
+        elif arrivals.get(path) is change and change.moved_in and change.after and change.after.digest not in known:
+            continue  # It was ignored under the old name, and goes back with its folder.
         else:
             joined.append(_carried(change, Move(rename.removal.at, old, new)))
     return joined
@@ -120,6 +178,6 @@ def _carried(change: LoggedChange, move: Move) -> LoggedChange:
 def _is_at(path: str, rename: Rename) -> bool:
     """Says whether the very folder that was renamed is at this path now."""
     with suppress(OSError):
-        status, folder = restoring.status_of(rename.creation.root, path), rename.creation.after
-        return bool(status and folder and os.path.isdir(path) and str(status.st_ino) == folder.digest)
+        status = restoring.status_of(rename.creation.root, path)
+        return bool(status and os.path.isdir(path) and str(status.st_ino) == rename.inode)
     return False

@@ -18,7 +18,7 @@ from supervisor.workspace.undo.applying import NOT_WRITTEN, carry_out
 from supervisor.workspace.undo.kept import Kept, kept_folder, rewound_sessions
 from supervisor.workspace.undo.log import DroppedStash, Gap, LoggedChange, Opening, Row, Staging
 from supervisor.workspace.undo.points import NumberedPoint, Points
-from supervisor.workspace.undo.renames import follow_renames
+from supervisor.workspace.undo.renames import Followed, follow_renames
 from supervisor.workspace.undo.reversal import Reversal
 from supervisor.workspace.undo.staging import staging_steps
 from supervisor.workspace.undo.steps import ANY_STEP, Action, UndoStep
@@ -72,11 +72,12 @@ class History:
             recent = [row for row in rows if row.at > chosen.point.at]
             changes = self._own_changes(recent)
             rewinds = self._adopted().writes()
-            renames, followed = follow_renames(changes, rewinds.moves)
-            if renames and not whole_folders:
-                renames, followed = [], changes
-            planner = plan.Planner(folder, followed, self._store.saved_among)
-            steps = plan.with_obstacles(planner.steps(rewinds, renames))
+            followed = follow_renames(changes, rewinds.moves)
+            if followed.renames and not whole_folders:
+                followed = Followed([], [], changes)
+            planner = plan.Planner(folder, followed.changes, self._store.saved_among)
+            steps = plan.with_obstacles(planner.steps(rewinds, followed.renames))
+            steps += planner.left_behind(followed.split)
             steps += staging_steps(folder, (row for row in recent if isinstance(row, Staging)), steps)
             touched = (step for step in steps if step.action is not Action.NOT_COVERED)
             repositories = [*filter(None, [Repository.around(folder)]), *plan.repositories_of(touched)]
