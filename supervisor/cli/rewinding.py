@@ -74,7 +74,8 @@ def diff(session_id: str | None, since: str, list_points: bool, only: tuple[str,
         _list_points(changes)
         return
     files = _within(changes.files, only, session)
-    text = _diff_text(session, changes, _picked(files, only, session, unsure=unsure), is_whole=not only)
+    left = [file for file in files if file.action == "leave" and not file.old_name]
+    text = _diff_text(session, changes, [*_picked(files, only, session, unsure=unsure), *left], is_whole=not only)
     print_line(_heading(session, changes), err=True)
     click.echo(text, nl=False)
     for heading, file in wording.by_action(files):

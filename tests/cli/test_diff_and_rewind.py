@@ -147,6 +147,12 @@ def test_a_point_and_some_files_are_chosen_and_an_unsure_change_goes_only_by_its
     assert left_after("--unsure") == set()
 
 
+def test_the_lost_lines_of_a_file_that_a_rewind_leaves_are_still_in_its_diff(user, before):
+    session = ended(user, THRASH)
+    (user.project / "old.txt").write_text("mine")
+    assert "\n-old\n" in user.run("diff", session, "--only", "old.txt").stdout
+
+
 def test_no_session_is_guessed_across_projects(user, before):
     ended(user, THRASH)
     for arguments, cause in (([], "No session is known in this project"), (["../x"], "No session has the ID")):

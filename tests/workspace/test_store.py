@@ -104,6 +104,18 @@ def test_a_disk_that_is_full_for_a_moment_leaves_a_marked_gap_and_loses_no_chang
     assert project.tracker.problems() == set()
 
 
+def test_a_session_that_ends_with_no_room_for_contents_can_still_be_rewound(project, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    project.start().settle()
+    monkeypatch.setattr(Store, "save", full)
+    project.run("echo junk > app.py")
+    project.close()
+    project.rewind()
+    assert (project.read("app.py"), [type(row) for row in project.history.plan().remarks]) == ("one\n", [Gap])
+
+
 def test_pruning_spares_a_live_session_and_all_that_a_rewind_replaced(project, tmp_path):
     project.start().run("echo only copy > app.py")
     place = project.rewind().kept_in

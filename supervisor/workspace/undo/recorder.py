@@ -94,6 +94,9 @@ class Recorder:
         """A session in which the agent changed nothing leaves no log."""
         self.flush()
         self._thread.shutdown()
+        if self._gap and self._log is not None:  # The rows alone may fit, and they lead to the contents saved earlier.
+            with suppress(OSError):
+                self._append(self._log, len(self._unwritten))
         for descriptor in (self._log, self._folder):
             if descriptor is not None:
                 os.close(descriptor)
