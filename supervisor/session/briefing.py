@@ -120,6 +120,8 @@ def _settled(request: Request) -> Iterator[str]:
         if answer.question:
             yield _section("The agent asked:", answer.question)
         yield _section("The user answered:" if answer.question else "The user refused a call, and said:", answer.text)
+    for remark in request.remarks:
+        yield _section("The user allowed a call, and said:", remark)
     if request.plan:
         yield _section(APPROVED, request.plan)
 

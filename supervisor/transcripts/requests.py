@@ -62,6 +62,8 @@ class Request:
     """The plan that the user approved for it."""
     answers: list[UserMessage] = field(default_factory=list)
     """The user's answers to the agent's questions, and their reasons for refusing a call."""
+    remarks: list[str] = field(default_factory=list)
+    """What the user added when they allowed a call."""
     reply: str = ""
     """The agent's last words before the next message, unless a call followed them."""
     is_finished: bool = False
@@ -95,8 +97,7 @@ class Requests:
             return
         if words.startswith(CODEX_APPROVAL) and (plan := element_text(self.latest.reply, "proposed_plan")):
             self.latest.plan, self.latest.reply = plan, ""
-        names = iter(files)
-        self.all.append(Request(IMAGE_MARK.sub(lambda mark: _named(next(names, ""), mark[0]), words), files))
+        self.all.append(Request(_naming(files, words), files))
 
     def said(self, text: str) -> None:
         if text.strip():
@@ -147,7 +148,6 @@ def _read_claude_code(rows: Iterator[Row], requests: Requests) -> None:
             continue
         seen.add(uuid)
         blocks, attachment = _blocks(as_row(row.get("message")).get("content")), as_row(row.get("attachment"))
-        results = [block for block in blocks if block.get("type") == "tool_result"]
         if row.get("type") == "assistant":
             command = ""
             _read_claude_reply(row, blocks, requests)
@@ -155,14 +155,13 @@ def _read_claude_code(rows: Iterator[Row], requests: Requests) -> None:
             _read_claude_prompt(_blocks(attachment.get("prompt")), requests)
         elif row.get("type") != "user":
             continue
-        elif results:
-            for result in results:
-                output = _text(_blocks(result.get("content")))
-                requests.answered(result.get("tool_use_id"), output, claude_code.outcome_of(row, result))
+        elif any(block.get("type") == "tool_result" for block in blocks):
+            _read_claude_results(row, blocks, requests)
         elif row.get("isMeta"):
             # Only a command that is for the model has its text logged behind it.
             if command and not _text(blocks).startswith("<local-command-"):
-                requests.all.append(Request(command, command_text=_text(blocks).strip()))
+                images = dict(_image_files(_claude_images(blocks)))
+                requests.all.append(Request(_naming(images, command), images, _text(blocks).strip()))
             command = ""
         elif claude_code.is_by_a_person(row) or row.get("planContent"):  # It was approved, and the context cleared.
             if "parentUuid" in row:  # A second prompt at one place means that the user went back to there.
@@ -174,14 +173,27 @@ def _read_claude_prompt(blocks: list[Row], requests: Requests) -> str:
     """Gives a slash command back instead, since only the next row says whether it is a request."""
     text = _text(blocks)
     if not text.startswith(("<command-name>", "<command-message>")):
-        sources = (as_row(block.get("source")) for block in blocks if block.get("type") == "image")
-        requests.prompted(text, [(source.get("media_type"), source.get("data")) for source in sources])
+        requests.prompted(text, _claude_images(blocks))
         return ""
     name, argument = element_text(text, "command-name"), element_text(text, "command-args")
     if name in COMMANDS_WITH_A_REQUEST:
         requests.prompted(argument)
         return ""
     return f"{name} {argument}".strip() if isinstance(prompt_event(text), UserMessage) else ""
+
+
+def _read_claude_results(row: Row, blocks: list[Row], requests: Requests) -> None:
+    for block in blocks:
+        if block.get("type") == "tool_result":
+            output = _text(_blocks(block.get("content")))
+            requests.answered(block.get("tool_use_id"), output, claude_code.outcome_of(row, block))
+        elif claude_code.is_by_a_person(row) and isinstance(said := prompt_event(_text([block])), UserMessage):
+            requests.latest.remarks.append(said.text)
+
+
+def _claude_images(blocks: list[Row]) -> list[tuple[object, object]]:
+    sources = (as_row(block.get("source")) for block in blocks if block.get("type") == "image")
+    return [(source.get("media_type"), source.get("data")) for source in sources]
 
 
 def _read_claude_reply(row: Row, blocks: list[Row], requests: Requests) -> None:
@@ -282,5 +294,7 @@ def _image_files(images: Iterable[tuple[object, object]]) -> Iterator[tuple[str,
                     yield f"image-{hashlib.sha256(content).hexdigest()[:8]}.{suffix}", content
 
 
-def _named(image: str, mark: str) -> str:
-    return f"({image})" if image else mark
+def _naming(images: Iterable[str], words: str) -> str:
+    """Puts each image's name in the place of its mark."""
+    names = (f"({name})" for name in images)
+    return IMAGE_MARK.sub(lambda mark: next(names, mark[0]), words)

@@ -236,3 +236,25 @@ def test_a_queued_message_and_an_answer_to_a_question_are_the_users_words(log):
     briefing = log.briefing()
     assert briefing.message == "Mind the commas"
     assert briefing.background.endswith("Which format?\n\nThe user answered:\n  CSV")
+
+
+@only(ClaudeLog)
+def test_what_the_user_added_when_allowing_a_call_goes_along(log):
+    log.user("Add an export")
+    for words in ("Tool loaded.", "and leave the old format alone"):
+        log.call()
+        log.rows[-1]["message"]["content"].append({"type": "text", "text": words})
+    briefing = log.briefing()
+    assert briefing.message == "Add an export"
+    assert briefing.background.endswith("\n\nThe user allowed a call, and said:\n  and leave the old format alone")
+    assert "Tool loaded" not in briefing.background
+
+
+@only(ClaudeLog)
+def test_a_slash_commands_image_goes_along(log):
+    log.user("<command-name>/fix</command-name><command-args>[Image #1]</command-args>")
+    log.user("Fix what this shows: [Image #1]", image=True)
+    log.rows[-1]["isMeta"] = True
+    briefing = log.briefing()
+    (name,) = briefing.attached
+    assert (briefing.message, briefing.images[name]) == (f"Carry out my command /fix ({name})", PICTURE)
