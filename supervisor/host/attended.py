@@ -169,6 +169,8 @@ class _Host:
         unsent = ""
         try:
             unsent = await run_ui(session, self.ui_options)
+        except UserError as error:
+            unsent = f"supervise: the session was ended. {error}"
         except Exception as error:
             session.degrade("the screen", error)
         session.stop_agent(signal.SIGHUP)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from typing import Any
 
+from supervisor.errors import UserError
 from supervisor.ui.app import SupervisorApp
 from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.options import UiOptions
@@ -18,7 +19,7 @@ STEADY_SECONDS = 10.0
 async def run_ui(view: SessionView, options: UiOptions) -> str:
     """Returns when the session has ended, or when a watcher or a replay quits. Gives a line on any unsent words.
 
-    A screen that crashes is put up again. Raises RuntimeError if it keeps crashing.
+    A screen that crashes is put up again. If it keeps crashing, the UserError says so and has those words.
     """
     loop = asyncio.get_running_loop()
     loop.set_exception_handler(lambda _, context: _report_stray(view, context))
@@ -41,7 +42,8 @@ async def _keep_up(view: SessionView, options: UiOptions, drafts: Drafts) -> Non
         view.degrade("screen", app.crash)
         crashes = 1 if time.monotonic() - started > STEADY_SECONDS else crashes + 1
         if crashes == MOST_ATTEMPTS:
-            raise RuntimeError(f"The screen crashed {MOST_ATTEMPTS} times in a row.") from app.crash
+            cause = f"The screen crashed {MOST_ATTEMPTS} times in a row ({type(app.crash).__name__})."
+            raise UserError(f"{cause}\n{drafts.farewell()}".strip()) from app.crash
 
 
 def _report_stray(view: SessionView, context: dict[str, Any]) -> None:

@@ -90,3 +90,16 @@ def test_a_headless_session_holds_and_is_released_from_another_install(user):
     assert "heard: Look at the minus sign" in output
     assert "STUCK REPORT" in errors
     assert not list(user.state.glob("logs/*"))
+
+
+def test_a_removal_right_after_the_launch_lets_no_loop_through(user):
+    install = Install(user)
+    argv = [install.program, "claude-code", "-p", *AFTER_THE_CHANGE]
+    with subprocess.Popen(argv, env=user.env, cwd=user.project, stdin=subprocess.DEVNULL) as run:
+        try:
+            wait_until((user.project / "ready").exists, "the agent to start")
+            install.folder.rename(user.home / "removed")  # Deleting it would race with the writing of .pyc files.
+            (user.project / "go").touch()
+            assert run.wait(60) == 75
+        finally:
+            run.kill()

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -120,3 +121,28 @@ async def test_on_the_board_a_key_that_was_meant_for_one_hold_does_not_approve_t
         await board.press("x")
         await board.sees("Name the package to use")
     assert user.sessions()[0]["hold_kind"] == "library"
+
+
+BREAKS_WITH_A_FILE = """
+import pathlib
+from supervisor.cli.main import main
+from supervisor.ui.app import SupervisorApp
+
+def subscribe(app, subscribe=SupervisorApp._subscribe):
+    subscribe(app)
+    app.set_interval(0.05, lambda: 1 / (not pathlib.Path("broken").exists()))
+
+SupervisorApp._subscribe = subscribe
+main()
+"""
+
+
+def test_a_screen_that_keeps_crashing_says_so_and_leaves_the_unsent_words(user):
+    screen = user.open_program(sys.executable, "-c", BREAKS_WITH_A_FILE, "claude-code", "--lines", *LOOP)
+    wait_for_report(screen)
+    screen.send("Mind the minus sign")
+    screen.wait_for("Mind the minus sign")
+    (user.project / "broken").touch()
+    screen.wait_exit()
+    screen.wait_for("the session was ended. The screen crashed 3 times in a row (ZeroDivisionError).")
+    screen.wait_for("these words were not sent: Mind the minus sign")
