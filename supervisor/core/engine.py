@@ -75,7 +75,7 @@ class Totals:
     recent_turns: deque[TurnKind] = field(default_factory=lambda: deque(maxlen=60))
 
     def number_steps(self, turn: events.Turn) -> list[int]:
-        """A subagent's steps go by the main agent's last."""
+        """Gives each step its number. A subagent's steps have that of the main agent's last."""
         numbers = []
         for step in turn.steps:
             self.steps += turn.actor == MAIN and not step.continues
@@ -212,7 +212,7 @@ class Engine:
         return self._subagents.get(turn.actor, self._main).analyser.without_file_bodies(turn, digest)
 
     def needs_changes(self, event: Event) -> bool:
-        """Whether the actor is so near a limit that the verdict on this event may depend on what changed on disk."""
+        """Says whether the actor is so near a limit that this event's verdict may depend on what changed on disk."""
         actor = self._subagents.get(event.actor, self._main)
         return any(isinstance(rule, CountingRule) and rule.is_near_limit for rule in actor.rules)
 

@@ -35,21 +35,21 @@ class Call:
     tool: str
     kind: CallKind
     arguments: str = ""
-    """Canonical JSON of the arguments that decide the result: equal for two calls that are the same call."""
+    """This is canonical JSON of the arguments that decide the result, so it is equal for two like calls."""
     command: str = ""
-    """The shell command, the search pattern, or the URL."""
+    """This is the shell command, the search pattern, or the URL."""
     path: str = ""
     old_text: str = ""
     new_text: str = ""
-    """An edit's replacement or patch, or the whole content of a write."""
+    """This is an edit's replacement or patch, or the whole content of a write."""
     lines: tuple[int, int] | None = None
-    """The first and last line that a read asks for."""
+    """These are the first and last line that a read asks for."""
     task: str = ""
-    """What the subagent that it starts is to do, in a few words."""
+    """This says what the subagent that it starts is to do, in a few words."""
 
     @property
     def script(self) -> str:
-        """The shell script that it runs, if any. A tool that waits, such as Monitor, can run one too."""
+        """Gives the shell script that it runs, if any. A tool that waits, such as Monitor, can run one too."""
         return self.command if self.kind in (CallKind.SHELL, CallKind.WAIT) else ""
 
 
@@ -69,10 +69,10 @@ class Outcome(StrEnum):
 class Step:
     call: Call
     output: str
-    """Without the harness's own wrapping."""
+    """This is without the harness's own wrapping."""
     outcome: Outcome
     seconds: float = 0.0
-    """How long it ran, where known."""
+    """It ran for this long, where that is known."""
     continues: bool = False
     """One call of the model ran both the step before and this one, so they share a number."""
     denied: bool = False
@@ -80,15 +80,15 @@ class Step:
     running: bool = False
     """Its command had not ended when the result was given."""
     process: str = ""
-    """The harness's id for the process that it left running, or that it polls."""
+    """This is the harness's id for the process that it left running, or that it polls."""
     saved_to: str = ""
-    """The file to which the harness writes its whole output."""
+    """The harness writes the whole output to this file."""
     left_out: int = 0
-    """The length of what it read from a file, where `output` only stands in for that text."""
+    """This is the length of what it read from a file, where `output` only stands in for that text."""
 
     @property
     def size(self) -> int:
-        """The length of what it printed."""
+        """Gives the length of what it printed."""
         return self.left_out or len(self.output)
 
 
@@ -96,7 +96,7 @@ class Step:
 class FileChange:
     path: str
     digest: str
-    """Of the content after the change; empty for a deleted file."""
+    """This is of the content after the change, and is empty for a deleted file."""
     previous_digest: str = ""
     crlf: bool = False
 
@@ -104,7 +104,7 @@ class FileChange:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
     at: float = 0.0
-    """Seconds since the epoch, or 0 where the source has no times."""
+    """This is in seconds since the epoch, or 0 where the source has no times."""
     actor: str = MAIN
 
 
@@ -117,7 +117,7 @@ class Turn(Event):
 
     steps: tuple[Step, ...]
     changes: tuple[FileChange, ...] | None = None
-    """What changed on disk since the last turn, or None where nobody looked."""
+    """These changed on disk since the last turn. It is None where nobody looked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +126,7 @@ class CallRequest(Event):
 
     call: Call
     changes: tuple[FileChange, ...] = ()
-    """What changed on disk since the last turn."""
+    """These changed on disk since the last turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,11 +145,11 @@ class Stop(Event):
 class UsageKind(StrEnum):
     REPLY = "reply"
     SIDE = "side"
-    """A request beside the conversation, such as the advisor's, a web search's or a compaction's."""
+    """This is a request beside the conversation, such as the advisor's, a web search's or a compaction's."""
     LATE = "late"
-    """A reply whose tokens are not logged yet. The actor's next reply takes its place."""
+    """This reply's tokens are not logged yet. The actor's next reply takes its place."""
     TOTAL = "total"
-    """The agent's own figure for the conversation in this launch, which covers what it does not log."""
+    """This is the agent's own figure for the conversation in this launch, which covers what it does not log."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,14 +158,14 @@ class Usage(Event):
 
     message_id: str
     tokens: int
-    """New input, cache writes and output. Cache reads are left out."""
+    """This counts new input, cache writes and output. Cache reads are left out."""
     model: str = ""
     input_tokens: int = 0
-    """Neither read from a cache nor written to one."""
+    """These were neither read from a cache nor written to one."""
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
-    """Without those that are kept for an hour, which cost more."""
+    """This leaves out those that are kept for an hour, which cost more."""
     cache_write_1h_tokens: int = 0
     web_searches: int = 0
     tier: str = ""
@@ -175,15 +175,15 @@ class Usage(Event):
     is_recalled: bool = False
     """It stands for what a resumed conversation used before this launch."""
     cost_usd: float | None = None
-    """Filled in before the core sees it, unless the model has no known price."""
+    """This is filled in before the core sees it, unless the model has no known price."""
     context_limit: int | None = None
     kind: UsageKind = UsageKind.REPLY
     missing: str = ""
-    """Names what the cost is known to leave out, such as "compactions"."""
+    """This names what the cost is known to leave out, such as "compactions"."""
     goes_on: bool = False
     """Another request follows, and no hook is sure to come before it."""
     origin: str = ""
-    """The same in each log that a fork has copied it to. It is empty where the id and the time say as much."""
+    """This is the same in each log that a fork has copied it to, and empty where the id and time say as much."""
 
     @property
     def prompt_tokens(self) -> int:
@@ -258,7 +258,7 @@ class TaskState(StrEnum):
 class TaskItem:
     id: str
     name: str | None
-    """None where an update leaves the name as it was."""
+    """This is None where an update leaves the name as it was."""
     state: TaskState
 
 
@@ -296,10 +296,10 @@ class Manifests(Event):
     """What the project declares. The first reading is the one that counts; later ones show what was added."""
 
     declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Package names by the manifest's path in the project."""
+    """This maps each manifest's path in the project to its packages."""
     local_modules: tuple[str, ...] = ()
     baseline: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """What was already declared when we first came to it, as in a worktree. It counts like the first reading."""
+    """This was already declared when we first came to it, as in a worktree. It counts like the first reading."""
 
 
 # What a person does.
@@ -311,7 +311,7 @@ class UserMessage(Event):
 
     text: str
     question: str = ""
-    """What the agent asked through its question tool, one question a line. Each line of `text` answers one."""
+    """The agent asked this through its question tool, one question a line. Each line of `text` answers one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -320,7 +320,7 @@ class Rewound(Event):
 
     paths: tuple[str, ...]
     removed: tuple[str, ...] = ()
-    """Those of them that no longer exist."""
+    """These paths no longer exist."""
     undo: bool = False
     source: str = ""
 
@@ -337,7 +337,7 @@ class GuardFailed(Event):
     """A part of ours that holds depend on has failed, so the agent must not run on unless a person says so."""
 
     part: str
-    """Such as "the doom-loop rule"."""
+    """This is a name such as "the doom-loop rule"."""
     reason: str
 
 
@@ -346,9 +346,9 @@ class Command(Event):
     """Something a person tells the supervisor."""
 
     hold_id: int = 0
-    """The hold that it answers. It is rejected if another is in force; 0 answers whichever is."""
+    """This names the hold that it answers. It is rejected if another is in force, but 0 answers whichever is."""
     source: str = ""
-    """Where it came from, unless from the owner's own screen: "the board", "supervise release"."""
+    """This says where it came from, unless from the owner's own screen: "the board", "supervise release"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -380,7 +380,7 @@ class IgnoreFailure(Command):
 
 
 class NeverHold(Command):
-    """End the hold, and never hold for this loop in this project again."""
+    """Ends the hold, and asks never to be held for this loop in this project again."""
 
     __slots__ = ()
 
@@ -391,7 +391,7 @@ class InternSwitch(Command):
 
 
 class AskAgent(Command):
-    """Let the held agent have one reply, with no tool."""
+    """Lets the held agent have one reply, with no tool."""
 
     __slots__ = ()
 
@@ -407,7 +407,7 @@ class LibraryChoice(StrEnum):
 class LibraryAnswer(Command):
     choice: LibraryChoice
     names: tuple[str, ...] = ()
-    """The packages to use instead, with OTHER."""
+    """With OTHER, these are the packages to use instead."""
 
 
 @dataclass(frozen=True, slots=True)

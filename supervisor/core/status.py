@@ -31,7 +31,7 @@ class ImpasseScore:
     score: int = 0
     reasons: tuple[str, ...] = ()
     confidence: float = 0.0
-    """How strongly the evidence supports the status, from 0 to 1."""
+    """This says how strongly the evidence supports the status, from 0 to 1."""
     status: ImpasseStatus = ImpasseStatus.UNKNOWN
     recommendation: Recommendation = Recommendation.CONTINUE
 
@@ -52,7 +52,7 @@ class Gauge:
     limit: int = 0
     warn_at: int = 0
     label: str = ""
-    """What is being counted, where that varies: a test's name, a category."""
+    """This says what is being counted, where that varies: a test's name, a category."""
 
 
 class CeilingKind(StrEnum):
@@ -63,14 +63,14 @@ class CeilingKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Ceiling:
-    """In dollars, or for time in seconds."""
+    """One ceiling on spending. Its amounts are in dollars, or for time in seconds."""
 
     kind: CeilingKind
     used: float
     limit: float
-    """0: it is off."""
+    """With 0 the ceiling is off."""
     earlier: float = 0.0
-    """The part of `used` that comes from a task's earlier launches."""
+    """This part of `used` comes from a task's earlier launches."""
     has_restarted: bool = False
     """Its count has started again in this launch."""
 
@@ -97,7 +97,7 @@ class TaskStatus:
     state: TaskState
     selections: int = 0
     flag: str = ""
-    """Why its "done" is doubted."""
+    """This says why its "done" is doubted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,15 +114,15 @@ class Status:
     turns: int = 0
     tokens: int = 0
     cost_usd: float | None = None
-    """At list price, subagents included. None where it is not known."""
+    """This is at list price, with subagents included. It is None where it is not known."""
     recalled_usd: float = field(default=0.0, compare=False)
-    """The part that a resumed conversation spent before this launch."""
+    """A resumed conversation spent this part before this launch."""
     unpriced_models: tuple[str, ...] = ()
-    """Those whose replies `cost_usd` leaves out."""
+    """`cost_usd` leaves out the replies of these."""
     uncounted: tuple[str, ...] = ()
-    """What else it is known to leave out, such as "compactions"."""
+    """These name what else it is known to leave out, such as "compactions"."""
     context_tokens: int | None = None
-    """The size of the main agent's conversation at its last reply."""
+    """This is the size of the main agent's conversation at its last reply."""
     context_limit: int | None = None
     ceilings: tuple[Ceiling, ...] = ()
     subagents: int = 0
@@ -130,7 +130,7 @@ class Status:
     tasks: tuple[TaskStatus, ...] = ()
     task_alarms: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
-    """Those that are still true, the latest last."""
+    """These are still true, and the latest is last."""
     hold: Hold | None = None
     asking: bool = False
     """The held agent is giving its one reply."""
@@ -141,10 +141,10 @@ class Status:
 
     @property
     def cost(self) -> str:
-        """The cost as it is shown: "$1.20", "$1.20+" or "?"."""
+        """Gives the cost as it is shown: "$1.20", "$1.20+" or "?"."""
         return dollars(self.cost_usd, self.cost_is_partial)
 
 
 def fuller(one: Gauge, other: Gauge) -> Gauge:
-    """The gauge that is nearer its limit."""
+    """Gives the gauge that is nearer its limit."""
     return other if not one.limit or other.value * one.limit > one.value * other.limit else one

@@ -22,7 +22,7 @@ class Candidate:
 class LibraryQuestion:
     gap: str
     manifests: tuple[str, ...]
-    """The ones checked. With none, the user may allow every install for the session."""
+    """These were checked. With none, the user may allow every install for the session."""
     candidates: tuple[Candidate, ...]
 
 
@@ -35,22 +35,22 @@ class Report:
     options: tuple[str, ...] = ()
     """Each is worded as a direction to the agent, ready to send."""
     causes: tuple[str, ...] = ()
-    """Likely causes, ranked, each with its evidence."""
+    """These are the likely causes, ranked, each with its evidence."""
     agent_words: str = ""
-    """The agent's own answer, once it has been asked."""
+    """This is the agent's own answer, once it has been asked."""
     ignorable: bool = False
     """There is one failure that the user could choose to ignore."""
     library: LibraryQuestion | None = None
     error: tuple[str, ...] = ()
-    """A few lines of the error, as they were printed. The report leads with them."""
+    """These are a few lines of the error, as they were printed. The report leads with them."""
     command: str = ""
-    """The one that failed."""
+    """This is the command that failed."""
     theory: str = ""
-    """The agent's own last explanation, in its words."""
+    """This is the agent's own last explanation, in its words."""
     spent: tuple[str, ...] = ()
-    """What the work has cost: one line in a stuck report, and more at a ceiling."""
+    """This says what the work has cost: one line in a stuck report, and more at a ceiling."""
     ceiling: str = ""
-    """The ceiling that was reached, if that is why it is held, and what going on grants."""
+    """This names the ceiling that was reached, if that is why it is held, and what going on grants."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,14 +58,14 @@ class Verdict:
     actor: str = ""
     """This is a subagent's id, or empty for the main agent."""
     step: int = 0
-    """The main agent's tool calls so far, counted from 1."""
+    """This counts the main agent's tool calls so far, from 1."""
 
 
 @dataclass(frozen=True, slots=True)
 class TurnVerdict(Verdict):
     kind: TurnKind
     summary: str
-    """Why, in a few words: "test_login passes now"."""
+    """This says why, in a few words: "test_login passes now"."""
     evidence: tuple[str, ...] = ()
     failed: bool = False
 
@@ -75,9 +75,9 @@ class Nudge(Verdict):
     rule: str
     summary: str
     message: str
-    """For the agent, which keeps running."""
+    """This is for the agent, which keeps running."""
     trigger: str = ""
-    """Which of the rule's triggers it was, where it has several."""
+    """This says which of the rule's triggers it was, where it has several."""
 
 
 class HoldKind(StrEnum):
@@ -108,9 +108,9 @@ class NeverHoldRule:
     """One loop, named narrowly enough that other loops are still held."""
 
     key: str
-    """The same in every session, and safe to store: it is a digest."""
+    """This is a digest, so it is the same in every session and safe to store."""
     description: str
-    """For a person: "test_add failing again and again"."""
+    """This is for a person: "test_add failing again and again"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,11 +121,11 @@ class Hold(Verdict):
     summary: str
     report: Report
     id: int = 0
-    """Counts the session's holds from 1. An answer names it, so that it cannot end a later hold."""
+    """This counts the session's holds from 1. An answer names it, so that it cannot end a later hold."""
     actions: tuple[HoldAction, ...] = ()
-    """The answers on offer, the common ones first. Every view shows these."""
+    """These are the answers on offer, with the common ones first. Every view shows these."""
     never_hold: NeverHoldRule | None = None
-    """What the user can ask never to be held for again."""
+    """The user can ask never to be held for this again."""
     trigger: str = ""
 
     @property
@@ -147,11 +147,11 @@ class Flag(Verdict):
 @dataclass(frozen=True, slots=True)
 class Release(Verdict):
     summary: str
-    """How the hold ended: "direction", "keep going"."""
+    """This says how the hold ended: "direction", "keep going"."""
     words: str = ""
-    """What the agent must be told, in the user's voice. Calls that were waiting run only if this is empty."""
+    """The agent must be told this, in the user's voice. Calls that were waiting run only if this is empty."""
     never_hold: NeverHoldRule | None = None
-    """The rule to keep for this project, if the user asked for one."""
+    """This is the rule to keep for this project, if the user asked for one."""
     fresh: bool = False
     """The agent goes on in a new conversation."""
 
@@ -163,7 +163,7 @@ class Release(Verdict):
 
 @dataclass(frozen=True, slots=True)
 class Question(Verdict):
-    """Give the held agent these words and one reply; then feed AgentAnswer."""
+    """The held agent is to get these words and one reply, which comes back as an AgentAnswer."""
 
     words: str
 
@@ -177,7 +177,7 @@ class DenyCall(Verdict):
 
 @dataclass(frozen=True, slots=True)
 class CommandRejected(Verdict):
-    """A person's command changed nothing, and why."""
+    """A person's command changed nothing, for this reason."""
 
     reason: str
 
@@ -193,7 +193,7 @@ class Impasse(Verdict):
 
 @dataclass(frozen=True, slots=True)
 class Remark(Verdict):
-    """Worth a line in the feed, and nothing more."""
+    """This is worth a line in the feed, and nothing more."""
 
     summary: str
     evidence: tuple[str, ...] = ()
@@ -207,4 +207,4 @@ class Fault(Verdict):
     rule: str
     traceback: str
     may_miss_holds: bool = True
-    """False for a rule that only nudges or flags."""
+    """This is False for a rule that only nudges or flags."""

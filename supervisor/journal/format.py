@@ -21,7 +21,7 @@ from supervisor.view.events import (
     EVENT_TYPES,
     TYPE_NAMES,
     VERDICT_TYPES,
-    Gap,
+    JournalGap,
     from_json,
     from_named_json,
     gap_notice,
@@ -92,7 +92,7 @@ class Row:
     event: Event
     verdicts: tuple[Verdict, ...] = ()
     counters: Counters = Counters()
-    """As they stood after the event."""
+    """These are as they stood after the event."""
     recalled: bool = False
     """It comes from before a resume, and brought the counters back."""
 
@@ -109,7 +109,7 @@ class Row:
 
 
 def only_limits(settings: Limits) -> Limits:
-    """The other settings, such as the alert command, are private."""
+    """Keeps only the rules' limits. The other settings, such as the alert command, are private."""
     return Limits(**{limit.name: getattr(settings, limit.name) for limit in fields(Limits)})
 
 
@@ -131,7 +131,7 @@ def row_json(row: Row) -> dict[str, Any]:
 
 
 def parse_object(line: str) -> dict[str, Any]:
-    """Empty if the line is no JSON object."""
+    """Gives an empty object if the line is no JSON object."""
     try:
         value = json.loads(line, parse_constant=lambda _: 0)
     except (ValueError, RecursionError):
@@ -142,7 +142,7 @@ def parse_object(line: str) -> dict[str, Any]:
 
 
 def parse_header(line: dict[str, Any]) -> Header:
-    """A field that does not fit is left at its default: the events are worth more than any of them."""
+    """Leaves a field that does not fit at its default, since the events are worth more than any field."""
     known = {}
     with contextlib.suppress(KeyError, AttributeError, TypeError):
         _unfold_rule_settings(line["limits"])
@@ -160,7 +160,7 @@ def _unfold_rule_settings(limits: dict[str, Any]) -> None:
 
 
 def parse_row(line: dict[str, Any]) -> Row | None:
-    """None if it is damaged, or of a type that this release does not know."""
+    """Gives None if the row is damaged, or of a type that this release does not know."""
     try:
         event = from_named_json(EVENT_TYPES, line.get("type"), line.get("event"))
         counters = from_json(Counters, line.get("counters", {}))
@@ -182,14 +182,14 @@ NO_MEMORY = "there is not enough memory to read it"
 
 
 class Journal:
-    """Making one, and reading it, may raise a TranscriptError."""
+    """Reads one journal. Making one, and reading it, may raise a TranscriptError."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.skipped_lines = 0
-        """Those that `rows` passed over. They may also be of a later release's types."""
+        """`rows` passed over this many. They may also be of a later release's types."""
         self.lost_events = 0
-        """Those that the gaps among the rows stand for."""
+        """The gaps among the rows stand for this many."""
         with contextlib.closing(self.lines()) as lines:
             head = [parse_object(line) for line in islice(lines, HEAD_LINES)]
         if not head:
@@ -202,7 +202,7 @@ class Journal:
 
     @property
     def damage(self) -> str:
-        """A warning, if `rows` has passed over any lines or come to a gap."""
+        """Gives a warning if `rows` has passed over any lines or come to a gap."""
         skipped = f"{counted(self.skipped_lines, 'damaged or unknown line')} skipped" if self.skipped_lines else ""
         return "; ".join(filter(None, [skipped, gap_notice(self.lost_events)]))
 
@@ -210,13 +210,13 @@ class Journal:
         self.skipped_lines = self.lost_events = 0
         for line in map(parse_object, self.lines()):
             if row := parse_row(line):
-                self.lost_events += row.event.events if isinstance(row.event, Gap) else 0
+                self.lost_events += row.event.events if isinstance(row.event, JournalGap) else 0
                 yield row
             elif line.get("type") != HEADER_TYPE:
                 self.skipped_lines += 1
 
     def last_row(self) -> Row | None:
-        """Reads only the end of the file."""
+        """Gives the last row, and reads only the end of the file for it."""
         with (
             contextlib.suppress(OSError, ValueError, MemoryError, LimitError),
             self.path.open("rb") as file,

@@ -13,7 +13,7 @@ from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict
 from supervisor.journal.format import Counters, Header, Journal, Row
 from supervisor.text import printable
-from supervisor.view.events import End, Gap, gap_notice
+from supervisor.view.events import End, JournalGap, gap_notice
 from supervisor.view.printing import duration, moment
 from supervisor.view.report import Form, Section, item_text, report_text, sections
 
@@ -55,7 +55,7 @@ class Episodes:
     def follow(self, row: Row) -> list[Episode]:
         """Gives the episodes that this row begins, adds to or ends."""
         flags = [verdict for verdict in row.verdicts if isinstance(verdict, Flag)]
-        self._lost_events += row.event.events if isinstance(row.event, Gap) else 0
+        self._lost_events += row.event.events if isinstance(row.event, JournalGap) else 0
         changed = [*self._end(row), *self._begin(row)]
         if flags and self._open:
             self._open.flags += flags

@@ -50,11 +50,11 @@ class Judged:
     event: Event
     verdicts: Sequence[Verdict]
     status: Callable[[], Status]
-    """Good only until the next event is judged."""
+    """This is good only until the next event is judged."""
 
 
 @dataclass(frozen=True, slots=True)
-class Position:
+class ReplayPosition:
     """One stop of a replay: the events since the last, and the panels as they then stood."""
 
     events: tuple[Event, ...]
@@ -63,7 +63,7 @@ class Position:
     at: float
     findings: tuple[Verdict, ...] = ()
     step: int = 0
-    """As `audit` numbers it."""
+    """This is numbered as in `audit`."""
 
 
 class Replay:
@@ -85,7 +85,7 @@ class Replay:
         self.entries: list[FeedEntry] = []
         self._unread = self._group(history, feed)
         self._is_read = False
-        self._positions = [next(self._unread, Position((), about.status, 0, about.started_at))]
+        self._positions = [next(self._unread, ReplayPosition((), about.status, 0, about.started_at))]
         self.folder = folder
         """Gives the folder that the agent worked in, as far as what has been read says."""
         self._about = replace(about, started_at=about.started_at or self._positions[0].at)
@@ -95,7 +95,7 @@ class Replay:
 
     @property
     def length(self) -> int:
-        """Grows until all is read."""
+        """Counts the positions, which grow until all is read."""
         return len(self._positions)
 
     @property
@@ -116,7 +116,7 @@ class Replay:
         self._is_read = True
 
     async def read_the_rest(self) -> None:
-        """In slices, between which the screen answers keys."""
+        """Reads in slices, between which the screen answers keys."""
         await asyncio.sleep(FIRST_PAINT_SECONDS)
         while not self._is_read:
             await asyncio.sleep(PAUSE_SECONDS)
@@ -128,7 +128,7 @@ class Replay:
         self._changed()
 
     def seek_step(self, step: int) -> bool:
-        """Go to the step's last finding, or else to the step itself. False if the session is shorter."""
+        """Goes to the step's last finding, or else to the step itself. Says whether the session has that step."""
         while not self._is_read and self._positions[-1].step <= step:
             self.read_for(SLICE_SECONDS)
         reached = [number for number, each in enumerate(self._positions) if each.step >= step]
@@ -173,14 +173,14 @@ class Replay:
         for changed in self._subscribers:
             changed()
 
-    def _state(self, now: Position) -> State:
+    def _state(self, now: ReplayPosition) -> State:
         if now.status.hold:
             return State.HELD
         if self._is_read and self.position == self.length - 1:
             return State.ENDED
         return State.WAITING if now.events and isinstance(now.events[-1], events.Stop) else State.WORKING
 
-    def _group(self, history: Iterable[Judged], feed: Feed) -> Iterator[Position]:
+    def _group(self, history: Iterable[Judged], feed: Feed) -> Iterator[ReplayPosition]:
         shown: list[Event] = []
         at = 0.0
         last = None
@@ -194,10 +194,10 @@ class Replay:
             if findings or not isinstance(event, UNSHOWN):
                 shown.append(event)
             if findings or isinstance(event, MILESTONES):
-                yield Position(tuple(shown), last.status(), len(self.entries), at, findings, step)
+                yield ReplayPosition(tuple(shown), last.status(), len(self.entries), at, findings, step)
                 shown, feed_length = [], len(self.entries)
         if last and (shown or len(self.entries) > feed_length):
-            yield Position(tuple(shown), last.status(), len(self.entries), at, (), step)
+            yield ReplayPosition(tuple(shown), last.status(), len(self.entries), at, (), step)
 
     def _add_entries(self, feed: Feed, judged: Judged) -> None:
         feed.record(judged.event, judged.verdicts)
@@ -217,7 +217,7 @@ def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay
 
 
 def judge_again(rows: Iterable[Row], engine: Engine) -> Iterator[tuple[Row, Sequence[Verdict]]]:
-    """Each row, with what the core says of its event today."""
+    """Gives each row with what the core says of its event today."""
     return ((row, [] if isinstance(row.event, SessionEvent) else engine.feed(row.event_to_judge)) for row in rows)
 
 
@@ -258,7 +258,7 @@ class _RecordedHistory:
 
 
 def _gist(verdicts: Sequence[Verdict]) -> list[object]:
-    """Without their words, which masking may have changed."""
+    """Gives the verdicts without their words, which masking may have changed."""
     turns = [verdict.kind for verdict in verdicts if isinstance(verdict, TurnVerdict)]
     return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release | Flag))]
 

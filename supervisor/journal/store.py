@@ -31,7 +31,7 @@ def log_path(session_id: str) -> Path:
 
 
 def project_root(folder: Path) -> Path:
-    """The repository's root, or else the folder itself. A home that is kept in git is not one project."""
+    """Gives the repository's root, or else the folder itself. A home that is kept in git is not one project."""
     try:
         folders = project_folders(folder)
     except UnicodeEncodeError:  # A session in another locale has named it.
@@ -49,7 +49,7 @@ def rounds_folder(task: str, root: Path) -> Path:
 
 
 def recorded_sessions() -> list[str]:
-    """The ids of the sessions that have a journal, the latest to be written first."""
+    """Gives the ids of the sessions that have a journal, with the latest to be written first."""
     written_at = {folder.name: changed_at(folder / JOURNAL_FILE) for folder in _entries("sessions")}
     return sorted((name for name, at in written_at.items() if at), key=lambda name: -written_at[name])
 
@@ -59,7 +59,7 @@ def remember_conversation(conversation: str, session_id: str) -> None:
 
 
 def session_of_conversation(conversation: str) -> str | None:
-    """The latest session in which the agent had this conversation."""
+    """Gives the latest session in which the agent had this conversation."""
     with contextlib.suppress(OSError, ValueError):
         session_id = _conversation_file(conversation).read_text().strip()
         return session_id if session_id.isalnum() and journal_path(session_id).is_file() else None

@@ -19,7 +19,7 @@ from supervisor.journal.postmortem import Episode, Episodes, postmortem
 from supervisor.masked_files import append_json, save_text
 from supervisor.masking import Masker
 from supervisor.text import printable
-from supervisor.view.events import Conversation, Gap
+from supervisor.view.events import Conversation, JournalGap
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -46,8 +46,11 @@ class JournalWriter:
         recovered: Callable[[int], None],
     ) -> None:
         """`failed` is called when writing stops working, and `recovered` with the number of events lost so far."""
-        self._header, self._masker, self._status = header, masker, status
-        self._failed, self._recovered = failed, recovered
+        self._header = header
+        self._masker = masker
+        self._status = status
+        self._failed = failed
+        self._recovered = recovered
         self._episodes = Episodes()
         self._has_header = self._is_failing = self._is_stopped = False
         self._waiting: list[Row] = []
@@ -101,7 +104,7 @@ class JournalWriter:
 
     def _thin_out_waiting(self) -> None:
         """Counts the newest row as lost, unless it is worth its place in memory."""
-        if not self._waiting or isinstance(self._waiting[-1].event, Gap):
+        if not self._waiting or isinstance(self._waiting[-1].event, JournalGap):
             return
         row = self._waiting[-1]
         is_landmark = any(isinstance(verdict, LANDMARKS) for verdict in row.verdicts)
@@ -109,8 +112,8 @@ class JournalWriter:
             return
         self._waiting.pop()
         self._lost_events += 1
-        gap = Gap(0, at=row.event.at)
-        if self._waiting and isinstance(last := self._waiting[-1].event, Gap):
+        gap = JournalGap(0, at=row.event.at)
+        if self._waiting and isinstance(last := self._waiting[-1].event, JournalGap):
             gap = last
             self._waiting.pop()
         self._waiting.append(Row(replace(gap, events=gap.events + 1), (), row.counters))

@@ -51,7 +51,8 @@ class Alerts:
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         if self._is_over(event, verdicts):
-            self.current, self._held = None, False
+            self.current = None
+            self._held = False
         holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
         impasses = [verdict for verdict in verdicts if isinstance(verdict, Impasse)]
         if holds and not self._held:

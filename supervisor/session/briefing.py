@@ -40,7 +40,7 @@ class Briefing:
     background: str = ""
     known_images: Mapping[str, bytes] = field(default_factory=dict)
     problem: str = ""
-    """What is missing from it, as a sentence for the user."""
+    """This says what is missing from it, in a sentence for the user."""
 
     @property
     def attached(self) -> list[str]:

@@ -20,16 +20,16 @@ class Plan:
     agent: Agent
     launch: Launch
     folder: Path
-    """Private, and removed when the session ends."""
+    """It is private, and is removed when the session ends."""
     settings: Settings
     loosened: tuple[str, ...] = ()
-    """What the project's own settings files loosen."""
+    """These say what the project's own settings files loosen."""
     task: str | None = None
     record: bool = False
 
     @cached_property
     def masker(self) -> "Masker":
-        """The session's one masker. It is made on first use, so that the agent is started before it is imported."""
+        """Gives the session's one masker. It is made on first use, so that the agent starts before it is imported."""
         from supervisor.masking import Masker, stored_salt
 
         return Masker(self.launch.env, self.launch.cwd, stored_salt() if self.settings.journal.enabled else b"")

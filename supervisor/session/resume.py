@@ -20,7 +20,7 @@ from supervisor.masking import Masker
 from supervisor.session.plan import Plan
 from supervisor.session.reporter import Reporter
 from supervisor.session.state import SessionState
-from supervisor.view.events import Conversation, Gap, SessionEvent, gap_notice
+from supervisor.view.events import Conversation, JournalGap, SessionEvent, gap_notice
 
 NEW_PROMPT = events.Direction("The conversation was resumed with a new prompt.")
 RECENT_TURNS = 300
@@ -215,7 +215,7 @@ class _Segment:
 
     def lost_events(self) -> int:
         gaps = _rows(line for kind, line in self._recent if kind == "gap")
-        return sum(row.event.events for row in gaps if isinstance(row.event, Gap))
+        return sum(row.event.events for row in gaps if isinstance(row.event, JournalGap))
 
     def rows(self, began_in_intern_mode: bool) -> list[Row]:
         rows = [Row(row.event) for row in _rows(self._earlier_messages)]

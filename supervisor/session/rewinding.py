@@ -66,7 +66,12 @@ def changes_in(
     for file in files:
         diff = "" if file.entries else diffs.get(file.name, "")
         hunks = diff.partition("\n@@")[2]
-        text = clean(diff) if clean and room > 0 else diff and TOO_MUCH
+        if clean and room > 0:
+            text = clean(diff)
+        elif diff:
+            text = TOO_MUCH
+        else:
+            text = ""
         room -= len(text)
         shown.append(replace(_described(file), diff=text, added=hunks.count("\n+"), removed=hunks.count("\n-")))
     return replace(

@@ -36,7 +36,7 @@ class End(SessionEvent):
 
 
 @dataclass(frozen=True, slots=True)
-class Gap(SessionEvent):
+class JournalGap(SessionEvent):
     """Marks where a journal lacks events, because it could not be written. `at` is the time of the first."""
 
     events: int
@@ -89,7 +89,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "rewound": events.Rewound,
     "note": Note,
     "conversation": Conversation,
-    "gap": Gap,
+    "gap": JournalGap,
     "end": End,
 }
 VERDICT_TYPES: dict[str, type[verdicts.Verdict]] = {

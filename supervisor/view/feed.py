@@ -35,7 +35,7 @@ from supervisor.core.verdicts import (
     TurnVerdict,
     Verdict,
 )
-from supervisor.view.events import Gap, Note, gap_notice
+from supervisor.view.events import JournalGap, Note, gap_notice
 from supervisor.view.snapshot import FeedEntry, Tone
 
 FEED_LENGTH = 200
@@ -149,7 +149,7 @@ def _event_lines(event: Event) -> Iterator[_Line]:
     match event:
         case Note():
             yield Tone.WARNING if event.warning else Tone.NOTE, event.text, (event.text,)
-        case Gap():
+        case JournalGap():
             yield Tone.WARNING, gap_notice(event.events), ()
         case AgentAnswer():
             yield Tone.NOTE, "the agent answered" if event.text else "the agent gave no answer", (event.text,)

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from supervisor.cli.main import main
 from supervisor.core.events import KeepGoing, UserMessage
 from supervisor.journal import store
-from supervisor.view.events import End, Gap
+from supervisor.view.events import End, JournalGap
 from tests.session.live import journal_of, live_session, play
 from tests.support.scenario import GOAL, read, useless_edits
 
@@ -69,7 +69,7 @@ async def test_a_hold_and_its_release_within_the_gap_are_written_afterwards(tmp_
             play(session, UserMessage(GOAL), *useless_edits(4), KeepGoing())
     assert "Released: keep going" in journal_of(session).path.with_name("postmortem-1.md").read_text()
     assert store.session_of_conversation("one") == session.plan.id
-    assert sum(row.event.events for row in journal_of(session).rows() if isinstance(row.event, Gap)) == 7
+    assert sum(row.event.events for row in journal_of(session).rows() if isinstance(row.event, JournalGap)) == 7
 
 
 async def test_a_disk_that_is_full_at_the_launch_only_delays_the_journal(tmp_path):
