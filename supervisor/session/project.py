@@ -23,6 +23,7 @@ from supervisor.core.text import one_line
 from supervisor.core.verdicts import Hold, Release, TurnKind, TurnVerdict, Verdict
 from supervisor.session.plan import Plan
 from supervisor.session.reporter import Reporter
+from supervisor.view.events import End
 
 if TYPE_CHECKING:
     from supervisor.workspace.changes.tracker import ChangeTracker
@@ -56,7 +57,7 @@ class Project:
         self._gate_state: LiveGateState | None = None
         self._first_reading: Future[events.Manifests] | None = None
         self._opening: asyncio.Task[None] | None = None
-        self._is_open = False
+        self._owes_first_reading = True
         self._quiet_timer: asyncio.TimerHandle | None = None
         self._failure: Exception | None = None
         self._problems: set[str] = set()
@@ -85,16 +86,16 @@ class Project:
 
     async def open(self) -> None:
         """Returns once the core has the manifests that count as the launch's."""
-        if not self._is_open:
+        if self._owes_first_reading:
             with suppress(Exception):  # The next call reports it.
                 await asyncio.shield(asyncio.wrap_future(self._start()))
             self.open_now()
 
     def open_now(self) -> None:
         """Does what `open` does, but blocks the event loop until the project has been read."""
-        if self._is_open:
+        if not self._owes_first_reading:
             return
-        self._is_open = True
+        self._owes_first_reading = False
         try:
             self._reporter.tell(self._start().result())
         except Exception as error:
@@ -153,6 +154,8 @@ class Project:
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         now = time.time_ns()
+        if isinstance(event, End):
+            self._owes_first_reading = False  # It would come after the journal's last row.
         if isinstance(event, events.Stop | events.Interrupt | events.SubagentEnd):
             self._submit(lambda tracker: tracker.cut_short(event.actor, now))
         for verdict in verdicts:

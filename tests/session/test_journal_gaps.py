@@ -56,7 +56,7 @@ async def test_the_journal_goes_on_and_every_reader_tells_of_the_gap(tmp_path):
     assert "judge" not in output_of("replay", session.plan.id)
 
     async with live_session(tmp_path) as resumed:
-        assert resumed.enter_conversation("one", resumed=True)
+        assert resumed.host.enter_conversation("one", resumed=True)
         assert resumed.snapshot().status.hold
         assert resumed.snapshot().status.turns == 11
         assert NOTICE in resumed.snapshot().feed[-1].summary
