@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from supervisor.client.connection import ask
-from supervisor.client.protocol import all_addresses, request_line
+from supervisor.client.connection import SessionClient
+from supervisor.client.protocol import all_addresses
 from supervisor.core.events import UserMessage
 from supervisor.core.verdicts import Hold, Nudge, TurnVerdict
 from supervisor.places import state_folder
@@ -166,7 +166,7 @@ def test_what_other_commands_ask_of_a_live_session_is_masked(user):
     user.start(lines=["prompt Log in as Zq7Zq7Zq7", *["call login Zq7Zq7Zq7"] * 8])
     session = user.wait_until_held()
     (address,) = (each for each in all_addresses() if each.id == session["id"])
-    impasse = json.dumps(ask(address, request_line("impasse")))
+    impasse = json.dumps(SessionClient(address).ask("impasse"))
     for text in (user.run("ls").stdout, json.dumps(session), impasse):
         assert "MASKED_" in text
         assert "Zq7" not in text
