@@ -64,7 +64,7 @@ def pushing_to(ntfy):
 async def test_a_hold_is_pushed_masked_with_a_link_to_its_page(tmp_path):
     with MockNtfy() as ntfy:
         async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
-            live.session.alert("seems to loop", f"{TOKEN} is refused, Zoë\x1b[31m")
+            live.session.host.alert("seems to loop", f"{TOKEN} is refused, Zoë\x1b[31m")
             await until(lambda: ntfy.pushes)
             (await live.loop_until_held()).cancel()
             await until(lambda: any("is stuck and held" in push["Title"] for push in ntfy.pushes))
@@ -78,7 +78,7 @@ async def test_a_hold_is_pushed_masked_with_a_link_to_its_page(tmp_path):
 async def test_a_push_that_fails_is_named_without_its_topic(tmp_path):
     with MockNtfy(status=403) as ntfy:
         async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
-            live.session.alert("seems to loop", "again")
+            live.session.host.alert("seems to loop", "again")
             await until(lambda: live.snapshot.warnings == ("degraded: the ntfy push",))
             told = live.snapshot.feed[-1].summary + await asyncio.to_thread(live.session.problems.log.read_text)
     assert ("403" in told, "my-private-topic" in told) == (True, False)
@@ -89,7 +89,7 @@ async def test_a_push_is_tried_again_unless_it_was_refused(tmp_path, monkeypatch
     monkeypatch.setattr("supervisor.session.senders.RETRY_PAUSES", (0, 0))
     with MockNtfy(status) as ntfy:
         async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
-            live.session.alert("seems to loop", "again")
+            live.session.host.alert("seems to loop", "again")
     assert len(ntfy.pushes) == tries
 
 
@@ -98,7 +98,7 @@ async def test_a_push_looks_up_no_proxy_in_the_sessions_own_process(tmp_path, mo
     monkeypatch.setattr("httpx2._utils.getproxies", lambda: 1 / 0)
     with MockNtfy() as ntfy:
         async with HookedSession(tmp_path, **pushing_to(ntfy)) as live:
-            live.session.alert("seems to loop", "again")
+            live.session.host.alert("seems to loop", "again")
     assert [push["body"] for push in ntfy.pushes] == ["again"]
 
 
