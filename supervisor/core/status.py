@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from supervisor.core.events import TaskState
 from supervisor.core.limits import ImpasseLimits
+from supervisor.core.receipt.facts import NO_RECEIPT, Receipt
 from supervisor.core.spend import dollars, working_time
 from supervisor.core.verdicts import Flag, Hold, TurnKind
 
@@ -134,6 +135,9 @@ class Status:
     hold: Hold | None = None
     asking: bool = False
     """The held agent is giving its one reply."""
+    receipt: Receipt = NO_RECEIPT
+    """This covers the work since the user's last message."""
+    session_receipt: Receipt = NO_RECEIPT
 
     @property
     def cost_is_partial(self) -> bool:

@@ -1,0 +1,131 @@
+"""Words a receipt, in one line and in sections. It gives facts, and passes no judgement on them."""
+
+from supervisor.core.receipt.facts import ChangedFile, CheckResult, CheckRun, Receipt
+from supervisor.core.spend import dollars, working_time
+from supervisor.core.text import counted, one_line
+from supervisor.view.report import Form, Item, Section
+
+NOT_KNOWN = "not known"
+MOST_FILES = 40
+CHECKS_IN_A_LINE = 2
+CHECK_MARKS = {CheckResult.PASSED: "✓", CheckResult.FAILED: "✗"}
+
+
+def receipt_line(receipt: Receipt) -> str:
+    """Gives the receipt in one line, with what matters most first, since a narrow place cuts off its end."""
+    parts = [
+        f"error: {one_line(receipt.error, 80)}" if receipt.error else "",
+        *_checks_in_a_line(receipt),
+        f"{counted(len(receipt.running), 'command')} still running" if receipt.running else "",
+        changes_words(receipt),
+        counted(len(receipt.commits), "commit") if receipt.commits else "",
+        f"{counted(len(receipt.changed_tests), 'test')} skipped or deleted" if receipt.changed_tests else "",
+        counted(len(receipt.dependencies), "new package") if receipt.dependencies else "",
+        counted(len(receipt.flags), "flag") if receipt.flags else "",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def check_words(check: CheckRun) -> str:
+    """Says how a check ended, and what has changed since: "48 passed, 2 edits since"."""
+    result = check.detail or str(check.result)
+    if check.edits_since is None:
+        return f"{result}, files may have changed since"
+    return f"{result}, {counted(check.edits_since, 'edit')} since" if check.edits_since else result
+
+
+def changes_words(receipt: Receipt) -> str:
+    """Counts the changed files, and their lines added and removed if those of each file are known."""
+    if receipt.files is None:
+        return f"changes {NOT_KNOWN}"
+    files = [file for file in receipt.files if not file.is_unsure]
+    unsure = len(receipt.files) - len(files)
+    if not files and unsure:
+        return f"{counted(unsure, 'file')} changed, perhaps not by the agent"
+    if not files:
+        return "no edits seen" if receipt.files_are_partial else "no files changed"
+    words = counted(len(files), "file")
+    if all(file.added is not None for file in files):
+        words += ", " + _lines(sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files))
+    return f"{words}, and {unsure} unsure" if unsure else words
+
+
+def file_words(file: ChangedFile) -> str:
+    """Gives the lines added to a file and removed from it, or nothing where they are not known."""
+    return "" if file.added is None else _lines(file.added, file.removed or 0)
+
+
+def receipt_sections(receipt: Receipt) -> list[Section]:
+    """Gives the sections that have something to say, in the order in which they are read."""
+    found = [
+        _section("Request", Form.TEXT, receipt.request),
+        _section("Stopped on an error", Form.TEXT, receipt.error),
+        _checks_section(receipt),
+        _changes_section(receipt),
+        _section("Commits", Form.LIST, *receipt.commits),
+        _section("Tests skipped or deleted", Form.LIST, *receipt.changed_tests),
+        _section("New dependencies", Form.TEXT, ", ".join(receipt.dependencies)),
+        _section("Flags", Form.LIST, *(flag.summary for flag in receipt.flags)),
+        _section("Still running", Form.LIST, *receipt.running),
+        _section("Cost and time", Form.TEXT, _spent(receipt)),
+        _section("The agent's last words", Form.QUOTE, receipt.last_words),
+    ]
+    return [section for section in found if section.items]
+
+
+def _checks_in_a_line(receipt: Receipt) -> list[str]:
+    """Names the checks that need a look first: those that failed, then those that are stale, and the latest of each."""
+    latest_first = receipt.checks[::-1]
+    checks = sorted(latest_first, key=lambda check: (check.result is CheckResult.PASSED, check.is_green_and_fresh))
+    parts = [f"{one_line(check.name or check.command, 24)}: {check_words(check)}" for check in checks]
+    if len(parts) > CHECKS_IN_A_LINE:
+        parts[CHECKS_IN_A_LINE:] = [counted(len(parts) - CHECKS_IN_A_LINE, "more check")]
+    if receipt.unread_checks:
+        parts.append(f"{counted(len(receipt.unread_checks), 'check')} with no result seen")
+    if not parts and receipt.files and receipt.sees_calls:
+        return ["no check seen"]
+    return parts
+
+
+def _checks_section(receipt: Receipt) -> Section:
+    lines = [_check_line(check) for check in receipt.checks]
+    lines += [f"? {command}: its result was not seen" for command in receipt.unread_checks]
+    if lines:
+        return _section("Checks", Form.LIST, *lines)
+    return _section("Checks", Form.TEXT, "none seen" if receipt.sees_calls else NOT_KNOWN)
+
+
+def _check_line(check: CheckRun) -> str:
+    when = " (it ran before this request)" if check.is_earlier else ""
+    return f"{CHECK_MARKS[check.result]} {check.command}: {check_words(check)}{when}"
+
+
+def _changes_section(receipt: Receipt) -> Section:
+    if receipt.files is None:
+        return _section("Changes", Form.TEXT, NOT_KNOWN)
+    caveat = "what commands changed is not known" if receipt.files_are_partial else ""
+    if not receipt.files:
+        return _section("Changes", Form.TEXT, "; ".join(filter(None, [changes_words(receipt), caveat])))
+    lines = [_file_line(file) for file in receipt.files[:MOST_FILES]]
+    if len(receipt.files) > MOST_FILES:
+        lines.append(f"and {len(receipt.files) - MOST_FILES:,} more")
+    return _section(f"Changes ({'; '.join(filter(None, [changes_words(receipt), caveat]))})", Form.LIST, *lines)
+
+
+def _file_line(file: ChangedFile) -> str:
+    doubt = "(perhaps not by the agent)" if file.is_unsure else ""
+    return "  ".join(filter(None, [file.path, file_words(file), doubt]))
+
+
+def _spent(receipt: Receipt) -> str:
+    cost = dollars(receipt.cost_usd, receipt.cost_is_partial)
+    time = "" if receipt.seconds is None else working_time(receipt.seconds)
+    return ", ".join(filter(None, ["" if cost == "?" else cost, time]))
+
+
+def _lines(added: int, removed: int) -> str:
+    return f"+{added:,} −{removed:,}"
+
+
+def _section(heading: str, form: Form, *texts: str) -> Section:
+    return Section(heading, form, tuple(Item(text) for text in texts if text))
