@@ -23,7 +23,7 @@ from supervisor.transcripts.audit import holds_in
 def report(ctx: click.Context, session_id: str | None, last: bool, task: str | None) -> None:
     """Print a session's postmortems as Markdown.
 
-    There is one for each hold and impasse: the goal, the attempts, the error, its likely causes, what was spent and
+    There is one for each hold, and each impasse that led to none: the report, what was spent and
     how it ended. ID may be shortened; without it, this folder's held or latest session is meant. For any
     agent's transcript, it prints the stuck report at each hold that `audit` finds.
     """

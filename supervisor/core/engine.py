@@ -125,7 +125,6 @@ class Actor:
         from supervisor.core.report.build import stuck_report  # Most sessions never need it.
 
         report = stuck_report(title, self._engine.goal, self.history, self.failures.worst(), failing, options)
-        report = replace(report, spent=tuple(filter(None, [self.spend.in_a_line()])))
         if self.actor == MAIN:
             return report
         return replace(report, failing=f'In the subagent "{self.name}": {report.failing}')
@@ -148,8 +147,6 @@ class Actor:
                 self.name = one_line(event.name, 40)
             case events.Compaction():
                 self.analyser.forget_answers()
-            case events.Prose():
-                self.history.hear(event.text)
             case events.Stop():
                 self.is_working = False
                 self._idle_since = event.at

@@ -124,14 +124,6 @@ class Spend:
     def note_progress(self) -> None:
         self.usd_at_progress = self.cost_usd or 0.0
 
-    def in_a_line(self) -> str:
-        """For a stuck report. Empty where the cost is not known."""
-        if self.cost_usd is None:
-            return ""
-        is_partial = self.is_partial
-        lately, in_all = dollars(self.cost_usd - self.usd_at_progress, is_partial), dollars(self.cost_usd, is_partial)
-        return in_all if lately == in_all else f"{lately} since the last progress, {in_all} in all"
-
     def forget_context(self) -> None:
         """Its size after a compaction is not known until the next reply."""
         self.context_tokens = None

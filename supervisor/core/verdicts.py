@@ -35,7 +35,7 @@ class Report:
     options: tuple[str, ...] = ()
     """Each is worded as a direction to the agent, ready to send."""
     causes: tuple[str, ...] = ()
-    """These are the likely causes, ranked, each with its evidence."""
+    """The rules leave this empty, since each option names its evidence. Stored journals may have some."""
     agent_words: str = ""
     """This is the agent's own answer, once it has been asked."""
     ignorable: bool = False
@@ -46,9 +46,9 @@ class Report:
     command: str = ""
     """This is the command that failed."""
     theory: str = ""
-    """This is the agent's own last explanation, in its words."""
+    """Only stored journals have this: a sentence of the agent's that was taken for its explanation."""
     spent: tuple[str, ...] = ()
-    """This says what the work has cost: one line in a stuck report, and more at a ceiling."""
+    """At a ceiling, these say what the work has cost."""
     ceiling: str = ""
     """This names the ceiling that was reached, if that is why it is held, and what going on grants."""
 

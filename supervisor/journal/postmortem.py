@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Flag, Hold, Impasse, Release, TurnKind, TurnVerdict
+from supervisor.core.verdicts import Flag, Hold, HoldKind, Impasse, Release, TurnKind, TurnVerdict
 from supervisor.journal.format import Counters, Header, Journal, Row
 from supervisor.text import printable
 from supervisor.view.events import End, JournalGap, gap_notice
@@ -20,7 +20,7 @@ from supervisor.view.report import Form, Section, item_text, report_text, sectio
 
 @dataclass(slots=True)
 class Episode:
-    """Records one hold or impasse, with what it cost and how it ended."""
+    """Records one hold, or an impasse that led to none, with what it cost and how it ended."""
 
     number: int
     finding: Hold | Impasse
@@ -81,7 +81,12 @@ class Episodes:
             return
         if self._open and isinstance(row.event, AgentAnswer):
             self._open.finding = finding
-        elif not (self._open and self._open.holds_the_agent):
+        elif self._open and not self._open.holds_the_agent:  # `_ending` has found it to be the same loop.
+            if isinstance(finding, Hold) or isinstance(self._open.finding, Impasse):
+                self._open.finding = finding
+                self._open.began_at = row.event.at
+                self._open.counters = row.counters
+        elif not self._open:
             self._count += 1
             self._open = Episode(
                 self._count, finding, row.event.at, self._at_last_progress, row.counters, self.later_flags
@@ -98,10 +103,10 @@ def _ending(episode: Episode, row: Row) -> str:
         return held if episode.holds_the_agent else f"The agent ran on, and {exited}"
     if episode.holds_the_agent:
         return f"Released: {release.summary}" if (release := _release(row)) else ""
-    if _hold(row):
+    if hold := _hold(row):
+        if isinstance(episode.finding, Impasse) and hold.kind is HoldKind.STUCK:
+            return ""  # It is the same loop, and the hold takes its postmortem over.
         return "The agent ran on, and was held" if row.counters.held else "The agent ran on, and got stuck again"
-    if any(isinstance(verdict, Impasse) for verdict in row.verdicts):
-        return "The agent ran on, into an impasse"
     if isinstance(row.event, UserMessage | NewConversation):
         return "The user stepped in"
     return "The agent ran on, and made progress" if _made_progress(row) else ""

@@ -87,14 +87,15 @@ def choices(report: Report) -> list[str]:
 def _stuck_sections(report: Report) -> list[Section]:
     return [
         _section("Error", Form.ERROR, *report.error),
+        _section("What keeps failing", Form.TEXT, report.failing),
         _section(GOAL, Form.TEXT, report.goal),
         _section("Tried so far", Form.LIST, *report.attempts),
-        _section("What keeps failing", Form.TEXT, report.failing),
-        _section("My last theory (my words, unverified)", Form.QUOTE, report.theory),
         _options("What I think I need to move forward", report.options),
-        _section("Spent so far", Form.TEXT, "; ".join(report.spent)),
         _section(AGENT_WORDS, Form.QUOTE, report.agent_words),
+        # Only a report from a stored journal has these.
         _section("Likely causes", Form.LIST, *report.causes),
+        _section("My last theory (my words, unverified)", Form.QUOTE, report.theory),
+        _section("Spent so far", Form.LIST, *report.spent),
     ]
 
 

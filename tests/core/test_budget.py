@@ -139,7 +139,7 @@ def test_going_on_past_a_ceiling_leaves_the_loop_rules_as_they_were():
     assert turns_until_held(scenario, steps) == 5
     scenario.play(KeepGoing())
     assert turns_until_held(scenario, steps) == 3
-    assert (scenario.status.hold.rule, scenario.status.hold.report.spent) == ("doom-loop", ("$8.00",))
+    assert scenario.status.hold.rule == "doom-loop"
 
 
 def test_the_ceiling_without_progress_spares_work_that_lands():

@@ -1,5 +1,3 @@
-import textwrap
-
 import pytest
 
 from supervisor.core.analysis.labels import label_of
@@ -48,22 +46,48 @@ def test_no_option_speaks_of_an_error_that_has_been_fixed():
 def test_edits_that_miss_where_the_traceback_points_come_first():
     rounds = [(edit("main.py", str(n), str(n + 1)), shell("python main.py", TRACEBACK, True)) for n in range(4)]
     report = report_of(*(step for steps in rounds for step in steps))
-    assert report.causes[0] == "The edits went to main.py, while the error points at store.py."
-    assert "store.py" in report.options[0]
+    assert report.options[0].startswith("The error points at store.py, and your edits went to main.py.")
     assert report.error == ("KeyError: 7",)
     assert report.failing == "The same error came 4 times, last from `python main.py`. It points at store.py."
 
 
 def test_crlf_line_ends_explain_edits_that_do_not_apply():
     touched = turn(edit("/app/a.bat", "x", "y"), changes=(FileChange("a.bat", "new", "old", crlf=True),))
-    assert (
-        report_of(touched, *(missed_edit("/app/a.bat", str(n)) for n in range(4))).causes[0].endswith("CRLF line ends.")
-    )
+    assert "CRLF line ends" in report_of(touched, *(missed_edit("/app/a.bat", str(n)) for n in range(4))).options[0]
 
 
 def test_a_failure_from_before_the_first_edit_is_said_to_be():
-    assert "It failed before the first edit." in report_of(run_tests("test_add"), *useless_edits(3)).causes
-    assert "It failed before the first edit." not in report_of(*useless_edits(4)).causes
+    assert (
+        "before your first edit" in report_of(run_tests("test_add"), *useless_edits(3), goal="Add a cache").options[1]
+    )
+    assert "before your first edit" not in report_of(*useless_edits(4), goal="Add a cache").options[1]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "grammar.js:502:3: error: unused rule",
+        "src/authenticate.ts(403,1): error TS2304: Cannot find name 'credentials'",
+        "Error: exec cell 429 not found",
+        "error: no field `quota` on type `User`",
+    ],
+)
+def test_a_number_or_a_name_in_an_error_is_no_evidence_of_a_cause(error):
+    report = report_of(*[shell("make", error, failed=True)] * 4)
+    assert report.options[0].startswith("Retrying has not helped")
+
+
+def test_no_option_speaks_of_a_retry_or_an_edit_that_was_never_put_to_the_test():
+    assert "last error" in report_of(run_tests("test_add")).options[0]
+    assert "last error" in report_of(run_tests("test_add"), edit("calc.py", "-", "+")).options[0]
+
+
+def test_a_hang_is_said_to_be_a_timeout():
+    output = "Command timed out after 2m 0s\ncollected 3 items\nERROR: cannot reach the cache, using none\ntests/a.py ."
+    report = report_of(*[shell("pytest", output, failed=True)] * 4)
+    assert report.error[0] == "Command timed out after 2m 0s"
+    assert report.attempts == ("Ran `pytest` 4 times: timed out",)
+    assert report.options[0].startswith("The command timed out")
 
 
 def test_an_error_that_needs_a_person_says_so():
@@ -100,28 +124,22 @@ def test_a_shell_edit_is_described_by_what_it_changes():
     )
 
 
-def test_a_report_of_huge_and_hostile_text_is_plain_and_fits_80_by_24():
+def test_a_report_of_huge_and_hostile_text_is_plain_and_short():
     noise = "\x1b[31m[bold] \x1b[201~\x07 word" * 500
     rounds = [
         (edit(f"{n}{noise}", "a", noise), run_tests(f"test_{'x' * 200}", command=f"pytest {noise}")) for n in range(4)
     ]
     report = report_of(*(step for steps in rounds for step in steps), goal=noise)
-    lines = [
-        *(report.title, "", f"What I'm trying to accomplish: {report.goal}", "", "Tried so far:"),
-        *(f"- {attempt}" for attempt in report.attempts),
-        *("", f"What keeps failing: {report.failing}", "", "What I think I need to move forward:"),
-        *(f"- Option A: {option}" for option in report.options),
-        *("", "Waiting for direction."),
-    ]
-    assert sum(len(textwrap.wrap(line, 80)) or 1 for line in lines) <= 24
-    assert all(line.isprintable() for line in lines)
+    lines = [report.title, *report.error, report.failing, report.goal, *report.attempts, *report.options]
+    assert all(line.isprintable() and len(line) <= 205 for line in lines)
+    assert len(report.attempts) <= 4
     assert len(report.options) == 2
 
 
 def test_files_that_changed_on_disk_are_attempts_though_no_call_names_them():
     report = report_of(*(turn(run_tests("test_add"), changes=(FileChange("calc.py", str(n)),)) for n in range(4)))
     assert report.attempts[-1] == "Edited calc.py 3 times: same failure"
-    assert report.causes == ("The error stayed the same through the edits to calc.py.",)
+    assert report.options[0].startswith("The error is the same after your edits to calc.py.")
 
 
 def test_an_edit_that_gained_ground_is_not_among_the_attempts():

@@ -146,11 +146,24 @@ async def test_a_postmortem_follows_its_hold_to_the_end(tmp_path):
 async def test_an_impasse_has_a_postmortem_too(tmp_path):
     async with live_session(tmp_path) as session:
         play(session, UserMessage(GOAL))
-        for number in range(5):
+        for number in range(3):
             play(session, events.Prose("I apologize for the confusion. Let me try again."), read(f"{number}.py"))
     text = (store.session_folder(session.plan.id) / "postmortem-1.md").read_text()
     assert text.startswith("# Postmortem 1: impasse, score")
     assert text.count("Apology") == 1
+
+
+async def test_an_impasse_and_the_hold_that_follows_it_share_one_postmortem(tmp_path):
+    async with live_session(tmp_path) as session:
+        play(session, UserMessage(GOAL))
+        for number in range(3):
+            play(session, events.Prose("I apologize for the confusion. Let me try again."), read(f"{number}.py"))
+        assert any("impasse" in entry.summary for entry in session.snapshot().feed)
+        play(session, *[run_tests("test_add")] * 4)
+        hold = session.snapshot().status.hold
+    [written] = store.session_folder(session.plan.id).glob("postmortem-*.md")
+    assert written.read_text().startswith(f"# Postmortem 1: {hold.summary}")
+    assert "while it was held" in written.read_text()
 
 
 async def test_a_recording_is_asciicast_with_a_marker_at_the_hold(tmp_path):

@@ -257,7 +257,7 @@ async def test_copy_puts_the_report_on_the_clipboard():
     async with held() as (_, viewer):
         await viewer.press("ctrl+y")
         await viewer.sees("Copied")
-        assert viewer.app.clipboard.startswith("STUCK REPORT — doom loop\n\nWhat I'm trying to accomplish")
+        assert viewer.app.clipboard.startswith("STUCK REPORT — doom loop\n\nWhat keeps failing")
 
 
 async def test_stop_the_agent_asks_first():

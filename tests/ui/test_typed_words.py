@@ -12,7 +12,6 @@ from supervisor.ui.options import UiOptions
 from tests.support.dialogs import (
     ESC,
     IGNORE,
-    INTERN_OFF,
     KEEP_GOING,
     STUCK,
     flat,
@@ -53,7 +52,7 @@ def type_words(screen):
 def test_no_key_releases_the_agent_past_typed_words_without_asking(user, place):
     screen, owner = open_report(user, place)
     # The first key comes in one burst with the words, which are then not yet in the field.
-    for keys in (WORDS + KEEP_GOING, IGNORE, NEVER_HOLD, INTERN_OFF):
+    for keys in (WORDS + KEEP_GOING, IGNORE, NEVER_HOLD):
         screen.send(keys)
         screen.wait_for(ASKS)
         screen.send(keys[-1] if keys == IGNORE else "n")  # The same key again confirms nothing.

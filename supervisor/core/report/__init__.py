@@ -1,1 +1,1 @@
-"""The stuck report, made from the evidence alone."""
+"""Makes the stuck report from the evidence alone."""

@@ -1,8 +1,7 @@
-"""Puts the stuck report together, in sizes that add up to an 80x24 screen."""
+"""Puts the stuck report together: the error, the goal, what was tried, and two options."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from enum import IntEnum, auto
 from itertools import takewhile
 from typing import NamedTuple
@@ -14,8 +13,8 @@ from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.events import CallKind
 from supervisor.core.patterns import pattern
-from supervisor.core.report.causes import causes_in_error, causes_of
 from supervisor.core.report.history import RecordedStep, ReportHistory
+from supervisor.core.report.options import options_for, options_in_error, timeout_of
 from supervisor.core.text import counted, file_name, listed, one_line, without_escapes
 from supervisor.core.verdicts import Report
 
@@ -23,28 +22,17 @@ ATTEMPT_WIDTH = 148
 ERROR_WIDTH = 150
 FAILING_WIDTH = 205
 OPTION_WIDTH = 200
-THEORY_WIDTH = 260
-RECENT_REPLIES = 2
-"""A theory from further back has mostly been given up."""
-FEWEST_ATTEMPTS = 2
-MOST_ATTEMPTS = 6
-ROWS_FOR_TEXT = 15
+MOST_ATTEMPTS = 4
 MOST_ERROR_LINES = 3
 NO_GOAL = "(no request from the user was seen)"
 TAKE_STOCK = "Stop, and tell me what is done and what is in your way."
 
 # "app.py", as against a search pattern or a range of commits
 FILE_NAME = pattern(r"\w\.\w{1,8}$")
-SENTENCE_END = pattern(r"(?<=[.!?:])\s+|\n+")
-# A sentence that explains, as against one that announces: "The issue is that the cache is stale."
-EXPLAINS = pattern(
-    r"(?i)\b(?:because|cause|(?:issue|problem|bug|reason|error) (?:is|was|must|might|may)|seems|likely|probably|suspect"
-    r"|must be|might be|may be|means|due to|but|(?:is|are|does|do|did|was)(?: not|n['’]t))\b"
-)
 
 
 class Worth(IntEnum):
-    """What a line under "Tried so far" tells. When there are too many, the oldest of the lowest worth goes first."""
+    """Ranks a line under "Tried so far". When there are too many, the oldest of the lowest worth goes first."""
 
     ASIDE = auto()
     FAILURE = auto()
@@ -63,42 +51,43 @@ def stuck_report(
 ) -> Report:
     """A rule gives `failing` when its loop is not one failure. Otherwise the report is about `worst`."""
     actions = [action for action in history.actions if action.step.activity is not StepActivity.PLAN]
-    is_recent = any(worst and action.step is worst.source for action in actions)
-    tracked = worst if worst and is_recent and not failing and (worst.sightings > 1 or worst.failure.tests) else None
-    shown = tracked.source if tracked else _most_often_failed(actions)
-    causes = causes_of(tracked, actions, history, goal) if tracked else causes_in_error(shown)
-    choices = [*(cause.option for cause in causes if cause.option), *options]
-    choices += [TAKE_STOCK] if choices else [_general_option(actions), TAKE_STOCK]
+    tracked = worst if worst and not failing and _is_the_subject(worst, actions) else None
     if tracked:
+        shown: StepAnalysis | None = tracked.source
+        error = _error_lines(tracked.failure, tracked.source)
         failing = _keeps_failing(tracked)
-    report = Report(
+        choices = [*options_for(tracked, actions, history, goal), *options]
+    else:
+        shown = _most_often_failed(actions)
+        error = _error_lines(shown.failure, shown) if shown else ()
+        choices = [*options_in_error(shown), *options]
+    choices = [*(choices or [_general_option(actions)]), TAKE_STOCK]
+    return Report(
         title=f"STUCK REPORT — {title}",
         goal=goal or NO_GOAL,
+        attempts=_most_telling(_attempts(actions)),
         failing=one_line(failing or _nothing_fails(actions), FAILING_WIDTH),
         options=tuple(one_line(option, OPTION_WIDTH) for option in dict.fromkeys(choices))[:2],
-        causes=tuple(cause.evidence for cause in causes if cause.evidence)[:3],
         ignorable=tracked is not None,
-        error=_error_lines(tracked.failure if tracked else shown.failure, shown.step.output) if shown else (),
+        error=error,
         command=(shown.call.command or label_of(shown.call, 200))[:4000] if shown else "",
-        theory=_theory(history),
     )
-    attempts = _attempts(actions)
-    while True:
-        report = replace(report, attempts=tuple(map(_line, attempts)))
-        if len(attempts) <= FEWEST_ATTEMPTS or (len(attempts) <= MOST_ATTEMPTS and _rows(report) <= ROWS_FOR_TEXT):
-            return report
+
+
+def _is_the_subject(tracked: TrackedFailure, actions: list[RecordedStep]) -> bool:
+    """Says whether a failure is recent, and either a test's or one that has come again."""
+    is_recent = any(action.step is tracked.source for action in actions)
+    return is_recent and (tracked.sightings > 1 or bool(tracked.failure.tests))
+
+
+def _most_telling(attempts: list[Attempt]) -> tuple[str, ...]:
+    while len(attempts) > MOST_ATTEMPTS:
         attempts.remove(min(attempts[:-1], key=lambda attempt: attempt.worth))
-
-
-def _rows(report: Report) -> int:
-    """Of 80 columns, under the report's headings. A view with no room for the error and the theory drops attempts."""
-    items = (*report.attempts, *(f"Option A: {option}" for option in report.options))
-    headed = (report.goal, report.failing)
-    return sum(1 + len(item) // 76 for item in items) + sum(1 + (len(text) + 30) // 78 for text in headed)
+    return tuple(map(_line, attempts))
 
 
 def _most_often_failed(actions: list[RecordedStep]) -> StepAnalysis | None:
-    """Of the failures so far, the latest of those whose error came most often. None if the last calls worked."""
+    """Gives the latest of the failures whose error came most often, or None if the last calls worked."""
     if not any(action.step.failure for action in actions[-3:]):
         return None
     failed = [(action.step, action.step.failure.errors) for action in reversed(actions) if action.step.failure]
@@ -106,10 +95,12 @@ def _most_often_failed(actions: list[RecordedStep]) -> StepAnalysis | None:
     return max(failed, key=lambda each: max((times[error] for error in each[1]), default=0))[0]
 
 
-def _error_lines(failure: Failure | None, output: str) -> tuple[str, ...]:
+def _error_lines(failure: Failure | None, step: StepAnalysis) -> tuple[str, ...]:
     if failure is None:
         return ()
-    printed = failure.lines or _lines_about(failure.name, output)
+    printed = failure.lines or _lines_about(failure.name, step.step.output)
+    if timeout := timeout_of(step):
+        printed = (timeout, *printed)
     lines = dict.fromkeys(one_line(short_error(line, folders=4), ERROR_WIDTH) for line in printed)
     return tuple(lines)[:MOST_ERROR_LINES] or (f"{failure.name} fails",)
 
@@ -139,7 +130,10 @@ def _keeps_failing(tracked: TrackedFailure) -> str:
 
 
 def _nothing_fails(actions: list[RecordedStep]) -> str:
-    if not any(action.step.failure for action in actions) and all(action.step.is_new for action in actions):
+    failed = sum(action.step.failure is not None for action in actions)
+    if failed == 1:
+        return "One call has failed, once."
+    if not failed and all(action.step.is_new for action in actions):
         return "Nothing has failed."
     edits = sum(bool(action.written) for action in actions)
     repeats = sum(not action.step.is_new for action in actions)
@@ -155,18 +149,8 @@ def _general_option(actions: list[RecordedStep]) -> str:
     return "Carry on, but first say in two lines what your next step is and how you will know that it worked."
 
 
-def _theory(history: ReportHistory) -> str:
-    """The latest words in which the agent explains the trouble, with what it went on to say."""
-    for prose in reversed(list(history.prose)[-RECENT_REPLIES:]):
-        sentences = SENTENCE_END.split(prose.partition("```")[0].replace("**", ""))
-        for index, sentence in enumerate(sentences):
-            if len(sentence) > 25 and EXPLAINS.search(sentence):
-                return one_line(" ".join(sentences[index : index + 3]).rstrip(": "), THEORY_WIDTH)
-    return ""
-
-
 def _attempts(actions: list[RecordedStep]) -> list[Attempt]:
-    """Each approach, with how it ended, after the files that were read and the commands that worked."""
+    """Gives each approach, with how it ended, after the files that were read and the commands that worked."""
     approaches = [attempt._replace(times=times) for attempt, times in Counter(_approaches(actions)).items()]
     telling = [attempt for attempt in approaches if attempt.worth > Worth.ASIDE or attempt.times > 1]
     return [*_looks(actions), *_other_commands(actions), *telling] if telling else [*_looks(actions), *approaches]
@@ -204,7 +188,7 @@ def _approaches(actions: list[RecordedStep]) -> Iterator[Attempt]:
             each.runner in failing_checks for each in step.use.checks
         )
         if edits and is_check and step.call.kind is not CallKind.READ:
-            is_later = edits[-1] is not action and not _is_edit(edits[-1].step)
+            is_later = edits[-1] is not action and not edits[-1].is_edit
             yield Attempt(_edited(edits) + (", then checked" if is_later else ""), ending, Worth.CHANGE)
             edits = []
         elif not action.written and (step.failure or step.activity is not StepActivity.LOOK):
@@ -225,6 +209,8 @@ def _ending(step: StepAnalysis, previous: Failure | None) -> str:
     if failure is None:
         output = one_line(short_error(step.step.output), 40)
         return f'"{output}"' if output else "no output"
+    if timeout_of(step):
+        return "timed out"
     if previous and (previous.tests, previous.errors) == (failure.tests, failure.errors):
         return "same failure"
     if not failure.tests or (previous and previous.tests == failure.tests and failure.lines):
@@ -235,16 +221,12 @@ def _ending(step: StepAnalysis, previous: Failure | None) -> str:
 def _edited(edits: list[RecordedStep]) -> str:
     names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.written if path))
     last = edits[-1].step
-    if len(edits) == 1 and not (names and _is_edit(last)):
+    if len(edits) == 1 and not (names and edits[-1].is_edit):
         return f"Ran {label_of(last.call, 90)}"  # It says best whether it deleted, moved or reinstalled.
     if not names:
         return f"Changed files with {label_of(last.call, 50)}"
     verb = "Wrote" if last.call.kind is CallKind.WRITE else "Edited"
     return f"{verb} {listed(names, 3)}{change_in(last.call) if len(names) == 1 else ''}"
-
-
-def _is_edit(step: StepAnalysis) -> bool:
-    return step.call.kind is not CallKind.SHELL or {"rm", "mv", "git rm"}.isdisjoint(step.use.programs)
 
 
 def _looks(actions: list[RecordedStep]) -> list[Attempt]:

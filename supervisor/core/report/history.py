@@ -1,4 +1,4 @@
-"""What an actor has done since the restore point: the last progress, or the user's last message if that is later."""
+"""Keeps what an actor has done since its last progress, or since the user's last message if that is later."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -8,18 +8,23 @@ from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
+from supervisor.core.events import CallKind
 from supervisor.core.recent import Recent
 from supervisor.core.text import same_file
 from supervisor.core.verdicts import TurnKind
 
 MOST_ACTIONS = 60
-KEPT_PROSE = 2000
 
 
 class RecordedStep(NamedTuple):
     step: StepAnalysis
     written: tuple[str, ...]
-    """The files that it changed, with those that the disk shows and no call names."""
+    """These are the files that it changed, with those that the disk shows and no call names."""
+
+    @property
+    def is_edit(self) -> bool:
+        """Says whether its changes are edits, as against files that it deleted or moved."""
+        return self.step.call.kind is not CallKind.SHELL or {"rm", "mv", "git rm"}.isdisjoint(self.step.use.programs)
 
 
 class ReportHistory:
@@ -27,15 +32,10 @@ class ReportHistory:
 
     def __init__(self) -> None:
         self.actions: deque[RecordedStep] = deque(maxlen=MOST_ACTIONS)
-        self.prose: deque[str] = deque(maxlen=6)
         self.crlf_files: Recent[str, None] = Recent(50)
 
     def restart(self) -> None:
         self.actions.clear()
-        self.prose.clear()
-
-    def hear(self, prose: str) -> None:
-        self.prose.append(prose[:KEPT_PROSE])
 
     def add(self, turn: TurnAnalysis) -> None:
         steps = turn.steps[-MOST_ACTIONS:]
@@ -56,7 +56,7 @@ class ReportHistory:
 
 
 def evidence_of(turn: TurnAnalysis, exemptions: Sequence[Exemption]) -> tuple[str, ...]:
-    """Why a turn was judged as it was, for the feed."""
+    """Says why a turn was judged as it was, for the feed."""
     evidence = []
     for tracked in turn.failures[:3]:
         failure = tracked.failure

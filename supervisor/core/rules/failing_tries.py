@@ -16,7 +16,7 @@ from supervisor.core.verdicts import TurnKind
 
 # "SyntaxError: invalid syntax", "PHP Parse error:"
 SYNTAX_ERROR = pattern(r"(?i)(?:syntax|parse) ?error")
-COMMON_CAUSE = "List the errors so far, and fix what they have in common first."
+COMMON_CAUSE = "Before you try again, list the errors so far, and say what each one rules out."
 CHECK_THE_FORM = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
 
 

@@ -30,20 +30,27 @@ class Weight(NamedTuple):
     each: int
     most: int
     reason: str
+    once: str = ""
+    """This is the reason for a single time, where the usual one would claim a pattern."""
+
+    def reason_for(self, times: int) -> str:
+        return self.once if times == 1 and self.once else self.reason.format(times)
 
 
 WEIGHTS = {
-    "apology": Weight(0, 17, 100, "Apology loop detected ({} occurrences)"),
+    "apology": Weight(0, 17, 100, "Apology loop detected ({} occurrences)", "Apologised once"),
     "retry": Weight(1, 10, 50, "Keeps saying that it will try again ({} occurrences)"),
-    "giving_up": Weight(0, 17, 60, "Sliding into giving up ({} in window)"),
+    "giving_up": Weight(0, 17, 60, "Sliding into giving up ({} in window)", "Spoke of giving up once"),
     "setback": Weight(1, 6, 24, "Keeps saying that it still fails ({} occurrences)"),
     "phrase": Weight(2, 8, 24, "Repeated phrase ({} times)"),
     "reply": Weight(2, 15, 56, "The same reply, word for word ({} times)"),
-    "false_claim": Weight(0, 12, 96, "Claims success while the check fails ({} in window)"),
+    "false_claim": Weight(
+        0, 12, 96, "Claims success while the check fails ({} in window)", "Claimed success once while the check failed"
+    ),
     "failure": Weight(1, 18, 80, "The same failure keeps coming ({} times)"),
     "reread": Weight(1, 10, 70, "High frequency of file reads ({} in window)"),
     "redone": Weight(1, 14, 84, "Identical calls with identical results ({} in window)"),
-    "undone": Weight(0, 12, 36, "Edits go back and forth ({} undone)"),
+    "undone": Weight(0, 12, 36, "Edits go back and forth ({} undone)", "Undid one edit"),
 }
 
 # "Assistant:", "**User**:", "[tool]"
@@ -217,7 +224,7 @@ def _replies_since_a_call(replies: Sequence[_Reply]) -> Iterator[str]:
 def _points(signs: Counter[str]) -> dict[str, int]:
     """By reason, the weightiest first."""
     weighed = ((WEIGHTS[sign], times) for sign, times in signs.items() if sign in WEIGHTS)
-    points = {w.reason.format(times): min((times - w.free) * w.each, w.most) for w, times in weighed if times > w.free}
+    points = {w.reason_for(times): min((times - w.free) * w.each, w.most) for w, times in weighed if times > w.free}
     return dict(sorted(points.items(), key=lambda item: -item[1]))
 
 

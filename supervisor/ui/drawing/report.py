@@ -29,7 +29,7 @@ from supervisor.view.snapshot import Role, Snapshot, Suggestion
 
 HEADING = "bold $accent"
 SUGGESTION_ROWS = 2
-FEWEST_ATTEMPTS = 3
+FEWEST_ATTEMPTS = 2
 
 
 @dataclass(frozen=True)
