@@ -31,6 +31,8 @@ BY_HAND = "by-hand"
 """Stands for the rule in a hold that a person asked for."""
 GUARD_FAILED = "guard-failed"
 """Stands for the rule in a hold for a fault of our own."""
+INTERN_MODE = "intern-mode"
+"""Names the one rule whose hold ends when intern mode is turned off."""
 NOT_FOR_A_LOOP = (BY_HAND, GUARD_FAILED)
 """The end of such a hold leaves every count and limit as it was."""
 FRESH_START = "fresh start"
@@ -185,6 +187,9 @@ class HoldState:
         return Release(ending.value, never_hold=hold.never_hold if ending is Ending.NEVER_HOLD else None)
 
     def _actions(self, hold: Hold) -> tuple[HoldAction, ...]:
+        """Lists the answers that would do something for this hold."""
+        rule = (self._stands_for or hold).rule
+        is_our_fault = rule == GUARD_FAILED
         actions = [HoldAction.DIRECT]
         if library := hold.report.library:
             actions += [HoldAction.APPROVE, HoldAction.DO_WITHOUT]
@@ -192,17 +197,17 @@ class HoldState:
                 actions.append(HoldAction.ALLOW_ALL)
         else:
             actions.append(HoldAction.KEEP_GOING)
-        if self.abilities.can_start_afresh and hold.kind is HoldKind.STUCK:
+        if self.abilities.can_start_afresh and hold.kind is HoldKind.STUCK and not is_our_fault:
             actions.append(HoldAction.FRESH)
         if self.abilities.can_rewind and hold.kind is HoldKind.STUCK:
             actions.append(HoldAction.REWIND)
-        if self.abilities.can_ask:
+        if self.abilities.can_ask and not is_our_fault:
             actions.append(HoldAction.ASK)
-        if hold.report.ignorable:
+        if hold.report.ignorable and hold.never_hold:
             actions.append(HoldAction.IGNORE)
         if hold.never_hold:
             actions.append(HoldAction.NEVER_HOLD)
-        if self.intern_mode and hold.kind is HoldKind.STUCK:
+        if rule == INTERN_MODE:
             actions.append(HoldAction.INTERN_OFF)
         return tuple(actions)
 

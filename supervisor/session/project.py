@@ -73,6 +73,10 @@ class Project:
         tracker = self._tracker
         return tracker.undo_is_on if tracker else self._settings.snapshots.enabled
 
+    @property
+    def has_changes(self) -> bool:
+        return self._tracker is not None and self._tracker.has_changes
+
     async def follow(self) -> None:
         """Runs beside the agent, until cancelled."""
         await asyncio.sleep(DELAY_SECONDS)

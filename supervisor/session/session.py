@@ -139,7 +139,7 @@ class Session:
         agent = self._enforcer.agent
         abilities = Abilities(
             can_ask=agent.can_ask,
-            can_rewind=self._project.undo_is_on,
+            can_rewind=self._project.has_changes,
             can_start_afresh=agent.can_start_afresh and not self.state.process.headless,
         )
         if abilities != self._told_abilities:

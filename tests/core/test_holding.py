@@ -2,9 +2,11 @@ import pytest
 
 from supervisor.core.engine import Engine
 from supervisor.core.events import (
+    Abilities,
     AgentAnswer,
     AskAgent,
     Direction,
+    GuardFailed,
     HoldRequest,
     IgnoreFailure,
     KeepGoing,
@@ -18,10 +20,10 @@ from supervisor.core.events import (
     Usage,
     UserMessage,
 )
-from supervisor.core.limits import Limits
+from supervisor.core.limits import InternLimits, Limits
 from supervisor.core.rules.base import Rule
 from supervisor.core.rules.registry import all_rules
-from supervisor.core.verdicts import CommandRejected, Fault, Hold, Question, Release
+from supervisor.core.verdicts import CommandRejected, Fault, Hold, HoldAction, Question, Release
 from tests.support.scenario import played, run_tests, turn, useless_edits
 
 FAILING = run_tests("test_add")
@@ -141,3 +143,11 @@ def test_a_rule_that_raises_is_reported_while_the_others_go_on_and_the_hold_stay
     assert fault.rule == "broken"
     assert "no good" in fault.traceback
     assert judge.status().hold.step == 4
+
+
+def test_a_hold_offers_no_action_that_would_do_nothing_for_it():
+    assert HoldAction.INTERN_OFF not in played(*useless_edits(4)).status.hold.actions
+    at_the_limit = played(*useless_edits(4), limits=Limits(intern=InternLimits(max_turns=2))).status.hold
+    assert (at_the_limit.rule, at_the_limit.actions[-1]) == ("intern-mode", HoldAction.INTERN_OFF)
+    fault = played(Abilities(can_start_afresh=True), GuardFailed("a rule", "KeyError")).status.hold
+    assert fault.actions == (HoldAction.DIRECT, HoldAction.KEEP_GOING)

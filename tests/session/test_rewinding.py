@@ -49,6 +49,16 @@ async def joined(role):
     following.cancel()
 
 
+async def test_a_rewind_is_offered_only_once_a_file_has_changed(tmp_path):
+    async with HookedSession(tmp_path) as live:
+        live.session.submit(HoldRequest())
+        assert HoldAction.REWIND not in live.snapshot.status.hold.actions
+        live.session.submit(KeepGoing())
+        await write(live, {"calc.py": "one\n"})
+        live.session.submit(HoldRequest())
+        assert HoldAction.REWIND in live.snapshot.status.hold.actions
+
+
 async def test_a_watcher_sees_each_files_diff_masked_and_cannot_rewind(thrashed):
     await write(thrashed, {"odd \udcff\nname": "x\n"})
     thrashed.session.submit(HoldRequest())

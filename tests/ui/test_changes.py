@@ -116,7 +116,8 @@ async def test_no_rewind_is_offered_where_there_can_be_none(role, changes, shown
 
 async def test_the_common_actions_stay_in_front_and_a_tiny_window_does_no_harm():
     async with opened(size=(80, 20)) as (_, viewer):
-        assert "^G Keep going  ^D Diff  ^R Rewind  ^S Start afresh" in viewer.text()
+        words = " ".join(viewer.text().replace("│", " ").split())
+        assert "^G Keep going ^D Diff ^R Rewind ^S Start afresh ^T Ask the agent F2 More ╰" in words
         await viewer.press("ctrl+r")
         await viewer.sees("auth.py")
         await viewer.pilot.resize_terminal(10, 4)

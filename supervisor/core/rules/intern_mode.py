@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import Event, InternSwitch
+from supervisor.core.hold import INTERN_MODE
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.text import counted
@@ -19,7 +20,7 @@ class InternMode(CountingRule):
     Not stuck: a hundred turns of reading new files.
     """
 
-    name = "intern-mode"
+    name = INTERN_MODE
 
     def escalation(self) -> Escalation:
         return Escalation(None, self.limits.intern.max_turns)

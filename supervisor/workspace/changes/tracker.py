@@ -70,6 +70,11 @@ class ChangeTracker:
     def undo_is_on(self) -> bool:
         return self._recorder is not None and not self._recorder.is_off
 
+    @property
+    def has_changes(self) -> bool:
+        """Says whether undo is on, and has recorded anything that a diff could show."""
+        return self._recorder is not None and self._recorder.has_changes and self.undo_is_on
+
     def problems(self) -> set[str]:
         problems = {problem for each in self._followed.values() for problem in each.manifests.problems}
         return problems | {self._recorder.problem} - {""} if self._recorder else problems

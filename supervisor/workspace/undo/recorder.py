@@ -43,7 +43,8 @@ class Recorder:
         self._unwritten = bytearray()
         self._waiting_bytes = 0
         self._saved: set[int] = set()
-        self._is_scheduled = self._is_flushing = self._has_changes = False
+        self._is_scheduled = self._is_flushing = False
+        self.has_changes = False
         self._gap: Gap | None = None
         self._folder: int | None = None
         self._log: int | None = None
@@ -74,7 +75,7 @@ class Recorder:
             self._hurry.set()
 
     def add_row(self, row: Row) -> None:
-        self._has_changes |= not isinstance(row, Opening | Point)
+        self.has_changes |= not isinstance(row, Opening | Point)
         if not self.is_off:
             with self._lock:
                 self._unwritten += line_of(row)
@@ -101,7 +102,7 @@ class Recorder:
             if descriptor is not None:
                 os.close(descriptor)
         with suppress(OSError, SnapshotError):
-            if not self._has_changes:
+            if not self.has_changes:
                 self._log_path.unlink(missing_ok=True)
             self._store.drop_unused()
 
