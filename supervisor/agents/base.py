@@ -127,6 +127,7 @@ class Agent(ABC):
     """How it falls short of full supervision, for the header."""
     can_ask: bool = False
     can_start_afresh: bool = False
+    can_reply: bool = False
     takes_nudges: bool = True
     """Otherwise a nudge only alerts the user."""
     reports_usage: bool = False
@@ -180,6 +181,10 @@ class Agent(ABC):
     async def ask(self, words: str, actor: str) -> None:
         """Lets the held actor reply once, with no tool, and tells the host an AgentAnswer."""
         raise NotImplementedError(f"{self.name} cannot be asked while it is held")
+
+    async def reply(self, words: str, is_idle: Callable[[], bool]) -> str | None:
+        """Sends the user's next message, if it is still idle by then. Otherwise it gives the reason, in a sentence."""
+        raise NotImplementedError(f"{self.name} takes no reply from elsewhere")
 
     def inform(self, notice: str) -> bool:
         """Has the model told, when it next runs, what the user did meanwhile. False if there is no way to."""

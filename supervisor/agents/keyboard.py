@@ -1,10 +1,11 @@
 """Turns words into the bytes that type them and nothing else, and recognises them when they come back."""
 
 import asyncio
+import contextlib
 import time
 import unicodedata
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from supervisor.text import replace_unprintable
 
@@ -40,6 +41,7 @@ class SentWords:
 
     def __init__(self) -> None:
         self._awaited: deque[str] = deque(maxlen=16)
+        self._reply = ""
 
     def __contains__(self, words: str) -> bool:
         return letters(words) in self._awaited
@@ -51,9 +53,21 @@ class SentWords:
     def is_echo(self, prompt: str) -> bool:
         """True once for each message. An agent may append to it, such as a file that it names."""
         matches = list(filter(letters(prompt).startswith, self._awaited))
-        if matches:
-            self._awaited.remove(max(matches, key=len))
-        return bool(matches)
+        if not matches:
+            return False
+        self._awaited.remove(match := max(matches, key=len))
+        return match != self._reply
+
+    @contextlib.contextmanager
+    def as_reply(self, words: str) -> Iterator[None]:
+        """These words are awaited like any others, but are no echo: the core has yet to hear them."""
+        self._reply = letters(words)
+        try:
+            yield
+        finally:
+            if self._reply in self._awaited:
+                self._awaited.remove(self._reply)
+            self._reply = ""
 
 
 async def eventually(condition: Callable[[], object], seconds: float) -> bool:

@@ -42,6 +42,8 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "state": session.state.value,
         "needs": session.needs,
         "needs_since": session.needs_since,
+        "seen": session.is_seen,
+        "wanted": session.wanted or None,
         "goal": session.goal or None,
         "intern_mode": status.intern_mode,
         "turns_without_progress": status.since_progress.value,
@@ -108,6 +110,8 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
 
 
 def _needs(session: Snapshot) -> str:
+    if session.is_seen:
+        return f"{session.needs}, seen"
     if session.needs and session.needs_since:
         return f"{session.needs}, {duration(time.time() - session.needs_since)}"
     return session.needs or "-"

@@ -28,11 +28,12 @@ from supervisor.client.protocol import (
 from supervisor.core.events import Command, HoldRequest
 from supervisor.errors import UserError
 from supervisor.view.events import TYPE_NAMES, from_json, to_json
-from supervisor.view.snapshot import Brief, Changes, RewindRequest, RewindResult, Snapshot, Suggestion
+from supervisor.view.snapshot import Brief, Changes, Reply, RewindRequest, RewindResult, Snapshot, Suggestion
 
 STATUS_SECONDS = 3.0
 COMMAND_SECONDS = 15.0
 REWIND_SECONDS = 150.0
+TYPING_SECONDS = 150.0
 CLOCK_SLACK_SECONDS = 2.0
 
 T = TypeVar("T")
@@ -75,6 +76,14 @@ class SessionClient:
 
     def suggest(self, suggestion: Suggestion) -> None:
         self.ask("suggest", **to_json(suggestion))
+
+    def reply(self, reply: Reply) -> None:
+        """Returns once the idle agent has taken its next message."""
+        self.ask("reply", TYPING_SECONDS, **to_json(reply))
+
+    def mark_seen(self, needs_since: float) -> None:
+        """Says that the user has looked at the finish that came at that moment."""
+        self.ask("seen", needs_since=needs_since)
 
     def stop(self, hold_id: int = 0, source: str = "") -> None:
         """Tells the session to end. With a hold's id, it does so only while that hold is in force."""

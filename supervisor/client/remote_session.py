@@ -18,6 +18,7 @@ from supervisor.view.snapshot import (
     DEFAULT_POINT,
     Brief,
     Changes,
+    Reply,
     RewindRequest,
     RewindResult,
     Role,
@@ -56,6 +57,11 @@ async def _rejection_of(request: Callable[[], object]) -> str | None:
     except RemoteError as error:
         return str(error)
     return None
+
+
+async def mark_seen(address: Address, needs_since: float) -> str | None:
+    """Tells a session that the user has looked at its finish. Gives the reason if it was turned down."""
+    return await _rejection_of(lambda: SessionClient(address).mark_seen(needs_since))
 
 
 class RemoteSession:
@@ -125,6 +131,12 @@ class RemoteSession:
         """Offers the owner a direction. Gives the reason if it was turned down."""
         suggestion = Suggestion(text, source or self._source, hold_id)
         return await _rejection_of(lambda: self._client.suggest(suggestion))
+
+    async def reply(self, text: str, idle_since: float) -> str | None:
+        """Sends a responder's next message to the idle agent. Gives the reason if it did not arrive."""
+        if self.role is not Role.RESPONDER:
+            return ONLY_WATCHING
+        return await _rejection_of(lambda: self._client.reply(Reply(text, idle_since, self._source)))
 
     async def stop(self, hold_id: int) -> str | None:
         """A responder ends the agent, if that hold is still in force. Gives the reason if not."""

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from supervisor.agents.keyboard import as_plain_words
 from supervisor.client.peers import is_gone, may_be_the_agents, peer_pid
 from supervisor.client.protocol import (
     LONGEST_REQUEST,
@@ -31,7 +32,7 @@ from supervisor.errors import UserError
 from supervisor.session.session import Session
 from supervisor.text import printable, printable_line
 from supervisor.view.events import EVENT_TYPES, from_json, from_named_json, to_json
-from supervisor.view.snapshot import DEFAULT_POINT, RewindRequest, Suggestion
+from supervisor.view.snapshot import DEFAULT_POINT, Reply, RewindRequest, Suggestion
 
 if TYPE_CHECKING:
     from supervisor.host.attachments import Attachments
@@ -43,11 +44,12 @@ FRESH_START_SECONDS = 12.0
 STILL_STARTING = "The fresh start is still under way. If it fails, the agent is held again."
 TOUCH_SECONDS = 3600.0
 LONGEST_SUGGESTION = 2000
+LONGEST_REPLY = 20_000
 LONGEST_SOURCE = 40
 COMMANDS = {name: kind for name, kind in EVENT_TYPES.items() if issubclass(kind, Command)}
 REFUSED = (
     "Refused: this command was started by the agent, or cannot be told apart from one that was. "
-    "Only a person may hold, release, rewind, attach to or stop a session, from a terminal of their own."
+    "Only a person may hold, release, reply to, rewind, attach to or stop a session, from a terminal of their own."
 )
 
 Answer = dict[str, Any]
@@ -260,6 +262,27 @@ async def _suggest(request: _Request) -> Answer:
     return {}
 
 
+async def _reply(request: _Request) -> Answer:
+    try:
+        reply = await asyncio.to_thread(from_json, Reply, request.fields)
+    except ValueError:
+        raise UserError("A reply has a text, and the moment since which the agent is idle.") from None
+    if not as_plain_words(reply.text) or len(reply.text) > LONGEST_REPLY:
+        raise UserError(f"A message has from 1 to {LONGEST_REPLY:,} characters.")
+    if problem := await request.session.replies.send(replace(reply, source=_shown_source(reply.source))):
+        raise UserError(problem)
+    return {}
+
+
+async def _seen(request: _Request) -> Answer:
+    """Marks a finish as seen, unless the agent has finished again since the client looked."""
+    session = request.session
+    if request.fields.get("needs_since") == session.state.need()[1]:
+        session.state.mark_seen()
+        session.reporter.changed()
+    return {}
+
+
 async def _rewind(request: _Request) -> Answer:
     try:
         wanted = await asyncio.to_thread(from_json, RewindRequest, request.fields)
@@ -276,6 +299,7 @@ async def _attach(request: _Request) -> None:
     attachments = request.attachments
     if attachments is None:
         raise UserError("This run is headless, so it has no screen to attach to. Try: supervise watch")
+    request.session.state.mark_seen()
     # Descriptors come next, which a stream would drop.
     cast(asyncio.Transport, request.writer.transport).pause_reading()
     connection = request.writer.get_extra_info("socket").dup()
@@ -319,6 +343,8 @@ HANDLERS = {
     "hold": _Handler(_command, "ran `supervise hold`"),
     "release": _Handler(_command, "ran `supervise release`"),
     "suggest": _Handler(_suggest, "suggested a direction"),
+    "reply": _Handler(_reply, "sent itself a message"),
+    "seen": _Handler(_seen, "marked its own work as seen"),
     "rewind": _Handler(_rewind, "ran `supervise rewind`"),
     "brief": _Handler(_brief, "asked what a fresh start would send"),
     "attach": _Handler(_attach, "ran `supervise attach`"),

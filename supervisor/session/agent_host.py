@@ -84,6 +84,7 @@ class AgentHost:
 
     def call_ended(self, call_id: str) -> None:
         self.hung_calls.forget(call_id)
+        self.state.open_calls.forget(call_id)
         self.project.call_ended(call_id)
 
     def enter_conversation(self, conversation: str, *, resumed: bool) -> bool:

@@ -30,6 +30,7 @@ from supervisor.session.never_hold import NeverHoldKeeper
 from supervisor.session.outputs import Problems, Stream
 from supervisor.session.plan import Plan
 from supervisor.session.project import Project
+from supervisor.session.replies import Replies
 from supervisor.session.reporter import Reporter
 from supervisor.session.rewinding import UNDER_WAY, Rewinder, notice_of
 from supervisor.session.state import AgentProcess, SessionState
@@ -74,6 +75,7 @@ class Session:
         self._alerts = Alerts(plan, state, reporter)
         self.meter = Meter(plan, state, reporter)
         self.rewinder = Rewinder(plan, state, reporter, project.flush, self._enforcer.inform)
+        self.replies = Replies(plan.agent, state, reporter, self.rewinder)
         self.never_hold = NeverHoldKeeper(plan.launch.cwd, plan.masker, reporter)
         hung_calls = HungCalls(plan.settings.alerts.hung_tool_seconds, state, reporter, self._alerts)
         self.host = plan.agent.host = AgentHost(
@@ -82,6 +84,7 @@ class Session:
 
         self.add_output("the feed", self._feed)
         self.add_output("alerts", self._alerts)
+        self.add_output("following open calls", state.open_calls)
         self.add_output("the hung-tool watch", hung_calls)
         self.add_output("following the project", project)
         if plan.settings.budget.limits_cost:
@@ -263,6 +266,9 @@ class Session:
             undo_is_on=self._project.undo_is_on,
             detached=self.state.process.is_detached(),
             direction_caveat=agent.direction_caveat() if status.hold else "",
+            wanted=self.state.wanted(),
+            is_seen=self.state.is_seen,
+            idle_since=self.replies.idle_since,
         )
 
     def subscribe(self, changed: Callable[[], None]) -> None:

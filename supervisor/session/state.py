@@ -12,8 +12,8 @@ from supervisor.agents.processes import last_output_at
 from supervisor.core.engine import Engine
 from supervisor.core.status import Status
 from supervisor.core.verdicts import Hold
-from supervisor.view.needs import STOPPED_ON_AN_ERROR
-from supervisor.view.snapshot import Need, State, Suggestion
+from supervisor.session.open_calls import OpenCalls
+from supervisor.view.snapshot import STOPPED_ON_AN_ERROR, Need, State, Suggestion
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -67,8 +67,10 @@ class SessionState:
         self.suggestion: Suggestion | None = None
         self.hold_remark = ""
         """This says why the last answer left the agent held."""
+        self.open_calls = OpenCalls()
         self._engine = engine
-        self._activity_since = self._held_since = self._attended_at = self.started_at
+        self._seen_at = 0.0
+        self.activity_since = self._held_since = self._attended_at = self.started_at
 
     @property
     def hold(self) -> Hold | None:
@@ -87,6 +89,18 @@ class SessionState:
     def is_idle(self) -> bool:
         """Says whether the agent waits for a prompt, with no subagent at work."""
         return self.activity in AT_REST and not self.is_unsupervised and not self.status().subagents
+
+    @property
+    def is_at_its_prompt(self) -> bool:
+        """Says whether it is idle, and known to be past any dialog of its start."""
+        return self.is_idle and self.activity is not Activity.STARTING
+
+    @property
+    def is_seen(self) -> bool:
+        """Says whether it has finished, and the user has been at its terminal or looked from elsewhere since."""
+        terminal = self.process.terminal
+        seen_at = max(self._seen_at, terminal.user_input.present_at if terminal else 0.0)
+        return self.need()[0] is Need.FINISHED and seen_at > self.activity_since
 
     @property
     def is_at_work(self) -> bool:
@@ -119,7 +133,19 @@ class SessionState:
             return Need.HOLD, self._held_since
         if self.is_unsupervised or self.activity not in NEEDS:
             return None, None
-        return NEEDS[self.activity], self._activity_since
+        return NEEDS[self.activity], self.activity_since
+
+    def wanted(self) -> str:
+        """Gives the call that awaits permission, or the question that awaits an answer."""
+        match self.need()[0]:
+            case Need.PERMISSION:
+                return self.open_calls.awaiting_permission()
+            case Need.QUESTION:
+                return self.open_calls.question()
+        return ""
+
+    def mark_seen(self) -> None:
+        self._seen_at = time.time()
 
     def last_sign_of_life(self) -> float:
         if self.hold or self.activity in ASKS_A_PERSON:
@@ -128,7 +154,7 @@ class SessionState:
 
     def set_activity(self, activity: Activity) -> None:
         self.activity = activity
-        self._activity_since = self._attended_at = time.time()
+        self.activity_since = self._attended_at = time.time()
 
     def begin_hold(self, hold: Hold) -> None:
         """Takes note of a hold, unless it is the same one coming back with the agent's answer."""

@@ -17,6 +17,8 @@ class UserInput:
         self._frozen = False
         self._missed_focus = b""
         self.last_input_at = 0.0
+        self.present_at = 0.0
+        """By the clock, the user last pressed a key, clicked, scrolled or came back to the window then."""
 
     @property
     def frozen(self) -> bool:

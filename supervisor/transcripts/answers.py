@@ -6,7 +6,7 @@ and a time-out or a dismissal is nobody's.
 
 import re
 
-from supervisor.core.events import Outcome, Step, UserMessage
+from supervisor.core.events import Call, Outcome, Step, UserMessage
 from supervisor.transcripts.fields import Row, as_row, as_rows, as_text, embedded_object
 
 # Those of Claude Code, Gemini CLI, Codex and opencode.
@@ -38,6 +38,15 @@ def reply_in(step: Step, at: float = 0.0) -> UserMessage | None:
     return None
 
 
+def questions_in(call: Call) -> list[str]:
+    """Gives the text of each question in a call of a question tool."""
+    return [as_text(question.get("question")) for question in _questions(call)]
+
+
+def _questions(call: Call) -> list[Row]:
+    return as_rows(embedded_object(call.arguments).get("questions"))[:MOST_QUESTIONS]
+
+
 def _reason_for_refusal(output: str, at: float) -> UserMessage | None:
     words = output.partition("the user said:\n")[2].partition("\n\nNote: ")[0].strip()
     if not words or words.startswith(WANTS_TO_CLARIFY):
@@ -46,7 +55,7 @@ def _reason_for_refusal(output: str, at: float) -> UserMessage | None:
 
 
 def _answers(step: Step, at: float) -> UserMessage | None:
-    questions = as_rows(embedded_object(step.call.arguments).get("questions"))[:MOST_QUESTIONS]
+    questions = _questions(step.call)
     if step.output.startswith(ANSWERED):
         answers = _quoted_answers(step.output, questions)
     else:

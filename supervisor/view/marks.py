@@ -5,7 +5,7 @@ from typing import Literal
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import CeilingKind
-from supervisor.view.snapshot import NOT_ANSWERING, OUT_OF_REACH, Need, Snapshot, State, Tone
+from supervisor.view.snapshot import NOT_ANSWERING, OUT_OF_REACH, STOPPED_ON_AN_ERROR, Need, Snapshot, State, Tone
 
 Colour = Literal["good", "accent", "warning", "danger", "muted"]
 """These are keys of a terminal's theme, and classes of the page's style sheet."""
@@ -31,14 +31,21 @@ SESSION_MARKS: dict[str, Mark] = {
     Need.HOLD: HELD,
     Need.PERMISSION: Mark("needs permission", "◆", "lock", "warning", is_loud=True),
     Need.QUESTION: Mark("has a question", "?", "question", "warning", is_loud=True),
-    Need.FINISHED: Mark("has finished", "✓", "check", "accent"),
+    Need.FINISHED: Mark("has finished", "◇", "diamond", "accent"),
     State.WORKING: Mark("working", "●", "pulse", "good"),
     State.WAITING: Mark("waiting", "○", "ring", "muted"),
     State.HELD: HELD,
     State.UNSUPERVISED: Mark("unsupervised", "▲", "alert", "warning", is_loud=True),
-    State.ENDED: Mark("ended", "□", "ring", "muted"),
+    State.ENDED: Mark("ended", "□", "square", "muted"),
     SILENT: Mark(NOT_ANSWERING, "▲", "alert", "warning"),
 }
+SERVICE_ERROR = Mark(STOPPED_ON_AN_ERROR, "!", "alert", "danger")
+RED = Mark("finished, and a check failed", "✗", "cross", "danger")
+ASKS = Mark("finished with a question", "?", "question", "accent")
+STILL_RUNNING = Mark("finished, with work still running", "…", "ellipsis", "accent")
+GREEN = Mark("finished, and its checks passed", "✓", "check", "good")
+STALE = Mark("finished, with edits since its checks", "~", "edit", "warning")
+
 TONE_MARKS = {
     Tone.PROGRESS: Mark("progress", "✓", "check", "good"),
     Tone.PROVISIONAL: Mark("unproven change", "~", "edit", "accent"),
@@ -73,3 +80,21 @@ def standing(session: Snapshot) -> str:
     if session.state is State.ENDED:
         return session.state  # One that was killed last said what it needed, but needs nothing now.
     return session.needs or session.state
+
+
+def finish_mark(session: Snapshot) -> Mark:
+    """Tells the ways to finish apart. Only checks that passed after the last edit earn the tick."""
+    receipt = session.status.receipt
+    if receipt.error or session.detail == STOPPED_ON_AN_ERROR:
+        return SERVICE_ERROR
+    if receipt.failed_checks:
+        return RED
+    if receipt.question:
+        return ASKS
+    if receipt.running:
+        return STILL_RUNNING
+    if receipt.is_green_and_fresh:
+        return GREEN
+    if any(check.edits_since for check in receipt.checks):
+        return STALE
+    return SESSION_MARKS[Need.FINISHED]

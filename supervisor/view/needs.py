@@ -1,16 +1,15 @@
 """Says which session needs a person most, and words what it needs."""
 
 from supervisor.view.marks import SESSION_MARKS
-from supervisor.view.snapshot import OUT_OF_REACH, Need, Snapshot, State
+from supervisor.view.snapshot import OUT_OF_REACH, STOPPED_ON_AN_ERROR, Need, Snapshot, State
 
 REASONS: dict[str, str] = {need: SESSION_MARKS[need].words for need in Need if need is not Need.HOLD}
 """Each of these follows the agent's name."""
-STOPPED_ON_AN_ERROR = "stopped on an error"
 
 
 def urgency(session: Snapshot) -> tuple[int, float]:
     """Sorts the neediest first: by need and then by the longest wait, and the rest from the newest."""
-    if session.needs:
+    if session.needs and session.needs_you:
         return list(Need).index(session.needs), session.needs_since or session.started_at
     return len(Need), -session.started_at
 

@@ -39,6 +39,7 @@ NOT_ANSWERING = "not answering"
 OTHER_RELEASE = "of another release"
 """This is the detail of a session that speaks another protocol, and must be restarted."""
 OUT_OF_REACH = (NOT_ANSWERING, OTHER_RELEASE)
+STOPPED_ON_AN_ERROR = "stopped on an error"
 
 
 class Role(StrEnum):
@@ -95,6 +96,16 @@ class Suggestion:
     text: str
     source: str
     hold_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The user's next message for an idle agent, written somewhere other than its terminal."""
+
+    text: str
+    idle_since: float
+    """This is the snapshot's. So words reach neither a later hand-back than the one that was read, nor one twice."""
+    source: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,6 +255,20 @@ class Snapshot:
     """It has a screen, and no terminal is attached to it."""
     direction_caveat: str = ""
     """Why a direction for the hold in force would not reach the agent by itself."""
+    wanted: str = ""
+    """This is the call that awaits permission, or the question that awaits an answer, where that is known."""
+    is_seen: bool = False
+    """It has finished, and the user has looked at it since: in its terminal, on the board or on the page."""
+    idle_since: float | None = None
+    """The agent has been able to take a `Reply` since then."""
+    was_killed: bool = False
+    """It has ended, and its journal stops short of the end."""
+    last_receipt: str = ""
+    """An ended session has only this line of its receipt at hand."""
+
+    @property
+    def needs_you(self) -> bool:
+        return self.needs is not None and not self.is_seen
 
 
 class SessionView(Protocol):

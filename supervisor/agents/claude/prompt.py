@@ -80,14 +80,17 @@ class ClaudePrompt(Prompt):
     def keys_for(self, text: str) -> bytes:
         return NEW_LINE.join(map(_in_small_pastes, text.split("\n")))
 
-    async def put_draft_aside(self) -> str | None:
-        """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
+    async def probed_draft(self) -> str | None:
         draft = await self.look()
         if draft == "" and self._may_hide_a_draft():
             self.terminal.write(END_OF_LINE)
             await eventually(lambda: self.draft, PROBE_SECONDS)
             draft = await self.look()
-        if draft is None:
+        return draft
+
+    async def put_draft_aside(self) -> str | None:
+        """The agent brings a stashed draft back after the next submit. On an empty prompt the same key pops one."""
+        if (draft := await self.probed_draft()) is None:
             return DIALOG_IS_OPEN
         if draft:
             self.terminal.write(STASH_DRAFT)

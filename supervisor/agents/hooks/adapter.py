@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +69,7 @@ class HookedAgent(Agent):
     can_ask = True
     reports_usage = True
     can_start_afresh = True
+    can_reply = True
     new_conversation_command = "/clear"
     silence_causes: str
     """Why its hooks might not reach us, for the header."""
@@ -354,6 +355,9 @@ class HookedAgent(Agent):
         except BlockedError:
             self.host.note("One of your own hooks blocked the direction, so the agent stays held", warning=True)
             self.host.tell(HoldRequest())
+
+    async def reply(self, words: str, is_idle: Callable[[], bool]) -> str | None:
+        return await self.prompt.reply(words, is_idle) if self.prompt else f"Not sent: {NO_TERMINAL}."
 
     async def ask(self, words: str, actor: str) -> None:
         self._was_asked = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -24,9 +25,14 @@ ENTER_ATTEMPTS = 4
 SECONDS_A_CHARACTER = 0.001
 # Enter picks from the menu of commands, which has to catch up with what was typed.
 MENU_SECONDS = 0.5
+# A key that was pressed just now may not show in the prompt yet.
+LAST_KEY_SECONDS = 1.0
 
 NO_TERMINAL = "there is no terminal"
 DIALOG_IS_OPEN = "one of its own dialogs is open"
+PROMPT_IS_COVERED = "Not sent: the agent's prompt is not in sight, as when one of its own dialogs is open."
+HALF_TYPED = "Not sent: there are unsent words at the agent's own prompt. Send or clear them in its terminal."
+NOT_TAKEN = "The agent did not take the message ({}). It may be waiting at its prompt, unsent."
 
 
 class Prompt(ABC):
@@ -46,6 +52,10 @@ class Prompt(ABC):
     @abstractmethod
     def draft(self) -> str | None:
         """What is typed at the prompt, or None if keys would go elsewhere, as under a dialog."""
+
+    @abstractmethod
+    async def probed_draft(self) -> str | None:
+        """Gives the draft, after pressing any harmless key that it takes to tell one from a placeholder."""
 
     @abstractmethod
     async def put_draft_aside(self) -> str | None:
@@ -108,6 +118,24 @@ class Prompt(ABC):
                 return None
         return "typing was not confirmed"
 
+    async def reply(self, words: str, is_idle: Callable[[], bool]) -> str | None:
+        """Types the user's next message, but only into an empty prompt. Gives the reason if it did not arrive."""
+
+        def may_press_enter() -> bool:
+            # The adapters tell the user's prompts from a machine's by the key that was pressed for them.
+            self.terminal.user_input.last_input_at = time.monotonic()
+            return is_idle()
+
+        with self.terminal.pause_input(), self._sent_words.as_reply(as_plain_words(words)):
+            await asyncio.sleep(self.terminal.last_input_at + LAST_KEY_SECONDS - time.monotonic())
+            draft = await self.probed_draft()
+            if draft is None or not is_idle():
+                return PROMPT_IS_COVERED
+            if draft:
+                return HALF_TYPED
+            obstacle = await self.send(words, may_press_enter)
+        return obstacle and NOT_TAKEN.format(obstacle)
+
     async def run_command(self, command: str) -> str | None:
         """Submits one of the agent's own commands. Gives what stood in the way, if anything did."""
         if obstacle := await self.put_draft_aside():
@@ -147,11 +175,14 @@ class ClearedPrompt(Prompt):
         shown = self.shown
         return "" if shown == self._placeholder else shown
 
+    async def probed_draft(self) -> str | None:
+        if not (draft := await self.look()):
+            return draft
+        return await self.look() if await self._rule_out_placeholder(draft) else None
+
     async def put_draft_aside(self) -> str | None:
-        if (draft := await self.look()) and not await self._rule_out_placeholder(draft):
-            return "its prompt does not answer"
-        if draft is None or (draft := await self.look()) is None:
-            return DIALOG_IS_OPEN
+        if (draft := await self.probed_draft()) is None:
+            return DIALOG_IS_OPEN if self.draft is None else "its prompt does not answer"
         self._cleared = draft or self._cleared
         if draft:
             self.terminal.write(CLEAR)

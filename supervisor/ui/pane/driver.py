@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -238,6 +239,8 @@ class InputRouter:
     def _route_queue(self) -> None:
         while self._queue and self._wait is None:
             token, controller = self._queue.popleft(), self.controller
+            if controller and _shows_presence(token):
+                controller.terminal.user_input.present_at = time.time()
             if isinstance(token, Text | Key | Paste):
                 self._typed(token, controller)
             elif isinstance(token, Mouse):
@@ -324,6 +327,18 @@ class InputRouter:
         self._driver.process_message(events.AppFocus() if focus.gained else events.AppBlur())
         if controller is not None:
             controller.take_focus(focus.gained)
+
+
+def _shows_presence(token: Token) -> bool:
+    """Says whether the user must be looking at this window. A pointer may only be passing over it."""
+    match token:
+        case Focus():
+            return token.gained
+        case Mouse():
+            return not token.moved
+        case Key():
+            return is_press(token.data)
+    return not isinstance(token, Reply)
 
 
 def _is_hotkey(token: Text | Key, controller: Controller) -> bool:
