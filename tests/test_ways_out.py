@@ -10,6 +10,7 @@ WRITERS = {"replace_file", "AppendOnlyFile", "write_text", "write_bytes", "O_WRO
 EXEMPT = {
     "files.py": "It has the plain writers.",
     "masked_files.py": "It has the writers that mask.",
+    "choices.py": "It stores which switches are on.",
     "masking.py": "It stores its salt.",
     "agents/": "The adapters write the agents' own settings, and process ids.",
     "demo/": "The demo's agent edits its own sample project.",

@@ -19,7 +19,7 @@ from supervisor.processes import EndingSignals
 from supervisor.session.plan import Plan
 from supervisor.terminal.child import Child
 from supervisor.terminal.outer import STDIN, STDOUT, OuterTerminal, Traits, size_of
-from supervisor.ui.options import UiOptions, pane_size
+from supervisor.ui.options import UiOptions, pane_size, starts_with_panels
 from supervisor.view.printing import say
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def run_attended(plan: Plan, ui_options: UiOptions, launcher: Launcher) -> int:
         _close_streams(STDIN, STDOUT)
         outer.traits = Traits(foreground=(255, 255, 255), background=(0, 0, 0))
     with outer:
-        size = pane_size(*outer.size)
+        size = pane_size(*outer.size, starts_with_panels())
         try:
             child = Child.spawn(plan.launch.argv, plan.launch.env, plan.launch.cwd, size)
         except OSError as error:

@@ -9,8 +9,10 @@ from textual.app import App
 from textual.driver import Driver
 from textual.widget import Widget
 
+from supervisor.choices import Choice, remember
 from supervisor.core.events import Command, HoldRequest, InternSwitch
 from supervisor.core.verdicts import Hold
+from supervisor.errors import UserError
 from supervisor.ui.context import Context, menu_offers
 from supervisor.ui.dialogs.dialog import ConfirmStop, Dialog
 from supervisor.ui.dialogs.draft import Drafts
@@ -269,6 +271,10 @@ class MenuActions:
     def _switch_panels(self) -> None:
         self.context.panels_shown = not self.context.panels_shown
         self.main.redraw()
+        try:
+            remember(Choice.HIDE_PANELS, not self.context.panels_shown)
+        except UserError as error:
+            self.main.tell(one_line(str(error)))
 
     def _scroll(self, direction: int) -> None:
         if isinstance(self.main.stage, Pane):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from supervisor.core.verdicts import HoldAction
 from supervisor.ui.drawing.text import Rows, styled
 from supervisor.ui.keys import Keymap, Place
-from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar
+from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar, starts_with_panels
 from supervisor.view.snapshot import Role, SessionView, State
 
 NEVER_FOR = {
@@ -25,7 +25,7 @@ class Context:
         self.theme_folder = options.theme_folder
         self.theme = options.theme
         self.snapshot = view.snapshot()
-        self.panels_shown = True
+        self.panels_shown = starts_with_panels()
         self._degraded: set[str] = set()
 
     def sidebar_columns(self, window_columns: int) -> int:

@@ -50,7 +50,7 @@ SCREEN_ACTIONS = (
     KeyAction("feed", "f", "Progress feed", "Read each entry with its evidence", _MENU),
     KeyAction("changes", "c", "Changes", "See the agent's diff, and rewind it", _MENU),
     KeyAction("details", "d", "Details", "Counters, tasks and warnings in full", _MENU),
-    KeyAction("panels", "p", "Panels", "Hide or show the side panels", _MENU),
+    KeyAction("panels", "p", "Panels", "Hide or show them; this is remembered", _MENU),
     KeyAction("scroll_back", "pageup", "Scroll back", "Show the page of output before", _MENU),
     KeyAction("scroll_forward", "pagedown", "Scroll forward", "Show the page of output after", _MENU),
     KeyAction("theme", "t", "Theme", "Change the colours for this session", _MENU),

@@ -71,8 +71,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         beside = bool(context.sidebar_columns(columns))
         self._sidebar.display = beside
         # In cells, not shares: a layout between two steps of a resize must not give the agent a third size.
-        pane_columns, pane_rows = pane_size(columns, rows)
-        self.stage.styles.width = pane_columns if beside else columns
+        pane_columns, pane_rows = pane_size(columns, rows, context.panels_shown)
+        self.stage.styles.width = pane_columns
         self.stage.styles.height = pane_rows
         if beside:
             self._sidebar.show(sidebar(context.snapshot, time.time(), SIDEBAR_COLUMNS, pane_rows, context.guarded))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from supervisor.choices import Choice, is_chosen
 from supervisor.places import config_folder
 from supervisor.ui.keys import Keymap
 from supervisor.ui.themes import DEFAULT_THEME, load_theme
@@ -40,7 +41,11 @@ def has_sidebar(columns: int) -> bool:
     return columns >= FOLD_BELOW
 
 
-def pane_size(columns: int, rows: int) -> tuple[int, int]:
-    """The pane's columns and rows in a window of this size. No warning or dialog changes them."""
-    beside = SIDEBAR_COLUMNS if has_sidebar(columns) else 0
+def starts_with_panels() -> bool:
+    return not is_chosen(Choice.HIDE_PANELS)
+
+
+def pane_size(columns: int, rows: int, panels_shown: bool = True) -> tuple[int, int]:
+    """Gives the pane's columns and rows in a window of this size. No warning or dialog changes them."""
+    beside = SIDEBAR_COLUMNS if panels_shown and has_sidebar(columns) else 0
     return max(1, columns - beside), max(1, rows - BAR_ROWS)
