@@ -312,6 +312,8 @@ class UserMessage(Event):
     text: str
     question: str = ""
     """The agent asked this through its question tool, one question a line. Each line of `text` answers one."""
+    plan: str = ""
+    """This is the plan that the user approved, if the agent showed it through its own tool for that."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,8 @@ def reply_in(step: Step, at: float = 0.0) -> UserMessage | None:
     if step.call.tool in QUESTION_TOOLS:
         return _answers(step, at)
     if step.call.tool == "ExitPlanMode" and step.output.startswith("User has approved"):
-        return UserMessage("Go ahead with the plan.", at=at)
+        plan = approved_plan(step.output, embedded_object(step.call.arguments))
+        return UserMessage("Go ahead with the plan.", plan=plan, at=at)
     return None
 
 
@@ -45,6 +46,12 @@ def questions_in(call: Call) -> list[str]:
 
 def _questions(call: Call) -> list[Row]:
     return as_rows(embedded_object(call.arguments).get("questions"))[:MOST_QUESTIONS]
+
+
+def approved_plan(output: str, arguments: Row) -> str:
+    """Claude Code repeats the plan under "## Approved Plan:", or "## Approved Plan (edited by user):"."""
+    approved = output.partition("## Approved Plan")[2].partition("\n")[2]
+    return (approved or as_text(arguments.get("plan"))).strip()
 
 
 def _reason_for_refusal(output: str, at: float) -> UserMessage | None:

@@ -17,7 +17,7 @@ from supervisor.core.intent import Meaning, meaning_of
 from supervisor.core.patterns import pattern
 from supervisor.files import read_text
 from supervisor.transcripts import claude_code, codex, gemini, opencode_database
-from supervisor.transcripts.answers import reply_in
+from supervisor.transcripts.answers import approved_plan, reply_in
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.codex_usage import CALL_TYPES
 from supervisor.transcripts.fields import (
@@ -112,9 +112,7 @@ class Requests:
         tool, arguments = self._calls.pop(as_id(call_id), ("", {}))
         answer = reply_in(make_step(make_call("", tool, arguments), output, outcome))
         if tool == "ExitPlanMode" and answer and outcome is Outcome.OK:
-            # "## Approved Plan:", or "## Approved Plan (edited by user):"
-            approved = output.partition("## Approved Plan")[2].partition("\n")[2]
-            self.latest.plan = (approved or as_text(arguments.get("plan")) or output).strip()
+            self.latest.plan = approved_plan(output, arguments) or output.strip()
         elif tool == "exit_plan_mode" and (stored := GEMINI_PLAN.search(output)):
             self.latest.plan = stored[0]
             with contextlib.suppress(OSError):

@@ -51,6 +51,16 @@ class Package:
         return self.ecosystem, canonical(self.ecosystem, self.name)
 
     @property
+    def types_for(self) -> "Package | None":
+        """Gives the package whose types this one declares, if it is such a package."""
+        name = self.key[1]
+        if self.ecosystem is Ecosystem.NODE and name.startswith("@types/"):
+            scope, _, inner = name.removeprefix("@types/").partition("__")
+            return Package(self.ecosystem, f"@{scope}/{inner}" if inner else scope)
+        described = name.removeprefix("types-") if name.startswith("types-") else name.removesuffix("-stubs")
+        return Package(self.ecosystem, described) if self.ecosystem is Ecosystem.PYTHON and described != name else None
+
+    @property
     def covering_keys(self) -> list[tuple[Ecosystem, str]]:
         """A Go module provides every package under its path."""
         if self.ecosystem is not Ecosystem.GO:

@@ -9,11 +9,10 @@ from supervisor.core.intent import Meaning, meaning_of
 from supervisor.core.library.manifest_formats import ecosystem_of
 from supervisor.core.library.needs import NeededPackage
 from supervisor.core.library.packages import Ecosystem, loose_name
-from supervisor.core.library.permits import REFUSAL, is_no, is_yes
+from supervisor.core.library.wording import REFUSAL, is_no, is_yes
 from supervisor.core.text import listed, one_line
 from supervisor.core.verdicts import Candidate, CommandRejected, LibraryQuestion
 
-MOST_CANDIDATES = 5
 MOST_NAMED = 40
 MOST_MANIFESTS = 6
 INSTALL_VERBS: Mapping[Ecosystem, str] = {
@@ -59,7 +58,7 @@ def question_for(gap: MissingPackages, manifests: Sequence[str]) -> LibraryQuest
     if len(checked) > MOST_MANIFESTS:
         checked[MOST_MANIFESTS - 1 :] = [f"{len(checked) - MOST_MANIFESTS + 1} more"]
     candidates = tuple(_candidate(need, gap) for need in gap.needs if not need.unknown)
-    return LibraryQuestion(_describe(gap), tuple(checked), candidates[:MOST_CANDIDATES])
+    return LibraryQuestion(_describe(gap), tuple(checked), candidates[:MOST_NAMED])
 
 
 def _describe(gap: MissingPackages) -> str:

@@ -12,6 +12,7 @@ from supervisor.core.library.needs import NeededPackage, needs_of
 from supervisor.core.library.packages import loose_name, package_name
 from supervisor.core.library.permits import Permits
 from supervisor.core.library.question import MissingPackages, approval, as_answer, denial, names, question_for
+from supervisor.core.library.wording import MAX_TEXT, agreed_part
 from supervisor.core.limits import Limits
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import Rule, RuleContext
@@ -47,6 +48,8 @@ class LibraryNeeded(Rule):
         self._import_failures: Recent[tuple[str, str], list[int]] = Recent(50)
         """The turns in which each actor failed to import each module."""
         self._refusals = 0
+        self._last_words = ""
+        """This is what the main agent has said since its last call, which the user's next message may agree to."""
 
     @property
     def _is_on(self) -> bool:
@@ -60,11 +63,24 @@ class LibraryNeeded(Rule):
             self._permits.read(event)
         elif isinstance(event, events.NewConversation):
             self._import_failures.clear()
-        elif isinstance(event, events.UserMessage) and event.question:
-            self._permits.hear_answers(event.question, event.text)
-        elif isinstance(event, events.Direction | events.UserMessage) and event.actor == events.MAIN:
-            self._permits.hear(event.text)
+            self._last_words = ""
+        elif event.actor == events.MAIN:
+            self._follow_conversation(event)
         return ()
+
+    def _follow_conversation(self, event: events.Event) -> None:
+        match event:
+            case events.Prose():
+                self._last_words = f"{self._last_words}\n{event.text}"[-MAX_TEXT:]
+            case events.Turn() | events.MachinePrompt():
+                self._last_words = ""
+            case events.UserMessage() if event.question:
+                self._permits.hear_answers(event.question, event.text)
+            case events.UserMessage() | events.Direction():
+                self._permits.hear(event.text)
+                if isinstance(event, events.UserMessage):
+                    self._permits.adopt(event.plan or agreed_part(self._last_words, event.text))
+                self._last_words = ""
 
     def on_request(self, request: events.CallRequest, context: RuleContext) -> Iterable[Verdict]:
         command = request.call.script
@@ -118,7 +134,7 @@ class LibraryNeeded(Rule):
 
     def _is_allowed(self, need: NeededPackage, command: str) -> bool:
         if need.unknown:
-            return self._permits.allows_all or hash(command) in self._approved_commands
+            return self._permits.permits_unknown or hash(command) in self._approved_commands
         return self._permits.permits(need.package)
 
     def _count_import_failure(self, key: tuple[str, str], turn: int) -> int:

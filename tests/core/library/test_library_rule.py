@@ -77,7 +77,7 @@ def test_what_is_declared_runs(command):
     assert request(started(), command) == []
 
 
-def test_the_question_shows_the_gap_the_manifests_and_up_to_five_candidates():
+def test_the_question_shows_the_gap_the_manifests_and_every_package():
     judge = started()
     judge.feed(UserMessage("Fix the login page"))
     (hold,) = request(judge, "uv add pillow p1 p2 p3 && pip install p4 p5 p6 P1")
@@ -85,7 +85,7 @@ def test_the_question_shows_the_gap_the_manifests_and_up_to_five_candidates():
     assert (hold.rule, hold.report.goal) == ("library-needed", "Fix the login page")
     assert "p1, p2, p3, p4, p5 and p6, which the project does not declare" in question.gap
     assert question.manifests == ("requirements.txt",)
-    assert [each.install for each in question.candidates[2:]] == ["uv add p3", "pip install p4", "pip install p5"]
+    assert [each.install for each in question.candidates[2:]] == ["uv add p3", *(f"pip install p{n}" for n in "456")]
 
 
 def test_another_ecosystems_package_of_that_name_is_not_declared():
