@@ -410,6 +410,7 @@ class LibraryAnswer(Command):
     choice: LibraryChoice
     names: tuple[str, ...] = ()
     """With OTHER, these are the packages to use instead."""
+    APPROVE_ALL_HERE = "approve_all_here"
 
 
 @dataclass(frozen=True, slots=True)

@@ -191,10 +191,8 @@ class HoldState:
         rule = (self._stands_for or hold).rule
         is_our_fault = rule == GUARD_FAILED
         actions = [HoldAction.DIRECT]
-        if library := hold.report.library:
-            actions += [HoldAction.APPROVE, HoldAction.DO_WITHOUT]
-            if not library.manifests:
-                actions.append(HoldAction.ALLOW_ALL)
+        if hold.report.library:
+            actions += [HoldAction.APPROVE, HoldAction.DO_WITHOUT, HoldAction.ALLOW_ALL, HoldAction.ALLOW_ALL_HERE]
         else:
             actions.append(HoldAction.KEEP_GOING)
         if self.abilities.can_start_afresh and hold.kind is HoldKind.STUCK and not is_our_fault:

@@ -97,6 +97,7 @@ class HoldAction(StrEnum):
     APPROVE = "approve"
     DO_WITHOUT = "do_without"
     ALLOW_ALL = "allow_all"
+    ALLOW_ALL_HERE = "allow_all_here"
     ASK = "ask"
     REWIND = "rewind"
     """It does not end the hold, and is no command: see `session/rewinding.py`."""

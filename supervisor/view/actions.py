@@ -77,6 +77,15 @@ ACTIONS: dict[str, ActionSpec] = {
         flag="--allow-all",
         warning="For the rest of this session, the agent may install any package without asking.",
     ),
+    HoldAction.ALLOW_ALL_HERE: ActionSpec(
+        "Allow all in this project",
+        "Stop asking here, in later sessions too",
+        key="f4",
+        kinds=IN_A_LIBRARY_QUESTION,
+        command=LibraryAnswer(LibraryChoice.APPROVE_ALL_HERE),
+        flag="--allow-all-here",
+        warning="Any agent in this project may install any package, until you remove the rule with `supervise rules`.",
+    ),
     DIFF: ActionSpec("Diff", "Show what it changed since its last progress", key="ctrl+d", keeps_words=True),
     HoldAction.REWIND: ActionSpec("Rewind", "Pick changes to take back, or undo that", key="ctrl+r", keeps_words=True),
     HoldAction.FRESH: ActionSpec(

@@ -39,8 +39,6 @@ class Item:
     """This names the choice, and ends with its letter: "Option A"."""
     words: str = ""
     """Picking the choice puts these in the field."""
-    command: str = ""
-    """This would install the library that the choice names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +55,11 @@ class FieldWording:
     title: str = "Waiting for direction."
     to_answer: str = "Tell the agent what to do"
     to_suggest: str = "Suggest a direction"
-    to_pick: str = "pick an option"
 
 
 def field_wording(kind: HoldKind) -> FieldWording:
     if kind is HoldKind.LIBRARY:
-        return FieldWording(
-            "Waiting for your choice.", "Name the package to use", "Suggest a package", "pick a candidate"
-        )
+        return FieldWording("Waiting for your choice.", "Name the package to use", "Suggest a package")
     return FieldWording()
 
 
@@ -110,15 +105,13 @@ def _ceiling_sections(report: Report) -> list[Section]:
 
 
 def _library_sections(report: Report, question: LibraryQuestion) -> list[Section]:
-    candidates = tuple(
-        Item(" — ".join(filter(None, (each.name, each.description))), letter, each.name, each.install)
-        for letter, each in zip(ascii_uppercase, question.candidates, strict=False)
-    )
+    """The packages are all needed, so they are one list to approve and no choice among them."""
+    packages = [" — ".join(filter(None, (each.name, each.description))) for each in question.candidates]
     return [
         _section(GOAL, Form.TEXT, report.goal),
         _section("The gap", Form.TEXT, question.gap),
         _section("Manifests checked", Form.TEXT, ", ".join(question.manifests) or "none found, so nothing is declared"),
-        Section("Candidates (none is a recommendation)", Form.CHOICES, candidates),
+        _section("To approve", Form.LIST, *packages),
         _section(f"{AGENT_WORDS} (possibly incomplete)", Form.QUOTE, report.agent_words),
     ]
 
@@ -139,8 +132,7 @@ def report_text(report: Report) -> str:
 
 def item_text(item: Item) -> str:
     """Gives all of an item as plain text: "A: httpx — an HTTP client (pip install httpx)"."""
-    text = f"{item.label}: {item.text}" if item.label else item.text
-    return f"{text} ({item.command})" if item.command else text
+    return f"{item.label}: {item.text}" if item.label else item.text
 
 
 def _section_text(section: Section) -> str:

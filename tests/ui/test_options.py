@@ -78,7 +78,7 @@ def test_a_broken_theme_names_its_file_and_the_cause(tmp_path, content, said):
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ({"mneu": "ctrl+b"}, "The actions are: allow_all, approve"),
+        ({"mneu": "ctrl+b"}, "The actions are: allow_all, allow_all_here, approve"),
         ({"menu": "m"}, "menu cannot be 'm'. Use ctrl+"),
         ({"menu": "ctrl+m"}, "not h, i, j or m"),
         ({"menu": ""}, "menu cannot be ''"),

@@ -246,7 +246,13 @@ async def test_the_agents_answer_is_marked_as_its_words_and_scrolled_into_sight(
 
 async def test_the_library_question_shows_its_evidence_and_takes_other_names():
     async with held(replace(QUESTION, agent_words="strictyaml")) as (session, viewer):
-        for part in ("The gap:", "checked: pyproject.toml", "$ pip install pyyaml", "(possibly incomplete)"):
+        for part in (
+            "The gap:",
+            "checked: pyproject.toml",
+            "To approve",
+            "pyyaml — asked for",
+            "(possibly incomplete)",
+        ):
             assert part in viewer.text()
         assert "Allow all" not in viewer.text()
         await viewer.press(*"a, b", "enter")

@@ -146,9 +146,9 @@ def test_an_earlier_point_is_chosen_and_an_unsure_file_goes_only_with_a_tick(use
 def test_the_library_question_is_answered_and_stopping_asks_first(user, server, browser):
     screen = user.start(lines=["call pip install pendulum", "call pip install arrow"])
     page = open_session(browser, server.link)
-    expect(page.locator(".choice")).to_contain_text("pendulum")
+    expect(page.locator("#report li")).to_contain_text("pendulum")
     button(page, "Approve").click()
-    expect(page.locator(".choice")).to_contain_text("arrow")
+    expect(page.locator("#report li")).to_contain_text("arrow")
     choose(page, "Allow all installs")
     expect(button(page, "Cancel")).to_be_focused()
     confirm(page, "Cancel")

@@ -1,12 +1,13 @@
 """Library needed: asks before an undeclared package is installed, and when its import is what keeps failing."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from supervisor.core import events
 from supervisor.core.analysis.step import LONGEST_OUTPUT
 from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import LibraryChoice
-from supervisor.core.hold import Ending
+from supervisor.core.hold import Ending, Ignored
 from supervisor.core.library.imports import missing_imports
 from supervisor.core.library.needs import NeededPackage, needs_of
 from supervisor.core.library.packages import loose_name, package_name
@@ -22,6 +23,7 @@ from supervisor.core.verdicts import (
     DenyCall,
     Hold,
     LibraryQuestion,
+    NeverHoldRule,
     Release,
     Report,
     TurnKind,
@@ -31,6 +33,9 @@ from supervisor.core.verdicts import (
 TITLE = "LIBRARY NEEDED"
 # An agent can answer refusals with more calls for ever, so after these the user is asked again.
 MOST_REFUSALS = 2
+# To allow all installs in a project is one of its never-hold rules, so `supervise rules` lists and removes it.
+ANY_INSTALL = ("any install",)
+ALLOWED_IN_PROJECT = NeverHoldRule(Ignored.key_of(ANY_INSTALL), "installing any package")
 
 
 class LibraryNeeded(Rule):
@@ -84,7 +89,7 @@ class LibraryNeeded(Rule):
 
     def on_request(self, request: events.CallRequest, context: RuleContext) -> Iterable[Verdict]:
         command = request.call.script
-        if not self._is_on or not command:
+        if not command or not self._is_on or context.ignored.covers(ANY_INSTALL):
             return ()
         needs = needs_of(command, self._permits.current)
         wanted = tuple(need for need in needs if not self._is_allowed(need, command))
@@ -97,7 +102,9 @@ class LibraryNeeded(Rule):
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:
         if turn.kind is TurnKind.PROGRESS:
             self._import_failures.clear()
-        outputs = [both_ends(each.source.step.output, LONGEST_OUTPUT) for each in turn.failures if self._is_on]
+        if not turn.failures or not self._is_on or context.ignored.covers(ANY_INSTALL):
+            return ()
+        outputs = [both_ends(each.source.step.output, LONGEST_OUTPUT) for each in turn.failures]
         for module, package in missing_imports(without_escapes("\n".join(outputs))):
             failures = self._count_import_failure((context.actor, module), turn.number)
             is_loop = failures >= min(self.limits.loop.nudge_at, self.limits.loop.hold_at)
@@ -123,6 +130,8 @@ class LibraryNeeded(Rule):
             return Release("do without", denial(gap.needs))
         if answer.choice is LibraryChoice.OTHER:
             return self._choose(gap, answer.names)
+        if answer.choice is LibraryChoice.APPROVE_ALL_HERE:
+            return replace(self._approve(gap), summary="all installs allowed here", never_hold=ALLOWED_IN_PROJECT)
         self._permits.allows_all |= answer.choice is LibraryChoice.APPROVE_ALL
         return self._approve(gap)
 

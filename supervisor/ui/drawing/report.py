@@ -83,10 +83,7 @@ class ReportPage:
             )
         else:
             rows = indented(muted("- "), styled(f"{item.label}: ", "bold") + prose(text), self.width)
-        rows = [clickable(row, f"screen.pick({choices(self.report).index(item.words)})") for row in rows]
-        if item.command:
-            rows += hanging(muted("     $ "), item.command, self.width, "$muted")
-        return rows
+        return [clickable(row, f"screen.pick({choices(self.report).index(item.words)})") for row in rows]
 
 
 def field_labels(hold: Hold, settling: bool) -> tuple[Content, Content, Content]:
@@ -94,7 +91,7 @@ def field_labels(hold: Hold, settling: bool) -> tuple[Content, Content, Content]
     wording = field_wording(hold.kind)
     if settling:
         return Content(wording.title), Content(" Keys are ignored until you pause typing…"), BLANK
-    hint = f"↑↓ {wording.to_pick} · Enter sends" if choices(hold.report) else "Enter sends"
+    hint = "↑↓ pick an option · Enter sends" if choices(hold.report) else "Enter sends"
     return Content(wording.title), Content(f" {wording.to_answer}"), muted(hint)
 
 

@@ -5,7 +5,7 @@ import { capitalised, element, prose, redraw } from "./dom.js";
 const OPEN_DIFFS = 2;
 const OPEN_DIFF_LINES = 40;
 
-/** `pick` is called with the words of an option or a candidate. Without it, they can only be read. */
+/** `pick` is called with the words of an option. Without it, they can only be read. */
 export function reportBody({ summary, title, sections }, pick) {
   return [
     !summary.startsWith(title.toLowerCase()) && element("p", { class: "eyebrow" }, title),
@@ -29,12 +29,12 @@ export const paragraph = (text) => text && element("p", {}, prose(text));
 export const quote = (text) => text && element("blockquote", {}, text);
 const listItem = (text) => element("li", {}, prose(text));
 
-function choice({ text, label, words, command }, pick) {
+function choice({ text, label, words }, pick) {
   return element(
     "button",
     { type: "button", class: "choice", value: words, disabled: !pick, onclick: () => pick(words) },
     element("span", { class: "letter" }, label.at(-1)),
-    element("span", {}, prose(text), command && element("small", {}, command)),
+    element("span", {}, prose(text)),
   );
 }
 

@@ -2,7 +2,18 @@
 
 import pytest
 
-from supervisor.core.events import MachinePrompt, Outcome, Prose, Step, Stop, Turn, UserMessage
+from supervisor.core.events import (
+    LibraryAnswer,
+    LibraryChoice,
+    MachinePrompt,
+    NeverHoldRules,
+    Outcome,
+    Prose,
+    Step,
+    Stop,
+    Turn,
+    UserMessage,
+)
 from supervisor.transcripts.answers import reply_in
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.steps import make_step
@@ -94,3 +105,13 @@ def test_a_scoped_form_of_a_name_that_the_user_gave_needs_no_question():
 def test_the_types_of_a_permitted_package_need_no_question():
     command = "npm i -D @types/react @types/node @types/zod @types/lodash; pip install types-Pillow pandas-stubs"
     assert held_after([UserMessage("use zod")], command) == ["@types/lodash", "pandas-stubs"]
+
+
+def test_allowing_all_in_the_project_is_a_rule_that_later_sessions_obey_until_it_is_removed():
+    judge = started()
+    assert {"allow_all", "allow_all_here"} <= set(request(judge, "npm i zod")[0].actions)
+    (release,) = judge.feed(LibraryAnswer(LibraryChoice.APPROVE_ALL_HERE))
+    assert release.runs_pending_calls
+    kept = NeverHoldRules((release.never_hold.key,))
+    assert held_after([kept], "npm i left-pad") == []
+    assert held_after([kept, NeverHoldRules(())], "npm i left-pad") == ["left-pad"]
