@@ -317,6 +317,15 @@ class UserMessage(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class LostWork(Event):
+    """After a command of the agent's, uncommitted work that was not its own is in no file, stash or commit."""
+
+    paths: tuple[str, ...]
+    way_back: str
+    """This command brings it back."""
+
+
+@dataclass(frozen=True, slots=True)
 class Rewound(Event):
     """The user put these files back as they were before the agent changed them, or with `undo` as it had left them."""
 
@@ -401,6 +410,7 @@ class AskAgent(Command):
 class LibraryChoice(StrEnum):
     APPROVE = "approve"
     APPROVE_ALL = "approve_all"
+    APPROVE_ALL_HERE = "approve_all_here"
     OTHER = "other"
     DECLINE = "decline"
 
@@ -410,7 +420,6 @@ class LibraryAnswer(Command):
     choice: LibraryChoice
     names: tuple[str, ...] = ()
     """With OTHER, these are the packages to use instead."""
-    APPROVE_ALL_HERE = "approve_all_here"
 
 
 @dataclass(frozen=True, slots=True)

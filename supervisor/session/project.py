@@ -154,7 +154,11 @@ class Project:
             return replace(turn, changes=())  # Late changes wait for a turn that can be credited with them.
         await self.open()
         wait = self._needs_changes(turn)
-        return replace(turn, changes=await self._ask(lambda tracker: tracker.end_turn(turn, now, wait=wait)))
+        found = await self._ask(lambda tracker: (tracker.end_turn(turn, now, wait=wait), tracker.take_losses()))
+        changes, losses = found or (None, [])
+        for loss in losses:
+            self._reporter.tell(loss)
+        return replace(turn, changes=changes)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         now = time.time_ns()

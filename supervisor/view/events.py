@@ -81,6 +81,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "ignore_failure": events.IgnoreFailure,
     "never_hold": events.NeverHold,
     "never_hold_rules": events.NeverHoldRules,
+    "lost_work": events.LostWork,
     "guard_failed": events.GuardFailed,
     "intern_switch": events.InternSwitch,
     "ask_agent": events.AskAgent,

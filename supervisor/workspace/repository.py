@@ -148,6 +148,20 @@ class Repository:
         entries = (entry.partition("\t") for entry in self._fields("ls-tree", "-r", "-z", commit))
         return {f"{self.top}/{name}": about.rpartition(" ")[2] for about, _, name in entries}
 
+    def content(self, revision: str, path: str = "") -> bytes:
+        """Gives a file as a commit has it, or with no path the content that has this id."""
+        name = f"{revision}:{path.removeprefix(self.top + '/')}" if path else revision
+        try:
+            return self.git("cat-file", "blob", name) if revision else b""
+        except OSError:
+            return b""
+
+    def stashed_in(self, stash: str) -> dict[str, str]:
+        """Maps each file that a stash changes or adds to the id of its content."""
+        base = self.blobs(f"{stash}^")
+        stashed = {**self.blobs(stash), **self.blobs(f"{stash}^3")}
+        return {path: digest for path, digest in stashed.items() if base.get(path) != digest}
+
     def stashes(self) -> list[str]:
         return self._line("rev-list", "--walk-reflogs", "refs/stash", "--").split()
 

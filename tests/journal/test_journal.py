@@ -31,6 +31,7 @@ ADDED_TYPES = {
     "rewound",
     "flag",
     "never_hold",
+    "lost_work",
     "never_hold_rules",
 }
 

@@ -27,6 +27,7 @@ RULES = (
     "retry.rule:RetryGate",
     "rules.flags:StillBroken",
     "rules.flags:WeakenedCheck",
+    "rules.lost_work:LostWorkFlag",
     "rules.impasse:ImpasseRule",
 )
 

@@ -24,6 +24,7 @@ class Checkouts:
     """Looks at a repository before and after each call. Git is run only for a call that itself runs git."""
 
     def __init__(self, record: Callable[[Row], None]) -> None:
+        self.dropped_stashes: list[tuple[Repository, str]] = []
         self._record = record
         self._repositories: dict[str, Repository] = {}
         self._before: dict[int, _Before] = {}
@@ -58,6 +59,7 @@ class Checkouts:
         if before.stashes:
             for commit in set(before.stashes) - set(repository.stashes()):
                 self._record(DroppedStash(at, commit))
+                self.dropped_stashes.append((repository, commit))
 
     def heads(self, repositories: Iterable[Repository]) -> dict[str, Head]:
         """Gives each checkout's HEAD for a restore point."""

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.core.events import MAIN, Call, FileChange, Manifests, Outcome, Turn
+from supervisor.core.events import MAIN, Call, FileChange, LostWork, Manifests, Outcome, Turn
 from supervisor.core.recent import Recent
 from supervisor.places import project_folders, state_folder
 from supervisor.settings.schema import SnapshotSettings
@@ -21,6 +21,7 @@ from supervisor.workspace.changes.checkouts import Checkouts
 from supervisor.workspace.changes.credit import Credits
 from supervisor.workspace.changes.files import Change
 from supervisor.workspace.changes.git_commands import GitEffect
+from supervisor.workspace.changes.losses import LossWatch
 from supervisor.workspace.changes.tree import Tree
 from supervisor.workspace.changes.writes import EDITS, writes_of
 from supervisor.workspace.manifests import ManifestReader
@@ -56,6 +57,8 @@ class ChangeTracker:
         self._authorship = Authorship()
         self._credits = Credits()
         self._checkouts = Checkouts(self._record)
+        self._losses = LossWatch(session_id, self._root, self._load)
+        self._point_times: list[int] = []
         self._followed: dict[str, Followed] = {}
         self._skipped = {str(state_folder().resolve())}
         self._folders: Recent[str, tuple[str, str]] = Recent()
@@ -210,6 +213,10 @@ class ChangeTracker:
         changes = self._summary(self._credits.take(turn.actor))
         return changes if changes or self._is_complete() else None
 
+    def take_losses(self) -> list[LostWork]:
+        found, self._losses.found = self._losses.found, []
+        return found
+
     def cut_short(self, actor: str, at: int) -> None:
         """No turn will come for the calls that the actor has made."""
         writers = self._authorship.end_turn(actor, None, at)
@@ -273,6 +280,7 @@ class ChangeTracker:
             self._add_point(at, Cause.NEW_BRANCH if is_new else Cause.CHECKOUT, branch)
 
     def _add_point(self, at: int, cause: Cause, summary: str = "") -> None:
+        self._point_times.append(at)
         self._record(Point(at, cause, summary, self._checkouts.heads(self._repositories())))
 
     # Changes.
@@ -310,6 +318,11 @@ class ChangeTracker:
     def _decide(self) -> None:
         attributions = self._authorship.decide()
         self._credits.add(attributions)
+        if attributions:
+            earliest = min((each.change.at for each in attributions if each.writers), default=NEVER)
+            self._losses.add(attributions, point=sum(at < earliest for at in self._point_times))
+        while self._checkouts.dropped_stashes:
+            self._losses.add_dropped_stash(*self._checkouts.dropped_stashes.pop())
         for attribution in attributions:
             if attribution.doubt is not None:
                 self._record(_logged(attribution))
@@ -328,6 +341,9 @@ class ChangeTracker:
     def _save(self, digest: str, content: bytes) -> None:
         if self._recorder:
             self._recorder.add_content(digest, content)
+
+    def _load(self, digest: str) -> bytes:
+        return self._recorder.content(digest) if self._recorder else b""
 
     def _record(self, row: Row) -> None:
         if self._recorder:

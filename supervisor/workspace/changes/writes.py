@@ -85,6 +85,8 @@ class Writes:
     """Maps each folder in which it writes files unnamed to whether it may also create and delete them."""
     sources: dict[str, set[str]] = field(default_factory=dict)
     """Maps a target to the paths that its content may come from. Under "" are those for any file."""
+    overwrites: set[str] = field(default_factory=set)
+    """Holds the targets that it copies, moves or redirects to, and does not merely edit."""
     moves_unknown: bool = False
     """It moves files, and does not show from where."""
     is_edit: bool = False
@@ -172,6 +174,7 @@ class _Reader:
         inputs = [] if command.program in ("echo", "printf") else self._pipeline
         for path in self._targets([word for word in command.writes if not word.startswith("/dev/")]):
             self._add_sources(path, self._paths(word for word in inputs if word not in command.writes))
+            self._writes.overwrites.add(path)
             self._texts[path] = command.output or ""
             if is_first_slow:
                 self._writes.targets[path] = Timing.THROUGHOUT
@@ -244,6 +247,7 @@ class _Reader:
         for origin in self._paths(origins):
             is_respelling = origin.casefold() == into.casefold()
             target = os.path.join(into, os.path.basename(origin)) if is_into_folder and not is_respelling else into
+            self._writes.overwrites.add(target)
             self._add_sources(target, [origin, *self._writes.sources.get(origin, ())])
             self._add_targets([target, origin] if moves else [target, os.path.realpath(target)])
 

@@ -81,6 +81,16 @@ class Recorder:
                 self._unwritten += line_of(row)
                 self._schedule()
 
+    def content(self, digest: str) -> bytes:
+        """Gives a content that was added, or nothing if it was not saved."""
+        with self._lock:
+            if digest in self._contents:
+                return self._contents[digest]
+        try:
+            return self._store.load([digest])[digest]
+        except (OSError, SnapshotError):
+            return b""
+
     def flush(self) -> str:
         """Returns once all that was added can be read by another process. Gives the reason if it cannot."""
         if self.is_off:

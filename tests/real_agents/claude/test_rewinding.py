@@ -1,11 +1,12 @@
 """A rewind of the real Claude Code's loop leaves the user's work and git's alone, and reaches what was destroyed."""
 
 import json
+import shlex
 
 import pytest
 
 from tests.real_agents.claude.model import FINISHED, bash
-from tests.support.dialogs import wait_for_report
+from tests.support.dialogs import header, wait_for_report
 from tests.support.outer_terminal import SUPERVISE, SUPERVISE_WITHOUT_INOTIFY
 from tests.support.tracked_project import git, make_repository
 from tests.support.waiting import wait_until
@@ -73,3 +74,18 @@ def test_work_that_a_reset_destroyed_comes_back_after_a_message(bench, start):
     assert rewind(bench, "--since", "start", "--only", "mine.py", "--only", "notes.md").returncode == 0
     assert [(bench.project / name).read_text() for name in ("mine.py", "notes.md")] == ["uncommitted\n", "untracked\n"]
     assert "attempt 0" not in (bench.project / "calc.py").read_text()
+
+
+def test_a_reset_over_the_users_work_raises_a_flag_whose_command_brings_it_back(bench, start):
+    alerts = bench.home / "alerts"
+    bench.write({".config/supervise/config.toml": f"alerts.command = 'env >> {alerts}'"}, bench.home)
+    bench.write({"mine.py": "uncommitted\n"})
+    screen = start("git reset --hard", loops=False)
+    screen.wait_for(FINISHED)
+    wait_until(lambda: alerts.exists() and "uncommitted work in mine.py is gone" in alerts.read_text(), screen.text)
+    (flag,) = json.loads(bench.supervise("ls", "--json").stdout)[0]["flags"]
+    assert (flag["rule"], (bench.project / "mine.py").read_text()) == ("lost-work", "one\n")
+    wait_until(lambda: "waiting" in header(screen), screen.text)
+    assert bench.supervise(*shlex.split(flag["summary"].split("`")[1])[1:], "--yes").returncode == 0
+    assert (bench.project / "mine.py").read_text() == "uncommitted\n"
+    assert json.loads(bench.supervise("ls", "--json").stdout)[0]["flags"] == []
