@@ -78,8 +78,8 @@ ACTIONS: dict[str, ActionSpec] = {
         warning="For the rest of this session, the agent may install any package without asking.",
     ),
     HoldAction.ALLOW_ALL_HERE: ActionSpec(
-        "Allow all in this project",
-        "Stop asking here, in later sessions too",
+        "Allow all here",
+        "Stop asking in this project",
         key="f4",
         kinds=IN_A_LIBRARY_QUESTION,
         command=LibraryAnswer(LibraryChoice.APPROVE_ALL_HERE),

@@ -78,7 +78,7 @@ def test_work_that_a_reset_destroyed_comes_back_after_a_message(bench, start):
 
 def test_a_reset_over_the_users_work_raises_a_flag_whose_command_brings_it_back(bench, start):
     alerts = bench.home / "alerts"
-    bench.write({".config/supervise/config.toml": f"alerts.command = 'env >> {alerts}'"}, bench.home)
+    bench.write({".config/supervise/config.toml": f"alerts.command = 'tee -a {alerts}'"}, bench.home)
     bench.write({"mine.py": "uncommitted\n"})
     screen = start("git reset --hard", loops=False)
     screen.wait_for(FINISHED)
