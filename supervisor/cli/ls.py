@@ -1,16 +1,14 @@
 """`supervise ls`."""
 
 import json
-import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
 from supervisor.client.catalogue import ENDED_HELD, RECENT, ended_sessions, live_sessions
 from supervisor.text import printable_line
-from supervisor.view.printing import duration
+from supervisor.view.printing import duration, from_home
 from supervisor.view.snapshot import OTHER_RELEASE, OUT_OF_REACH, Snapshot
 
 TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "COST", "WATCHERS", "STARTED", "FOLDER")
@@ -105,7 +103,7 @@ def _cells(session: Snapshot) -> tuple[str, ...]:
         status.cost,
         str(session.watchers or "-"),
         f"{duration(time.time() - session.started_at)} ago" if session.started_at else "-",
-        _from_home(session.cwd),
+        from_home(session.cwd),
     )
 
 
@@ -115,8 +113,3 @@ def _needs(session: Snapshot) -> str:
     if session.needs and session.needs_since:
         return f"{session.needs}, {duration(time.time() - session.needs_since)}"
     return session.needs or "-"
-
-
-def _from_home(folder: str) -> str:
-    home = os.environ.get("HOME", "/")
-    return str("~" / Path(folder).relative_to(home)) if home != "/" and Path(folder).is_relative_to(home) else folder

@@ -1,4 +1,4 @@
-"""Words times, and writes our own words to a stream whose reader may be slow or gone."""
+"""Words times and folders, and writes our own words to a stream whose reader may be slow or gone."""
 
 import contextlib
 import os
@@ -37,3 +37,9 @@ def moment(at: float) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else "unknown"
     except (OverflowError, ValueError, OSError):
         return "unknown"
+
+
+def from_home(folder: str) -> str:
+    """Writes the home folder at the start of a path as "~"."""
+    home = os.path.expanduser("~")  # noqa: PTH111 (never raises)
+    return "~" + folder.removeprefix(home) if f"{folder}/".startswith(f"{home}/") else folder

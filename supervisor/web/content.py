@@ -19,6 +19,7 @@ from supervisor.view.actions import ACTIONS, DIFF, MOST_IN_FRONT, offered, scope
 from supervisor.view.events import to_json
 from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, SESSION_MARKS, TASK_MARKS, TONE_MARKS, standing
 from supervisor.view.needs import reason
+from supervisor.view.printing import from_home
 from supervisor.view.report import ASKING, field_wording, report_text, sections
 from supervisor.view.snapshot import Changes, FeedEntry, FileDiff, Snapshot, Tone
 
@@ -70,7 +71,7 @@ def session_page(session: Snapshot, clean: Clean) -> Json:
     """Gives all but the feed and the screen, which are sent by themselves."""
     status = session.status
     page = {
-        "folder": _from_home(session.cwd),
+        "folder": from_home(session.cwd),
         "mode": session.mode,
         "started_at": session.started_at,
         "ended_at": session.ended_at,
@@ -83,11 +84,6 @@ def session_page(session: Snapshot, clean: Clean) -> Json:
         "hold": _hold(status.hold, session) if status.hold else None,
     }
     return board_row(session, clean) | _cleaned(page, clean)
-
-
-def _from_home(folder: str) -> str:
-    home = os.path.expanduser("~")  # noqa: PTH111 (never raises)
-    return "~" + folder.removeprefix(home) if f"{folder}/".startswith(f"{home}/") else folder
 
 
 def file_id(file: FileDiff) -> str:

@@ -22,6 +22,7 @@ from supervisor.ui.drawing.text import (
 )
 from supervisor.ui.keys import Keymap
 from supervisor.view.marks import SESSION_MARKS
+from supervisor.view.printing import from_home
 from supervisor.view.snapshot import Role, Snapshot, State
 
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
@@ -66,8 +67,7 @@ def _badge(state: State) -> Content:
 
 def short_path(path: str, width: int) -> str:
     """Gives a path from the home folder, cut at the front if need be, and between two names if possible."""
-    home = str(Path("~").expanduser())
-    shown = one_line("~" + path.removeprefix(home) if (path + "/").startswith(home + "/") else path, 4096)
+    shown = one_line(from_home(path), 4096)
     if cell_len(shown) <= width:
         return shown
     starts = range(max(1, len(shown) - width), len(shown) - 3)
