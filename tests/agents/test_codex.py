@@ -115,6 +115,16 @@ async def test_a_command_with_no_hook_before_it_is_shown_and_an_interrupt_is_tol
     assert "no hook before it" in codex.snapshot.warnings[0]
 
 
+@pytest.mark.parametrize(("hook", "fields"), [("PreToolUse", bash("late")), ("UserPromptSubmit", {"prompt": "Late"})])
+async def test_a_hook_that_is_read_after_its_turn_was_interrupted_leaves_codex_at_rest(codex, hook, fields):
+    await begin(codex)
+    codex.log(row("turn_aborted", turn_id="first"))
+    await codex.hook(hook, turn_id="first", **fields)
+    assert not codex.agent.busy
+    await codex.hook(hook, turn_id="second", **fields)
+    assert codex.agent.busy
+
+
 async def test_with_no_terminal_a_hold_stops_the_process_and_the_direction_goes_by_hook(codex):
     await begin(codex)
     process = psutil.Process(codex.process.pid)

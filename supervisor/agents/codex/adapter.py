@@ -195,7 +195,7 @@ class Codex(StepwiseAgent):
         await self._catch_up()
         match hook:
             case "UserPromptSubmit":
-                return await self._prompted(as_text(payload.get("prompt")), actor)
+                return await self._prompted(payload, actor)
             case "PreToolUse":
                 return await self._call_requested(payload, actor)
             case "PermissionRequest":
@@ -206,11 +206,17 @@ class Codex(StepwiseAgent):
                 return await self._stopped(payload, actor)
         return {}
 
-    async def _prompted(self, text: str, actor: str) -> Answer:
+    def _note_work(self, payload: Payload, actor: str) -> None:
+        """Marks Codex as busy, unless the hook is read after its turn was interrupted: nothing would undo that."""
+        if actor == MAIN and as_text(payload.get("turn_id")) != self._threads.rollout(MAIN).aborted_turn:
+            self.set_busy(True)
+
+    async def _prompted(self, payload: Payload, actor: str) -> Answer:
+        text = as_text(payload.get("prompt"))
         is_users = actor == MAIN and not self.sent_words.is_echo(text)
         self._threads.heard_prompt()
         with self.waiting_at(HookPoint.PROMPT, actor):
-            self.set_busy(self.busy or actor == MAIN)
+            self._note_work(payload, actor)
             context = await self.pass_to_model(actor)
         if is_users and (event := prompt_event(text)):
             self.tell(event)
@@ -220,7 +226,7 @@ class Codex(StepwiseAgent):
     async def _call_requested(self, payload: Payload, actor: str) -> Answer:
         replies = self._threads.replies(actor)
         call = replies.requested(payload)
-        self.set_busy(self.busy or actor == MAIN)
+        self._note_work(payload, actor)
         if self.barrier.answer_due(actor):
             self.tell_answer(actor)
         if self.waits_for_usage:

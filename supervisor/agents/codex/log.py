@@ -193,6 +193,8 @@ class Rollout:
         """The current reply's tokens have been neither logged nor estimated."""
         self.logs_usage_late = False
         """Older versions log them only once the reply's calls have ended, so it is no use waiting."""
+        self.aborted_turn: str | None = None
+        """The id of the turn that was last interrupted."""
         self._is_silent = True
         self._actor = actor
         self._since = time.time() if wants_goal else 0.0
@@ -234,6 +236,7 @@ class Rollout:
             case "task_complete":
                 yield Moment.TURN_OVER
             case "turn_aborted":
+                self.aborted_turn = as_text(item.get("turn_id")) or None
                 yield Moment.TURN_ABORTED
             case "message":
                 yield from _message(item)
