@@ -1,6 +1,7 @@
 """How well stuck is told from busy, and what each trigger, sign and exemption earns.
 
     python benchmarks/accuracy.py FOLDER... [--ablate] [--off NAME] [--quarter N] [--verbose]
+    python benchmarks/accuracy.py FOLDER... [--questions FOLDER] [--answers FOLDER]
 
 Each FOLDER holds transcripts and a `labels.jsonl`. A line of that gives a transcript's `file` and `steps`, and then:
 
@@ -10,14 +11,20 @@ Each FOLDER holds transcripts and a `labels.jsonl`. A line of that gives a trans
 - for a whole-file label, `label` ("stuck" or "healthy"), and for a stuck one the steps at which the loop has its
   `onset` and becomes `evident`;
 - for an unlabelled sample of ordinary work, nothing more.
+
+To score the second opinion, write its questions out with --questions, have a model answer each NAME.txt in a file
+NAME.json, and give their folder as --answers. An answer decides which later questions are asked, so the questions are
+those of a run for each verdict. With both options, only the questions that still lack an answer are written.
 """
 
+import hashlib
 import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +33,15 @@ from published_rules import PEERS
 from rich.console import Console
 from rich.table import Table
 
+from supervisor.agents.opinion.answer import read_answer
 from supervisor.core.analysis.switches import Exemption, Sign
 from supervisor.core.engine import Engine
-from supervisor.core.events import Event
+from supervisor.core.events import Event, SecondOpinion
 from supervisor.core.limits import LibraryLimits, Limits
 from supervisor.core.rules.registry import all_rules
-from supervisor.core.verdicts import Flag, Hold, Nudge, Verdict
+from supervisor.core.verdicts import Flag, Hold, Judgement, Look, Nudge, Opinion, Verdict
+from supervisor.files import read_text
+from supervisor.masking import Masker
 from supervisor.transcripts.audit import judge_events
 from supervisor.transcripts.open import open_transcript
 
@@ -39,6 +49,7 @@ Label = dict[str, Any]
 Tally = Counter[str]
 
 OURS = "supervise"
+WITH_OPINION = "with a second opinion"
 LIMITS = Limits(library=LibraryLimits(enabled=False))
 LABELLED_FORMATS = ("claude-code", "codex")
 """Interactive sessions in other formats only test the readers."""
@@ -54,6 +65,44 @@ or a hold. A hold there is needed, understandable or wrong. Labelled flags: {all
 {all weakened-check} weakened-check.
 Of {stuck files} stuck files, those caught in time; of {healthy files} healthy ones, those held; and the holds in \
 {ordinary steps} ordinary steps. Misread files: {misread}."""
+
+OPINION_LEGEND = "The second opinion took {looks} looks, of which {unanswered} had no usable answer."
+FOLDER = click.Path(file_okay=False, path_type=Path)
+masked = lru_cache(maxsize=2000)(Masker({}, salt=b"the same in every run").clean_whole)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """The folders through which a model is asked."""
+
+    questions: Path | None
+    answers: Path | None
+
+    def judge(self, events: list[Event], off: Collection[str], guess: Judgement | None) -> tuple[list[Verdict], Tally]:
+        """Judges with the answers that there are, and with `guess` in place of each that is missing."""
+        engine = Engine(LIMITS, switched_off=off)
+        tally: Tally = Counter()
+
+        def consult(look: Look) -> SecondOpinion:
+            answer = self._answer_to(masked(engine.question_for(look.actor, masked)))
+            tally.update(looks=1, unanswered=answer.opinion is None)
+            return SecondOpinion(answer.opinion or (Opinion(guess) if guess else None))
+
+        return [verdict for _, some in judge_events(events, engine, consult) for verdict in some], tally
+
+    def write_questions(self, label: Label, off: Collection[str]) -> None:
+        events = events_of(label)
+        for guess in Judgement:
+            if not self.judge(events, off, guess)[1]["unanswered"]:
+                return
+
+    def _answer_to(self, question: str) -> SecondOpinion:
+        name = hashlib.sha256(question.encode()).hexdigest()[:12]
+        if self.answers and (path := self.answers / f"{name}.json").exists():
+            return read_answer(read_text(path))
+        if self.questions:
+            (self.questions / f"{name}.txt").write_text(question, encoding="utf-8")
+        return SecondOpinion()
 
 
 class NamesAsked(list[str]):
@@ -75,20 +124,40 @@ class NamesAsked(list[str]):
 @click.option("--off", multiple=True, help="Switch off this trigger, sign or exemption throughout.")
 @click.option("--quarter", type=click.IntRange(1, 4), help="Score one quarter of the repositories: tune on the rest.")
 @click.option("--verbose", "-v", is_flag=True, help="List the misses and the holds that were not needed.")
-def main(folders: tuple[Path, ...], ablate: bool, off: tuple[str, ...], quarter: int | None, verbose: bool) -> None:
+@click.option("--questions", type=FOLDER, help="Write the second opinion's questions into this folder.")
+@click.option("--answers", type=FOLDER, help="Score the second opinion, with the answers in this folder.")
+def main(
+    folders: tuple[Path, ...],
+    ablate: bool,
+    off: tuple[str, ...],
+    quarter: int | None,
+    verbose: bool,
+    questions: Path | None,
+    answers: Path | None,
+) -> None:
     if unknown := set(off) - set(all_names()):
         raise click.BadParameter(f"{', '.join(unknown)} is not one of {', '.join(all_names())}", param_hint="--off")
     labels = [label for folder in folders for label in read_labels(folder) if quarter in (None, quarter_of(label))]
     totals: dict[str, Tally] = defaultdict(Counter)
+    if questions:
+        questions.mkdir(parents=True, exist_ok=True)
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(partial(Exchange(questions, answers).write_questions, off=off), labels, chunksize=4))
+        click.echo(f"{questions} has {len(list(questions.glob('*.txt')))} questions.")
+        return
+    score = partial(score_file, off=off, ablate=ablate, verbose=verbose, answers=answers)
     with ProcessPoolExecutor() as pool:
-        for tallies in pool.map(partial(score_file, off=off, ablate=ablate, verbose=verbose), labels, chunksize=4):
+        for tallies in pool.map(score, labels, chunksize=4):
             for name, tally in tallies.items():
                 totals[name].update(tally)
-    print_table("Rules", {name: [str(totals[name][column]) for column in COLUMNS] for name in (OURS, *PEERS)})
+    rows = (OURS, WITH_OPINION, *PEERS) if answers else (OURS, *PEERS)
+    print_table("Rules", {name: [str(totals[name][column]) for column in COLUMNS] for name in rows})
     if ablate:
         changes = {name: [totals[name][column] for column in COLUMNS] for name in all_names()}
         print_table("Without", {name: [f"{n:+}" if n else "" for n in row] for name, row in changes.items()})
     click.echo(LEGEND.format_map(totals[OURS]))
+    if answers:
+        click.echo(OPINION_LEGEND.format_map(totals[WITH_OPINION]))
 
 
 def all_names() -> list[str]:
@@ -104,14 +173,20 @@ def read_labels(folder: Path) -> list[Label]:
     return [label for label in labels if "episodes" not in label or label["format"] in LABELLED_FORMATS]
 
 
+def events_of(label: Label) -> list[Event]:
+    with open_transcript(label["file"]) as transcript:
+        return list(transcript.events)
+
+
 def quarter_of(label: Label) -> int:
     return zlib.crc32(label.get("source_repo", "").encode()) % 4 + 1
 
 
-def score_file(label: Label, off: Collection[str], ablate: bool, verbose: bool) -> dict[str, Tally]:
+def score_file(
+    label: Label, off: Collection[str], ablate: bool, verbose: bool, answers: Path | None
+) -> dict[str, Tally]:
     """Under our name and each peer's, a tally; under each name that was switched off, the difference to ours."""
-    with open_transcript(label["file"]) as transcript:
-        events = list(transcript.events)
+    events = events_of(label)
     names = NamesAsked(off)
     verdicts, steps = judge(events, names)
     ours = tally_of(label, verdicts)
@@ -123,6 +198,9 @@ def score_file(label: Label, off: Collection[str], ablate: bool, verbose: bool) 
     for name in (names.asked | fired) if ablate else ():
         tallies[name] = tally_of(label, judge(events, [*off, name])[0])
         tallies[name].subtract(ours)
+    if answers:
+        verdicts, looks = Exchange(None, answers).judge(events, off, guess=None)
+        ours = tallies[WITH_OPINION] = tally_of(label, verdicts) + looks
     if verbose:
         for line in mistakes(label, verdicts, ours):
             click.echo(f"{label['file'].name}: {line}")

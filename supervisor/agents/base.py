@@ -128,6 +128,8 @@ class Agent(ABC):
     can_ask: bool = False
     can_start_afresh: bool = False
     can_reply: bool = False
+    obstacle_to_opinion: str = "this program cannot be asked for one"
+    """Why it cannot be run once with no tools, hooks or saved history. Empty for one in `opinion/programs.py`."""
     takes_nudges: bool = True
     """Otherwise a nudge only alerts the user."""
     reports_usage: bool = False
@@ -169,6 +171,10 @@ class Agent(ABC):
     @abstractmethod
     def hold(self) -> None:
         """From now on no tool runs and no turn starts. May be called while held."""
+
+    def pause(self) -> None:
+        """Has the agent wait for a moment, until `release` or `hold`, in a way that it does not notice."""
+        self.hold()
 
     @abstractmethod
     async def deliver(self, words: str, actor: str) -> None:

@@ -37,10 +37,12 @@ def version_in(text: str) -> Version:
     return tuple(map(int, match.groups())) if match else ()
 
 
-def output_of(argv: Sequence[str], env: Mapping[str, str]) -> str:
+def output_of(argv: Sequence[str], env: Mapping[str, str], cwd: Path | None = None) -> str:
     """What a quick command prints, or nothing if it fails."""
     try:
-        done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=ANSWER_SECONDS)
+        done = subprocess.run(
+            argv, env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=ANSWER_SECONDS
+        )
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return "" if done.returncode else (done.stdout or done.stderr).decode(errors="replace")

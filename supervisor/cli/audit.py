@@ -14,9 +14,11 @@ from pathlib import Path
 
 import click
 
-from supervisor.cli.options import settings_of
+from supervisor.cli.options import options_of, settings_of
 from supervisor.core.limits import Limits
-from supervisor.transcripts.audit import Audit, audit_file, count_once
+from supervisor.errors import UserError
+from supervisor.settings.schema import Settings
+from supervisor.transcripts.audit import Audit, Consult, audit_file, count_once
 from supervisor.transcripts.errors import FormatError
 from supervisor.transcripts.open import history_paths, transcripts_in
 
@@ -24,12 +26,15 @@ from supervisor.transcripts.open import history_paths, transcripts_in
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(readable=False, path_type=Path), metavar="[PATH]...")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each file.")
+@click.option("--second-opinion", is_flag=True, help="Ask your own model too, once you have seen the likely cost.")
+@click.option("--yes", is_flag=True, help="With --second-opinion, go ahead without asking.")
 @click.pass_context
-def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
+def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool, second_opinion: bool, yes: bool) -> None:
     """Show where past sessions would have been nudged or held.
 
     Each PATH is a transcript or a folder of them. With no PATH, reads your own history of Claude Code, Codex,
-    Gemini CLI and opencode. Nothing is changed or sent anywhere. Exits with 2 if a file could not be read.
+    Gemini CLI and opencode. Nothing is changed, and without --second-opinion nothing is sent anywhere. Exits with 2
+    if a file could not be read.
 
     \b
     Examples:
@@ -42,7 +47,9 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
     if not files:
         click.echo(f"No transcripts in {', '.join(map(click.format_filename, paths))}.", err=True)
         return
-    with _auditing(files, limits) as each_alone:
+    # The setting does not count here: it was agreed to for live sessions, and not for a whole history.
+    consult = _agreed_consult(files, limits, yes) if second_opinion or options_of(ctx).second_opinion else None
+    with _auditing(files, limits, consult) as each_alone:
         results = count_once(each_alone, set(files))
         if as_json:
             audits = [_print_json(each) for each in _transcripts(results, paths)]
@@ -52,7 +59,22 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool) -> None:
 
             audits = list(_transcripts(with_progress(results, len(files)), paths))
             print_table(audits, passed_over=len(files) - len(audits), options=_judging_options(ctx))
+    if consult:
+        from supervisor.cli.audit_opinions import sum_up
+
+        sum_up(audits)
     ctx.exit(2 if any(each.error for each in audits) else 0)
+
+
+def _agreed_consult(files: Sequence[Path], settings: Settings, is_agreed: bool) -> Consult:
+    from supervisor.cli.audit_opinions import AuditConsultant, ask_first  # A plain audit does not need it.
+
+    if any(map(_is_pipe, files)):
+        raise UserError("--second-opinion reads each transcript twice, so it needs files and not a pipe.")
+    with _auditing(files, settings, AuditConsultant(settings, is_trial=True)) as trial:
+        audits = list(trial)
+    ask_first(audits, settings, is_agreed)
+    return AuditConsultant(settings, is_trial=False)
 
 
 def _judging_options(ctx: click.Context) -> list[str]:
@@ -83,9 +105,9 @@ def _warn(error: OSError) -> None:
 
 
 @contextmanager
-def _auditing(files: Sequence[Path], limits: Limits) -> Iterator[Iterator[Audit]]:
+def _auditing(files: Sequence[Path], limits: Limits, consult: Consult | None) -> Iterator[Iterator[Audit]]:
     """Gives each file's audit as soon as it is ready, in the order of the files. Every core is used."""
-    audit_one = partial(audit_file, limits=limits)
+    audit_one = partial(audit_file, limits=limits, consult=consult)
     workers = min(len(files), _cores())
     # A pipe, such as `<(zcat log)`, may be open in this process only.
     if workers < 2 or any(map(_is_pipe, files)):
@@ -152,6 +174,8 @@ def _print_json(result: Audit) -> Audit:
         "copied_replies": result.copied_replies,
         "skipped_lines": result.skipped_lines,
     }
+    if result.opinions:
+        line["second_opinions"] = [asdict(each) for each in result.opinions]
     if result.lacks_results:
         line["lacks_results"] = True
     if result.faulty_rules:

@@ -138,6 +138,7 @@ class LazyGroup(click.Group):
 @click.option("--max-cost", type=parse_dollars, metavar="USD", help="Hold once this much is spent, at list price.")
 @click.option("--max-time", type=parse_duration, metavar="DURATION", help="Hold after this much work: 90s, 45m, 2h.")
 @click.option("--no-intern", is_flag=True, help="Start with intern mode, the check-in limit, off.")
+@click.option("--second-opinion", is_flag=True, help="Ask your own model whether the agent is stuck.")
 @click.option("--headless", is_flag=True, help="No interface; a hold prints its report and exits 75.")
 @click.option("--detach", is_flag=True, help="Start in the background, and print the session's ID.")
 @click.option("--persist", is_flag=True, help="Keep the agent running if the terminal is lost.")

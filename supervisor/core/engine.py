@@ -8,7 +8,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from supervisor.core import events
 from supervisor.core.analysis.switches import Exemption, Switches
@@ -53,6 +53,10 @@ from supervisor.core.verdicts import (
     Verdict,
 )
 
+if TYPE_CHECKING:
+    from supervisor.core.opinion.adviser import Adviser
+    from supervisor.core.opinion.question import Happening
+
 T = TypeVar("T")
 
 MOST_SUBAGENTS = 100
@@ -96,6 +100,8 @@ class Actor:
         self.ignored: Ignored = engine.hold_state.ignored
         self.analyser = TurnAnalyser(engine.limits, self.switches, self.ignored)
         self.history = ReportHistory()
+        self.happenings: deque[Happening] = deque(maxlen=100)
+        """A second opinion is shown these."""
         self.turns_since_nudge = QUIET_TURNS
         self.was_woken = False
         self.is_working = False
@@ -137,11 +143,19 @@ class Actor:
         self._run_began = self._run_began or turn.number
         self._was_a_check &= not turn.changes and turn.number - self._run_began < SHORT_RUN
         self.history.add(turn)
+        self.happenings.extend(turn.steps)
         if turn.kind is TurnKind.PROGRESS:
             self.spend.note_progress()
         return turn
 
+    def note_hold(self, hold: Hold) -> None:
+        for rule in self.rules:
+            if isinstance(rule, ImpasseRule) and hold.kind is HoldKind.STUCK and hold.rule not in (rule.name, BY_HAND):
+                rule.note_hold(hold)
+
     def notice(self, event: Event) -> None:
+        if isinstance(event, events.Prose | events.UserMessage | events.Direction):
+            self.happenings.append(event)
         match event:
             case events.SubagentStart():
                 self.name = one_line(event.name, 40)
@@ -185,6 +199,8 @@ class Engine:
         self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
         self._shared_rules = {rule: rule(limits) for rule in self._rule_types if not rule.per_actor}
         self._faults: dict[str, Fault] = {}
+        self._adviser: Adviser | None = None
+        """There is one while the second opinion is on."""
         self._subagents: Recent[str, Actor] = Recent(MOST_SUBAGENTS)
         self._main = self._new_actor(MAIN)
 
@@ -196,6 +212,18 @@ class Engine:
     @property
     def hold(self) -> Hold | None:
         return self.hold_state.hold
+
+    @property
+    def awaits_opinion(self) -> bool:
+        """Says whether the agent must wait, because a hold depends on a second opinion that is on its way."""
+        return bool(self._adviser and self._adviser.waiting_holds) and not self.hold and not self.limits.observe
+
+    def question_for(self, name: str, clean: Callable[[str], str]) -> str:
+        """Words the question for a `Look` that has just been asked for. Each text in it passes through `clean`."""
+        from supervisor.core.opinion.question import question_about
+
+        actor = self._subagents.get(name, self._main)
+        return question_about(self.goal, actor.name, list(actor.happenings), clean)
 
     def feed(self, event: Event) -> list[Verdict]:
         verdicts = self._guarded("engine", self._judge, event) or []
@@ -217,6 +245,7 @@ class Engine:
         spend = self.totals.spend
         status = Status(
             intern_mode=self.hold_state.intern_mode,
+            second_opinion=self._adviser is not None,
             impasse_alert_at=self.limits.impasse.alert_at,
             turns=self.totals.turns,
             tokens=spend.tokens,
@@ -255,6 +284,9 @@ class Engine:
         if isinstance(event, events.EarlierHold):
             self.hold_state.stand_for(event)
             return []
+        if isinstance(event, events.SecondOpinion):
+            actor = self._main if event.actor == MAIN else self._subagents.get(event.actor)
+            return self._settle(self._adviser.take(event.opinion, actor), actor) if self._adviser and actor else []
         event = as_meant(event)
         if isinstance(event, events.Usage):
             return self._count_usage(event)
@@ -278,6 +310,8 @@ class Engine:
         verdicts = self._ask_rules(event, actor)
         if isinstance(event, events.SubagentEnd):
             self._subagents.pop(event.actor, None)
+            if self._adviser:
+                self._adviser.forget(event.actor)
         return self._settle(verdicts, actor) if verdicts else []
 
     def _count_usage(self, usage: events.Usage) -> list[Verdict]:
@@ -298,6 +332,8 @@ class Engine:
             self.totals.spend.begin_conversation()
             self._subagents.clear()
             self._main = self._new_actor(MAIN)
+            if self._adviser:
+                self._adviser.restart()
         elif isinstance(event, events.FreshStart):
             self.goal = goal_after("", event.request)
         elif isinstance(event, events.MachinePrompt) and not self.goal and not self.totals.turns:
@@ -331,6 +367,8 @@ class Engine:
             self.totals.recent_turns.append(turn.kind)
             evidence = evidence_of(turn, actor.switches.take_applied())
             verdicts.insert(0, TurnVerdict(turn.kind, turn.summary, evidence, bool(turn.failures), step=self.steps))
+        if self._adviser and not self.hold:
+            return self._adviser.review(verdicts, turn, actor)
         return verdicts
 
     def _settle(self, verdicts: list[Verdict], actor: Actor) -> list[Verdict]:
@@ -353,9 +391,11 @@ class Engine:
         if hold.report.ignorable and not hold.never_hold and (worst := actor.failures.worst()):
             description = f"{worst.failure.name} failing again and again"
             hold = replace(hold, never_hold=NeverHoldRule(Ignored.key_of(worst.failure.subjects), description))
-        for rule in actor.rules:
-            if isinstance(rule, ImpasseRule) and hold.kind is HoldKind.STUCK and hold.rule not in (rule.name, BY_HAND):
-                rule.note_hold(hold)
+        actor.note_hold(hold)
+        if self._adviser:
+            hold = self._adviser.begin_hold(hold)
+        elif self.hold_state.abilities.can_get_opinion and hold.rule != BY_HAND:
+            hold = replace(hold, report=replace(hold.report, opinion_is_off=True))
         if hold.rule == BY_HAND or (self._makes_holds and not self.limits.observe):
             return self.hold_state.begin(hold)
         if self._makes_holds:
@@ -378,6 +418,8 @@ class Engine:
     def _obey(self, command: events.Command) -> list[Verdict]:
         if isinstance(command, events.InternSwitch):
             return self._switch_intern_mode(command)
+        if isinstance(command, events.OpinionSwitch):
+            return self._switch_opinion(command.on)
         if not isinstance(command, events.HoldRequest):
             return [self._answer_hold(command)]
         if self.hold_state.hold:
@@ -400,6 +442,13 @@ class Engine:
             return [*verdicts, self._answer_hold(switch)]
         return [Remark(OTHER_HOLD, warning=True)]
 
+    def _switch_opinion(self, on: bool) -> list[Verdict]:
+        from supervisor.core.opinion.adviser import Adviser  # Most sessions never need it.
+
+        waiting = self._adviser.waiting_holds if self._adviser and not on else {}
+        self._adviser = (self._adviser or Adviser(MOST_SUBAGENTS + 1)) if on else None
+        return [verdict for name, hold in waiting.items() for verdict in self._settle([hold], self._actor(name))]
+
     def _answer_hold(self, command: events.Command) -> Verdict:
         verdict = self.hold_state.answer(command, self._decide)
         if isinstance(verdict, Release) and (hold := self.hold_state.last_released):
@@ -420,8 +469,12 @@ class Engine:
             self._take_direction()
         elif hold.kind is HoldKind.STUCK and hold.rule not in NOT_FOR_A_LOOP:
             actor.failures.restart()
+            if self._adviser:
+                self._adviser.keep_going(hold.actor)
 
     def _take_direction(self) -> None:
+        if self._adviser:
+            self._adviser.restart()
         self.totals.spend.note_progress()
         for rule, _ in self._each_rule():
             self._guarded(rule.name, rule.on_direction)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from supervisor.core.verdicts import Report
+from supervisor.core.verdicts import Opinion, Report
 
 MAIN = ""
 """The actor that is the main agent. A subagent's actor is its id."""
@@ -174,6 +174,8 @@ class Usage(Event):
     """It adds up several replies, and so says nothing of the context's size."""
     is_recalled: bool = False
     """It stands for what a resumed conversation used before this launch."""
+    is_opinion: bool = field(default=False, kw_only=True)
+    """It is our own request for a second opinion, of which the agent's totals know nothing."""
     cost_usd: float | None = None
     """This is filled in before the core sees it, unless the model has no known price."""
     context_limit: int | None = None
@@ -280,6 +282,7 @@ class Abilities(Event):
     can_ask: bool = True
     can_rewind: bool = False
     can_start_afresh: bool = False
+    can_get_opinion: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -289,6 +292,17 @@ class EarlierHold(Event):
     rule: str
     summary: str
     report: Report
+
+
+@dataclass(frozen=True, slots=True)
+class SecondOpinion(Event):
+    """The answer to the last `Look` at this actor."""
+
+    opinion: Opinion | None = None
+    problem: str = ""
+    """Why there is no usable answer, if there is none."""
+    cost_usd: float | None = None
+    """This is only shown. The look is counted by a `Usage` of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -398,6 +412,13 @@ class NeverHold(Command):
 
 @dataclass(frozen=True, slots=True)
 class InternSwitch(Command):
+    on: bool
+
+
+@dataclass(frozen=True, slots=True)
+class OpinionSwitch(Command):
+    """Turns the second opinion on or off. It is off until the core hears this."""
+
     on: bool
 
 

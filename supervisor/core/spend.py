@@ -63,6 +63,8 @@ class Gaps:
         usd = self._last_reply_usd.get(usage.actor) or self._last_reply_usd.get(MAIN, 0.0)
         if usage.is_recalled:
             self._lasting.setdefault(usage.missing, 0.0)
+        elif usage.is_opinion:
+            self._lasting[usage.missing] += usd
         elif usage.kind is UsageKind.LATE:
             self.late.append((usage, usd))
         else:
@@ -85,10 +87,13 @@ class Spend:
         """The cost at the last progress or direction."""
         self.unpriced_models: tuple[str, ...] = ()
         self.gaps = Gaps()
+        self.model = ""
+        """The main agent's last reply came from this one."""
         self.context_tokens: int | None = None
         self.context_limit: int | None = None
         self._reported_limit: int | None = None
-        self._usd_before_conversation = 0.0
+        self._usd_outside_conversation = 0.0
+        """This was spent on earlier conversations and on second opinions."""
         self._counted: Recent[str, tuple[int, float]] = Recent(1000)
 
     @property
@@ -116,9 +121,11 @@ class Spend:
             self.unpriced_models = tuple(dict.fromkeys([*self.unpriced_models, model_name(usage.model)]))[:MOST_MODELS]
         if usage.actor == MAIN:
             self._measure_context(usage)
+        if usage.actor == MAIN and usage.kind is UsageKind.REPLY and usage.prompt_tokens and usage.model:
+            self.model = usage.model
 
     def begin_conversation(self) -> None:
-        self._usd_before_conversation = self.launch_usd
+        self._usd_outside_conversation = self.launch_usd
         self.gaps.keep_for_good()
 
     def note_progress(self) -> None:
@@ -130,7 +137,7 @@ class Spend:
 
     def _take_total(self, total: Usage) -> None:
         """A total below our own sum cannot cover the whole conversation, and is passed over."""
-        rest = (total.cost_usd or 0.0) - (self.launch_usd - self._usd_before_conversation)
+        rest = (total.cost_usd or 0.0) - (self.launch_usd - self._usd_outside_conversation)
         if not total.cost_usd or rest < -ROUNDING_USD or self.unpriced_models:
             return
         self.gaps.close()
@@ -151,6 +158,8 @@ class Spend:
             self.recalled_usd += usd
             self.usd_at_progress += usd
             return
+        if usage.is_opinion:
+            self._usd_outside_conversation += usd
         if usage.actor != MAIN:
             self.subagents_usd += usd
         if model in self.usd_by_model or len(self.usd_by_model) < MOST_MODELS:

@@ -138,6 +138,8 @@ class Status:
     receipt: Receipt = NO_RECEIPT
     """This covers the work since the user's last message."""
     session_receipt: Receipt = NO_RECEIPT
+    second_opinion: bool = False
+    """The second opinion is turned on."""
 
     @property
     def cost_is_partial(self) -> bool:

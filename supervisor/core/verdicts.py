@@ -26,6 +26,23 @@ class LibraryQuestion:
     candidates: tuple[Candidate, ...]
 
 
+class Judgement(StrEnum):
+    STUCK = "stuck"
+    STRUGGLING = "struggling"
+    FINE = "fine"
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """A model's answer to "is this agent stuck?". Its words are only ever shown as text."""
+
+    verdict: Judgement
+    obstacle: str = ""
+    tried: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Report:
     title: str
@@ -51,6 +68,9 @@ class Report:
     """At a ceiling, these say what the work has cost."""
     ceiling: str = ""
     """This names the ceiling that was reached, if that is why it is held, and what going on grants."""
+    opinion: Opinion | None = None
+    opinion_is_off: bool = False
+    """A second opinion could be had, but the user has not turned it on."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -128,6 +148,8 @@ class Hold(Verdict):
     never_hold: NeverHoldRule | None = None
     """The user can ask never to be held for this again."""
     trigger: str = ""
+    leeway: int = 0
+    """A second opinion may put it off while the rule's count rises by this much. With 0 it has no say."""
 
     @property
     def kind(self) -> HoldKind:
@@ -167,6 +189,15 @@ class Question(Verdict):
     """The held agent is to get these words and one reply, which comes back as an AgentAnswer."""
 
     words: str
+
+
+@dataclass(frozen=True, slots=True)
+class Look(Verdict):
+    """Put `Engine.question_for` this actor to a model; then feed SecondOpinion. It replaces any look that is out."""
+
+    reason: str
+    waits: bool = False
+    """A rule's hold depends on the answer, and the agent waits for it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,6 +36,7 @@ UNSHOWN = (
     events.Manifests,
     events.Abilities,
     events.EarlierHold,
+    events.OpinionSwitch,
     events.NeverHoldRules,
     SessionEvent,
 )

@@ -73,7 +73,7 @@ class AgentHost:
             await self.meter.catch_up()
         request = await self.project.with_context(request)
         verdicts = None if self.state.hold else self.reporter.tell(request)
-        if self.state.hold:
+        if self.state.hold or self.state.awaits_opinion:
             self.project.postpone(request)
         if verdicts and self.plan.settings.observe:
             return []  # No call is refused while we only observe.

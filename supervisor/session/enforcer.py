@@ -37,6 +37,7 @@ class Enforcer:
         """More holds may come and go while one of these is being delivered."""
         self._runs_pending_calls = True
         """Every release since the agent last ran has said so."""
+        self._is_paused = False
         self._speaking = asyncio.Lock()
         self._releasing: asyncio.Task[None] | None = None
         self._while_held: asyncio.Task[None] | None = None
@@ -51,6 +52,14 @@ class Enforcer:
         """Keeps an agent that is being ended from taking a turn meanwhile."""
         self._run_while_held(None)  # A question that is still being typed would let one reply through.
         self._stop_agent()
+
+    def set_paused(self, is_paused: bool) -> None:
+        """Has the agent wait for a second opinion, with its keyboard free, or lets it go on unless it is held now."""
+        was_paused, self._is_paused = self._is_paused, is_paused
+        if is_paused and not was_paused:
+            self.agent.pause()
+        elif was_paused and not is_paused and not self._must_stay_held():
+            self._start(self._deliver_and_release())
 
     def ask(self, question: Question) -> None:
         self._run_while_held(self._ask(question.words, question.actor))
@@ -82,6 +91,8 @@ class Enforcer:
         predecessor, self.agent = self.agent, successor
         if self._must_stay_held():
             successor.hold()
+        elif self._is_paused:
+            successor.pause()
         predecessor.release()
 
     def cancel(self) -> None:
@@ -97,7 +108,7 @@ class Enforcer:
                 while self._undelivered and not self._state.is_ending:
                     deliver = self._undelivered.popleft()
                     await deliver(self.agent)
-            if not self._must_stay_held():
+            if not self._must_stay_held() and not self._is_paused:
                 self.agent.release(runs_pending_calls=self._runs_pending_calls)
                 self._runs_pending_calls = True
 

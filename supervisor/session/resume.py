@@ -28,6 +28,8 @@ RECENT_LINES = 20 * RECENT_TURNS
 EARLIER_MESSAGES = 20
 TOLD_AFRESH = (SessionEvent, Manifests, Usage, events.Abilities, events.WorkTime, events.EarlierRounds)
 """These belong to the launch that recorded them."""
+OPINIONS = (events.OpinionSwitch, events.SecondOpinion)
+"""The rules alone bring the counters back, since nobody would answer a look at the past."""
 
 # {"type":"turn","event":…
 ROW_TYPE = re.compile(r'\{"type": ?"(\w{1,40})"')
@@ -95,6 +97,8 @@ class Recall:
     def _events(self) -> Iterator[Event]:
         """Gives the events to feed. Each must be fed before the next is asked for, which depends on its verdict."""
         last_events: dict[str, Event] = {}
+        if has_opinion := self._state.status().second_opinion:
+            yield events.OpinionSwitch(False)
         for row in self._rows:
             if isinstance(row.event, events.Direction) and not self._state.hold:
                 yield events.HoldRequest()  # It answered a hold that this launch did not raise, such as a ceiling's.
@@ -108,6 +112,8 @@ class Recall:
             if actor != events.MAIN and not isinstance(last, events.SubagentEnd):
                 yield events.SubagentEnd(actor=actor)
         yield from self._usage()
+        if has_opinion:
+            yield events.OpinionSwitch(True)
 
     def _usage(self) -> Iterator[Usage]:
         history = self._history
@@ -243,7 +249,7 @@ def _still_matters(event: Event, counters: Counters) -> bool:
     """The new launch reads the manifests afresh, and by those a request that once passed might be asked about."""
     if isinstance(event, CallRequest):
         return counters.held
-    return not isinstance(event, TOLD_AFRESH)
+    return not isinstance(event, (*TOLD_AFRESH, *OPINIONS))
 
 
 def _rows(lines: Iterable[str]) -> Iterator[Row]:

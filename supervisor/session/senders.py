@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from supervisor.core.text import one_line
 from supervisor.errors import UserError
@@ -95,18 +96,20 @@ async def _try_push(message: str) -> str:
         return f"no answer within {PUSH_SECONDS:g} seconds"
 
 
-async def run_program(argv: Sequence[str], message: str, seconds: float, output: int = subprocess.DEVNULL) -> str:
+async def run_program(
+    argv: Sequence[str], message: str, seconds: float, output: int = subprocess.DEVNULL, cwd: Path | None = None
+) -> str:
     """Gives it `message` on standard input. Raises if it fails or takes too long, and leaves nothing running.
 
     asyncio's own subprocesses can hang a loop that ends while one is starting, so this one has a thread.
     """
     process = subprocess.Popen(
-        argv, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL, start_new_session=True
+        argv, stdin=subprocess.PIPE, stdout=output, stderr=output, cwd=cwd, start_new_session=True
     )
     thread = ThreadPoolExecutor(1)  # Programs that hang must not use up the loop's few threads.
     try:
         async with asyncio.timeout(seconds):
-            printed, _ = await asyncio.wrap_future(thread.submit(process.communicate, message.encode()))
+            printed = await asyncio.wrap_future(thread.submit(process.communicate, message.encode()))
     except TimeoutError:
         raise subprocess.TimeoutExpired(argv[0], seconds) from None
     finally:
@@ -114,6 +117,7 @@ async def run_program(argv: Sequence[str], message: str, seconds: float, output:
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)  # What hangs is usually a child of its shell.
         thread.shutdown(wait=False)
+    stdout, stderr = ((each or b"").decode(errors="replace") for each in printed)
     if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, argv[0])
-    return (printed or b"").decode(errors="replace")
+        raise subprocess.CalledProcessError(process.returncode, argv[0], stdout, stderr)
+    return stdout

@@ -13,10 +13,22 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from supervisor.agents.base import Agent
+from supervisor.choices import Choice, remember
 from supervisor.core.engine import Engine
-from supervisor.core.events import Abilities, AskAgent, Command, Direction, Event, GuardFailed, NeverHoldRules, Turn
+from supervisor.core.events import (
+    Abilities,
+    AskAgent,
+    Command,
+    Direction,
+    Event,
+    GuardFailed,
+    NeverHoldRules,
+    OpinionSwitch,
+    Turn,
+)
 from supervisor.core.status import ImpasseScore
-from supervisor.core.verdicts import CommandRejected, Fault, Hold, Nudge, Question, Release, Verdict
+from supervisor.core.verdicts import CommandRejected, Fault, Hold, Look, Nudge, Question, Release, Verdict
+from supervisor.errors import UserError
 from supervisor.journal.store import log_path
 from supervisor.processes import end_process
 from supervisor.session.agent_host import AgentHost
@@ -42,8 +54,10 @@ if TYPE_CHECKING:
     from supervisor.core.analysis.tracker import TrackedFailure
     from supervisor.journal.format import Row
     from supervisor.session.afresh import FreshStarter
+    from supervisor.session.opinions import LiveOpinions
 
 READING_THE_SCREEN = "reading the screen"
+SECOND_OPINION = "the second opinion"
 
 
 class Session:
@@ -61,6 +75,7 @@ class Session:
         self._fallback = fallback
         self._watchers = 0
         self._told_abilities: Abilities | None = None
+        self._opinions: LiveOpinions | None = None
 
         self._engine = Engine(plan.settings)
         self._jobs = Jobs()
@@ -96,6 +111,8 @@ class Session:
         self.subscribe(waiting.on_change)
         self.subscribe(self.meter.on_change)
         self.never_hold.refresh()
+        if self.plan.settings.second_opinion.enabled:
+            self._begin_with_second_opinion()
         self._jobs.start("the ceilings", self.meter.follow, self.reporter.fail_closed)
         self._jobs.start("following the agent", self.plan.agent.follow, self.reporter.fail_closed)
         self._jobs.start("alerts of waiting", waiting.follow, self.degrade)
@@ -106,6 +123,8 @@ class Session:
             self._enforcer.cancel()
             self._enforcer.agent.let_end()
             await self._jobs.stop_all()
+            if self._opinions:
+                await self._opinions.stop()
         if self.was_stopped and exit_status == 0:
             exit_status = 128 + signal.SIGTERM  # An outer loop would take 0 for work done, and launch it again.
         await self.rewinder.finish()
@@ -131,6 +150,7 @@ class Session:
         verdicts = self._verdicts_on(event) if is_for_the_core else []
         for verdict in verdicts:
             self._carry_out(verdict)
+        self._enforcer.set_paused(self.state.awaits_opinion)
         self._feed.agent_takes_nudges = self._enforcer.agent.takes_nudges
         self._stream.record(event, verdicts)
         for verdict in verdicts:
@@ -144,6 +164,7 @@ class Session:
             can_ask=agent.can_ask,
             can_rewind=self._project.has_changes,
             can_start_afresh=agent.can_start_afresh and not self.state.process.headless,
+            can_get_opinion=not self._obstacle_to_opinion(),
         )
         if abilities != self._told_abilities:
             self._told_abilities = abilities
@@ -182,6 +203,8 @@ class Session:
                 self._enforcer.release(verdict)
             case Question():
                 self._enforcer.ask(verdict)
+            case Look():
+                self._look(verdict)
 
     def _follow_up(self, verdict: Verdict) -> None:
         """Does what causes events of its own, which must be recorded after this verdict."""
@@ -205,6 +228,36 @@ class Session:
             self._jobs.drop(READING_THE_SCREEN)
             self._enforcer.hand_over(self.plan.agent)
         self._tell_abilities()
+
+    # The second opinion.
+
+    def _obstacle_to_opinion(self) -> str:
+        obstacle = "" if self.plan.settings.second_opinion.command else self.plan.agent.obstacle_to_opinion
+        return obstacle and f"no second opinion: {obstacle}. Set second_opinion.command"
+
+    def _begin_with_second_opinion(self) -> None:
+        if obstacle := self._obstacle_to_opinion():
+            self.reporter.warn(SECOND_OPINION, obstacle)
+            self.note(obstacle, warning=True)
+        else:
+            self.judge(OpinionSwitch(True))
+
+    def _remember(self, switch: OpinionSwitch) -> None:
+        self.reporter.warn(SECOND_OPINION, None)
+        try:
+            if self.plan.agent.name != "demo":  # Its opinion is scripted, so the user has agreed to nothing.
+                remember(Choice.SECOND_OPINION, switch.on)
+        except UserError as error:
+            self.note(str(error), warning=True)
+
+    def _look(self, look: Look) -> None:
+        if not self._opinions:
+            from supervisor.session.opinions import Consultant, LiveOpinions  # Most sessions never need it.
+
+            plan, launch = self.plan, self.plan.launch
+            consultant = Consultant(plan.settings, plan.masker, plan.agent.name, launch.argv, launch.cwd)
+            self._opinions = LiveOpinions(consultant, self._engine, self.meter, self.reporter)
+        self._opinions.start(look)
 
     # A resumed conversation.
 
@@ -290,6 +343,8 @@ class Session:
             return obstacle
         if isinstance(command, Direction) and command.fresh and (hold := self.state.hold):
             self._enforcer.fresh_start = partial(self._fresh_starter.start, hold, command)
+        if isinstance(command, OpinionSwitch):
+            self._remember(command)
         verdicts = self.judge(command)
         return next((verdict.reason for verdict in verdicts if isinstance(verdict, CommandRejected)), None)
 
@@ -301,6 +356,8 @@ class Session:
         if hold and self.rewinder.is_busy:
             return UNDER_WAY
         match command:
+            case OpinionSwitch(on=True) if obstacle := self._obstacle_to_opinion():
+                return f"There is {obstacle}."
             case AskAgent() if not agent.can_ask:
                 return "This agent cannot be asked while it is held."
             case Direction(fresh=True) if hold:

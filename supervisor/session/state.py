@@ -77,6 +77,10 @@ class SessionState:
         return self._engine.hold
 
     @property
+    def awaits_opinion(self) -> bool:
+        return self._engine.awaits_opinion
+
+    @property
     def goal(self) -> str:
         return self._engine.goal
 
@@ -123,6 +127,8 @@ class SessionState:
             return State.HELD, ""
         if self.is_unsupervised:
             return State.UNSUPERVISED, ""
+        if self.awaits_opinion:
+            return State.WORKING, "awaiting a second opinion"
         return STATES[self.activity]
 
     def need(self) -> tuple[Need | None, float | None]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from supervisor.choices import Choice, is_chosen
 from supervisor.errors import UserError
 from supervisor.files import read_text
 from supervisor.places import config_folder, exists, find_in_project
@@ -27,6 +28,8 @@ def load_launch_settings(project: Path, config_file: Path | None = None) -> tupl
     """Reads the settings, and gives a line for each thing that the project's files loosen, or try to and may not."""
     user_file = config_file or config_folder() / USER_FILE
     user_values = _checked(_read_toml(user_file), user_file) if config_file or exists(user_file) else {}
+    if is_chosen(Choice.SECOND_OPINION):
+        user_values = {"second_opinion.enabled": True, **user_values}  # What the user wrote beats the menu.
     project_values = dict(_project_values(project))
     if not user_values and not project_values:
         return Settings(), ()

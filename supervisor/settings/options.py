@@ -19,6 +19,7 @@ class Options:
     max_time: float | None = None
     """This is in seconds."""
     no_intern: bool = False
+    second_opinion: bool = False
     headless: bool = False
     detach: bool = False
     persist: bool = False
@@ -45,6 +46,7 @@ class Options:
             max_cost=self.max_cost or settings.budget.max_cost,
             max_minutes=self.max_time / 60 if self.max_time else settings.budget.max_minutes,
         )
+        opinion = settings.second_opinion
         return replace(
             settings,
             budget=budget,
@@ -52,5 +54,6 @@ class Options:
             strict=settings.strict or self.strict,
             persist=settings.persist or self.persist,
             intern=intern,
+            second_opinion=replace(opinion, enabled=opinion.enabled or self.second_opinion),
             ui=replace(settings.ui, theme=self.theme or settings.ui.theme),
         )

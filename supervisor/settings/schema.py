@@ -74,6 +74,18 @@ class AlertSettings:
 
 
 @dataclass(frozen=True)
+class OpinionSettings:
+    enabled: bool = setting(False, "Ask a model whether the agent is stuck, when the rules see trouble.")
+    model: str = setting("", "The model to ask through the agent's own program, if not the session's.")
+    command: tuple[str, ...] = setting(
+        (),
+        "A program to ask instead, which gets the question on standard input. No shell runs it.",
+        from_text=_split_command,
+    )
+    seconds: int = setting(60, "After this long with no answer, the rules decide.", ge=1, le=60)
+
+
+@dataclass(frozen=True)
 class HeadlessSettings:
     on_hold: Literal["exit", "wait"] = setting(
         "exit", "On a hold with no screen: end the run, or wait for a release.", project=Trust.ANYTHING
@@ -113,6 +125,7 @@ class WebSettings:
 @dataclass(frozen=True)
 class Settings(Limits):
     persist: bool = setting(False, "Losing the terminal detaches the session, and does not end the agent.")
+    second_opinion: OpinionSettings = field(default_factory=OpinionSettings)
     ui: UiSettings = field(default_factory=UiSettings)
     alerts: AlertSettings = field(default_factory=AlertSettings)
     headless: HeadlessSettings = field(default_factory=HeadlessSettings)

@@ -12,13 +12,15 @@ from supervisor.core.events import (
     CallRequest,
     Event,
     KeepGoing,
+    OpinionSwitch,
+    SecondOpinion,
     Turn,
     Usage,
     UsageKind,
     UserMessage,
 )
 from supervisor.core.limits import Limits
-from supervisor.core.verdicts import Fault, Flag, Hold, HoldKind, Nudge, TurnKind, TurnVerdict, Verdict
+from supervisor.core.verdicts import Fault, Flag, Hold, HoldKind, Look, Nudge, TurnKind, TurnVerdict, Verdict
 from supervisor.transcripts.claude_usage import subagent_logs_of
 from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, Transcript, open_transcript
@@ -43,6 +45,21 @@ class FlagFinding:
     step: int
     rule: str
     summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class OpinionFinding:
+    """One look. It has no verdict if there was no usable answer, and then `problem` says why."""
+
+    step: int
+    verdict: str | None
+    obstacle: str
+    problem: str
+    cost_usd: float | None
+
+
+Consult = Callable[[Transcript, Engine, Look], SecondOpinion]
+"""Answers a look at a transcript."""
 
 
 class SpendSummary(NamedTuple):
@@ -81,6 +98,7 @@ class Audit:
     """The user's first message."""
     findings: list[Finding] = field(default_factory=list)
     flags: list[FlagFinding] = field(default_factory=list)
+    opinions: list[OpinionFinding] = field(default_factory=list)
     steps: int = 0
     spent: SpendSummary = field(default_factory=SpendSummary)
     spent_at_first_hold: SpendSummary | None = None
@@ -185,8 +203,15 @@ class _Ledger:
         self._stretch.clear()
 
 
-def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event, list[Verdict]]]:
-    """Each event with its verdicts, including those that a live session adds: requests, and the end of each hold."""
+def judge_events(
+    events: Iterable[Event], judge: Engine, consult: Callable[[Look], SecondOpinion] | None = None
+) -> Iterator[tuple[Event, list[Verdict]]]:
+    """Each event with its verdicts, including those that a live session adds: requests, and the end of each hold.
+
+    With `consult`, the second opinion is on, and each look is answered at once.
+    """
+    if consult:
+        judge.feed(OpinionSwitch(True))
     requested = 0
     for event in _with_requests(events):
         verdicts = judge.feed(event)
@@ -197,18 +222,22 @@ def judge_events(events: Iterable[Event], judge: Engine) -> Iterator[tuple[Event
             # A call that is stopped before it runs goes by its own number.
             verdicts = [replace(verdict, step=judge.steps + requested) for verdict in verdicts]
         yield event, verdicts
+        if consult and (look := next((each for each in verdicts if isinstance(each, Look)), None)):
+            opinion = replace(consult(look), at=event.at, actor=look.actor)
+            verdicts = [replace(verdict, step=look.step) for verdict in judge.feed(opinion)]
+            yield opinion, verdicts
         for verdict in verdicts:
             if isinstance(verdict, Hold):
                 answer = KeepGoing(at=event.at)
                 yield answer, judge.feed(answer)
 
 
-def audit_file(path: Path, limits: Limits) -> Audit:
+def audit_file(path: Path, limits: Limits, consult: Consult | None = None) -> Audit:
     """A file that cannot be read gives an audit with its `error`, and with whatever came before it."""
     audit = Audit(path)
     try:
         with open_transcript(path) as transcript:
-            _audit_transcript(audit, transcript, limits)
+            _audit_transcript(audit, transcript, limits, consult)
     except TranscriptError as error:
         # A fresh one, because a traceback would keep the file's content alive.
         audit.error = type(error)(str(error))
@@ -244,7 +273,7 @@ def _engine_for(transcript: Transcript, limits: Limits) -> Engine:
     return Engine(replace(limits, observe=False, library=replace(limits.library, enabled=False)))
 
 
-def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> None:
+def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits, consult: Consult | None) -> None:
     judge = _engine_for(transcript, limits)
     audit.format = transcript.format
     audit.subagent_logs = subagent_logs_of(audit.file) if transcript.format == "claude-code" else []
@@ -252,8 +281,9 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
     events = with_prices(transcript.events, limits.prices)
     if audit.subagent_logs:  # They are audited by themselves, and the agent's own total has them in it.
         events = (each for each in events if not (isinstance(each, Usage) and each.kind is UsageKind.TOTAL))
+    noting = partial(_consult_and_note, partial(consult, transcript, judge), audit) if consult else None
     try:
-        for event, verdicts in judge_events(events, judge):
+        for event, verdicts in judge_events(events, judge, noting):
             ledger.follow(event, verdicts)
             audit.note(event)
             for verdict in verdicts:
@@ -264,6 +294,13 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits) -> N
         audit.unpriced_models, audit.uncounted = judge.totals.spend.unpriced_models, judge.totals.spend.gaps.names
     audit.skipped_lines = transcript.skipped
     audit.lacks_results = transcript.lacks_results
+
+
+def _consult_and_note(consult: Callable[[Look], SecondOpinion], audit: Audit, look: Look) -> SecondOpinion:
+    answer = consult(look)
+    verdict, obstacle = (answer.opinion.verdict, answer.opinion.obstacle) if answer.opinion else (None, "")
+    audit.opinions.append(OpinionFinding(look.step, verdict, obstacle, answer.problem, answer.cost_usd))
+    return answer
 
 
 def _with_requests(events: Iterable[Event]) -> Iterator[Event]:

@@ -10,7 +10,7 @@ from textual.driver import Driver
 from textual.widget import Widget
 
 from supervisor.choices import Choice, remember
-from supervisor.core.events import Command, HoldRequest, InternSwitch
+from supervisor.core.events import Command, HoldRequest, InternSwitch, OpinionSwitch
 from supervisor.core.verdicts import Hold
 from supervisor.errors import UserError
 from supervisor.ui.context import Context, menu_offers
@@ -201,6 +201,7 @@ class MenuActions:
             "suggest": flow.begin_suggestion,
             "hold": lambda: self._submit(HoldRequest()),
             "intern": self._switch_intern_mode,
+            "second_opinion": self._switch_second_opinion,
             "feed": self.open_feed,
             "changes": self._changes,
             "details": self._details,
@@ -267,6 +268,11 @@ class MenuActions:
     def _switch_intern_mode(self) -> None:
         on = not self.context.snapshot.status.intern_mode
         self._submit(InternSwitch(on), "Intern mode is on." if on else "Intern mode is off. The other rules stay.")
+
+    def _switch_second_opinion(self) -> None:
+        on = not self.context.snapshot.status.second_opinion
+        sent = "Second opinion is on: your model gets masked digests of the work."
+        self._submit(OpinionSwitch(on), sent if on else "Second opinion is off.")
 
     def _switch_panels(self) -> None:
         self.context.panels_shown = not self.context.panels_shown

@@ -11,8 +11,10 @@ from supervisor.view.snapshot import Role, SessionView, State
 
 NEVER_FOR = {
     Role.OWNER: frozenset({"suggest"}),
-    Role.WATCHER: frozenset({"hold", "intern", "detach"}),
-    Role.REPLAY: frozenset({"hold", "intern", "suggest", "detach", "changes", "scroll_back", "scroll_forward"}),
+    Role.WATCHER: frozenset({"hold", "intern", "second_opinion", "detach"}),
+    Role.REPLAY: frozenset(
+        {"hold", "intern", "second_opinion", "suggest", "detach", "changes", "scroll_back", "scroll_forward"}
+    ),
 }
 
 
@@ -53,6 +55,7 @@ def menu_offers(context: Context, has_room_for_panels: bool) -> dict[str, str]:
     role = context.view.role
     offers = {action.id: action.label for action in context.keymap.in_places(Place.MENU)}
     offers["intern"] = f"Turn intern mode {'off' if status.intern_mode else 'on'}"
+    offers["second_opinion"] = f"Turn second opinion {'off' if status.second_opinion else 'on'}"
     offers["panels"] = "Hide the panels" if context.panels_shown else "Show the panels"
     if role is Role.OWNER:
         offers["menu"] = f"Send {context.keymap.shown('menu')} to the agent"

@@ -167,6 +167,9 @@ def _body(event: Event, width: int) -> Rows:
             return hanging(muted(f"The user {'undid the rewind of' if undo else 'rewound'} "), ", ".join(paths), width)
         case events.InternSwitch(on=on):
             return [muted(f"The user turned intern mode {'on' if on else 'off'}.")]
+        case events.SecondOpinion(opinion=opinion, problem=problem):
+            words = f"{opinion.verdict}. {opinion.obstacle}" if opinion else f"none, since {problem}"
+            return hanging(muted("Second opinion: "), words, width)
         case events.LibraryAnswer(choice=choice, names=names):
             return hanging(muted("Library answer: "), " ".join((choice.replace("_", " "), *names)), width)
     if speaker := SPEAKERS.get(type(event)):

@@ -14,20 +14,24 @@ from supervisor.core.events import (
     Event,
     Interrupt,
     NewConversation,
+    OpinionSwitch,
     Outcome,
     Rewound,
+    SecondOpinion,
     SubagentEnd,
     SubagentStart,
     Turn,
 )
 from supervisor.core.hold import BY_HAND
 from supervisor.core.recent import Recent
+from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.core.verdicts import (
     DenyCall,
     Flag,
     Hold,
     Impasse,
+    Look,
     Nudge,
     Release,
     Remark,
@@ -73,7 +77,7 @@ class Feed:
         if isinstance(event, SubagentStart):
             self._names[event.actor] = textwrap.shorten(event.name[:200], LONGEST_NAME, placeholder="…").lstrip("…")
         for line in () if is_renamed else _event_lines(event):
-            self._add(event.at, MAIN, line)
+            self._add(event.at, event.actor if isinstance(event, SecondOpinion) else MAIN, line)
         # An answer is followed by the hold that was there before.
         for verdict in () if isinstance(event, AgentAnswer) else verdicts:
             for line in self._verdict_lines(verdict, event):
@@ -111,6 +115,9 @@ class Feed:
             case Release():
                 source = f" from {event.source}" if isinstance(event, Command) and event.source else ""
                 yield Tone.RELEASE, f"released{source}: {verdict.summary}", (verdict.words,) if verdict.words else ()
+            case Look():
+                doing = "waiting for" if verdict.waits and not self._observing else "asking for"
+                yield Tone.NOTE, f"{doing} a second opinion: {verdict.reason}", ()
             case DenyCall():
                 yield Tone.WARNING, "refused a call", (verdict.reason,)
             case Impasse():
@@ -153,6 +160,10 @@ def _event_lines(event: Event) -> Iterator[_Line]:
             yield Tone.WARNING, gap_notice(event.events), ()
         case AgentAnswer():
             yield Tone.NOTE, "the agent answered" if event.text else "the agent gave no answer", (event.text,)
+        case OpinionSwitch():
+            yield Tone.NOTE, f"second opinion {'on' if event.on else 'off'}", ()
+        case SecondOpinion():
+            yield _opinion_line(event)
         case Compaction():
             yield Tone.NOTE, "conversation compacted", ()
         case NewConversation():
@@ -164,3 +175,11 @@ def _event_lines(event: Event) -> Iterator[_Line]:
             yield Tone.NOTE, "interrupted by you", ()
         case SubagentStart():
             yield Tone.NOTE, f"subagent started: {event.name}", ()
+
+
+def _opinion_line(answer: SecondOpinion) -> _Line:
+    cost = "" if answer.cost_usd is None else f" ({dollars(answer.cost_usd)})"
+    if not (opinion := answer.opinion):
+        return Tone.WARNING, f"no second opinion{cost}: {answer.problem}", ("The rules decide.",)
+    words = (opinion.obstacle, *opinion.tried, *opinion.causes, *opinion.options)
+    return Tone.NOTE, f"second opinion: {opinion.verdict}{cost}", tuple(filter(None, words))

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from string import ascii_uppercase
 
-from supervisor.core.verdicts import HoldKind, LibraryQuestion, Report
+from supervisor.core.verdicts import HoldKind, LibraryQuestion, Opinion, Report
 from supervisor.text import printable
 
 GOAL = "What I'm trying to accomplish"
 AGENT_WORDS = "The agent's own words"
 ASKING = "Waiting for the agent's one reply. It can run no tool."
+OPINION_IS_OFF = "off. --second-opinion lets your model judge first."
 BRIEF_TITLES = {"message": "Your message", "background": "Background, sent beside it"}
 """These name the two texts of a fresh start that the user can edit."""
 
@@ -69,6 +70,8 @@ def sections(report: Report) -> list[Section]:
         found = _library_sections(report, report.library)
     elif report.ceiling:
         found = _ceiling_sections(report)
+    elif report.opinion:
+        found = _opinion_sections(report, report.opinion)
     else:
         found = _stuck_sections(report)
     return [section for section in found if section.items]
@@ -87,10 +90,26 @@ def _stuck_sections(report: Report) -> list[Section]:
         _section("Tried so far", Form.LIST, *report.attempts),
         _options("What I think I need to move forward", report.options),
         _section(AGENT_WORDS, Form.QUOTE, report.agent_words),
+        _section("Second opinion", Form.TEXT, OPINION_IS_OFF if report.opinion_is_off else ""),
         # Only a report from a stored journal has these.
         _section("Likely causes", Form.LIST, *report.causes),
         _section("My last theory (my words, unverified)", Form.QUOTE, report.theory),
         _section("Spent so far", Form.LIST, *report.spent),
+    ]
+
+
+def _opinion_sections(report: Report, opinion: Opinion) -> list[Section]:
+    """The model's words take the place of ours where it gave any, and each heading says whose they are."""
+    tried = _section("Tried so far", Form.LIST, *report.attempts)
+    options = _options("What I think I need to move forward", report.options)
+    return [
+        _section("Error", Form.ERROR, *report.error),
+        _section(GOAL, Form.TEXT, report.goal),
+        _section(f"Second opinion: {opinion.verdict} (a model's words, unverified)", Form.QUOTE, opinion.obstacle),
+        _section("Tried so far, in its words", Form.LIST, *opinion.tried) if opinion.tried else tried,
+        _options("Its options", opinion.options) if opinion.options else options,
+        _section(AGENT_WORDS, Form.QUOTE, report.agent_words),
+        _section("Likely causes, in its words", Form.LIST, *opinion.causes),
     ]
 
 

@@ -21,6 +21,9 @@ SAMPLE = Path(__file__).with_name("samples") / "journal-1.jsonl"
 SAMPLE_ROWS = list(Journal(SAMPLE).rows())
 # The sample is what the first release wrote, which had none of these.
 ADDED_TYPES = {
+    "look",
+    "second_opinion",
+    "opinion_switch",
     "abilities",
     "earlier_hold",
     "gap",

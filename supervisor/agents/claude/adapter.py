@@ -47,6 +47,7 @@ RELOAD = "type /reload-plugins, then send the prompt again"
 class ClaudeCode(HookedAgent):
     """The adapter for Claude Code."""
 
+    obstacle_to_opinion = ""
     silence_causes = "--bare, --safe-mode, disableAllHooks or managed settings switch them off"
 
     def __init__(self) -> None:

@@ -45,6 +45,7 @@ NOT_ALL_TRUSTED = "a command ran with no hook before it: trust every supervise h
 class Codex(StepwiseAgent):
     """The adapter for Codex."""
 
+    obstacle_to_opinion = ""
     silence_causes = "Codex runs no hook until you trust it under /hooks; until then it is judged from its log only"
     new_conversation_command = "/clear"  # In a repository, /new first asks which worktree to use.
     resume_argument = "resume"

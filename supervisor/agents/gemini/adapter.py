@@ -42,6 +42,7 @@ ASKING_TITLE, WORKING_TITLE = "✋", "✦"
 class Gemini(StepwiseAgent):
     """The adapter for Gemini CLI."""
 
+    obstacle_to_opinion = "Gemini CLI would save each question as a chat"
     silence_causes = "hooksConfig, a disabled extension or --sandbox switch them off"
 
     def __init__(self) -> None:

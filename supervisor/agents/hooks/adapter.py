@@ -294,6 +294,9 @@ class HookedAgent(Agent):
         self.outbox.add(MAIN, WHILE_PAUSED + notice)
         return True
 
+    def pause(self) -> None:
+        self.barrier.close()
+
     def hold(self) -> None:
         self.barrier.close()
         if self.own_pids and not self._process_stopper:

@@ -50,6 +50,7 @@ MOST_INSTANCES = 100
 class Opencode(StepwiseAgent):
     """The adapter for opencode, V1 and V2."""
 
+    obstacle_to_opinion = "opencode cannot run without your plugins"
     silence_causes = "--pure, or a version that cannot load our plugin"
     new_conversation_command = "/new"
     resume_argument = "--session"

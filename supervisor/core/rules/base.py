@@ -138,6 +138,8 @@ class CountingRule(Rule):
     """
 
     name = "doom-loop"
+    yields_to_opinion: ClassVar[bool] = True
+    """A second opinion may put its hold off, up to twice its limit."""
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
@@ -211,7 +213,9 @@ class CountingRule(Rule):
     def hold(self, loop: Loop, context: RuleContext) -> Hold:
         failing = "" if loop.failure else f"{loop.summary[:1].upper()}{loop.summary[1:]}."
         report = context.report(self.name.replace("-", " "), failing, (loop.advice,) if loop.advice else ())
-        hold = Hold(self.name, loop.summary, report, trigger=self.trigger, step=loop.step)
+        hold_at = self.limits_for(loop.subjects).hold_at or 0
+        leeway = max(2 * hold_at - loop.count, 0) if self.yields_to_opinion else 0
+        hold = Hold(self.name, loop.summary, report, trigger=self.trigger, step=loop.step, leeway=leeway)
         if loop.subjects and not loop.failure:
             return replace(hold, never_hold=NeverHoldRule(Ignored.key_of(loop.subjects), loop.summary))
         return hold

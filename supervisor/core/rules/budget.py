@@ -87,7 +87,7 @@ class Budget(Rule):
         return self._check(context) if usage.goes_on or is_out_of_step else ()
 
     def _note_unmeasured(self, usage: events.Usage, spend: Spend) -> None:
-        self._has_usage |= bool(usage.tokens)
+        self._has_usage |= bool(usage.tokens) and not usage.is_opinion
         if is_unpriced(usage):
             model = model_name(usage.model)
             remedy = f'Set its rates under [prices."{model}"] in your config.toml, and launch again.'
