@@ -50,7 +50,7 @@ class Probed:
 
     def attach(self) -> None:
         self._open([SUPERVISE, "attach"])
-        if not self._read_until("Since progress", 60):
+        if not self._read_until("Intern mode", 60):
             raise RuntimeError("attach showed no screen")
 
     def timed(self, key: bytes, mark: str, limit: float = 180) -> float:

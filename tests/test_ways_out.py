@@ -26,6 +26,7 @@ EXEMPT = {
     "session/push.py": "It posts what the wrapped sender gives it.",
     "host/services.py": "It opens the screen recording.",
     "terminal/": "It opens the terminal, and prepares the emulator's library.",
+    "client/neighbours.py": "It stores a session's folder, and which of four needs it has.",
     "client/web_links.py": "It stores the hashes of the page's links.",
     "web/running.py": "It stores where the page is served.",
 }

@@ -11,7 +11,7 @@ from supervisor.text import printable_line
 from supervisor.view.printing import duration, from_home
 from supervisor.view.snapshot import OTHER_RELEASE, OUT_OF_REACH, Snapshot
 
-TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN", "NO PROGRESS", "TURNS", "COST", "WATCHERS", "STARTED", "FOLDER")
+TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN MODE", "TURNS", "COST", "WATCHERS", "STARTED", "FOLDER")
 COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
 
 
@@ -92,13 +92,13 @@ def _state(session: Snapshot) -> str:
 
 def _cells(session: Snapshot) -> tuple[str, ...]:
     status, gauge = session.status, session.status.since_progress
+    count = f"{gauge.value}/{gauge.limit}" if gauge.limit else str(gauge.value)
     return (
         session.id,
         _state(session),
         _needs(session),
         session.agent,
-        "on" if status.intern_mode else "off",
-        f"{gauge.value}/{gauge.limit}" if gauge.limit and status.intern_mode else str(gauge.value),
+        count if status.intern_mode else "off",
         str(status.turns),
         status.cost,
         str(session.watchers or "-"),

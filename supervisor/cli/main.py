@@ -134,10 +134,15 @@ class LazyGroup(click.Group):
 @click.group(cls=LazyGroup, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--observe", is_flag=True, help="Show what would happen, but never nudge or hold.")
 @click.option("--strict", is_flag=True, help="Count reading and waiting as no progress too.")
-@click.option("--max-turns", type=click.IntRange(min=1), metavar="N", help="Hold after N turns without progress (12).")
+@click.option(
+    "--max-turns",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Intern mode holds after N turns without progress (12).",
+)
 @click.option("--max-cost", type=parse_dollars, metavar="USD", help="Hold once this much is spent, at list price.")
 @click.option("--max-time", type=parse_duration, metavar="DURATION", help="Hold after this much work: 90s, 45m, 2h.")
-@click.option("--no-intern", is_flag=True, help="Start with intern mode, the check-in limit, off.")
+@click.option("--no-intern", is_flag=True, help="Start with intern mode off.")
 @click.option("--second-opinion", is_flag=True, help="Ask your own model whether the agent is stuck.")
 @click.option("--headless", is_flag=True, help="No interface; a hold prints its report and exits 75.")
 @click.option("--detach", is_flag=True, help="Start in the background, and print the session's ID.")

@@ -154,6 +154,7 @@ class SessionClient:
         except OSError:
             if _is_left_over(address):
                 with contextlib.suppress(OSError):
+                    address.need_path.unlink(missing_ok=True)
                     address.path.unlink()
             raise self._gone() from None
 

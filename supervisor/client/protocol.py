@@ -37,6 +37,11 @@ class Address:
     id: str
     pid: int
 
+    @property
+    def need_path(self) -> Path:
+        """Gives the file in which the session tells the others that it needs a person."""
+        return self.path.with_suffix(".need")
+
 
 def new_address(session_id: str) -> Address:
     """Chooses the place for this process's socket. Raises OSError if there is no private folder to be had."""

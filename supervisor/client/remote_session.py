@@ -13,7 +13,7 @@ from supervisor.client.connection import COMMAND_SECONDS, RemoteError, SessionCl
 from supervisor.client.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
 from supervisor.core.events import Command
 from supervisor.terminal.terminal import Terminal
-from supervisor.view.feed import FEED_LENGTH
+from supervisor.view.feed import worth_keeping
 from supervisor.view.snapshot import (
     DEFAULT_POINT,
     Brief,
@@ -188,7 +188,7 @@ class RemoteSession:
     def _with_earlier_feed(self, snapshot: Snapshot) -> Snapshot:
         earlier = self._snapshot.feed if self._snapshot else ()
         entries = {entry.number: entry for entry in (*earlier, *snapshot.feed)}
-        return replace(snapshot, feed=tuple(entries.values())[-FEED_LENGTH:])
+        return replace(snapshot, feed=worth_keeping(tuple(entries.values())))
 
     def _show(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

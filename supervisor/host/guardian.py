@@ -87,6 +87,7 @@ def _clean_up(supervisor: int, pid: int, started_at: float, folder: str) -> None
     shutil.rmtree(folder, ignore_errors=True)
     for address in home_addresses():
         if address.pid == supervisor:
+            address.need_path.unlink(missing_ok=True)
             address.path.unlink(missing_ok=True)
 
 

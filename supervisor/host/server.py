@@ -29,6 +29,7 @@ from supervisor.core.events import Command, Direction, NeverHold
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.text import one_line
 from supervisor.errors import UserError
+from supervisor.host.need_poster import NeedPoster
 from supervisor.session.session import Session
 from supervisor.text import printable, printable_line
 from supervisor.view.events import EVENT_TYPES, from_json, from_named_json, to_json
@@ -63,9 +64,11 @@ async def control_socket(session: Session, attachments: Attachments | None = Non
     try:
         server = await asyncio.start_unix_server(connections.accept, sock=_bound(address), limit=LONGEST_REQUEST)
         touching = asyncio.create_task(_keep_fresh(address))
+        poster = NeedPoster(session, address)
         try:
             yield
         finally:
+            poster.close()
             touching.cancel()
             server.close()
             await connections.close()

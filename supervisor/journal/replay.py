@@ -22,7 +22,7 @@ from supervisor.transcripts.errors import FormatError, TranscriptError
 from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, open_transcript
 from supervisor.transcripts.prices import with_prices
 from supervisor.view.events import SessionEvent
-from supervisor.view.feed import FEED_LENGTH, Feed
+from supervisor.view.feed import Feed, worth_keeping
 from supervisor.view.snapshot import FeedEntry, Role, Snapshot, State
 
 FINDINGS = (Nudge, Hold, Impasse, Flag)
@@ -52,6 +52,7 @@ class Judged:
     verdicts: Sequence[Verdict]
     status: Callable[[], Status]
     """This is good only until the next event is judged."""
+    goal: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ class ReplayPosition:
     findings: tuple[Verdict, ...] = ()
     step: int = 0
     """This is numbered as in `audit`."""
+    goal: str = ""
 
 
 class Replay:
@@ -154,9 +156,9 @@ class Replay:
 
     def snapshot(self) -> Snapshot:
         now = self._positions[self.position]
-        feed = tuple(self.entries[max(now.feed_length - FEED_LENGTH, 0) : now.feed_length])
-        state, warnings = self._state(now), self.warnings
-        return replace(self._about, state=state, status=now.status, feed=feed, warnings=warnings, ended_at=now.at)
+        feed = worth_keeping(self.entries[: now.feed_length])
+        about = replace(self._about, state=self._state(now), warnings=self.warnings)
+        return replace(about, status=now.status, goal=now.goal, feed=feed, ended_at=now.at)
 
     def subscribe(self, changed: Callable[[], None]) -> None:
         self._subscribers.append(changed)
@@ -195,10 +197,10 @@ class Replay:
             if findings or not isinstance(event, UNSHOWN):
                 shown.append(event)
             if findings or isinstance(event, MILESTONES):
-                yield ReplayPosition(tuple(shown), last.status(), len(self.entries), at, findings, step)
+                yield ReplayPosition(tuple(shown), last.status(), len(self.entries), at, findings, step, last.goal)
                 shown, feed_length = [], len(self.entries)
         if last and (shown or len(self.entries) > feed_length):
-            yield ReplayPosition(tuple(shown), last.status(), len(self.entries), at, (), step)
+            yield ReplayPosition(tuple(shown), last.status(), len(self.entries), at, (), step, last.goal)
 
     def _add_entries(self, feed: Feed, judged: Judged) -> None:
         feed.record(judged.event, judged.verdicts)
@@ -247,7 +249,7 @@ class _RecordedHistory:
             if not row.recalled and not self._journal.lost_events:
                 self._differences += _gist(verdicts) != _gist(row.verdicts)
             if not row.recalled or row.verdicts:
-                yield Judged(row.event, row.verdicts, partial(self._status, row))
+                yield Judged(row.event, row.verdicts, partial(self._status, row), self._engine.goal)
 
     def drift(self) -> str:
         events = counted(self._differences, "event")
@@ -287,4 +289,4 @@ def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> 
         for event, verdicts in judge_events(with_prices(events, limits.prices), engine):
             # A transcript has no commands: these are the answers that were made up to go on after each hold.
             if not isinstance(event, Command):
-                yield Judged(event, verdicts, engine.status)
+                yield Judged(event, verdicts, engine.status, engine.goal)

@@ -202,6 +202,7 @@ class MenuActions:
             "hold": lambda: self._submit(HoldRequest()),
             "intern": self._switch_intern_mode,
             "second_opinion": self._switch_second_opinion,
+            "receipt": self._receipt,
             "feed": self.open_feed,
             "changes": self._changes,
             "details": self._details,
@@ -233,6 +234,11 @@ class MenuActions:
             self.main.stage.send_hotkey()
         elif name != "menu":
             self.run(name)
+
+    def _receipt(self) -> None:
+        from supervisor.ui.dialogs.receipt import ReceiptDialog
+
+        self.app.push_screen(ReceiptDialog(self.context, self.main.tell))
 
     def _changes(self) -> None:
         from supervisor.ui.dialogs.changes import ChangesDialog

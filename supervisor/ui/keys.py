@@ -48,6 +48,7 @@ SCREEN_ACTIONS = (
     KeyAction("hold", "h", "Hold now", "Stop the agent until you give direction", _MENU),
     KeyAction("intern", "i", "Intern mode", "Turn it off or on; the other rules stay", _MENU),
     KeyAction("second_opinion", "o", "Second opinion", "Turn it on or off; this is remembered", _MENU),
+    KeyAction("receipt", "e", "Receipt", "See what was changed and checked", _MENU),
     KeyAction("feed", "f", "Progress feed", "Read each entry with its evidence", _MENU),
     KeyAction("changes", "c", "Changes", "See the agent's diff, and rewind it", _MENU),
     KeyAction("details", "d", "Details", "Counters, tasks and warnings in full", _MENU),

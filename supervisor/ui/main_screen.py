@@ -1,6 +1,7 @@
 """The screen that is always there: header, pane, panels and footer."""
 
 import time
+from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,9 +12,10 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widget import Widget
 
+from supervisor.client.neighbours import LOOK_SECONDS, Neighbour, neighbours_in_need
 from supervisor.ui.context import Context
 from supervisor.ui.drawing.bars import footer, header
-from supervisor.ui.drawing.sidebar import folded_counters, sidebar
+from supervisor.ui.drawing.sidebar import sidebar, status_line
 from supervisor.ui.drawing.text import BLANK, styled
 from supervisor.ui.options import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.replay_stage import ReplayStage
@@ -46,6 +48,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._notice = BLANK
         self._notice_timer: Timer | None = None
         self._lines_back = 0
+        self._neighbours: tuple[Neighbour, ...] = ()
 
     @property
     def reopen_keys(self) -> str:
@@ -57,6 +60,16 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield self._header
         yield Horizontal(self.stage, self._sidebar)
         yield self._footer
+
+    def on_mount(self) -> None:
+        if self.context.view.role is not Role.REPLAY:
+            self.set_interval(LOOK_SECONDS, self._look_at_neighbours)
+
+    def _look_at_neighbours(self) -> None:
+        neighbours = neighbours_in_need(self.context.snapshot.id)
+        if neighbours != self._neighbours:
+            self._neighbours = neighbours
+            self.redraw()
 
     @on(ScreenSuspend)
     @on(ScreenResume)
@@ -92,10 +105,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def _header_row(self, width: int) -> Content:
-        return header(self.context.snapshot, self.context.view.role, self.reopen_keys if self.is_active else "", width)
+        reopen_keys = self.reopen_keys if self.is_active else ""
+        return header(self.context.snapshot, self.context.view.role, reopen_keys, width, self._neighbours)
 
     def _footer_row(self, width: int, folded: bool) -> Content:
         context = self.context
         scrolled = styled(f"↑ scrolled back {self._lines_back:,}", "$warning") if self._lines_back else BLANK
-        status = folded_counters(context.snapshot, time.time()) if folded else []
+        status = partial(status_line, context.snapshot, time.time()) if folded else None
         return footer(context.view.role, context.keymap, self._notice or scrolled, status, width)

@@ -1,8 +1,10 @@
-"""Turns a session's events and verdicts into the lines of its progress feed."""
+"""Turns a session's events and verdicts into the entries of its progress feed, and folds the routine ones away."""
 
 import textwrap
-from collections import deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from supervisor.core.events import (
     CUT_MARK,
@@ -11,6 +13,7 @@ from supervisor.core.events import (
     CallKind,
     Command,
     Compaction,
+    Direction,
     Event,
     Interrupt,
     NewConversation,
@@ -21,8 +24,11 @@ from supervisor.core.events import (
     SubagentEnd,
     SubagentStart,
     Turn,
+    UserMessage,
 )
 from supervisor.core.hold import BY_HAND
+from supervisor.core.intent import goal_after
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
@@ -43,6 +49,8 @@ from supervisor.view.events import JournalGap, Note, gap_notice
 from supervisor.view.snapshot import FeedEntry, Tone
 
 FEED_LENGTH = 200
+OLDER_ENTRIES = 50
+"""Before the latest entries, this many that are not routine are kept, so that a long search empties no panel."""
 MOST_PATHS = 50
 MOST_STEPS = 5
 LONGEST_COMMAND = 400
@@ -54,6 +62,10 @@ MEANINGS = {
     TurnKind.NEUTRAL: "Counts neither for nor against the agent.",
     TurnKind.STALLED: "Counts as a turn without progress.",
 }
+ROUTINE_KINDS = (TurnKind.PROVISIONAL, TurnKind.NEUTRAL)
+DIVIDERS = (Tone.MESSAGE, Tone.RELEASE)
+# The number in "test_add fails again (3)" and in "31 turns of looking and no change".
+OWN_COUNT = pattern(r"(?<= again \()\d+(?=\)$)|\d+(?= turns of looking)")
 
 _Line = tuple[Tone, str, tuple[str, ...]]
 
@@ -64,13 +76,9 @@ class Feed:
     def __init__(self, *, observing: bool = False) -> None:
         self.agent_takes_nudges = True
         self._observing = observing
-        self._entries: deque[FeedEntry] = deque(maxlen=FEED_LENGTH)
+        self.entries: tuple[FeedEntry, ...] = ()
         self._count = 0
         self._names: Recent[str, str] = Recent()
-
-    @property
-    def entries(self) -> tuple[FeedEntry, ...]:
-        return tuple(self._entries)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         is_renamed = isinstance(event, SubagentStart) and event.actor in self._names
@@ -82,16 +90,18 @@ class Feed:
         for verdict in () if isinstance(event, AgentAnswer) else verdicts:
             for line in self._verdict_lines(verdict, event):
                 turn = event if isinstance(event, Turn) and isinstance(verdict, TurnVerdict) else None
-                self._add(event.at, verdict.actor, line, turn)
+                is_routine = isinstance(verdict, TurnVerdict) and verdict.kind in ROUTINE_KINDS
+                self._add(event.at, verdict.actor, line, turn, is_routine=is_routine)
         if isinstance(event, SubagentEnd):
             self._names.pop(event.actor, None)
 
-    def _add(self, at: float, actor: str, line: _Line, turn: Turn | None = None) -> None:
+    def _add(self, at: float, actor: str, line: _Line, turn: Turn | None = None, *, is_routine: bool = False) -> None:
         tone, summary, evidence = line
         self._count += 1
         summary = summary if actor == MAIN else f"{self._names.get(actor) or 'subagent'}: {summary}"
         calls = tuple(step.call.id for step in turn.steps) if turn and turn.changes != () else ()
-        self._entries.append(FeedEntry(self._count, at, tone, summary, evidence, calls, _output(turn) if turn else ""))
+        entry = FeedEntry(self._count, at, tone, summary, evidence, calls, _output(turn) if turn else "", is_routine)
+        self.entries = worth_keeping((*self.entries, entry))
 
     def _verdict_lines(self, verdict: Verdict, event: Event) -> Iterator[_Line]:
         match verdict:
@@ -115,6 +125,8 @@ class Feed:
             case Release():
                 source = f" from {event.source}" if isinstance(event, Command) and event.source else ""
                 yield Tone.RELEASE, f"released{source}: {verdict.summary}", (verdict.words,) if verdict.words else ()
+                if isinstance(event, Direction) and event.text.strip():
+                    yield _message_line(event.text)
             case Look():
                 doing = "waiting for" if verdict.waits and not self._observing else "asking for"
                 yield Tone.NOTE, f"{doing} a second opinion: {verdict.reason}", ()
@@ -127,6 +139,47 @@ class Feed:
 
     def _did(self, verb: str) -> str:
         return f"would have {verb}" if self._observing else verb
+
+
+def worth_keeping(entries: Sequence[FeedEntry]) -> tuple[FeedEntry, ...]:
+    """Keeps the latest entries, and before them some that are not routine."""
+    older = islice((entry for entry in reversed(entries[:-FEED_LENGTH]) if not entry.is_routine), OLDER_ENTRIES)
+    return (*reversed(list(older)), *entries[-FEED_LENGTH:])
+
+
+def folded(entries: Sequence[FeedEntry]) -> Iterator[FeedEntry]:
+    """Gives the lines of the folded feed, the newest first. Each has the number of the latest entry behind it.
+
+    Each message and release starts a stretch. In it, what recurs has one line, and routine turns share the last.
+    """
+    end = len(entries)
+    for start in reversed(range(end)):
+        if start == 0 or entries[start].tone in DIVIDERS:
+            yield from _folded_stretch(entries[start:end])
+            end = start
+
+
+def _folded_stretch(entries: Sequence[FeedEntry]) -> Iterator[FeedEntry]:
+    routine = [entry for entry in entries if entry.is_routine]
+    events = [entry for entry in entries if not entry.is_routine]
+    if routine:
+        # Going by the numbers also counts the routine turns that are no longer kept.
+        count = entries[-1].number - entries[0].number + 1 - len(events)
+        summaries = tuple(entry.summary for entry in routine)
+        words = counted(count, "routine turn")
+        yield FeedEntry(routine[-1].number, entries[-1].at, Tone.NEUTRAL, words, summaries, is_routine=True)
+    topics = [OWN_COUNT.sub("", entry.summary) for entry in events]
+    repeats = Counter(topics)
+    for entry, topic in zip(reversed(events), reversed(topics), strict=True):
+        times = repeats.pop(topic, 0)
+        if times > 1 and topic == entry.summary:
+            yield replace(entry, summary=f"{entry.summary} ×{times}")
+        elif times:
+            yield entry
+
+
+def _message_line(text: str) -> _Line:
+    return Tone.MESSAGE, f"you: {goal_after('', text)}", (_ends(text, LONGEST_OUTPUT),)
 
 
 def _output(turn: Turn) -> str:
@@ -154,6 +207,8 @@ def _trigger(verdict: Nudge | Hold) -> str:
 
 def _event_lines(event: Event) -> Iterator[_Line]:
     match event:
+        case UserMessage() if event.actor == MAIN:
+            yield _message_line(event.text)
         case Note():
             yield Tone.WARNING if event.warning else Tone.NOTE, event.text, (event.text,)
         case JournalGap():

@@ -47,6 +47,7 @@ GREEN = Mark("finished, and its checks passed", "✓", "check", "good")
 STALE = Mark("finished, with edits since its checks", "~", "edit", "warning")
 
 TONE_MARKS = {
+    Tone.MESSAGE: Mark("your message", "›", "play", "accent", is_loud=True),
     Tone.PROGRESS: Mark("progress", "✓", "check", "good"),
     Tone.PROVISIONAL: Mark("unproven change", "~", "edit", "accent"),
     Tone.NEUTRAL: Mark("new information, or waiting", "·", "dot", "muted"),

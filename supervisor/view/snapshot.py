@@ -61,6 +61,7 @@ class Tone(StrEnum):
     RELEASE = "release"
     NOTE = "note"
     WARNING = "warning"
+    MESSAGE = "message"
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,8 @@ class FeedEntry:
     """Those of its turn, if that may have changed files. `RewindableView.changes` gives their diff."""
     output: str = ""
     """What its turn's calls printed, cut in the middle if it is long."""
+    is_routine: bool = False
+    """Its turn made no progress and did not stall, so the panel only counts it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -122,7 +122,7 @@ def feed_line(entry: FeedEntry, clean: Clean) -> Json:
     line = _cleaned(to_json(replace(entry, output="", calls=())), clean)
     return line | {
         "mark": to_json(TONE_MARKS[entry.tone]),
-        "is_on_timeline": entry.tone not in (Tone.NOTE, Tone.WARNING),
+        "is_on_timeline": entry.tone not in (Tone.NOTE, Tone.WARNING, Tone.MESSAGE),
         "has_more": bool(entry.output or entry.calls),
     }
 

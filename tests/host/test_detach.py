@@ -193,13 +193,13 @@ def shell(user):
 def test_ctrl_z_and_fg_work_when_attached_and_another_terminal_can_take_a_suspended_session(user, shell):
     session_id = start_detached(user, "run", "--", "sh", "-c", SIZES)
     shell.send(f"{SUPERVISE} attach {session_id}\r")
-    shell.wait_for("Since progress")
+    shell.wait_for("Intern mode")
     shell.send("\x1a")
     shell.wait_for("Stopped")
     shell.send("bg; echo back$?\r")
     shell.wait_for("back0")
     shell.send("clear; fg\r")
-    shell.wait_for("Since progress")
+    shell.wait_for("Intern mode")
     shell.send("one\r")
     shell.wait_for("one at 46 122")
     shell.send("\x1a")
@@ -214,11 +214,11 @@ def test_ctrl_z_and_fg_work_when_attached_and_another_terminal_can_take_a_suspen
 
 def test_a_stopped_client_leaves_the_keyboard_to_the_shell(user, shell):
     shell.send(shlex.join([SUPERVISE, "run", "--", "sh", "-c", SIZES]) + "\r")
-    shell.wait_for("Since progress")
+    shell.wait_for("Intern mode")
     psutil.Process(shell.pid).children()[0].suspend()
-    shell.wait_gone("Since progress")
+    shell.wait_gone("Intern mode")
     shell.send("fg\r")
-    shell.wait_for("Since progress")
+    shell.wait_for("Intern mode")
     shell.send("one\r")
     shell.wait_for("one at 46 122")
 
@@ -264,7 +264,7 @@ def test_stop_ends_an_attached_session_and_a_headless_one(user):
 def test_an_attached_client_says_so_when_the_host_is_killed(user):
     session_id = start_detached(user, "run", "--", "sh", "-c", f"{SET_MODES}; {SIZES}")
     screen = attach(user, session_id)
-    screen.wait_for("Since progress")
+    screen.wait_for("Intern mode")
     os.kill(address_of(session_id).pid, signal.SIGKILL)
     screen.wait_for(f"{SHELL_IS_BACK}: 2")
     assert "was killed" in screen.text()

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from supervisor.core.events import TaskState
+from supervisor.core.receipt.facts import ChangedFile, CheckKind, CheckResult, CheckRun, Receipt
 from supervisor.core.status import Gauge, Status, TaskStatus
 from supervisor.core.verdicts import Candidate, Hold, HoldAction, LibraryQuestion, NeverHoldRule, Report, TurnKind
 from supervisor.ui.app import SupervisorApp
@@ -45,6 +46,17 @@ STATUS = Status(
     turns=41,
     tokens=182_400,
     recent_turns=(TurnKind.NEUTRAL, TurnKind.PROGRESS, TurnKind.PROVISIONAL, *[TurnKind.STALLED] * 6),
+)
+RECEIPT = Receipt(
+    request="Add TTL expiry, with tests",
+    files=(ChangedFile("tests/test_ttl.py", 51, 0), ChangedFile("tinydb/ttl.py", 64, 14)),
+    commits=("Add expire()",),
+    checks=(
+        CheckRun("ruff check .", CheckKind.LINT, CheckResult.FAILED, "3 errors", name="ruff"),
+        CheckRun("pytest -q", CheckKind.TESTS, CheckResult.PASSED, "48 passed", edits_since=2, name="pytest"),
+        CheckRun("mypy", CheckKind.TYPES, CheckResult.PASSED, name="mypy"),
+    ),
+    last_words="All tests pass.",
 )
 TASKS = (TaskStatus("Add login", TaskState.DONE), TaskStatus("Fix token refresh", TaskState.ACTIVE, selections=2))
 FEED = (

@@ -118,7 +118,7 @@ def test_a_key_attaches_and_the_board_comes_back_however_the_session_is_left(use
         board.wait_for("1 live")
         board.send("a")
         board.wait_gone("1 live")
-        board.wait_for("since progress")
+        board.wait_for("intern mode")
 
     attach()
     owner.wait_for("attached from another terminal")
@@ -149,7 +149,7 @@ def test_the_board_says_why_it_cannot_attach_and_a_signal_leaves_the_session_run
     start_in(user, "first")
     board.wait_for("the screen of first")
     board.send("a")
-    board.wait_for("since progress")
+    board.wait_for("intern mode")
     os.kill(board.pid, signal.SIGTERM)
     board.wait_for("supervise: detached")
     assert board.wait_exit() == 0

@@ -5,16 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from supervisor.client.neighbours import Neighbour
 from supervisor.core.events import TaskState
 from supervisor.core.status import Gauge, TaskStatus
-from supervisor.core.verdicts import Flag, TurnKind
+from supervisor.core.verdicts import Flag
 from supervisor.ui.drawing.bars import header, short_path
 from supervisor.ui.drawing.feed import latest_entries
-from supervisor.ui.drawing.sidebar import counters, details, sparkline, tasks, totals
+from supervisor.ui.drawing.sidebar import counters, details, status_line, tasks, totals
 from supervisor.ui.drawing.text import BLANK, hanging, plain, prose
 from supervisor.ui.pacing import Pacer
-from supervisor.view.snapshot import FeedEntry, Role, State, Tone
-from tests.ui.sessions import STATUS, working
+from supervisor.view.snapshot import FeedEntry, Need, Role, State, Tone
+from tests.ui.sessions import RECEIPT, STATUS, working
 
 
 def text(rows):
@@ -22,7 +23,7 @@ def text(rows):
 
 
 def counters_with(**changes):
-    return text(counters(working(status=replace(STATUS, **changes)), 0, 35))
+    return text(counters(replace(STATUS, **changes), 35))
 
 
 def test_controls_become_visible_and_real_text_stays():
@@ -44,8 +45,8 @@ def test_a_gauge_near_its_limit_has_a_mark_as_well_as_a_colour():
     assert "━━━━━━━━──── 8/12 ▲" in counters_with(since_progress=Gauge(8, 12, 8))
 
 
-def test_without_intern_mode_there_is_a_count_and_no_limit():
-    assert "6 no limit" in counters_with(intern_mode=False)
+def test_intern_mode_has_no_gauge_while_it_is_off():
+    assert "Intern mode    off" in counters_with(intern_mode=False)
 
 
 def test_the_retry_gauge_shows_only_while_it_counts():
@@ -57,10 +58,22 @@ def test_elapsed_time_stops_at_the_end():
     assert totals(working(started_at=100.0, ended_at=4000.0), 1e9).plain == "41 turns · 182k tokens · 1 h 05"
 
 
-def test_the_sparkline_climbs_while_stalled_and_drops_on_progress():
-    turns = (TurnKind.STALLED, TurnKind.PROVISIONAL, TurnKind.STALLED, TurnKind.PROGRESS, TurnKind.STALLED)
-    assert sparkline(turns, 10).plain == "▃▁▄▁▃"
-    assert sparkline(turns, 2).plain == "▁▃"
+@pytest.mark.parametrize("width", [48, 69, 100, 150])
+def test_the_status_line_keeps_the_worst_check_and_the_gauges_at_any_width(width):
+    line = status_line(working(status=replace(STATUS, receipt=RECEIPT)), 0, width)
+    assert line.plain.startswith("✗ ruff 3 er")
+    assert "intern mode 6/12  same failure 2/4" in line.plain
+    assert ("~ pytest 48 passed, 2 edits since" in line.plain) == (width >= 100)
+    assert line.cell_length <= width
+
+
+@pytest.mark.parametrize(
+    ("width", "words"),
+    [(158, "■ another session, billing, is held +1"), (58, "■ billing is held +1"), (40, "■ 2 more")],
+)
+def test_the_header_names_the_neediest_other_session_beside_its_own_state(width, words):
+    others = (Neighbour(Need.HOLD, "/srv/billing"), Neighbour(Need.PERMISSION, "/srv/web"))
+    assert header(working(), Role.OWNER, "", width, others).plain.endswith(f"{words}   ● working")
 
 
 def test_the_feed_keeps_its_newest_entries():
@@ -91,9 +104,9 @@ def test_a_path_is_shown_from_home_and_cut_at_the_front(monkeypatch):
     assert short_path("/srv/a-very-long-name", 8) == "…ng-name"
 
 
-def test_the_impasse_figure_is_marked_from_the_users_own_threshold():
-    assert "35 clear" in counters_with(impasse_alert_at=36)
-    assert "35 high ▲" in counters_with(impasse_alert_at=35)
+def test_the_impasse_score_shows_from_the_users_own_threshold():
+    assert "Impasse" not in counters_with(impasse_alert_at=36)
+    assert "35 ▲" in counters_with(impasse_alert_at=35)
 
 
 async def test_a_flood_of_changes_is_one_repaint():
@@ -128,7 +141,7 @@ def test_a_shells_own_backticks_are_kept(words):
 def test_a_long_feed_entry_keeps_whole_words_and_its_verb(summary, kept):
     rows = latest_entries((FeedEntry(1, 1e9, Tone.FAILURE, summary),), 35, 10)
     words = text(rows).split()[2:]
-    assert len(rows) <= 3
+    assert len(rows) <= 2
     assert all(part in " ".join(words) for part in kept)
     assert all(word in summary.replace("`", "").split() or word.startswith("…") for word in words)
 

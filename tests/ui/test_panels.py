@@ -4,11 +4,12 @@ from functools import partial
 import pytest
 
 from supervisor.core.events import HoldRequest, InternSwitch, TaskState
+from supervisor.core.receipt.facts import NO_RECEIPT, ChangedFile
 from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import Candidate, LibraryQuestion, Report
 from supervisor.ui.options import pane_size
 from supervisor.view.snapshot import FeedEntry, Tone
-from tests.ui.sessions import QUESTION, TASKS, SetSession, showing
+from tests.ui.sessions import FEED, QUESTION, RECEIPT, TASKS, SetSession, showing
 
 MENU = "ctrl+backslash"
 HOSTILE = "[red]x[/] \x1b[2J\u202e"
@@ -32,13 +33,57 @@ async def test_panels_fold_into_a_status_line_when_narrow_or_hidden():
         await viewer.sees("test_login passes now")
         assert "2 watching" in viewer.text()
         await viewer.pilot.resize_terminal(80, 24)
-        await viewer.sees("since progress 6/12")
+        await viewer.sees("intern mode 6/12")
         assert "test_login" not in viewer.text()
         await viewer.pilot.resize_terminal(120, 36)
         await viewer.sees("test_login passes now")
         await viewer.press(MENU, "p")
-        await viewer.sees("since progress 6/12")
+        await viewer.sees("intern mode 6/12")
         assert viewer.app.main.stage.size == (120, 34)
+
+
+@pytest.mark.parametrize("size", [(160, 48), (110, 24)])
+async def test_the_panel_has_the_goal_the_checks_and_the_changes(size):
+    session = SetSession(goal="Add TTL expiry")
+    session.set_status(receipt=RECEIPT, session_receipt=RECEIPT)
+    async with showing(session, size) as viewer:
+        await viewer.sees("│ Add TTL expiry")
+        panel = [" ".join(line[-36:].split()) for line in viewer.text().split("\n")]
+        for row in ("✗ ruff 3 errors", "~ pytest 48 passed, 2 edits since", "tinydb/ttl.py +64 −14", "1 commit"):
+            assert row in panel
+        assert "41 turns · 182k tokens · 12 min" in panel
+
+
+async def test_what_cannot_be_seen_is_not_known_rather_than_none():
+    session = SetSession()
+    session.set_status(receipt=NO_RECEIPT, session_receipt=NO_RECEIPT)
+    async with showing(session) as viewer:
+        await viewer.sees("│ not known")
+        assert "│ changes not known" in viewer.text()
+
+
+async def test_a_check_opens_the_receipt_and_tab_widens_it_to_the_session():
+    session = SetSession()
+    session.set_status(receipt=RECEIPT, session_receipt=replace(RECEIPT, commits=("Start the project",)))
+    async with showing(session) as viewer:
+        await viewer.click("48 passed")
+        await viewer.sees("│ All tests pass.")
+        assert "Rewind" not in viewer.text()
+        await viewer.press("tab")
+        await viewer.sees("Start the project")
+
+
+async def test_a_folded_turn_opens_to_its_evidence_and_tab_folds_the_list_again():
+    routine = [FeedEntry(n, 1e9, Tone.NEUTRAL, f"Read {n}.py", (f"why {n}",), is_routine=True) for n in range(4, 34)]
+    async with showing(SetSession(feed=(*FEED, *routine))) as viewer:
+        await viewer.sees("30 routine turns")
+        assert "Read" not in viewer.text()
+        await viewer.click("30 routine turns")
+        await viewer.sees("why 33")
+        await viewer.press("up")
+        await viewer.sees("why 32")
+        await viewer.press("tab")
+        await viewer.sees("test_login passes now")
 
 
 async def test_the_task_panel_shows_only_when_it_has_something():
@@ -137,6 +182,17 @@ async def test_markup_and_controls_show_as_text_in_every_panel_and_dialog():
         assert session.degraded == []
 
 
+async def test_markup_and_controls_show_as_text_in_the_receipt():
+    check = replace(RECEIPT.checks[0], command=HOSTILE, name=HOSTILE)
+    receipt = replace(RECEIPT, request=HOSTILE, files=(ChangedFile(HOSTILE),), checks=(check,), commits=(HOSTILE,))
+    session = SetSession(goal=HOSTILE)
+    session.set_status(receipt=replace(receipt, last_words=HOSTILE))
+    async with showing(session, (160, 48)) as viewer:
+        await viewer.until(lambda: viewer.text().count(SHOWN) == 3)
+        await viewer.press(MENU, "e")
+        await viewer.until(lambda: viewer.text().count(SHOWN) == 5)
+
+
 async def test_a_resize_lands_though_textuals_timer_for_it_is_skipped():
     async with showing(SetSession()) as viewer:
         viewer.app.set_timer = partial(viewer.app.set_timer, pause=True)
@@ -147,7 +203,7 @@ async def test_a_resize_lands_though_textuals_timer_for_it_is_skipped():
 async def test_every_dialog_opens_in_a_tiny_window():
     session = SetSession()
     async with showing(session, (20, 5)) as viewer:
-        for key in "fdt?q":
+        for key in "efdt?q":
             await viewer.press(MENU, key)
             assert viewer.app.screen is not viewer.app.main
             await viewer.press("escape")

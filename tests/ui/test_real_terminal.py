@@ -101,7 +101,7 @@ def test_menu_keys_stay_ours_and_the_rest_reaches_the_program_even_in_one_burst(
     click(echo, "Progress")
     echo.send("d")
     echo.wait_for("61621c6311100964")
-    click(echo, "Since progress")
+    click(echo, "Intern mode")
     echo.wait_for("Details")
     echo.send("\x1b")
     echo.wait_gone("Details")
@@ -143,10 +143,32 @@ def test_typing_in_flight_does_not_answer_the_report_and_escape_leaves_it_held(s
     terminal.wait_for("Both tests pass")
 
 
+def test_hidden_panels_stay_hidden_and_the_next_agent_starts_at_the_full_width(start):
+    first = start("run", "--", sys.executable, "-c", SIZES)
+    first.wait_for("82x34")
+    first.send(f"{MENU}p")
+    first.wait_for("120x34")
+    second = start("run", "--", sys.executable, "-c", SIZES)
+    second.wait_for("intern mode 0/12")
+    second.wait_for("120x34")
+    assert "82x34" not in second.text()
+
+
+def test_the_header_says_that_another_session_is_held_until_that_one_is_gone(start, echo):
+    other = start("run", "--", sys.executable, "-c", ECHO)
+    other.wait_for("listening")
+    other.send(f"{MENU}h")
+    other.wait_for(READY)
+    echo.wait_for("is held")
+    assert "is held" not in other.text().split("\n")[0]
+    other.close()
+    echo.wait_gone("is held")
+
+
 def test_the_counters_stay_in_sight_beside_the_report(echo):
     echo.send(f"{MENU}h")
     echo.wait_for(READY)
-    assert "│ Since progress" in echo.text()
+    assert "│ Intern mode" in echo.text()
 
 
 def test_the_program_is_resized_once_for_each_new_window_and_never_by_a_hold(start):
@@ -157,7 +179,7 @@ def test_the_program_is_resized_once_for_each_new_window_and_never_by_a_hold(sta
     terminal.send(f"{MENU}h")
     terminal.wait_for(READY)
     terminal.resize(140, 40)
-    terminal.wait_for("│ Since progress")
+    terminal.wait_for("│ Intern mode")
     terminal.send("\x07")
     terminal.wait_for("122x46 100x28 102x38")
 
@@ -177,7 +199,7 @@ def test_a_bell_a_clipboard_write_and_a_notification_are_never_lost(start, befor
     said = r"printf '\033]52;c;aGk=\a\033]9;done\a\a'"
     terminal = start("run", "--", "sh", "-c", f"{before} {said}")
     if before:
-        terminal.wait_for("Since progress")
+        terminal.wait_for("Intern mode")
         terminal.send("\r")
     assert terminal.wait_exit() == 0
     assert terminal.received.count(b"\x1b]52;c;aGk=\a\x1b]9;done\a\a") == 1
@@ -217,7 +239,7 @@ def test_a_release_ends_a_look_at_the_scrollback(start):
 
 def test_no_color_draws_the_panels_and_the_report_without_colour(start):
     terminal = start("--theme", "dark", "run", "--", "cat", NO_COLOR="1")
-    terminal.wait_for("Since progress")
+    terminal.wait_for("Intern mode")
     terminal.send(f"{MENU}h")
     terminal.wait_for(READY)
     assert not COLOUR.search(terminal.received)

@@ -119,7 +119,7 @@ class TurnAnalyser:
             if not self._is_exempt(analysis) and not self._is_ignored(analysis):
                 self._note_result(notes, analysis)
         self._last_turn_at = turn.at
-        kind, summary = self._classify(notes)
+        kind, summary = self._classify(notes, turn)
         return TurnAnalysis(
             number=self._turns,
             at=turn.at,
@@ -298,7 +298,7 @@ class TurnAnalyser:
             return ""  # A read that finds its file at last, or an edit that applies, has fixed nothing.
         return passes_now(blockers) or f"{label_of(step.call, 44)} works now"
 
-    def _classify(self, notes: _Notes) -> tuple[TurnKind, str]:
+    def _classify(self, notes: _Notes, turn: Turn) -> tuple[TurnKind, str]:
         """Gives the turn's kind, and a few words that say why."""
         repeated = [each for each in notes.failures.values() if each.attempts > 1 and not each.source.waits]
         edited = [file_name(change.path) or "files" for change in notes.changes if change.fresh]
@@ -312,7 +312,7 @@ class TurnAnalyser:
         if edited:
             return TurnKind.PROVISIONAL, f"edited {listed(list(dict.fromkeys(edited)))}"
         if not notes.steps:
-            return TurnKind.NEUTRAL, "no call that counts"
+            return TurnKind.NEUTRAL, _left_out(turn)
         kind, summary = self._classify_uneventful(notes)
         if self._limits.strict:
             return TurnKind.STALLED, summary
@@ -346,6 +346,15 @@ def _follow_output(step: Step, use: CommandUse, origins: MutableMapping[str, Com
     for name in filter(None, outputs):
         origins[name] = origin or use
     return origin
+
+
+def _left_out(turn: Turn) -> str:
+    """Words a turn none of whose steps was judged, by its last step and why."""
+    if not turn.steps:
+        return "a turn with no call"
+    step = turn.steps[-1]
+    why = {Outcome.REFUSED: "not run", Outcome.UNANSWERED: "no result"}.get(step.outcome, "ignored")
+    return f"{why}: {label_of(step.call)}"
 
 
 def _is_waiting(step: StepAnalysis) -> bool:

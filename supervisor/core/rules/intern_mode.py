@@ -1,4 +1,4 @@
-"""Intern mode: a check-in after so many turns without progress."""
+"""Intern mode: a hold after so many turns without progress."""
 
 from collections import deque
 from collections.abc import Iterable

@@ -30,7 +30,9 @@ class ChangesDialog(Dialog):
     HINT = "↑↓ file · ←→ restore point · PgUp PgDn scroll · Esc goes back"
     CLICK_OUTSIDE_CLOSES = False
 
-    def __init__(self, context: Context, tell: Callable[[str], None], *, picking: bool = False) -> None:
+    def __init__(
+        self, context: Context, tell: Callable[[str], None], *, picking: bool = False, since: str = DEFAULT_POINT
+    ) -> None:
         """`tell` gets a line on the rewind, once this has closed."""
         super().__init__(context)
         self._tell = tell
@@ -38,7 +40,7 @@ class ChangesDialog(Dialog):
         self._may_rewind = context.view.role in (Role.OWNER, Role.RESPONDER)
         self._changes: Changes | None = None
         self._picking = picking
-        self._point = DEFAULT_POINT
+        self._point = since
         self._toggled: set[FileDiff] = set()
         """Holds the files of the agent's that the user has left out, and the unsure ones that they have picked."""
         self._request: RewindRequest | None = None

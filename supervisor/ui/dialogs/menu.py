@@ -18,6 +18,7 @@ from supervisor.ui.keys import Keymap, Place
 from supervisor.ui.options import BAR_ROWS
 from supervisor.ui.themes import Colours, load_theme, theme_files
 from supervisor.ui.widgets import Chooser, Page, Panel, apply_theme
+from supervisor.view.feed import folded
 from supervisor.view.marks import TONE_MARKS
 from supervisor.view.snapshot import FeedEntry, FileDiff, RewindableView, Role
 
@@ -79,26 +80,27 @@ class Menu(Dialog):
 
 
 class FeedDialog(Dialog):
-    """Shows the whole progress feed, with the evidence of the entry under the cursor."""
+    """Shows the progress feed, folded or with every turn, and the evidence of the line under the cursor."""
 
     DEFAULT_CSS = "FeedDialog #rule { height: 1; }"
     WIDEST = 140
     HEADING = "Progress"
-    HINT = "↑↓ choose · PgUp PgDn scroll the evidence · Esc closes"
+    HINT = "↑↓ choose · Tab folds or unfolds · PgUp PgDn scroll · Esc closes"
 
     def __init__(self, context: Context, number: int | None) -> None:
-        """Opens at the entry with this number, or else at the newest."""
+        """Opens at the entry with this number, or else at the newest. It unfolds to show a routine one."""
         super().__init__(context)
         # The list holds still while it is read.
-        self._entries = context.snapshot.feed
+        self._feed = context.snapshot.feed
+        self._entries: Sequence[FeedEntry] = ()
         self._list = Chooser("entries")
         self._rule = Panel("rule")
         self._evidence = Page("evidence")
-        numbers = [entry.number for entry in self._entries]
-        self._list.cursor = numbers.index(number) if number in numbers else max(0, len(numbers) - 1)
         self._evidence.can_focus = False
         self._reading: Timer | None = None
         self._drawn_for: tuple[int, int] | None = None
+        self._is_folded = not any(entry.is_routine for entry in self._feed if entry.number == number)
+        self._list_entries(number)
 
     def parts(self) -> Iterable[Widget]:
         return self._list, self._rule, self._evidence
@@ -114,7 +116,20 @@ class FeedDialog(Dialog):
             self.on_chooser_moved()
 
     def take_key(self, key: str) -> bool:
+        if key == "tab" and self._entries:
+            self._is_folded = not self._is_folded
+            self._list_entries(self._entries[self._list.cursor].number)
+            self.redraw()
+            self._list.call_after_refresh(self._list.reveal_cursor)
+            return True
         return self._evidence.turn_page(key) or super().take_key(key)
+
+    def _list_entries(self, number: int | None) -> None:
+        """Puts the cursor on the line with this number, or else on the nearest. With no number it is on the last."""
+        self._entries = list(folded(self._feed))[::-1] if self._is_folded else self._feed
+        distances = [abs(entry.number - number) for entry in self._entries] if number else []
+        self._list.cursor = distances.index(min(distances)) if distances else max(0, len(self._entries) - 1)
+        self._drawn_for = None
 
     def on_chooser_moved(self) -> None:
         entry = self._entries[self._list.cursor] if self._entries else None

@@ -1,13 +1,16 @@
 """Draws the top row, which says who runs where and in what state, and the bottom row, with our keys and notices."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.cells import cell_len
 from textual.content import Content
 
+from supervisor.client.neighbours import Neighbour
 from supervisor.ui.drawing.sidebar import FLAG_MARK, flag_text
 from supervisor.ui.drawing.text import (
     BLANK,
+    COLOURS,
     clickable,
     first_that_fits,
     fit_words,
@@ -23,13 +26,13 @@ from supervisor.ui.drawing.text import (
 from supervisor.ui.keys import Keymap
 from supervisor.view.marks import SESSION_MARKS
 from supervisor.view.printing import from_home
-from supervisor.view.snapshot import Role, Snapshot, State
+from supervisor.view.snapshot import Need, Role, Snapshot, State
 
 ROLES = {Role.OWNER: "", Role.WATCHER: "read-only", Role.REPLAY: "replay"}
 ROOM_FOR_A_NOTICE = 34
 LONGEST_PROJECT_NAME = 24
 
-VIEWER_HINTS = ("quit", "help", "feed", "details", "menu")
+VIEWER_HINTS = ("quit", "help", "receipt", "feed", "details", "menu")
 REPLAY_HINTS = {
     "previous_step": "back",
     "next_step": "forward",
@@ -38,13 +41,18 @@ REPLAY_HINTS = {
 }
 
 
-def header(snapshot: Snapshot, role: Role, reopen_keys: str, width: int) -> Content:
+def header(
+    snapshot: Snapshot, role: Role, reopen_keys: str, width: int, neighbours: Sequence[Neighbour] = ()
+) -> Content:
     """The agent, the project's name and the state always show. A notice comes before the rest of the path."""
     name = spaced([styled(one_line(snapshot.agent, 40), "bold"), styled(ROLES[role], "$accent")], 2)
     project = muted(project_name(snapshot.cwd))
     has_notice = bool(snapshot.warnings or snapshot.status.flags)
     reserved = name.cell_length + project.cell_length + 4 + (ROOM_FOR_A_NOTICE if has_notice else 0)
-    right = first_that_fits(_states(snapshot, reopen_keys), width - reserved)
+    states = _states(snapshot, reopen_keys)
+    others = first_that_fits(_other_sessions(neighbours), width - reserved - states[-1].cell_length - 3)
+    state = first_that_fits(states, width - reserved - (others.cell_length + 3 if others else 0))
+    right = spaced([others, state])
     room = width - name.cell_length - right.cell_length - 4
     if has_notice:
         middle = spaced([project, _notices(snapshot, room - project.cell_length - 2)], 2)
@@ -84,7 +92,7 @@ def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
         reopen = clickable(Content.assemble((reopen_keys, "bold $accent"), " shows the report"), "app.do('report')")
         badge = clickable(badge, "app.do('report')")
     mode = styled(one_line(snapshot.mode, 60), "$accent")
-    intern = muted("intern mode on") if snapshot.status.intern_mode else styled("intern mode off")
+    intern = BLANK if snapshot.status.intern_mode else styled("intern mode off")
     watching = styled(f"{snapshot.watchers} watching", "$accent") if snapshot.watchers else BLANK
     return [
         spaced([spaced([badge, detail], 1), reopen, mode, intern, watching]),
@@ -93,6 +101,23 @@ def _states(snapshot: Snapshot, reopen_keys: str) -> list[Content]:
         spaced([badge, reopen or mode], 2),
         badge,
     ]
+
+
+def _other_sessions(neighbours: Sequence[Neighbour]) -> list[Content]:
+    """Gives the ways to say that other sessions need a person, from the fullest to the barest."""
+    if not neighbours:
+        return [BLANK]
+    first, count = neighbours[0], len(neighbours)
+    mark = SESSION_MARKS[first.need]
+    need = f"is {mark.words}" if first.need is Need.HOLD else mark.words
+    more = f" +{count - 1}" if count > 1 else ""
+    wordings = [
+        f"another session, {project_name(first.folder)}, {need}{more}",
+        f"{project_name(first.folder)} {need}{more}",
+        f"{count} others need you" if more else "1 other needs you",
+        f"{count} more",
+    ]
+    return [styled(f"{mark.symbol} {words}", COLOURS[mark.colour]) for words in wordings]
 
 
 def _notices(snapshot: Snapshot, width: int) -> Content:
@@ -112,19 +137,18 @@ def _first_of(notices: list[Content], width: int) -> Content:
     return fit_words(notices[0], max(1, width - len(more))) + more
 
 
-def footer(role: Role, keymap: Keymap, notice: Content, folded: list[Content], width: int) -> Content:
-    """`folded` is the choice of status lines; it is empty while the panels show."""
-    names: tuple[str, ...] = VIEWER_HINTS
+def footer(role: Role, keymap: Keymap, notice: Content, status: Callable[[int], Content] | None, width: int) -> Content:
+    """`status` draws the panels as one line of a given width. It is None while they show."""
     if role is Role.OWNER:
-        names = ("menu",)
-    elif folded or notice:
-        names = ("quit", "help")
-    hints = key_hints(keymap, {name: name for name in names})
-    room = width - hints.cell_length - 2
+        hints = key_hints(keymap, {"menu": "menu"})
+        if not (status or notice) and keymap.key("receipt"):
+            keys = f"{keymap.shown('menu')} {keymap.shown('receipt')}"
+            hints = spaced([hints, key_hint(keys, "receipt", "app.do('receipt')")], 2)
+    else:
+        hints = key_hints(keymap, {name: name for name in (("quit", "help") if status or notice else VIEWER_HINTS)})
     if notice:
         return spaced([hints, notice]).truncate(width, ellipsis=True)
-    status = first_that_fits([*folded, BLANK], room)
-    return spread(hints, clickable(status, "app.do('details')"), width)
+    return spread(hints, status(width - hints.cell_length - 2) if status else BLANK, width)
 
 
 def key_hints(keymap: Keymap, labels: dict[str, str]) -> Content:

@@ -15,6 +15,7 @@ from supervisor.ui.drawing.text import (
     Rows,
     behind_bar,
     clickable,
+    first_rows,
     indented,
     muted,
     one_line,
@@ -25,11 +26,18 @@ from supervisor.ui.drawing.text import (
     symbol_of,
     verbatim,
 )
+from supervisor.view.feed import folded
 from supervisor.view.marks import TONE_MARKS
 from supervisor.view.snapshot import FeedEntry, FileDiff, Tone
 
-SUMMARY_STYLES = {Tone.NEUTRAL: "$muted", Tone.NOTE: "$muted", Tone.NUDGE: "bold", Tone.HOLD: "bold"}
-ROWS_AN_ENTRY = 3
+SUMMARY_STYLES = {
+    Tone.MESSAGE: "bold",
+    Tone.NEUTRAL: "$muted",
+    Tone.NOTE: "$muted",
+    Tone.NUDGE: "bold",
+    Tone.HOLD: "bold",
+}
+ROWS_AN_ENTRY = 2
 LAST_WORDS = 4
 LONGEST_SUMMARY = 2000
 SPACE = Content(" ")
@@ -41,14 +49,16 @@ MOST_DIFFS = 10
 
 
 def latest_entries(feed: tuple[FeedEntry, ...], width: int, height: int) -> Rows:
-    """Draws as many whole entries as fit, the newest last. A click opens one."""
+    """Draws as much of the folded feed as fits, the newest last. A click opens a line."""
     rows: Rows = []
-    for entry in reversed(feed):
+    for entry in folded(feed):
         entry_rows = _short_entry(entry, width)
         if len(rows) + len(entry_rows) > height:
             break
-        rows[:0] = entry_rows
-    return rows if feed else [muted("Each turn will show here.")][:height]
+        rows[:0] = [BLANK, *entry_rows] if entry.tone is Tone.MESSAGE else entry_rows
+    if rows and not rows[0]:
+        del rows[0]
+    return rows if feed else [muted("nothing yet")][:height]
 
 
 def entry_line(entry: FeedEntry, width: int) -> Content:
@@ -73,12 +83,14 @@ def _short_entry(entry: FeedEntry, width: int) -> Rows:
 
 
 def _abridged(entry: FeedEntry, width: int, most_rows: int) -> Rows:
-    """Leaves whole words out of the middle. The verb is at one end: "edited a.py", "`make` fails again (3)"."""
+    """Cuts a sentence at its end, and any other line in its middle, to keep the verb of "`make` fails again (3)"."""
     lead = _lead(entry)
     room = max(2, width - lead.cell_length)
     summary = prose(one_line(entry.summary, LONGEST_SUMMARY), SUMMARY_STYLES.get(entry.tone, ""))
     if summary.cell_length <= room:
         return [lead + summary]
+    if entry.tone in (Tone.MESSAGE, Tone.NUDGE, Tone.HOLD):
+        return first_rows(indented(lead, summary[: room * (most_rows + 1)], width), most_rows, width)
     words = [_shortened(word, room) for word in summary.split(" ")]
     rows = indented(lead, SPACE.join(words), width)
     start, ending = words[:-LAST_WORDS], words[-LAST_WORDS:]

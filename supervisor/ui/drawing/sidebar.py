@@ -1,18 +1,21 @@
-"""Draws the panels beside the pane and in the details dialog: gauges, totals, tasks and warnings."""
+"""Draws the panels beside the pane and in the details dialog: the goal, gauges, checks, changes, tasks and totals."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from textual.content import Content
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import Ceiling, CeilingKind, Gauge, Status, TaskStatus
 from supervisor.core.text import counted
-from supervisor.core.verdicts import Flag, TurnKind
+from supervisor.core.verdicts import Flag
 from supervisor.ui.drawing.feed import latest_entries
+from supervisor.ui.drawing.receipt import changes_panel, checks_in_brief, checks_panel
 from supervisor.ui.drawing.text import (
     BLANK,
     Rows,
     clickable,
+    first_rows,
     fit,
     hanging,
     indented,
@@ -27,8 +30,10 @@ from supervisor.ui.drawing.text import (
     spread,
     styled,
     symbol_of,
+    wrapped,
 )
 from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, TASK_MARKS
+from supervisor.view.receipt import changes_words
 from supervisor.view.snapshot import Snapshot
 
 Guarded = Callable[[str, Callable[[], Rows]], Rows]
@@ -38,28 +43,44 @@ FLAG_MARK = "⚑"
 
 NAME_COLUMNS = 15
 BAR_COLUMNS = 12
-SPARKS = "▁▂▃▄▅▆▇█"
-SPARK_STYLES = {
-    TurnKind.PROGRESS: "$success",
-    TurnKind.PROVISIONAL: "$accent",
-    TurnKind.NEUTRAL: "$muted",
-    TurnKind.STALLED: "$warning",
-}
+AIRY_FROM = 34
+"""From this height on, a blank row stands above each panel's title."""
+SHORTEST_CHECK = 12
 NEAR_A_CEILING = 0.8
 
 TASK_NAME_STYLES = {TaskState.ACTIVE: "bold", TaskState.DONE: "$muted", TaskState.DROPPED: "strike $muted"}
 
 
 def sidebar(snapshot: Snapshot, now: float, width: int, height: int, guarded: Guarded) -> Rows:
-    inner = width - 3
-    top = guarded("counters panel", lambda: counters(snapshot, now, inner))
-    listed = guarded("task panel", lambda: tasks(snapshot.status, inner, max(2, height // 6)))[: height // 3]
-    warned = guarded("warnings panel", lambda: warnings(snapshot.warnings, inner))[: height // 4]
-    above = _edged(_opens_details([BLANK, *top]))
-    below = _section("Tasks", _opens_details(listed), width) + _section("Warnings", _opens_details(warned), width)
-    room = max(1, height - len(above) - len(below) - 2)
-    feed = guarded("progress panel", lambda: latest_entries(snapshot.feed, inner, room))
-    return above + _section("Progress", feed + [BLANK] * (room - len(feed)), width) + below
+    """Gives each panel a share of the height at most. The feed has what is left, above the totals."""
+    status, inner, is_airy = snapshot.status, width - 3, height >= AIRY_FROM
+    share = max(2, height // 9)
+
+    def titled(title: str, rows: Rows) -> Rows:
+        heading = [*_edged([BLANK] if is_airy else []), styled("├", "$line") + rule(title, width - 1)]
+        return [*heading, *_edged(rows)] if rows else []
+
+    def panel(name: str, action: str, draw: Callable[[], Rows]) -> Rows:
+        return [clickable(row, f"app.do('{action}')") for row in guarded(f"{name} panel", draw)]
+
+    goal = panel("goal", "receipt", lambda: _goal(snapshot.goal, inner, 3 if is_airy else 2))
+    gauges = panel("counters", "details", lambda: counters(status, inner))
+    warned = panel("warnings", "details", lambda: warnings(snapshot.warnings, inner))
+    checks = panel("checks", "receipt", lambda: checks_panel(status.receipt, inner, min(share, 4)))
+    changes = panel("changes", "receipt", lambda: changes_panel(status.receipt, status.session_receipt, inner, share))
+    listed = panel("task", "details", lambda: tasks(status, inner, share))
+    below = _edged([BLANK, *panel("totals", "details", lambda: _totals_rows(snapshot, now, inner))])
+    above = [
+        *_edged([BLANK, *paragraphs([goal, gauges])] if is_airy else [*goal, *gauges]),
+        *titled("Warnings", warned[: height // 4]),
+        *titled("Checks", checks),
+        *titled("Changes", changes),
+        *titled("Tasks", listed[: height // 4]),
+    ]
+    room = max(0, height - len(below))
+    feed_height = room - len(above) - (2 if is_airy else 1)
+    feed = titled("Progress", guarded("progress panel", lambda: latest_entries(snapshot.feed, inner, feed_height)))
+    return [*above, *feed, *_edged([BLANK]) * room][:room] + below
 
 
 def details(snapshot: Snapshot, now: float, width: int) -> Rows:
@@ -70,14 +91,14 @@ def details(snapshot: Snapshot, now: float, width: int) -> Rows:
         "No price known for": [row for model in status.unpriced_models for row in hanging(muted("- "), model, width)],
         "Not in the cost": [row for what in status.uncounted for row in hanging(muted("- "), what, width)],
         "Mode": hanging(BLANK, snapshot.mode, width) if snapshot.mode else [],
-        "Impasse reasons": [
+        f"Impasse score {status.impasse_score}, for these reasons": [
             row for reason in status.impasse_reasons for row in indented(muted("- "), prose(reason), width)
         ],
         "Tasks": tasks(status, width, MOST_TASKS),
         "Session": hanging(BLANK, f"{snapshot.id} in {snapshot.cwd}", width, "$muted"),
     }
     titled = [[styled(title, "bold $accent"), *rows] for title, rows in sections.items() if rows]
-    return paragraphs([counters(snapshot, now, width), *titled])
+    return paragraphs([counters(status, width), _totals_rows(snapshot, now, width), *titled])
 
 
 def flag_text(flag: Flag) -> Content:
@@ -90,57 +111,65 @@ def _flag(flag: Flag, width: int) -> Rows:
     return [*indented(styled(f"{FLAG_MARK} ", "$warning"), flag_text(flag), width), *evidence]
 
 
-def _opens_details(rows: Rows) -> Rows:
-    return [clickable(row, "app.do('details')") for row in rows]
-
-
 def _edged(rows: Rows) -> Rows:
     return [Content.assemble(("│ ", "$line"), row) for row in rows]
 
 
-def _section(title: str, rows: Rows, width: int) -> Rows:
-    return [*_edged([BLANK]), styled("├", "$line") + rule(title, width - 1), *_edged(rows)] if rows else []
+@lru_cache(maxsize=1)
+def _goal(goal: str, width: int, most_rows: int) -> Rows:
+    return first_rows(wrapped(prose(one_line(goal), "bold"), width), most_rows, width) if goal else []
 
 
-def counters(snapshot: Snapshot, now: float, width: int) -> Rows:
-    status = snapshot.status
+def counters(status: Status, width: int) -> Rows:
+    """Draws the two gauges that lead to most holds, and the others only while they have something to say."""
     return [
-        _gauge("Since progress", status.since_progress) if status.intern_mode else _without_limit(status),
+        _gauge("Intern mode", status.since_progress) if status.intern_mode else _name("Intern mode") + "off",
         *_labelled_gauge("Same failure", status.same_failure, width),
         *(_labelled_gauge("Retries", status.retries, width) if status.retries.value else []),
-        _name("Impasse") + _impasse(status),
+        *([_name("Impasse") + impasse] if (impasse := _impasse(status)) else []),
         *(fit(_name(CEILING_NAMES[each.kind]) + _ceiling(each), width) for each in status.ceilings if each.limit),
-        BLANK,
-        fit(totals(snapshot, now), width),
-        *([fit(spent, width)] if (spent := spend(status)) else []),
-        *([muted(counted(status.subagents, "subagent") + " running")] if status.subagents else []),
-        sparkline(status.recent_turns, width),
     ]
 
 
-def folded_counters(snapshot: Snapshot, now: float) -> list[Content]:
-    """Gives the panels as one line, from the fullest to the barest."""
+def status_line(snapshot: Snapshot, now: float, width: int) -> Content:
+    """Gives the panels as one line. The gauges and the worst check always show, and the rest as far as it fits."""
     status = snapshot.status
-    stalled = since_progress(status)
-    gauges = [muted("since progress ") + stalled, muted("same failure ") + figure(status.same_failure)]
-    alarms = [
+    gauges = spaced(_gauges_in_brief(status), 2)
+    worst, *other_checks = checks_in_brief(status.receipt) or [BLANK]
+    checks = [fit(worst, max(SHORTEST_CHECK, width - gauges.cell_length - 2))]
+    room = width - spaced([*checks, gauges], 2).cell_length
+
+    def if_it_fits(part: Content) -> Content:
+        nonlocal room
+        if not part or part.cell_length + 2 > room:
+            return BLANK
+        room -= part.cell_length + 2
+        return part
+
+    checks += map(if_it_fits, other_checks)
+    cost = if_it_fits(_cost(status))
+    changes = if_it_fits(muted(changes_words(status.receipt)) if status.receipt.files else BLANK)
+    turns = if_it_fits(totals(snapshot, now)) or if_it_fits(muted(counted(status.turns, "turn")))
+    context = if_it_fits(muted(_context(status)))
+    facts = clickable(spaced([*checks, changes], 2), "app.do('receipt')")
+    return fit(spaced([facts, clickable(spaced([gauges, turns, cost, context], 2), "app.do('details')")], 2), width)
+
+
+def _gauges_in_brief(status: Status) -> list[Content]:
+    impasse = _impasse(status)
+    return [
+        muted("intern mode ") + (figure(status.since_progress) if status.intern_mode else "off"),
+        muted("same failure ") + figure(status.same_failure) if status.same_failure.value else BLANK,
         styled("▲ task alarm", "bold $warning") if status.task_alarms else BLANK,
         muted("retries ") + figure(status.retries) if status.retries.value else BLANK,
+        muted("impasse ") + impasse if impasse else BLANK,
     ]
-    impasse = muted("impasse ") + _impasse(status, word=False)
-    turns = muted(counted(status.turns, "turn"))
-    cost = BLANK if status.cost_usd is None else muted(status.cost)
-    if ceilings := [each for each in status.ceilings if each.limit and each.kind is CeilingKind.COST]:
-        cost = _ceiling(ceilings[0]) if status.cost_usd is not None else cost
-    return [
-        spaced([*gauges, *alarms, impasse, totals(snapshot, now), spend(status)]),
-        spaced([*gauges, *alarms, impasse, turns, spend(status)]),
-        spaced([*gauges, *alarms, impasse, turns, cost], 2),
-        spaced([*gauges, *alarms, impasse, cost], 2),
-        spaced([*gauges, *alarms, cost], 2),
-        spaced([*gauges, *alarms], 2),
-        spaced([stalled, figure(status.same_failure)], 1),
-    ]
+
+
+def _totals_rows(snapshot: Snapshot, now: float, width: int) -> Rows:
+    subagents = snapshot.status.subagents
+    running = muted(f"{counted(subagents, 'subagent')} running") if subagents else BLANK
+    return [fit(row, width) for row in (running, totals(snapshot, now), spend(snapshot.status)) if row]
 
 
 def totals(snapshot: Snapshot, now: float) -> Content:
@@ -156,29 +185,24 @@ def totals(snapshot: Snapshot, now: float) -> Content:
 
 def spend(status: Status) -> Content:
     """Gives "$1.20 · context 84k of 200k", or a blank for an agent that reports no usage."""
-    parts = []
-    if status.cost_usd is not None:
-        parts.append(status.cost)
-    elif status.unpriced_models:
-        parts.append("cost unknown")
-    if status.context_tokens:
-        limit = f" of {_rounded(status.context_limit)}" if status.context_limit else ""
-        parts.append(f"context {_rounded(status.context_tokens)}{limit}")
-    return muted(" · ".join(parts))
+    return muted(" · ".join(filter(None, [_cost_words(status), _context(status)])))
 
 
-def sparkline(turns: tuple[TurnKind, ...], width: int) -> Content:
-    """Draws a mark for each turn. Each stalled one stands taller than the last, until there is progress."""
-    marks, stalled = [], 0
-    for kind in turns:
-        stalled = 0 if kind is TurnKind.PROGRESS else stalled + (kind is TurnKind.STALLED)
-        height = min(stalled + 1, len(SPARKS) - 1) if kind is TurnKind.STALLED else 0
-        marks.append((SPARKS[height], SPARK_STYLES[kind]))
-    return Content.assemble(*marks[-width:]).simplify()
+def _cost_words(status: Status) -> str:
+    if status.cost_usd is None:
+        return "cost unknown" if status.unpriced_models else ""
+    return status.cost
 
 
-def since_progress(status: Status) -> Content:
-    return figure(status.since_progress) if status.intern_mode else Content(str(status.since_progress.value))
+def _cost(status: Status) -> Content:
+    """Gives the cost, against its ceiling if there is one."""
+    ceilings = [each for each in status.ceilings if each.limit and each.kind is CeilingKind.COST]
+    return _ceiling(ceilings[0]) if ceilings and status.cost_usd is not None else muted(_cost_words(status))
+
+
+def _context(status: Status) -> str:
+    limit = f" of {_rounded(status.context_limit)}" if status.context_limit else ""
+    return f"context {_rounded(status.context_tokens)}{limit}" if status.context_tokens else ""
 
 
 def _alarm_style(gauge: Gauge) -> str:
@@ -216,15 +240,10 @@ def _ceiling(ceiling: Ceiling) -> Content:
     return styled(f"{text} ▲", "bold $error" if ceiling.is_reached else "bold $warning")
 
 
-def _without_limit(status: Status) -> Content:
-    return Content.assemble(_name("Since progress"), str(status.since_progress.value), muted(" no limit"))
-
-
-def _impasse(status: Status, word: bool = True) -> Content:
-    score = status.impasse_score
-    if score >= status.impasse_alert_at:
-        return styled(f"{score} high ▲" if word else f"{score} ▲", "bold $warning")
-    return Content(str(score)) + muted(" clear" if word else "")
+def _impasse(status: Status) -> Content:
+    """Gives the score once it is high enough for an alert, and until then a blank."""
+    is_high = status.impasse_score >= status.impasse_alert_at
+    return styled(f"{status.impasse_score} ▲", "bold $warning") if is_high else BLANK
 
 
 def _name(name: str) -> Content:

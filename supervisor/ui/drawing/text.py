@@ -118,6 +118,11 @@ def wrapped(content: Content, width: int) -> Rows:
     return [row.rstrip() for row in content.wrap(max(2, width))] or [BLANK]
 
 
+def first_rows(rows: Rows, most: int, width: int) -> Rows:
+    """Keeps at most `most` rows, and ends the last with an ellipsis if there were more."""
+    return rows if len(rows) <= most else [*rows[: most - 1], fit(rows[most - 1] + "…", width)]
+
+
 def verbatim(text: str, style: str = "") -> Content:
     return styled(plain(text).strip("\n"), style)
 

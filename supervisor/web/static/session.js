@@ -91,7 +91,7 @@ function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_
     element(
       "dl",
       { class: "gauges" },
-      gauge("Since progress", status.intern_mode ? status.since_progress : { ...status.since_progress, limit: 0 }),
+      status.intern_mode ? gauge("Intern mode", status.since_progress) : switchedOff("Intern mode"),
       gauge("Same failure", status.same_failure),
       status.retries.value > 0 && gauge("Retries", status.retries),
       gauge("Impasse", impasse),
@@ -104,6 +104,8 @@ function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_
 }
 
 const total = (name, value) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+
+const switchedOff = (name) => element("div", {}, element("dt", {}, name), element("dd", { class: "figure" }, "off"));
 
 function gauge(name, { value, limit, warn_at: warnAt, label }, spell = String) {
   const colour = limit && value >= limit ? "danger" : limit && warnAt && value >= warnAt ? "warning" : "accent";

@@ -1,0 +1,160 @@
+"""Draws a receipt: its checks and changes for the panel and the footer, and all of it for its dialog."""
+
+from collections import Counter
+from functools import lru_cache
+
+from textual.content import Content
+
+from supervisor.core.receipt.facts import ChangedFile, CheckResult, CheckRun, Receipt
+from supervisor.core.text import counted
+from supervisor.ui.drawing.text import (
+    BLANK,
+    Rows,
+    behind_bar,
+    first_rows,
+    fit,
+    indented,
+    label,
+    muted,
+    one_line,
+    paragraphs,
+    prose,
+    spaced,
+    spread,
+    styled,
+    wrapped,
+)
+from supervisor.view.receipt import NOT_KNOWN, changes_words, check_words, file_words, receipt_sections
+from supervisor.view.report import Form, Section
+
+LONGEST_NAME = 24
+REQUEST_ROWS = 4
+MOST_LISTED = 40
+WIDEST_FILE_ROW = 72
+
+
+@lru_cache(maxsize=4)
+def checks_panel(receipt: Receipt, width: int, most: int) -> Rows:
+    """Draws at most `most` checks, beginning with those that need a look."""
+    names = Counter(check.name for check in receipt.checks)
+    blocks = [
+        *(_check(check, check.name if names[check.name] == 1 else "", width) for check in _worst_first(receipt)),
+        *(_unread_check(command, width) for command in receipt.unread_checks),
+    ]
+    if not blocks:
+        return [muted("none seen" if receipt.sees_calls else NOT_KNOWN)]
+    more = [muted(f"and {len(blocks) - most:,} more")] if len(blocks) > most else []
+    return [*(row for block in blocks[:most] for row in block), *more]
+
+
+@lru_cache(maxsize=4)
+def changes_panel(receipt: Receipt, whole_session: Receipt, width: int, most: int) -> Rows:
+    """Draws the `most` largest changes since the user's last message, and then counts the rest."""
+    files = sorted(receipt.files or (), key=lambda file: (file.is_unsure, -(file.added or 0) - (file.removed or 0)))
+    rest = [
+        f"and {len(files) - most:,} more" if len(files) > most else "",
+        counted(len(receipt.commits), "commit") if receipt.commits else "",
+    ]
+    total, session_total = changes_words(receipt), changes_words(whole_session)
+    notes = [" · ".join(filter(None, rest)), f"session: {session_total}" if session_total != total else ""]
+    return [
+        *wrapped(Content(total) if files else muted(total), width),
+        *(_file(file, width) for file in files[:most]),
+        *(fit(muted(note), width) for note in notes if note),
+    ]
+
+
+@lru_cache(maxsize=4)
+def checks_in_brief(receipt: Receipt) -> list[Content]:
+    """Gives a few words on each check, beginning with those that need a look."""
+    return [
+        spaced([_mark(check), label(check.name or check.command, LONGEST_NAME), _result(check)], 1)
+        for check in _worst_first(receipt)
+    ]
+
+
+@lru_cache(maxsize=1)
+def receipt_page(receipt: Receipt, width: int, height: int) -> Rows:
+    """Draws every section, with blank rows between them unless leaving those out avoids scrolling."""
+    blocks = [_section(section, receipt, width) for section in receipt_sections(receipt)]
+    airy, dense = paragraphs(blocks), [row for block in blocks for row in block]
+    return dense if len(dense) <= height < len(airy) else airy
+
+
+def _section(section: Section, receipt: Receipt, width: int) -> Rows:
+    title, _, remark = section.heading.removesuffix(")").partition(" (")
+    heading = spaced([styled(title, "bold $accent"), Content(remark)], 2)
+    first = section.items[0].text
+    if title == "Request":
+        return first_rows(indented(heading + "  ", prose(one_line(first, 1000)), width), REQUEST_ROWS, width)
+    if section.form is Form.TEXT:
+        return indented(heading + "  ", prose(one_line(first, 1000)), width)
+    if section.form is Form.QUOTE:
+        rows = behind_bar(prose(first.strip()), width)
+    elif title == "Checks":
+        rows = _all_checks(receipt, width)
+    elif title == "Changes":
+        rows = _all_files(receipt, min(width, WIDEST_FILE_ROW))
+    else:
+        rows = [row for item in section.items for row in indented(muted("- "), prose(one_line(item.text)), width)]
+    return [*wrapped(heading, width), *rows]
+
+
+def _all_checks(receipt: Receipt, width: int) -> Rows:
+    rows: Rows = []
+    for check in _worst_first(receipt):
+        when = muted("(before this request)") if check.is_earlier else BLANK
+        rows += indented(_mark(check) + " ", spaced([Content(one_line(check.command)), _result(check), when], 2), width)
+    return [*rows, *(row for command in receipt.unread_checks for row in _unread_check(command, width))]
+
+
+def _all_files(receipt: Receipt, width: int) -> Rows:
+    files = receipt.files or ()
+    more = [muted(f"  and {len(files) - MOST_LISTED:,} more")] if len(files) > MOST_LISTED else []
+    return [*(_file(file, width - 2).pad_left(2) for file in files[:MOST_LISTED]), *more]
+
+
+def _worst_first(receipt: Receipt) -> list[CheckRun]:
+    """Sorts the failed before the stale and the stale before the fresh, and each of these from the latest."""
+    latest_first = reversed(receipt.checks)
+    return sorted(latest_first, key=lambda check: (check.result is CheckResult.PASSED, check.is_green_and_fresh))
+
+
+def _check(check: CheckRun, name: str, width: int) -> Rows:
+    return _marked(_mark(check), name or check.command, _result(check), width)
+
+
+def _unread_check(command: str, width: int) -> Rows:
+    return _marked(muted("?"), command, muted("result not seen"), width)
+
+
+def _marked(mark: Content, name: str, result: Content, width: int) -> Rows:
+    """Puts the result beside the name where it fits, and else below it."""
+    lead = mark + " " + label(name, width - 2)
+    if lead.cell_length + 2 + result.cell_length <= width:
+        return [spaced([lead, result], 2)]
+    return [lead, *indented(Content("  "), result, width)]
+
+
+def _mark(check: CheckRun) -> Content:
+    """Only a check that passed after the last edit earns the tick."""
+    if check.result is CheckResult.FAILED:
+        return styled("✗", "$error")
+    return styled("✓", "$success") if check.is_green_and_fresh else styled("~", "bold $warning")
+
+
+def _result(check: CheckRun) -> Content:
+    words = one_line(check_words(check))
+    if check.result is CheckResult.FAILED:
+        return styled(words, "$error")
+    return muted(words) if check.is_green_and_fresh else styled(words, "$warning")
+
+
+def _file(file: ChangedFile, width: int) -> Content:
+    """Shows a path from its end, with its folders muted, and its lines at the far edge."""
+    added, _, removed = file_words(file).partition(" ")
+    counts = [styled(added, "$success") if file.added else BLANK, styled(removed, "$error") if file.removed else BLANK]
+    right = spaced([muted("unsure") if file.is_unsure else BLANK, *counts], 1)
+    path, room = one_line(file.path, 4096), max(2, width - right.cell_length - 2)
+    folder, slash, name = (path if len(path) <= room else f"…{path[1 - room :]}").rpartition("/")
+    return spread(muted(folder + slash) + name, right, width)
