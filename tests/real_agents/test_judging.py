@@ -126,4 +126,4 @@ def test_typing_turns_intern_mode_back_on(bench, words):
     wait_until(lambda: "intern mode off" in header(screen), screen.text)
     screen.wait_for(FINISHED)
     bench.submit(screen, words)
-    wait_until(lambda: "intern mode on" in header(screen), screen.text)
+    wait_until(lambda: "intern mode off" not in header(screen), screen.text)

@@ -12,6 +12,7 @@ async def test_a_subagent_goes_by_its_task_even_in_a_fan_out(live):
     for actor in "ab":
         await live.turn(live.call("Read", file_path="calc.py"), "text", agent_id=actor)
     assert live.feed.splitlines() == [
+        "you: Make the addition test pass",
         "subagent started: Find the leak",
         "subagent started: general-purpose",
         "Find the leak: Read calc.py",

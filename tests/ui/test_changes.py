@@ -33,7 +33,7 @@ class RewindableSession(SetSession):
 
     async def changes(self, calls=(), since="progress"):
         self.asked_for.append(calls)
-        return Changes((*FILES, UNSURE), POINTS[0], POINTS) if since == "1" else self.shown_changes
+        return Changes((*FILES, UNSURE), POINTS[0], POINTS) if since in ("1", "message") else self.shown_changes
 
     async def rewind(self, request):
         self.rewinds.append(request)
@@ -51,6 +51,16 @@ async def opened(*keys, changes=CHANGES, role=Role.OWNER, held=True, size=(80, 2
         await viewer.press(*keys)
         yield session, viewer
     assert session.degraded == []
+
+
+async def test_the_receipt_leads_to_the_diff_and_the_rewind_of_all_since_the_last_message():
+    async with opened("ctrl+backslash", "e", "ctrl+d", held=False) as (session, viewer):
+        await viewer.sees("lock.json")
+        await viewer.press("escape", "ctrl+r")
+        await viewer.sees("Rewind 2 files…")
+        await viewer.press("enter", "y")
+        await viewer.until(lambda: viewer.app.screen is viewer.app.main)
+    assert [request.since for request in session.rewinds] == ["1"]
 
 
 @pytest.fixture(autouse=True)

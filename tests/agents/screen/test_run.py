@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.dialogs import KEEP_GOING, STUCK, choose, direct, flat, header, wait_for_report
+from tests.support.dialogs import ESC, KEEP_GOING, MENU, STUCK, choose, direct, flat, header, wait_for_report
 from tests.support.endings import end, in_a_shell
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.waiting import stays, wait_until
@@ -128,10 +128,13 @@ def test_an_edit_is_provisional_progress_and_a_pass_clears_the_failure(user):
     gate = "until [ -e $OUT/{} ]; do sleep 0.05; done"
     steps = [FAIL, gate.format(1), "echo fix > auth.py", FAIL.replace("token", "name"), gate.format(2)]
     screen = user.supervise(user.script("\n".join([*steps, "echo 3 passed in 0.1s", "read"])))
-    screen.wait_for("test_token fails")
+    screen.wait_for("└ test_token")
     (user.outside / "1").touch()
     screen.wait_for("2 turns")
+    screen.send(f"{MENU}f")
     screen.wait_for("edited auth.py")
+    screen.send(ESC)
+    screen.wait_gone("Evidence")
     (user.outside / "2").touch()
     screen.wait_for("test_name and 1 more pass")
 
