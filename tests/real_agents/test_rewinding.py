@@ -16,6 +16,7 @@ from tests.support.waiting import wait_until
 pytestmark = pytest.mark.timeout(600)
 
 DIRECTION = "The bug is the minus sign in add"
+LATER_DIRECTION = "Change nothing else"
 FILES = {
     "calc.py": "# attempt 0\ndef add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 3\n",
     "test_double.py": (
@@ -74,10 +75,13 @@ def test_the_thrash_alone_is_shown_and_rewound_and_the_fix_and_the_users_work_st
     assert bench.supervise("rewind", session, "--yes").returncode == 0
     held_at = bench.count()
     bench.model.script = fix()
-    assert bench.supervise("release", session, "--fresh", "--direction", DIRECTION).returncode == 0, screen.text()
+    done = bench.supervise("release", session, "--fresh", "--direction", LATER_DIRECTION)
+    assert done.returncode == 0, done.stderr + screen.text()
     screen.wait_for(FIXED, 120)
     first = bench.model.text(held_at + 1)
-    assert f"{GOAL}\n\n{DIRECTION}" in bench.model.user_words(held_at + 1)
+    # The first direction is the user's latest message, so the request before it goes as background.
+    assert f"{DIRECTION}\n\n{LATER_DIRECTION}" in bench.model.user_words(held_at + 1)
+    assert f"so check what is done:\\n  {GOAL}" in first
     assert ("They have been undone" in first, "Traceback" in first) == (True, False)
     assert "+# attempt " in Path(re.search(r"/[\w./-]+\.diff", first)[0]).read_text()
 
