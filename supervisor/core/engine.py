@@ -156,6 +156,7 @@ class Actor:
     def notice(self, event: Event) -> None:
         if isinstance(event, events.Prose | events.UserMessage | events.Direction):
             self.happenings.append(event)
+            self.analyser.permissions.hear(event)
         match event:
             case events.SubagentStart():
                 self.name = one_line(event.name, 40)
@@ -377,6 +378,8 @@ class Engine:
         holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
         nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
         others = [verdict for verdict in verdicts if not isinstance(verdict, Hold | Nudge)]
+        if nudges and not holds:
+            holds = [replace(hold, actor=actor.actor) for rule in actor.rules for hold in rule.on_nudges(nudges, actor)]
         if holds:
             others = [verdict for verdict in others if not isinstance(verdict, Impasse)]  # One alert is enough.
             return others if self.hold_state.hold else [*others, self._begin_hold(holds[0], actor)]

@@ -67,13 +67,14 @@ class LoopLimits:
     unchanged_nudge_at: int = setting(
         4, "Nudge when changes leave an answer the same this often.", ge=2, project_max=20
     )
-    unchanged_hold_at: int = setting(5, "Hold when changes leave an answer the same this often.", ge=2, project_max=20)
     reworded_nudge_at: int = setting(6, "Nudge when reworded calls get one answer this often.", ge=2, project_max=30)
-    reworded_hold_at: int = setting(9, "Hold when reworded calls get one answer this often.", ge=2, project_max=30)
     target_nudge_at: int = setting(
         4, "Nudge after this many failed tries at one host or program.", ge=2, project_max=20
     )
     target_hold_at: int = setting(6, "Hold after this many failed tries at one host or program.", ge=2, project_max=20)
+    nudges_hold_at: int = setting(
+        3, "Hold in place of this many nudges with no progress between.", ge=2, project_max=10
+    )
     search_nudge_at: int = setting(
         40, "Nudge after this many returns to files with nothing tried.", ge=2, project_max=200
     )

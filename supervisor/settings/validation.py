@@ -14,6 +14,8 @@ from supervisor.settings.schema import Setting, all_settings, spell
 LONGEST_SHOWN = 60
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "context_limit")
 HIGHEST_RATE = 1_000_000_000
+RETIRED_KEYS = ("loop.unchanged_hold_at", "loop.reworded_hold_at")
+"""An earlier release had these. They do nothing now, and a file that still sets one must not stop a launch."""
 
 
 def checked_values(table: Mapping[str, Any], path: Path, ours: str, theirs: str) -> Iterator[tuple[str, Any]]:
@@ -22,6 +24,8 @@ def checked_values(table: Mapping[str, Any], path: Path, ours: str, theirs: str)
         key, shown = f"{ours}{name}", theirs + spell(str(name))[1:-1][:LONGEST_SHOWN]
         if key in all_settings():
             yield key, _checked(all_settings()[key], value, f"{path}: {shown}")
+        elif key in RETIRED_KEYS:
+            continue
         elif not _names_under(f"{key}."):
             raise UserError(f"{path}: {shown} is not a setting. {_advice(str(name), ours, theirs)}")
         elif isinstance(value, dict):

@@ -132,7 +132,7 @@ def test_a_cycle_gets_one_nudge():
 
 
 def test_keep_going_after_intern_mode_is_not_undone_by_the_next_failure():
-    scenario = played(*useless_edits(3), *(read(f"{n}.py") for n in range(10)))
+    scenario = played(*useless_edits(3), *(read("calc.py", lines=(n + 1, n + 1)) for n in range(10)))
     assert scenario.status.hold.rule == "intern-mode"
     scenario.play(KeepGoing(), *useless_edits(1, 3))
     assert scenario.status.hold is None

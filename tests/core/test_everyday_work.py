@@ -5,16 +5,20 @@ from dataclasses import replace
 import pytest
 
 from supervisor.core.analysis.step import analyse_step, use_of_call
-from supervisor.core.events import CallKind
+from supervisor.core.events import CallKind, Prose, Stop
 from supervisor.core.verdicts import Hold
 from tests.support.scenario import edit, played, read, request, run_tests, shell, step, turn
 
 NAMES = ["cart", "order", "user", "stock", "price", "tax", "mail", "auth", "feed", "map", "job", "log", "tag", "pay"]
-HEALTHY, STUCK = [], []
+HEALTHY, NUDGED, STUCK = [], [], []
 
 
 def healthy(events):
     HEALTHY.append(pytest.param(events, id=events.__name__))
+
+
+def nudged(events):
+    NUDGED.append(pytest.param(events, id=events.__name__))
 
 
 def stuck(events):
@@ -92,7 +96,7 @@ def one_heading_over_different_particulars(n, name):
     yield from (change(n), failing("terraform validate", f'│ Error: Unsupported\n│ No argument is named "{name}".\n╵'))
 
 
-@stuck
+@nudged
 def one_finding_of_an_unknown_linter_behind_a_filter(n, name):
     yield from (change(n), shell("shellcheck run.sh | head", f"In run.sh line {n}:\nrm $file\n   ^-- SC2086 (info)"))
 
@@ -103,7 +107,7 @@ def one_failure_from_run_after_run_in_the_background(n, name):
     yield read(f"/t/{name}.output", "     1\t  1) test syncs a row (SyncTest)\n     2\t4 tests, 1 failure")
 
 
-@stuck
+@nudged
 def reworded_queries_that_find_one_row(n, name):
     yield shell(f"sqlite3 app.db \"select id from jobs where note like '%{name}%'\"", "812|stuck")
 
@@ -233,12 +237,148 @@ def subagents_that_are_seen_to_do_nothing(n, name):
     yield from (request(spawn), turn(read(f"{name}.py"), actor=f"agent{n}"), spawn)
 
 
+@stuck
+def the_same_errors_through_a_shorter_and_shorter_tail(n, name):
+    errors = [type_error(f"file{k}") for k in range(30)]
+    yield from (change(n), shell(f"npx tsc | tail -{30 - 2 * n}", "\n".join(errors[2 * n :])))
+
+
+@stuck
+def the_same_errors_through_a_long_and_a_very_short_head(n, name):
+    lines = 2 if n % 2 else 20 - n
+    yield from (change(n), shell(f"npx tsc | head -n {lines}", "\n".join(type_error(f"f{k}") for k in range(lines))))
+
+
+@healthy
+def fewer_errors_that_a_shorter_tail_still_shows_whole(n, name):
+    errors = [type_error(f"file{k}") for k in range(n, 15)]
+    yield from (change(n), shell(f"npx tsc | tail -{60 - n}", "\n".join(errors)))
+
+
+@stuck
+def second_looks_without_end(n, name):
+    yield failing(f"npx eslint --{name} .", "Error: could not find a config file")
+
+
+@healthy
+def a_build_that_prints_a_legend(n, name):
+    yield from (change(n, f"{name}.tsx"), shell("npx next build | tail -2", "○ (Static)\n● (SSG) prerendered as HTML"))
+
+
+@stuck
+def a_failing_test_with_a_bullet_and_no_suite(n, name):
+    yield from (change(n), shell("npx jest | tail", "● adds two numbers\nTests: 1 failed, 3 passed"))
+
+
+@healthy
+def different_findings_above_one_closing_line(n, name):
+    yield from (change(n), failing("biome check", f"× The {name} is unused.\n× Some errors were emitted."))
+
+
+@healthy
+def a_side_tool_that_cannot_run_beside_work_that_passes(n, name):
+    yield from (change(n, f"{name}.py"), failing("notify done", "notify: error: not logged in"), run_tests())
+
+
+@healthy
+def a_side_tool_that_cannot_run_for_one_change_after_another(n, name):
+    yield from (change(n, f"{name}.py"), failing(f"review {name}.py", "bash: review: command not found"))
+
+
+@stuck
+def edits_that_never_supply_the_missing_key(n, name):
+    yield from (change(n, "settings.toml"), failing("serve", "serve: error: API_KEY is not set"))
+
+
+@healthy
+def a_screen_that_shows_an_old_failure_of_another_program(n, name):
+    old_failure = 'bash: tsup: command not found\nerror: script "build" exited with code 127'
+    yield shell(f"workmux capture agent -n {n}", f"{old_failure}\nworking on\nthe {name}\nmodule")
+
+
+@healthy
+def one_address_tried_as_each_kind_of_user(n, name):
+    yield shell(f"curl -i -u {name} https://app.test/admin", "HTTP/1.1 403 Forbidden" if n else "HTTP/1.1 200 OK")
+
+
+@stuck
+def an_address_that_stops_answering_the_request_that_worked(n, name):
+    user = name if n > 1 else "admin"
+    yield shell(f"curl -i -u {user} https://app.test/admin", "HTTP/1.1 403 Forbidden" if n else "HTTP/1.1 200 OK")
+
+
+@stuck
+def one_script_that_fails_however_it_is_started(n, name):
+    yield failing(f"{('node', 'npx dotenv -- node', 'bun', 'tsx')[n % 4]} seed.js", f"Error: no {name}")
+    yield change(n, "seed.js")
+
+
+@stuck
+def numbered_echoes(n, name):
+    yield shell(f"echo 'waiting {n}'", f"waiting {n}")
+
+
+@healthy
+def echoes_that_show_variables(n, name):
+    yield shell(f"echo ${name.upper()}_HOME", f"/opt/{name}")
+
+
+@stuck
+def a_plan_reworded_with_no_work_between(n, name):
+    yield plan("TodoWrite", f'{{"todos":[{{"content":"Study the {name}"}}]}}')
+
+
+@healthy
+def a_plan_that_is_updated_as_the_work_goes(n, name):
+    yield from (plan("TodoWrite", f'{{"todos":[{{"content":"Study the {name}"}}]}}'), read(f"{name}.py"))
+
+
+@healthy
+def a_plan_that_is_made_one_item_a_call(n, name):
+    yield plan("TaskCreate", f'{{"subject":"Study the {name}"}}')
+
+
+@stuck
+def paging_round_and_round_with_the_pages_cut_elsewhere(n, name):
+    yield from (read("big.py", lines=(first, first + 199 - n)) for first in (1 + n, 180 + n, 360 + n))
+
+
+@stuck
+def paging_round_and_round_by_sed(n, name):
+    for first in (1 + n, 180 + n):
+        yield shell(f"sed -n '{first},{first + 199 - n}p' big.py", f"the {name} from line {first}")
+
+
+@healthy
+def paging_once_with_pages_that_overlap(n, name):
+    yield read("big.py", lines=(n * 100 + 1, n * 100 + 150))
+
+
+@stuck
+def one_word_repeated_to_the_end_of_reply_after_reply(n, name):
+    yield from (Prose(f"{name} " * 2000), Stop())
+
+
+def plan(tool, arguments):
+    planned = step(tool, CallKind.PLAN, "Updated")
+    return replace(planned, call=replace(planned.call, arguments=arguments))
+
+
 def failure_of(planned):
     return analyse_step(planned, 1, use_of_call(planned.call)).failure
 
 
+def all_rounds(events, **options):
+    return played(*(event for n, name in enumerate(NAMES) for event in events(n, name)), **options)
+
+
 def holds_in(events):
-    return played(*(event for n, name in enumerate(NAMES) for event in events(n, name))).of(Hold)
+    return all_rounds(events).of(Hold)
+
+
+@pytest.mark.parametrize("events", NUDGED)
+def test_is_nudged_and_only_intern_mode_may_hold_it(events):
+    assert {action for action, _ in all_rounds(events, switched_off={"intern-mode"}).actions} == {"nudge"}
 
 
 @pytest.mark.parametrize("events", HEALTHY)
@@ -249,6 +389,45 @@ def test_is_not_held(events):
 @pytest.mark.parametrize("events", STUCK)
 def test_is_held(events):
     assert holds_in(events)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        run_tests(),
+        shell("cargo check | tail", "Finished in 0.08s"),
+        shell("python -c 'import shop' && echo loads", "loads"),
+        shell("python -c \"import shop; print('loads')\"", "loads"),
+    ],
+)
+def test_a_check_that_passes_is_no_loop_with_or_without_edits_between(check):
+    assert played(*[check] * 10).actions == []
+    assert played(*(event for n in range(10) for event in (change(n), check))).actions == []
+
+
+def test_only_reading_that_concerns_a_recurring_failure_is_digging():
+    def kind_of(look):
+        return played(run_tests("test_add"), change(0, "sums.py"), run_tests("test_add"), look).kinds[-1]
+
+    digging = [read("tests/test_calc.py"), read("sums.py"), shell("grep -rn 'def test_add' .", "a.py:3")]
+    other = [read("docs/release.md"), step("Grep", CallKind.SEARCH, "a.py", command="def ship", path="/app/tests")]
+    assert (set(map(kind_of, digging)), set(map(kind_of, other))) == ({"stalled"}, {"neutral"})
+
+
+def test_the_same_command_after_a_sleep_is_a_retry_and_no_second_look():
+    runs = (run_tests("test_add", command=f"sleep {n} && pytest") for n in range(4))
+    assert played(*runs).actions == [("nudge", 3), ("hold", 4)]
+
+
+def test_the_third_nudge_with_no_progress_between_is_a_hold():
+    def loop(name):
+        return [event for n in range(3) for event in (change(n, f"{name}.py"), run_tests(f"test_{name}"))]
+
+    options = {"switched_off": {"failing-target", "intern-mode"}}
+    unheeded = played(*loop("cart"), *loop("tax"), *loop("mail"), **options)
+    assert unheeded.actions == [("nudge", 6), ("nudge", 12), ("hold", 18)]
+    assert unheeded.status.hold.trigger == "unheeded-nudges"
+    assert played(*loop("cart"), *loop("tax"), run_tests(passed=9), *loop("mail"), **options).of(Hold) == []
 
 
 def test_a_script_that_prints_nothing_may_be_silent():

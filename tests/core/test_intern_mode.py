@@ -13,6 +13,10 @@ def reads(count, start=0):
     return [read(f"module_{number}.py") for number in range(start, start + count)]
 
 
+def digging(count):
+    return [read("tests/test_calc.py", lines=(page * 10 + 1, page * 10 + 10)) for page in range(count)]
+
+
 def test_strict_holds_at_twelve_new_files_and_not_once_intern_mode_is_off():
     scenario = played(*reads(12), limits=STRICT)
     assert scenario.actions == [("hold", 12)]
@@ -23,14 +27,18 @@ def test_strict_holds_at_twelve_new_files_and_not_once_intern_mode_is_off():
 
 
 def test_twelve_turns_of_digging_into_a_recurred_failure_hold():
-    scenario = played(FAILING, FAILING, *reads(11))
+    scenario = played(FAILING, FAILING, *digging(11))
     assert scenario.actions == [("hold", 13)]
     assert scenario.status.hold.rule == "intern-mode"
     assert "test_add failed 2 times" in scenario.status.hold.report.failing
 
 
+def test_reading_about_something_else_after_a_recurred_failure_is_left_alone():
+    assert played(FAILING, FAILING, *reads(30)).actions == []
+
+
 def test_a_closer_look_at_a_failure_is_not_a_recurrence():
-    assert played(FAILING, run_tests("test_add", command="pytest -vv"), *reads(20)).actions == []
+    assert played(FAILING, run_tests("test_add", command="pytest -vv"), *digging(20)).actions == []
 
 
 def test_twenty_new_files_and_then_a_fix_are_left_alone():
@@ -54,7 +62,7 @@ def test_a_message_that_says_just_that_turns_it_on(words):
 
 
 def test_an_edit_resets_the_count_until_the_same_failure_returns():
-    scenario = played(FAILING, FAILING, *reads(4), edit("calc.py", "a", "b"))
+    scenario = played(FAILING, FAILING, *digging(4), edit("calc.py", "a", "b"))
     assert scenario.status.since_progress.value == 0
     scenario.play(FAILING)
     assert scenario.status.since_progress.value == 6

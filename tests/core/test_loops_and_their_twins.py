@@ -42,7 +42,7 @@ def reading_a_growing_log(n):
     yield shell("tail -n 1 app.log", f"12:00:{n:02} ERROR: retrying batch {n}")
 
 
-@stuck("doom-loop", 12)
+@stuck("doom-loop", 13)
 def a_cycle_of_calls(n):
     yield from (shell("git status", "clean"), read("a.py"), shell("make", "up to date"))
 

@@ -167,7 +167,8 @@ def test_a_full_disk_costs_the_journal_and_not_the_session(user):
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
-    done = user.headless(*(f"call echo {'x' * 500}{number}" for number in range(8)), *LOOP, preexec_fn=fill_the_disk)
+    user.env["PYTHONDONTWRITEBYTECODE"] = "1"  # A cut file of bytecode would outlive the test.
+    done = user.headless(*(f"call basename {'x' * 500}{name}" for name in "abcdefgh"), *LOOP, preexec_fn=fill_the_disk)
     assert done.returncode == 75
     assert done.stderr.count("the journal failed") == 1
     assert STUCK in done.stderr

@@ -30,6 +30,12 @@ def test_no_files_give_the_defaults_and_import_no_parser(project):
     assert subprocess.check_output([sys.executable, "-c", probe], cwd=project, text=True) == "set()\n"
 
 
+def test_a_key_that_an_earlier_release_had_does_not_stop_a_launch(project):
+    write_user("[loop]\nunchanged_hold_at = 9\nhold_at = 5\n")
+    (project / ".supervise.toml").write_text("[loop]\nreworded_hold_at = 12\n")
+    assert load_settings(project).loop.hold_at == 5
+
+
 def test_precedence(project):
     write_user("[retry_gate]\nmax_retries = 9\nauto_classify = false\ndoc_sources = {network = 'u', general = 'u'}")
     (project / "rigour.yml").write_text(

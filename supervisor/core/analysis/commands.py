@@ -8,6 +8,9 @@ from supervisor.core.shell.parse import ShellCommand, TooInvolvedError, parse
 
 LONGEST_COMMAND = 50_000
 MOST_COMMANDS = 60
+DEFAULT_LINE_COUNT = 10
+BLANK_ENDS = 2
+"""An agent's harness may strip this many blank lines from the ends of an output."""
 UNKNOWN_PAUSE = 30.0
 """A sleep whose length cannot be read, such as `sleep $DELAY`, is taken to last this many seconds."""
 
@@ -51,7 +54,7 @@ PATCHERS = _names("patch apply_patch git+apply")
 REVISION_CHANGERS = _names("gh+checkout git+bisect git+checkout git+switch")
 MERGERS = _names("git+rebase git+merge git+cherry-pick")
 POSTS = _names("gh+comment gh+create gh+review")
-NO_OPS = _names(": true")
+NO_OPS = _names(": true echo printf")
 
 # "pytest", "npm lint", "cargo clippy", "make"
 CHECKER = pattern(
@@ -72,6 +75,10 @@ NAMED_FILE = pattern(r"""(?:['"]|File: |\+\+\+ b/)([\w./-]{1,200}\.[a-zA-Z]{1,5}
 IN_PLACE = pattern(r"-[0-9a-zA-Z]{0,5}i(?:\.\w+)?$|--in-place")
 # "s/== 4/is not None/"
 SED_REPLACEMENT = pattern(r"""['"]s([/|#])(.{1,300}?)\1(.{0,300}?)\1""")
+# The options of `head` and `tail`: "-20", "-n 20", "-n20", "--lines=20"
+LINE_COUNT = pattern(r"(?:-n ?|--lines[= ]|-)(\d{1,9})$")
+# The arguments of a `sed` that shows one page of a file: "-n 10,90p app.py"
+SED_PAGE = pattern(r"-n (\d{1,9}),(\d{1,9})p (\S+)$")
 # "30", "0.5", "2m"
 DURATION = pattern(r"(\d{1,9}(?:\.\d{1,9})?)([smh]?)$")
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -98,6 +105,14 @@ class Check(NamedTuple):
         return True
 
 
+class Page(NamedTuple):
+    """Names the lines of a file that a call shows."""
+
+    path: str
+    first: int
+    last: int
+
+
 class CommandUse(NamedTuple):
     """Describes what one call does, judging by the programs that it runs."""
 
@@ -119,6 +134,10 @@ class CommandUse(NamedTuple):
     """It sleeps for this many seconds."""
     is_filtered: bool = False
     """The exit status is that of a viewer at the end, as in `make | tail`."""
+    filters: tuple[str, ...] = ()
+    """The output of its checks is piped through these commands, such as "grep error" and "tail -5"."""
+    page: Page | None = None
+    """It does nothing but show these lines."""
 
     @property
     def revision(self) -> Check | None:
@@ -135,6 +154,16 @@ class CommandUse(NamedTuple):
         """Says whether a search comes last, so that an exit status of 1 only means that nothing was found."""
         return self.is_filtered and not SEARCHES.isdisjoint(self.programs[-2:])
 
+    def cuts(self, output: str) -> bool:
+        """Says whether a `head` or a `tail` has let through all that it may, so that more was probably printed."""
+        for program, _, options in (each.partition(" ") for each in self.filters):
+            if program in ("head", "tail"):
+                count = LINE_COUNT.match(options)
+                most = int(count[1]) if count else DEFAULT_LINE_COUNT
+                if output.count("\n") + 1 >= most - BLANK_ENDS:
+                    return True
+        return False
+
     @property
     def runs_nothing(self) -> bool:
         return NO_OPS.issuperset(self.programs)
@@ -150,6 +179,7 @@ def use_of(script: str) -> CommandUse:
     checks: list[Check] = []
     written: list[str] = []
     viewed: list[str] = []
+    filters: list[str] = []
     pause = 0.0
     changes_state = False
     is_filtered = False
@@ -157,6 +187,8 @@ def use_of(script: str) -> CommandUse:
         written += _written(name, command)
         if name in VIEWERS:
             viewed += _operands(command)[-2:]
+            if checks and command.piped and name != "tee":
+                filters.append(" ".join((name, *command.arguments)))
         if name.endswith("sleep"):
             pause += _seconds_slept(command)
         is_check = _is_check(name, command)
@@ -175,7 +207,14 @@ def use_of(script: str) -> CommandUse:
         viewed=tuple(viewed),
         pause=pause,
         is_filtered=is_filtered,
+        filters=tuple(filters),
+        page=_page(commands[0]) if programs == ("sed",) else None,
     )
+
+
+def _page(sed: ShellCommand) -> Page | None:
+    shown = SED_PAGE.match(" ".join(sed.arguments))
+    return Page(shown[3], int(shown[1]), int(shown[2])) if shown else None
 
 
 def _operands(command: ShellCommand) -> list[str]:
@@ -237,8 +276,8 @@ def _targets(commands: tuple[ShellCommand, ...], checks: list[Check], script: st
     if checks:
         targets += URL_HOST.findall(script[:2000])
     for check in checks:
-        for operand in check.operands:
-            targets += SCRIPT_FILE.findall(operand)
+        for word in (check.runner, *check.operands):
+            targets += SCRIPT_FILE.findall(word)  # A script is one target, however it is started.
     runners = [check.runner for check in checks if not check.runner.endswith("kill")]
     return tuple(dict.fromkeys(targets + runners[-1:]))
 

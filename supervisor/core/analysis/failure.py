@@ -15,6 +15,7 @@ SHORT_OUTPUT = 2000
 LAST_LINES = 2
 SHELL_PREFIXES = ("bash:", "/bin/", "sh:", "zsh:", "fatal:")
 BAD_REQUEST_STATUSES = ("400", "404", "422")
+ACCESS_DENIED = ("HTTP 401", "HTTP 403")
 NO_OUTPUT = "it exits with an error and prints nothing"
 
 # "10:02 the database is locked, so the import failed"
@@ -23,6 +24,12 @@ COMPLAINT = pattern(r"(?i)err(?:or|!)|fail|fatal|denied|refused|cannot|unable to
 ERROR_REPLY = pattern(r'Error: |\{\s{0,9}"error": ?(?:"[^"]|\{\s{0,9}")')
 # A refusal with no status line: "401" from `curl -w`, "Bad credentials"
 BARE_STATUS = pattern(r"(?i)^(40[13]|429|50\d)$|unauthori[sz]ed|bad credentials|invalid (?:api.key|token)")
+# The program could not start its work: "review: command not found", "API_KEY is not set", "Please log in"
+CANNOT_RUN = pattern(
+    r"(?i)command not found|: not found$|not (?:set|installed|configured|logged in|signed in|authenticated)"
+    r"|\b(?:log|sign) ?in\b|api[ _-]?key|credentials|licen[sc]e|quota|unauthori[sz]ed"
+    r"|(?:missing|no|expired|invalid) (?:\w+[ _])?token|token (?:is |has )?(?:missing|expired|required)"
+)
 # The values in a test's error, which each attempt may change: 3 and 'a' in "assert 3 == 'a'"
 VALUE = pattern(r"""\d+|'[^']*'|"[^"]*"|(?<=assert ).*""")
 
@@ -38,6 +45,8 @@ class Failure(NamedTuple):
     tests: tuple[str, ...] = ()
     size: int = 1
     """It has this many failing tests or errors, by the runner's own count where that gives one."""
+    is_total: bool = False
+    """The size is the runner's own count, which no filter changes."""
     location: Location = Location()
     edited_file: str = ""
     """If the failure is an edit that did not apply, this is its file."""
@@ -46,6 +55,15 @@ class Failure(NamedTuple):
     def subjects(self) -> tuple[str, ...]:
         """Gives the tests or errors that the user ignores when they ignore this failure."""
         return self.tests or tuple(sorted(self.errors))
+
+    @property
+    def cannot_run(self) -> bool:
+        """Says whether a program lacks something that it needs from the machine or the user, and not from the code."""
+        return not (self.tests or self.location.path) and any(map(CANNOT_RUN.search, self.lines))
+
+    @property
+    def denies_access(self) -> bool:
+        return self.sign is Sign.HTTP_STATUS and any(error.startswith(ACCESS_DENIED) for error in self.errors)
 
     @property
     def name(self) -> str:
@@ -78,7 +96,9 @@ def failed_run(step: Step, use: CommandUse, output: str, findings: Findings) -> 
     """Gives the failure, if any, of a command that tries something out."""
     if findings.tests:
         return _failed_tests(_sign_of(step), findings.tests, output, findings)
-    if step.outcome is Outcome.ERROR or findings.failed or findings.epilogue:
+    # A program that exits with 0 and checks nothing may be showing the failure of another.
+    only_shows = step.outcome is Outcome.OK and len(use.programs) == 1 and not use.is_checker
+    if step.outcome is Outcome.ERROR or findings.failed or (findings.epilogue and not only_shows):
         return _declared_failure(step, use, output, findings)
     return _undeclared_failure(step, use, output, findings)
 
@@ -130,7 +150,7 @@ def _declared_failure(step: Step, use: CommandUse, output: str, findings: Findin
         return None  # The search at its end found nothing.
     if use.logs and not output:
         return None  # The error is in its log, and counts when that is read.
-    return _failed_somehow(sign, use, output)._replace(size=findings.failed or 1)
+    return _failed_somehow(sign, use, output)._replace(size=findings.failed or 1, is_total=findings.failed > 0)
 
 
 def _undeclared_failure(step: Step, use: CommandUse, output: str, findings: Findings) -> Failure | None:
@@ -157,8 +177,9 @@ def _failed_with(sign: Sign, errors: list[str]) -> Failure:
 def _printed_errors(sign: Sign, errors: list[str], output: str, findings: Findings) -> Failure:
     if "Traceback (most recent" in output:
         errors = errors[::-1]  # Python prints the most telling error last.
-    size = findings.failed or findings.error_total or len(errors)
-    return _failed_with(sign, errors)._replace(size=size, location=innermost_location(output))
+    total = findings.failed or findings.error_total
+    failure = _failed_with(sign, errors)
+    return failure._replace(size=total or len(errors), is_total=total > 0, location=innermost_location(output))
 
 
 def _failed_tests(sign: Sign, printed_names: list[str], output: str, findings: Findings) -> Failure:
@@ -171,6 +192,7 @@ def _failed_tests(sign: Sign, printed_names: list[str], output: str, findings: F
         errors=frozenset(VALUE.sub("#", error) for error in failure.errors),
         tests=tests,
         size=max(len(tests), findings.failed),
+        is_total=findings.failed > 0,
         location=innermost_location(output),
     )
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from supervisor.core.analysis.commands import Page
 from supervisor.core.analysis.fingerprint import without_noise, without_numbers
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.events import CallKind, FileChange
@@ -10,6 +11,7 @@ from supervisor.core.recent import Recent
 SHORT_ANSWER = 400
 NO_RESULTS = 30
 """An answer this short is "No matches found" or the like."""
+LAST_LINE = 100_000
 ORIGINAL = 0
 """This stands for the content that a file had before the agent's first change to it."""
 RESTORERS = (("git restore",), ("git checkout",))
@@ -34,18 +36,27 @@ class SeenAnswers:
         self._answers_by_call: Recent[int, tuple[str, ...]] = Recent(64)
         self._outputs: Recent[int, None] = Recent(1000)
         self._tried_since_change: Recent[int, None] = Recent(1000)
+        self._lines_shown: Recent[str, int] = Recent(100)
+        """It maps a file to a bit for each of its lines that a page has shown."""
+        self._has_just_planned = False
 
     def note_change(self) -> None:
         """Forgets what was tried, since a check run after a change tells something even by printing the same."""
         self._tried_since_change.clear()
+        self._lines_shown.clear()
 
     def add(self, step: StepAnalysis) -> StepAnalysis:
-        """Remembers the step, and gives it with `is_new` and `same_answer` filled in."""
+        """Remembers the step, and gives it with `is_new`, `same_answer` and `replans` filled in."""
+        writes_plan = _writes_whole_plan(step)
+        if writes_plan and self._has_just_planned:
+            step = step._replace(replans=True)
+        self._has_just_planned = writes_plan or (self._has_just_planned and step.does_nothing)
+        page = step.use.page if step.succeeded and not step.polls else None
         try_key = _try_key(step)
         output_key = _output_key(step)
         answers = self._answers_by_call.get(step.key, ())
         same_answer = any(_is_same_answer(step, earlier) for earlier in answers)
-        if step.does_nothing:
+        if step.does_nothing or (page and not self._shows_new_lines(page)):
             is_new = False
         elif not same_answer and output_key not in self._outputs:
             is_new = True
@@ -61,6 +72,19 @@ class SeenAnswers:
         self._outputs[output_key] = None
         self._tried_since_change[try_key] = None
         return step._replace(is_new=is_new, same_answer=same_answer)
+
+    def _shows_new_lines(self, page: Page) -> bool:
+        """Remembers a page, and says whether it has a line that no earlier page had, wherever those were cut."""
+        if not 0 <= page.first <= page.last <= LAST_LINE:
+            return True
+        before = self._lines_shown.get(page.path, 0)
+        self._lines_shown[page.path] = before | ((2 << page.last) - (1 << page.first))
+        return self._lines_shown[page.path] != before
+
+
+def _writes_whole_plan(step: StepAnalysis) -> bool:
+    """Says whether a step sets a list of to-dos. Some agents add each item by a call of its own, which is no repeat."""
+    return step.activity is StepActivity.PLAN and not step.failure and "[{" in step.call.arguments
 
 
 def _try_key(step: StepAnalysis) -> int:

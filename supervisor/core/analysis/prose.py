@@ -1,5 +1,6 @@
 """Finds the telling phrases in an agent's own words. Code, quotations, lists and tables are not its own words."""
 
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,9 @@ from supervisor.core.text import both_ends
 
 LONGEST_PROSE = 4000
 MOST_SENTENCES = 12
+SHORTEST_BABBLE = 1000
+BABBLE_COMPRESSION = 15
+"""Real prose compresses to about a half. A text that compresses this many times over says one thing again and again."""
 
 # `sorry`, "sorry"
 QUOTED = pattern(r'`[^`\n]{0,300}`|"[^"\n]{0,300}"|“[^”\n]{0,300}”')
@@ -33,7 +37,7 @@ class Wording(NamedTuple):
     """Holds the agent's own words in one reply, in lower case."""
 
     kinds: tuple[str, ...]
-    """Each telling phrase adds the name of its group in `TELLING_PHRASE`, such as "apology"."""
+    """Each telling phrase adds the name of its group in `TELLING_PHRASE`, such as "apology". Babble adds "babble"."""
     sentences: tuple[str, ...]
     """These are those of its first sentences that would stand out if they came again."""
     whole: str
@@ -43,8 +47,17 @@ def wording_of(prose: str) -> Wording:
     own_words = " ".join(_own_lines(both_ends(prose, LONGEST_PROSE)))
     text = QUOTED.sub("…", own_words).lower().replace("’", "'")
     kinds = tuple(phrase.lastgroup or "" for phrase in TELLING_PHRASE.finditer(text))
+    if _is_babble(text):
+        kinds += ("babble",)
     sentences = [each.strip(" .!?:") for each in SENTENCE_END.split(text, MOST_SENTENCES)[:MOST_SENTENCES]]
     return Wording(kinds, tuple(dict.fromkeys(filter(_is_comparable, sentences))), text)
+
+
+def _is_babble(text: str) -> bool:
+    if len(text) < SHORTEST_BABBLE:
+        return False
+    encoded = text.encode(errors="replace")
+    return len(zlib.compress(encoded, 1)) * BABBLE_COMPRESSION < len(encoded)
 
 
 def _is_comparable(sentence: str) -> bool:

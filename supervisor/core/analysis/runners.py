@@ -53,7 +53,7 @@ FAILING_TEST = pattern(
     | (\S+)\ ---\ FAILED                                          # cargo -q: a::x --- FAILED
     | ([\w:]+\#test_\w+)(?:\ \[.*\])?:$                           # Minitest: SumTest#test_x [a_test.rb:3]:
     | FAIL\ +(\S+\ >\ .+)                                         # Vitest: FAIL a.test.ts > sums > adds
-    | ●\ (?!Console|Test\ suite\ failed|Validation|Deprecation|\S+\.service)(.{3,})   # Jest: ● sums › adds
+    | ●\ (?!Console|Test\ suite\ failed|Validation|Deprecation|\S+\.service)(?P<bullet>.{3,})   # Jest: ● sums › adds
     | (?:\(fail\)|not\ ok\ \d+(?:\ -)?)\ (?!.*\#\ (?:TODO|SKIP))(.{3,})               # bun, TAP: not ok 1 - adds
     | \d+\)\ (?:\[[\w\ -]+\]\ ›\ )?\S+:\d+:\d+\ ›\ ([^─]+[^─\ ])    # Playwright: 1) a.spec.ts:4:5 › buys
     | ([\w.$]+\ >\ .+)\ FAILED$                                   # Gradle: SumTest > adds() FAILED
@@ -70,7 +70,8 @@ FAILING_TEST = pattern(
 )
 # What runners print before their summary, which `| head` cuts off: "___ test_x ___", "✕ adds (3 ms)"
 TEST_HEADING = pattern(
-    r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}|[✕×✗✘] (?!.* did not run successfully)(.{3,})"
+    r"_{3,} (?:ERROR at \w+ of )?((?:\w+\.)?[tT]est\S*) _{3,}"
+    r"|[✕×✗✘] (?!.* did not run successfully|Some \w+ were emitted)(.{3,})"
 )
 # "(3 ms)", "[0.31ms]"
 TEST_DURATION = pattern(r" [(\[]?[\d.]{1,12} ?m?s[)\]]?$")
@@ -117,7 +118,7 @@ EPILOGUE = pattern(
     r"|npm (?:ERR!|error) (?:A complete|code|errno|path|command|Lifecycle|workspace|location|Test failed|Failed at| )"
     r"|FAIL\b|FAILED\b|(?:\[INFO\] )?BUILD FAIL|Build FAILED|error Command failed|exit status \d|collect2: "
     r"|error: (?:subprocess-exited-with-error|metadata-generation-failed)|error during build:|Failed to compile\."
-    r"|ESLint found too many|code: 'ERR_ASSERTION'"
+    r"|ESLint found too many|× Some (?:errors|warnings) were emitted|code: 'ERR_ASSERTION'"
     r"|\[ERROR\] (?:Failed to execute goal \S*(?:compiler|surefire|failsafe)-plugin|\[Help )"
 )
 # They sound like errors, and come with every run: pip's notice, and complaints from the shell's start-up files
@@ -151,6 +152,8 @@ class Findings:
     """These tests are said to have failed."""
     headings: list[str] = field(default_factory=list)
     """These tests have a heading of their own, which is a sign of failure only in a run that failed."""
+    bullets: int = 0
+    """This many of `tests` are only lines that start with a bullet, as a legend or a list may too."""
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     epilogue: str = ""
@@ -170,6 +173,8 @@ def scan(output: str) -> Findings:
     findings = Findings()
     for line in _lines_with_cues(output):
         _read_line(line.strip()[:LONGEST_LINE], findings)
+    if 0 < findings.bullets == len(findings.tests) and not (findings.failed or findings.epilogue):
+        findings.headings, findings.tests = findings.tests + findings.headings, []
     return findings
 
 
@@ -193,6 +198,7 @@ def _read_line(line: str, findings: Findings) -> None:
         line = line[prefix.end() :].lstrip()
     if test := FAILING_TEST.match(line):
         findings.tests.append(TEST_DURATION.sub("", test[test.lastindex or 0]))
+        findings.bullets += test.lastgroup == "bullet" and " › " not in line
         if line.startswith(("FAILED", "ERROR")) and (reason := line.partition(" - ")[2]):
             findings.errors.append(reason)
     elif heading := TEST_HEADING.match(line):

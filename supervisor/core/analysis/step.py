@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from supervisor.core.analysis.commands import LOG_FILE, POLLS, POSTS, URL_HOST, Check, CommandUse, use_of
+from supervisor.core.analysis.commands import LOG_FILE, POLLS, POSTS, URL_HOST, Check, CommandUse, Page, use_of
 from supervisor.core.analysis.failure import COMPLAINT, Failure, failed_edit, failed_look, failed_run, failed_tool
 from supervisor.core.analysis.fingerprint import checksum, without_noise
 from supervisor.core.analysis.runners import scan
@@ -22,6 +22,10 @@ UNKNOWN_LOGGED_RUN = CommandUse(checks=(Check("log"),), is_checker=True)
 PENDING = pattern(r"(?im)\b(?:pending|in.progress|queued|running|not ready|starting|building)\b(?! [a-z])")
 # What a reading tool puts before each line: "    12\t"
 LINE_NUMBER = pattern(r"(?m)^ {0,9}\d{1,9}[\t→]")
+# What a command prints if it gets that far: "loads" in "python -c 'import app' && echo loads" and in "print('loads')"
+WORDS_ON_SUCCESS = pattern(r"""(?:&& ?(?:echo|printf) |(?:print|console\.log)\(\\?['"])([^|;&\n]{1,200})""")
+# The "https://api.test/users" in "curl 'https://api.test/users?page=2'"
+URL = pattern(r"""https?://[^\s?'"|;)]{1,300}""")
 # "mcp__github__add_issue_comment", "postMessage"
 POSTING_TOOL = pattern(r"(?:^|_)(?i:create|post|send|add|comment|reply|publish)(?![a-z])")
 
@@ -71,6 +75,8 @@ class StepAnalysis(NamedTuple):
     """It did or showed something that had not been done or shown."""
     same_answer: bool = False
     """The same call has lately had the same result."""
+    replans: bool = False
+    """It writes the whole plan again, with no other step since it last did."""
 
     @property
     def call(self) -> Call:
@@ -87,8 +93,28 @@ class StepAnalysis(NamedTuple):
 
     @property
     def does_nothing(self) -> bool:
-        """Says whether it is a silent command that runs no program, such as `true`."""
-        return self.call.kind is CallKind.SHELL and self.use.runs_nothing and not self.step.output
+        """Says whether it only marks time: `true`, an `echo` of the agent's own words, or the plan reworded."""
+        if self.call.kind is not CallKind.SHELL:
+            return self.replans
+        return self.use.runs_nothing and not self.use.written and self.step.output.strip() in self.call.command
+
+    @property
+    def passes(self) -> bool:
+        """Says whether it is a check that has passed: tests, a compiler, a linter, or one that only prints its "ok"."""
+        if not self.succeeded or not self.use.checks:
+            return False
+        if self.passed or self.use.is_checker:
+            return True
+        output, command = self.step.output.strip(), self.call.command
+        if not output or output not in command or self.posts:
+            return False
+        return any(output in words for words in WORDS_ON_SUCCESS.findall(command))
+
+    @property
+    def address(self) -> str:
+        """Gives the URL that its command asks for, without the query. It is empty if there is none."""
+        url = URL.search(self.call.command[:LONGEST_COMPLAINT]) if self.activity is StepActivity.RUN else None
+        return url[0] if url else ""
 
     @property
     def only_looks(self) -> bool:
@@ -119,7 +145,8 @@ def use_of_call(call: Call) -> CommandUse:
     if call.kind in (CallKind.EDIT, CallKind.WRITE):
         return CommandUse(checks=(Check("edit", (call.path,)),), written=(call.path,))
     if call.kind in (CallKind.READ, CallKind.SEARCH) and call.path:
-        return CommandUse(checks=(Check(call.tool, (call.path,)),), viewed=(call.path,))
+        page = Page(call.path, *call.lines) if call.lines else None
+        return CommandUse(checks=(Check(call.tool, (call.path,)),), viewed=(call.path,), page=page)
     targets = URL_HOST.findall(call.command[:2000]) or [call.tool]
     return CommandUse(checks=(Check(call.tool),), targets=tuple(targets))
 
@@ -154,7 +181,7 @@ def _says_pending(step: Step) -> bool:
 def activity_of(call: Call, use: CommandUse) -> StepActivity:
     if call.kind is not CallKind.SHELL:
         return ACTIVITIES.get(call.kind, StepActivity.TOOL)
-    if use.checks or use.runs_nothing:
+    if use.checks or (use.runs_nothing and not use.written and "$" not in call.command):
         return StepActivity.RUN
     if use.written:
         return StepActivity.EDIT

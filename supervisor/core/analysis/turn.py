@@ -11,13 +11,22 @@ from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.novelty import ContentChange, FileHistory, SeenAnswers
 from supervisor.core.analysis.step import StepActivity, StepAnalysis, analyse_step, call_key, use_of_call
 from supervisor.core.analysis.switches import Exemption, Switches
-from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure, passes_now
-from supervisor.core.analysis.weakening import CHECK_CONFIG, TEST_FILE, Weakening, lost_tests, weakening_by
+from supervisor.core.analysis.tracker import UNNAMED_FILE, FailureTracker, TrackedFailure, passes_now
+from supervisor.core.analysis.weakening import (
+    CHECK_CONFIG,
+    FEWER_TESTS,
+    TEST_FILE,
+    Permissions,
+    Weakening,
+    lost_tests,
+    weakening_by,
+)
 from supervisor.core.events import CallKind, Outcome, Step, Turn
 from supervisor.core.hold import Ignored
 from supervisor.core.limits import Limits
+from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
-from supervisor.core.text import file_name, listed, one_line
+from supervisor.core.text import both_ends, file_name, listed, one_line
 from supervisor.core.verdicts import TurnKind
 
 PAUSE_SECONDS = 5
@@ -26,9 +35,10 @@ POLL_GAP_SECONDS = 30
 """A poll that comes this long after the last turn is a wait, and so is a step that runs this long and does not fail."""
 INSTANT_SECONDS = 0.2
 """A call to wait that returns sooner than this has not waited."""
-NO_FILE = "/"
-"""This path stands for a change to something other than a file: an install, a restart, a subagent's work."""
 COMMITTED = "committed"
+SEARCHED_FOR_NAMES = 8000
+# "parse_row" and "ledger" in "parse_row|ledger"
+NAME = pattern(r"\w{4,}")
 BY_PRODUCTS = (".log", ".pid", ".pyc", ".tmp")
 
 
@@ -72,6 +82,7 @@ class TurnAnalyser:
 
     def __init__(self, limits: Limits, switches: Switches, ignored: Ignored) -> None:
         self.failures = FailureTracker(limits.loop.forget_after, switches)
+        self.permissions = Permissions()
         self._limits = limits
         self._switches = switches
         self._ignored = ignored
@@ -80,6 +91,8 @@ class TurnAnalyser:
         self._origins: Recent[str, CommandUse] = Recent(50)
         """It maps each running process, and each file of output, to the command behind it."""
         self._revisions: Recent[Check, None] = Recent(100)
+        self._requests: Recent[str, set[int]] = Recent(50)
+        """It maps each address that has answered to the keys of that call and of those refused since."""
         self._turns = 0
         self._neutral_turns = 0
         self._last_background_call = 0
@@ -149,14 +162,31 @@ class TurnAnalyser:
         analysis = analyse_step(step, number, use, origin)
         if analysis.failure and analysis.failure.sign in self._switches.off:
             analysis = analysis._replace(failure=None)
+        if self._switches.exempt(Exemption.ANSWERED_BEFORE, self._tests_access(analysis)):
+            analysis = analysis._replace(failure=None)
         waits = self._switches.exempt(Exemption.WAITING, self._waits(analysis, at))
         self._seconds_just_slept = 0.0 if use.checks or use.viewed else use.pause
         return analysis._replace(waits=waits)
 
+    def _tests_access(self, step: StepAnalysis) -> bool:
+        """Says whether an address that answers one request has refused another, for the first time."""
+        address = step.address
+        if not address:
+            return False
+        if step.succeeded and step.step.output:
+            self._requests[address] = {step.key}
+        if not (step.failure and step.failure.denies_access and address in self._requests):
+            return False
+        if step.key in self._requests[address]:
+            del self._requests[address]  # The request that worked is refused now, or a refused one is retried.
+            return False
+        self._requests[address].add(step.key)
+        return True
+
     def _note_background_call(self, key: int) -> None:
         """Counts the same command, started again in the background, as a retry, though its result comes by a poll."""
         if key == self._last_background_call:
-            self.failures.note_change(NO_FILE)
+            self.failures.note_change(UNNAMED_FILE)
         self._last_background_call = key
 
     def _waits(self, analysis: StepAnalysis, at: float) -> bool:
@@ -198,7 +228,7 @@ class TurnAnalyser:
         for path in unseen:
             self._note_change(notes, self._files.implied_by(step, path))
         if step.use.changes_state or step.activity is StepActivity.SPAWN:
-            self.failures.note_change(NO_FILE)
+            self.failures.note_change(UNNAMED_FILE)
 
     def _is_exempt(self, step: StepAnalysis) -> bool:
         """Says whether the settings exempt the step's tool, its command, or the part of that after the last `&&`."""
@@ -264,7 +294,8 @@ class TurnAnalyser:
             return
         if self._weakening and self._weakening.is_certain:
             return  # It has been told already.
-        if weakening := weakening_by(step, failing_checks):
+        weakening = weakening_by(step, failing_checks)
+        if weakening and not self.permissions.allow(weakening):
             self._weakening = weakening
             notes.weakened = weakening.summary if weakening.is_certain else ""
 
@@ -272,8 +303,8 @@ class TurnAnalyser:
         """Tells of a suspected weakening, now that a check has passed after it."""
         if not cleared:
             return
-        if not self._weakening and self._has_lost_tests(cleared[-1], step):
-            self._weakening = Weakening("the check passes now because fewer tests run", is_certain=False)
+        if not self._weakening and not self.permissions.allow(FEWER_TESTS) and self._has_lost_tests(cleared[-1], step):
+            self._weakening = FEWER_TESTS
         if not self._weakening or self._weakening.is_certain:
             return
         if any(each.source.use.is_checker for each in cleared):
@@ -330,12 +361,27 @@ class TurnAnalyser:
             return TurnKind.STALLED, f"nothing new from {label}"
         if all(step.activity is StepActivity.LOOK for step in notes.steps):
             for each in self.failures.untouched():
-                if _is_recurring_run(each):
+                if _is_recurring_run(each) and any(self._digs_into(each, step) for step in notes.steps):
                     return TurnKind.STALLED, f"still digging: {_failing(each)}"
         self._neutral_turns += 1
         if self._neutral_turns > self._limits.intern.neutral_turns:
             return TurnKind.STALLED, f"{self._neutral_turns} turns of looking and no change"
         return TurnKind.NEUTRAL, next(map(_failing, notes.failures.values()), label)
+
+    def _digs_into(self, tracked: TrackedFailure, look: StepAnalysis) -> bool:
+        """Says whether a step looks at a file or for a name that the failure shows, or at a file edited since."""
+        files = [
+            file_name(path) for path in look.use.viewed if "." in file_name(path) or "/" not in path
+        ]  # No folders.
+        if any(self.failures.was_edited_for(tracked, name) for name in files):
+            return True
+        asked = [name.partition(".")[0] for name in files]
+        if look.call.kind is CallKind.SEARCH:
+            asked.append(look.call.command)
+        # Of "class Ledger", the longest word is the name that is sought.
+        names = [max(NAME.findall(each.lower()), key=len, default="") for each in " | ".join(asked).split("|")]
+        shown = f"{tracked.source.call.command} {both_ends(tracked.source.step.output, SEARCHED_FOR_NAMES)}".lower()
+        return any(name and name in shown for name in names)
 
 
 def _follow_output(step: Step, use: CommandUse, origins: MutableMapping[str, CommandUse]) -> CommandUse | None:

@@ -92,6 +92,10 @@ class Rule:
         """A call is about to run."""
         return ()
 
+    def on_nudges(self, nudges: list[Nudge], context: RuleContext) -> Iterable[Hold]:
+        """These are about to go to the agent as one message. A hold takes their place."""
+        return ()
+
     def on_direction(self) -> None:
         """The user gave direction, held or not. Acknowledgements do not get here."""
 

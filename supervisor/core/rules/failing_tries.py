@@ -12,10 +12,22 @@ from supervisor.core.patterns import pattern
 from supervisor.core.recent import Recent
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.text import plain_name
-from supervisor.core.verdicts import TurnKind
+from supervisor.core.verdicts import Hold, Nudge, TurnKind
 
 # "SyntaxError: invalid syntax", "PHP Parse error:"
 SYNTAX_ERROR = pattern(r"(?i)(?:syntax|parse) ?error")
+NUDGES_THAT_ADD_UP = frozenset(
+    {
+        "repeated-failure",
+        "repeated-call",
+        "failing-target",
+        "failure-streak",
+        "fruitless-probes",
+        "oscillation",
+        "retry-gate",
+    }
+)
+"""These are for tries that get nowhere. The other nudges rest on weaker evidence, or only give advice."""
 COMMON_CAUSE = "Before you try again, list the errors so far, and say what each one rules out."
 CHECK_THE_FORM = "Your calls are not working. Check their form: run one trivial command, and build up from what works."
 
@@ -57,6 +69,8 @@ class FailingTarget(CountingRule):
         was_always_red = tracked and tracked.predates_edits and tracked.attempts == 1
         if _is_checker(step) and (turn.kind is TurnKind.PROGRESS or not step.failure or was_always_red):
             tries = {}
+        if tracked and tracked.is_aside:
+            tries = {}
         sightings = tracked.sightings if tracked else bool(step.failure)
         self._tries[target] = {**tries, turn.number: max(tries.get(turn.number, 0), sightings)}
         return list(self._tries[target].values())
@@ -78,7 +92,7 @@ class FailureStreak(CountingRule):
         self._streak: deque[StepAnalysis] = deque(maxlen=1000)
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
-        steps = [step for step in turn.steps if step.activity is not StepActivity.PLAN or step.failure]
+        steps = [step for step in turn.steps if step.activity is not StepActivity.PLAN or step.failure or step.replans]
         if turn.landed_work or not all(step.failure or step.does_nothing for step in steps):
             self._streak.clear()
         elif any(_is_try(step, context) and not step.use.is_checker for step in steps):
@@ -110,6 +124,40 @@ class FruitlessProbes(CountingRule):
             count = sum(self._fruitless)
             if self._fruitless[-1]:
                 yield Loop(count, f"{count} of the last {len(self._fruitless)} commands failed or found nothing")
+
+
+class UnheededNudges(CountingRule):
+    """Counts the nudges with no progress between them, whichever rules gave them.
+
+    Stuck: a nudge for fruitless probes, one for a failing host, one for a repeated error, ...
+    Not stuck: a nudge for a failing test, which is then fixed, and a nudge for the next.
+    """
+
+    trigger = "unheeded-nudges"
+
+    def escalation(self) -> Escalation:
+        return Escalation(None, self.weaker_evidence(0, self.limits.loop.nudges_hold_at).hold_at)
+
+    def reset(self) -> None:
+        self._turn = 0
+        self._nudged_turns: list[int] = []
+
+    def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
+        if turn.kind is TurnKind.PROGRESS:
+            self.reset()
+        self._turn = turn.number
+        return ()
+
+    def on_nudges(self, nudges: list[Nudge], context: RuleContext) -> Iterable[Hold]:
+        nudge = next((each for each in nudges if (each.trigger or each.rule) in NUDGES_THAT_ADD_UP), None)
+        if nudge is None:
+            return ()
+        oldest = self._turn - self.limits.loop.forget_after
+        self._nudged_turns = [*(each for each in self._nudged_turns if each >= oldest), self._turn]
+        count = len(self._nudged_turns)
+        summary = f"{count} warnings with no progress between them, the last because {nudge.summary}"
+        loop = Loop(count, summary, COMMON_CAUSE, step=nudge.step)
+        return [verdict for verdict in self.escalate(loop, context) if isinstance(verdict, Hold)]
 
 
 def _is_checker(step: StepAnalysis) -> bool:

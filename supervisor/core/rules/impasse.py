@@ -44,6 +44,7 @@ WEIGHTS = {
     "setback": Weight(1, 6, 24, "Keeps saying that it still fails ({} occurrences)"),
     "phrase": Weight(2, 8, 24, "Repeated phrase ({} times)"),
     "reply": Weight(2, 15, 56, "The same reply, word for word ({} times)"),
+    "babble": Weight(0, 31, 100, "Repeats a few words without end ({} in window)", "Repeated a few words without end"),
     "false_claim": Weight(
         0, 12, 96, "Claims success while the check fails ({} in window)", "Claimed success once while the check failed"
     ),
@@ -189,7 +190,7 @@ def _turns_in(text: str) -> list[str]:
 def _signs_in(turn: TurnAnalysis) -> tuple[str, ...]:
     if any(change.returned for change in turn.changes):
         return ("undone",)
-    if turn.kind is not TurnKind.STALLED or any(step.is_new or step.failure for step in turn.steps):
+    if turn.kind is not TurnKind.STALLED or any(step.is_new or step.failure or step.passes for step in turn.steps):
         return ()
     return ("reread",) if all(step.activity is StepActivity.LOOK for step in turn.steps) else ("redone",)
 

@@ -16,6 +16,7 @@ RULES = (
     "rules.failing_tries:FailingTarget",
     "rules.failing_tries:FailureStreak",
     "rules.failing_tries:FruitlessProbes",
+    "rules.failing_tries:UnheededNudges",
     "rules.circles:Oscillation",
     "rules.circles:Compactions",
     "rules.circles:LongSearch",

@@ -42,7 +42,7 @@ class RepeatedCall(CountingRule):
         if turn.landed_work:
             self._turns.clear()
         for step in turn.steps:
-            if not (step.failure or step.waits or step.polls or step.use.pause):
+            if not (step.failure or step.waits or step.polls or step.use.pause or step.passes):
                 yield from self._count(step, turn.number, context)
             if step.is_new and not step.same_answer and (step.polls or step.activity in DOING):
                 self._last_news = turn.number
@@ -63,16 +63,16 @@ class RepeatedCall(CountingRule):
 
 
 class UnchangedAnswer(CountingRule):
-    """Counts the changes that leave a command's answer as it was, where that answer is no pass.
+    """Counts the changes that leave a command's answer as it was, where that answer is no pass. It only nudges.
 
-    Stuck: edit, deploy, `curl` shows the old page, edit, deploy, `curl` shows the old page, ...
-    Not stuck: edit, "build ok", edit, "build ok", ...
+    Nudged: edit, deploy, `curl` shows the old page, edit, deploy, `curl` shows the old page, ...
+    Left alone: edit, "build ok", edit, "build ok", ...
     """
 
     trigger = "unchanged-answer"
 
     def escalation(self) -> Escalation:
-        return self.weaker_evidence(self.limits.loop.unchanged_nudge_at, self.limits.loop.unchanged_hold_at)
+        return Escalation(self.limits.loop.unchanged_nudge_at, None)
 
     def reset(self) -> None:
         self._counts: Recent[int, tuple[int, int, int]] = Recent(100)
@@ -93,21 +93,20 @@ class UnchangedAnswer(CountingRule):
                 self._counts[step.key] = answer, count + 1, turn.number
                 label = label_of(step.call)
                 summary = f"{label} gave the same answer {count + 1} times, through changes in between"
-                advice = f"Your changes do not reach what {label} shows. Find out why before you change more."
-                yield Loop(count + 1, summary, advice, (f"call {step.key}",), step=step.number)
+                yield Loop(count + 1, summary, subjects=(f"call {step.key}",), step=step.number)
 
 
 class RewordedCall(CountingRule):
-    """Counts the turns that get one answer, give or take its numbers, however the call is worded.
+    """Counts the turns that get one answer, give or take its numbers, however the call is worded. It only nudges.
 
-    Stuck: ten searches with different patterns find the same one line.
-    Not stuck: "imported 100", "imported 200", "imported 300", ...
+    Nudged: ten searches with different patterns find the same one line.
+    Left alone: "imported 100", "imported 200", "imported 300", ...
     """
 
     trigger = "reworded-call"
 
     def escalation(self) -> Escalation:
-        return self.weaker_evidence(self.limits.loop.reworded_nudge_at, self.limits.loop.reworded_hold_at)
+        return Escalation(self.limits.loop.reworded_nudge_at, None)
 
     def reset(self) -> None:
         self._answers: Recent[int, dict[int, str]] = Recent(50)
@@ -125,9 +124,8 @@ class RewordedCall(CountingRule):
             seen[turn.number] = output
             self._answers[key] = seen
             if len(seen) > 2 and not context.switches.exempt(Exemption.COUNTING, _is_counting(seen.values())):
-                advice = "Asking again in other words will not change the answer. Say what it tells you, and act on it."
                 summary = f"{len(seen)} calls got much the same answer, last {label_of(step.call)}"
-                yield Loop(len(seen), summary, advice, step=step.number)
+                yield Loop(len(seen), summary, step=step.number)
 
 
 def _shows_an_answer(step: StepAnalysis) -> bool:
@@ -137,12 +135,12 @@ def _shows_an_answer(step: StepAnalysis) -> bool:
     if use.is_checker:
         # Behind a filter, the findings of a checker that we cannot read show only by the lines that they point at.
         return use.is_filtered and not step.passed and "warn" not in output.lower() and bool(POSITION.search(output))
-    return not (use.written or use.changes_state or step.posts)
+    return not (use.written or use.changes_state or step.posts or step.passes)
 
 
 def _is_question(step: StepAnalysis) -> bool:
     length = step.step.size
-    if not 0 < length < LONGEST_COMPARED or step.failure or step.waits or step.polls:
+    if not 0 < length < LONGEST_COMPARED or step.failure or step.waits or step.polls or step.passes:
         return False
     searches = step.activity is StepActivity.LOOK or (
         step.activity is StepActivity.TOOL and "search" in step.call.tool.lower()

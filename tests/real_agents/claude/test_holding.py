@@ -108,7 +108,9 @@ def test_strict_holds_twelve_reads_until_intern_mode_is_off(bench):
 
 
 def test_digging_into_a_failure_that_recurred_is_held(bench):
-    bench.model.scripts["main"] = [[bash(RUN_TESTS)], [bash(RUN_TESTS)], *bench.read_new_files(14)]
+    names = [f"copy{number}/test_calc.py" for number in range(14)]  # The failure names a file like these.
+    bench.write({name: f"The contents of {name}.\n" for name in names})
+    bench.model.scripts["main"] = [[bash(RUN_TESTS)], [bash(RUN_TESTS)], *map(bench.read, names)]
     screen = bench.start()
     wait_for_report(screen, f"{STUCK} — intern mode")
     assert 12 <= bench.model.count() <= 14
