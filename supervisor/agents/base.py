@@ -130,6 +130,8 @@ class Agent(ABC):
     can_reply: bool = False
     obstacle_to_opinion: str = "this program cannot be asked for one"
     """Why it cannot be run once with no tools, hooks or saved history. Empty for one in `opinion/programs.py`."""
+    sees_calls: bool = True
+    """Otherwise its steps are guessed from its screen, and a receipt knows nothing of them."""
     takes_nudges: bool = True
     """Otherwise a nudge only alerts the user."""
     reports_usage: bool = False

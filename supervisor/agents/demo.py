@@ -11,6 +11,9 @@ class DemoAgent(ClaudeCode):
     name = program = "demo"
     mode = "scripted"
 
+    def resume_command(self) -> str:
+        return ""
+
     def add_hooks(self, launch: Launch, folder: Path) -> Launch:
         """The launch names only the Python to run it with."""
         hooked = super().add_hooks(launch, folder)

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import click
 
 from supervisor.client.catalogue import ENDED_HELD, RECENT, ended_sessions, live_sessions
+from supervisor.core.receipt.facts import NO_RECEIPT
 from supervisor.text import printable_line
 from supervisor.view.printing import duration, from_home
-from supervisor.view.snapshot import OTHER_RELEASE, OUT_OF_REACH, Snapshot
+from supervisor.view.receipt import receipt_line
+from supervisor.view.snapshot import OTHER_RELEASE, OUT_OF_REACH, Need, Snapshot
 
 TITLES = ("ID", "STATE", "NEEDS", "AGENT", "INTERN MODE", "TURNS", "COST", "WATCHERS", "STARTED", "FOLDER")
 COLOURS = {"held": "red", "working": "green", "unsupervised": "yellow"}
@@ -59,8 +61,14 @@ def _as_json(session: Snapshot) -> dict[str, object]:
         "hold_id": hold.id if hold else None,
         "hold_kind": hold.kind.value if hold else None,
         "hold_actions": [action.value for action in hold.actions] if hold else [],
+        "receipt": _receipt(session) or None,
         "flags": [{"step": flag.step, "rule": flag.rule, "summary": flag.summary} for flag in status.flags],
     }
+
+
+def _receipt(session: Snapshot) -> str:
+    receipt = session.status.receipt
+    return session.last_receipt or ("" if receipt == NO_RECEIPT else receipt_line(receipt))
 
 
 def _print_table(sessions: Sequence[Snapshot]) -> None:
@@ -81,6 +89,8 @@ def _remark(session: Snapshot) -> str:
         return f"{ENDED_HELD}: supervise report {session.id}"
     if session.detail == OTHER_RELEASE:
         return "restart it to reach it from here"
+    if session.status.turns and (session.ended_at or session.needs is Need.FINISHED):
+        return _receipt(session)
     return ""
 
 

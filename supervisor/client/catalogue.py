@@ -83,7 +83,9 @@ def _as_recorded(session_id: str) -> Snapshot | None:
     status = counters.as_totals_of(Status(counters.intern_mode, since_progress))
     ended_at = last.event.at if last else header.started_at
     session = Snapshot(session_id, header.agent, header.cwd, State.ENDED, header.started_at, status)
-    return replace(session, detail=ENDED_HELD if counters.held else "", ended_at=ended_at)
+    return replace(
+        session, detail=ENDED_HELD if counters.held else "", ended_at=ended_at, last_receipt=counters.receipt
+    )
 
 
 Preference = Callable[[Sequence[Snapshot]], list[Snapshot]]

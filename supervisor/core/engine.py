@@ -27,7 +27,9 @@ from supervisor.core.hold import (
     Phase,
 )
 from supervisor.core.intent import Meaning, as_meant, goal_after, meaning_of
+from supervisor.core.library.needs import packages_named
 from supervisor.core.limits import Limits
+from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.recent import Recent
 from supervisor.core.report.history import ReportHistory, evidence_of
 from supervisor.core.rules.base import QUIET_TURNS, CountingRule, Rule
@@ -63,6 +65,7 @@ MOST_SUBAGENTS = 100
 IDLE_SECONDS = 45
 """A run that starts by itself after this long was scheduled."""
 SHORT_RUN = 6
+RECEIPT = "receipt"
 OTHER_HOLD = "intern mode is off, but it did not cause this hold, which stays"
 WITHOUT_THE_GUARD = "If you let the agent go on, a hold may be missed, and this fault will not stop it again."
 PARTS_OF_AN_ANSWER = (events.Turn, events.Stop, events.Prose, events.UserMessage, events.MachinePrompt)
@@ -189,12 +192,14 @@ class Engine:
         makes_holds: bool = True,
         rules: Sequence[type[Rule]] = (),
         switched_off: Collection[str] = (),
+        keeps_receipts: bool = True,
     ) -> None:
         """Without `makes_holds`, a hold is only scored. `switched_off` names triggers, signs and exemptions."""
         self.limits = limits
         self.switched_off = switched_off
         self.hold_state = HoldState(limits.intern.enabled)
         self.totals = Totals()
+        self.ledger = Ledger(self.totals.spend, packages_named) if keeps_receipts else None
         self.goal = ""
         self._makes_holds = makes_holds
         self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
@@ -228,10 +233,13 @@ class Engine:
 
     def feed(self, event: Event) -> list[Verdict]:
         verdicts = self._guarded("engine", self._judge, event) or []
+        verdicts = [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
+        if self.ledger:
+            self._guarded(RECEIPT, self.ledger.follow, event, verdicts)
         if self._faults:
-            verdicts += self._faults.values()
+            verdicts += [replace(fault, step=self.steps) for fault in self._faults.values()]
             self._faults = {}
-        return [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
+        return verdicts
 
     def without_file_bodies(self, turn: events.Turn, digest: Callable[[str], str]) -> events.Turn:
         """Gives a turn that is judged as this one would be, but holds no text that was only read from a file."""
@@ -261,6 +269,8 @@ class Engine:
         )
         for rule, actor in self._each_rule():
             status = self._guarded(rule.name, rule.contribute, status, actor) or status
+        if self.ledger and (receipts := self._guarded(RECEIPT, self.ledger.receipts)):
+            status = replace(status, receipt=receipts[0], session_receipt=receipts[1])
         return replace(status, hold=self.hold_state.hold, asking=self.hold_state.phase is Phase.ASKING)
 
     def open_failures(self) -> list[TrackedFailure]:
@@ -513,7 +523,7 @@ class Engine:
             return None
 
     def _note_fault(self, name: str) -> None:
-        never_holds = any(rule.name == name and not rule.can_hold for rule in self._rule_types)
+        never_holds = name == RECEIPT or any(rule.name == name and not rule.can_hold for rule in self._rule_types)
         self._faults[name] = Fault(name, traceback.format_exc(), may_miss_holds=not never_holds)
 
 

@@ -99,6 +99,10 @@ class FileChange:
     """This is of the content after the change, and is empty for a deleted file."""
     previous_digest: str = ""
     crlf: bool = False
+    is_unsure: bool = False
+    """It may be someone else's, or git's."""
+    lines_since: Mapping[str, tuple[int, int]] = field(default_factory=dict, compare=False)
+    """This maps some of the file's earlier digests to the lines added and removed since."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,10 +140,22 @@ class Prose(Event):
     text: str
 
 
+@dataclass(frozen=True, slots=True)
 class Stop(Event):
     """A reply with no tool call: the actor is done and waits for a prompt."""
 
-    __slots__ = ()
+    words: str = ""
+    """This is the reply, where the agent gives it with the stop. It comes as `Prose` too, but may be late."""
+    running: Mapping[str, str] | None = None
+    """This maps each background task's id to its command, where the agent lists them."""
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceError(Event):
+    """The model's service failed, so the agent has stopped with no reply."""
+
+    text: str = ""
+    """This is empty where the agent does not give the error's words."""
 
 
 class UsageKind(StrEnum):
@@ -283,6 +299,8 @@ class Abilities(Event):
     can_rewind: bool = False
     can_start_afresh: bool = False
     can_get_opinion: bool = False
+    sees_calls: bool = True
+    """Without this, its steps are only guessed from its screen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -348,6 +366,8 @@ class Rewound(Event):
     """These paths no longer exist."""
     undo: bool = False
     source: str = ""
+    changes: tuple[FileChange, ...] = ()
+    """These say what the files hold now, if the session was live."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from supervisor.core.events import Event, HoldRequest
 from supervisor.core.verdicts import Flag, Hold, Verdict
 from supervisor.errors import UserError
 from supervisor.host.guardian import guarded
-from supervisor.host.services import new_session, run_to_the_end
+from supervisor.host.services import hint_about_order, new_session, run_to_the_end
 from supervisor.processes import EndingSignals
 from supervisor.session.plan import Plan
 from supervisor.session.session import Session
@@ -59,6 +59,8 @@ async def _supervise(plan: Plan, agent: subprocess.Popen[bytes], tee: Tee | None
     signals.pass_to(lambda number: _on_signal(session, number))
     session.add_output("standard error", unattended := Unattended(session))
     exit_status = await run_to_the_end(session)
+    if hint := hint_about_order(session, exit_status):
+        say(hint)
     if exit_status == 0 and plan.agent.blocked_by_us:
         return os.EX_UNAVAILABLE
     # An agent may answer Ctrl+C with status 0, which a script would take for work done.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from supervisor.core.analysis.failure import Failure
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.analysis.turn import COMMITTED
-from supervisor.core.events import MAIN, Event, Stop, Turn, Usage, WorkTime
+from supervisor.core.events import MAIN, Event, ServiceError, Stop, Turn, Usage, WorkTime
 from supervisor.core.hold import Ignored
 from supervisor.core.spend import dollars, working_time
 from supervisor.core.status import CeilingKind
@@ -28,6 +28,7 @@ from supervisor.masked_files import save_json
 from supervisor.masking import Masker
 from supervisor.view.events import End, from_json, to_json
 from supervisor.view.printing import moment
+from supervisor.view.receipt import receipt_line
 
 if TYPE_CHECKING:
     from supervisor.session.session import Session
@@ -37,7 +38,7 @@ VERSION = 2
 """Version 1 had the count of launches with no progress in a file of its own."""
 MOST_LINES = 20
 MOST_TESTS = 200
-SAVED_AT = (Turn, Stop, Usage, WorkTime, End)
+SAVED_AT = (Turn, Stop, ServiceError, Usage, WorkTime, End)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,13 @@ class Round:
     """The rounds before it do not add to the count of launches with no progress, as after a commit."""
     without_progress: int = 0
     """Counts its launches with no progress: none or one, unless an earlier release counted them."""
+    receipt: str = ""
+    """This is its receipt in one line."""
+    commits: tuple[str, ...] = ()
+    error: str = ""
+    """The agent stopped on this error of its model's service."""
+    question: str = ""
+    """The agent's last words ended with this."""
     version: int = VERSION
 
 
@@ -238,7 +246,7 @@ class RoundRecorder:
         status, meter = self._session.snapshot().status, self._session.meter
         counted = {ceiling.kind.value: ceiling.used - ceiling.earlier for ceiling in status.ceilings}
         counted[CeilingKind.TIME] = counted.get(CeilingKind.TIME, 0.0) + meter.unreported_seconds
-        hold = status.hold
+        hold, receipt = status.hold, status.session_receipt
         self._round = replace(
             self._round,
             seconds=meter.seconds,
@@ -247,6 +255,10 @@ class RoundRecorder:
             counted=counted,
             restarted=tuple(ceiling.kind.value for ceiling in status.ceilings if ceiling.has_restarted),
             held_for=one_line(self._clean(hold.summary), 160) if hold else "",
+            receipt=receipt_line(receipt) if receipt.sees_calls else "",
+            commits=receipt.commits,
+            error=receipt.error,
+            question=one_line(self._clean(receipt.question), 500),
         )
         self._rounds.save(self._round, self._session.plan.masker)
 
@@ -272,10 +284,14 @@ def summary(task: str, rounds: Sequence[Round], is_live: bool, is_released: bool
         f"Rounds: {len(rounds)}, from {moment(rounds[0].started_at)}; the last began at {moment(last.started_at)}",
         f"Cost: {_cost(rounds)}",
         f"Work: {working_time(seconds)}, {counted(turns, 'turn')}",
+        *([f"Last round: {last.receipt}"] if last.receipt else []),
     ]
     released = " It has been released since, and its next launch starts afresh." if is_released else ""
     sections = {
         "Why it stopped": page.line(_why_it_stopped(last, is_live) + released),
+        "Errors": page.items(f"Round {number}: {each.error}" for number, each in numbered if each.error),
+        "The agent asks": page.items(f"Round {number}: {each.question}" for number, each in numbered if each.question),
+        "Commits": page.items(f"Round {number}: {line}" for number, each in numbered for line in each.commits),
         "What passed": page.items(f"Round {number}: {line}" for number, each in numbered for line in each.passed)
         or "No failure was seen to clear.",
         "Still failing": page.line(last.failure),
@@ -323,3 +339,5 @@ def _about(round_: Round) -> Iterator[str]:
         yield f"exit status {round_.exit_status}"
     if round_.failure:
         yield f"left failing: {round_.failure}"
+    if round_.receipt:
+        yield f"receipt: {round_.receipt}"

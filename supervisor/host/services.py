@@ -34,6 +34,7 @@ from supervisor.session.plan import Plan
 from supervisor.session.session import Session
 from supervisor.session.state import AgentProcess
 from supervisor.view.events import gap_notice
+from supervisor.view.receipt import receipt_line
 
 if TYPE_CHECKING:
     from supervisor.host.attachments import Attachments
@@ -61,6 +62,17 @@ async def run_to_the_end(
             await jobs.stop_all()
 
 
+# Each option of `supervise` itself, with what it takes.
+OUR_OPTIONS = {
+    **dict.fromkeys(("--observe", "--strict", "--no-intern", "--headless", "--detach", "--persist", "--record"), ""),
+    "--max-turns": "N",
+    "--max-cost": "USD",
+    "--max-time": "DURATION",
+    "--task": "NAME",
+    "--theme": "NAME",
+}
+
+
 def closing_line(session: Session, exit_status: int) -> str:
     snapshot = session.snapshot()
     status = snapshot.status
@@ -76,7 +88,23 @@ def closing_line(session: Session, exit_status: int) -> str:
         facts.append(f"held {'once' if holds == 1 else f'{holds} times'} (supervise report {snapshot.id})")
     if session.problems.logged:
         facts.append(f"faults logged in {session.problems.log}")
-    return f"supervise: {snapshot.agent} exited with status {exit_status} · {' · '.join(facts)}"
+    lines = [f"supervise: {snapshot.agent} exited with status {exit_status} · {' · '.join(facts)}"]
+    if status.turns and status.session_receipt.sees_calls:
+        lines.append(f"  Receipt: {session.plan.masker.clean_whole(receipt_line(status.session_receipt))}")
+    if status.turns and (resume := session.plan.agent.resume_command()):
+        lines.append(f"  To resume it under supervision: {resume}")
+    return "\n".join(filter(None, [*lines, hint_about_order(session, exit_status)]))
+
+
+def hint_about_order(session: Session, exit_status: int) -> str:
+    """Words a hint for an agent that failed at once, and was given an option that may have been meant for us."""
+    plan = session.plan
+    given = [word for word in plan.launch.argv[1:] if word.partition("=")[0] in OUR_OPTIONS]
+    if not (given and exit_status) or session.state.status().turns or plan.agent.name == "run":
+        return ""
+    option = given[0].partition("=")[0]
+    example = " ".join(filter(None, ["supervise", option, OUR_OPTIONS[option], plan.agent.name]))
+    return f"supervise: {option} went to the agent. If it was meant for supervise, put it first: {example}"
 
 
 JOURNAL = "the journal"

@@ -27,6 +27,7 @@ from supervisor.view.events import (
     gap_notice,
     to_json,
 )
+from supervisor.view.receipt import receipt_line
 
 HEADER_TYPE = "supervise_journal"
 VERSION = 1
@@ -60,6 +61,8 @@ class Counters:
     cost_usd: float | None = None
     unpriced_models: tuple[str, ...] = ()
     uncounted: tuple[str, ...] = ()
+    receipt: str = ""
+    """This is the whole session's, in one line."""
 
     @classmethod
     def of(cls, status: Status) -> "Counters":
@@ -72,6 +75,7 @@ class Counters:
             status.cost_usd,
             status.unpriced_models,
             status.uncounted,
+            receipt_line(status.session_receipt),
         )
 
     def as_totals_of(self, status: Status) -> Status:

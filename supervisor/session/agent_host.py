@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.agents.base import Activity
-from supervisor.core.events import CallRequest, Event, Turn, Usage
+from supervisor.core.events import CallRequest, Event, ServiceError, Turn, Usage
 from supervisor.core.verdicts import Verdict
 from supervisor.session.alerts import Alerts, HungCalls
 from supervisor.session.meter import Meter
@@ -97,6 +97,8 @@ class AgentHost:
             return
         if activity is Activity.WORKING and self.plan.agent.reports_usage:
             self.meter.load_prices()
+        if activity is Activity.FAILED and not self.state.status().receipt.error:
+            self.reporter.tell(ServiceError())
         self.state.set_activity(activity)
         self.project.set_activity(activity)
         self.reporter.changed()

@@ -27,8 +27,9 @@ from supervisor.session.state import SessionState
 from supervisor.settings.schema import AlertSettings
 from supervisor.text import printable
 from supervisor.view.needs import REASONS, reason
-from supervisor.view.report import report_text
-from supervisor.view.snapshot import Alert, Snapshot
+from supervisor.view.receipt import receipt_line, receipt_sections
+from supervisor.view.report import report_text, sections_text
+from supervisor.view.snapshot import Alert, Need, Snapshot
 
 LAST_CALL_SECONDS = 3.0
 
@@ -184,7 +185,12 @@ class WaitingWatch:
         if untouched_for < self._wanted.waiting_seconds:
             return self._wanted.waiting_seconds - untouched_for
         self._announced = session
-        self._alerts.announce(session.needs.value, reason(session), session.goal or session.cwd)
+        about, receipt = session.goal or session.cwd, session.status.receipt
+        if session.needs is Need.FINISHED and receipt.sees_calls:
+            body = "\n".join(filter(None, [receipt_line(receipt), receipt.question, about]))
+            self._alerts.announce(session.needs.value, reason(session), body, sections_text(receipt_sections(receipt)))
+        else:
+            self._alerts.announce(session.needs.value, reason(session), about)
         self._reporter.changed()
         return None
 

@@ -154,11 +154,18 @@ class Project:
             return replace(turn, changes=())  # Late changes wait for a turn that can be credited with them.
         await self.open()
         wait = self._needs_changes(turn)
-        found = await self._ask(lambda tracker: (tracker.end_turn(turn, now, wait=wait), tracker.take_losses()))
-        changes, losses = found or (None, [])
-        for loss in losses:
-            self._reporter.tell(loss)
+
+        def end(tracker: ChangeTracker) -> tuple[tuple[events.FileChange, ...] | None, list[Event | None]]:
+            changes = tracker.end_turn(turn, now, wait=wait)
+            return changes, [*tracker.take_losses(), tracker.manifests(turn.actor) if changes else None]
+
+        changes, news = await self._ask(end) or (None, [])
+        for event in filter(None, news):
+            self._reporter.tell(event)
         return replace(turn, changes=changes)
+
+    async def with_contents(self, rewound: events.Rewound) -> events.Rewound:
+        return replace(rewound, changes=await self._ask(lambda tracker: tracker.measure(rewound.paths)) or ())
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         now = time.time_ns()

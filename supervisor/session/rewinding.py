@@ -11,7 +11,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from supervisor.journal.store import journal_path
 from supervisor.masked_files import append_json
 from supervisor.masking import Masker
 from supervisor.session.plan import Plan
+from supervisor.session.project import Project
 from supervisor.session.reporter import Reporter
 from supervisor.session.state import SessionState
 from supervisor.transcripts.errors import TranscriptError
@@ -139,14 +140,14 @@ class Rewinder:
         plan: Plan,
         state: SessionState,
         reporter: Reporter,
-        flush: Callable[[], Awaitable[str]],
+        project: Project,
         inform: Callable[[str], None],
     ) -> None:
-        """`flush` brings the snapshots up to date or says why it cannot, and `inform` has the agent told."""
+        """`inform` has the agent told."""
         self._plan = plan
         self._state = state
         self._reporter = reporter
-        self._flush = flush
+        self._project = project
         self._inform = inform
         self._rewinding: asyncio.Task[RewindResult] | None = None
 
@@ -162,7 +163,7 @@ class Rewinder:
     async def changes(self, calls: Collection[str] = (), since: str = DEFAULT_POINT, *, diffs: bool = True) -> Changes:
         if not self._plan.settings.snapshots.enabled:
             return Changes(problem="Undo is off: snapshots.enabled is false in your settings.")
-        if problem := await self._flush():
+        if problem := await self._project.flush():
             return Changes(problem=f"{problem}.")
         clean = self._plan.masker.clean if diffs else None
         changes = await asyncio.to_thread(changes_in, self._plan.id, since, calls, clean)
@@ -178,11 +179,11 @@ class Rewinder:
     async def _carry_out(self, request: RewindRequest) -> RewindResult:
         terminal = self._state.process.terminal
         with terminal.pause_input() if terminal else contextlib.nullcontext():
-            if problem := await self._flush():
+            if problem := await self._project.flush():
                 return RewindResult(problem=f"{problem}.")
             result = await asyncio.to_thread(rewind_in, self._plan.id, request)
             if rewound := event_of(request, result):
-                self._reporter.tell(rewound)
+                self._reporter.tell(await self._project.with_contents(rewound))
                 self._inform(notice_of(rewound))
         return result
 

@@ -89,7 +89,7 @@ class Session:
         self._enforcer = Enforcer(plan.agent, state, reporter)
         self._alerts = Alerts(plan, state, reporter)
         self.meter = Meter(plan, state, reporter)
-        self.rewinder = Rewinder(plan, state, reporter, project.flush, self._enforcer.inform)
+        self.rewinder = Rewinder(plan, state, reporter, project, self._enforcer.inform)
         self.replies = Replies(plan.agent, state, reporter, self.rewinder)
         self.never_hold = NeverHoldKeeper(plan.launch.cwd, plan.masker, reporter)
         hung_calls = HungCalls(plan.settings.alerts.hung_tool_seconds, state, reporter, self._alerts)
@@ -161,6 +161,7 @@ class Session:
         """Tells the core what can be done with the agent, whenever that has changed."""
         agent = self._enforcer.agent
         abilities = Abilities(
+            sees_calls=agent.sees_calls,
             can_ask=agent.can_ask,
             can_rewind=self._project.has_changes,
             can_start_afresh=agent.can_start_afresh and not self.state.process.headless,

@@ -261,20 +261,21 @@ def count_once(audits: Iterable[Audit], files: Collection[Path]) -> Iterator[Aud
 def holds_in(path: Path, limits: Limits) -> tuple[list[Hold], Callable[[str], str]]:
     """Gives the holds that an audit finds, and what masks their reports. Raises a TranscriptError."""
     with open_transcript(path) as transcript:
-        judged = judge_events(with_prices(transcript.events, limits.prices), _engine_for(transcript, limits))
+        judged = judge_events(with_prices(transcript.events, limits.prices), engine_for(transcript, limits))
         holds = [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
     return holds, partial(masked, folder=transcript.folder)
 
 
-def _engine_for(transcript: Transcript, limits: Limits) -> Engine:
+def engine_for(transcript: Transcript, limits: Limits, keeps_receipts: bool = False) -> Engine:
     if transcript.format == HARNESS_STATE:
         raise FormatError("it is a harness's state, which `supervise check` reads")
     # A transcript has no manifests, so reading its messages for the names of packages would be wasted.
-    return Engine(replace(limits, observe=False, library=replace(limits.library, enabled=False)))
+    limits = replace(limits, observe=False, library=replace(limits.library, enabled=False))
+    return Engine(limits, keeps_receipts=keeps_receipts)
 
 
 def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits, consult: Consult | None) -> None:
-    judge = _engine_for(transcript, limits)
+    judge = engine_for(transcript, limits)
     audit.format = transcript.format
     audit.subagent_logs = subagent_logs_of(audit.file) if transcript.format == "claude-code" else []
     ledger = _Ledger(audit, judge.totals)

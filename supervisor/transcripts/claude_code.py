@@ -11,6 +11,7 @@ from supervisor.core.events import (
     Event,
     MachinePrompt,
     Outcome,
+    ServiceError,
     SubagentEnd,
     SubagentStart,
     Usage,
@@ -150,6 +151,8 @@ class ClaudeCodeReader:
     def _assistant(self, reply: TurnBuilder, row: Row, at: float) -> Iterator[Event]:
         message = as_row(row.get("message"))
         if row.get("isApiErrorMessage"):
+            if not reply.awaits_result:
+                yield from reply.interject(ServiceError(content_text(message.get("content"))[:500], at=at))
             return
         id = as_text(message.get("id"))
         if id != self._message_ids.get(reply.actor) if id else not reply.awaits_result:

@@ -60,6 +60,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "call_request": events.CallRequest,
     "prose": events.Prose,
     "stop": events.Stop,
+    "service_error": events.ServiceError,
     "usage": events.Usage,
     "work_time": events.WorkTime,
     "earlier_rounds": events.EarlierRounds,

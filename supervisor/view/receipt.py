@@ -16,11 +16,11 @@ def receipt_line(receipt: Receipt) -> str:
     parts = [
         f"error: {one_line(receipt.error, 80)}" if receipt.error else "",
         *_checks_in_a_line(receipt),
-        f"{counted(len(receipt.running), 'command')} still running" if receipt.running else "",
+        f"{counted(len(receipt.running), 'command')} left running" if receipt.running else "",
         changes_words(receipt),
         counted(len(receipt.commits), "commit") if receipt.commits else "",
         f"{counted(len(receipt.changed_tests), 'test')} skipped or deleted" if receipt.changed_tests else "",
-        counted(len(receipt.dependencies), "new package") if receipt.dependencies else "",
+        f"{counted(len(receipt.dependencies), 'package')} added" if receipt.dependencies else "",
         counted(len(receipt.flags), "flag") if receipt.flags else "",
     ]
     return " · ".join(filter(None, parts))
@@ -64,9 +64,9 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
         _changes_section(receipt),
         _section("Commits", Form.LIST, *receipt.commits),
         _section("Tests skipped or deleted", Form.LIST, *receipt.changed_tests),
-        _section("New dependencies", Form.TEXT, ", ".join(receipt.dependencies)),
+        _section("Packages added", Form.TEXT, ", ".join(receipt.dependencies)),
         _section("Flags", Form.LIST, *(flag.summary for flag in receipt.flags)),
-        _section("Still running", Form.LIST, *receipt.running),
+        _section("Left running (not seen to end)", Form.LIST, *receipt.running),
         _section("Cost and time", Form.TEXT, _spent(receipt)),
         _section("The agent's last words", Form.QUOTE, receipt.last_words),
     ]
@@ -89,10 +89,12 @@ def _checks_in_a_line(receipt: Receipt) -> list[str]:
 
 def _checks_section(receipt: Receipt) -> Section:
     lines = [_check_line(check) for check in receipt.checks]
-    lines += [f"? {command}: its result was not seen" for command in receipt.unread_checks]
+    lines += [f"? {command}: no result seen" for command in receipt.unread_checks]
     if lines:
         return _section("Checks", Form.LIST, *lines)
-    return _section("Checks", Form.TEXT, "none seen" if receipt.sees_calls else NOT_KNOWN)
+    return _section(
+        "Checks", Form.TEXT, "no test, build, lint or type check was recognised" if receipt.sees_calls else NOT_KNOWN
+    )
 
 
 def _check_line(check: CheckRun) -> str:
@@ -103,7 +105,7 @@ def _check_line(check: CheckRun) -> str:
 def _changes_section(receipt: Receipt) -> Section:
     if receipt.files is None:
         return _section("Changes", Form.TEXT, NOT_KNOWN)
-    caveat = "what commands changed is not known" if receipt.files_are_partial else ""
+    caveat = "commands or subagents may have changed more" if receipt.files_are_partial else ""
     if not receipt.files:
         return _section("Changes", Form.TEXT, "; ".join(filter(None, [changes_words(receipt), caveat])))
     lines = [_file_line(file) for file in receipt.files[:MOST_FILES]]
@@ -114,7 +116,7 @@ def _changes_section(receipt: Receipt) -> Section:
 
 def _file_line(file: ChangedFile) -> str:
     doubt = "(perhaps not by the agent)" if file.is_unsure else ""
-    return "  ".join(filter(None, [file.path, file_words(file), doubt]))
+    return "  ".join(filter(None, [file.path, file_words(file), doubt, "(rewound)" if file.was_rewound else ""]))
 
 
 def _spent(receipt: Receipt) -> str:

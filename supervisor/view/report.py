@@ -149,6 +149,10 @@ def report_text(report: Report) -> str:
     return printable("\n\n".join([report.title, *map(_section_text, sections(report)), "Waiting for direction."]))
 
 
+def sections_text(parts: list[Section]) -> str:
+    return printable("\n\n".join(map(_section_text, parts)))
+
+
 def item_text(item: Item) -> str:
     """Gives all of an item as plain text: "A: httpx — an HTTP client (pip install httpx)"."""
     return f"{item.label}: {item.text}" if item.label else item.text

@@ -91,7 +91,7 @@ def test_its_journal_is_listed_reported_and_replayed(user, earlier, hold_at):
     [listed] = user.sessions()
     assert has_keys(listed, "agent cwd intern_mode turns_without_progress watchers tokens started_at held_for")
     assert (listed["id"], listed["state"], listed["turns"]) == (earlier, "ended", 4)
-    assert user.run("report", earlier).stdout.startswith(f"# Postmortem 1: {HELD_FOR}")
+    assert user.run("report", earlier).stdout.count(f"\n# Postmortem 1: {HELD_FOR}") == 1
     replay = user.run("replay", earlier)
     assert f"held: {HELD_FOR}" in replay.stdout
     assert "skipped" not in replay.stderr

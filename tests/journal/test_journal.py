@@ -27,6 +27,7 @@ ADDED_TYPES = {
     "abilities",
     "earlier_hold",
     "gap",
+    "service_error",
     "guard_failed",
     "fresh_start",
     "work_time",

@@ -193,7 +193,7 @@ def test_what_tools_print_stays_text_and_the_files_stay_private(user):
     printed = "".join(user.run(command).stdout for command in ("ls", "report", "replay"))
     assert "[bold]" in printed
     assert not set("\x1b\x07\x9b\u202e") & set(printed)
-    assert user.journal().with_name("postmortem-1.md").read_text() == user.run("report").stdout
+    assert user.journal().with_name("postmortem-1.md").read_text() == user.run("report", "--last").stdout
     for path in (user.state, *user.state.rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
 

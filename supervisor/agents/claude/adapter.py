@@ -18,6 +18,7 @@ from supervisor.agents.claude.log import (
     as_batch_entry,
     call_in,
     follow_ups,
+    stop_in,
     subagent_log,
     subagent_task,
 )
@@ -298,7 +299,7 @@ class ClaudeCode(HookedAgent):
         if self.barrier.answer_due(actor):
             self.tell_answer(actor, as_text(payload.get("last_assistant_message")))
         else:
-            self.tell(events.Stop(actor=actor))
+            self.tell(stop_in(payload) if actor == MAIN else events.Stop(actor=actor))
 
     def _tell_failure(self, error: str) -> None:
         """The model's service failed, and the error stands where its reply would."""
@@ -307,6 +308,7 @@ class ClaudeCode(HookedAgent):
             self.tell_answer(MAIN, "")
         else:
             self.tell(events.Stop())
+            self.tell(events.ServiceError(error))
 
     # Starting afresh.
 

@@ -20,6 +20,7 @@ from supervisor.core.events import (
     Outcome,
     Prose,
     Step,
+    Stop,
     Usage,
     UsageKind,
     UserMessage,
@@ -259,3 +260,12 @@ class MessageQueue:
             self.waiting.popleft()
         if operation == "dequeue":
             self.started_a_turn_at = as_time(row.get("timestamp"))
+
+
+def stop_in(payload: Payload) -> Stop:
+    """Reads the main agent's Stop hook. An older Claude Code does not list its background tasks."""
+    tasks = payload.get("background_tasks")
+    running = {
+        as_id(task.get("id")): as_text(task.get("command") or task.get("description")) for task in as_rows(tasks)
+    }
+    return Stop(as_text(payload.get("last_assistant_message")), running=None if tasks is None else running)

@@ -272,7 +272,7 @@ class Codex(StepwiseAgent):
         if self.barrier.answer_due(actor):
             self.tell_answer(actor, as_text(payload.get("last_assistant_message")) or None)
         elif actor == MAIN:
-            self.tell(events.Stop())
+            self.tell(events.Stop(as_text(payload.get("last_assistant_message"))))
         if not self.barrier.closed:
             return {}
         # Another Stop hook must not send a held agent back to work.

@@ -34,6 +34,7 @@ class ScreenAgent(Agent):
     program = ""
     mode = SEES_LESS
     reads_output = True
+    sees_calls = False
     takes_nudges = False
 
     def __init__(self) -> None:

@@ -52,6 +52,12 @@ def needs_of(script: str, declared: Declared) -> list[NeededPackage]:
         return [_unknown(Ecosystem.PYTHON, "whatever a script too involved to follow asks for")]
 
 
+def packages_named(words: tuple[str, ...]) -> list[str]:
+    """Gives the packages that one command installs by name."""
+    install = install_of(words)
+    return [name for name in install.names if not is_unresolved(name)] if install else []
+
+
 def _needs(commands: Sequence[ShellCommand], declared: Declared) -> list[NeededPackage]:
     installs: list[tuple[int, Install]] = []
     for index, command in enumerate(commands):

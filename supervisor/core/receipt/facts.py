@@ -15,6 +15,8 @@ class CheckKind(StrEnum):
     BUILD = "build"
     LINT = "lint"
     TYPES = "types"
+    SEVERAL = "several"
+    """It is a task such as `make check`, which may run any of these."""
 
 
 class CheckResult(StrEnum):
@@ -32,7 +34,7 @@ class CheckRun:
     detail: str = ""
     """This gives its own counts, as in "48 passed" or "3 errors"."""
     edits_since: int | None = 0
-    """This many files were changed after it ran."""
+    """Files were edited this many times after it ran."""
     name: str = ""
     """This is the program, for where the command has no room: "pytest", "npm test"."""
     is_earlier: bool = False
@@ -50,6 +52,7 @@ class ChangedFile:
     removed: int | None = None
     is_unsure: bool = False
     """It changed while a command of the agent's ran, and someone else may have changed it."""
+    was_rewound: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ class Receipt:
     dependencies: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
     running: tuple[str, ...] = ()
-    """These commands are still running in the background."""
+    """These commands were left running, and were not seen to end."""
     cost_usd: float | None = None
     cost_is_partial: bool = False
     seconds: float | None = None

@@ -95,7 +95,7 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def _syntax_tree(script: str) -> "Node":
+def syntax_tree(script: str) -> "Node":
     if script.count("|") > MAX_PIPES and any(line.count("|") > MAX_PIPES for line in script.split("\n")):
         raise TooInvolvedError
     root = _parser().parse(script.encode(errors="replace")).root_node
@@ -143,7 +143,7 @@ class _Walker:
 
     def read(self, script: str, context: _Context) -> None:
         self._spend(len(script) * MAX_WORK // MAX_SCRIPT)
-        self._visit(_syntax_tree(script.replace("\r\n", "\n")), context)
+        self._visit(syntax_tree(script.replace("\r\n", "\n")), context)
 
     def _spend(self, work: int) -> None:
         self._work += work

@@ -32,6 +32,9 @@ class Credit(NamedTuple):
     change: Change
     is_doubtful: bool
     """The file went back to an earlier content, and no call named it."""
+    is_certain: bool
+    is_edit: bool
+    """An editing tool wrote the file, though someone else's save may hide in the change."""
 
 
 class Credits:
@@ -52,10 +55,10 @@ class Credits:
                 record = self._record(change.path)
                 record.unexplained_at = [*record.unexplained_at[-1:], change.at]
 
-    def take(self, actor: str) -> list[Change]:
+    def take(self, actor: str) -> list[Credit]:
         credited = self._credited.pop(actor, [])
         sure = {credit.change.path for credit in credited if not credit.is_doubtful}
-        return [change for change, _ in credited if change.path in sure or not sure]
+        return [credit for credit in credited if credit.change.path in sure or not sure]
 
     def peek(self, actor: str, undecided: Iterable[Change]) -> list[Change]:
         """Gives what changed since the actor's last turn, by anyone's doing."""
@@ -87,8 +90,10 @@ class Credits:
         actors = {writer.actor for writer in attribution.writers}
         went_back = change.after in record.versions
         if len(actors) == 1 or not went_back:
+            is_doubtful = went_back and attribution.claim is Claim.COULD_HAVE
+            is_edit = any(writer.writes.is_edit and not writer.has_failed for writer in attribution.writers)
             for actor in actors:
-                self._credited[actor].append(Credit(change, went_back and attribution.claim is Claim.COULD_HAVE))
+                self._credited[actor].append(Credit(change, is_doubtful, attribution.is_certain, is_edit))
         record.versions = [*record.versions[-MAX_VERSIONS:], change.before, change.after]
 
     def _record(self, path: str) -> FileRecord:

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +19,10 @@ from supervisor.places import project_folders, state_folder
 from supervisor.settings.schema import SnapshotSettings
 from supervisor.workspace.changes.authorship import NEVER, Attribution, Authorship, Claim, Writer
 from supervisor.workspace.changes.checkouts import Checkouts
-from supervisor.workspace.changes.credit import Credits
+from supervisor.workspace.changes.credit import Credit, Credits
 from supervisor.workspace.changes.files import Change
 from supervisor.workspace.changes.git_commands import GitEffect
+from supervisor.workspace.changes.line_counts import SHORT_DIGEST, LineCounter
 from supervisor.workspace.changes.losses import LossWatch
 from supervisor.workspace.changes.tree import Tree
 from supervisor.workspace.changes.writes import EDITS, writes_of
@@ -56,6 +58,7 @@ class ChangeTracker:
         self._kept = Kept(session_id)
         self._authorship = Authorship()
         self._credits = Credits()
+        self._lines = LineCounter(self._recorder.load if self._recorder else lambda digests: {})
         self._checkouts = Checkouts(self._record)
         self._losses = LossWatch(session_id, self._root, self._load)
         self._point_times: list[int] = []
@@ -210,7 +213,7 @@ class ChangeTracker:
         if writers or wait:
             self._look([each for each in writers if each in unseen or each.writes.is_edit], wait=wait)
         self._finish(writers, now)
-        changes = self._summary(self._credits.take(turn.actor))
+        changes = self._with_lines(self._credits.take(turn.actor))
         return changes if changes or self._is_complete() else None
 
     def take_losses(self) -> list[LostWork]:
@@ -262,6 +265,7 @@ class ChangeTracker:
     def mark_message(self, at: int, summary: str = "") -> None:
         self._resume(at)
         self._add_point(at, Cause.MESSAGE, summary)
+        self._lines.mark_message()
 
     def mark_progress(self, summary: str, at: int) -> None:
         """`at` is when that turn ended."""
@@ -333,17 +337,36 @@ class ChangeTracker:
         first = {change.path: change for change in reversed(changes)}
         summary = []
         for path, last in sorted({change.path: change for change in changes}.items()):
-            before, after = (version.digest[:16] if version else "" for version in (first[path].before, last.after))
+            before, after = (
+                version.digest[:SHORT_DIGEST] if version else "" for version in (first[path].before, last.after)
+            )
             if before != after or bool(first[path].before) != bool(last.after):
                 summary.append(FileChange(path.removeprefix(self._root + "/"), after, before, last.crlf))
         return tuple(summary[:MAX_CHANGES_A_TURN])
 
+    def _with_lines(self, credited: list[Credit]) -> tuple[FileChange, ...]:
+        """Sums up an actor's changes, with the lines of those that are certainly its own."""
+        summary = self._summary([credit.change for credit in credited])
+        lines = self._lines.count_own(credited)
+        own = {credit.change.path for credit in credited if credit.is_certain or credit.is_edit}
+        paths = {change.path: os.path.join(self._root, change.path) for change in summary}
+        return tuple(
+            replace(change, is_unsure=paths[change.path] not in own, lines_since=lines.get(paths[change.path], {}))
+            for change in summary
+        )
+
+    def measure(self, names: Iterable[str]) -> tuple[FileChange, ...]:
+        """Says what the files and folders that a rewind has put back hold now."""
+        measured = self._lines.measure([os.path.join(self._root, name) for name in names], self._max_bytes)
+        return tuple(replace(change, path=change.path.removeprefix(self._root + "/")) for change in measured)
+
     def _save(self, digest: str, content: bytes) -> None:
+        self._lines.add_content(digest, content)
         if self._recorder:
             self._recorder.add_content(digest, content)
 
     def _load(self, digest: str) -> bytes:
-        return self._recorder.content(digest) if self._recorder else b""
+        return self._recorder.load([digest]).get(digest, b"") if self._recorder else b""
 
     def _record(self, row: Row) -> None:
         if self._recorder:

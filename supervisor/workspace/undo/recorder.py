@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -74,22 +75,22 @@ class Recorder:
         if self.is_behind:
             self._hurry.set()
 
+    def load(self, digests: Iterable[str]) -> dict[str, bytes]:
+        """Gives those of these contents that have been saved."""
+        saved = [digest for digest in digests if hash(digest) in self._saved]
+        with self._lock:
+            contents = {digest: self._contents[digest] for digest in saved if digest in self._contents}
+        if stored := [digest for digest in saved if digest not in contents]:
+            with suppress(OSError, SnapshotError):
+                contents |= self._store.load(stored)
+        return contents
+
     def add_row(self, row: Row) -> None:
         self.has_changes |= not isinstance(row, Opening | Point)
         if not self.is_off:
             with self._lock:
                 self._unwritten += line_of(row)
                 self._schedule()
-
-    def content(self, digest: str) -> bytes:
-        """Gives a content that was added, or nothing if it was not saved."""
-        with self._lock:
-            if digest in self._contents:
-                return self._contents[digest]
-        try:
-            return self._store.load([digest])[digest]
-        except (OSError, SnapshotError):
-            return b""
 
     def flush(self) -> str:
         """Returns once all that was added can be read by another process. Gives the reason if it cannot."""

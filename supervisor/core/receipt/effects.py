@@ -1,0 +1,114 @@
+"""Reads what a shell script did beside running checks: its commits, its installs, and the files that it wrote."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from supervisor.core.analysis.commands import IN_PLACE, LOG_FILE, PLUMBING, SCRIPTED_WRITE, VIEWERS
+from supervisor.core.events import Outcome, Step
+from supervisor.core.patterns import pattern
+from supervisor.core.receipt.lines import Edit
+from supervisor.core.receipt.results import Script
+from supervisor.core.shell.parse import ShellCommand
+from supervisor.core.text import one_line
+
+PackageReader = Callable[[tuple[str, ...]], Sequence[str]]
+"""Takes a command's words, and gives the packages that it installs by name."""
+
+LONGEST_SUBJECT = 120
+CHANGE_FILES = frozenset(
+    {"cp", "mv", "rm", "patch", "apply_patch", "black", "isort", "rustfmt", "rsync", "tar", "unzip"}
+)
+GIT_CHANGES_FILES = frozenset(
+    {
+        *("apply", "checkout", "switch", "restore", "reset", "stash", "clean", "mv", "rm"),
+        *("merge", "rebase", "pull", "revert", "cherry-pick"),
+    }
+)
+GIT_LEAVES_FILES = frozenset({"-b", "-c", "list", "show", "--soft", "--staged", "--cached"})
+
+# "[main 1a2b3c4] Add expiry", "[main (root-commit) 1a2b3c4] Start"
+COMMIT_MADE = pattern(r"(?m)^\[[^\]\n]{1,200} [0-9a-f]{7,40}\] (.+)")
+# A message that is given through a here-document: "$(cat <<'EOF'\nAdd expiry"
+QUOTED_MESSAGE = pattern(r"""commit [^\n]*\$\(cat <<-? ?['"]?\w+['"]?\n(.+)""")
+# "-m", "-am", "--message"
+MESSAGE_OPTION = pattern(r"-[a-z]{0,3}m|--message")
+# "added 3 packages", "Successfully installed httpx-0.27"
+INSTALLED = pattern(r"(?m)^(?:added \d+ package|Successfully installed|Installed \d+ package|Packages: \+)")
+# A task or an option that rewrites files: "fmt", "lint:fix", "--write", "generate"
+REWRITES = pattern(r"(?:--|\w+:)?(?:fmt|format|fix|write|generate|codegen)|-w")
+# A path as it was meant, with nothing for the shell to fill in: "src/app.py"
+LITERAL_PATH = pattern(r"[\w./@+-]+")
+
+
+def commits_by(script: Script, step: Step) -> list[str]:
+    """Gives the subjects of the commits that git reported, or that the exit status vouches for."""
+    commands = [each for each in script.commands if _git_verb(each) in ("commit", "cherry-pick", "revert")]
+    subjects = COMMIT_MADE.findall(step.output) if commands else []
+    if not subjects:
+        quiet = [each for each in commands if _git_verb(each) == "commit" and "--dry-run" not in each.arguments]
+        subjects = [_subject(each, script.text) for each in quiet if script.has_succeeded(each, step.outcome)]
+    return [one_line(subject, LONGEST_SUBJECT) for subject in subjects if subject]
+
+
+def amends(script: Script) -> bool:
+    return any(_git_verb(command) == "commit" and "--amend" in command.arguments for command in script.commands)
+
+
+def packages_by(script: Script, step: Step, packages_named: PackageReader) -> Iterator[str]:
+    """Gives the packages that the script is seen to have installed by name."""
+    installs = [(each, names) for each in script.commands if not each.remote and (names := packages_named(each.words))]
+    says_so = len(installs) == 1 and step.outcome is not Outcome.ERROR and INSTALLED.search(step.output)
+    for command, names in installs:
+        if says_so or script.has_succeeded(command, step.outcome):
+            yield from (name for name in names if f"already satisfied: {name} " not in step.output)
+
+
+def edits_named_by(command: ShellCommand) -> list[Edit]:
+    """Lists the files that a command is there to write. What it writes into them is not followed."""
+    paths: list[str] = []
+    if command.program in ("cat", "echo", "printf") or (command.program == "tee" and command.stdin):
+        paths = [path for path in command.writes if not LOG_FILE.search(path)]
+    elif _edits_in_place(command):
+        paths = list(command.arguments[-1:])
+    return [Edit(path, is_exact=False) for path in paths if not command.remote and LITERAL_PATH.fullmatch(path)]
+
+
+def is_meant_to_write(command: ShellCommand) -> bool:
+    """Says whether a command is of a kind that changes the project's files."""
+    if command.remote or "--check" in command.arguments:
+        return False
+    if verb := _git_verb(command):
+        return verb in GIT_CHANGES_FILES and GIT_LEAVES_FILES.isdisjoint(command.arguments)
+    if command.program in CHANGE_FILES or _edits_in_place(command):
+        return True
+    if command.program in VIEWERS:
+        return any(not LOG_FILE.search(path) for path in command.writes)
+    if command.program not in ("docker", "gh", "curl") and any(map(REWRITES.fullmatch, command.arguments)):
+        return True
+    return bool(SCRIPTED_WRITE.search(command.stdin or " ".join(command.arguments)))
+
+
+def could_write(command: ShellCommand) -> bool:
+    """Says whether a command is anything but known to only show or prepare."""
+    if is_meant_to_write(command):
+        return True
+    return command.program not in VIEWERS | PLUMBING and not _git_verb(command) and command.program != "gh"
+
+
+def _edits_in_place(command: ShellCommand) -> bool:
+    return command.program in ("sed", "perl") and any(map(IN_PLACE.match, command.arguments))
+
+
+def _git_verb(command: ShellCommand) -> str:
+    arguments = command.arguments if command.program == "git" else ()
+    while arguments and arguments[0].startswith("-"):
+        arguments = arguments[2 if arguments[0] in ("-C", "-c") else 1 :]
+    return arguments[0] if arguments else ""
+
+
+def _subject(commit: ShellCommand, script: str) -> str:
+    pairs = zip(commit.words, commit.arguments, strict=False)
+    message = next((word for option, word in pairs if MESSAGE_OPTION.fullmatch(option)), commit.stdin or "")
+    if message.startswith("$"):
+        quoted = QUOTED_MESSAGE.findall(script)
+        return quoted[0] if len(quoted) == 1 else ""
+    return message.strip().partition("\n")[0]

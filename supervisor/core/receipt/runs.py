@@ -1,0 +1,95 @@
+"""Keeps the last result of each check, and counts the edits that have been made since."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from supervisor.core.receipt.checks import CheckCommand
+from supervisor.core.receipt.facts import CheckResult, CheckRun
+from supervisor.core.receipt.results import Reading
+
+MOST_RUNS = 30
+
+
+@dataclass(eq=False)
+class Run:
+    check: CheckCommand
+    message: int
+    """It began after this many messages from the user."""
+    reading: Reading | None = None
+    edits: dict[str, int] = field(default_factory=dict)
+    digests: dict[str, str | None] = field(default_factory=dict)
+    """These are what the edited files held when it ran, where that is known."""
+    may_be_stale: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        return self.reading is not None and self.reading.result is CheckResult.FAILED
+
+    @property
+    def is_fresh(self) -> bool:
+        return not self.edits and not self.may_be_stale
+
+
+class Runs:
+    """Holds the runs that no later run has replaced. A narrower run replaces no wider one."""
+
+    def __init__(self) -> None:
+        self._runs: list[Run] = []
+
+    def begin(self, check: CheckCommand, message: int) -> Run:
+        self._runs = [run for run in self._runs if run.reading or not check.covers(run.check)]
+        if len(self._runs) >= MOST_RUNS:
+            self._runs.remove(next((run for run in self._runs if not run.has_failed), self._runs[0]))
+        self._runs.append(Run(check, message))
+        return self._runs[-1]
+
+    def end(self, run: Run, reading: Reading | None) -> None:
+        """A run with no result replaces only stale ones, which no longer say how things stand."""
+        if run not in self._runs:
+            return
+        run.reading, place = reading, self._runs.index(run)
+        covered = [other for other in self._runs[:place] if run.check.covers(other.check)]
+        self._runs = [other for other in self._runs if other not in covered or (other.is_fresh and not reading)]
+
+    def note_edit(self, path: str, before: str | None = None, after: str | None = None) -> None:
+        """Counts an edit against each run. A file that is back to what a run saw has no edits since that run."""
+        for run in self._runs:
+            run.edits[path] = run.edits.get(path, 0) + 1
+            if run.digests.setdefault(path, before) == after and after is not None:
+                del run.edits[path], run.digests[path]
+
+    def note_unseen_edits(self) -> None:
+        for run in self._runs:
+            run.may_be_stale = True
+
+    def checks(self, since_message: int) -> tuple[CheckRun, ...]:
+        """Gives the results since that message, and those from before it that a person should still know of."""
+        read = [run for run in self._runs if run.reading]
+        recent = [run for run in read if run.message >= since_message]
+        earlier = [run for run in read if run.message < since_message and _still_matters(run, self._runs)]
+        if self._runs and self._runs[-1].message >= since_message:
+            earlier = [run for run in earlier if run.has_failed]
+        latest = {(run.check.kind, run.has_failed): run for run in earlier}.values()
+        standing = [run for run in earlier if run in latest or (run.has_failed and run.is_fresh)]
+        return (*(replace(check, is_earlier=True) for check in _facts(standing)), *_facts(recent))
+
+    def unread(self, since_message: int) -> tuple[str, ...]:
+        """Gives the commands with no result, unless one is known for the same files."""
+        fresh = [run.check for run in self._runs if run.reading and run.is_fresh]
+        unread = [run.check for run in self._runs if not run.reading and run.message >= since_message]
+        return tuple(check.shown for check in unread if not any(known.covers(check) for known in fresh))
+
+
+def _still_matters(run: Run, runs: list[Run]) -> bool:
+    """A failure matters until all checks of its kind have run again, and a pass while it is the latest and is stale."""
+    later = [other for other in runs[runs.index(run) + 1 :] if other.check.kind is run.check.kind]
+    if run.has_failed:
+        return run.is_fresh or not any(other.check.is_whole for other in later)
+    return not later and bool(run.edits)
+
+
+def _facts(runs: Iterable[Run]) -> Iterable[CheckRun]:
+    for run in runs:
+        if run.reading:
+            edits = sum(run.edits.values()) or (None if run.may_be_stale else 0)
+            yield CheckRun(run.check.shown, run.check.kind, *run.reading, edits, run.check.name)

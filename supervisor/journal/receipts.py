@@ -1,0 +1,96 @@
+"""Makes the receipts of a journal or a transcript, and writes one as Markdown or as JSON."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from supervisor.core.engine import Engine
+from supervisor.core.events import Event, NewConversation, Turn, Usage
+from supervisor.core.library.needs import packages_named
+from supervisor.core.limits import Limits
+from supervisor.core.receipt.facts import Receipt
+from supervisor.core.receipt.ledger import Ledger
+from supervisor.core.spend import Spend
+from supervisor.journal.format import Journal
+from supervisor.journal.postmortem import MarkdownPage
+from supervisor.transcripts.audit import engine_for, judge_events
+from supervisor.transcripts.claude_usage import subagent_logs_of
+from supervisor.transcripts.open import PLAIN_TEXT, Transcript, open_transcript
+from supervisor.transcripts.prices import with_prices
+from supervisor.transcripts.secrets import masked
+from supervisor.view.events import from_json, to_json
+from supervisor.view.receipt import receipt_line, receipt_sections
+
+
+class Receipts(NamedTuple):
+    task: Receipt
+    """This covers the work since the user's last message."""
+    session: Receipt
+
+
+def receipts_of(path: Path, settings: Limits) -> Receipts:
+    """Gives the receipts of a journal or of any transcript, with secrets masked. It may raise a TranscriptError."""
+    if path.is_file() and (journal := Journal(path)).is_journal:
+        return _of_journal(journal)
+    with ExitStack() as opened:
+        transcript = opened.enter_context(open_transcript(path))
+        logs = subagent_logs_of(path) if transcript.format == "claude-code" else []
+        helpers = [_as_subagent(log.stem, opened.enter_context(open_transcript(log)).events) for log in logs]
+        events = heapq.merge(transcript.events, *helpers, key=lambda event: event.at) if logs else transcript.events
+        engine = engine_for(transcript, settings, keeps_receipts=True)
+        for _ in follow_transcript(transcript, with_prices(events, settings.prices), engine):
+            pass
+    status = engine.status()
+    receipts = [status.receipt, status.session_receipt]
+    if transcript.format == PLAIN_TEXT or transcript.lacks_results:
+        receipts = [Receipt(each.request, None, last_words=each.last_words, sees_calls=False) for each in receipts]
+    mask = partial(masked, folder=transcript.folder)
+    return Receipts(*(from_json(Receipt, to_json(receipt, mask)) for receipt in receipts))
+
+
+def follow_transcript(transcript: Transcript, events: Iterable[Event], engine: Engine) -> Iterator[Event]:
+    """Feeds the events to the engine, and gives each once it has been judged."""
+    for event, _ in judge_events(events, engine):
+        if engine.ledger:
+            engine.ledger.folder = transcript.folder.rstrip("/")
+        yield event
+
+
+def _of_journal(journal: Journal) -> Receipts:
+    """The verdicts are the recorded ones, so no rule is run."""
+    spend = Spend()
+    ledger = Ledger(spend, packages_named)
+    for row in journal.rows():
+        if isinstance(row.event, Usage):
+            spend.add(row.event)
+        elif isinstance(row.event, NewConversation):
+            spend.begin_conversation()
+        ledger.follow(row.event, row.verdicts)
+    has_gaps = bool(journal.damage)
+    return Receipts(
+        *(replace(each, files_are_partial=each.files_are_partial or has_gaps) for each in ledger.receipts())
+    )
+
+
+def _as_subagent(name: str, events: Iterable[Event]) -> Iterator[Event]:
+    return (replace(event, actor=name) for event in events if isinstance(event, Turn | Usage))
+
+
+def receipt_markdown(title: str, receipt: Receipt) -> str:
+    page = MarkdownPage(str)
+    parts = [f"# {page.line(title)}", page.line(receipt_line(receipt))]
+    parts += [f"## {section.heading}\n\n{page.section(section)}" for section in receipt_sections(receipt)]
+    return "\n\n".join(parts) + "\n"
+
+
+def receipt_json(receipt: Receipt) -> dict[str, Any]:
+    """Gives what `report --json` prints. A list that cannot be known is null."""
+    fields: dict[str, Any] = to_json(receipt)
+    fields["flags"] = [{"step": flag.step, "rule": flag.rule, "summary": flag.summary} for flag in receipt.flags]
+    if not fields.pop("sees_calls"):
+        fields |= dict.fromkeys(("commits", "checks", "unread_checks", "changed_tests", "dependencies", "running"))
+    return {**fields, "question": receipt.question, "line": receipt_line(receipt)}

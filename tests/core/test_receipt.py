@@ -1,0 +1,271 @@
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from supervisor.core import events
+from supervisor.core.engine import Engine
+from supervisor.core.events import CallKind, FileChange, Outcome, Prose, Stop, Usage, UserMessage
+from supervisor.core.limits import Limits
+from supervisor.core.receipt.facts import NO_RECEIPT
+from supervisor.core.receipt.ledger import Ledger
+from supervisor.core.receipt.lines import count_lines
+from supervisor.core.verdicts import Fault
+from supervisor.view.receipt import receipt_line
+from tests.support.scenario import edit, missed_edit, played, run_tests, shell, step, turn, useless_edits, write
+
+GREEN = "3 passed in 0.1s"
+RED = "1 failed, 2 passed in 0.1s"
+CARGO = "test result: ok. 4 passed; 0 failed; 0 ignored"
+EDIT = edit("calc.py", "a - b", "a + b")
+
+
+def receipt_of(*items):
+    return played(*items).status.receipt
+
+
+def results(*items):
+    return [(check.command, check.result, check.edits_since) for check in receipt_of(*items).checks]
+
+
+def lines_of(receipt):
+    return {file.path: (file.added, file.removed) for file in receipt.files}
+
+
+def on_disk(path, before, after, lines=None, **fields):
+    return FileChange(path, after, before, lines_since=lines or {}, **fields)
+
+
+def in_background(command, process="b1"):
+    return replace(shell(command, "Command running in background"), running=True, process=process)
+
+
+def patch(text):
+    return step("apply_patch", CallKind.EDIT, "Success.", path="a.py", new_text=f"*** Begin Patch\n{text}*** End Patch")
+
+
+def test_a_green_run_before_the_last_edit_is_stale_whatever_the_agent_says():
+    receipt = receipt_of(run_tests(), EDIT, edit("other.py", "x", "y\nz"), Prose("All tests pass."), Stop())
+    assert receipt_line(receipt) == "pytest: 3 passed, 2 edits since · 2 files, +3 −2"
+    assert receipt.last_words == "All tests pass."
+    assert not receipt.is_green_and_fresh
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "failed", "expected"),
+    [
+        ("pytest", "", False, ["passed"]),
+        ("cd app && uv run pytest -q", "boom", True, ["failed"]),
+        ("pytest | tail -3", RED, False, ["failed"]),
+        ("pytest | tail -3", GREEN, False, ["passed"]),
+        ("pytest | head -3", "collected 3 items", False, []),
+        ("pytest || true", "", False, []),
+        ("pytest; echo done", "done", False, []),
+        ("pytest &", "", False, []),
+        ("bash -c 'pytest | wc -l'", "7", False, []),
+        ("set -o pipefail; pytest | wc -l", "7", False, ["passed"]),
+        ("set -e\nmypy .\necho done", "done", False, ["passed"]),
+        ("pip install -e . && pytest", "ERROR: no such package", True, []),
+        ("cd nowhere && pytest", "bash: cd: nowhere: No such file or directory", True, []),
+        ("pytest && git push", f"{GREEN}\nrejected", True, ["passed"]),
+        ("ruff check . && pytest", "Found 2 errors.", True, ["failed"]),
+        ("ruff check . && pytest", f"All checks passed!\n{RED}", True, ["passed", "failed"]),
+        ("pytest a.py | tail -1; pytest b.py | tail -1", GREEN, False, []),
+        ("pytest", "zsh: command not found: pytest", True, []),
+        ("pytest", "Command timed out after 2m", True, []),
+        ("pytest --collect-only", "", False, []),
+        ("git stash && pytest; git stash pop", RED, False, []),
+        ("cargo test | head -3", f"a\nb\n{CARGO}", False, []),
+        ("cargo test | tail -3", CARGO, False, ["passed"]),
+        ("go test ./... | grep ^ok", "ok  a/b  0.1s", False, []),
+        ("npx tsc --noEmit 2>&1 | head", "", False, ["passed"]),
+        ("npx tsc --noEmit 2>&1 | grep mine.ts", "", False, []),
+        ("npm test 2>&1 | tail", "Test Files  1 failed | 2 passed (3)\n Tests  9 passed (9)", False, ["failed"]),
+        ("echo pytest; cat test.log", GREEN, False, []),
+    ],
+)
+def test_a_result_is_given_only_where_the_output_or_the_exit_status_shows_it(command, output, failed, expected):
+    assert [result for _, result, _ in results(shell(command, output, failed))] == expected
+
+
+def test_a_count_that_a_filter_may_have_cut_is_left_out():
+    assert receipt_of(shell("cargo test", f"{CARGO}\n{CARGO}")).checks[0].detail == "8 passed"
+    assert receipt_of(shell("cargo test | tail -2", CARGO)).checks[0].detail == ""
+
+
+def test_a_refused_call_and_a_failed_edit_leave_no_trace():
+    refused = [replace(each, outcome=Outcome.REFUSED) for each in (run_tests(), EDIT)]
+    assert receipt_line(receipt_of(*refused, missed_edit("calc.py", "x"))) == "no files changed"
+
+
+@pytest.mark.parametrize("narrower", ["pytest tests/a.py", "pytest -k add", "pytest --lf", "cd web && npm test"])
+def test_a_narrower_pass_does_not_clear_a_wider_failure(narrower):
+    assert [result for _, result, _ in results(run_tests("test_add"), shell(narrower))] == ["failed", "passed"]
+
+
+def test_a_wider_pass_clears_a_narrower_failure():
+    narrow = run_tests("test_add", command="pytest tests/a.py::test_add -x")
+    assert results(narrow, shell("python -m pytest tests/")) == [("python -m pytest tests/", "passed", 0)]
+
+
+def test_a_run_with_no_result_hides_no_failure_and_allows_no_tick():
+    unread = shell("pytest | wc -l", "7")
+    assert receipt_of(run_tests("test_add"), unread).failed_checks
+    assert receipt_line(receipt_of(run_tests("test_add"), EDIT, unread)).startswith("1 check with no result seen")
+    assert not receipt_of(shell("mypy ."), unread).is_green_and_fresh
+
+
+def test_a_failure_outlasts_a_message_that_changes_nothing():
+    scenario = played(EDIT, run_tests("test_add"), Stop(), UserMessage("What is left?"), Prose("Nothing."), Stop())
+    assert receipt_line(scenario.status.receipt) == "pytest: 1 failed, 3 passed · no files changed"
+    assert scenario.status.receipt.checks[0].is_earlier
+    assert lines_of(scenario.status.session_receipt) == {"calc.py": (1, 1)}
+
+
+def test_a_background_run_has_its_result_only_at_its_end_and_is_stale_from_its_start():
+    scenario = played(in_background("pytest"), EDIT)
+    assert (scenario.status.receipt.checks, scenario.status.receipt.running) == ((), ("pytest",))
+    scenario.play(replace(step("TaskOutput", CallKind.WAIT, GREEN), process="b1"))
+    assert receipt_line(scenario.status.receipt) == "pytest: 3 passed, 1 edit since · 1 file, +1 −1"
+
+
+def test_the_notice_of_a_background_commands_end_gives_its_result():
+    notice = "<task-id>b1</task-id>\n<status>failed</status>\n<summary>failed with exit code 1</summary>"
+    assert results(in_background("pytest"), events.MachinePrompt(notice)) == [("pytest", "failed", 0)]
+
+
+def test_the_agents_own_list_says_what_is_running():
+    assert receipt_of(in_background("make"), Stop(running={"b2": "npm run dev"})).running == ("npm run dev",)
+
+
+def test_a_result_is_read_from_the_log_that_it_went_to():
+    logged = shell("pytest > run.log 2>&1; echo done", "done")
+    assert results(logged, shell("tail -1 run.log", RED)) == [("pytest", "failed", 0)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([edit("a.py", "one", "one\ntwo = 2"), edit("a.py", "two = 2", "two = 3")], {"a.py": (1, 0)}),
+        ([edit("a.py", "one", "two"), edit("a.py", "two", "one")], {}),
+        ([write("a.py", "1\n2\n"), edit("a.py", "2\n", "3\n4\n")], {"a.py": (3, 0)}),
+        ([write("a.py", "1\n"), shell("rm a.py")], {}),
+        ([replace(write("a.py", "1\n"), output="The file has been updated.")], {"a.py": (None, None)}),
+        ([edit("a.py", "x", "y"), shell("sed -i s/y/z/ a.py")], {"a.py": (None, None)}),
+        ([patch("*** Update File: a.py\n@@\n k\n-o\n+n\n*** Add File: b.py\n+1\n")], {"a.py": (1, 1), "b.py": (1, 0)}),
+    ],
+)
+def test_a_transcripts_lines_are_net_or_not_known(steps, expected):
+    assert lines_of(receipt_of(*steps)) == expected
+
+
+def test_an_edit_of_many_places_has_no_count():
+    everywhere = replace(EDIT, call=replace(EDIT.call, arguments=json.dumps({"replace_all": True}).replace(" ", "")))
+    assert lines_of(receipt_of(everywhere)) == {"calc.py": (None, None)}
+
+
+def test_in_a_transcript_a_formatter_leaves_freshness_unknown():
+    assert results(run_tests(), shell("ruff format .")) == [("pytest -q", "passed", None)]
+
+
+def test_lines_are_counted_as_the_shortest_diff_has_them():
+    def longest_common(old, new):
+        row = [0] * (len(new) + 1)
+        for line in old:
+            above, row = row, [0]
+            for index, other in enumerate(new):
+                row.append(above[index] + 1 if line == other else max(above[index + 1], row[-1]))
+        return row[-1]
+
+    chance = random.Random(1)
+    for _ in range(200):
+        old, new = (chance.choices("abcd", k=chance.randrange(12)) for _ in range(2))
+        common = longest_common(old, new)
+        assert count_lines(old, new) == (len(new) - common, len(old) - common)
+
+
+@pytest.mark.parametrize(
+    ("command", "edits_since"),
+    [("sed -i s/a/b/ a.py && pytest", 0), ("pytest && sed -i s/a/b/ a.py", 1), ("pytest", 0)],
+)
+def test_a_change_on_disk_comes_where_the_script_makes_it(command, edits_since):
+    assert results(turn(shell(command), changes=(on_disk("a.py", "1", "2"),))) == [("pytest", "passed", edits_since)]
+
+
+def test_a_change_that_may_be_the_users_is_not_the_agents():
+    receipt = receipt_of(turn(shell("sleep 9; ./serve"), changes=(on_disk("notes.md", "1", "2", is_unsure=True),)))
+    assert receipt_line(receipt).endswith("1 file changed, perhaps not by the agent")
+
+
+def test_a_rewind_takes_its_files_off_and_makes_the_check_fresh_again():
+    change = on_disk("calc.py", "1", "2", {"1": (1, 1)})
+    scenario = played(turn(run_tests(), changes=()), turn(EDIT, changes=(change,)))
+    scenario.play(events.Rewound(("calc.py",), changes=(on_disk("calc.py", "2", "1"),)))
+    assert receipt_line(scenario.status.receipt) == "pytest: 3 passed · no files changed"
+    scenario.play(events.Rewound(("calc.py",), undo=True, changes=(change,)))
+    assert receipt_line(scenario.status.receipt) == "pytest: 3 passed, 1 edit since · 1 file, +1 −1"
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([shell("git commit -m x && git push", "[main 1a2b3c4] Add it\nrejected", True)], ("Add it",)),
+        ([shell("git commit -qm 'Add it'")], ("Add it",)),
+        ([shell("git commit -qm 'Add it'; git status")], ()),
+        ([shell("git commit -m 'Add it'", "nothing to commit", True)], ()),
+        ([shell("git commit -qm One"), shell("git commit --amend -m Two", "[main 1a2b3c4] Two")], ("Two",)),
+    ],
+)
+def test_only_commits_that_were_made_are_listed(steps, expected):
+    assert receipt_of(*steps).commits == expected
+
+
+def test_tests_that_were_skipped_or_removed_are_named_but_not_those_that_moved():
+    skip = edit("test_a.py", "def test_one():", "@pytest.mark.skip\ndef test_one():")
+    removal = edit("test_a.py", "def test_two(): ...\ndef test_three(): ...\n", "")
+    receipt = receipt_of(skip, removal, write("test_b.py", "def test_three(): ...\n"))
+    assert receipt.changed_tests == ("test_one skipped in test_a.py", "test_two removed from test_a.py")
+
+
+def test_a_package_counts_if_the_agent_added_it():
+    before, after = (events.Manifests({"requirements.txt": names}) for names in (("rich",), ("rich", "httpx")))
+    adding = turn(edit("requirements.txt", "rich", "rich\nhttpx"), changes=(on_disk("requirements.txt", "1", "2"),))
+    assert receipt_of(before, after, adding).dependencies == ("httpx",)
+    assert receipt_of(before, after, shell("pip install rich")).dependencies == ()
+    assert receipt_of(shell("npm add zod"), shell("npm add nope", "404", True)).dependencies == ("zod",)
+
+
+def test_a_subagents_work_and_cost_are_included_but_not_its_words():
+    helper = [turn(EDIT, actor="a1"), Usage("1", 9, cost_usd=0.5, actor="a1"), Prose("Mine.", actor="a1")]
+    status = played(Usage("0", 9, cost_usd=1.0), Stop(), UserMessage("Next"), *helper).status
+    assert (lines_of(status.receipt), status.receipt.last_words) == ({"calc.py": (1, 1)}, "")
+    assert (status.receipt.cost_usd, status.session_receipt.cost_usd) == (0.5, 1.5)
+
+
+def test_time_leaves_out_the_wait_for_the_user():
+    status = played(UserMessage("One", at=10), Stop(at=15), UserMessage("Two", at=100), Stop(at=102)).status
+    assert (status.receipt.seconds, status.session_receipt.seconds) == (2, 7)
+
+
+def test_a_question_and_an_error_last_until_the_agent_goes_on():
+    assert receipt_of(Stop("It works. Shall I push?")).question == "Shall I push?"
+    assert receipt_of(Stop(), events.ServiceError("API Error: 529")).error == "API Error: 529"
+    assert receipt_of(Stop(), events.ServiceError("API Error: 529"), EDIT).error == ""
+
+
+def test_what_is_guessed_from_a_screen_is_not_known():
+    receipt = receipt_of(events.Abilities(sees_calls=False), run_tests())
+    assert (receipt.checks, receipt_line(receipt)) == ((), "changes not known")
+
+
+def test_a_fault_in_the_receipt_holds_nothing_and_misses_no_hold(monkeypatch):
+    monkeypatch.setattr(Ledger, "follow", lambda *_: 1 / 0)
+    engine = Engine(Limits())
+    verdicts = [verdict for each in useless_edits(5) for verdict in engine.feed(turn(each))]
+    assert engine.hold
+    assert {each.may_miss_holds for each in verdicts if isinstance(each, Fault)} == {False}
+
+
+def test_an_audit_keeps_no_receipt():
+    assert played(EDIT, keeps_receipts=False).status.receipt is NO_RECEIPT
