@@ -46,7 +46,7 @@ def test_a_loop_with_no_error_is_held_by_a_call_that_leaves_no_trace(bench):
     bench.set_user_settings(command_hook("UserPromptSubmit", f"cat >> {bench.own_hook_log}"))
     bench.write({"CLAUDE.md": "The project's own instructions"})
     asked = answer_with(bench, verdict("stuck"))
-    guesses = [[shell(f"echo {SECRET} {'x' * number}")] for number in range(1, 41)]
+    guesses = [[shell(f"basename -a {SECRET} {'x' * number}")] for number in range(1, 41)]
     bench.model.script = [*guesses, never := Slow([say("Too late.")])]
     done = run(bench, "--second-opinion")
     never.arrive()
