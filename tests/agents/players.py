@@ -65,8 +65,8 @@ class Player(Played):
     def open_prompt(self):
         """Makes the session one that can be typed into."""
         self.session.state.process.headless = False
-        self.agent._prompt = PlayedPrompt(self)
-        return self.agent._prompt
+        self.agent.prompt = PlayedPrompt(self)
+        return self.agent.prompt
 
     async def leave_conversation(self):
         self.conversation, self.heard = "second", ""

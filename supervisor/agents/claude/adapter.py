@@ -50,13 +50,14 @@ class ClaudeCode(HookedAgent):
 
     obstacle_to_opinion = ""
     silence_causes = "--bare, --safe-mode, disableAllHooks or managed settings switch them off"
+    prompt_type = ClaudePrompt
+    prompt: ClaudePrompt | None
 
     def __init__(self) -> None:
         super().__init__()
         self._authors = PromptAuthors()
         self._log = Transcripts(self._authors.was_doubted)
         self._batches = Batches()
-        self._prompt: ClaudePrompt | None = None
         self._teammates = Teammates()
         self._has_batches = False
         self._window = 0
@@ -94,8 +95,6 @@ class ClaudeCode(HookedAgent):
         return self._hooks.added_to_launch()
 
     async def follow_hooks(self) -> None:
-        if self.host.terminal:
-            self._prompt = ClaudePrompt(self.host.terminal, self.sent_words)
         try:
             await super().follow_hooks()
         finally:
@@ -236,8 +235,8 @@ class ClaudeCode(HookedAgent):
     def _permission_requested(self, tool: str, actor: str) -> None:
         """A question and a plan's approval come through this hook too."""
         self._dialog = Activity.QUESTION if tool in QUESTION_TOOLS else Activity.PERMISSION
-        if self._prompt:
-            self._prompt.expect_dialog()
+        if self.prompt:
+            self.prompt.expect_dialog()
         self.set_asking_permission(True, actor)
 
     async def _call_finished(self, hook: str, payload: Payload, actor: str) -> Answer:
@@ -312,10 +311,6 @@ class ClaudeCode(HookedAgent):
 
     # Starting afresh.
 
-    @property
-    def prompt(self) -> ClaudePrompt | None:
-        return self._prompt
-
     def obstacle_to_fresh_start(self) -> str | None:
         """A queued message would begin a turn with no hook before it."""
         self._read_log()
@@ -324,8 +319,8 @@ class ClaudeCode(HookedAgent):
         return super().obstacle_to_fresh_start()
 
     def interrupt(self) -> None:
-        if self._prompt and self.busy and self._can_type():
-            self._prompt.interrupt()
+        if self.prompt and self.busy and self._can_type():
+            self.prompt.interrupt()
 
     def end_turn(self, hook: str, payload: Payload) -> Answer:
         if not (actor := as_text({**payload, **(self._teammates.actor_of(payload) or {})}.get("agent_id"))):
@@ -387,15 +382,15 @@ class ClaudeCode(HookedAgent):
     async def send(self, words: str, actor: str) -> str | None:
         if actor != MAIN:
             return "it is for a subagent"
-        if not self._prompt:
+        if not self.prompt:
             return NO_TERMINAL
         if self.busy and not await self._wait_for_log(self._log.is_up_to_date):
             return "its transcript, which would confirm the typing, is not being written"
-        if self.asking_permission or await self._prompt.look() is None:
+        if self.asking_permission or await self.prompt.look() is None:
             return "a dialog or view covers its prompt"
         self._typed, self._typing_began_work = as_plain_words(words), False
-        obstacle = await self._prompt.send(words, self._can_type, self._typed_is_queued)
-        return obstacle or await self._confirm_typing(self._prompt)
+        obstacle = await self.prompt.send(words, self._can_type, self._typed_is_queued)
+        return obstacle or await self._confirm_typing(self.prompt)
 
     async def send_question(self, words: str, actor: str) -> str | None:
         is_idle = actor == MAIN and not self.busy
@@ -425,19 +420,19 @@ class ClaudeCode(HookedAgent):
         return not self.asking_permission and self._sees_prompt()
 
     def _sees_prompt(self) -> bool:
-        return self._prompt is not None and self._prompt.draft is not None
+        return self.prompt is not None and self.prompt.draft is not None
 
     # Busy or idle. Hooks mark most changes; the rest shows only in the transcript or on the screen.
 
     def poll(self) -> None:
         self._read_log()
-        if self._prompt:
-            self._read_screen(self._prompt)
+        if self.prompt:
+            self._read_screen(self.prompt)
         self._check_http()
 
     def reported_activity(self) -> Activity | None:
         if self.asking_permission:
-            return None if self._prompt and self._prompt.dialog_has_closed() else self._dialog
+            return None if self.prompt and self.prompt.dialog_has_closed() else self._dialog
         return self._unhooked_dialog
 
     def _became_busy(self, prompt_id: str = "") -> None:

@@ -47,6 +47,8 @@ class Codex(StepwiseAgent):
 
     obstacle_to_opinion = ""
     silence_causes = "Codex runs no hook until you trust it under /hooks; until then it is judged from its log only"
+    prompt_type = CodexPrompt
+    prompt: CodexPrompt | None
     new_conversation_command = "/clear"  # In a repository, /new first asks which worktree to use.
     resume_argument = "resume"
 
@@ -54,7 +56,6 @@ class Codex(StepwiseAgent):
         super().__init__()
         self._threads = Threads(self, self._pressed_escape)
         self._stopper: TurnStopper | None = None
-        self._prompt: CodexPrompt | None = None
         self._hooks_overdue_at = math.inf
         self._cut_a_round_short = False
         self._lost_result = ""
@@ -82,13 +83,12 @@ class Codex(StepwiseAgent):
     async def follow_hooks(self) -> None:
         self._log_only = LogOnly(self.host)
         if self.host.terminal:
-            self._prompt = CodexPrompt(self.host.terminal, self.sent_words)
             self.silence.heard()  # No hook is due before the first prompt.
         self.set_busy(False)
         await asyncio.gather(super().follow_hooks(), self._keep_reading())
 
     def poll(self) -> None:
-        if self._prompt and not self.conversation and self._prompt.shows_work:
+        if self.prompt and not self.conversation and self.prompt.shows_work:
             self.silence.expect_soon()
             self._hooks_overdue_at = min(self._hooks_overdue_at, time.monotonic() + AFTER_PROMPT_SECONDS)
 
@@ -144,27 +144,23 @@ class Codex(StepwiseAgent):
         return self.busy and (self._threads.awaits_prompt_hook or self.waits_at(HookPoint.PROMPT))
 
     def _press_escape(self) -> bool:
-        if not self._prompt or self._threads.subagents or self._prompt.draft is None:
+        if not self.prompt or self._threads.subagents or self.prompt.draft is None:
             return False
-        self._prompt.interrupt()
+        self.prompt.interrupt()
         return True
 
     async def send(self, words: str, actor: str) -> str | None:
         if self._stopper:
             await self._stopper.allow_next_turn()
-        if not self._prompt:
+        if not self.prompt:
             return NO_TERMINAL
         if self._threads.subagents:
             return "a subagent is at work"
         if self._is_at_a_prompt():
             return MESSAGE_AHEAD
-        return DIALOG_IS_OPEN if self.busy else await self._prompt.send(words)
+        return DIALOG_IS_OPEN if self.busy else await self.prompt.send(words)
 
     # Starting afresh.
-
-    @property
-    def prompt(self) -> CodexPrompt | None:
-        return self._prompt
 
     def obstacle_to_fresh_start(self) -> str | None:
         if self._threads.subagents:

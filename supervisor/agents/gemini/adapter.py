@@ -44,12 +44,13 @@ class Gemini(StepwiseAgent):
 
     obstacle_to_opinion = "Gemini CLI would save each question as a chat"
     silence_causes = "hooksConfig, a disabled extension or --sandbox switch them off"
+    prompt_type = GeminiPrompt
+    prompt: GeminiPrompt | None
 
     def __init__(self) -> None:
         super().__init__()
         self._calls = Calls(self)
         self._process = OwnProcess()
-        self._prompt: GeminiPrompt | None = None
         self._serves_an_editor = False
         self._summary = 0
         self._reply_began_at = 0.0
@@ -79,11 +80,6 @@ class Gemini(StepwiseAgent):
         env[launching.SCRIPT_VARIABLE] = str(self.endpoint.write_relay_script())
         return Launch([program, *launching.with_our_extension(args)], env, launch.cwd)
 
-    async def follow_hooks(self) -> None:
-        if self.host.terminal:
-            self._prompt = GeminiPrompt(self.host.terminal, self.sent_words)
-        await super().follow_hooks()
-
     def poll(self) -> None:
         self._calls.read_log()
 
@@ -92,7 +88,7 @@ class Gemini(StepwiseAgent):
         title = self.host.terminal.title if self.host.terminal else ""
         if title.startswith(ASKING_TITLE) or (self.asking_permission and not title.startswith(WORKING_TITLE)):
             return Activity.QUESTION if self._calls.question in self._calls.running else Activity.PERMISSION
-        if self._last_prompt_at is None and self._prompt and self._prompt.asks_for_trust:
+        if self._last_prompt_at is None and self.prompt and self.prompt.asks_for_trust:
             return Activity.PERMISSION
         return Activity.FAILED if self._calls.ended_in_an_error and not self.busy else None
 
@@ -109,7 +105,7 @@ class Gemini(StepwiseAgent):
     # Typing for the user.
 
     async def send(self, words: str, actor: str) -> str | None:
-        if not (prompt := self._prompt):
+        if not (prompt := self.prompt):
             return NO_TERMINAL
         if self._calls.subagent:
             return "a subagent is at work"
@@ -135,15 +131,11 @@ class Gemini(StepwiseAgent):
 
     # Starting afresh.
 
-    @property
-    def prompt(self) -> GeminiPrompt | None:
-        return self._prompt
-
     async def end_work(self) -> bool:
         """It takes no command until its screen has caught up with the end of the turn."""
 
         def is_over() -> bool:
-            is_idle = not self.busy and self._prompt is not None and self._prompt.is_idle
+            is_idle = not self.busy and self.prompt is not None and self.prompt.is_idle
             return is_idle or self.waits_at(HookPoint.PROMPT)
 
         return await eventually(is_over, WORK_END_SECONDS)

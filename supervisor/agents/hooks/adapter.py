@@ -75,12 +75,15 @@ class HookedAgent(Agent):
     """Why its hooks might not reach us, for the header."""
     resume_argument: str = "--resume"
     """Comes before a conversation's id."""
+    prompt_type: type[Prompt]
     endpoint: Endpoint
 
     def __init__(self) -> None:
         self.barrier = HookBarrier()
         self.outbox = Outbox()
         self.sent_words = SentWords()
+        self.prompt: Prompt | None = None
+        """It stays None where there is no terminal."""
         self.busy = False
         """The main agent is somewhere between a prompt and its stop."""
         self.asking_permission: set[str] = set()
@@ -136,11 +139,6 @@ class HookedAgent(Agent):
         """The main agent hears nothing until these are done."""
         return []
 
-    @property
-    @abstractmethod
-    def prompt(self) -> Prompt | None:
-        """None where there is no terminal."""
-
     def end_turn(self, hook: str, payload: Payload) -> Answer:
         """Notes that the hook's actor stops here, and gives the answer that makes it."""
         return {"continue": False}
@@ -179,6 +177,7 @@ class HookedAgent(Agent):
 
     async def follow_hooks(self) -> None:
         if self.host.terminal:
+            self.prompt = self.prompt_type(self.host.terminal, self.sent_words)
             self.host.terminal.on_output(lambda _: self._note_sign_of_life())
         await asyncio.gather(serve_hooks(self.endpoint, self._answer_whatever_happens), self._keep_polling())
 

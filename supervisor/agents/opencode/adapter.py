@@ -52,6 +52,8 @@ class Opencode(StepwiseAgent):
 
     obstacle_to_opinion = "opencode cannot run without your plugins"
     silence_causes = "--pure, or a version that cannot load our plugin"
+    prompt_type = OpencodePrompt
+    prompt: OpencodePrompt | None
     new_conversation_command = "/new"
     resume_argument = "--session"
 
@@ -62,7 +64,6 @@ class Opencode(StepwiseAgent):
         self._threads: Recent[str, Thread] = Recent(MOST_SESSIONS)
         self._is_v2 = True
         self._has_model_hook = False
-        self._prompt: OpencodePrompt | None = None
         self._data_folder: Path | None = None
         self._database = ""
         self._awaits_new_session = False
@@ -82,11 +83,6 @@ class Opencode(StepwiseAgent):
         self._database = launch.env.get("OPENCODE_DB") or "opencode.db"
         return launching.with_plugin(launch, self.endpoint.address_file, is_v2=self._is_v2)
 
-    async def follow_hooks(self) -> None:
-        if self.host.terminal:
-            self._prompt = OpencodePrompt(self.host.terminal, self.sent_words)
-        await super().follow_hooks()
-
     def is_running(self, subagent: str) -> bool:
         return subagent in self._threads and self._threads[subagent].busy
 
@@ -98,8 +94,8 @@ class Opencode(StepwiseAgent):
     # Speaking for the user.
 
     async def send(self, words: str, actor: str) -> str | None:
-        if self._awaits_new_session and self._prompt:  # Only a typed prompt makes one that the screen shows.
-            return await self._prompt.send(words)
+        if self._awaits_new_session and self.prompt:  # Only a typed prompt makes one that the screen shows.
+            return await self.prompt.send(words)
         if not (thread := self._threads.get(actor or self.conversation)):
             return "it has no session yet"
         obstacle = await self._add_message(thread, words)
@@ -117,10 +113,6 @@ class Opencode(StepwiseAgent):
         return await self._sender.send(thread, text)
 
     # Starting afresh.
-
-    @property
-    def prompt(self) -> OpencodePrompt | None:
-        return self._prompt
 
     def interrupt(self) -> None:
         for thread in self._threads.values():
