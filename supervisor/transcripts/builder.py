@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from supervisor.core.events import (
     MAIN,
     Call,
-    CallKind,
     Event,
     Interrupt,
     MachinePrompt,
@@ -17,8 +16,7 @@ from supervisor.core.events import (
     Turn,
     UserMessage,
 )
-from supervisor.transcripts.answers import reply_in
-from supervisor.transcripts.calls import make_call, task_update
+from supervisor.transcripts.calls import follow_ups, make_call
 from supervisor.transcripts.fields import Row
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import bounded, make_step
@@ -119,7 +117,4 @@ class TurnBuilder:
         steps = tuple(each.step or Step(each.call, "", Outcome.UNANSWERED) for each in issued)
         yield Turn(steps, at=self._at, actor=self.actor)
         for step, each in zip(steps, issued, strict=True):
-            if step.call.kind is CallKind.PLAN and (update := task_update(step, each.arguments, self._at, self.actor)):
-                yield update
-            if words := reply_in(step, self._at):
-                yield words
+            yield from follow_ups(step, each.arguments, self._at, self.actor)

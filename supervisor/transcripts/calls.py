@@ -3,11 +3,12 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from supervisor.core.events import MAIN, Call, CallKind, Outcome, Step, TaskItem, TaskState, TaskUpdate
+from supervisor.core.events import MAIN, Call, CallKind, Event, Outcome, Step, TaskItem, TaskState, TaskUpdate
 from supervisor.core.patterns import pattern
-from supervisor.transcripts.fields import Row, as_count, as_id, as_rows, as_text, embedded_object
+from supervisor.transcripts.answers import reply_in
+from supervisor.transcripts.fields import Row, as_arguments, as_count, as_id, as_rows, as_text, embedded_object
 from supervisor.transcripts.formats import table, tool_kinds
 
 # These take the real operation as their `command`.
@@ -79,6 +80,12 @@ def make_call(id: str, tool: str, arguments: Mapping[str, object]) -> Call:
         lines=_lines(named) if kind is CallKind.READ else None,
         task=task,
     )
+
+
+def call_in_hook(payload: Row) -> Call:
+    """Reads the call in a tool hook of Claude Code's or Codex's."""
+    arguments = as_arguments(payload.get("tool_input"))
+    return make_call(as_id(payload.get("tool_use_id")), as_text(payload.get("tool_name")), arguments)
 
 
 def plain_name(tool: str) -> str:
@@ -187,6 +194,14 @@ def _literal_at(script: str, position: int) -> object:
         return json.JSONDecoder().raw_decode(script, position)[0]
     except (ValueError, RecursionError):
         return None
+
+
+def follow_ups(step: Step, arguments: Row, at: float = 0.0, actor: str = MAIN) -> Iterator[Event]:
+    """Yields what the step did to the to-do list, and what the user answered inside it."""
+    if step.call.kind is CallKind.PLAN and (update := task_update(step, arguments, at, actor)):
+        yield update
+    if words := reply_in(step, at):
+        yield words
 
 
 def task_update(step: Step, arguments: Row, at: float = 0.0, actor: str = MAIN) -> TaskUpdate | None:

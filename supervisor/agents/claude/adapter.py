@@ -16,8 +16,6 @@ from supervisor.agents.claude.log import (
     Batches,
     Transcripts,
     as_batch_entry,
-    call_in,
-    follow_ups,
     stop_in,
     subagent_log,
     subagent_task,
@@ -32,7 +30,8 @@ from supervisor.agents.keyboard import as_plain_words, eventually, letters
 from supervisor.core import events
 from supervisor.core.events import MAIN, CallKind, Outcome
 from supervisor.transcripts.answers import QUESTION_TOOLS
-from supervisor.transcripts.fields import as_count, as_id, as_row, as_rows, as_text
+from supervisor.transcripts.calls import call_in_hook, follow_ups
+from supervisor.transcripts.fields import as_arguments, as_count, as_id, as_row, as_rows, as_text
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.usage import late_reply
 
@@ -221,7 +220,7 @@ class ClaudeCode(HookedAgent):
         return with_context("UserPromptSubmit", context, USER_SAYS + self._typed if jumps_the_queue else "")
 
     async def _call_requested(self, payload: Payload, actor: str) -> Answer:
-        call = call_in(payload)
+        call = call_in_hook(payload)
         self._batches.requested(call)
         if actor in self._unnamed and (task := subagent_task(self._unnamed.pop(actor))):
             self.host.tell(events.SubagentStart(task, actor=actor))
@@ -269,8 +268,9 @@ class ClaudeCode(HookedAgent):
             if self.waits_for_usage and not self._log.has_reply_with(steps[-1].call.id):
                 self.tell(late_reply(actor))
             await self.host.finish_turn(events.Turn(steps, actor=actor))
-            for event in follow_ups(entries, steps, actor):
-                self.tell(event)
+            for entry, step in zip(entries, steps, strict=True):
+                for event in follow_ups(step, as_arguments(entry.get("tool_input")), actor=actor):
+                    self.tell(event)
         return with_context(hook, await self.pass_to_model(actor))
 
     async def _stopped(self, payload: Payload) -> Answer:

@@ -5,7 +5,7 @@ import glob
 import json
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,13 +26,11 @@ from supervisor.core.events import (
     UserMessage,
 )
 from supervisor.core.recent import Recent
-from supervisor.transcripts.answers import reply_in
-from supervisor.transcripts.calls import make_call, task_update
+from supervisor.transcripts.calls import call_in_hook
 from supervisor.transcripts.claude_code import ClaudeCodeReader
 from supervisor.transcripts.claude_usage import own_total
 from supervisor.transcripts.fields import (
     Row,
-    as_arguments,
     as_count,
     as_id,
     as_row,
@@ -54,11 +52,6 @@ MAX_MESSAGES = 64
 NEVER_RAN = (Outcome.REFUSED, 0.0)
 
 
-def call_in(payload: Payload) -> Call:
-    arguments = as_arguments(payload.get("tool_input"))
-    return make_call(as_id(payload.get("tool_use_id")), as_text(payload.get("tool_name")), arguments)
-
-
 def subagent_log(payload: Payload) -> Path:
     """Where the log of a subagent that is starting will be, unless a workflow started it."""
     parent = as_text(payload.get("transcript_path")).removesuffix(".jsonl")
@@ -78,12 +71,6 @@ def as_batch_entry(payload: Payload) -> Payload:
     streams = "\n".join(filter(None, (as_text(response.get(name)) for name in ("stdout", "stderr"))))
     text = as_text(payload.get("error")) or streams or as_text(as_row(response.get("file")).get("content"))
     return {**payload, "tool_response": text}
-
-
-def follow_ups(entries: Sequence[Payload], steps: Sequence[Step], actor: str) -> Iterator[Event]:
-    """What the steps did to the to-do list, and what the user answered inside them."""
-    for entry, step in zip(entries, steps, strict=True):
-        yield from filter(None, (task_update(step, as_arguments(entry.get("tool_input")), actor=actor), reply_in(step)))
 
 
 class Batches:
@@ -109,7 +96,7 @@ class Batches:
         return as_id(entry.get("tool_use_id")) in self._outcomes
 
     def step(self, entry: Payload) -> Step:
-        call, output = call_in(entry), content_text(entry.get("tool_response"))
+        call, output = call_in_hook(entry), content_text(entry.get("tool_response"))
         ending = self._outcomes.pop(call.id, (Outcome.UNKNOWN, 0.0))
         outcome, seconds = ending
         # A failed edit, an unknown tool and invalid input fire no hook of their own.

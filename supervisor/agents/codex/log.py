@@ -18,7 +18,7 @@ from supervisor.core import events
 from supervisor.core.events import Call, CallKind, Event, Outcome, Step
 from supervisor.core.recent import Recent
 from supervisor.transcripts import codex
-from supervisor.transcripts.calls import make_call
+from supervisor.transcripts.calls import call_in_hook, make_call
 from supervisor.transcripts.codex_usage import CALL_TYPES, CodexUsageReader
 from supervisor.transcripts.fields import Row, as_arguments, as_id, as_row, as_text, as_time, content_text
 from supervisor.transcripts.prompts import CODEX_OBJECTIVE, prompt_event
@@ -44,11 +44,6 @@ class _Request:
 
     def ended_with(self, result: codex.LoggedResult) -> Entry:
         return make_step(self.call, result.output, result.outcome, result.seconds), self.arguments
-
-
-def call_in(payload: Row) -> Call:
-    tool, arguments = as_text(payload.get("tool_name")), as_arguments(payload.get("tool_input"))
-    return make_call(as_id(payload.get("tool_use_id")), tool, arguments)
 
 
 class Replies:
@@ -79,7 +74,7 @@ class Replies:
         return not self._open
 
     def requested(self, payload: Row) -> Call:
-        call = call_in(payload)
+        call = call_in_hook(payload)
         # Some providers give every call the same id.
         self._reported.pop(call.id, None)
         self._items.pop(call.id, None)
@@ -93,11 +88,11 @@ class Replies:
         self._settle(call.id)
 
     def awaits_item(self, payload: Row) -> bool:
-        call = call_in(payload)
+        call = call_in_hook(payload)
         return call.kind is CallKind.SHELL and call.id not in self._items and call.id not in self._reported
 
     def finished(self, payload: Row) -> Iterator[Entry]:
-        call, response = call_in(payload), payload.get("tool_response")
+        call, response = call_in_hook(payload), payload.get("tool_response")
         if call.id in self._reported:
             return
         output = content_text(as_row(response).get("content", response))

@@ -10,8 +10,7 @@ import psutil
 from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, HookedAgent
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
-from supervisor.transcripts.answers import reply_in
-from supervisor.transcripts.calls import task_update
+from supervisor.transcripts.calls import follow_ups
 from supervisor.transcripts.fields import Row
 
 MOST_STEPS_A_TURN = 200
@@ -62,7 +61,7 @@ class StepwiseAgent(HookedAgent):
             return
         await self.host.finish_turn(events.Turn(tuple(step for step, _ in entries), actor=actor))
         for step, arguments in entries:
-            for event in filter(None, (task_update(step, arguments, actor=actor), reply_in(step))):
+            for event in follow_ups(step, arguments, actor=actor):
                 self.host.tell(event)
 
     def tell(self, event: events.Event) -> None:
