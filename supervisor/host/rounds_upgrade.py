@@ -4,17 +4,16 @@ They kept a project's count of launches with no progress in a file of its own. T
 git repository for one project, so the rounds of all the folders in it lie together.
 """
 
-import json
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 from supervisor.files import locked, make_folder, read_text
 from supervisor.journal import store
 from supervisor.masked_files import save_json
 from supervisor.masking import Masker
 from supervisor.places import project_folders
+from supervisor.transcripts.fields import Row, embedded_object
 
 ONLY_COUNTED = 0
 """The version of a round that stands for launches of which nothing but their number was kept."""
@@ -44,7 +43,7 @@ def _move_count_into_rounds(count_file: Path, root: Path) -> None:
                 "commit": str(stored.get("commit", "")),
                 "alerted": bool(stored.get("alerted")),
             }
-            save_json(path, (_object_in(path) or only_counted) | counted, Masker(os.environ))
+            save_json(path, {**(_object_in(path) or only_counted), **counted}, Masker(os.environ))
     count_file.unlink(missing_ok=True)
 
 
@@ -70,10 +69,9 @@ def _folder_of_session(session_id: str) -> Path | None:
     return Path(cwd) if cwd else None
 
 
-def _object_in(path: Path) -> dict[str, Any]:
+def _object_in(path: Path) -> Row:
     """Gives an empty one if the file is gone or damaged."""
     try:
-        value = json.loads(read_text(path))
-    except (FileNotFoundError, ValueError, RecursionError):
+        return embedded_object(read_text(path))
+    except FileNotFoundError:
         return {}
-    return value if isinstance(value, dict) else {}

@@ -24,9 +24,9 @@ from supervisor.transcripts.claude_usage import ClaudeUsageReader
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
+    as_blocks,
     as_id,
     as_row,
-    as_rows,
     as_text,
     as_time,
     content_text,
@@ -158,7 +158,7 @@ class ClaudeCodeReader:
         if id != self._message_ids.get(reply.actor) if id else not reply.awaits_result:
             yield from reply.close()
         self._message_ids[reply.actor] = id
-        for block in _blocks(message):
+        for block in as_blocks(message.get("content")):
             if block.get("type") == "text" and message.get("model") != "<synthetic>":
                 yield from reply.say(as_text(block.get("text")), at)
             elif block.get("type") == "tool_use":
@@ -177,7 +177,7 @@ class ClaudeCodeReader:
         yield from reply.call(id, tool, as_arguments(block.get("input")), at)
 
     def _user(self, reply: TurnBuilder, row: Row, at: float) -> Iterator[Event]:
-        blocks = _blocks(as_row(row.get("message")))
+        blocks = as_blocks(as_row(row.get("message")).get("content"))
         for block in blocks:
             if block.get("type") == "tool_result":
                 id = as_id(block.get("tool_use_id"))
@@ -193,11 +193,6 @@ class ClaudeCodeReader:
 
 def _by(actor: str, usages: Iterable[Usage]) -> Iterable[Usage]:
     return usages if actor == MAIN else (replace(usage, actor=actor) for usage in usages)
-
-
-def _blocks(message: Row) -> list[Row]:
-    content = message.get("content")
-    return [{"type": "text", "text": content}] if isinstance(content, str) else as_rows(content)
 
 
 def outcome_of(row: Row, result: Row) -> Outcome:

@@ -89,7 +89,5 @@ class CodexUsageReader:
 
 def usage_of(message_id: str, model: str, counts: Row) -> Usage:
     prompt, cached = as_count(counts.get("input_tokens")), as_count(counts.get("cached_input_tokens"))
-    usage = make_usage(message_id, model, prompt, cached, as_count(counts.get("output_tokens")))
-    if written := min(as_count(counts.get("cache_write_input_tokens")), usage.input_tokens):
-        return replace(usage, input_tokens=usage.input_tokens - written, cache_write_tokens=written)
-    return usage
+    output, written = as_count(counts.get("output_tokens")), as_count(counts.get("cache_write_input_tokens"))
+    return make_usage(message_id, model, prompt, cached, output, written=written)

@@ -78,6 +78,11 @@ def embedded_object(text: str) -> Row:
         return {}
 
 
+def as_blocks(content: object) -> list[Row]:
+    """Gives the blocks of a message, in which a plain string is one block of text."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else as_rows(content)
+
+
 def content_text(content: object) -> str:
     """The text of a message or a result, which is a string, a block or a list of blocks."""
     if isinstance(content, list):

@@ -134,14 +134,8 @@ def _result(result: Row, extra: Row) -> tuple[str, Outcome]:
 
 def _atif_usage(message_id: str, model: str, metrics: Row) -> Usage:
     prompt, cached = as_count(metrics.get("prompt_tokens")), as_count(metrics.get("cached_tokens"))
-    usage = make_usage(message_id, model, prompt, cached, as_count(metrics.get("completion_tokens")))
-    return _with_cache_writes(usage, as_row(metrics.get("extra")))
-
-
-def _with_cache_writes(usage: Usage, counts: Row) -> Usage:
-    """These harnesses count them as part of the prompt."""
-    written = min(as_count(counts.get("cache_creation_input_tokens")), usage.input_tokens)
-    return replace(usage, input_tokens=usage.input_tokens - written, cache_write_tokens=written)
+    written = as_count(as_row(metrics.get("extra")).get("cache_creation_input_tokens"))
+    return make_usage(message_id, model, prompt, cached, as_count(metrics.get("completion_tokens")), written=written)
 
 
 def _is_swe(row: Row) -> bool:
@@ -275,7 +269,8 @@ def _mini_usage(message_id: str, model: str, usage: Row, at: float) -> Usage:
     total = as_count(usage.get("total_tokens"))
     output = min(as_count(usage.get("completion_tokens") or usage.get("output_tokens")), total)
     cached = as_count(details.get("cached_tokens"))
-    return _with_cache_writes(make_usage(message_id, model, total - output, cached, output, at), usage)
+    written = as_count(usage.get("cache_creation_input_tokens"))
+    return make_usage(message_id, model, total - output, cached, output, at, written)
 
 
 def _mini_tags(output: str) -> Unwrapped | None:

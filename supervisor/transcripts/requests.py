@@ -23,6 +23,7 @@ from supervisor.transcripts.codex_usage import CALL_TYPES
 from supervisor.transcripts.fields import (
     Row,
     as_arguments,
+    as_blocks,
     as_count,
     as_id,
     as_row,
@@ -145,12 +146,12 @@ def _read_claude_code(rows: Iterator[Row], requests: Requests) -> None:
         if row.get("isSidechain") or row.get("isCompactSummary") or (uuid and uuid in seen):
             continue
         seen.add(uuid)
-        blocks, attachment = _blocks(as_row(row.get("message")).get("content")), as_row(row.get("attachment"))
+        blocks, attachment = as_blocks(as_row(row.get("message")).get("content")), as_row(row.get("attachment"))
         if row.get("type") == "assistant":
             command = ""
             _read_claude_reply(row, blocks, requests)
         elif attachment.get("type") == "queued_command" and claude_code.is_by_a_person(attachment):
-            _read_claude_prompt(_blocks(attachment.get("prompt")), requests)
+            _read_claude_prompt(as_blocks(attachment.get("prompt")), requests)
         elif row.get("type") != "user":
             continue
         elif any(block.get("type") == "tool_result" for block in blocks):
@@ -183,7 +184,7 @@ def _read_claude_prompt(blocks: list[Row], requests: Requests) -> str:
 def _read_claude_results(row: Row, blocks: list[Row], requests: Requests) -> None:
     for block in blocks:
         if block.get("type") == "tool_result":
-            output = _text(_blocks(block.get("content")))
+            output = _text(as_blocks(block.get("content")))
             requests.answered(block.get("tool_use_id"), output, claude_code.outcome_of(row, block))
         elif claude_code.is_by_a_person(row) and isinstance(said := prompt_event(_text([block])), UserMessage):
             requests.latest.remarks.append(said.text)
@@ -231,7 +232,7 @@ def _read_gemini(rows: Iterator[Row], requests: Requests) -> None:
         for message in gemini.messages_in(row):
             messages[as_id(message.get("id")) or f"#{len(messages)}"] = message
     for message in messages.values():
-        parts, typed = _blocks(message.get("content")), _text(_blocks(message.get("displayContent")))
+        parts, typed = as_blocks(message.get("content")), _text(as_blocks(message.get("displayContent")))
         if message.get("type") == "gemini":
             requests.said(_text(parts))
             for call in as_rows(message.get("toolCalls")):
@@ -260,7 +261,7 @@ def _read_opencode(messages: Iterator[Row], requests: Requests) -> None:
             for part in (part for part in parts if part.get("type") == "tool"):
                 state = as_row(part.get("state"))
                 requests.called("", part.get("tool") or part.get("name"), state.get("input"))
-                requests.answered("", _text(_blocks(state.get("output", state.get("content")))))
+                requests.answered("", _text(as_blocks(state.get("output", state.get("content")))))
 
 
 READERS: dict[str, Callable[[Iterator[Row], Requests], None]] = {
@@ -268,10 +269,6 @@ READERS: dict[str, Callable[[Iterator[Row], Requests], None]] = {
     "codex": _read_codex,
     "gemini-cli": _read_gemini,
 }
-
-
-def _blocks(content: object) -> list[Row]:
-    return [{"text": content}] if isinstance(content, str) else as_rows(content)
 
 
 def _text(blocks: Sequence[Row]) -> str:

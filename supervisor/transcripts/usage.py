@@ -6,12 +6,13 @@ COMPACTIONS, WEB_SEARCHES, WEB_FETCHES = "compactions", "web searches", "web fet
 LATE_REPLIES = "replies that are not in the agent's log"
 
 
-def make_usage(message_id: str, model: str, prompt: int, cached: int, output: int, at: float = 0.0) -> Usage:
-    """Makes a reply's usage for the formats whose count of the prompt includes what was read from the cache."""
-    new_input = max(prompt - cached, 0)
-    return Usage(
-        message_id, new_input + output, model, new_input, output_tokens=output, cache_read_tokens=cached, at=at
-    )
+def make_usage(
+    message_id: str, model: str, prompt: int, cached: int, output: int, at: float = 0.0, written: int = 0
+) -> Usage:
+    """Makes a reply's usage for the formats whose count of the prompt includes the cache's reads and writes."""
+    uncached = max(prompt - cached, 0)
+    written = min(written, uncached)
+    return Usage(message_id, uncached + output, model, uncached - written, output, cached, written, at=at)
 
 
 def unlogged_request(what: str, id: str = "", at: float = 0.0) -> Usage:

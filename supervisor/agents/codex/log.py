@@ -193,10 +193,10 @@ class Rollout:
         self._is_silent = True
         self._actor = actor
         self._since = time.time() if wants_goal else 0.0
-        self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
+        self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0)
         self._usage = CodexUsageReader()
         # The tier and the running total were logged before we began to read.
-        for row in Tail(path, GOAL_HISTORY_BYTES).rows() if path.name else ():
+        for row in Tail(path, GOAL_HISTORY_BYTES).rows():
             list(self._used(row))
 
     def name_model(self, model: str) -> None:
@@ -210,7 +210,7 @@ class Rollout:
         return late_reply(self._actor)
 
     def news(self) -> Iterator[News]:
-        for row in self._tail.rows() if self._tail else ():
+        for row in self._tail.rows():
             item = as_row(row.get("payload"))
             if as_time(row.get("timestamp")) < self._since:
                 prompts = map(prompt_event, codex.prompts_in(item))
@@ -261,7 +261,7 @@ class Rollout:
 
 def objectives_in(path: Path, since: float) -> Iterator[Event]:
     """A conversation that begins with /goal has its objective in the rollout before any hook names that file."""
-    for row in Tail(path, GOAL_HISTORY_BYTES).rows() if path.name else ():
+    for row in Tail(path, GOAL_HISTORY_BYTES).rows():
         if as_time(row.get("timestamp")) >= since:
             texts = codex.prompts_in(as_row(row.get("payload")))
             yield from filter(None, (prompt_event(text) for text in texts if text.startswith(CODEX_OBJECTIVE)))

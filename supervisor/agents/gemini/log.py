@@ -26,7 +26,7 @@ class Chat:
         self.path = path
         self.ends_in_an_error = False
         """The model's service failed, and nothing has been said since."""
-        self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0) if path.name else None
+        self._tail = Tail(path, GOAL_HISTORY_BYTES if wants_goal else 0)
         self._since = time.time()
         self._wants_goal = wants_goal
         self._subagent_logs: dict[Path, Tail] = {}
@@ -34,7 +34,7 @@ class Chat:
         self._reported: Counter[str] = Counter()
 
     def news(self) -> Iterator[Event]:
-        for row in self._tail.rows() if self._tail else ():
+        for row in self._tail.rows():
             if as_time(row.get("timestamp")) >= self._since:
                 yield from self._read(row)
             elif self._wants_goal and row.get("type") == "user":
@@ -45,7 +45,9 @@ class Chat:
 
     def subagents_usage(self, conversation: str) -> Iterator[Usage]:
         """Each subagent has a log of its own, in a folder named after the conversation."""
-        for path in (self.path.parent / Path(conversation).name).glob("*.jsonl") if self._tail and conversation else ():
+        if not self.path.name or not conversation:
+            return
+        for path in (self.path.parent / Path(conversation).name).glob("*.jsonl"):
             if path not in self._subagent_logs:
                 self._subagent_logs[path] = Tail(path, GOAL_HISTORY_BYTES)
             for row in self._subagent_logs[path].rows():

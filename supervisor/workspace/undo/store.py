@@ -10,7 +10,6 @@ Every live session has a shared lock on the folder itself, so whoever gets the l
 Version 1 had a folder for each session, `snapshots/v1/<session id>`, with `git/` and `log.jsonl`. It is read in place.
 """
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -18,6 +17,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from supervisor.files import try_lock
 from supervisor.places import state_folder
 from supervisor.workspace.repository import Repository, run_git
 from supervisor.workspace.undo.log import LoggedChange, Row, read_log
@@ -141,12 +141,7 @@ def if_unused(path: Path) -> Iterator[bool]:
     """Says whether no live session has this file or folder locked, and then keeps it locked meanwhile."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield False
-        else:
-            yield True
+        yield try_lock(descriptor)
     finally:
         os.close(descriptor)
 
