@@ -1,7 +1,6 @@
 """Sends one ntfy push, as a program of its own: JSON on standard input, and the cause of a failure on standard output.
 
 A session's host is a forked child. On macOS, looking up the system's proxies or certificates can crash such a process.
-After an upgrade the input comes from a session of an earlier release, so its fields must stay.
 """
 
 import json

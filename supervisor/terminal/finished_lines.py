@@ -117,14 +117,13 @@ class FinishedLines:
         self._changed = True
         terminal.on_output(self._note_output)
 
-    def read(self, *, final: bool = False) -> list[str]:
-        """`final` also gives the line that the cursor is on, for a program that has ended."""
-        if not (self._changed or final) or self._emulator.alternate_screen:
+    def read(self) -> list[str]:
+        if not self._changed or self._emulator.alternate_screen:
             return []
         self._changed = False
         live_top = self._emulator.scrollback_rows
         cursor = live_top + self._emulator.cursor[1]
-        end = cursor + 1 if final else self._line_start(cursor)
+        end = self._line_start(cursor)
         effects = self._clears.take()
         start = self._start(end, effects)
         if effects.runs_again:

@@ -75,7 +75,7 @@ class Terminal:
         self.resume_if_suspended()  # A release from another terminal may find it so.
 
     def pause_input(self) -> UserInput:
-        """For `with` or `async with`: the user's keys wait, and follow afterwards unless input is frozen by then."""
+        """Inside `with`, the user's keys wait, and follow afterwards unless input is frozen by then."""
         return self.user_input
 
     @property

@@ -70,9 +70,3 @@ class UserInput:
         queued, self._queued = bytes(self._queued), bytearray()
         if queued and not self.frozen:
             self._write(queued)
-
-    async def __aenter__(self) -> None:
-        self.__enter__()
-
-    async def __aexit__(self, *_: object) -> None:
-        self.__exit__()

@@ -21,45 +21,31 @@ def is_chat(row: Row) -> bool:
 
 
 def events(rows: Iterator[Row]) -> Iterator[Event]:
-    reader = GeminiReader()
+    reply = TurnBuilder()
+    for message in _settled_messages(rows):
+        at = as_time(message.get("timestamp"))
+        if message.get("type") == "user":
+            yield from reply.prompt(content_text(message.get("content")), at)
+        elif message.get("type") == "gemini":
+            yield from _model_message(reply, message, at)
+    yield from reply.close()
+
+
+def _settled_messages(rows: Iterator[Row]) -> Iterator[Row]:
+    """A message is logged again under its id each time it changes, so it is given only once later ones have come."""
+    waiting: dict[str, Row] = {}
+    settled: Recent[str, None] = Recent(10_000)
+    numbers = count()
     for row in rows:
-        yield from reader.read(row)
-    yield from reader.finish()
-
-
-class GeminiReader:
-    """Feed it rows in order. A message is logged again under its id each time it changes, so it is read only once
-    `unsettled` later ones have come, or at `finish`. Rows may follow `finish`."""
-
-    def __init__(self, unsettled: int = _UNSETTLED_MESSAGES) -> None:
-        self._unsettled = unsettled
-        self._reply = TurnBuilder()
-        self._waiting: dict[str, Row] = {}
-        self._settled: Recent[str, None] = Recent(10_000)
-        self._numbers = count()
-
-    def read(self, row: Row) -> list[Event]:
-        events: list[Event] = []
         for message in messages_in(row):
-            id = as_id(message.get("id")) or f"#{next(self._numbers)}"
-            if id not in self._settled:
-                self._waiting[id] = message
-            events += self._settle(keep=self._unsettled)
-        return events
-
-    def finish(self) -> list[Event]:
-        return [*self._settle(keep=0), *self._reply.close()]
-
-    def _settle(self, keep: int) -> Iterator[Event]:
-        while len(self._waiting) > keep:
-            oldest = next(iter(self._waiting))
-            self._settled[oldest] = None
-            message = self._waiting.pop(oldest)
-            at = as_time(message.get("timestamp"))
-            if message.get("type") == "user":
-                yield from self._reply.prompt(content_text(message.get("content")), at)
-            elif message.get("type") == "gemini":
-                yield from _model_message(self._reply, message, at)
+            id = as_id(message.get("id")) or f"#{next(numbers)}"
+            if id not in settled:
+                waiting[id] = message
+            if len(waiting) > _UNSETTLED_MESSAGES:
+                oldest = next(iter(waiting))
+                settled[oldest] = None
+                yield waiting.pop(oldest)
+    yield from waiting.values()
 
 
 def messages_in(row: Row) -> list[Row]:

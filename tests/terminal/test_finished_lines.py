@@ -18,11 +18,11 @@ def after(terminal):
     now = 0.0
     reader = FinishedLines(terminal, lambda: now)
 
-    def after(output, pause=0.0, **options):
+    def after(output, pause=0.0):
         nonlocal now
         now += pause
         terminal.feed(output.replace("\n", "\r\n").encode())
-        return reader.read(**options)
+        return reader.read()
 
     return after
 
@@ -31,7 +31,7 @@ def test_a_line_is_given_when_it_ends_with_its_wraps_joined(after):
     assert after("one\n" + "w" * 70) == ["one"]
     assert after("!\nlast") == ["w" * 70 + "!"]
     assert after("") == []
-    assert after("", final=True) == ["last"]
+    assert after("\n") == ["last"]
 
 
 def test_real_repeats_are_all_given_as_they_scroll(after):

@@ -1,9 +1,8 @@
 """A command hook that hands its input to the session and prints the answer.
 
-usage: relay.py HOOK [ADDRESS_FILE]
+usage: relay.py HOOK ADDRESS_FILE
 
-It runs once a hook, so it imports as little as it can. Without the argument, SUPERVISE_ENDPOINT names the file;
-without either, the launch is not supervised and the hook does nothing.
+It runs once a hook, so it imports as little as it can.
 """
 
 import _socket
@@ -30,12 +29,9 @@ def exchange(address_file: str, hook: str, payload: bytes) -> bytes:
 
 
 def main() -> int:
-    address_file = sys.argv[2] if sys.argv[2:] else os.environ.get("SUPERVISE_ENDPOINT")
     payload = sys.stdin.buffer.read()
-    if not address_file:
-        return 0
     try:
-        answer = exchange(address_file, sys.argv[1], payload)
+        answer = exchange(sys.argv[2], sys.argv[1], payload)
     except (OSError, ValueError) as error:
         print(f"[supervise] The supervisor is gone ({error}), so the agent stops here.", file=sys.stderr)
         return BLOCK
