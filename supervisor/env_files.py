@@ -57,7 +57,7 @@ def assignments(text: str) -> Iterator[tuple[str, str]]:
             yield found["name"], reading.strip()
 
 
-class _Listing(NamedTuple):
+class _SearchedFolder(NamedTuple):
     changed_at: int
     env_files: list[str]
     folders: list[str]
@@ -69,7 +69,7 @@ class EnvFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._starts = [str(each) for each in project_folders(folder)]
-        self._listings: dict[str, _Listing] = {}
+        self._listings: dict[str, _SearchedFolder] = {}
         self._versions: dict[str, tuple[int, ...]] = {}
         """Maps each file that was found to how it stood when it was last read."""
         self._search: threading.Thread | None = None
@@ -139,7 +139,7 @@ def _text_of(path: str) -> str:
     return "\n".join(decode(read_bytes(path)).replace("\0", "").splitlines())
 
 
-def _listing_of(folder: str, changed_at: int) -> _Listing:
+def _listing_of(folder: str, changed_at: int) -> _SearchedFolder:
     with os.scandir(folder) as scan:
         entries = list(islice(scan, MOST_ENTRIES))
     env_files = [entry.path for entry in entries if ENV_FILE.fullmatch(entry.name) and entry.is_file()]
@@ -150,7 +150,7 @@ def _listing_of(folder: str, changed_at: int) -> _Listing:
         for entry in entries
         if entry.is_dir(follow_symlinks=False) and entry.name not in SKIPPED_FOLDERS and not is_env_file(entry.name)
     ]
-    return _Listing(changed_at, env_files, folders)
+    return _SearchedFolder(changed_at, env_files, folders)
 
 
 def _is_recent(changed_at: int) -> bool:

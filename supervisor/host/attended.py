@@ -103,7 +103,7 @@ def run_attended(plan: Plan, ui_options: UiOptions, launcher: Launcher) -> int:
             if launcher.lends_terminal:
                 attachments.begin_with(launcher.connection, launcher.pid)
                 _close_streams(STDIN, STDOUT, STDERR)
-            host = _Host(plan, ui_options, launcher, attachments)
+            host = _AttendedRun(plan, ui_options, launcher, attachments)
             try:
                 exit_status, farewell = asyncio.run(host.run(child, size, outer, signals))
             except Exception as error:
@@ -138,7 +138,7 @@ def _import_the_rest() -> None:
 
 
 @dataclass(slots=True)
-class _Host:
+class _AttendedRun:
     """Runs the session and its screen until the agent is gone."""
 
     plan: Plan

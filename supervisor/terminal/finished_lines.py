@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from supervisor.terminal.ghostty.grid import Mark, span, text_of, wraps
+from supervisor.terminal.ghostty.grid import TrackedCell, span, text_of, wraps
 from supervisor.terminal.terminal import Size, Terminal
 
 REPAINT_SECONDS = 0.15
@@ -106,7 +106,7 @@ class FinishedLines:
 
     def __init__(self, terminal: Terminal, clock: Callable[[], float] = time.monotonic) -> None:
         self._emulator = terminal.emulator
-        self._top: Mark | None = None
+        self._top: TrackedCell | None = None
         """The first line that could still be redrawn, as of the last read."""
         self._known: Counter[str] = Counter()
         """The lines from there on that were already given."""
@@ -165,7 +165,7 @@ class FinishedLines:
             # Nothing was added, so what has vanished may be about to be drawn again.
             self._known = self._known + Counter(map(_shape, new)) - Counter(map(_shape, gone))
         self._height = max(height, self._height) - len(gone)
-        self._top = Mark(self._emulator, (0, settled))
+        self._top = TrackedCell(self._emulator, (0, settled))
 
     def _lines(self, start: int, end: int) -> list[str]:
         if start >= end:

@@ -35,7 +35,7 @@ ALL = "all"
 MAX_CATEGORY_LENGTH = 100
 MAX_PROBLEMS = 20
 
-History = dict[str, dict[str, Any]]
+FailureHistory = dict[str, dict[str, Any]]
 
 
 class StateError(UserError):
@@ -138,7 +138,7 @@ class _StateFile:
         self.problems: list[str] = []
 
     @contextmanager
-    def history(self, create: bool = False) -> Iterator[History]:
+    def history(self, create: bool = False) -> Iterator[FailureHistory]:
         """The failure history, saved afterwards if it was changed. Every other key of the file is kept."""
         if not create and not exists(self.path):
             yield {}

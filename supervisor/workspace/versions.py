@@ -39,7 +39,7 @@ class Version(NamedTuple):
         return not self.unread and not stat.S_ISDIR(self.mode)
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     """The names in a folder. A link counts as a file, and `.git` is left out."""
 
     files: set[str]
@@ -115,7 +115,7 @@ def _names_in(folder: str, stamp: Stamp | None) -> frozenset[str]:
     return frozenset(os.listdir(folder))
 
 
-def list_folder(path: str) -> Listing:
+def list_folder(path: str) -> FolderListing:
     """Raises OSError if the folder cannot be listed."""
     files: set[str] = set()
     folders: set[str] = set()
@@ -123,7 +123,7 @@ def list_folder(path: str) -> Listing:
         for entry in scan:
             (folders if entry.is_dir(follow_symlinks=False) else files).add(entry.name)
     is_checkout = ".git" in files or ".git" in folders
-    return Listing(files - {".git"}, folders - {".git"}, is_checkout)
+    return FolderListing(files - {".git"}, folders - {".git"}, is_checkout)
 
 
 def digest_of(content: bytes) -> str:

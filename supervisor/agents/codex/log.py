@@ -38,7 +38,7 @@ Entry = tuple[Step, Row]
 
 
 @dataclass(frozen=True, slots=True)
-class _Request:
+class _OpenCall:
     call: Call
     arguments: Row
 
@@ -54,10 +54,10 @@ class Replies:
     """
 
     def __init__(self) -> None:
-        self._unfinished: Recent[str, _Request] = Recent(REMEMBERED_CALLS)
+        self._unfinished: Recent[str, _OpenCall] = Recent(REMEMBERED_CALLS)
         self._items: Recent[str, codex.LoggedResult] = Recent(REMEMBERED_CALLS)
         self._reported: Recent[str, None] = Recent(REMEMBERED_CALLS)
-        self._open: Recent[str, _Request] = Recent(REMEMBERED_CALLS)
+        self._open: Recent[str, _OpenCall] = Recent(REMEMBERED_CALLS)
         """The model's own calls that have no result yet; in code mode, its scripts."""
         self._in_flight: list[str] = []
         self._yet_to_come = 0
@@ -78,7 +78,7 @@ class Replies:
         # Some providers give every call the same id.
         self._reported.pop(call.id, None)
         self._items.pop(call.id, None)
-        self._unfinished[call.id] = _Request(call, as_arguments(payload.get("tool_input")))
+        self._unfinished[call.id] = _OpenCall(call, as_arguments(payload.get("tool_input")))
         self._in_flight = [*self._in_flight[-REMEMBERED_CALLS:], call.id]
         self._yet_to_come -= 1
         self._heard_of_calls = True
@@ -109,7 +109,7 @@ class Replies:
         if not self._open:
             self._in_flight, self._yet_to_come, self._heard_of_calls = [], 0, False
         call_id, tool, arguments = codex.logged_call(item)
-        self._open[call_id] = _Request(make_call(call_id, tool, arguments), arguments)
+        self._open[call_id] = _OpenCall(make_call(call_id, tool, arguments), arguments)
         if tool == "exec":
             self._yet_to_come += len(SCRIPTED_CALL.findall(as_text(item.get("input"))))
         elif call_id not in self._unfinished:  # The hook can come before the row.
@@ -149,7 +149,7 @@ class Replies:
         self._open.clear()
         return in_flight
 
-    def _culprit(self, own: _Request) -> _Request | None:
+    def _culprit(self, own: _OpenCall) -> _OpenCall | None:
         """A script fails in the last call that it made, or before it made any."""
         if own.call.id in self._unfinished or not self._heard_of_calls:
             return own

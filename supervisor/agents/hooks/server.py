@@ -95,9 +95,11 @@ def denial(reason: str) -> Answer:
 
 async def serve_hooks(endpoint: Endpoint, handler: Handler) -> None:
     """Serves until cancelled. A handler is cancelled when its hook gives up waiting."""
-    connections: set[_Connection] = set()
+    connections: set[_HookConnection] = set()
     server = await asyncio.get_running_loop().create_server(
-        lambda: _Connection(endpoint.authorization.encode(), handler, connections), sock=endpoint.listener, backlog=256
+        lambda: _HookConnection(endpoint.authorization.encode(), handler, connections),
+        sock=endpoint.listener,
+        backlog=256,
     )
     try:
         await asyncio.Future()
@@ -117,12 +119,12 @@ def _parse(body: bytearray | None) -> Payload | UnreadableHookError:
     return payload if isinstance(payload, dict) else UnreadableHookError("it is not a JSON object")
 
 
-class _Connection(asyncio.Protocol):
+class _HookConnection(asyncio.Protocol):
     """One request and its answer. Connections are not reused, so none can go stale between turns."""
 
     _transport: asyncio.Transport
 
-    def __init__(self, authorization: bytes, handler: Handler, connections: set["_Connection"]) -> None:
+    def __init__(self, authorization: bytes, handler: Handler, connections: set["_HookConnection"]) -> None:
         self._authorization = authorization
         self._handler = handler
         self._connections = connections

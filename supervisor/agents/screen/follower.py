@@ -14,7 +14,7 @@ import psutil
 from supervisor.agents.base import Host
 from supervisor.agents.freezer import command_line, is_interactive_shell, is_shell
 from supervisor.agents.keyboard import SentWords
-from supervisor.agents.screen.runs import Batch, ProgramRun, Reader, RunReader, UserRequest
+from supervisor.agents.screen.runs import Batch, OutputReader, ProgramRun, RunReader, UserRequest
 from supervisor.core.analysis.commands import use_of
 from supervisor.core.analysis.step import StepAnalysis, analyse_step
 from supervisor.core.events import Call, CallKind, Outcome, Step, Turn, UserMessage
@@ -40,7 +40,7 @@ FOLLOW_FLAG = pattern(r"-[a-zA-Z0-9]{0,8}[fF][a-zA-Z0-9]{0,8}$|--follow")
 class Follower:
     """Judges the runs that a reader finds."""
 
-    def __init__(self, host: Host, terminal: Terminal, reader: Reader, command: str) -> None:
+    def __init__(self, host: Host, terminal: Terminal, reader: OutputReader, command: str) -> None:
         self.reader = reader
         self._host = host
         self._terminal = terminal

@@ -184,7 +184,7 @@ class UserRequest:
     text: str
 
 
-class Reader(Protocol):
+class OutputReader(Protocol):
     """Finds runs and prompts in a program's output."""
 
     def read(self, batch: Batch) -> list[ProgramRun | UserRequest]: ...

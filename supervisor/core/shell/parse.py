@@ -78,7 +78,7 @@ def parse(script: str) -> tuple[ShellCommand, ...]:
 def _parse(script: str) -> tuple[ShellCommand, ...]:
     walker = _Walker()
     try:
-        walker.read(script, _Context())
+        walker.read(script, _Surroundings())
     except RecursionError:
         raise TooInvolvedError from None
     return tuple(walker.commands)
@@ -116,7 +116,7 @@ class _Redirects(NamedTuple):
 NO_REDIRECTS = _Redirects()
 
 
-class _Context(NamedTuple):
+class _Surroundings(NamedTuple):
     """What a command takes from the pipes, redirections and wrappers round it."""
 
     piped: bool = False
@@ -125,10 +125,10 @@ class _Context(NamedTuple):
     remote: str = ""
     wrappers: tuple[Words, ...] = ()
 
-    def without_pipe(self) -> "_Context":
+    def without_pipe(self) -> "_Surroundings":
         return self._replace(piped=False, piped_text=None) if self.piped else self
 
-    def without_redirects(self) -> "_Context":
+    def without_redirects(self) -> "_Surroundings":
         return self if self.redirects is NO_REDIRECTS else self._replace(redirects=NO_REDIRECTS)
 
 
@@ -141,7 +141,7 @@ class _Walker:
         self._branch_depth = 0
         self._work = 0
 
-    def read(self, script: str, context: _Context) -> None:
+    def read(self, script: str, context: _Surroundings) -> None:
         self._spend(len(script) * MAX_WORK // MAX_SCRIPT)
         self._visit(syntax_tree(script.replace("\r\n", "\n")), context)
 
@@ -150,7 +150,7 @@ class _Walker:
         if self._work > MAX_WORK:
             raise TooInvolvedError
 
-    def _visit(self, node: "Node", context: _Context) -> None:
+    def _visit(self, node: "Node", context: _Surroundings) -> None:
         self._spend(1)
         match node.type:
             case "command":
@@ -176,17 +176,17 @@ class _Walker:
             case _:
                 self._children(node, context)
 
-    def _children(self, node: "Node", context: _Context) -> None:
+    def _children(self, node: "Node", context: _Surroundings) -> None:
         for child in node.named_children:
             self._visit(child, context)
             context = context.without_pipe()
 
-    def _substitutions(self, node: "Node", context: _Context) -> None:
+    def _substitutions(self, node: "Node", context: _Surroundings) -> None:
         """The commands inside a node's words, which run before it does."""
         if SUBSTITUTION.search(text_of(node)):
             self._children(node, context.without_pipe().without_redirects())
 
-    def _sequence(self, node: "Node", context: _Context) -> None:
+    def _sequence(self, node: "Node", context: _Surroundings) -> None:
         """The parser hangs a redirection on a whole list or pipeline, but it belongs to the last command."""
         children = node.named_children
         is_pipeline = node.type == "pipeline"
@@ -196,11 +196,11 @@ class _Walker:
         for child in children[-1:]:
             self._visit(child, context)
 
-    def _after_pipe(self, context: _Context) -> _Context:
+    def _after_pipe(self, context: _Surroundings) -> _Surroundings:
         stdin = self.commands[-1].output if self.commands else None
-        return _Context(True, stdin, context.redirects, context.remote, context.wrappers)
+        return _Surroundings(True, stdin, context.redirects, context.remote, context.wrappers)
 
-    def _redirected(self, node: "Node", context: _Context) -> None:
+    def _redirected(self, node: "Node", context: _Surroundings) -> None:
         redirects: list[Node] = []
         rest_of_line: list[Node] = []
         for child in node.named_children:
@@ -217,7 +217,7 @@ class _Walker:
             else:
                 self._visit(child, context.without_pipe())
 
-    def _with_redirects(self, redirects: list["Node"], context: _Context) -> _Context:
+    def _with_redirects(self, redirects: list["Node"], context: _Surroundings) -> _Surroundings:
         writes, here_text, last_words = context.redirects
         for redirect in redirects:
             if redirect.type == "file_redirect":
@@ -235,7 +235,7 @@ class _Walker:
                 last_words += self._words(redirect.children_by_field_name("argument"))
         return context._replace(redirects=_Redirects(writes, here_text, last_words))
 
-    def _command(self, node: "Node", context: _Context) -> None:
+    def _command(self, node: "Node", context: _Surroundings) -> None:
         text = text_of(node)
         if PLAIN_COMMAND.fullmatch(text):
             words = tuple(text.split())
@@ -254,7 +254,7 @@ class _Walker:
         self._spend(len(words))
         return tuple(words)
 
-    def _run(self, words: Words, context: _Context) -> None:
+    def _run(self, words: Words, context: _Surroundings) -> None:
         if not words:
             return
         program = program_of(words[0])
@@ -270,7 +270,7 @@ class _Walker:
         command = ShellCommand(words, program, stdin, writes, context.piped, context.remote, context.wrappers)
         self.commands.append(command)
 
-    def _run_inner(self, inner: Inner, wrapper: Words, outer: _Context) -> None:
+    def _run_inner(self, inner: Inner, wrapper: Words, outer: _Surroundings) -> None:
         self._spend(len(wrapper))
         context = outer._replace(
             redirects=outer.redirects._replace(last_words=()),
@@ -289,7 +289,7 @@ class _Walker:
             context = context._replace(redirects=_Redirects(context.redirects.writes))
         self.read(inner.script, context)
 
-    def _assign(self, node: "Node", context: _Context) -> None:
+    def _assign(self, node: "Node", context: _Surroundings) -> None:
         self._substitutions(node, context)
         target, operator = node.children[:2]
         name = text_of(target).partition("[")[0]
@@ -301,7 +301,7 @@ class _Walker:
         self._variables[name] = values
         self._spend(len(values))
 
-    def _loop(self, node: "Node", context: _Context) -> None:
+    def _loop(self, node: "Node", context: _Surroundings) -> None:
         variable, body = node.named_children[0], node.named_children[-1]
         items = node.children_by_field_name("value")
         for item in items:

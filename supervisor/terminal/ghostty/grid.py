@@ -14,7 +14,7 @@ find_cell = taking_flat("ghostty_terminal_grid_ref", "GhosttyTerminal", "FlatPoi
 _track = taking_flat("ghostty_terminal_grid_ref_track", "GhosttyTerminal", "FlatPoint", "GhosttyTrackedGridRef*")
 
 
-class Mark:
+class TrackedCell:
     """Stays with its cell through scrolling and reflow."""
 
     def __init__(self, emulator: Emulator, point: Point) -> None:
@@ -104,7 +104,7 @@ class Selection:
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
-        self._anchor: Mark | None = None
+        self._anchor: TrackedCell | None = None
         self._on_alternate_screen = False
         self._unit = Unit.CELL
         self.active = False
@@ -112,7 +112,7 @@ class Selection:
     def begin(self, point: Point, unit: Unit) -> None:
         """A word or a line is selected at once; cells only when the selection is extended."""
         self.clear()
-        self._anchor, self._unit = Mark(self._emulator, point), unit
+        self._anchor, self._unit = TrackedCell(self._emulator, point), unit
         self._on_alternate_screen = self._emulator.alternate_screen
         if unit is not Unit.CELL:
             self.extend(point)

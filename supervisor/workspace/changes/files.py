@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from supervisor.workspace import versions
 from supervisor.workspace.changes.ignoring import IgnoreRules
-from supervisor.workspace.versions import Listing, Owner, Stamp, Version, owner_from, stamp_from, stamp_of
+from supervisor.workspace.versions import FolderListing, Owner, Stamp, Version, owner_from, stamp_from, stamp_of
 
 MAX_NAMED = 500
 BLOCK_BYTES = 4096
@@ -236,7 +236,7 @@ def _is_ignored(parent: str, folder: Folder, name: str) -> bool:
     if name in folder.files and not folder.has_new_rules:
         return False
     if name not in folder.ignored and not os.path.isdir(os.path.join(parent, name)):
-        folder.ignored |= folder.rules.ignored(parent, Listing({name}, set(), False))
+        folder.ignored |= folder.rules.ignored(parent, FolderListing({name}, set(), False))
     return name in folder.ignored
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor.workspace.repository import Repository, git_command, git_environment
-from supervisor.workspace.versions import Listing, Stamp, is_within, stamp_of
+from supervisor.workspace.versions import FolderListing, Stamp, is_within, stamp_of
 
 DEPENDENCY_FOLDERS = frozenset(
     {
@@ -75,12 +75,12 @@ class IgnoreRules:
         if repository and repository.top != os.path.realpath(Path.home()):
             rules = cls(repository.top, repository)
             parent, name = os.path.split(root)
-            if root == repository.top or not rules.ignored(parent, Listing(set(), {name}, False)):
+            if root == repository.top or not rules.ignored(parent, FolderListing(set(), {name}, False)):
                 return rules
             rules.close()
         return cls(root)
 
-    def ignored(self, folder: str, listing: Listing) -> set[str]:
+    def ignored(self, folder: str, listing: FolderListing) -> set[str]:
         """Gives the names in this listing that are left out."""
         names = listing.files | listing.folders
         by_git = self._ask(folder, names) if names else set()
@@ -90,7 +90,7 @@ class IgnoreRules:
             self._read_tracked(self.repository)
         return {name for name in by_git if f"{folder}/{name}" not in self._tracked}
 
-    def is_generated(self, listing: Listing) -> bool:
+    def is_generated(self, listing: FolderListing) -> bool:
         """Says whether a folder outside any repository shows by its files that a tool made it."""
         return not self.repository and not GENERATED_MARKS.isdisjoint(listing.files | listing.folders)
 
@@ -193,7 +193,7 @@ def _index_stamp(repository: Repository) -> Stamp:
     return stamp_of(f"{repository.folder}/index") or (0, 0, 0, 0)
 
 
-def _ignored_by_name(folder: str, listing: Listing) -> set[str]:
+def _ignored_by_name(folder: str, listing: FolderListing) -> set[str]:
     folders = {name for name in listing.folders if _is_generated_folder(f"{folder}/{name}")}
     return folders | set(filter(is_generated_file, listing.files)) | _data_among(listing.files)
 

@@ -43,7 +43,7 @@ MAX_CHANGES_A_TURN = 1_000
 MAX_SAVED_AHEAD = 5_000
 
 
-class Followed(NamedTuple):
+class FollowedTree(NamedTuple):
     tree: Tree
     manifests: ManifestReader
 
@@ -62,7 +62,7 @@ class ChangeTracker:
         self._checkouts = Checkouts(self._record)
         self._losses = LossWatch(session_id, self._root, self._load)
         self._point_times: list[int] = []
-        self._followed: dict[str, Followed] = {}
+        self._followed: dict[str, FollowedTree] = {}
         self._skipped = {str(state_folder().resolve())}
         self._folders: Recent[str, tuple[str, str]] = Recent()
         """Maps each actor to its working folder, and to the root of the tree that holds that."""
@@ -141,7 +141,7 @@ class ChangeTracker:
             self._skipped.discard(old)
         manifests = ManifestReader(Path(root))
         tree = Tree(Path(root), self._max_bytes, on_file=manifests.add, on_content=self._save, skipped=self._skipped)
-        self._followed[root] = Followed(tree, manifests)
+        self._followed[root] = FollowedTree(tree, manifests)
         self._skipped.add(root)
         tree.work(OPEN_SECONDS, read=not _holds_home(tree))
         manifests.take_baseline(is_launch=root == self._root)

@@ -17,7 +17,7 @@ from supervisor.workspace.changes.files import Change, FileChecker, Folder, plau
 from supervisor.workspace.changes.ignoring import GENERATED_MARKS, IgnoreRules
 from supervisor.workspace.changes.notifications import Notifications
 from supervisor.workspace.repository import Repository
-from supervisor.workspace.versions import Listing, Stamp, owner_from, stamp_from, stamp_of
+from supervisor.workspace.versions import FolderListing, Stamp, owner_from, stamp_from, stamp_of
 
 LOOK_SECONDS = 0.1
 # Without notifications, a tree that scans faster than this is scanned at every look.
@@ -259,7 +259,7 @@ class Tree:
         for name in new:
             self._add_folder(os.path.join(path, name), folder, is_new=name not in old)
 
-    def _takes_in(self, path: str, folder: Folder, listing: Listing) -> bool:
+    def _takes_in(self, path: str, folder: Folder, listing: FolderListing) -> bool:
         """Says whether a folder is ours to follow. A checkout brings its own rules."""
         repository = folder.rules.repository
         if listing.is_checkout and not (repository and repository.top == path):
@@ -280,10 +280,10 @@ class Tree:
                 self._unscanned[path] = None
         self._missed_some = True
 
-    def _sort_out_ignored(self, path: str, folder: Folder, listing: Listing) -> set[str]:
+    def _sort_out_ignored(self, path: str, folder: Folder, listing: FolderListing) -> set[str]:
         """Brings `folder.ignored` up to date, and gives the names that have left it."""
         known = set() if folder.has_new_rules else folder.files.keys() | folder.folders | folder.ignored
-        asked = Listing(listing.files - known, listing.folders - known, listing.is_checkout)
+        asked = FolderListing(listing.files - known, listing.folders - known, listing.is_checkout)
         earlier = folder.ignored & (listing.files | listing.folders)
         folder.ignored = (earlier & known) | folder.rules.ignored(path, asked)
         folder.has_new_rules = False

@@ -102,7 +102,7 @@ class Writes:
 
 def writes_of(call: Call, folder: str, root: str) -> Writes | None:
     """Gives None for a call that cannot write. It runs in `folder`, in the tree under `root`."""
-    reader = _Reader(folder, root)
+    reader = _WritesReader(folder, root)
     if call.kind in EDITS:
         reader.read_edit(call)
     elif call.kind is CallKind.OTHER:
@@ -112,7 +112,7 @@ def writes_of(call: Call, folder: str, root: str) -> Writes | None:
     return reader.result()
 
 
-class _Reader:
+class _WritesReader:
     """Follows a script command by command, as the shell would."""
 
     def __init__(self, folder: str, root: str) -> None:

@@ -41,7 +41,7 @@ class Rename(NamedTuple):
         return change.call == self.creation.call and is_within(change.path, self.new if change.after else self.old)
 
 
-class Followed(NamedTuple):
+class FollowedRenames(NamedTuple):
     renames: list[Rename]
     """These still stand, and can go back whole. The newest is first."""
     split: list[Rename]
@@ -50,7 +50,7 @@ class Followed(NamedTuple):
     """These are the other changes, under their present paths."""
 
 
-def follow_renames(changes: Sequence[LoggedChange], by_rewinds: Sequence[Move]) -> Followed:
+def follow_renames(changes: Sequence[LoggedChange], by_rewinds: Sequence[Move]) -> FollowedRenames:
     candidates = _candidates(changes)
     whole = _without_clashes(candidates, changes)
     events: list[Rename | Move] = [*whole, *by_rewinds]
@@ -67,7 +67,7 @@ def follow_renames(changes: Sequence[LoggedChange], by_rewinds: Sequence[Move]) 
                 standing.append(event)
         followed.insert(0, event)
     split = [each for each in candidates if each not in whole and _is_at(each.new, each)]
-    return Followed(_without_round_trips(standing), split, _under_present_paths(changes, followed))
+    return FollowedRenames(_without_round_trips(standing), split, _under_present_paths(changes, followed))
 
 
 def _under_present_paths(changes: Sequence[LoggedChange], events: Sequence[Rename | Move]) -> list[LoggedChange]:

@@ -18,7 +18,7 @@ from supervisor.workspace.undo.applying import NOT_WRITTEN, carry_out
 from supervisor.workspace.undo.kept import Kept, kept_folder, rewound_sessions
 from supervisor.workspace.undo.log import DroppedStash, Gap, LoggedChange, Opening, Row, Staging
 from supervisor.workspace.undo.points import NumberedPoint, Points
-from supervisor.workspace.undo.renames import Followed, follow_renames
+from supervisor.workspace.undo.renames import FollowedRenames, follow_renames
 from supervisor.workspace.undo.reversal import Reversal
 from supervisor.workspace.undo.staging import staging_steps
 from supervisor.workspace.undo.steps import ANY_STEP, Action, UndoStep
@@ -74,7 +74,7 @@ class History:
             rewinds = self._adopted().writes()
             followed = follow_renames(changes, rewinds.moves)
             if followed.renames and not whole_folders:
-                followed = Followed([], [], changes)
+                followed = FollowedRenames([], [], changes)
             planner = plan.Planner(folder, followed.changes, self._store.saved_among)
             steps = plan.with_obstacles(planner.steps(rewinds, followed.renames))
             steps += planner.left_behind(followed.split)
