@@ -1,1 +1,1 @@
-"""A live or replayed session: wiring, sockets, journal and alerts. Runs with no UI."""
+"""Runs a live session's loop, and carries out its verdicts. It needs no UI."""
