@@ -31,7 +31,9 @@ def check_words(check: CheckRun) -> str:
     result = check.detail or str(check.result)
     if check.edits_since is None:
         return f"{result}, files may have changed since"
-    return f"{result}, {counted(check.edits_since, 'edit')} since" if check.edits_since else result
+    if not check.edits_since:
+        return result
+    return f"{result}, {'at least ' if check.may_have_more_edits else ''}{counted(check.edits_since, 'edit')} since"
 
 
 def changes_words(receipt: Receipt) -> str:
@@ -44,7 +46,7 @@ def changes_words(receipt: Receipt) -> str:
         return f"{counted(unsure, 'file')} changed, perhaps not by the agent"
     if not files:
         return "no edits seen" if receipt.files_are_partial else "no files changed"
-    words = counted(len(files), "file")
+    words = counted(len(files), "file") + (" seen" if receipt.files_are_partial else "")
     if all(file.added is not None for file in files):
         words += ", " + _lines(sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files))
     return f"{words}, and {unsure} unsure" if unsure else words

@@ -47,7 +47,7 @@ def patch(text):
 
 def test_a_green_run_before_the_last_edit_is_stale_whatever_the_agent_says():
     receipt = receipt_of(run_tests(), EDIT, edit("other.py", "x", "y\nz"), Prose("All tests pass."), Stop())
-    assert receipt_line(receipt) == "pytest: 3 passed, 2 edits since · 2 files, +3 −2"
+    assert receipt_line(receipt) == "pytest: 3 passed, 2 edits since · 2 files seen, +3 −2"
     assert receipt.last_words == "All tests pass."
     assert not receipt.is_green_and_fresh
 
@@ -62,6 +62,8 @@ def test_a_green_run_before_the_last_edit_is_stale_whatever_the_agent_says():
         ("pytest | head -3", "collected 3 items", False, []),
         ("pytest || true", "", False, []),
         ("pytest; echo done", "done", False, []),
+        ('mypy . > /dev/null 2>&1; echo "exit: $?"', "exit: 0", False, ["passed"]),
+        ('mypy . | wc -l; echo "exit: $?"', "9\nexit: 0", False, []),
         ("pytest &", "", False, []),
         ("bash -c 'pytest | wc -l'", "7", False, []),
         ("set -o pipefail; pytest | wc -l", "7", False, ["passed"]),
@@ -127,7 +129,7 @@ def test_a_background_run_has_its_result_only_at_its_end_and_is_stale_from_its_s
     scenario = played(in_background("pytest"), EDIT)
     assert (scenario.status.receipt.checks, scenario.status.receipt.running) == ((), ("pytest",))
     scenario.play(replace(step("TaskOutput", CallKind.WAIT, GREEN), process="b1"))
-    assert receipt_line(scenario.status.receipt) == "pytest: 3 passed, 1 edit since · 1 file, +1 −1"
+    assert receipt_line(scenario.status.receipt) == "pytest: 3 passed, 1 edit since · 1 file seen, +1 −1"
 
 
 def test_the_notice_of_a_background_commands_end_gives_its_result():
@@ -213,6 +215,7 @@ def test_a_rewind_takes_its_files_off_and_makes_the_check_fresh_again():
         ([shell("git commit -m x && git push", "[main 1a2b3c4] Add it\nrejected", True)], ("Add it",)),
         ([shell("git commit -qm 'Add it'")], ("Add it",)),
         ([shell("git commit -qm 'Add it'; git status")], ()),
+        ([shell("git commit -qm 'Add it'; git log --oneline -2", "1a2b3c4 Add it\n5d6e7f8 Start")], ("Add it",)),
         ([shell("git commit -m 'Add it'", "nothing to commit", True)], ()),
         ([shell("git commit -qm One"), shell("git commit --amend -m Two", "[main 1a2b3c4] Two")], ("Two",)),
     ],

@@ -46,7 +46,7 @@ RUNS_NO_CHECK = frozenset(
 )
 TASK_KINDS = (
     # "typecheck", "check-types", "lint:types"
-    (CheckKind.TYPES, pattern(r"(?i)type-?check|check[:_-]types|lint:types|^tsc$|^mypy$")),
+    (CheckKind.TYPES, pattern(r"(?i)type-?check|check[:_-]types|lint:types|^tsc\b|^mypy$")),
     # "test", "test:unit", ":app:testDebugUnitTest", "e2e"; but not "latest" or "test-setup"
     (CheckKind.TESTS, pattern(r"(?:^|[:_-])(?:tests?|e2e)(?![a-z])(?!.*(?:setup|seed|clean|watch|install|up$|down$))")),
     # "lint", "lint:css", "format:check"
@@ -129,6 +129,8 @@ def _kind_and_name(command: ShellCommand) -> tuple[CheckKind, str] | None:
 def _task(program: str, operands: list[str]) -> tuple[CheckKind, str] | None:
     if operands[:1] == ["run"] and program not in ("go", "cargo", "dotnet", "swift", "dart", "zig", "bazel"):
         operands = operands[1:]
+    if program == "zig" and operands[:2] == ["build", "test"]:
+        return CheckKind.TESTS, "zig build test"
     task = next((word for word in operands if word != "clean" and "=" not in word), "")
     kind = next((kind for kind, names in TASK_KINDS if names.search(task)), None)
     return (kind, f"{program} {task}") if kind else None
@@ -147,9 +149,7 @@ def _described(position: int, command: ShellCommand, kind: CheckKind, name: str,
     operands = [word for word in words if not word.startswith("-")]
     paths = frozenset(word.removeprefix("./").rstrip("./") for word in operands if PATH.match(word))
     filters = frozenset(word for word in words if NARROWS.match(word) or (word in operands and not PATH.match(word)))
-    typed = command.wrappers[-1] if command.wrappers else command.words
-    is_script_of_a_shell = typed[-1] != command.words[-1]
-    shown = shlex.join(command.words if is_script_of_a_shell else typed)
+    shown = shlex.join(command.wrappers[-1] if command.wrappers and not command.is_in_a_script else command.words)
     return CheckCommand(position, kind, name, one_line(shown, LONGEST_COMMAND), folder, paths, filters)
 
 

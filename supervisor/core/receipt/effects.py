@@ -23,10 +23,15 @@ GIT_CHANGES_FILES = frozenset(
         *("merge", "rebase", "pull", "revert", "cherry-pick"),
     }
 )
+PRINT_NO_TOTALS = frozenset({"", "add", "commit", "push", "status"})
 GIT_LEAVES_FILES = frozenset({"-b", "-c", "list", "show", "--soft", "--staged", "--cached"})
 
 # "[main 1a2b3c4] Add expiry", "[main (root-commit) 1a2b3c4] Start"
 COMMIT_MADE = pattern(r"(?m)^\[[^\]\n]{1,200} [0-9a-f]{7,40}\] (.+)")
+# What `| tail` leaves of that report: " 2 files changed, 5 insertions(+)"
+COMMIT_TOTALS = pattern(r"(?m)^ ?\d+ files? changed")
+# What `git log --oneline` shows of one: "1a2b3c4 (HEAD -> main) Add expiry"
+LOGGED_COMMIT = pattern(r"(?m)^[0-9a-f]{7,40} (?:\(HEAD[^)]*\) )?(.+)")
 # A message that is given through a here-document: "$(cat <<'EOF'\nAdd expiry"
 QUOTED_MESSAGE = pattern(r"""commit [^\n]*\$\(cat <<-? ?['"]?\w+['"]?\n(.+)""")
 # "-m", "-am", "--message"
@@ -40,12 +45,18 @@ LITERAL_PATH = pattern(r"[\w./@+-]+")
 
 
 def commits_by(script: Script, step: Step) -> list[str]:
-    """Gives the subjects of the commits that git reported, or that the exit status vouches for."""
+    """Gives the subjects of the commits that git reported or logged, or that the exit status vouches for."""
     commands = [each for each in script.commands if _git_verb(each) in ("commit", "cherry-pick", "revert")]
     subjects = COMMIT_MADE.findall(step.output) if commands else []
     if not subjects:
         quiet = [each for each in commands if _git_verb(each) == "commit" and "--dry-run" not in each.arguments]
-        subjects = [_subject(each, script.text) for each in quiet if script.has_succeeded(each, step.outcome)]
+        logged = LOGGED_COMMIT.findall(step.output) if "nothing to commit" not in step.output else []
+        verbs = {_git_verb(each) for each in script.commands}
+        has_totals = len(quiet) == 1 and verbs <= PRINT_NO_TOTALS and bool(COMMIT_TOTALS.search(step.output))
+        for command in quiet:
+            subject = _subject(command, script.text)
+            if subject in logged or has_totals or script.has_succeeded(command, step.outcome):
+                subjects.append(subject)
     return [one_line(subject, LONGEST_SUBJECT) for subject in subjects if subject]
 
 

@@ -39,6 +39,8 @@ class CheckRun:
     """This is the program, for where the command has no room: "pytest", "npm test"."""
     is_earlier: bool = False
     """It ran before the user's last message."""
+    may_have_more_edits: bool = False
+    """Nobody watched the disk, and a command that writes files ran after it."""
 
     @property
     def is_green_and_fresh(self) -> bool:

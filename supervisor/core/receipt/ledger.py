@@ -327,7 +327,7 @@ class Ledger:
     def _note_command(self, step: Step, script: Script, command: ShellCommand) -> None:
         if command.program in ("kill", "pkill", "killall"):
             self._running.clear()  # Which of them it ended is not known.
-        elif command.program in ("cat", "tail", "grep") and command.arguments and not script.checks:
+        elif command.program in ("cat", "tail") and command.arguments and _only_shows(script):
             self._read_log(command.arguments[-1], step.output)
         if self._is_disk_watched or not effects.could_write(command):
             return
@@ -390,6 +390,10 @@ def _script_of(step: Step) -> Script | None:
         with suppress(TooInvolvedError):
             return Script(step.call.command)
     return None
+
+
+def _only_shows(script: Script) -> bool:
+    return not script.checks and not any(command.program in ("grep", "rg", "head") for command in script.commands)
 
 
 def _was_put_in_background(step: Step) -> bool:

@@ -94,6 +94,8 @@ TASK_FAILED = pattern(
     r"|error: (?:script|[Rr]ecipe) .* (?:exited|failed)|error Command failed"
     r"|ERROR +run failed|\[[\w:-]+\] ERROR task failed"
 )
+# What lets a script go on with status 0 though a command has not run, or has not ended: "a || b", "a &", "if a"
+SKIPS_OR_DETACHES = pattern(r"\|\||[^&>]&(?![&>])|\bif |! ")
 # The check did not start, or was cut short: "zsh: command not found: pytest", "Command timed out after 2m"
 NO_VERDICT = pattern(
     r"(?im)command not found|: not found$|python[\d.]*: (?:No module named|can't open)|missing script|no rule to make"
@@ -128,7 +130,7 @@ class Script:
         filters = self._filters_after(check)
         is_whole = not (filters or is_excerpt or command.writes or CUT_MARK in output)
         printed = self._printed(check, output, is_whole)
-        if self.has_succeeded(command, outcome):
+        if self.has_succeeded(command, outcome) or self._echoes_success(check, output):
             if printed == Reading(CheckResult.FAILED) or (not printed and NO_VERDICT.search(output[-300:])):
                 return None  # The output and the exit status disagree.
             return printed or Reading(CheckResult.PASSED)
@@ -142,6 +144,14 @@ class Script:
         if is_silent and not is_excerpt and self._ends_in_a_pager(check, filters):
             return Reading(CheckResult.PASSED)
         return printed
+
+    def _echoes_success(self, check: CheckCommand, output: str) -> bool:
+        """Says whether the script itself prints that the check exited with 0, as `pytest; echo "exit: $?"` does."""
+        following = self.commands[check.position + 1 : check.position + 2]
+        echoed = following[0].output if following and not following[0].piped else None
+        if not echoed or "$?" not in echoed or echoed == "$?" or self.text.count(echoed) > 1:
+            return False
+        return not SKIPS_OR_DETACHES.search(self.text) and echoed.replace("$?", "0") in output.split("\n")
 
     def _runs_on_other_code(self, check: CheckCommand) -> bool:
         """Says whether the script puts the work aside for this check, as in `git stash; pytest; git stash pop`."""

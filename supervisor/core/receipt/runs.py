@@ -66,9 +66,7 @@ class Runs:
         """Gives the results since that message, and those from before it that a person should still know of."""
         read = [run for run in self._runs if run.reading]
         recent = [run for run in read if run.message >= since_message]
-        earlier = [run for run in read if run.message < since_message and _still_matters(run, self._runs)]
-        if self._runs and self._runs[-1].message >= since_message:
-            earlier = [run for run in earlier if run.has_failed]
+        earlier = [run for run in read if run.message < since_message and self._still_matters(run, since_message)]
         latest = {(run.check.kind, run.has_failed): run for run in earlier}.values()
         standing = [run for run in earlier if run in latest or (run.has_failed and run.is_fresh)]
         return (*(replace(check, is_earlier=True) for check in _facts(standing)), *_facts(recent))
@@ -79,17 +77,25 @@ class Runs:
         unread = [run.check for run in self._runs if not run.reading and run.message >= since_message]
         return tuple(check.shown for check in unread if not any(known.covers(check) for known in fresh))
 
+    def _still_matters(self, run: Run, message: int) -> bool:
+        """Says whether a run from before the message is still worth a line.
 
-def _still_matters(run: Run, runs: list[Run]) -> bool:
-    """A failure matters until all checks of its kind have run again, and a pass while it is the latest and is stale."""
-    later = [other for other in runs[runs.index(run) + 1 :] if other.check.kind is run.check.kind]
-    if run.has_failed:
-        return run.is_fresh or not any(other.check.is_whole for other in later)
-    return not later and bool(run.edits)
+        A pass is while it is stale and nothing has run since. A failure is until all checks of its kind have run
+        again, except that an old and narrow one, which was a step in some other work, gives way to any later run.
+        """
+        later = self._runs[self._runs.index(run) + 1 :]
+        if not run.has_failed:
+            return not later and bool(run.edits)
+        alike = [other.check for other in later if other.check.kind is run.check.kind]
+        is_old_and_narrow = run.message < message - 1 and not run.check.is_whole
+        return run.is_fresh or not any(check.is_whole or is_old_and_narrow for check in alike)
 
 
 def _facts(runs: Iterable[Run]) -> Iterable[CheckRun]:
     for run in runs:
         if run.reading:
             edits = sum(run.edits.values()) or (None if run.may_be_stale else 0)
-            yield CheckRun(run.check.shown, run.check.kind, *run.reading, edits, run.check.name)
+            check = run.check
+            yield CheckRun(
+                check.shown, check.kind, *run.reading, edits, check.name, may_have_more_edits=run.may_be_stale
+            )

@@ -33,8 +33,7 @@ def _deciding(node: "Node", whole_pipes: bool) -> Iterator[Words]:
     match node.type:
         case "command":
             commands = parse(text_of(node))
-            inner = [child for child in children if "$(" in text_of(child)]
-            yield commands[-1].words if len(commands) == 1 or (commands and inner and not commands[-1].wrappers) else ()
+            yield commands[-1].words if len(commands) == 1 or (commands and not commands[-1].is_in_a_script) else ()
             return
         case "program" | "subshell" | "compound_statement":
             deciding = _deciding_statements(children)

@@ -58,6 +58,11 @@ class ShellCommand(NamedTuple):
         return self.words[1:]
 
     @property
+    def is_in_a_script(self) -> bool:
+        """Says whether a wrapper was given it inside a script, as in `bash -c 'make | tail'`."""
+        return any(wrapper[-1] != self.words[-1] for wrapper in self.wrappers)
+
+    @property
     def output(self) -> str | None:
         """What it prints, where the script alone says so."""
         if self.program == "tee" or self.words == ("cat",):
