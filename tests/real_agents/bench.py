@@ -245,6 +245,7 @@ class GeminiBench(Bench):
     asking_args, permission_dialog = args[:2], "Allow once"
     headless_args = (*args, "-p", GOAL)
     resume_args = (*args, "--resume", "latest")
+    reply_mark = "✦"
 
     def configure(self):
         self.env |= {
@@ -269,6 +270,15 @@ class GeminiBench(Bench):
         super().wait_until_ready(screen)
         wait_until(lambda: "starting" not in header(screen), screen.text, 120)
         screen.wait_gone("Executing Hook", 120)
+
+    def start(self, args=None, prompt=GOAL):
+        """A prompt that it gets before it has drawn a resumed conversation's replies goes out with no history."""
+        screen = super().start(args, prompt=None)
+        if "--resume" in (args or ()):
+            screen.wait_for(self.reply_mark, 120)
+        if prompt:
+            self.submit(screen, prompt)
+        return screen
 
 
 class OpencodeBench(Bench):

@@ -90,7 +90,7 @@ def test_polling_a_slow_build_is_left_alone(bench):
     screen = bench.start()
     screen.wait_for(FINISHED, 120)
     assert bench.model.text(62).count("Script running with cell ID 1") == 61
-    assert "waiting: wait" in flat(screen)
+    assert "waiting: wait" in bench.supervise("replay").stdout  # The panel folds routine turns away.
     assert_left_alone(bench, screen)
 
 

@@ -68,13 +68,12 @@ def test_a_held_loop_is_rewound_to_the_users_uncommitted_work(bench, monkeypatch
     bench.write({"step.sh": "echo junk > junk.txt; rm requirements.txt", "draft.txt": "not committed"})
     before = contents(bench.project)
     bench.model.scripts["main"] = [[bash("sh step.sh")], [bash(RUN_TESTS)], *bench.loop(6)]
-    done, _ = run(bench)
+    done, (opening, *_) = run(bench)
     assert done.returncode != 0
     thrashed = contents(bench.project)
-    (store,) = bench.home.rglob("snapshots/v1/*")
-    monkeypatch.setenv("XDG_STATE_HOME", str(store.parents[3]))
-    history = History(store.name)
-    assert [file.name for file in history.rewind()] == ["calc.py", "junk.txt", "requirements.txt"]
+    monkeypatch.setenv("XDG_STATE_HOME", str(bench.home / ".local" / "state"))
+    history = History(opening["id"])
+    assert [file.name for file in history.rewind().files] == ["calc.py", "junk.txt", "requirements.txt"]
     assert contents(bench.project) == before
     history.undo()
     assert contents(bench.project) == thrashed
