@@ -31,8 +31,8 @@ _RESIZE_SECONDS = 0.02
 _FOREGROUND_POLL_SECONDS = 0.2
 _COLOUR_SCHEME_CHANGED = b"\x1b[?997;"
 
-_LONGEST_WAIT = 0.5
-"""For the menu to open, or for Textual to take a key."""
+_LONGEST_WAIT = 2.0
+"""For the menu to open, or for Textual to take a key. A key that waits longer may be overtaken by the next."""
 
 
 class PaneDriver(SameThreadDriver):
