@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from textual.content import Content
+from textual.content import Content, Span
 
 from supervisor.core.events import TaskState
 from supervisor.core.status import Ceiling, CeilingKind, Gauge, Status, TaskStatus
@@ -46,6 +46,7 @@ BAR_COLUMNS = 12
 AIRY_FROM = 34
 """From this height on, a blank row stands above each panel's title."""
 SHORTEST_CHECK = 12
+EDGE = styled("│ ", "$line")
 NEAR_A_CEILING = 0.8
 
 TASK_NAME_STYLES = {TaskState.ACTIVE: "bold", TaskState.DONE: "$muted", TaskState.DROPPED: "strike $muted"}
@@ -53,34 +54,35 @@ TASK_NAME_STYLES = {TaskState.ACTIVE: "bold", TaskState.DONE: "$muted", TaskStat
 
 def sidebar(snapshot: Snapshot, now: float, width: int, height: int, guarded: Guarded) -> Rows:
     """Gives each panel a share of the height at most. The feed has what is left, above the totals."""
-    status, inner, is_airy = snapshot.status, width - 3, height >= AIRY_FROM
+    status, inner = snapshot.status, width - 3
+    gap = [EDGE] if height >= AIRY_FROM else []
     share = max(2, height // 9)
 
-    def titled(title: str, rows: Rows) -> Rows:
-        heading = [*_edged([BLANK] if is_airy else []), styled("├", "$line") + rule(title, width - 1)]
-        return [*heading, *_edged(rows)] if rows else []
-
     def panel(name: str, action: str, draw: Callable[[], Rows]) -> Rows:
-        return [clickable(row, f"app.do('{action}')") for row in guarded(f"{name} panel", draw)]
+        return [_edged(row.plain, tuple(row.spans), action) for row in guarded(f"{name} panel", draw)]
 
-    goal = panel("goal", "receipt", lambda: _goal(snapshot.goal, inner, 3 if is_airy else 2))
+    def titled(title: str, rows: Rows) -> Rows:
+        return [*gap, _title(title, width), *rows] if rows else []
+
+    goal = panel("goal", "receipt", lambda: _goal(snapshot.goal, inner, 3 if gap else 2))
     gauges = panel("counters", "details", lambda: counters(status, inner))
     warned = panel("warnings", "details", lambda: warnings(snapshot.warnings, inner))
     checks = panel("checks", "receipt", lambda: checks_panel(status.receipt, inner, min(share, 4)))
     changes = panel("changes", "receipt", lambda: changes_panel(status.receipt, status.session_receipt, inner, share))
     listed = panel("task", "details", lambda: tasks(status, inner, share))
-    below = _edged([BLANK, *panel("totals", "details", lambda: _totals_rows(snapshot, now, inner))])
+    below = [EDGE, *panel("totals", "details", lambda: _totals_rows(snapshot, now, inner))]
     above = [
-        *_edged([BLANK, *paragraphs([goal, gauges])] if is_airy else [*goal, *gauges]),
+        *([*gap, *goal] if goal else []),
+        *gap,
+        *gauges,
         *titled("Warnings", warned[: height // 4]),
         *titled("Checks", checks),
         *titled("Changes", changes),
         *titled("Tasks", listed[: height // 4]),
     ]
     room = max(0, height - len(below))
-    feed_height = room - len(above) - (2 if is_airy else 1)
-    feed = titled("Progress", guarded("progress panel", lambda: latest_entries(snapshot.feed, inner, feed_height)))
-    return [*above, *feed, *_edged([BLANK]) * room][:room] + below
+    feed = panel("progress", "", lambda: latest_entries(snapshot.feed, inner, room - len(above) - len(gap) - 1))
+    return [*above, *titled("Progress", feed), *[EDGE] * room][:room] + below
 
 
 def details(snapshot: Snapshot, now: float, width: int) -> Rows:
@@ -111,8 +113,16 @@ def _flag(flag: Flag, width: int) -> Rows:
     return [*indented(styled(f"{FLAG_MARK} ", "$warning"), flag_text(flag), width), *evidence]
 
 
-def _edged(rows: Rows) -> Rows:
-    return [Content.assemble(("│ ", "$line"), row) for row in rows]
+@lru_cache(maxsize=128)
+def _edged(text: str, spans: tuple[Span, ...], action: str) -> Content:
+    """Puts a row behind the edge. Few change between two redraws, and a `Content` is no key: it ignores its styles."""
+    row = Content(text, list(spans))
+    return EDGE + (clickable(row, f"app.do('{action}')") if action else row)
+
+
+@lru_cache(maxsize=8)
+def _title(title: str, width: int) -> Content:
+    return styled("├", "$line") + rule(title, width - 1)
 
 
 @lru_cache(maxsize=1)
@@ -217,6 +227,7 @@ def figure(gauge: Gauge) -> Content:
     return styled(f"{count} ▲", f"bold {style}") if style else Content(count)
 
 
+@lru_cache(maxsize=8)
 def _gauge(name: str, gauge: Gauge) -> Content:
     filled = min(BAR_COLUMNS, max(gauge.value > 0, BAR_COLUMNS * gauge.value // max(1, gauge.limit)))
     bar = Content.assemble(("━" * filled, _alarm_style(gauge) or "$accent"), ("─" * (BAR_COLUMNS - filled), "$line"))
