@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from screenshots.picture import DARK, LIGHT, Palette, picture
-from tests.support.dialogs import REWIND
+from tests.support.dialogs import ESC, MENU, REWIND
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.user import User
 
@@ -73,6 +73,13 @@ def main() -> None:
         terminal.resize(124, 26)
         terminal.send(REWIND)
         save(terminal, "diff", "Rewind 2 files")
+        terminal.resize(*WIDE)
+        terminal.send(ESC)
+        terminal.wait_for(REPORT_IS_READY)
+        terminal.send("Look at money.py\r")
+        terminal.wait_for("waiting for your next prompt")
+        terminal.send(f"{MENU}e")
+        save(terminal, "receipt", "Receipt ·")
     with demo(NARROW) as terminal:
         save(terminal, "narrow", "3/4 ▲")
         save(terminal, "narrow-held", REPORT_IS_READY)

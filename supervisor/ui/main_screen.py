@@ -1,7 +1,6 @@
 """The screen that is always there: header, pane, panels and footer."""
 
 import time
-from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
@@ -15,7 +14,7 @@ from textual.widget import Widget
 from supervisor.client.neighbours import LOOK_SECONDS, Neighbour, neighbours_in_need
 from supervisor.ui.context import Context
 from supervisor.ui.drawing.bars import footer, header
-from supervisor.ui.drawing.sidebar import sidebar, status_line
+from supervisor.ui.drawing.sidebar import sidebar
 from supervisor.ui.drawing.text import BLANK, styled
 from supervisor.ui.options import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.replay_stage import ReplayStage
@@ -111,5 +110,5 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def _footer_row(self, width: int, folded: bool) -> Content:
         context = self.context
         scrolled = styled(f"↑ scrolled back {self._lines_back:,}", "$warning") if self._lines_back else BLANK
-        status = partial(status_line, context.snapshot, time.time()) if folded else None
-        return footer(context.view.role, context.keymap, self._notice or scrolled, status, width)
+        notice = self._notice or scrolled
+        return footer(context.snapshot, context.view.role, context.keymap, notice, folded, time.time(), width)

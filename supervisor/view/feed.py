@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from supervisor.core.analysis.turn import COMMITTED
 from supervisor.core.events import (
     CUT_MARK,
     MAIN,
@@ -29,6 +30,8 @@ from supervisor.core.events import (
 from supervisor.core.hold import BY_HAND
 from supervisor.core.intent import goal_after
 from supervisor.core.patterns import pattern
+from supervisor.core.receipt.effects import commits_by
+from supervisor.core.receipt.ledger import script_of
 from supervisor.core.recent import Recent
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
@@ -108,7 +111,8 @@ class Feed:
             case TurnVerdict():
                 failed = verdict.failed and verdict.kind.value != Tone.PROGRESS
                 tone = Tone.FAILURE if failed else Tone(verdict.kind.value)
-                yield tone, verdict.summary, (*verdict.evidence, MEANINGS[verdict.kind])
+                summary = _committed(event) if verdict.summary == COMMITTED else verdict.summary
+                yield tone, summary, (*verdict.evidence, MEANINGS[verdict.kind])
             case Nudge() if not self.agent_takes_nudges:
                 yield Tone.NUDGE, f"{self._did('alerted you')}: {verdict.summary}", ()
             case Nudge():
@@ -150,7 +154,7 @@ def worth_keeping(entries: Sequence[FeedEntry]) -> tuple[FeedEntry, ...]:
 def folded(entries: Sequence[FeedEntry]) -> Iterator[FeedEntry]:
     """Gives the lines of the folded feed, the newest first. Each has the number of the latest entry behind it.
 
-    Each message and release starts a stretch. In it, what recurs has one line, and routine turns share the last.
+    Each message and release starts a stretch. In it, the routine turns share a line, as does whatever recurs.
     """
     end = len(entries)
     for start in reversed(range(end)):
@@ -160,22 +164,30 @@ def folded(entries: Sequence[FeedEntry]) -> Iterator[FeedEntry]:
 
 
 def _folded_stretch(entries: Sequence[FeedEntry]) -> Iterator[FeedEntry]:
-    routine = [entry for entry in entries if entry.is_routine]
-    events = [entry for entry in entries if not entry.is_routine]
-    if routine:
-        # Going by the numbers also counts the routine turns that are no longer kept.
-        count = entries[-1].number - entries[0].number + 1 - len(events)
-        summaries = tuple(entry.summary for entry in routine)
-        words = counted(count, "routine turn")
-        yield FeedEntry(routine[-1].number, entries[-1].at, Tone.NEUTRAL, words, summaries, is_routine=True)
-    topics = [OWN_COUNT.sub("", entry.summary) for entry in events]
+    topics = [None if entry.is_routine else OWN_COUNT.sub("", entry.summary) for entry in entries]
     repeats = Counter(topics)
-    for entry, topic in zip(reversed(events), reversed(topics), strict=True):
+    for entry, topic in zip(reversed(entries), reversed(topics), strict=True):
         times = repeats.pop(topic, 0)
-        if times > 1 and topic == entry.summary:
+        if times and entry.is_routine:
+            yield _routine_line(entry, entries)
+        elif times > 1 and topic == entry.summary:
             yield replace(entry, summary=f"{entry.summary} ×{times}")
         elif times:
             yield entry
+
+
+def _routine_line(latest: FeedEntry, stretch: Sequence[FeedEntry]) -> FeedEntry:
+    summaries = tuple(entry.summary for entry in stretch if entry.is_routine)
+    no_longer_kept = stretch[-1].number - stretch[0].number + 1 - len(stretch)
+    words = counted(len(summaries) + no_longer_kept, "routine turn")
+    return FeedEntry(latest.number, latest.at, Tone.NEUTRAL, words, summaries, is_routine=True)
+
+
+def _committed(event: Event) -> str:
+    """Words a turn's commit with its subject, if that can be seen."""
+    steps = event.steps if isinstance(event, Turn) else ()
+    subjects = [subject for step in steps if (script := script_of(step)) for subject in commits_by(script, step)]
+    return f"{COMMITTED}: {subjects[-1]}" if subjects else COMMITTED
 
 
 def _message_line(text: str) -> _Line:

@@ -58,8 +58,7 @@ async def test_what_cannot_be_seen_is_not_known_rather_than_none():
     session = SetSession()
     session.set_status(receipt=NO_RECEIPT, session_receipt=NO_RECEIPT)
     async with showing(session) as viewer:
-        await viewer.sees("│ not known")
-        assert "│ changes not known" in viewer.text()
+        await viewer.until(lambda: viewer.text().count("│ not known") == 2)
 
 
 async def test_a_check_opens_the_receipt_and_tab_widens_it_to_the_session():

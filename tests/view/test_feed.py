@@ -3,6 +3,7 @@
 from supervisor.core.events import Direction, Turn, UserMessage
 from supervisor.core.verdicts import Release, TurnKind, TurnVerdict
 from supervisor.view.feed import FEED_LENGTH, Feed, folded
+from tests.support.scenario import shell
 
 
 def feed_of(*happenings):
@@ -54,6 +55,12 @@ def test_a_long_search_pushes_out_neither_the_message_nor_the_progress():
     happenings = (UserMessage("Fix the total"), PASS, *[READ] * 500)
     assert lines(*happenings) == ["you: Fix the total", "test_total passes now", "500 routine turns"]
     assert len(feed_of(*happenings).entries) == FEED_LENGTH + 2
+
+
+def test_a_commit_is_named_by_its_subject():
+    feed = Feed()
+    feed.record(Turn((shell("git commit -qm 'Add expiry'"),)), [TurnVerdict(TurnKind.PROGRESS, "committed")])
+    assert feed.entries[0].summary == "committed: Add expiry"
 
 
 def test_what_the_agent_tells_a_subagent_is_not_the_users_message():

@@ -242,7 +242,7 @@ class Ledger:
                 self._running.pop(process, None)
                 self._only_slow.remove(process)
         self._is_disk_watched |= turn.changes is not None
-        steps = [(step, _script_of(step)) for step in turn.steps if step.outcome is not Outcome.REFUSED]
+        steps = [(step, script_of(step)) for step in turn.steps if step.outcome is not Outcome.REFUSED]
         due = _place_changes(turn.changes or (), steps)
         self._note_on_disk(due.get((-1, 0), ()))
         for index, (step, script) in enumerate(steps):
@@ -385,7 +385,7 @@ class Ledger:
                 self._runs.end(run, run.reading or job.script.read(run.check, output, Outcome.UNKNOWN, is_excerpt=True))
 
 
-def _script_of(step: Step) -> Script | None:
+def script_of(step: Step) -> Script | None:
     if step.call.kind is CallKind.SHELL and step.call.tool != "write_stdin":
         with suppress(TooInvolvedError):
             return Script(step.call.command)

@@ -1,13 +1,13 @@
 """Draws the top row, which says who runs where and in what state, and the bottom row, with our keys and notices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.cells import cell_len
 from textual.content import Content
 
 from supervisor.client.neighbours import Neighbour
-from supervisor.ui.drawing.sidebar import FLAG_MARK, flag_text
+from supervisor.ui.drawing.sidebar import FLAG_MARK, flag_text, status_line
 from supervisor.ui.drawing.text import (
     BLANK,
     COLOURS,
@@ -137,18 +137,21 @@ def _first_of(notices: list[Content], width: int) -> Content:
     return fit_words(notices[0], max(1, width - len(more))) + more
 
 
-def footer(role: Role, keymap: Keymap, notice: Content, status: Callable[[int], Content] | None, width: int) -> Content:
-    """`status` draws the panels as one line of a given width. It is None while they show."""
+def footer(
+    snapshot: Snapshot, role: Role, keymap: Keymap, notice: Content, is_folded: bool, now: float, width: int
+) -> Content:
+    """Draws our keys, and beside them a notice, or else the panels as one line if they are folded."""
+    is_crowded = is_folded or bool(notice)
     if role is Role.OWNER:
         hints = key_hints(keymap, {"menu": "menu"})
-        if not (status or notice) and keymap.key("receipt"):
+        if keymap.key("receipt") and (snapshot.needs is Need.FINISHED or not is_crowded):
             keys = f"{keymap.shown('menu')} {keymap.shown('receipt')}"
             hints = spaced([hints, key_hint(keys, "receipt", "app.do('receipt')")], 2)
     else:
-        hints = key_hints(keymap, {name: name for name in (("quit", "help") if status or notice else VIEWER_HINTS)})
+        hints = key_hints(keymap, {name: name for name in (("quit", "help") if is_crowded else VIEWER_HINTS)})
     if notice:
         return spaced([hints, notice]).truncate(width, ellipsis=True)
-    return spread(hints, status(width - hints.cell_length - 2) if status else BLANK, width)
+    return spread(hints, status_line(snapshot, now, width - hints.cell_length - 2) if is_folded else BLANK, width)
 
 
 def key_hints(keymap: Keymap, labels: dict[str, str]) -> Content:

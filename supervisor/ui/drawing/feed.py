@@ -8,6 +8,7 @@ from functools import lru_cache
 from rich.cells import cell_len
 from textual.content import Content
 
+from supervisor.core.analysis.turn import COMMITTED
 from supervisor.core.text import without_escapes
 from supervisor.ui.drawing.diff import diff_rows, file_line
 from supervisor.ui.drawing.text import (
@@ -89,7 +90,7 @@ def _abridged(entry: FeedEntry, width: int, most_rows: int) -> Rows:
     summary = prose(one_line(entry.summary, LONGEST_SUMMARY), SUMMARY_STYLES.get(entry.tone, ""))
     if summary.cell_length <= room:
         return [lead + summary]
-    if entry.tone in (Tone.MESSAGE, Tone.NUDGE, Tone.HOLD):
+    if entry.tone in (Tone.MESSAGE, Tone.NUDGE, Tone.HOLD) or entry.summary.startswith(COMMITTED):
         return first_rows(indented(lead, summary[: room * (most_rows + 1)], width), most_rows, width)
     words = [_shortened(word, room) for word in summary.split(" ")]
     rows = indented(lead, SPACE.join(words), width)

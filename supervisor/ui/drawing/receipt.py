@@ -28,9 +28,9 @@ from supervisor.view.receipt import NOT_KNOWN, changes_words, check_words, file_
 from supervisor.view.report import Form, Section
 
 LONGEST_NAME = 24
-REQUEST_ROWS = 4
+AIRY_FROM = 30
 MOST_LISTED = 40
-WIDEST_FILE_ROW = 72
+NO_RESULT = muted("no result seen")
 
 
 @lru_cache(maxsize=4)
@@ -39,7 +39,7 @@ def checks_panel(receipt: Receipt, width: int, most: int) -> Rows:
     names = Counter(check.name for check in receipt.checks)
     blocks = [
         *(_check(check, check.name if names[check.name] == 1 else "", width) for check in _worst_first(receipt)),
-        *(_unread_check(command, width) for command in receipt.unread_checks),
+        *(_marked(muted("?"), command, NO_RESULT, width) for command in receipt.unread_checks),
     ]
     if not blocks:
         return [muted("none seen" if receipt.sees_calls else NOT_KNOWN)]
@@ -50,7 +50,9 @@ def checks_panel(receipt: Receipt, width: int, most: int) -> Rows:
 @lru_cache(maxsize=4)
 def changes_panel(receipt: Receipt, whole_session: Receipt, width: int, most: int) -> Rows:
     """Draws the `most` largest changes since the user's last message, and then counts the rest."""
-    files = sorted(receipt.files or (), key=lambda file: (file.is_unsure, -(file.added or 0) - (file.removed or 0)))
+    if receipt.files is None:
+        return [muted(NOT_KNOWN)]
+    files = sorted(receipt.files, key=lambda file: (file.is_unsure, -(file.added or 0) - (file.removed or 0)))
     rest = [
         f"and {len(files) - most:,} more" if len(files) > most else "",
         counted(len(receipt.commits), "commit") if receipt.commits else "",
@@ -75,18 +77,20 @@ def checks_in_brief(receipt: Receipt) -> list[Content]:
 
 @lru_cache(maxsize=1)
 def receipt_page(receipt: Receipt, width: int, height: int) -> Rows:
-    """Draws every section, with blank rows between them unless leaving those out avoids scrolling."""
-    blocks = [_section(section, receipt, width) for section in receipt_sections(receipt)]
-    airy, dense = paragraphs(blocks), [row for block in blocks for row in block]
-    return dense if len(dense) <= height < len(airy) else airy
+    """Draws every section. In a low window that would scroll, it leaves out the blank rows and more of the request."""
+    sections = receipt_sections(receipt)
+    airy = [BLANK, *paragraphs(_section(section, receipt, width, request_rows=4) for section in sections)]
+    if len(airy) <= height or height >= AIRY_FROM:
+        return airy
+    return [row for section in sections for row in _section(section, receipt, width, request_rows=2)]
 
 
-def _section(section: Section, receipt: Receipt, width: int) -> Rows:
+def _section(section: Section, receipt: Receipt, width: int, request_rows: int) -> Rows:
     title, _, remark = section.heading.removesuffix(")").partition(" (")
     heading = spaced([styled(title, "bold $accent"), Content(remark)], 2)
     first = section.items[0].text
     if title == "Request":
-        return first_rows(indented(heading + "  ", prose(one_line(first, 1000)), width), REQUEST_ROWS, width)
+        return first_rows(indented(heading + "  ", prose(one_line(first, 1000)), width), request_rows, width)
     if section.form is Form.TEXT:
         return indented(heading + "  ", prose(one_line(first, 1000)), width)
     if section.form is Form.QUOTE:
@@ -94,7 +98,7 @@ def _section(section: Section, receipt: Receipt, width: int) -> Rows:
     elif title == "Checks":
         rows = _all_checks(receipt, width)
     elif title == "Changes":
-        rows = _all_files(receipt, min(width, WIDEST_FILE_ROW))
+        rows = _all_files(receipt, width)
     else:
         rows = [row for item in section.items for row in indented(muted("- "), prose(one_line(item.text)), width)]
     return [*wrapped(heading, width), *rows]
@@ -103,15 +107,18 @@ def _section(section: Section, receipt: Receipt, width: int) -> Rows:
 def _all_checks(receipt: Receipt, width: int) -> Rows:
     rows: Rows = []
     for check in _worst_first(receipt):
-        when = muted("(before this request)") if check.is_earlier else BLANK
+        when = muted("(ran earlier)") if check.is_earlier else BLANK
         rows += indented(_mark(check) + " ", spaced([Content(one_line(check.command)), _result(check), when], 2), width)
-    return [*rows, *(row for command in receipt.unread_checks for row in _unread_check(command, width))]
+    for command in receipt.unread_checks:
+        rows += indented(muted("? "), spaced([Content(one_line(command)), NO_RESULT], 2), width)
+    return rows
 
 
 def _all_files(receipt: Receipt, width: int) -> Rows:
     files = receipt.files or ()
     more = [muted(f"  and {len(files) - MOST_LISTED:,} more")] if len(files) > MOST_LISTED else []
-    return [*(_file(file, width - 2).pad_left(2) for file in files[:MOST_LISTED]), *more]
+    row_width = min(width - 2, max(len(file.path) + len(_file_facts(file)) + 4 for file in files[:MOST_LISTED]))
+    return [*(_file(file, row_width).pad_left(2) for file in files[:MOST_LISTED]), *more]
 
 
 def _worst_first(receipt: Receipt) -> list[CheckRun]:
@@ -124,15 +131,11 @@ def _check(check: CheckRun, name: str, width: int) -> Rows:
     return _marked(_mark(check), name or check.command, _result(check), width)
 
 
-def _unread_check(command: str, width: int) -> Rows:
-    return _marked(muted("?"), command, muted("result not seen"), width)
-
-
 def _marked(mark: Content, name: str, result: Content, width: int) -> Rows:
     """Puts the result beside the name where it fits, and else below it."""
     lead = mark + " " + label(name, width - 2)
     if lead.cell_length + 2 + result.cell_length <= width:
-        return [spaced([lead, result], 2)]
+        return [spread(lead, result, width)]
     return [lead, *indented(Content("  "), result, width)]
 
 
@@ -152,9 +155,18 @@ def _result(check: CheckRun) -> Content:
 
 def _file(file: ChangedFile, width: int) -> Content:
     """Shows a path from its end, with its folders muted, and its lines at the far edge."""
-    added, _, removed = file_words(file).partition(" ")
-    counts = [styled(added, "$success") if file.added else BLANK, styled(removed, "$error") if file.removed else BLANK]
-    right = spaced([muted("unsure") if file.is_unsure else BLANK, *counts], 1)
-    path, room = one_line(file.path, 4096), max(2, width - right.cell_length - 2)
+    facts = _file_facts(file)
+    path, room = one_line(file.path, 4096), max(2, width - facts.cell_length - 2)
     folder, slash, name = (path if len(path) <= room else f"…{path[1 - room :]}").rpartition("/")
-    return spread(muted(folder + slash) + name, right, width)
+    return spread(muted(folder + slash) + name, facts, width)
+
+
+def _file_facts(file: ChangedFile) -> Content:
+    added, _, removed = file_words(file).partition(" ")
+    facts = [
+        muted("unsure") if file.is_unsure else BLANK,
+        muted("rewound") if file.was_rewound else BLANK,
+        styled(added, "$success") if file.added else BLANK,
+        styled(removed, "$error") if file.removed else BLANK,
+    ]
+    return spaced(facts, 1)
