@@ -31,13 +31,7 @@ from supervisor.view.feed import folded
 from supervisor.view.marks import TONE_MARKS
 from supervisor.view.snapshot import FeedEntry, FileDiff, Tone
 
-SUMMARY_STYLES = {
-    Tone.MESSAGE: "bold",
-    Tone.NEUTRAL: "$muted",
-    Tone.NOTE: "$muted",
-    Tone.NUDGE: "bold",
-    Tone.HOLD: "bold",
-}
+SUMMARY_STYLES = {Tone.MESSAGE: "bold", Tone.NEUTRAL: "$muted", Tone.NOTE: "$muted"}
 ROWS_AN_ENTRY = 2
 LAST_WORDS = 4
 LONGEST_SUMMARY = 2000

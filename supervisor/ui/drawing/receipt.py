@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import lru_cache
 
+from rich.cells import cell_len
 from textual.content import Content
 
 from supervisor.core.receipt.facts import ChangedFile, CheckResult, CheckRun, Receipt
@@ -117,7 +118,8 @@ def _all_checks(receipt: Receipt, width: int) -> Rows:
 def _all_files(receipt: Receipt, width: int) -> Rows:
     files = receipt.files or ()
     more = [muted(f"  and {len(files) - MOST_LISTED:,} more")] if len(files) > MOST_LISTED else []
-    row_width = min(width - 2, max(len(file.path) + len(_file_facts(file)) + 4 for file in files[:MOST_LISTED]))
+    widest = max(cell_len(one_line(file.path)) + _file_facts(file).cell_length for file in files[:MOST_LISTED])
+    row_width = min(width - 2, widest + 4)
     return [*(_file(file, row_width).pad_left(2) for file in files[:MOST_LISTED]), *more]
 
 

@@ -3,6 +3,7 @@
 from tests.real_agents.bench import RUN_TESTS
 from tests.real_agents.claude.model import bash, say
 from tests.support.dialogs import MENU, REWIND
+from tests.support.waiting import wait_until
 
 
 def test_all_tests_pass_after_a_later_edit_shows_as_a_stale_check(bench):
@@ -24,8 +25,7 @@ def test_all_tests_pass_after_a_later_edit_shows_as_a_stale_check(bench):
     assert "calc.py +1 −1" in panel
 
     screen.send(f"{MENU}p")
-    screen.wait_gone("─ Checks")
-    assert "passed, 1 edit since" in screen.text().rstrip().split("\n")[-1]
+    wait_until(lambda: "passed, 1 edit since" in screen.text().rstrip().split("\n")[-1], screen.text)
 
     screen.send(f"{MENU}e")
     screen.wait_for("│ All tests pass.")
