@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from supervisor.agents.opinion.answer import read_answer
-from supervisor.agents.opinion.programs import PROGRAMS, OneShot, Reply
+from supervisor.agents.opinion.programs import PROGRAMS, OneShot, ProgramReply
 from supervisor.core.engine import Engine
 from supervisor.core.events import SecondOpinion, Usage, UsageKind
 from supervisor.core.text import one_line
@@ -76,7 +76,7 @@ class Consultant:
         reply = program.read(output)
         return read_answer(reply.text), reply.usages or [UNCOUNTED]
 
-    def _complaint(self, reply: Reply, error: subprocess.CalledProcessError) -> str:
+    def _complaint(self, reply: ProgramReply, error: subprocess.CalledProcessError) -> str:
         last_line = self.masker.clean(reply.text.strip() or error.stderr.strip()).rpartition("\n")[2]
         return one_line(last_line, LONGEST_COMPLAINT) or f"its program ended with status {error.returncode}"
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
-from supervisor.terminal.tokens import Reply, Token, Tokenizer
+from supervisor.terminal.tokens import QueryReply, Token, Tokenizer
 
 Rgb = tuple[int, int, int]
 
@@ -197,7 +197,7 @@ class OuterTerminal:
         return self.traits
 
     def _sort_early(self, token: Token) -> None:
-        if not isinstance(token, Reply):
+        if not isinstance(token, QueryReply):
             self.typed_ahead.append(token)
         elif answers_last_query(token.data):
             self._answers_due = 0.0

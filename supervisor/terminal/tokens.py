@@ -51,7 +51,7 @@ class Paste(NamedTuple):
     data: bytes
 
 
-class Reply(NamedTuple):
+class QueryReply(NamedTuple):
     """The terminal's answer to a query."""
 
     data: bytes
@@ -83,7 +83,7 @@ class Mouse(NamedTuple):
         return 64 <= self.button <= 67
 
 
-Token = Key | Text | Paste | Reply | Focus | Mouse
+Token = Key | Text | Paste | QueryReply | Focus | Mouse
 
 _TOKEN = re.compile(
     rb"""
@@ -197,7 +197,7 @@ def _token(kind: str, data: bytes) -> Token:
         case "focus":
             return Focus(data == b"I")
         case "reply":
-            return Reply(data)
+            return QueryReply(data)
     return Key(data)
 
 

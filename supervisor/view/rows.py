@@ -15,7 +15,7 @@ KILLED = "was killed"
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class InboxRow:
     """Says who a session is, and what it wants."""
 
     name: str
@@ -31,13 +31,13 @@ class Row:
     """Its wait began then, or it ended then."""
 
 
-def rows_of(sessions: Sequence[Snapshot]) -> list[Row]:
+def rows_of(sessions: Sequence[Snapshot]) -> list[InboxRow]:
     projects = Counter(map(_project, sessions))
     return [row_of(session, has_twin=projects[_project(session)] > 1) for session in sessions]
 
 
-def row_of(session: Snapshot, *, has_twin: bool = False) -> Row:
-    return Row(
+def row_of(session: Snapshot, *, has_twin: bool = False) -> InboxRow:
+    return InboxRow(
         name=f"{_project(session)} {session.id[:SHORT_ID]}" if has_twin else _project(session),
         mark=finish_mark(session) if standing(session) == Need.FINISHED else SESSION_MARKS[standing(session)],
         reason=_reason(session),

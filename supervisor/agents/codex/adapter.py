@@ -11,7 +11,7 @@ import psutil
 
 from supervisor.agents.base import Activity, ConversationStart, FreshStartError, Launch
 from supervisor.agents.codex import launch as launching
-from supervisor.agents.codex.log import LogOnly, Moment, Replies, Rollout, objectives_in
+from supervisor.agents.codex.log import LogOnly, Moment, ReplyTracker, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
 from supervisor.agents.freezer import Freezer, ProcessTree
 from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS, MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
@@ -339,7 +339,7 @@ class Threads:
     def rollout(self, actor: str) -> Rollout:
         return self.subagents.get(actor, self._main)
 
-    def replies(self, actor: str) -> Replies:
+    def replies(self, actor: str) -> ReplyTracker:
         return self.rollout(actor).replies
 
     async def catch_up(self) -> None:

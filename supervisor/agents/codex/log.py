@@ -46,7 +46,7 @@ class _OpenCall:
         return make_step(self.call, result.output, result.outcome, result.seconds), self.arguments
 
 
-class Replies:
+class ReplyTracker:
     """Makes steps out of one actor's tool hooks and its rollout, and tells when a reply has had them all.
 
     No hook carries an exit code, marks the end of a reply, or follows a failed patch, a poll, or a command that is
@@ -183,7 +183,7 @@ class Rollout:
 
     def __init__(self, path: Path, actor: str, *, wants_goal: bool = False) -> None:
         """With `wants_goal`, the user's last messages from before this launch come out too."""
-        self.replies = Replies()
+        self.replies = ReplyTracker()
         self.owes_usage = True
         """The current reply's tokens have been neither logged nor estimated."""
         self.logs_usage_late = False

@@ -30,7 +30,7 @@ CODEX_SETTINGS = (
 )
 
 
-class Reply(NamedTuple):
+class ProgramReply(NamedTuple):
     """What a program printed: its model's words or its own complaint, and what it used if it says so."""
 
     text: str
@@ -42,7 +42,7 @@ class OneShot:
     """A program that takes a question on standard input."""
 
     argv: Sequence[str]
-    read: Callable[[str], Reply] = Reply
+    read: Callable[[str], ProgramReply] = ProgramReply
     cwd: Path | None = None
     """With None it runs in an empty folder."""
 
@@ -57,11 +57,11 @@ def claude_code(argv: Sequence[str], model: str, project: Path | None) -> OneSho
     return OneShot(command, _read_claude_code, project)
 
 
-def _read_claude_code(output: str) -> Reply:
+def _read_claude_code(output: str) -> ProgramReply:
     printed = parse_loose_json(output)
     result = as_row(printed[-1] if isinstance(printed, list) and printed else printed)  # `verbose` makes it a list.
     usages = [_claude_usage(model, counts) for model, counts in as_row(result.get("modelUsage")).items()]
-    return Reply(as_text(result.get("result")), usages)
+    return ProgramReply(as_text(result.get("result")), usages)
 
 
 def _claude_usage(model: str, counts: object) -> Usage:
@@ -95,7 +95,7 @@ def _without_servers(command: Sequence[str]) -> str:
     return "mcp_servers={" + ",".join(name + "={enabled=false}" for name in names) + "}"
 
 
-def _read_codex(output: str, model: str) -> Reply:
+def _read_codex(output: str, model: str) -> ProgramReply:
     text, usages = "", []
     for event in map(embedded_object, output.split("\n")):
         item = as_row(event.get("item"))
@@ -105,11 +105,13 @@ def _read_codex(output: str, model: str) -> Reply:
             text = as_text(as_row(event.get("error")).get("message"))
         elif event.get("type") == "turn.completed":
             usages.append(usage_of("", model, as_row(event.get("usage"))))
-    return Reply(text, usages)
+    return ProgramReply(text, usages)
 
 
 def demo(argv: Sequence[str], model: str, project: Path | None) -> OneShot:
-    return OneShot([sys.executable, "-m", "supervisor.demo.opinion"], lambda output: Reply(output, [Usage("", 0)]))
+    return OneShot(
+        [sys.executable, "-m", "supervisor.demo.opinion"], lambda output: ProgramReply(output, [Usage("", 0)])
+    )
 
 
 def _options(args: Sequence[str], names: Collection[str]) -> Iterator[str]:

@@ -105,7 +105,7 @@ class Check(NamedTuple):
         return True
 
 
-class Page(NamedTuple):
+class FilePage(NamedTuple):
     """Names the lines of a file that a call shows."""
 
     path: str
@@ -136,7 +136,7 @@ class CommandUse(NamedTuple):
     """The exit status is that of a viewer at the end, as in `make | tail`."""
     filters: tuple[str, ...] = ()
     """The output of its checks is piped through these commands, such as "grep error" and "tail -5"."""
-    page: Page | None = None
+    page: FilePage | None = None
     """It does nothing but show these lines."""
 
     @property
@@ -212,9 +212,9 @@ def use_of(script: str) -> CommandUse:
     )
 
 
-def _page(sed: ShellCommand) -> Page | None:
+def _page(sed: ShellCommand) -> FilePage | None:
     shown = SED_PAGE.match(" ".join(sed.arguments))
-    return Page(shown[3], int(shown[1]), int(shown[2])) if shown else None
+    return FilePage(shown[3], int(shown[1]), int(shown[2])) if shown else None
 
 
 def _operands(command: ShellCommand) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from supervisor.core.analysis.commands import Page
+from supervisor.core.analysis.commands import FilePage
 from supervisor.core.analysis.fingerprint import without_noise, without_numbers
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.events import CallKind, FileChange
@@ -73,7 +73,7 @@ class SeenAnswers:
         self._tried_since_change[try_key] = None
         return step._replace(is_new=is_new, same_answer=same_answer)
 
-    def _shows_new_lines(self, page: Page) -> bool:
+    def _shows_new_lines(self, page: FilePage) -> bool:
         """Remembers a page, and says whether it has a line that no earlier page had, wherever those were cut."""
         if not 0 <= page.first <= page.last <= LAST_LINE:
             return True

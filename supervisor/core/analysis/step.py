@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from supervisor.core.analysis.commands import LOG_FILE, POLLS, POSTS, URL_HOST, Check, CommandUse, Page, use_of
+from supervisor.core.analysis.commands import LOG_FILE, POLLS, POSTS, URL_HOST, Check, CommandUse, FilePage, use_of
 from supervisor.core.analysis.failure import COMPLAINT, Failure, failed_edit, failed_look, failed_run, failed_tool
 from supervisor.core.analysis.fingerprint import checksum, without_noise
 from supervisor.core.analysis.runners import scan
@@ -145,7 +145,7 @@ def use_of_call(call: Call) -> CommandUse:
     if call.kind in (CallKind.EDIT, CallKind.WRITE):
         return CommandUse(checks=(Check("edit", (call.path,)),), written=(call.path,))
     if call.kind in (CallKind.READ, CallKind.SEARCH) and call.path:
-        page = Page(call.path, *call.lines) if call.lines else None
+        page = FilePage(call.path, *call.lines) if call.lines else None
         return CommandUse(checks=(Check(call.tool, (call.path,)),), viewed=(call.path,), page=page)
     targets = URL_HOST.findall(call.command[:2000]) or [call.tool]
     return CommandUse(checks=(Check(call.tool),), targets=tuple(targets))

@@ -38,14 +38,14 @@ FIXED_ROWS = 6
 """The header, the caption and the footer."""
 
 
-class Choice(NamedTuple):
+class ChosenSession(NamedTuple):
     """The session that the user wants to enter, and how."""
 
     address: Address
     attaches: bool
 
 
-class BoardApp(App[Choice], inherit_bindings=False):
+class BoardApp(App[ChosenSession], inherit_bindings=False):
     """Lists the live sessions, previews the selected one, and answers its hold."""
 
     ENABLE_COMMAND_PALETTE = False
@@ -126,7 +126,7 @@ class BoardApp(App[Choice], inherit_bindings=False):
             self._wants_report = True
             self._redraw()
         elif self._listed and self._selected:
-            self.exit(Choice(self._selected, attaches=name == "attach"))
+            self.exit(ChosenSession(self._selected, attaches=name == "attach"))
 
     def _took_key(self, key: str) -> bool:
         """Keys act here, as they arrive, so that one typed right behind an arrow finds the new selection."""

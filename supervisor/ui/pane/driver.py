@@ -21,7 +21,7 @@ from supervisor.terminal.outer import (
     in_foreground,
     stop_our_job,
 )
-from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, Reply, Text, Token, is_press, parse_chord
+from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, QueryReply, Text, Token, is_press, parse_chord
 from supervisor.ui.pane.key_events import is_key, key_events
 from supervisor.ui.pane.textual_private import MouseParser, SameThreadDriver
 from supervisor.ui.pane.widget import Controller
@@ -247,7 +247,7 @@ class InputRouter:
                 self._mouse(token, controller)
             elif isinstance(token, Focus):
                 self._focus(token, controller)
-            elif isinstance(token, Reply):
+            elif isinstance(token, QueryReply):
                 self._on_reply(token.data)
 
     def _typed(self, token: Text | Key | Paste, controller: Controller | None) -> None:
@@ -338,7 +338,7 @@ def _shows_presence(token: Token) -> bool:
             return not token.moved
         case Key():
             return is_press(token.data)
-    return not isinstance(token, Reply)
+    return not isinstance(token, QueryReply)
 
 
 def _is_hotkey(token: Text | Key, controller: Controller) -> bool:
