@@ -110,6 +110,7 @@ def _opinion_sections(report: Report, opinion: Opinion) -> list[Section]:
         _options("Its options", opinion.options) if opinion.options else options,
         _section(AGENT_WORDS, Form.QUOTE, report.agent_words),
         _section("Likely causes, in its words", Form.LIST, *opinion.causes),
+        _section("What keeps failing", Form.TEXT, report.failing),
     ]
 
 

@@ -137,6 +137,7 @@ def test_a_subagent_is_looked_at_by_its_own_steps():
     answered([turn(step, actor="a") for step in hunt(40)], STUCK, scenario, actor="a")
     question = scenario.engine.question_for("a", str)
     assert (scenario.engine.hold.actor, "Find the port" in question, "of_the_main" in question) == ("a", True, False)
+    assert 'In the subagent "Find the port"' in report_text(scenario.engine.hold.report)
 
 
 def test_while_observing_nothing_waits():

@@ -114,7 +114,7 @@ class Looks:
         if opinion is None:
             self._struggling = 0
             return was_waiting
-        self._opinion = opinion
+        self._opinion = None if opinion.verdict is Judgement.FINE else opinion
         self._struggling = self._struggling + 1 if opinion.verdict is Judgement.STRUGGLING else 0
         if was_waiting:
             self._last_put_off = self._turn

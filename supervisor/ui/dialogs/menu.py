@@ -45,7 +45,7 @@ class Menu(Dialog):
     """Lists the one-key actions."""
 
     DEFAULT_CSS = "Menu { align: left bottom; #frame { padding: 0; } }"
-    WIDEST = 32
+    WIDEST = 34
     HEADING = "Menu"
 
     def __init__(self, context: Context, offers: Callable[[], dict[str, str]], run: Callable[[str], None]) -> None:
