@@ -80,7 +80,7 @@ class Exchange:
 
     def judge(self, events: list[Event], off: Collection[str], guess: Judgement | None) -> tuple[list[Verdict], Tally]:
         """Judges with the answers that there are, and with `guess` in place of each that is missing."""
-        engine = Engine(LIMITS, switched_off=off)
+        engine = Engine(LIMITS, switched_off=off, keeps_receipts=False)
         tally: Tally = Counter()
 
         def consult(look: Look) -> SecondOpinion:
@@ -208,7 +208,7 @@ def score_file(
 
 
 def judge(events: list[Event], off: Collection[str]) -> tuple[list[Verdict], int]:
-    engine = Engine(LIMITS, switched_off=off)
+    engine = Engine(LIMITS, switched_off=off, keeps_receipts=False)
     verdicts = [verdict for _, some in judge_events(events, engine) for verdict in some]
     return [verdict for verdict in verdicts if isinstance(verdict, Hold | Nudge | Flag)], engine.steps
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from supervisor.core.engine import Totals
+from supervisor.core.actor import Totals
 from supervisor.core.events import MAIN, CallKind, Event, Outcome, Step, Turn, UserMessage
 
 Rule = Callable[[Sequence[Step]], bool]

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from supervisor.core.engine import Engine, Totals
+from supervisor.core.actor import Totals
+from supervisor.core.engine import Engine
 from supervisor.core.events import (
     MAIN,
     CallRequest,

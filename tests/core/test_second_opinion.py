@@ -76,6 +76,13 @@ def test_a_rules_hold_waits_for_the_answer():
     )
 
 
+def test_a_hold_for_unheeded_nudges_waits_too():
+    loops = [step for name in "abc" for step in useless_edits(3, start=10 * ord(name), test=f"test_{name}")]
+    scenario = played(OpinionSwitch(True), *loops, switched_off={"failing-target", "intern-mode"})
+    assert (scenario.engine.hold, scenario.engine.awaits_opinion) == (None, True)
+    assert scenario.play(SecondOpinion(STUCK))[0].trigger == "unheeded-nudges"
+
+
 @pytest.mark.parametrize("ending", [SecondOpinion(problem="no answer"), OpinionSwitch(False)])
 def test_with_no_usable_answer_the_rules_decide(ending):
     [hold] = watched(*useless_edits(4)).play(ending)
