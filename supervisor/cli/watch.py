@@ -22,12 +22,12 @@ def watch(ctx: click.Context, session_id: str | None, board: bool) -> None:
     """
     addresses = [named_live(session_id)] if session_id else [session.address for session in live_sessions()]
     if not (addresses or board):
-        raise UserError("No session is live. For one that has ended: supervise replay")
+        raise UserError("No session is live. For those that have ended: supervise watch --board, or supervise replay")
     if not (os.isatty(0) and os.isatty(1)):
         raise UserError("Watching needs a terminal. Over ssh, use: ssh -t HOST supervise watch")
     settings = settings_of(ctx)
     options = checked_options(settings.ui.theme, settings.ui.keys)
     if board or len(addresses) > 1:
-        run_board(options, addresses[0] if session_id else None)
+        run_board(options, addresses[0].id if session_id else None)
     elif watch_one(addresses[0], options) is Leaving.ENDED:
         click.echo(f"Session {addresses[0].id} has ended. See: supervise replay {addresses[0].id}")

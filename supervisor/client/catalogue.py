@@ -15,6 +15,7 @@ from supervisor.errors import UserError
 from supervisor.journal import store
 from supervisor.journal.format import Counters, Journal
 from supervisor.transcripts.errors import TranscriptError
+from supervisor.view.events import End
 from supervisor.view.needs import urgency
 from supervisor.view.snapshot import NOT_ANSWERING, OTHER_RELEASE, Snapshot, State
 
@@ -38,7 +39,7 @@ def live_sessions() -> list[LiveSession]:
 def ended_sessions(live: Iterable[LiveSession], most: int | None = RECENT) -> list[Snapshot]:
     live_ids = {session.address.id for session in live}
     ids = (session_id for session_id in store.recorded_sessions() if session_id not in live_ids)
-    return list(islice(filter(None, map(_as_recorded, ids)), most))
+    return list(islice(filter(None, map(as_recorded, ids)), most))
 
 
 def is_live(session_id: str) -> bool:
@@ -66,13 +67,15 @@ def folder_of(address: Address) -> str:
 
 def _out_of_reach(address: Address, last_seen: LiveSession | None, why: str) -> LiveSession:
     """Gives what can be said of a session that does not tell its state."""
-    known = last_seen.snapshot if last_seen else _as_recorded(address.id)
+    known = last_seen.snapshot if last_seen else as_recorded(address.id)
     known = known or Snapshot(address.id, "", "", State.WAITING, 0.0)
     known = replace(known, status=replace(known.status, hold=None), needs=None, needs_since=None)
+    known = replace(known, wanted="", is_seen=False, idle_since=None, was_killed=False)
     return LiveSession(address, replace(known, state=State.WAITING, detail=why, ended_at=None))
 
 
-def _as_recorded(session_id: str) -> Snapshot | None:
+def as_recorded(session_id: str) -> Snapshot | None:
+    """Gives a session as its journal's last row has it."""
     try:
         journal = Journal(store.journal_path(session_id))
     except TranscriptError:
@@ -84,7 +87,11 @@ def _as_recorded(session_id: str) -> Snapshot | None:
     ended_at = last.event.at if last else header.started_at
     session = Snapshot(session_id, header.agent, header.cwd, State.ENDED, header.started_at, status)
     return replace(
-        session, detail=ENDED_HELD if counters.held else "", ended_at=ended_at, last_receipt=counters.receipt
+        session,
+        detail=ENDED_HELD if counters.held else "",
+        ended_at=ended_at,
+        was_killed=not (last and isinstance(last.event, End)),
+        last_receipt=counters.receipt,
     )
 
 

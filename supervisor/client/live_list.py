@@ -29,19 +29,23 @@ class LiveList:
         """Lists the sessions, the neediest first."""
         return sorted(self._sessions.values(), key=lambda session: urgency(session.snapshot))
 
+    def address_of(self, session_id: str) -> Address | None:
+        return next((address for address in self._sessions if address.id == session_id), None)
+
     async def follow(self) -> None:
         """Runs until cancelled."""
         try:
             while True:
                 with contextlib.suppress(OSError):  # The sockets' folder may be cleared away meanwhile.
-                    await self._ask_all()
+                    await self.refresh()
                 self._changed()
                 await asyncio.sleep(self._seconds or POLL_SECONDS)
         finally:
             for task in self._asking.values():
                 task.cancel()
 
-    async def _ask_all(self) -> None:
+    async def refresh(self) -> None:
+        """Runs one round."""
         self._asking = {address: task for address, task in self._asking.items() if not task.done()}
         due = {*home_addresses(), *self._sessions} - self._asking.keys()
         asked = {address: asyncio.create_task(self._ask(address)) for address in due}

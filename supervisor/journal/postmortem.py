@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from supervisor.core.events import AgentAnswer, NewConversation, UserMessage
+from supervisor.core.events import AgentAnswer, Command, NewConversation, UserMessage
 from supervisor.core.spend import dollars
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, HoldKind, Impasse, Release, TurnKind, TurnVerdict
@@ -33,6 +33,8 @@ class Episode:
     """This is empty while the episode lasts."""
     words: str = ""
     """The user said these to end it."""
+    source: str = ""
+    """The answer came from there, unless from the session's own terminal."""
     ended_at: float = 0.0
     lost_events: int = 0
     """The journal lacks this many events from the time before it."""
@@ -71,6 +73,7 @@ class Episodes:
             release = _release(row)
             episode.ending = ending
             episode.words = release.words if release else ""
+            episode.source = row.event.source if isinstance(row.event, Command) else ""
             episode.ended_at = row.event.at
             self._open = None
             yield episode

@@ -43,20 +43,20 @@ def watch_one(address: Address, options: UiOptions) -> Leaving:
     return asyncio.run(_watch(address, options))
 
 
-def run_board(options: UiOptions, selected: Address | None) -> None:
+def run_board(options: UiOptions, selected: str | None) -> None:
     """Shows the board. It gives up the terminal while a session has it, and comes back with that session selected."""
     notice = ""
-    drafts: dict[Address, Drafts] = {}
+    drafts: dict[str, Drafts] = {}
     while choice := asyncio.run(BoardApp(options, drafts, selected, notice).run_async()):
-        selected = choice.address
+        address, selected = choice.address, choice.address.id
         try:
-            leaving = _attach(selected) if choice.attaches else asyncio.run(_watch(selected, options))
+            leaving = _attach(address) if choice.attaches else asyncio.run(_watch(address, options))
         except RemoteError as error:
             notice = str(error)
             continue
         if leaving is Leaving.SIGNALLED:
             break
-        notice = NOTICES.get(leaving, "").format(id=selected.id)
+        notice = NOTICES.get(leaving, "").format(id=selected)
     for unsent in filter(None, map(Drafts.farewell, drafts.values())):
         say(unsent, sys.stdout)
 

@@ -18,8 +18,9 @@ KILLED = "was killed"
 class InboxRow:
     """Says who a session is, and what it wants."""
 
-    name: str
-    """This is the project, with the start of the session's ID if another row has the same."""
+    project: str
+    short_id: str
+    """This is empty unless another row has the same project."""
     mark: Mark
     reason: str
     """These few words give the state: "needs permission"."""
@@ -30,6 +31,10 @@ class InboxRow:
     since: float | None
     """Its wait began then, or it ended then."""
 
+    @property
+    def name(self) -> str:
+        return f"{self.project} {self.short_id}".strip()
+
 
 def rows_of(sessions: Sequence[Snapshot]) -> list[InboxRow]:
     projects = Counter(map(_project, sessions))
@@ -38,13 +43,19 @@ def rows_of(sessions: Sequence[Snapshot]) -> list[InboxRow]:
 
 def row_of(session: Snapshot, *, has_twin: bool = False) -> InboxRow:
     return InboxRow(
-        name=f"{_project(session)} {session.id[:SHORT_ID]}" if has_twin else _project(session),
-        mark=finish_mark(session) if standing(session) == Need.FINISHED else SESSION_MARKS[standing(session)],
+        project=_project(session),
+        short_id=session.id[:SHORT_ID] if has_twin else "",
+        mark=finish_mark(session) if has_finished(session) else SESSION_MARKS[standing(session)],
         reason=_reason(session),
         detail=_detail(session),
         is_quiet=session.is_seen or session.state is State.ENDED,
         since=session.ended_at or session.needs_since,
     )
+
+
+def has_finished(session: Snapshot) -> bool:
+    """Says whether it is live and has handed its work back, so that its receipt is what there is to see."""
+    return standing(session) == Need.FINISHED
 
 
 def tally(sessions: Sequence[Snapshot]) -> tuple[str, str]:

@@ -8,8 +8,10 @@
     POST  API/sessions/ID/suggest       the only one that the view-only link may send
     POST  API/sessions/ID/brief         what a fresh start would send, masked
     POST  API/sessions/ID/answer, /rewind, /hold, /share
+    POST  API/sessions/ID/reply         an idle agent's next message
+    POST  API/sessions/ID/seen          the user has looked at its finish
 
-No request sends keys to the agent, so none can answer its own prompts.
+A reply is typed only into an idle agent's empty prompt, so no request can answer one of the agent's own dialogs.
 """
 
 import asyncio
@@ -31,7 +33,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from supervisor.client.remote_session import RemoteSession
+from supervisor.client.remote_session import RemoteSession, mark_seen
 from supervisor.client.web_links import Access, Link, Rights, add_link, address_of
 from supervisor.core.events import Direction, HoldRequest
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
@@ -44,7 +46,7 @@ from supervisor.view.snapshot import DEFAULT_POINT, Changes, RewindRequest
 from supervisor.web import content
 from supervisor.web.fresh_start import BriefMasks
 from supervisor.web.guard import Guard, is_from_an_agent
-from supervisor.web.hub import Hub, event
+from supervisor.web.hub import Hub, event, ids_beginning
 
 API = "/supervise"
 KEYS_HEADER = "Supervise-Keys"
@@ -57,6 +59,7 @@ MOST_PAGES = 32
 PARTNER = "a partner on the web page"
 NO_KEY = "Run `supervise web` and open the link that it prints, or ask the session's owner for a new link."
 NOT_SHARED = "Your link is for another session."
+AMBIGUOUS = "Several sessions begin with this ID. Pick one from the list."
 
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {
@@ -96,6 +99,15 @@ class Answer(Body):
     """These two are a fresh start's, where the user has edited them."""
 
 
+class ReplyBody(Body):
+    words: Words
+    idle_since: float
+
+
+class Seen(Body):
+    needs_since: float
+
+
 class Rewind(Body):
     hold_id: HoldId
     file_ids: tuple[str, ...] = ()
@@ -130,6 +142,8 @@ class WebApp:
             Route(f"{API}/sessions/{{id}}/answer", self._answer, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/rewind", self._rewind, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/hold", self._hold, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/reply", self._reply, methods=["POST"]),
+            Route(f"{API}/sessions/{{id}}/seen", self._seen, methods=["POST"]),
             Route(f"{API}/sessions/{{id}}/share", self._share, methods=["POST"]),
         ]
         refusals = {HTTPException: _refusal, UserError: _refusal}
@@ -176,11 +190,13 @@ class WebApp:
     async def _page_events(self, request: Request, rights: Rights) -> AsyncGenerator[bytes]:
         """Ends once the rights are no longer what they were. The page then connects again, or learns why not."""
         session_id = request.query_params.get("session", "")
+        matches = list(filter(rights.may_see, ids_beginning(session_id))) if session_id else []
+        session_id = matches[0] if len(matches) == 1 else session_id
         self._open_pages[rights.access] += 1
         try:
-            yield event("hello", {"access": rights.access, "now": time.time()})
-            if session_id and not rights.may_see(session_id):
-                yield event("session", {"problem": NOT_SHARED})
+            yield event("hello", {"access": rights.access, "now": time.time(), "id": session_id})
+            if len(matches) > 1 or (session_id and not rights.may_see(session_id)):
+                yield event("session", {"problem": AMBIGUOUS if matches else NOT_SHARED})
                 session_id = ""
             async with contextlib.aclosing(self._hub.events(session_id, rights.may_see)) as events:
                 with contextlib.suppress(HTTPException):
@@ -249,6 +265,16 @@ class WebApp:
         await self._allowed(request, Body, Access.CONTROL)
         async with self._hub.joined(request.path_params["id"]) as (session, _):
             return _outcome(await session.answer(HoldRequest()))
+
+    async def _reply(self, request: Request) -> Response:
+        reply = await self._allowed(request, ReplyBody, Access.CONTROL)
+        async with self._hub.joined(request.path_params["id"]) as (session, _):
+            return _outcome(await session.reply(reply.words, reply.idle_since))
+
+    async def _seen(self, request: Request) -> Response:
+        seen = await self._allowed(request, Seen, Access.CONTROL)
+        async with self._hub.joined(request.path_params["id"]) as (session, _):
+            return _outcome(await mark_seen(session.address, seen.needs_since))
 
     async def _share(self, request: Request) -> Response:
         await self._allowed(request, Body, Access.CONTROL)

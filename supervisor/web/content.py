@@ -1,5 +1,6 @@
 """Tells the page what to draw, as JSON. Every text passes through `clean`, and the page shows it as text."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Iterable
@@ -10,6 +11,8 @@ from typing import Any
 
 import psutil
 
+from supervisor.client.inbox import EndedSession
+from supervisor.core.receipt.facts import NO_RECEIPT
 from supervisor.core.text import without_escapes
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.masking import Masker
@@ -17,23 +20,25 @@ from supervisor.text import printable
 from supervisor.view import changes as wording
 from supervisor.view.actions import ACTIONS, DIFF, MOST_IN_FRONT, offered, scope_of
 from supervisor.view.events import to_json
-from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, SESSION_MARKS, TASK_MARKS, TONE_MARKS, standing
-from supervisor.view.needs import reason
+from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, TASK_MARKS, TONE_MARKS, standing
 from supervisor.view.printing import from_home
-from supervisor.view.report import ASKING, field_wording, report_text, sections
+from supervisor.view.receipt import receipt_sections
+from supervisor.view.report import ASKING, Section, field_wording, report_text, sections
+from supervisor.view.rows import InboxRow, has_finished, row_of
 from supervisor.view.snapshot import Changes, FeedEntry, FileDiff, Snapshot, Tone
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
 
 
-def masker_for(session_pid: int, own_secrets: Iterable[str]) -> Masker:
+def masker_for(session_pid: int | None, own_secrets: Iterable[str]) -> Masker:
     """Makes a masker for both processes' secret variables, the project's `.env` values and the page's secrets."""
-    try:
-        process = psutil.Process(session_pid)
-        theirs, folder = process.environ(), Path(process.cwd())
-    except (psutil.Error, OSError):
-        theirs, folder = {}, None
+    theirs: dict[str, str] = {}
+    folder = None
+    if session_pid:  # One that has ended is read from its journal, which it has masked itself.
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(session_pid)
+            theirs, folder = process.environ(), Path(process.cwd())
     ours = {f"OUR_{name}": value for name, value in os.environ.items()}
     masker = Masker(theirs | ours | {f"{number}_SECRET": secret for number, secret in enumerate(own_secrets)}, folder)
     masker.search_project()  # The page shows the session's whole past at once.
@@ -46,44 +51,57 @@ def cleaner(masker: Masker) -> Clean:
     return lambda text: remembered(text, masker.count_known())
 
 
-def board_row(session: Snapshot, clean: Clean) -> Json:
+def board_row(session: Snapshot, row: InboxRow, clean: Clean) -> Json:
     status = session.status
     cost = status.cost
-    row = {
+    card = {
         "id": session.id,
         "agent": session.agent,
-        "project": Path(session.cwd).name or session.id,
+        "project": row.name,
         "goal": session.goal,
         "standing": standing(session),
-        "mark": SESSION_MARKS[standing(session)],
-        "reason": reason(session),
-        "needs_you": bool(session.needs),
-        "needs_since": session.needs_since,
+        "mark": row.mark,
+        "reason": row.reason,
+        "detail": row.detail,
+        "is_quiet": row.is_quiet,
+        "since": row.since,
+        "needs_you": session.needs_you,
         "turns": status.turns,
         "cost": None if cost == "?" else cost,
         "flags": len(status.flags),
         "recent_turns": status.recent_turns,
     }
-    return _cleaned(row, clean)
+    return _cleaned(card, clean)
 
 
-def session_page(session: Snapshot, clean: Clean) -> Json:
+def session_page(session: Snapshot, clean: Clean, ended: EndedSession | None = None) -> Json:
     """Gives all but the feed and the screen, which are sent by themselves."""
-    status = session.status
+    status, row = session.status, row_of(session)
+    releases = [entry.summary for entry in session.feed if entry.tone is Tone.RELEASE]
     page = {
         "folder": from_home(session.cwd),
         "mode": session.mode,
         "started_at": session.started_at,
         "ended_at": session.ended_at,
         "warnings": (*session.warnings, *status.task_alarms),
-        "status": replace(status, hold=None, tasks=(), ceilings=()),
+        "status": replace(status, hold=None, tasks=(), ceilings=(), receipt=NO_RECEIPT, session_receipt=NO_RECEIPT),
         "tasks": [
             {**to_json(task), "mark": DOUBTED_TASK if task.flag else TASK_MARKS[task.state]} for task in status.tasks
         ],
         "ceilings": [{**to_json(each), "name": CEILING_NAMES[each.kind]} for each in status.ceilings if each.limit],
         "hold": _hold(status.hold, session) if status.hold else None,
+        "latest_release": releases[-1] if releases else "",
+        "receipt": _receipt(session, ended),
+        "receipt_title": "the whole session" if ended else "since your last message",
+        "idle_since": session.idle_since,
     }
-    return board_row(session, clean) | _cleaned(page, clean)
+    return board_row(session, row, clean) | _cleaned(page, clean)
+
+
+def _receipt(session: Snapshot, ended: EndedSession | None) -> list[Section]:
+    if ended:
+        return [*receipt_sections(ended.receipt), *ended.holds]
+    return receipt_sections(session.status.receipt) if has_finished(session) else []
 
 
 def file_id(file: FileDiff) -> str:

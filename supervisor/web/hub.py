@@ -9,14 +9,17 @@ import contextlib
 import json
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import replace
 
 from supervisor.client.connection import GoneError, RemoteError
-from supervisor.client.live_list import LiveList
+from supervisor.client.inbox import EndedSession, Inbox, read_ended
 from supervisor.client.protocol import Address, home_addresses
-from supervisor.client.remote_session import RemoteSession
+from supervisor.client.remote_session import RemoteSession, in_thread
+from supervisor.journal import store
 from supervisor.masking import Masker
 from supervisor.view.feed import FEED_LENGTH
-from supervisor.view.snapshot import Role
+from supervisor.view.rows import rows_of, tally
+from supervisor.view.snapshot import Role, Snapshot
 from supervisor.web import content
 from supervisor.web.screen import screen_content
 
@@ -24,13 +27,20 @@ SOURCE = "the web page"
 BOARD_SECONDS = 0.5
 SCREEN_SECONDS = 0.25
 RETRY_SECONDS = 1.0
-BEAT_SECONDS = 5.0
+BEAT_SECONDS = 3.0
 """A page that hears nothing for several of these connects again."""
-NOT_LIVE = "This session has ended, or was never live here."
+ENDED = "This session has ended."
+UNKNOWN = "No session with this ID is live here, and none has left a journal."
 
 
 def event(name: str, value: object) -> bytes:
     return f"event: {name}\ndata: {json.dumps(value, separators=(',', ':'))}\n\n".encode()
+
+
+def ids_beginning(prefix: str) -> list[str]:
+    """Gives the whole IDs, of live and of ended sessions, that a short one may stand for."""
+    known = {*(address.id for address in home_addresses()), *store.recorded_sessions()}
+    return [prefix] if prefix in known else sorted(each for each in known if each.startswith(prefix))
 
 
 class Topic:
@@ -79,25 +89,28 @@ class Topic:
 
 
 class BoardTopic(Topic):
-    """A row for each live session, the neediest first."""
+    """A row for each live session, the neediest first, and for each that ended within a day."""
 
-    def __init__(self, masker_for: Callable[[Address], Masker]) -> None:
+    def __init__(self, masker_for: Callable[[Address | None], Masker]) -> None:
         super().__init__()
         self._masker_for = masker_for
-        self._cleaners: dict[Address, content.Clean] = {}
+        self._cleaners: dict[Address | None, content.Clean] = {}
+        self._sessions: list[Snapshot] = []
         self._rows: list[content.Json] | None = None
 
     async def follow(self) -> None:
-        live: LiveList = LiveList(lambda: self._show(live), BOARD_SECONDS)
-        await live.follow()
+        inbox: Inbox = Inbox(lambda: self._show(inbox), BOARD_SECONDS)
+        await inbox.follow()
 
-    def _show(self, live: LiveList) -> None:
-        sessions = live.sessions
+    def _show(self, inbox: Inbox) -> None:
+        self._sessions = sessions = inbox.snapshots
+        addresses = [inbox.address_of(session.id) for session in sessions]
         self._cleaners = {
-            each.address: self._cleaners.get(each.address) or content.cleaner(self._masker_for(each.address))
-            for each in sessions
+            address: self._cleaners.get(address) or content.cleaner(self._masker_for(address))
+            for address in set(addresses)
         }
-        rows = [content.board_row(each.snapshot, self._cleaners[each.address]) for each in sessions]
+        cleaners = [self._cleaners[address] for address in addresses]
+        rows = list(map(content.board_row, sessions, rows_of(sessions), cleaners))
         if rows != self._rows:
             self._rows = rows
             self.wake()
@@ -106,54 +119,72 @@ class BoardTopic(Topic):
         """Gives the board with only the sessions that a page may see, once they have been listed."""
         if self._rows is None:
             return {}
-        return {"board": event("board", [row for row in self._rows if may_see(row["id"])])}
+        rows = [row for row in self._rows if may_see(row["id"])]
+        summary = " · ".join(tally([session for session in self._sessions if may_see(session.id)]))
+        return {"board": event("board", {"rows": rows, "summary": summary})}
 
     def forget(self) -> None:
         self._rows = None
 
 
 class SessionTopic(Topic):
-    """One session's state, feed and screen."""
+    """One session's state, feed and screen, or its record once it has ended."""
 
-    def __init__(self, address: Address, masker: Masker) -> None:
+    def __init__(self, session_id: str, address: Address | None, masker: Masker) -> None:
         super().__init__()
         self.clean = content.cleaner(masker)
         self.remote: RemoteSession | None = None
         self.problem = ""
         """Why there is no `remote`."""
+        self._id = session_id
         self._address = address
         self.masker = masker
         self._feed: deque[tuple[int, object]] = deque(maxlen=FEED_LENGTH)
 
     async def follow(self) -> None:
-        while not self.remote:
+        while self._address:
             try:
-                self.remote = await RemoteSession.join(self._address, Role.RESPONDER, SOURCE)
+                await self._follow_live(await RemoteSession.join(self._address, Role.RESPONDER, SOURCE))
+            except GoneError:
+                break
             except RemoteError as error:
-                self.problem = NOT_LIVE if isinstance(error, GoneError) else str(error)
+                self.problem = str(error)
                 self.publish("session", {"problem": self.problem})
-                await asyncio.sleep(RETRY_SECONDS)
-        self.remote.subscribe(self._show)
-        self._show()
-        drawing = asyncio.create_task(self._draw_screens(self.remote))
+            await asyncio.sleep(RETRY_SECONDS)
+        self.problem = ENDED
+        self.wake()
+        await self._show_ended()
+
+    async def _follow_live(self, remote: RemoteSession) -> None:
+        self.remote = remote
+        remote.subscribe(lambda: self._show(remote.snapshot()))
+        self._show(remote.snapshot())
+        drawing = asyncio.create_task(self._draw_screens(remote))
         try:
-            await self.remote.follow()
+            await remote.follow()
         finally:
             drawing.cancel()
-        self._draw_screen(self.remote)
+            self.remote, self.problem = None, ENDED
+        self._draw_screen(remote)
+
+    async def _show_ended(self) -> None:
+        if ended := await in_thread(lambda: read_ended(self._id)):
+            # Only a live session can be asked what a turn printed and changed.
+            feed = tuple(replace(entry, output="", calls=()) for entry in ended.snapshot.feed)
+            self._show(replace(ended.snapshot, feed=() if self._feed else feed), ended)
+        elif "session" not in self.messages:
+            self.publish("session", {"problem": UNKNOWN})
 
     def feed_after(self, number: int) -> tuple[int, bytes]:
         """The entries that follow the numbered one, as a message if there are any, and the last one's number."""
         entries = [entry for each, entry in self._feed if each > number]
         return (self._feed[-1][0], event("feed", entries)) if entries else (number, b"")
 
-    def _show(self) -> None:
-        assert self.remote
-        snapshot = self.remote.snapshot()
+    def _show(self, snapshot: Snapshot, ended: EndedSession | None = None) -> None:
         last = self._feed[-1][0] if self._feed else 0
         fresh = (entry for entry in snapshot.feed if entry.number > last)
         self._feed.extend((entry.number, content.feed_line(entry, self.clean)) for entry in fresh)
-        self.publish("session", content.session_page(snapshot, self.clean))
+        self.publish("session", content.session_page(snapshot, self.clean, ended))
         self.wake()
 
     async def _draw_screens(self, remote: RemoteSession) -> None:
@@ -186,8 +217,6 @@ class Hub:
         sent: dict[str, bytes] = {}
         last_entry = 0
         with self._board.heard_by(news), self._session(session_id, news) as session:
-            if session_id and not session:
-                yield event("session", {"problem": NOT_LIVE})
             while True:
                 news.clear()
                 for topic in filter(None, (self._board, session)):
@@ -207,7 +236,7 @@ class Hub:
         news = asyncio.Event()
         with self._session(session_id, news) as session:
             if not session:
-                raise GoneError(NOT_LIVE)
+                raise GoneError(UNKNOWN)
             while not (session.remote or session.problem):
                 await news.wait()
                 news.clear()
@@ -223,8 +252,9 @@ class Hub:
     @contextlib.contextmanager
     def _session(self, session_id: str, news: asyncio.Event) -> Iterator[SessionTopic | None]:
         session = self._sessions.get(session_id)
-        if not session and (address := next((each for each in home_addresses() if each.id == session_id), None)):
-            session = self._sessions[session_id] = SessionTopic(address, self._masker_for(address))
+        if session_id and not session:
+            address = next((each for each in home_addresses() if each.id == session_id), None)
+            session = self._sessions[session_id] = SessionTopic(session_id, address, self._masker_for(address))
         try:
             with session.heard_by(news) if session else contextlib.nullcontext():
                 yield session
@@ -232,5 +262,5 @@ class Hub:
             if session and not session.listeners:
                 del self._sessions[session_id]
 
-    def _masker_for(self, address: Address) -> Masker:
-        return content.masker_for(address.pid, self._own_secrets)
+    def _masker_for(self, address: Address | None) -> Masker:
+        return content.masker_for(address.pid if address else None, self._own_secrets)

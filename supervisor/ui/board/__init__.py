@@ -1,1 +1,1 @@
-"""The board: every live session at a glance, the neediest first."""
+"""The board: every session at a glance, the neediest first."""

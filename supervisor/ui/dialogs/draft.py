@@ -30,6 +30,8 @@ class Drafts:
         self._by_kind: dict[HoldKind, Draft] = {}
         self.fresh_start_edits: dict[str, str] = {}
         """The user's versions of a fresh start's message and background, until they are sent."""
+        self.reply = Draft()
+        """This is the idle agent's next message, as far as it has been written on the board."""
 
     def take_up(self, kind: HoldKind) -> Draft:
         """Gives the unsent words of an earlier hold of this kind, or else an empty draft."""
@@ -44,4 +46,5 @@ class Drafts:
     def farewell(self) -> str:
         """Gives the unsent words as text to leave on the user's terminal once the screen is gone."""
         texts = [*(draft.text for draft in self.unsent()), *filter(None, self.fresh_start_edits.values())]
+        texts += [self.reply.text] if self.reply.is_unsent else []
         return "\n".join(f"supervise: these words were not sent: {printable(text)}" for text in texts)

@@ -3,7 +3,11 @@
 import { recall, remember } from "./storage.js";
 
 const API = "/supervise";
-const SILENCE_MS = 15000;
+const SILENCE_MS = 10000;
+const WATCH_MS = 500;
+const ANSWER_SECONDS = 20;
+// A diff of a large project takes a while, and no button waits for it.
+const READ_SECONDS = 160;
 const FIRST_RETRY_MS = 300;
 const LAST_RETRY_MS = 3000;
 const MOST_KEYS = 50;
@@ -17,6 +21,11 @@ export class Refusal extends Error {
     super(message);
     this.status = status;
   }
+
+  /** With no answer from the server, nothing says whether it did what it was asked. */
+  get mayHaveArrived() {
+    return this.status === 0;
+  }
 }
 
 /** Keeps a link's key. The browser has the rights of all the links that it has opened. */
@@ -26,8 +35,15 @@ export function addKey(key) {
 
 /** A GET, or with a `body` a POST. Throws a Refusal, whose message is for the user. */
 export async function request(path, body) {
-  const response = await ask(path, body ? { method: "POST", body: JSON.stringify(body) } : {});
-  return response.json().catch(unreachable);
+  const signal = AbortSignal.timeout(1000 * (body ? ANSWER_SECONDS : READ_SECONDS));
+  try {
+    const response = await ask(path, body ? { signal, method: "POST", body: JSON.stringify(body) } : { signal });
+    return await response.json().catch(unreachable);
+  } catch (refusal) {
+    if (!body || refusal.status) throw refusal;
+    const cause = signal.aborted ? `No answer came in ${ANSWER_SECONDS} seconds` : "The server cannot be reached";
+    throw new Refusal(`${cause}, so this may not have gone through.`);
+  }
 }
 
 async function ask(path, options) {
@@ -63,11 +79,18 @@ export class Stream {
   #connection = null;
   #timer = null;
   #retryMs = FIRST_RETRY_MS;
+  /** By the clock, since timers stand still while a computer sleeps. */
+  #newsIsDueAt = Infinity;
 
   constructor(handlers) {
     this.#handlers = handlers;
-    document.addEventListener("visibilitychange", () => this.#connect());
-    addEventListener("online", () => this.#connect());
+    const wake = () => {
+      handlers.offline();
+      this.#connect();
+    };
+    document.addEventListener("visibilitychange", wake);
+    addEventListener("online", wake);
+    setInterval(() => Date.now() > this.#newsIsDueAt && this.#retry(), WATCH_MS);
   }
 
   follow(sessionId) {
@@ -78,6 +101,7 @@ export class Stream {
   #close() {
     this.#connection?.abort();
     clearTimeout(this.#timer);
+    this.#newsIsDueAt = Infinity;
   }
 
   async #connect() {
@@ -111,8 +135,7 @@ export class Stream {
   }
 
   #expectNews() {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#retry(), SILENCE_MS);
+    this.#newsIsDueAt = Date.now() + SILENCE_MS;
   }
 
   #retry() {

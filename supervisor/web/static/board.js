@@ -1,18 +1,17 @@
-// The board: a card for each live session, the neediest first.
+// The board: a card for each live session, the neediest first, and then for each that ended within a day.
 
 import { byId, capitalised, counted, element, icon, prose, redraw, timeSince } from "./dom.js";
 
 const FEWEST_BARS = 4;
 const MOST_BARS = 16;
 
-export function showBoard(rows, currentId) {
+export function showBoard({ rows, summary }, currentId) {
   const needy = rows.filter((row) => row.needs_you);
   const others = needy.filter((row) => row.id !== currentId).length;
   byId("others").hidden = !others;
   byId("others").textContent = `${others} waiting`;
   byId("no-sessions").hidden = rows.length > 0;
-  const needs = `${needy.length || "None"} ${needy.length > 1 ? "need" : "needs"} you`;
-  byId("board-summary").textContent = rows.length ? `${needs} · ${rows.length} live` : "";
+  byId("board-summary").textContent = rows.length ? capitalised(summary) : "";
 
   // Cards are kept and moved, so that the keyboard's focus stays with its session.
   const list = byId("rows");
@@ -22,7 +21,7 @@ export function showBoard(rows, currentId) {
     const item = items.get(row.id) ?? element("li", { "data-id": row.id }, element("a", { href: `/s/${row.id}` }));
     items.delete(row.id);
     const link = item.firstChild;
-    link.className = `card row ${row.mark.colour} ${row.standing}`;
+    link.className = `card row ${row.mark.colour} ${row.standing} ${row.is_quiet ? "is-quiet" : ""}`;
     link.setAttribute("aria-current", row.id === currentId ? "page" : "false");
     redraw(link, row, () => card(row));
     if (list.children[index] !== item) list.insertBefore(item, list.children[index] ?? null);
@@ -34,10 +33,15 @@ export function showBoard(rows, currentId) {
 function card(row) {
   const facts = [row.agent, counted(row.turns, "turn"), row.cost];
   return [
-    element("span", { class: "badge" }, icon(row.mark.icon)),
+    element("span", { class: "badge", role: "img", "aria-label": row.mark.words }, icon(row.mark.icon)),
     element("strong", { class: "project" }, row.project),
-    element("span", { class: "waited" }, row.needs_since && timeSince(row.needs_since)),
-    element("span", { class: "reason" }, prose(capitalised(row.reason))),
+    element("span", { class: "waited" }, row.since && timeSince(row.since), row.standing === "ended" && " ago"),
+    element(
+      "span",
+      { class: "reason" },
+      prose(capitalised(row.reason)),
+      row.detail && [": ", element("span", { class: "detail" }, row.detail)],
+    ),
     row.goal && element("span", { class: "goal" }, row.goal),
     element(
       "span",

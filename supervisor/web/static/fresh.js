@@ -1,7 +1,7 @@
 // The sheet that shows what a fresh start will send, and lets the user edit it first.
 
 import { request } from "./api.js";
-import { byId, element, fill, notice, prose } from "./dom.js";
+import { element, notice } from "./dom.js";
 import { quote } from "./report.js";
 import { openDialog } from "./sheet.js";
 import { recall, remember } from "./storage.js";
@@ -10,10 +10,10 @@ import { recall, remember } from "./storage.js";
  * `isShown` says whether the hold is still on show. `send` takes the edited texts, and gives null if they were refused.
  * Edits outlast the sheet, the hold and a reload, until a fresh start has taken them.
  */
-export async function previewFreshStart(hold, direction, isShown, send) {
+export async function previewFreshStart(hold, direction, isShown, send, refusals) {
   const brief = await request(`/sessions/${hold.sessionId}/brief`, {}).catch(({ message }) => ({ problem: message }));
   if (!isShown()) return;
-  if (brief.problem) return fill(byId("refusal"), prose(brief.problem));
+  if (brief.problem) return refusals.show({ message: brief.problem });
 
   const storedAs = `fresh-start.${hold.sessionId}`;
   let edits = recall(storedAs) ?? {};

@@ -2,13 +2,16 @@
 
 import { request } from "./api.js";
 import { canBePicked, changesBody, confirmRewind, confirmUndo } from "./changes.js";
-import { announce, byId, counted, element, fill, notice, prose, redraw, toast } from "./dom.js";
-import { draftFor, keepDraft } from "./drafts.js";
+import { announce, byId, counted, element, notice, prose, redraw, toast } from "./dom.js";
+import { doubtDraft, draftFor, forgetSent, keepDraft } from "./drafts.js";
+import { fitToText, sendOnEnter } from "./field.js";
 import { previewFreshStart } from "./fresh.js";
+import { Refusals } from "./refusals.js";
 import { paragraph, quote, reportBody } from "./report.js";
 import { closeDialog, copy, ignoreAnswersBriefly, openDialog } from "./sheet.js";
 
 const words = byId("words");
+const refusals = new Refusals(byId("refusal"), words);
 
 /** The hold on show, with its session's id, or null. */
 let shown = null;
@@ -20,6 +23,8 @@ let sending = null;
 export const holdWithField = () => sending ?? (shown && !byId("field").hidden ? shown : null);
 /** The restore point that the changes are shown since. */
 let chosenPoint = "progress";
+/** The refusal on show is about the changes as they are now. */
+let refusedRewind = false;
 
 export function leaveHold() {
   if (!shown) return;
@@ -35,12 +40,14 @@ export function showHold(session, mayControl) {
     const hadFocus = byId("hold").contains(document.activeElement);
     leaveHold();
     if (hadFocus) byId("project").focus({ preventScroll: true });
-    if (!hold) announce("The hold is over.");
+    if (session.standing === "ended") toast("The session has ended.");
+    else toast(`The hold was ${session.latest_release || "released"}.`);
   }
   if (!hold) return;
   canControl = mayControl;
   const isNew = !shown;
   const agentHasAnswered = !isNew && shown.agent_words !== hold.agent_words;
+  if (!isNew && shown.asking !== hold.asking) refusals.clear();
   shown = Object.assign(shown ?? { sessionId: session.id, project: session.project }, hold);
   if (isNew) begin(session);
 
@@ -62,7 +69,7 @@ function begin(session) {
   byId("hold").hidden = false;
   byId("session").classList.add("is-held");
   words.value = draftFor(shown);
-  fill(byId("refusal"));
+  refusals.clear();
   byId("changes").hidden = byId("to-changes").hidden = true;
   announce(`${session.project} is ${session.reason}`);
   scrollTo(0, 0);
@@ -104,7 +111,11 @@ async function loadChanges() {
     byId("changes").hidden = hold.kind === "library" && !changes.files?.length;
     byId("to-changes").hidden = !changes.files?.length;
     byId("to-changes").textContent = `Diff: ${counted(changes.files?.length ?? 0, "file")}`;
-    redraw(byId("changes-body"), [changes, canControl], () => changesBody(changes, choosePoint, undo));
+    redraw(byId("changes-body"), [changes, canControl], () => {
+      if (refusedRewind) refusals.clear();
+      refusedRewind = false;
+      return changesBody(changes, choosePoint, undo);
+    });
   }
   return changes;
 }
@@ -138,6 +149,8 @@ function itemOfMore(action) {
 }
 
 function choose(action) {
+  refusals.clear();
+  refusedRewind = false;
   if (action.id === "rewind") return pickFiles();
   if (action.id === "fresh") return startAfresh();
   if (action.id === "copy") return copy(shown.text, "the report");
@@ -161,7 +174,7 @@ function askToDiscard(action) {
 function startAfresh() {
   const [hold, direction] = [shown, words.value];
   const start = (edits) => send("answer", { action: "fresh", words: direction, ...edits });
-  previewFreshStart(hold, direction.trim(), () => hold === shown, start);
+  previewFreshStart(hold, direction.trim(), () => hold === shown, start, refusals);
 }
 
 async function pickFiles() {
@@ -169,9 +182,10 @@ async function pickFiles() {
   const changes = await loadChanges();
   if (hold !== shown) return;
   const refusal = changes.problem || changes.refusal;
-  if (refusal) return fill(byId("refusal"), prose(refusal));
-  if (changes.files.some(canBePicked)) return confirmRewind(changes, rewind);
-  return changes.can_undo ? confirmUndo(changes, rewind) : fill(byId("refusal"), "There is nothing to rewind.");
+  if (!refusal && changes.files.some(canBePicked)) return confirmRewind(changes, rewind);
+  if (!refusal && changes.can_undo) return confirmUndo(changes, rewind);
+  refusedRewind = true;
+  refusals.show({ message: refusal || "There is nothing to rewind." });
 }
 
 async function rewind(what) {
@@ -186,13 +200,14 @@ async function send(path, body) {
   if (sending || !hold) return null;
   sending = hold;
   byId("answer").setAttribute("aria-busy", "true");
-  fill(byId("refusal"));
+  refusals.clear();
   try {
     const result = await request(`/sessions/${hold.sessionId}/${path}`, { hold_id: hold.id, ...body });
     if (body.words) forgetWords(hold, body.words);
     return result;
   } catch (refusal) {
-    if (shown) fill(byId("refusal"), prose(refusal.message));
+    if (body.words && refusal.mayHaveArrived) doubtDraft(hold);
+    if (shown) refusals.show(refusal);
     else toast(refusal.message);
     return null;
   } finally {
@@ -202,10 +217,8 @@ async function send(path, body) {
   }
 }
 
-/** Whatever was typed while the answer was on its way stays. */
 function forgetWords(hold, sent) {
-  const draft = draftFor(hold);
-  if (draft.startsWith(sent)) keepDraft(hold, draft.slice(sent.length).trimStart());
+  forgetSent(hold, sent);
   showDraft();
 }
 
@@ -224,6 +237,7 @@ function putInField(text) {
   const ownWords = words.value.slice(0, words.value.length - earlier.length).trimEnd();
   words.value = ownWords ? `${ownWords}\n${text}` : text;
   wordsChanged();
+  refusals.clear();
   // A phone's keyboard would cover the report, and most options are sent as they are.
   (matchMedia("(pointer: coarse)").matches ? byId("send") : words).focus({ preventScroll: true });
 }
@@ -234,8 +248,7 @@ function wordsChanged() {
 }
 
 function drawField() {
-  words.style.height = "auto";
-  words.style.height = `${words.scrollHeight + words.offsetHeight - words.clientHeight}px`;
+  fitToText(words);
   for (const choice of document.querySelectorAll(".choice"))
     choice.setAttribute("aria-pressed", endsWithLine(choice.value));
 }
@@ -247,13 +260,7 @@ byId("to-changes").addEventListener("click", () => {
 words.addEventListener("input", wordsChanged);
 // Another tab has sent or changed the draft.
 addEventListener("storage", showDraft);
-words.addEventListener("keydown", (event) => {
-  const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing && hasKeyboard) {
-    event.preventDefault();
-    byId("answer").requestSubmit();
-  }
-});
+sendOnEnter(words);
 byId("answer").addEventListener("submit", async (event) => {
   event.preventDefault();
   if (!words.value.trim()) return words.focus();

@@ -5,6 +5,7 @@ import { showBoard } from "./board.js";
 import { byId, fill, prose, setClock } from "./dom.js";
 import { showUnsent } from "./drafts.js";
 import { holdWithField, leaveHold, refreshChanges, showHold } from "./hold.js";
+import { markSeenOnArrival, noteArrival, replyWithField, showReceipt } from "./receipt.js";
 import { showScreen } from "./screen.js";
 import { addToFeed, clearSession, showSession } from "./session.js";
 import { closeDialog } from "./sheet.js";
@@ -14,25 +15,29 @@ const SESSION_PATH = /^\/s\/(\w+)$/;
 
 let sessionId = "";
 let canControl = false;
-let rows = null;
+let board = null;
 let session = null;
 let focusIsDue = false;
 
 const stream = new Stream({
-  hello({ access, now }) {
+  hello({ access, now, id }) {
+    if (id !== sessionId) history.replaceState(null, "", `/s/${(sessionId = id)}`); // The address had a short ID.
     canControl = access === "control";
     setClock(now);
     byId("view-only").hidden = canControl;
     byId("locked").hidden = true;
-    showConnection("live", "Live");
   },
   board(latest) {
-    rows = latest;
+    board = latest;
     draw();
+    const wasOffline = document.body.dataset.connection === "offline";
+    showConnection("live", "Live");
+    if (wasOffline) dispatchEvent(new Event("reconnect"));
   },
   session(latest) {
     session = latest;
     draw();
+    markSeenOnArrival();
   },
   feed(entries) {
     addToFeed(entries);
@@ -41,7 +46,7 @@ const stream = new Stream({
   screen: showScreen,
   offline: () => showConnection("offline", "Reconnecting…"),
   locked(reason) {
-    rows = null;
+    board = null;
     forgetSession();
     fill(byId("locked-reason"), prose(reason));
     byId("locked").hidden = false;
@@ -57,20 +62,25 @@ function showConnection(state, text) {
 }
 
 function draw() {
+  const rows = board?.rows;
   const isShown = Boolean(session && !session.problem);
   document.body.dataset.view = sessionId && byId("locked").hidden ? "session" : "board";
   byId("board").hidden = !rows;
   byId("session").hidden = !isShown;
   byId("missing").hidden = !session?.problem;
   fill(byId("missing-reason"), session?.problem);
-  showBoard(rows ?? [], sessionId);
+  showBoard(board ?? { rows: [] }, sessionId);
   if (isShown) {
-    // Only the board's polling notices a session that has stopped answering.
-    const silent = rows?.find((row) => row.id === sessionId && row.standing === "silent");
-    showSession({ ...session, ...silent }, canControl);
+    // Only the board knows that another session has the same project, or that this one has stopped answering.
+    const row = rows?.find((each) => each.id === sessionId);
+    session.project = row?.project ?? session.project;
+    const shown = row?.standing === "silent" ? { ...session, ...row } : session;
+    showSession(shown, canControl);
     showHold(session, canControl);
+    showReceipt(shown, canControl);
   } else {
     leaveHold();
+    showReceipt(null, canControl);
   }
   drawUnsent();
   const needy = rows?.filter((row) => row.needs_you).length;
@@ -81,11 +91,11 @@ function draw() {
   }
 }
 
-/** The board shows those of the sessions that have ended, since it has no row that leads to them. */
+/** The board shows those of the sessions that have ended, since no field will take them again. */
 function drawUnsent() {
-  const isGone = (id) => Boolean(rows) && !rows.some((row) => row.id === id);
+  const isGone = (id) => Boolean(board) && !board.rows.some((row) => row.id === id && row.standing !== "ended");
   const isKnown = Boolean(session) || !byId("locked").hidden;
-  showUnsent(sessionId ? (id) => isKnown && id === sessionId : isGone, holdWithField());
+  showUnsent(sessionId ? (id) => isKnown && id === sessionId : isGone, holdWithField() ?? replyWithField());
 }
 
 function forgetSession() {
@@ -102,6 +112,7 @@ function route() {
   if (key) history.replaceState(null, "", location.pathname);
   sessionId = location.pathname.match(SESSION_PATH)?.[1] ?? "";
   forgetSession();
+  noteArrival();
   draw();
   stream.follow(sessionId);
 }

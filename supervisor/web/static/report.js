@@ -14,7 +14,7 @@ export function reportBody({ summary, title, sections }, pick) {
   ];
 }
 
-function drawSection({ heading, form, items }, pick) {
+export function drawSection({ heading, form, items }, pick) {
   const texts = items.map((item) => item.text);
   const headed = (body) => element("section", {}, element("h3", {}, heading), body);
   if (form === "error") return element("pre", { class: "error" }, texts.join("\n"));

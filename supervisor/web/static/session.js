@@ -38,27 +38,30 @@ export function showSession(session, canControl) {
   sessionId = session.id;
   redraw(byId("project"), session.project, () => session.project);
   redraw(byId("goal"), session.goal, () => session.goal);
-  const about = [session.agent, session.mode, session.folder].filter(Boolean).join(" · ");
+  const about = [session.agent, session.id, session.mode, session.folder].filter(Boolean).join(" · ");
   redraw(byId("about"), about, () => about);
   byId("state").className = `pill ${mark.colour}`;
-  const waited = session.standing !== "ended" && session.needs_since;
-  const words = capitalised(mark.words);
-  redraw(byId("state"), [words, waited], () => [icon(mark.icon), words, waited && [" · ", timeSince(waited)]]);
+  const waited = session.standing !== "ended" && session.since;
+  const words = capitalised(session.standing === "ended" ? session.reason : mark.words);
+  redraw(byId("state"), [words, waited, mark.icon], () => [icon(mark.icon), words, waited && [" · ", timeSince(waited)]]);
   byId("share").hidden = !canControl || session.standing === "ended";
   byId("hold-now").hidden = !canControl || session.standing !== "working";
-  redraw(byId("notices"), [session.id, session.standing, session.warnings, status.flags], () => notices(session));
+  byId("session").classList.toggle("has-ended", session.standing === "ended");
+  const inNotices = [session.id, session.standing, session.detail, session.warnings, status.flags];
+  redraw(byId("notices"), inNotices, () => notices(session));
   const inCounters = [status, session.tasks, session.ceilings, session.started_at, session.ended_at];
   redraw(byId("counters"), inCounters, () => counters(session));
 }
 
-function notices({ id, standing, mark, warnings, status }) {
+function notices({ id, standing, mark, detail, warnings, status }) {
   const atItsPrompt = [
+    detail && element("p", { class: `wanted ${standing}` }, detail),
     "Only its terminal can answer the agent's own prompts: ",
     element("code", {}, `supervise attach ${id}`),
   ];
   return [
     (standing === "permission" || standing === "question") && notice("warning", mark.icon, atItsPrompt),
-    standing === "ended" && notice("muted", "info", prose(`This session has ended. See \`supervise replay ${id}\``)),
+    standing === "ended" && notice("muted", "info", prose(`To step through it: \`supervise replay ${id}\``)),
     warnings.map((text) => notice("warning", "alert", capitalised(text))),
     status.flags.map((flag) =>
       notice(

@@ -18,6 +18,7 @@ export function openDialog(title, body, confirm, act) {
   const heading = element("h2", { id: "dialog-title" }, title);
   fill(dialog, element("div", {}, heading, body, element("div", { class: "buttons" }, buttons)));
   dialog.showModal();
+  dialog.scrollTop = 0; // The focus has scrolled a long sheet down to its buttons.
   ignoreTapsBriefly(dialog);
 }
 
