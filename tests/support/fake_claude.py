@@ -52,6 +52,9 @@ def obey(verb, rest):
         fire("UserPromptSubmit", prompt=rest, prompt_id=f"prompt_{next(numbers)}")
     elif verb == "dialog":  # For the tool that is named.
         fire("PermissionRequest", tool_name=rest)
+    elif verb == "ask":  # For leave to run this command.
+        fire("PreToolUse", tool_name="Bash", tool_input={"command": rest}, tool_use_id=f"toolu_{next(numbers)}")
+        fire("PermissionRequest", tool_name="Bash")
     elif verb == "hook":
         fire(rest)
     elif verb == "print":

@@ -9,7 +9,7 @@ from supervisor.client.protocol import all_addresses
 from supervisor.ui.pane.painter import rows_that_matter
 from tests.support.dialogs import DETACH, ESC, KEEP_GOING, MENU, STUCK, direct, flat, hold_by_hand, wait_for_report
 from tests.support.user import LOOP
-from tests.support.waiting import wait_until
+from tests.support.waiting import stays, wait_until
 
 SMALL = (80, 24)
 DOWN, F5, STOP = "\x1b[B", "\x1b[15~", "\x18"
@@ -52,11 +52,45 @@ def test_the_neediest_come_first_and_the_selection_stays_with_its_session(user):
 
     done.send("exit\r")
     board.wait_for("has ended")
-    wait_for_order(board, "new", "busy", "asks")
+    wait_for_order(board, "new", "busy", "asks", "done")
+    board.wait_for("3 live, 1 ended")
     busy.send("hook Stop\r")
-    board.wait_for("a attach")
+    board.wait_for("↑↓ choose")
     os.kill(board.pid, signal.SIGTERM)
     assert board.wait_exit() == 0
+
+
+def test_a_finish_is_seen_on_the_board_or_in_its_terminal_but_not_by_a_board_left_open(user):
+    first = start_in(user, "first", "hook Stop")
+    first.wait_for("done 2.")
+    start_in(user, "second", "pass", "hook Stop").wait_for("done 3.")
+    board = user.open("watch", size=SMALL)
+    board.wait_for("2 need you")
+    assert stays(lambda: "2 need you" in board.text(), True, 2)
+    first.send("\x1b[I")  # Its window gets the focus.
+    board.wait_for("1 needs you")
+    wait_for_order(board, "second", "first")
+    board.send("\x1b[A")
+    board.wait_for("none needs you")
+    assert [(session["needs"], session["seen"]) for session in user.sessions()] == [("finished", True)] * 2
+
+
+def test_a_reply_that_fails_keeps_its_words_even_past_the_sessions_end(user):
+    owner = start_in(user, "first", "hook Stop")
+    board = user.open("watch", "--board", size=SMALL)
+    board.wait_for("r reply")
+    board.send("r")
+    board.wait_for("Your next message to first")
+    board.send("quit [b]guessing\r")
+    board.wait_for("prompt is not in sight")  # The stand-in draws none.
+    board.send(ESC)
+    board.wait_gone("Your next message")
+    board.send("r")
+    board.wait_for("quit [b]guessing")
+    owner.send("exit\r")
+    board.wait_for("Quitting prints your unsent words")
+    os.kill(board.pid, signal.SIGTERM)
+    board.wait_for("these words were not sent: quit [b]guessing")
 
 
 def test_a_hold_is_answered_in_place_beside_a_stalled_session(user):
@@ -106,6 +140,7 @@ def test_the_board_stops_a_held_agent(user):
     board.send("y")
     owner.wait_exit()
     board.wait_for("has ended")
+    board.wait_for("Hold 1: ")
     assert "ended from the board" in user.journal().read_text()
 
 
