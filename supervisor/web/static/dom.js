@@ -80,7 +80,7 @@ export function notice(colour, iconName, ...text) {
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 // "held" in "held: by you", and not a name such as "test_add" or "cart.py"
-const FIRST_WORD = /^[a-z]+(?=:?( |$))/;
+const FIRST_WORD = /^[a-z]+(?=[:,]?( |$))/;
 
 export const capitalised = (text) => text.replace(FIRST_WORD, (word) => word[0].toUpperCase() + word.slice(1));
 
