@@ -15,10 +15,10 @@ WIDE, NARROW = (140, 42), (80, 24)
 REPORT_IS_READY = "Enter sends"
 STILL_SECONDS = 0.25
 OTHER_SESSIONS = {
-    "billing": ("Move the invoice export to a background job", "dialog Bash"),
-    "storefront": ("Add a dark theme to the checkout pages", "dialog AskUserQuestion"),
-    "handbook": ("Fix the broken links in the install guide", "hook Stop"),
-    "search": ("Index product titles in every language", "pass"),
+    "billing": ("Move the invoice export to a background job", ["ask alembic upgrade head"]),
+    "storefront": ("Add a dark theme to the checkout pages", ["pass", "run echo x > theme.css", "hook Stop"]),
+    "handbook": ("Fix the broken links in the install guide", ["run echo x > install.md", "pass", "hook Stop"]),
+    "search": ("Index product titles in every language", ["pass"]),
 }
 """For the board: each project's goal, and what the tests' stand-in for an agent does last."""
 
@@ -52,7 +52,7 @@ def start_sessions(user: User) -> None:
     for name, (goal, ending) in OTHER_SESSIONS.items():
         user.project = user.home / name
         user.project.mkdir()
-        user.start(lines=["hook Stop", f"prompt {goal}", ending]).wait_for("done 3.")
+        user.start(lines=["hook Stop", f"prompt {goal}", *ending]).wait_for(f"done {2 + len(ending)}.")
     stuck.wait_for(REPORT_IS_READY)
 
 

@@ -16,6 +16,7 @@ from supervisor.core.verdicts import Hold
 from supervisor.journal import store
 from supervisor.journal.format import Journal
 from supervisor.journal.postmortem import Episode, Episodes
+from supervisor.journal.receipts import receipts_of
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.view.feed import Feed
 from supervisor.view.report import Form, Item, Section
@@ -91,7 +92,7 @@ def read_ended(session_id: str) -> EndedSession | None:
     try:
         journal = Journal(store.journal_path(session_id))
         feed, holds = _feed_and_holds(journal)
-        receipt = session.status.session_receipt
+        receipt = receipts_of(journal.path, journal.header.limits).session
     except TranscriptError:
         return None
     session = replace(session, feed=feed, warnings=(journal.damage,) if journal.damage else ())

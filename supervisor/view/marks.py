@@ -42,7 +42,7 @@ SESSION_MARKS: dict[str, Mark] = {
 SERVICE_ERROR = Mark(STOPPED_ON_AN_ERROR, "!", "alert", "danger")
 RED = Mark("finished, and a check failed", "✗", "cross", "danger")
 ASKS = Mark("finished with a question", "?", "question", "accent")
-STILL_RUNNING = Mark("finished, with work still running", "…", "ellipsis", "accent")
+STILL_RUNNING = Mark("finished, with a command left running", "…", "ellipsis", "accent")
 GREEN = Mark("finished, and its checks passed", "✓", "check", "good")
 STALE = Mark("finished, with edits since its checks", "~", "edit", "warning")
 

@@ -51,9 +51,9 @@ def test_a_reply_answers_no_dialog_and_mixes_with_no_draft(bench, session_where)
     finished = session_where(lambda session: session.needs == "finished")
     assert not finished.snapshot.is_seen
     screen.send("half")
+    session_where(lambda session: session.is_seen)  # The keys have come, but the agent may not have drawn them.
     with pytest.raises(RemoteError, match="unsent words"):
         reply(finished, "Now the subtraction")
-    session_where(lambda session: session.is_seen)
     screen.send(" typed")
     screen.wait_for("half typed")
     screen.send("\x7f" * len("half typed"))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 CLEAR, BACKSPACE = b"\x03", b"\x7f"
 PROBE = "x"
+FENCE = "¤"
+"""Hardly anyone types this, so when it shows, it is ours."""
 DRAWING_A_FRAME = 2026
 
 FRAME_SECONDS = 2.0
@@ -25,8 +27,8 @@ ENTER_ATTEMPTS = 4
 SECONDS_A_CHARACTER = 0.001
 # Enter picks from the menu of commands, which has to catch up with what was typed.
 MENU_SECONDS = 0.5
-# A key that was pressed just now may not show in the prompt yet.
-LAST_KEY_SECONDS = 1.0
+# On a busy machine, a key that was pressed within this time may not show in the prompt yet.
+RECENT_KEY_SECONDS = 60.0
 
 NO_TERMINAL = "there is no terminal"
 DIALOG_IS_OPEN = "one of its own dialogs is open"
@@ -127,14 +129,28 @@ class Prompt(ABC):
             return is_idle()
 
         with self.terminal.pause_input(), self._sent_words.as_reply(as_plain_words(words)):
-            await asyncio.sleep(self.terminal.last_input_at + LAST_KEY_SECONDS - time.monotonic())
             draft = await self.probed_draft()
+            last_key_at = self.terminal.last_input_at
+            if draft == "" and last_key_at and time.monotonic() < last_key_at + RECENT_KEY_SECONDS:
+                draft = await self._draft_after_pending_keys()
             if draft is None or not is_idle():
                 return PROMPT_IS_COVERED
             if draft:
                 return HALF_TYPED
             obstacle = await self.send(words, may_press_enter)
         return obstacle and NOT_TAKEN.format(obstacle)
+
+    async def _draft_after_pending_keys(self) -> str | None:
+        """Types one character and takes it back. Once it shows, so does every key that was pressed before it."""
+
+        def is_gone() -> bool:
+            return (draft := self.draft) is not None and FENCE not in draft
+
+        self.terminal.write(paste(FENCE))
+        has_shown = await eventually(lambda: FENCE in (self.draft or ""), self.echo_seconds)
+        self.terminal.write(BACKSPACE)
+        has_gone = has_shown and await eventually(is_gone, self.echo_seconds)
+        return await self.probed_draft() if has_gone else None
 
     async def run_command(self, command: str) -> str | None:
         """Submits one of the agent's own commands. Gives what stood in the way, if anything did."""
