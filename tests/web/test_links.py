@@ -66,7 +66,7 @@ def test_links_of_version_1_keep_working_and_leave_the_file(user, first_command)
     user.start()
     with WebServer(user.env) as server:
         assert {access: server.access_of(key) for access, key in OLD_KEYS.items()} == {name: name for name in OLD_KEYS}
-        assert len(server.first_event("board", OLD_KEYS["view"])) == 1
+        assert len(server.first_event("board", OLD_KEYS["view"])["rows"]) == 1
 
 
 def test_a_browser_that_came_in_by_version_1_stays_in_and_loses_its_cookie(user):
@@ -127,7 +127,7 @@ def test_a_view_only_link_is_for_one_session(user):
         assert f"{server.origin}/s/{shared}#key=" in printed
         key = key_in(printed)
         assert server.access_of(key) == "view"
-        assert [row["id"] for row in server.first_event("board", key)] == [shared]
+        assert [row["id"] for row in server.first_event("board", key)["rows"]] == [shared]
         assert server.first_event("session", key, shared)["id"] == shared
         assert server.first_event("session", key, other) == {"problem": "Your link is for another session."}
         for name, body in [("changes", None), ("entries/1", None), ("suggest", {"hold_id": 1, "words": "Read it"})]:
