@@ -126,7 +126,7 @@ def test_three_sessions_show_on_the_board_and_alert_once_each(bench):
     board = bench.open(SUPERVISE, "watch", size=(80, 24))
     board.wait_for("3 need you")
     rows = board.text().splitlines()[2:5]
-    for row, wants in zip(rows, ("needs permission: touch begun", "has a question: ", "has finished"), strict=True):
+    for row, wants in zip(rows, ("needs permission · touch begun", "has a question · ", "has finished"), strict=True):
         assert wants in row
     for (_, shown), owner in zip(replies.values(), owners, strict=True):
         board.wait_for(shown)

@@ -21,7 +21,7 @@ from supervisor.ui.board.reply_dialog import ReplyDialog
 from supervisor.ui.board.table import caption, heading, record, table
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
-from supervisor.ui.dialogs.draft import Draft, Drafts
+from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.dialogs.hold_dialog import HoldDialog
 from supervisor.ui.dialogs.hold_flow import HoldFlow
 from supervisor.ui.drawing.text import key_hint, label, muted, spaced
@@ -278,7 +278,7 @@ class BoardApp(App[ChosenSession], inherit_bindings=False):
         if problem := await view.reply(words, flow.context.snapshot.idle_since or 0.0):
             self._notice = problem
             return problem
-        flow.drafts.reply = Draft()
+        flow.drafts.reply.text = flow.drafts.reply.text.removeprefix(words)
         self._notice = "Sent. The agent has your message."
         return None
 

@@ -103,7 +103,7 @@ def _project(row: InboxRow, width: int) -> Content:
 
 def _summary(row: InboxRow, limit: int = 400) -> Content:
     reason = styled(one_line(row.reason), _ink(row) or style_of(row.mark))
-    return reason + styled(f": {one_line(row.detail, limit)}", _ink(row)) if row.detail else reason
+    return reason + styled(f" · {one_line(row.detail, limit)}", _ink(row)) if row.detail else reason
 
 
 def _wants(row: InboxRow, session: Snapshot, width: int) -> Content:

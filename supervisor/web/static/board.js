@@ -40,7 +40,7 @@ function card(row) {
       "span",
       { class: "reason" },
       prose(capitalised(row.reason)),
-      row.detail && [": ", element("span", { class: "detail" }, row.detail)],
+      row.detail && [element("span", { class: "for-readers" }, ": "), element("span", { class: "detail" }, row.detail)],
     ),
     row.goal && element("span", { class: "goal" }, row.goal),
     element(
