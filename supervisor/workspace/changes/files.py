@@ -41,7 +41,7 @@ class Change:
     """Its content is older than this change: it was moved or unpacked from somewhere."""
 
 
-class Seen(NamedTuple):
+class SeenFile(NamedTuple):
     stamp: int
     """This is a hash of the stamp, which takes far less memory."""
     version: Version
@@ -64,7 +64,7 @@ class Folder:
     stamp: Stamp | None = None
     ignore_stamp: Stamp | None = None
     has_new_rules: bool = False
-    files: dict[str, Seen] = field(default_factory=dict)
+    files: dict[str, SeenFile] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
     ignored: set[str] = field(default_factory=set)
 
@@ -93,7 +93,7 @@ class FileChecker:
         self._root, self._folders, self._max_bytes = root, folders, max_bytes
         self._on_file, self._on_content = on_file, on_content
         self._started = self.complete_at
-        self._uncovered: dict[str, Seen | None] = {}
+        self._uncovered: dict[str, SeenFile | None] = {}
         """Holds the named files that are ignored, or outside the root."""
 
     def seen_at(self, path: str) -> int:
@@ -156,7 +156,7 @@ class FileChecker:
         self.count += 1
         has_changed = status.st_ctime_ns > folder.checked_at
         stamp = 0 if has_changed else hash(stamp_from(status))
-        folder.files[name] = Seen(stamp, Version(status.st_mode, "", versions.NOT_YET_READ), owner_from(status))
+        folder.files[name] = SeenFile(stamp, Version(status.st_mode, "", versions.NOT_YET_READ), owner_from(status))
         if has_changed:
             self.touch(path)
         self._on_file(path)
@@ -186,7 +186,7 @@ class FileChecker:
         if path in self.named:
             self.named[path] = began
 
-    def _compare(self, path: str, known: Seen | None, seen_at: int, folder: Folder | None) -> Seen | None:
+    def _compare(self, path: str, known: SeenFile | None, seen_at: int, folder: Folder | None) -> SeenFile | None:
         """Reads the file, records any change, and gives what is now known. With no folder, the file is ignored."""
         try:
             status = versions.file_status(path)
@@ -203,7 +203,7 @@ class FileChecker:
             return None
         version, content = versions.read_version(path, status, self._max_bytes)
         stamp = stamp_from(status)
-        now = Seen(hash(stamp), version, owner_from(status), content is None or versions.is_settled(stamp))
+        now = SeenFile(hash(stamp), version, owner_from(status), content is None or versions.is_settled(stamp))
         if folder and content is not None:
             self._on_content(version.digest, content)
         if folder and not known:
@@ -240,7 +240,7 @@ def _is_ignored(parent: str, folder: Folder, name: str) -> bool:
     return name in folder.ignored
 
 
-def _differs(known: Seen | None, now: Seen) -> bool:
+def _differs(known: SeenFile | None, now: SeenFile) -> bool:
     if known and (known.version.unread or now.version.unread):
         return known.stamp != now.stamp
     return not known or known.version != now.version
