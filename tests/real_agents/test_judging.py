@@ -84,7 +84,11 @@ def test_a_goal_that_restarts_with_nothing_done_is_held(bench):
 def test_polling_a_slow_build_is_left_alone(bench):
     """It polls the script around the build: a poll of the command itself takes five seconds at least."""
     command = {"cmd": "until [ -e built ]; do sleep 0.1; done", "yield_time_ms": 300_000}
-    script = f'// @exec: {{"yield_time_ms": 50}}\ntext(await tools.exec_command({json.dumps(command)}));'
+    # Codex gives a command back after 30 seconds at most, and on a busy machine the polls take longer than that.
+    script = f"""// @exec: {{"yield_time_ms": 50}}
+        let build = await tools.exec_command({json.dumps(command)});
+        while (build.session_id) build = await tools.write_stdin({{session_id: build.session_id, chars: ""}});
+        text(build);"""
     poll = tool("wait", cell_id="1", yield_time_ms=300)
     bench.model.script = [[tool("exec", input=script)], *[[poll]] * 60, [shell("touch built")]]
     screen = bench.start()
