@@ -11,6 +11,7 @@ from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import Flag
 from supervisor.ui.drawing.bars import header, short_path
 from supervisor.ui.drawing.feed import latest_entries
+from supervisor.ui.drawing.receipt import checks_panel
 from supervisor.ui.drawing.sidebar import counters, details, status_line, tasks, totals
 from supervisor.ui.drawing.text import BLANK, hanging, plain, prose
 from supervisor.ui.pacing import Pacer
@@ -74,6 +75,12 @@ def test_the_status_line_keeps_the_worst_check_and_the_gauges_at_any_width(width
 def test_the_header_names_the_neediest_other_session_beside_its_own_state(width, words):
     others = (Neighbour(Need.HOLD, "/srv/billing"), Neighbour(Need.PERMISSION, "/srv/web"))
     assert header(working(), Role.OWNER, "", width, others).plain.endswith(f"{words}   ● working")
+
+
+def test_checks_with_no_result_share_one_row_of_the_panel_and_of_the_footer():
+    receipt = replace(RECEIPT, checks=(), unread_checks=("make test", "make lint"))
+    assert text(checks_panel(receipt, 35, 4)) == "? 2 checks with no result seen"
+    assert status_line(working(status=replace(STATUS, receipt=receipt)), 0, 69).plain.startswith("? 2 checks")
 
 
 def test_the_feed_keeps_its_newest_entries():

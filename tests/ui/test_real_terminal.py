@@ -165,6 +165,13 @@ def test_the_header_says_that_another_session_is_held_until_that_one_is_gone(sta
     echo.wait_gone("is held")
 
 
+def test_a_finished_session_leaves_the_others_headers_once_it_is_seen(user):
+    finished, working = user.start(lines=["hook Stop"]), user.start(lines=["pass"])
+    working.wait_for("has finished")
+    finished.send(MENU)
+    working.wait_gone("has finished")
+
+
 def test_the_counters_stay_in_sight_beside_the_report(echo):
     echo.send(f"{MENU}h")
     echo.wait_for(READY)

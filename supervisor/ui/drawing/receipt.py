@@ -31,21 +31,17 @@ from supervisor.view.report import Form, Section
 LONGEST_NAME = 24
 AIRY_FROM = 30
 MOST_LISTED = 40
-NO_RESULT = muted("no result seen")
 
 
 @lru_cache(maxsize=4)
 def checks_panel(receipt: Receipt, width: int, most: int) -> Rows:
     """Draws at most `most` checks, beginning with those that need a look."""
     names = Counter(check.name for check in receipt.checks)
-    blocks = [
-        *(_check(check, check.name if names[check.name] == 1 else "", width) for check in _worst_first(receipt)),
-        *(_marked(muted("?"), command, NO_RESULT, width) for command in receipt.unread_checks),
-    ]
-    if not blocks:
-        return [muted("none seen" if receipt.sees_calls else NOT_KNOWN)]
-    more = [muted(f"and {len(blocks) - most:,} more")] if len(blocks) > most else []
-    return [*(row for block in blocks[:most] for row in block), *more]
+    checks = _worst_first(receipt)
+    rows = [row for check in checks[:most] for row in _check(check, names[check.name] > 1, width)]
+    rows += [muted(f"and {len(checks) - most:,} more")] if len(checks) > most else []
+    rows += [fit(each, width) for each in _unread_in_brief(receipt)]
+    return rows or [muted("none seen" if receipt.sees_calls else NOT_KNOWN)]
 
 
 @lru_cache(maxsize=4)
@@ -73,7 +69,7 @@ def checks_in_brief(receipt: Receipt) -> list[Content]:
     return [
         spaced([_mark(check), label(check.name or check.command, LONGEST_NAME), _result(check)], 1)
         for check in _worst_first(receipt)
-    ]
+    ] + _unread_in_brief(receipt)
 
 
 @lru_cache(maxsize=1)
@@ -111,7 +107,7 @@ def _all_checks(receipt: Receipt, width: int) -> Rows:
         when = muted("(ran earlier)") if check.is_earlier else BLANK
         rows += indented(_mark(check) + " ", spaced([Content(one_line(check.command)), _result(check), when], 2), width)
     for command in receipt.unread_checks:
-        rows += indented(muted("? "), spaced([Content(one_line(command)), NO_RESULT], 2), width)
+        rows += indented(muted("? "), spaced([Content(one_line(command)), muted("no result seen")], 2), width)
     return rows
 
 
@@ -129,13 +125,15 @@ def _worst_first(receipt: Receipt) -> list[CheckRun]:
     return sorted(latest_first, key=lambda check: (check.result is CheckResult.PASSED, check.is_green_and_fresh))
 
 
-def _check(check: CheckRun, name: str, width: int) -> Rows:
-    return _marked(_mark(check), name or check.command, _result(check), width)
+def _unread_in_brief(receipt: Receipt) -> list[Content]:
+    count = len(receipt.unread_checks)
+    return [muted(f"? {counted(count, 'check')} with no result seen")] if count else []
 
 
-def _marked(mark: Content, name: str, result: Content, width: int) -> Rows:
+def _check(check: CheckRun, shares_its_name: bool, width: int) -> Rows:
     """Puts the result beside the name where it fits, and else below it."""
-    lead = mark + " " + label(name, width - 2)
+    name = check.command if shares_its_name else check.name or check.command
+    lead, result = _mark(check) + " " + label(name, width - 2), _result(check)
     if lead.cell_length + 2 + result.cell_length <= width:
         return [spread(lead, result, width)]
     return [lead, *indented(Content("  "), result, width)]
@@ -159,7 +157,10 @@ def _file(file: ChangedFile, width: int) -> Content:
     """Shows a path from its end, with its folders muted, and its lines at the far edge."""
     facts = _file_facts(file)
     path, room = one_line(file.path, 4096), max(2, width - facts.cell_length - 2)
-    folder, slash, name = (path if len(path) <= room else f"…{path[1 - room :]}").rpartition("/")
+    if len(path) > room:
+        tail = path[1 - room :]
+        path = "…" + tail[max(0, tail.find("/")) :]
+    folder, slash, name = path.rpartition("/")
     return spread(muted(folder + slash) + name, facts, width)
 
 
