@@ -12,7 +12,7 @@ import psutil
 from supervisor.core.verdicts import Hold, Nudge
 from supervisor.journal.format import Journal
 from tests.session.live import recorded_and_replayed
-from tests.support.dialogs import LIBRARY, STUCK, header, wait_for_report
+from tests.support.dialogs import ESC, LIBRARY, STUCK, header, wait_for_report
 from tests.support.endings import host_of, is_alive
 from tests.support.outer_terminal import SUPERVISE
 from tests.support.user import LOOP, User
@@ -76,6 +76,10 @@ def test_a_watcher_comes_and_goes_and_changes_nothing(user):
     watcher.wait_for("said before anyone watched")
     owner.wait_for("1 watching")
     watcher.send("exit\r")
+    watcher.wait_for("Receipt ·")  # To a watcher, "e" is the menu's key for it.
+    watcher.send(ESC)
+    watcher.wait_gone("Receipt ·")
+    watcher.send("x")
     watcher.wait_for("You are watching")
     watcher.resize(90, 20)
     owner.send('print "\\u001b]52;c;c2VjcmV0\\u0007copied"\rsystem stty size\r')
