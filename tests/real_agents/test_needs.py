@@ -118,7 +118,8 @@ def test_three_sessions_show_on_the_board_and_alert_once_each(bench):
             return sorted((row["kind"], row["summary"]) for row in map(json.loads, received.read_text().splitlines()))
 
     expected = list(zip(("permission", "question", "finished"), replies, strict=True))
-    wait_until(lambda: alerts() == sorted(expected), alerts)
+    sent = sorted((kind, f"no files changed\n{goal}" if kind == "finished" else goal) for kind, goal in expected)
+    wait_until(lambda: alerts() == sent, alerts)
     listed = json.loads(bench.supervise("ls", "--json").stdout)
     assert [(session["needs"], session["goal"]) for session in listed] == expected
     assert {session["state"] for session in listed} == {"waiting"}
@@ -132,4 +133,4 @@ def test_three_sessions_show_on_the_board_and_alert_once_each(bench):
         board.wait_for(shown)
         board.send("\x1b[B")
         assert owner.received.count(b"777;notify;claude-code in project") == 1
-    assert stays(alerts, sorted(expected), 3)
+    assert stays(alerts, sent, 3)
