@@ -24,10 +24,11 @@ from supervisor.transcripts.open import open_transcript
 from supervisor.transcripts.prices import with_prices
 
 HOW_TO_READ = """\
-The receipt covers the work since the user's last message. Its lines are net: one that was added and then changed counts
-once. An edit is one call's change to one file, and edits to notes and to scratch files outside the project do not count
-as edits since a check. Long outputs are shown by their two ends, and what was only read is left out. Cost comes from
-token counts, which are not shown."""
+The receipt covers the work since the user's last message. Its lines are net: one that was added and then changed
+counts once, as in the shortest diff. An edit is one call's change to one file. Edits to scratch files and to the
+agent's own notes, outside the project, do not count as edits since a check. Time leaves out the waits after a stop.
+Long outputs are shown by their two ends, and what was only read is left out. Cost comes from token counts, which
+are not shown."""
 
 
 class HandBack(NamedTuple):

@@ -103,7 +103,9 @@ FIX = (
     _edit("19.99 * 100 is 1998.99…, and int() cuts it to 1998.", "money.py", "int(price", "round(price"),
     _test(),
     ScriptedReply(
-        "Both tests pass: to_cents truncated where it had to round.\n\nThat is the end of the demo. Ctrl+C leaves."
+        "Both tests pass: to_cents truncated where it had to round.\n\n"
+        "You need not take my word for it: Ctrl+\\ and then e opens the receipt.\n"
+        "That is the end of the demo. Ctrl+C leaves."
     ),
 )
 AFTERWARDS = ScriptedReply("My script is over. Ctrl+C leaves; `supervise claude-code` runs the real thing.")

@@ -64,7 +64,8 @@ async def run_to_the_end(
 
 # Each option of `supervise` itself, with what it takes.
 OUR_OPTIONS = {
-    **dict.fromkeys(("--observe", "--strict", "--no-intern", "--headless", "--detach", "--persist", "--record"), ""),
+    **dict.fromkeys(("--observe", "--strict", "--no-intern", "--second-opinion"), ""),
+    **dict.fromkeys(("--headless", "--detach", "--persist", "--record"), ""),
     "--max-turns": "N",
     "--max-cost": "USD",
     "--max-time": "DURATION",

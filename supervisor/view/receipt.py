@@ -18,7 +18,7 @@ def receipt_line(receipt: Receipt) -> str:
         *_checks_in_a_line(receipt),
         f"{counted(len(receipt.running), 'command')} left running" if receipt.running else "",
         changes_words(receipt),
-        counted(len(receipt.commits), "commit") if receipt.commits else "",
+        _commits_words(receipt) if receipt.commits else "",
         f"{counted(len(receipt.changed_tests), 'test')} skipped or deleted" if receipt.changed_tests else "",
         f"{counted(len(receipt.dependencies), 'package')} added" if receipt.dependencies else "",
         counted(len(receipt.flags), "flag") if receipt.flags else "",
@@ -64,7 +64,9 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
         _section("Stopped on an error", Form.TEXT, receipt.error),
         _checks_section(receipt),
         _changes_section(receipt),
-        _section("Commits", Form.LIST, *receipt.commits),
+        _section(
+            "Commits (there may be more)" if receipt.commits_are_partial else "Commits", Form.LIST, *receipt.commits
+        ),
         _section("Tests skipped or deleted", Form.LIST, *receipt.changed_tests),
         _section("Packages added", Form.TEXT, ", ".join(receipt.dependencies)),
         _section("Flags", Form.LIST, *(flag.summary for flag in receipt.flags)),
@@ -73,6 +75,10 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
         _section("The agent's last words", Form.QUOTE, receipt.last_words),
     ]
     return [section for section in found if section.items]
+
+
+def _commits_words(receipt: Receipt) -> str:
+    return ("at least " if receipt.commits_are_partial else "") + counted(len(receipt.commits), "commit")
 
 
 def _checks_in_a_line(receipt: Receipt) -> list[str]:
@@ -107,7 +113,7 @@ def _check_line(check: CheckRun) -> str:
 def _changes_section(receipt: Receipt) -> Section:
     if receipt.files is None:
         return _section("Changes", Form.TEXT, NOT_KNOWN)
-    caveat = "commands or subagents may have changed more" if receipt.files_are_partial else ""
+    caveat = "commands, subagents or other tools may have changed more" if receipt.files_are_partial else ""
     if not receipt.files:
         return _section("Changes", Form.TEXT, "; ".join(filter(None, [changes_words(receipt), caveat])))
     lines = [_file_line(file) for file in receipt.files[:MOST_FILES]]
@@ -123,7 +129,7 @@ def _file_line(file: ChangedFile) -> str:
 
 def _spent(receipt: Receipt) -> str:
     cost = dollars(receipt.cost_usd, receipt.cost_is_partial)
-    time = "" if receipt.seconds is None else working_time(receipt.seconds)
+    time = "" if receipt.seconds is None else f"{working_time(receipt.seconds)} at work"
     return ", ".join(filter(None, ["" if cost == "?" else cost, time]))
 
 

@@ -79,6 +79,7 @@ def test_a_green_run_before_the_last_edit_is_stale_whatever_the_agent_says():
         ("pytest --collect-only", "", False, []),
         ("git stash && pytest; git stash pop", RED, False, []),
         ("cargo test | head -3", f"a\nb\n{CARGO}", False, []),
+        ("cargo test nothing", CARGO.replace("4", "0"), False, []),
         ("cargo test | tail -3", CARGO, False, ["passed"]),
         ("go test ./... | grep ^ok", "ok  a/b  0.1s", False, []),
         ("npx tsc --noEmit 2>&1 | head", "", False, ["passed"]),
@@ -109,6 +110,31 @@ def test_a_narrower_pass_does_not_clear_a_wider_failure(narrower):
 def test_a_wider_pass_clears_a_narrower_failure():
     narrow = run_tests("test_add", command="pytest tests/a.py::test_add -x")
     assert results(narrow, shell("python -m pytest tests/")) == [("python -m pytest tests/", "passed", 0)]
+
+
+def test_a_pass_with_other_variables_shows_them_and_clears_no_fresh_failure():
+    runs = results(shell("go test ./...", "FAIL", True), shell("cd . && HOME=/tmp go test ./..."))
+    assert runs == [("go test ./...", "failed", 0), ("HOME=/tmp go test ./...", "passed", 0)]
+
+
+def test_a_check_that_ran_while_another_turn_edited_is_not_fresh():
+    slow = replace(run_tests(), call=replace(run_tests().call, id="slow"))
+    assert results(events.CallRequest(slow.call), EDIT, slow) == [("pytest -q", "passed", None)]
+
+
+def test_an_editors_own_tool_edits_too():
+    assert lines_of(receipt_of(step("mcp__acp__Write", CallKind.OTHER, path="a.py"))) == {"a.py": (None, None)}
+
+
+def test_a_commit_that_shows_nothing_makes_the_count_a_least():
+    receipt = receipt_of(shell("git commit -qm One"), shell("git commit -qm Two; git push -q"))
+    assert receipt_line(receipt).endswith("at least 1 commit")
+
+
+def test_hooks_that_come_late_but_before_any_work_leave_the_receipt_whole():
+    blind = [events.Abilities(sees_calls=False), UserMessage("Run gemini"), events.Abilities()]
+    receipt = played(*blind, UserMessage("Fix it"), EDIT).status.session_receipt
+    assert (receipt.request, lines_of(receipt)) == ("Fix it", {"calc.py": (1, 1)})
 
 
 def test_a_run_with_no_result_hides_no_failure_and_allows_no_tick():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from supervisor.agents.base import Launch
-from supervisor.core.events import KeepGoing, Stop, Usage, UserMessage
+from supervisor.core.events import KeepGoing, ServiceError, Stop, Usage, UserMessage
 from supervisor.core.limits import BudgetLimits
 from supervisor.files import replace_file
 from supervisor.host.rounds import Rounds, summary
@@ -111,6 +111,16 @@ async def test_spend_adds_up_and_the_summary_tells_the_night(tmp_path):
     for expected in ("Rounds: 4", "$11.00", "Round 1: test_add passes now", "has used $5.00", "failing: test_sub"):
         assert expected in page
     assert "\\<b>" in page
+
+
+async def test_the_summary_has_the_commits_the_question_and_the_error(tmp_path):
+    await launch(tmp_path, shell("git commit -qm 'Add sums'"), run_tests(), Stop("Done. Which database is it?"))
+    await launch(tmp_path, Stop(), ServiceError("API Error: 529"))
+    page = summary("build", Rounds("build", tmp_path).all(), is_live=False, is_released=False)
+    assert "## Commits\n\n- Round 1: Add sums" in page
+    assert "## The agent asks\n\n- Round 1: Which database is it?" in page
+    assert "## Errors\n\n- Round 2: API Error: 529" in page
+    assert "receipt: pytest: 3 passed" in page
 
 
 async def test_a_refusal_calls_a_person_once(tmp_path):

@@ -43,10 +43,16 @@ def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
         screen.wait_for("Both tests pass")
         assert "I was told that the user rewound" in flat(screen)
         assert "through the hook" not in flat(screen)
+        screen.wait_for("end of the demo")
+        screen.send("\x1ce")
+        screen.wait_for("python -m unittest: 2 passed")
+        screen.send(ESC)
+        screen.wait_gone("python -m unittest: 2 passed")
         screen.send("\x03")
         assert screen.wait_exit() == 0
         assert "Both tests pass" in screen.text()
         assert "held once" in flat(screen)
+        assert "Receipt: unittest: 2 passed · 2 files, +2 −2" in flat(screen)
     assert not [*home.glob("tmp/*"), *home.rglob("running/*")]
 
 

@@ -125,7 +125,8 @@ def test_report_prints_the_stuck_report_at_each_hold_that_audit_finds():
     (line,) = audit(log)
     steps = [finding["step"] for finding in line["findings"] if finding["action"] == "hold"]
     printed = run("report", log).stdout
-    assert printed.startswith(f"# Hold 1, at step {steps[0]}: ")
+    assert printed.startswith("# Receipt")
+    assert f"\n# Hold 1, at step {steps[0]}: " in printed
     assert printed.count("STUCK REPORT") == len(steps)
 
 

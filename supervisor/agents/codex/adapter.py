@@ -268,7 +268,9 @@ class Codex(StepwiseAgent):
         if self.barrier.answer_due(actor):
             self.tell_answer(actor, as_text(payload.get("last_assistant_message")) or None)
         elif actor == MAIN:
-            self.tell(events.Stop(as_text(payload.get("last_assistant_message"))))
+            self.tell(
+                events.Stop(as_text(payload.get("last_assistant_message")), self._threads.replies(MAIN).running())
+            )
         if not self.barrier.closed:
             return {}
         # Another Stop hook must not send a held agent back to work.

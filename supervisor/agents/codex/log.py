@@ -62,6 +62,7 @@ class ReplyTracker:
         self._in_flight: list[str] = []
         self._yet_to_come = 0
         self._heard_of_calls = False
+        self._outlasting: set[str] = set()
 
     @property
     def is_complete(self) -> bool:
@@ -133,6 +134,8 @@ class ReplyTracker:
             for call_id in [call_id for call_id in self._unfinished if call_id in self._items]:
                 yield self._unfinished[call_id].ended_with(self._items[call_id])
                 self._settle(call_id)
+            if result.outcome is not Outcome.ERROR and "aborted" not in result.output[:100]:
+                self._outlasting.update(self._in_flight)
         if not own or not (culprit := self._culprit(own)):
             return
         if result.is_failed_script:
@@ -142,6 +145,12 @@ class ReplyTracker:
         if result.outcome is Outcome.ERROR or step.denied or is_poll:
             self._settle(culprit.call.id)
             yield step, arguments
+
+    def running(self) -> dict[str, str]:
+        """Gives the commands that outlasted their calls and have not ended, by id."""
+        self._outlasting &= self._unfinished.keys() - self._items.keys()
+        calls = (self._unfinished[call_id].call for call_id in sorted(self._outlasting))
+        return {call.id: call.command for call in calls if call.kind is CallKind.SHELL}
 
     def abandon(self) -> list[str]:
         """The turn is over. Gives the calls that were still in flight."""

@@ -16,7 +16,7 @@ _PROGRAMS = {
     "playwright+test cypress+run cargo+nextest",
     CheckKind.TYPES: "mypy pyright basedpyright tsc tsgo vue-tsc svelte-check phpstan ty+check pyrefly+check",
     CheckKind.LINT: "eslint oxlint stylelint flake8 pylint rubocop shellcheck swiftlint staticcheck actionlint "
-    "ruff+check biome+check biome+lint biome+ci golangci-lint+run pre-commit+run go+vet cargo+clippy",
+    "ruff+check biome+check biome+lint biome+ci golangci-lint+run pre-commit+run prek+run go+vet cargo+clippy",
     CheckKind.BUILD: "ninja py_compile compileall cargo+check",
 }
 PROGRAMS = {name.replace("+", " "): kind for kind, names in _PROGRAMS.items() for name in names.split()}
@@ -57,11 +57,15 @@ TASK_KINDS = (
     (CheckKind.SEVERAL, pattern(r"^(?:check|verify|validate)(?![a-z])")),
 )
 # "test_sums.py", "run-tests.sh", "sums.test.mjs"
-TEST_SCRIPT = pattern(r"(?:test_\w+\.py|\w+_test\.\w+|(?:run[_-]?)?tests?\.(?:sh|py)|[\w.-]+\.test\.\w+)")
+TEST_SCRIPT = pattern(
+    r"(?:test_\w+\.py|\w+_test\.\w+|(?:run[_-]?)?tests?\.(?:sh|py)|test-[\w-]+\.sh|[\w.-]+\.test\.\w+)"
+)
 # An option that leaves some of the checks out: "--lf", "--ignore=slow", "-run=TestSum"
 NARROWS = pattern(
     r"--(?:lf|last-failed|ignore|deselect|exclude|skip|filter|grep|test\w*|only\w*|lib|doc|select)\b|-run="
 )
+# "CI=1 TZ='UTC' "
+VARIABLES = pattern(r"""\b(?:[A-Z_]\w{0,60}=(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[^\s;&|]{0,200}) +)+""")
 # A word that names files: "tests/", "a.py::test_x", "./..."
 PATH = pattern(r"[^ ]*/|\.$|tests?$|src$|[^ ]*\.[a-z]{1,4}(?:::|$)")
 
@@ -78,6 +82,8 @@ class CheckCommand(NamedTuple):
     """The script went to this folder or host first, if it went anywhere."""
     paths: frozenset[str]
     filters: frozenset[str]
+    variables: str
+    """These were set for it alone, as in `CI=1 npm test`."""
 
     @property
     def is_whole(self) -> bool:
@@ -94,13 +100,13 @@ class CheckCommand(NamedTuple):
         return bool(other.paths) and all(any(_is_in(path, own) for own in self.paths) for path in other.paths)
 
 
-def checks_in(commands: Sequence[ShellCommand]) -> list[CheckCommand]:
+def checks_in(script: str, commands: Sequence[ShellCommand]) -> list[CheckCommand]:
     checks, folder = [], ""
     for position, command in enumerate(commands):
         if command.program == "cd" and command.arguments:
             folder = command.arguments[-1]
         elif RUNS_NO_CHECK.isdisjoint(command.arguments) and (named := _kind_and_name(command)):
-            checks.append(_described(position, command, *named, command.remote or folder))
+            checks.append(_described(position, command, *named, command.remote or folder, script))
     return checks
 
 
@@ -141,7 +147,9 @@ def _operands(command: ShellCommand) -> list[str]:
     return [word for before, word in pairs if word[:1] not in "-+" and before not in OPTIONS_WITH_A_VALUE]
 
 
-def _described(position: int, command: ShellCommand, kind: CheckKind, name: str, folder: str) -> CheckCommand:
+def _described(
+    position: int, command: ShellCommand, kind: CheckKind, name: str, folder: str, script: str
+) -> CheckCommand:
     own_words = {"run", *name.split()}
     pairs = zip(command.words, command.arguments, strict=False)
     words = [word for before, word in pairs if before not in INCIDENTAL and not INCIDENTAL_VALUE.fullmatch(word)]
@@ -150,7 +158,16 @@ def _described(position: int, command: ShellCommand, kind: CheckKind, name: str,
     paths = frozenset(word.removeprefix("./").rstrip("./") for word in operands if PATH.match(word))
     filters = frozenset(word for word in words if NARROWS.match(word) or (word in operands and not PATH.match(word)))
     shown = shlex.join(command.wrappers[-1] if command.wrappers and not command.is_in_a_script else command.words)
-    return CheckCommand(position, kind, name, one_line(shown, LONGEST_COMMAND), folder, paths, filters)
+    start = (command.wrappers[0] if command.wrappers else command.words)[:2]
+    variables = _variables_before(" ".join(start), script)
+    return CheckCommand(
+        position, kind, name, one_line(variables + shown, LONGEST_COMMAND), folder, paths, filters, variables
+    )
+
+
+def _variables_before(start: str, script: str) -> str:
+    """Gives the assignments in front of the command that begins so, which the parser leaves out of its words."""
+    return next((match[0] for match in VARIABLES.finditer(script) if script.startswith(start, match.end())), "")
 
 
 def _is_in(path: str, whole: str) -> bool:

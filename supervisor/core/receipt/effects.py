@@ -60,6 +60,13 @@ def commits_by(script: Script, step: Step) -> list[str]:
     return [one_line(subject, LONGEST_SUBJECT) for subject in subjects if subject]
 
 
+def may_hide_a_commit(script: Script, step: Step, commits: list[str]) -> bool:
+    """Says whether the script tries more commits than were seen, with no sign that one was refused."""
+    tried = sum(_git_verb(command) == "commit" for command in script.commands)
+    is_refused = "nothing to commit" in step.output or (step.outcome is Outcome.ERROR and len(script.commands) == 1)
+    return tried > len(commits) and not is_refused
+
+
 def amends(script: Script) -> bool:
     return any(_git_verb(command) == "commit" and "--amend" in command.arguments for command in script.commands)
 

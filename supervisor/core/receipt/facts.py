@@ -67,6 +67,8 @@ class Receipt:
     """Nobody watched the disk, and a command ran that may have changed other files."""
     commits: tuple[str, ...] = ()
     """Each is a commit's subject."""
+    commits_are_partial: bool = False
+    """Another commit was tried, and nothing shows whether it was made."""
     checks: tuple[CheckRun, ...] = ()
     """The latest comes last."""
     unread_checks: tuple[str, ...] = ()

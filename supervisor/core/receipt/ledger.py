@@ -47,6 +47,7 @@ class _Span:
     request: str = ""
     files: ChangedFiles = field(default_factory=ChangedFiles)
     commits: list[str] = field(default_factory=list)
+    commits_are_partial: bool = False
     packages: dict[str, str] = field(default_factory=dict)
     """It maps each package to the manifest that gained it, or to nothing if a command installed it."""
     flags: list[Flag] = field(default_factory=list)
@@ -79,6 +80,7 @@ class Ledger:
         self._declared: dict[str, set[str]] = {}
         self._jobs: Recent[str, _Job] = Recent(50)
         """It has each job by its process, and by the name of each file that its output goes to."""
+        self._edits_at_request: Recent[str, int] = Recent()
         self._running: Recent[str, str] = Recent(20)
         self._only_slow: set[str] = set()
         """These outlasted their calls. Nothing says when one ends unless it is polled, so it is soon forgotten."""
@@ -104,6 +106,8 @@ class Ledger:
         if isinstance(event, events.Usage):
             self._note_usage(event)
             return
+        if isinstance(event, events.CallRequest):
+            self._edits_at_request[event.call.id] = self._runs.edit_count
         if isinstance(event, events.CallRequest | events.WorkTime) and not verdicts:
             return
         self._receipts = None
@@ -124,6 +128,7 @@ class Ledger:
             files=span.files.listed(),
             files_are_partial=span.files.is_partial,
             commits=tuple(span.commits),
+            commits_are_partial=span.commits_are_partial,
             checks=self._runs.checks(span.message),
             unread_checks=self._runs.unread(span.message),
             changed_tests=span.files.changed_tests(),
@@ -184,6 +189,8 @@ class Ledger:
             self._running.update({id: one_line(command, 160) for id, command in stop.running.items()})
 
     def _note_sight(self, sees_calls: bool) -> None:
+        if sees_calls and not self._sees_calls and self._session.seconds is None:
+            self._session.request = ""  # It was only the command line, which stands in while the screen is read.
         self._sees_calls = sees_calls
         for span in self._spans:
             # Hooks that are late, and come before any work, have missed nothing.
@@ -243,11 +250,14 @@ class Ledger:
                 self._only_slow.remove(process)
         self._is_disk_watched |= turn.changes is not None
         steps = [(step, script_of(step)) for step in turn.steps if step.outcome is not Outcome.REFUSED]
+        edits = self._runs.edit_count
+        overlapped = {step.call.id for step, _ in steps if self._edits_at_request.pop(step.call.id, edits) < edits}
         due = _place_changes(turn.changes or (), steps)
         self._note_on_disk(due.get((-1, 0), ()))
         for index, (step, script) in enumerate(steps):
             if script:
-                self._note_script(step, script, {place[1]: each for place, each in due.items() if place[0] == index})
+                own = {place[1]: each for place, each in due.items() if place[0] == index}
+                self._note_script(step, script, own, overlaps_edits=step.call.id in overlapped)
             else:
                 self._note_on_disk(due.get((index, 0), ()), by_an_edit=True)
                 self._note_tool(step)
@@ -305,13 +315,15 @@ class Ledger:
             for process in [process for process in self._running if process in call.arguments]:
                 del self._running[process]
 
-    def _note_script(self, step: Step, script: Script, due: dict[int, list[FileChange]]) -> None:
+    def _note_script(self, step: Step, script: Script, due: dict[int, list[FileChange]], overlaps_edits: bool) -> None:
+        """Follows a script's commands in order. With `overlaps_edits`, other turns changed files while it ran."""
         checks, runs = {check.position: check for check in script.checks}, []
         for position, command in enumerate(script.commands):
             self._note_on_disk(due.get(position, ()))
             self._note_command(step, script, command)
             if position in checks:
                 runs.append(self._runs.begin(checks[position], self._task.message))
+                runs[-1].may_be_stale = overlaps_edits
         if not step.running and step.outcome is not Outcome.ERROR and _was_put_in_background(step):
             step = replace(step, running=True, process=step.call.id)
         job = _Job(script, runs, step.output, step.running)
@@ -355,6 +367,7 @@ class Ledger:
         for span in self._spans:
             kept = span.commits[:-1] if commits and effects.amends(job.script) else span.commits
             span.commits = [*kept, *commits]
+            span.commits_are_partial |= effects.may_hide_a_commit(job.script, step, commits)
             span.packages = dict.fromkeys(packages, "") | span.packages
 
     def _note_poll(self, step: Step) -> None:

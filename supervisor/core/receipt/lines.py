@@ -22,6 +22,8 @@ HUNK_START = pattern(r"(?m)^@@.*\n?")
 UNTOLD_EDIT = pattern(r"@@\n\+change \d+\n")
 # "File created successfully at: a.py", "Successfully created and wrote to new file: a.py"
 CREATED = pattern(r"File created|Successfully created|Created file")
+# An editor's or a server's own tool for changing a file: "mcp__acp__Write", "mcp__files__edit_file"
+EDITING_TOOL = pattern(r"(?i)__(?:multi)?(?:write|edit)(?:_file)?$")
 # An argument by which one edit replaces many places: '"replace_all":true'
 REPLACES_ALL = pattern(r'"(?:replace_all|replaceAll|allow_multiple)":"?[tT]rue|"expected_replacements":(?!1\b)')
 
@@ -76,6 +78,8 @@ def edits_by(step: Step) -> list[Edit]:
         return [Edit(call.path, "", call.new_text, creates=bool(CREATED.match(step.output)), is_whole=True)]
     if call.kind is CallKind.EDIT and call.path:
         return [Edit(call.path, call.old_text, call.new_text, is_exact=_is_exact(call))]
+    if call.kind is CallKind.OTHER and call.path and EDITING_TOOL.search(call.tool):
+        return [Edit(call.path, is_exact=False)]
     return []
 
 

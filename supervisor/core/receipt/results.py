@@ -116,7 +116,7 @@ class Script:
     def __init__(self, text: str) -> None:
         self.text = text
         self.commands = parse(text)
-        self.checks = checks_in(self.commands)
+        self.checks = checks_in(text, self.commands)
 
     def has_succeeded(self, command: ShellCommand, outcome: Outcome) -> bool:
         """Says whether the script's exit status shows that this command of it ran and succeeded."""
@@ -131,7 +131,7 @@ class Script:
         is_whole = not (filters or is_excerpt or command.writes or CUT_MARK in output)
         printed = self._printed(check, output, is_whole)
         if self.has_succeeded(command, outcome) or self._echoes_success(check, output):
-            if printed == Reading(CheckResult.FAILED) or (not printed and NO_VERDICT.search(output[-300:])):
+            if printed == Reading(CheckResult.FAILED) or (not printed and _says_nothing_ran(output)):
                 return None  # The output and the exit status disagree.
             return printed or Reading(CheckResult.PASSED)
         if printed and printed.result is CheckResult.FAILED:
@@ -192,6 +192,11 @@ class Script:
         if any(map(failing.match, lines)) or (not rivals and any(map(TASK_FAILED.match, lines))):
             return Reading(CheckResult.FAILED)
         return totals or (Reading(CheckResult.PASSED) if any(map(passing.match, lines)) else None)
+
+
+def _says_nothing_ran(output: str) -> bool:
+    totals = [line for line in output.split("\n") if TEST_TOTALS.match(line.strip())]
+    return bool(NO_VERDICT.search(output[-300:])) or (bool(totals) and not any(_numbers(PASSED, totals)))
 
 
 def _prints_alike(check: CheckCommand, other: CheckCommand) -> bool:

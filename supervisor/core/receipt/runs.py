@@ -34,6 +34,7 @@ class Runs:
     """Holds the runs that no later run has replaced. A narrower run replaces no wider one."""
 
     def __init__(self) -> None:
+        self.edit_count = 0
         self._runs: list[Run] = []
 
     def begin(self, check: CheckCommand, message: int) -> Run:
@@ -44,15 +45,18 @@ class Runs:
         return self._runs[-1]
 
     def end(self, run: Run, reading: Reading | None) -> None:
-        """A run with no result replaces only stale ones, which no longer say how things stand."""
+        """A run with no result, or with other variables, replaces only stale ones: a fresh one still holds."""
         if run not in self._runs:
             return
         run.reading, place = reading, self._runs.index(run)
         covered = [other for other in self._runs[:place] if run.check.covers(other.check)]
-        self._runs = [other for other in self._runs if other not in covered or (other.is_fresh and not reading)]
+        alike = [other for other in covered if reading and other.check.variables == run.check.variables]
+        replaced = [other for other in covered if other in alike or not other.is_fresh or not other.reading]
+        self._runs = [other for other in self._runs if other not in replaced]
 
     def note_edit(self, path: str, before: str | None = None, after: str | None = None) -> None:
         """Counts an edit against each run. A file that is back to what a run saw has no edits since that run."""
+        self.edit_count += 1
         for run in self._runs:
             run.edits[path] = run.edits.get(path, 0) + 1
             if run.digests.setdefault(path, before) == after and after is not None:
