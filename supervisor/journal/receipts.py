@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.receipt.facts import Receipt
 from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.spend import Spend
-from supervisor.journal.format import Journal
+from supervisor.journal.format import Journal, Row
 from supervisor.journal.postmortem import MarkdownPage
 from supervisor.transcripts.audit import engine_for, judge_events
 from supervisor.transcripts.claude_usage import subagent_logs_of
@@ -35,7 +36,7 @@ class Receipts(NamedTuple):
 def receipts_of(path: Path, settings: Limits) -> Receipts:
     """Gives the receipts of a journal or of any transcript, with secrets masked. It may raise a TranscriptError."""
     if path.is_file() and (journal := Journal(path)).is_journal:
-        return _of_journal(journal)
+        return receipts_of_journal(journal)
     with ExitStack() as opened:
         transcript = opened.enter_context(open_transcript(path))
         logs = subagent_logs_of(path) if transcript.format == "claude-code" else []
@@ -60,11 +61,11 @@ def follow_transcript(transcript: Transcript, events: Iterable[Event], engine: E
         yield event
 
 
-def _of_journal(journal: Journal) -> Receipts:
-    """The verdicts are the recorded ones, so no rule is run."""
+def receipts_of_journal(journal: Journal, *later: Row) -> Receipts:
+    """Gives the receipts after the journal's rows and these. The verdicts are the recorded ones, so no rule is run."""
     spend = Spend()
     ledger = Ledger(spend, packages_named)
-    for row in journal.rows():
+    for row in chain(journal.rows(), later):
         if isinstance(row.event, Usage):
             spend.add(row.event)
         elif isinstance(row.event, NewConversation):

@@ -27,6 +27,7 @@ from supervisor.session.reporter import Reporter
 from supervisor.session.state import SessionState
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.view.printing import moment
+from supervisor.view.receipt import receipt_line
 from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RestorePoint, RewindRequest, RewindResult
 
 if TYPE_CHECKING:
@@ -102,12 +103,15 @@ def rewind_in(session_id: str, request: RewindRequest) -> RewindResult:
 def rewind_ended(session_id: str, request: RewindRequest) -> RewindResult:
     """Adds the rewind to the journal, so that the agent is told if its conversation is resumed."""
     from supervisor.journal.format import Journal, Row, row_json
+    from supervisor.journal.receipts import receipts_of_journal
 
     result = rewind_in(session_id, request)
     path = journal_path(session_id)
     with contextlib.suppress(OSError, TranscriptError):
         if (rewound := event_of(request, result)) and (last := Journal(path).last_row()):
             row = Row(replace(rewound, at=time.time()), (), last.counters)
+            receipt = receipt_line(receipts_of_journal(Journal(path), row).session)
+            row = replace(row, counters=replace(row.counters, receipt=receipt))
             append_json(path, [row_json(row)], Masker(os.environ))
     return result
 

@@ -1,5 +1,7 @@
 """Words a receipt, in one line and in sections. It gives facts, and passes no judgement on them."""
 
+from dataclasses import replace
+
 from supervisor.core.receipt.facts import ChangedFile, CheckResult, CheckRun, Receipt
 from supervisor.core.spend import dollars, working_time
 from supervisor.core.text import counted, one_line
@@ -40,6 +42,11 @@ def changes_words(receipt: Receipt) -> str:
     """Counts the changed files, and their lines added and removed if those of each file are known."""
     if receipt.files is None:
         return f"changes {NOT_KNOWN}"
+    # After the end of a session, nothing measures how much of a file's change a rewind has left.
+    if rewound := [file for file in receipt.files if file.was_rewound and file.added is None]:
+        rest = tuple(file for file in receipt.files if file not in rewound)
+        words = f"{counted(len(rewound), 'file')} rewound"
+        return f"{changes_words(replace(receipt, files=rest))}, and {words}" if rest else words
     files = [file for file in receipt.files if not file.is_unsure]
     unsure = len(receipt.files) - len(files)
     if not files and unsure:

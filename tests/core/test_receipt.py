@@ -277,6 +277,11 @@ def test_time_leaves_out_the_wait_for_the_user():
     assert (status.receipt.seconds, status.session_receipt.seconds) == (2, 7)
 
 
+def test_time_leaves_out_a_hold():
+    held = [UserMessage("One", at=10), turn(EDIT, at=12), events.HoldRequest(at=12), events.KeepGoing(at=900)]
+    assert receipt_of(*held, Stop(at=901)).seconds == 3
+
+
 def test_a_question_and_an_error_last_until_the_agent_goes_on():
     assert receipt_of(Stop("It works. Shall I push?")).question == "Shall I push?"
     assert receipt_of(Stop(), events.ServiceError("API Error: 529")).error == "API Error: 529"

@@ -45,9 +45,9 @@ def test_the_demo_is_held_unaided_and_fixes_its_bug_on_a_direction(tmp_path):
         assert "through the hook" not in flat(screen)
         screen.wait_for("end of the demo")
         screen.send("\x1ce")
-        screen.wait_for("python -m unittest: 2 passed")
+        screen.wait_for("Receipt · since the last message")
         screen.send(ESC)
-        screen.wait_gone("python -m unittest: 2 passed")
+        screen.wait_gone("Receipt · since the last message")
         screen.send("\x03")
         assert screen.wait_exit() == 0
         assert "Both tests pass" in screen.text()

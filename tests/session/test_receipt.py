@@ -6,10 +6,12 @@ import subprocess
 import pytest
 
 from supervisor.cli.main import main
+from supervisor.client.catalogue import ended_sessions
 from supervisor.core.events import HoldRequest
 from supervisor.host.services import OUR_OPTIONS, services
 from supervisor.journal.receipts import receipts_of
 from supervisor.journal.store import journal_path
+from supervisor.session.rewinding import rewind_ended
 from supervisor.settings.schema import Settings
 from supervisor.view.receipt import receipt_line
 from supervisor.view.snapshot import RewindRequest
@@ -75,6 +77,15 @@ async def test_a_rewind_and_its_undo_are_reflected(live):
     assert receipt_line(live.snapshot.status.receipt) == "pytest: passed · no files changed"
     await live.session.rewind(RewindRequest(("calc.py", "junk.txt"), undo=True))
     assert receipt_line(live.snapshot.status.receipt) == "pytest: passed, 2 edits since · 2 files, +2 −0"
+
+
+async def test_a_rewind_after_the_end_is_reflected(tmp_path):
+    live = HookedSession(tmp_path)
+    (live.project / "calc.py").write_text("one\n")
+    async with services(live.session), live:
+        await run(live, "echo two >> calc.py; echo junk > junk.txt")
+    rewind_ended(live.snapshot.id, RewindRequest(("calc.py", "junk.txt")))
+    assert ended_sessions([])[0].last_receipt.endswith("· 1 file rewound")
 
 
 def test_a_transcripts_receipt_includes_its_subagents_and_can_come_through_a_pipe(user, tmp_path):

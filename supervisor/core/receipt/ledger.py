@@ -20,7 +20,7 @@ from supervisor.core.recent import Recent
 from supervisor.core.shell.parse import ShellCommand, TooInvolvedError
 from supervisor.core.spend import Spend, is_unpriced
 from supervisor.core.text import file_name, one_line, same_file
-from supervisor.core.verdicts import Flag, Release, Verdict
+from supervisor.core.verdicts import Flag, Hold, Release, Verdict
 
 LONGEST_TEXT = 3000
 LONGEST_OUTPUT = 40_000
@@ -113,6 +113,9 @@ class Ledger:
         self._receipts = None
         self._note(event, is_released=any(isinstance(verdict, Release) for verdict in verdicts))
         self._note_time(event)
+        for verdict in verdicts:
+            if isinstance(verdict, Hold | Release):  # The wait for a person is no work.
+                self._working_since = event.at if isinstance(verdict, Release) else 0.0
         for span in self._spans:
             span.flags = [*span.flags, *(each for each in verdicts if isinstance(each, Flag))][-MOST_ITEMS:]
 
