@@ -34,7 +34,7 @@ class Episode:
     words: str = ""
     """The user said these to end it."""
     source: str = ""
-    """The answer came from there, unless from the session's own terminal."""
+    """The answer came from there, if a person gave one."""
     ended_at: float = 0.0
     lost_events: int = 0
     """The journal lacks this many events from the time before it."""
@@ -73,7 +73,8 @@ class Episodes:
             release = _release(row)
             episode.ending = ending
             episode.words = release.words if release else ""
-            episode.source = row.event.source if isinstance(row.event, Command) else ""
+            if isinstance(row.event, Command):
+                episode.source = row.event.source or "its own terminal"
             episode.ended_at = row.event.at
             self._open = None
             yield episode

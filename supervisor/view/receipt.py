@@ -10,7 +10,6 @@ from supervisor.view.report import Form, Item, Section
 NOT_KNOWN = "not known"
 MOST_FILES = 40
 CHECKS_IN_A_LINE = 2
-CHECK_MARKS = {CheckResult.PASSED: "✓", CheckResult.FAILED: "✗"}
 
 
 def receipt_line(receipt: Receipt) -> str:
@@ -112,9 +111,16 @@ def _checks_section(receipt: Receipt) -> Section:
     )
 
 
+def _check_mark(check: CheckRun) -> str:
+    """Only a check that passed after the last edit earns the tick."""
+    if check.result is CheckResult.FAILED:
+        return "✗"
+    return "✓" if check.is_green_and_fresh else "~"
+
+
 def _check_line(check: CheckRun) -> str:
     when = " (it ran before this request)" if check.is_earlier else ""
-    return f"{CHECK_MARKS[check.result]} {check.command}: {check_words(check)}{when}"
+    return f"{_check_mark(check)} {check.command}: {check_words(check)}{when}"
 
 
 def _changes_section(receipt: Receipt) -> Section:

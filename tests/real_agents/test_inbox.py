@@ -105,7 +105,7 @@ def test_a_stale_all_tests_pass_shows_on_the_board_and_the_page_and_each_replies
         expect(page.locator(".row .badge")).to_have_accessible_name("finished, with edits since its checks")
         board.wait_for("1 needs you")
         page.locator(".row").click()
-        expect(page.locator("#receipt")).to_contain_text("1 edit since")
+        expect(page.locator("#receipt .check.warning")).to_contain_text("1 edit since")
         expect(page.locator("#receipt blockquote")).to_have_text("All tests pass.")
         board.wait_for("none needs you")
 

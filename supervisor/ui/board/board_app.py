@@ -24,13 +24,13 @@ from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.dialogs.draft import Drafts
 from supervisor.ui.dialogs.hold_dialog import HoldDialog
 from supervisor.ui.dialogs.hold_flow import HoldFlow
-from supervisor.ui.drawing.text import key_hint, label, muted, spaced
+from supervisor.ui.drawing.text import BLANK, key_hint, label, muted, rule, spaced
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import UiOptions
 from supervisor.ui.pacing import Pacer, TypingPause
 from supervisor.ui.themes import load_theme
 from supervisor.ui.widgets import Chooser, Page, Panel, apply_theme
-from supervisor.view.rows import has_finished, row_of
+from supervisor.view.rows import has_finished, rows_of
 from supervisor.view.snapshot import Role, Snapshot, State
 
 SOURCE = "the board"
@@ -43,7 +43,8 @@ PASSING_SECONDS = 0.15
 PATIENCE_SECONDS = 1.0
 FIXED_ROWS = 3
 """These are the header and the footer."""
-FEWEST_SCREEN_ROWS = 8
+FEWEST_SCREEN_ROWS = 10
+"""With fewer rows left below a receipt, the screen is not shown."""
 
 
 class ChosenSession(NamedTuple):
@@ -62,8 +63,8 @@ class BoardApp(App[ChosenSession], inherit_bindings=False):
     Screen { overflow: hidden; }
     Screen > Panel, Screen > Page { background: $background; color: $foreground; }
     #header { height: 2; padding: 0 1; }
-    #caption, #record { padding: 0 1; }
-    #record { padding-right: 0; }
+    #caption { padding: 0 1; }
+    #record { padding: 0 0 0 1; }
     #footer { height: 1; padding: 0 1; }
     Preview { height: 1fr; padding: 0 1; }
     """
@@ -269,7 +270,8 @@ class BoardApp(App[ChosenSession], inherit_bindings=False):
             flow.show()
         elif session.idle_since:
             send = partial(self._send_reply, flow)
-            self.push_screen(ReplyDialog(flow.context, row_of(session).name, flow.drafts.reply, send))
+            name = rows_of(self._listed)[self._chooser.cursor].name
+            self.push_screen(ReplyDialog(flow.context, name, flow.drafts.reply, send))
         else:
             self._notice = "It is neither held nor idle. Attach to answer its own prompts."
 
@@ -321,12 +323,14 @@ class BoardApp(App[ChosenSession], inherit_bindings=False):
         self._caption.styles.height = len(about)
         room = max(1, height - len(about))
         rows = record(session, self._ended, width - 1, room) if session else []
+        has_room = not rows or room - len(rows) >= FEWEST_SCREEN_ROWS
+        terminal = self._flow.context.view.terminal if self._flow and has_room else None
+        if rows and terminal:
+            rows = [*rows, BLANK, rule("Screen", width - 1)]
         self._record.display = bool(rows)
         self._record.show_within(rows, room)
         self._has_more_to_read = len(rows) > room
-        # A few rows of the screen below a receipt would only look like a part of it.
-        has_room = not rows or room - len(rows) >= FEWEST_SCREEN_ROWS
-        self._preview.show(self._flow.context.view.terminal if self._flow and has_room else None)
+        self._preview.show(terminal)
 
     def _hints(self, width: int) -> Content:
         def hint(name: str, text: str) -> Content:

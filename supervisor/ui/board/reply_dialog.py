@@ -22,6 +22,7 @@ NOT_IDLE = "The agent is no longer idle at its prompt. Your words are kept."
 class ReplyDialog(Dialog):
     """Stays open, with its words, until the agent has them or the user leaves."""
 
+    DEFAULT_CSS = "ReplyDialog { align: center bottom; }"
     HEADING = "Reply"
     HINT = "Enter sends · Esc keeps your words"
     AUTO_FOCUS = "Field"

@@ -83,7 +83,7 @@ def record(session: Snapshot, ended: EndedSession | None, width: int, height: in
     """Draws the receipt of a session that has finished, or that of an ended one with its holds."""
     if ended:
         return paragraphs([receipt_page(ended.receipt, width, height), *(_hold(hold, width) for hold in ended.holds)])
-    return [*receipt_page(session.status.receipt, width, height), BLANK] if has_finished(session) else []
+    return receipt_page(session.status.receipt, width, height) if has_finished(session) else []
 
 
 def _hold(hold: Section, width: int) -> Rows:

@@ -7,6 +7,9 @@ import { fitToText, sendOnEnter } from "./field.js";
 import { Refusals } from "./refusals.js";
 import { drawSection } from "./report.js";
 
+/** The line of a check begins with its mark. */
+const CHECK_COLOURS = { "✓ ": "check good", "~ ": "check warning", "✗ ": "check danger", "? ": "check muted" };
+
 const words = byId("reply-words");
 const refusals = new Refusals(byId("reply-refusal"), words);
 
@@ -40,6 +43,8 @@ export function showReceipt(latest, mayControl) {
     element("h2", { id: "receipt-title" }, capitalised(session.receipt_title)),
     sections.map((section) => drawSection(section)),
   ]);
+  for (const item of byId("receipt").querySelectorAll("li"))
+    item.className = CHECK_COLOURS[item.textContent.slice(0, 2)] ?? "";
   if (hasMovedOn) showDraft();
 }
 
