@@ -66,7 +66,7 @@ def test_links_of_version_1_keep_working_and_leave_the_file(user, first_command)
     user.start()
     with WebServer(user.env) as server:
         assert {access: server.access_of(key) for access, key in OLD_KEYS.items()} == {name: name for name in OLD_KEYS}
-        assert len(server.first_event("board", OLD_KEYS["view"])["rows"]) == 1
+        assert "1 live" in server.first_event("board", OLD_KEYS["view"])["summary"]
 
 
 def test_a_browser_that_came_in_by_version_1_stays_in_and_loses_its_cookie(user):
