@@ -38,8 +38,9 @@ def test_the_neediest_come_first_and_the_selection_stays_with_its_session(user):
         board.wait_for(reason)
     assert "$0" not in board.text()
 
+    board.wait_for("the screen of asks")
     board.send(DOWN)
-    board.wait_for("the screen of done")
+    board.wait_for("─ ~/done")
     busy.send("dialog Bash\r")
     start_in(user, "new", *LOOP)
     wait_for_order(board, "new", "busy", "asks", "done")
@@ -48,7 +49,7 @@ def test_the_neediest_come_first_and_the_selection_stays_with_its_session(user):
     board.wait_for("the screen of done")
     board.send("q")
     board.wait_for("4 live")
-    board.wait_for("the screen of done")
+    board.wait_for("─ ~/done")
 
     done.send("exit\r")
     board.wait_for("has ended")
