@@ -179,6 +179,13 @@ def test_a_result_is_read_from_the_log_that_it_went_to():
         ([edit("a.py", "one", "two"), edit("a.py", "two", "one")], {}),
         ([write("a.py", "1\n2\n"), edit("a.py", "2\n", "3\n4\n")], {"a.py": (3, 0)}),
         ([write("a.py", "1\n"), shell("rm a.py")], {}),
+        ([shell("echo 1 > a.py; python a.py; rm a.py")], {}),
+        ([edit("a.py", "x", "y"), shell("cargo fmt")], {"a.py": (None, None)}),
+        ([edit("a.py", "x", "y"), shell("git commit -am x", "Fixed 1 file.")], {"a.py": (None, None)}),
+        (
+            [edit("a.py", "a\nlong_name", "b\n long_name"), edit("a.py", " long_name\nc", "long_name\nc")],
+            {"a.py": (None, None)},
+        ),
         ([replace(write("a.py", "1\n"), output="The file has been updated.")], {"a.py": (None, None)}),
         ([edit("a.py", "x", "y"), shell("sed -i s/y/z/ a.py")], {"a.py": (None, None)}),
         ([patch("*** Update File: a.py\n@@\n k\n-o\n+n\n*** Add File: b.py\n+1\n")], {"a.py": (1, 1), "b.py": (1, 0)}),
@@ -240,6 +247,9 @@ def test_a_rewind_takes_its_files_off_and_makes_the_check_fresh_again():
     [
         ([shell("git commit -m x && git push", "[main 1a2b3c4] Add it\nrejected", True)], ("Add it",)),
         ([shell("git commit -qm 'Add it'")], ("Add it",)),
+        ([shell("git commit -qm One"), shell("git reset --soft HEAD~1 && git commit -qm Two")], ("Two",)),
+        ([shell("git commit -qm One"), shell("git reset --hard origin/main")], ()),
+        ([shell("git commit -qm One"), shell("git reset HEAD a.py")], ("One",)),
         ([shell("git commit -qm 'Add it'; git status")], ()),
         ([shell("git commit -qm 'Add it'; git log --oneline -2", "1a2b3c4 Add it\n5d6e7f8 Start")], ("Add it",)),
         ([shell("git commit -m 'Add it'", "nothing to commit", True)], ()),

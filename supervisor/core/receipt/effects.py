@@ -14,9 +14,7 @@ PackageReader = Callable[[tuple[str, ...]], Sequence[str]]
 """Takes a command's words, and gives the packages that it installs by name."""
 
 LONGEST_SUBJECT = 120
-CHANGE_FILES = frozenset(
-    {"cp", "mv", "rm", "patch", "apply_patch", "black", "isort", "rustfmt", "rsync", "tar", "unzip"}
-)
+CHANGE_FILES = frozenset({"cp", "mv", "rm", "patch", "apply_patch", "rsync", "tar", "unzip"})
 GIT_CHANGES_FILES = frozenset(
     {
         *("apply", "checkout", "switch", "restore", "reset", "stash", "clean", "mv", "rm"),
@@ -24,6 +22,8 @@ GIT_CHANGES_FILES = frozenset(
     }
 )
 PRINT_NO_TOTALS = frozenset({"", "add", "commit", "push", "status"})
+FORMATTERS = frozenset({"black", "isort", "rustfmt"})
+NEVER_REWRITE = frozenset({"docker", "gh", "curl", "git"})
 GIT_LEAVES_FILES = frozenset({"-b", "-c", "list", "show", "--soft", "--staged", "--cached"})
 
 # "[main 1a2b3c4] Add expiry", "[main (root-commit) 1a2b3c4] Start"
@@ -39,7 +39,11 @@ MESSAGE_OPTION = pattern(r"-[a-z]{0,3}m|--message")
 # "added 3 packages", "Successfully installed httpx-0.27"
 INSTALLED = pattern(r"(?m)^(?:added \d+ package|Successfully installed|Installed \d+ package|Packages: \+)")
 # A task or an option that rewrites files: "fmt", "lint:fix", "--write", "generate"
-REWRITES = pattern(r"(?:--|\w+:)?(?:fmt|format|fix|write|generate|codegen)|-w")
+REWRITES = pattern(r"(?:--|\w+[:-])?(?:fmt|format|fix|write|generate|codegen)|-w")
+# "Fixed 1 file.", "2 files reformatted", "files were modified by this hook", "Found 2 errors (2 fixed, 0 remaining)"
+REWROTE = pattern(r"Fixed [1-9]\d* file|[1-9]\d* files? reformatted|files were modified by this hook|\([1-9]\d* fixed")
+# "HEAD~2", "HEAD^"
+COMMITS_BACK = pattern(r"HEAD(?:~(\d*)|\^)")
 # A path as it was meant, with nothing for the shell to fill in: "src/app.py"
 LITERAL_PATH = pattern(r"[\w./@+-]+")
 
@@ -67,8 +71,27 @@ def may_hide_a_commit(script: Script, step: Step, commits: list[str]) -> bool:
     return tried > len(commits) and not is_refused
 
 
-def amends(script: Script) -> bool:
-    return any(_git_verb(command) == "commit" and "--amend" in command.arguments for command in script.commands)
+def commits_after(script: Script, step: Step, before: list[str], made: list[str]) -> list[str] | None:
+    """Gives the commits that stand once the script has made, amended or reset some. None means that it is not known."""
+    standing, waiting = list(before), list(made)
+    for command in script.commands:
+        verb = _git_verb(command)
+        if verb == "commit" and waiting:
+            standing = [*(standing[:-1] if "--amend" in command.arguments else standing), waiting.pop(0)]
+        elif verb == "reset" and (target := _reset_target(command)):
+            if step.outcome is Outcome.ERROR or not (back := COMMITS_BACK.fullmatch(target)):
+                return None
+            del standing[-max(int(back[1] or 1), 1) :]
+    return [*standing, *waiting]
+
+
+def _reset_target(reset: ShellCommand) -> str:
+    """Gives the commit that a reset moves the branch to. One that only unstages files moves nothing."""
+    operands = [word for word in reset.arguments[reset.arguments.index("reset") + 1 :] if not word.startswith("-")]
+    if len(operands) != 1 or operands == ["HEAD"] or "--" in reset.arguments:
+        return ""
+    has_a_mode = not {"--soft", "--hard", "--mixed", "--keep"}.isdisjoint(reset.arguments)
+    return operands[0] if has_a_mode or operands[0].startswith(("HEAD", "origin/")) else ""
 
 
 def packages_by(script: Script, step: Step, packages_named: PackageReader) -> Iterator[str]:
@@ -87,7 +110,21 @@ def edits_named_by(command: ShellCommand) -> list[Edit]:
         paths = [path for path in command.writes if not LOG_FILE.search(path)]
     elif _edits_in_place(command):
         paths = list(command.arguments[-1:])
-    return [Edit(path, is_exact=False) for path in paths if not command.remote and LITERAL_PATH.fullmatch(path)]
+    paths = [path for path in paths if not command.remote and LITERAL_PATH.fullmatch(path)]
+    return [Edit(path, may_create=bool(command.writes), is_exact=False) for path in paths]
+
+
+def rewrites_files(command: ShellCommand) -> bool:
+    """Says whether a command is a formatter or the like, which may change any file without naming it."""
+    if command.remote or "--check" in command.arguments or command.program in VIEWERS | NEVER_REWRITE:
+        return False
+    return command.program in FORMATTERS or any(map(REWRITES.fullmatch, command.arguments))
+
+
+def says_it_rewrote(script: Script, step: Step) -> bool:
+    """Says whether a hook or a linter reports that it has changed files."""
+    runs_something = any(command.program not in VIEWERS for command in script.commands)
+    return runs_something and REWROTE.search(step.output) is not None
 
 
 def is_meant_to_write(command: ShellCommand) -> bool:
@@ -100,9 +137,7 @@ def is_meant_to_write(command: ShellCommand) -> bool:
         return True
     if command.program in VIEWERS:
         return any(not LOG_FILE.search(path) for path in command.writes)
-    if command.program not in ("docker", "gh", "curl") and any(map(REWRITES.fullmatch, command.arguments)):
-        return True
-    return bool(SCRIPTED_WRITE.search(command.stdin or " ".join(command.arguments)))
+    return rewrites_files(command) or bool(SCRIPTED_WRITE.search(command.stdin or " ".join(command.arguments)))
 
 
 def could_write(command: ShellCommand) -> bool:

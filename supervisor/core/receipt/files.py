@@ -107,7 +107,7 @@ class ChangedFiles:
         file.is_the_agents = True
         file.hunks.add(edit)
         counts = file.hunks.counts()
-        if (edit.deletes and file.hunks.is_new) or (counts == (0, 0) and not file.hunks.is_new):
+        if (edit.deletes and file.hunks.may_be_new) or (counts == (0, 0) and not file.hunks.is_new):
             self._forget(edit.path)
         else:
             self._count(edit.path, counts)

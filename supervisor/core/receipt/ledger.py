@@ -320,6 +320,8 @@ class Ledger:
 
     def _note_script(self, step: Step, script: Script, due: dict[int, list[FileChange]], overlaps_edits: bool) -> None:
         """Follows a script's commands in order. With `overlaps_edits`, other turns changed files while it ran."""
+        if not self._is_disk_watched and effects.says_it_rewrote(script, step):
+            self._note_rewriting()
         checks, runs = {check.position: check for check in script.checks}, []
         for position, command in enumerate(script.commands):
             self._note_on_disk(due.get(position, ()))
@@ -350,11 +352,20 @@ class Ledger:
         self._note_unseen(effects.is_meant_to_write(command) and not is_scratch)
         if step.outcome is Outcome.OK and not is_scratch:
             self._note_edits(effects.edits_named_by(command))
-        if effects.is_meant_to_write(command):
+        if effects.rewrites_files(command):
+            self._note_rewriting()
+        elif effects.is_meant_to_write(command):
             words = " ".join([*command.arguments, command.stdin or ""])
             for span in self._spans:
                 for path in [path for path in span.files.paths if file_name(path) in words]:
                     span.files.note_edit(Edit(path, deletes=command.program == "rm", is_exact=False))
+
+    def _note_rewriting(self) -> None:
+        """Gives up the counts of lines, since a formatter may have changed any of those files."""
+        self._note_unseen(is_meant_to_write=True)
+        for span in self._spans:
+            for path in span.files.paths:
+                span.files.note_edit(Edit(path, is_exact=False))
 
     def _is_scratch(self, path: str) -> bool:
         return bool(SCRATCH.match(path)) and not path.startswith(f"{self.folder}/")
@@ -368,9 +379,10 @@ class Ledger:
         installed = effects.packages_by(job.script, step, self._packages_named)
         packages = [name for name in installed if name.lower() not in declared]
         for span in self._spans:
-            kept = span.commits[:-1] if commits and effects.amends(job.script) else span.commits
-            span.commits = [*kept, *commits]
+            standing = effects.commits_after(job.script, step, span.commits, commits)
             span.commits_are_partial |= effects.may_hide_a_commit(job.script, step, commits)
+            span.commits_are_partial |= standing is None and bool(span.commits)
+            span.commits = commits if standing is None else standing
             span.packages = dict.fromkeys(packages, "") | span.packages
 
     def _note_poll(self, step: Step) -> None:

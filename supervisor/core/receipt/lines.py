@@ -61,6 +61,7 @@ class Edit(NamedTuple):
     old: str = ""
     new: str = ""
     creates: bool = False
+    may_create: bool = False
     deletes: bool = False
     is_whole: bool = False
     """`new` is all that the file now holds."""
@@ -111,7 +112,7 @@ class Hunks:
     """Joins the edits of one file, so that a line that was added and then changed counts once."""
 
     def __init__(self) -> None:
-        self.is_new = False
+        self.is_new = self.may_be_new = False
         self._hunks: list[tuple[str, str]] | None = []
 
     def counts(self) -> Counts | None:
@@ -130,6 +131,7 @@ class Hunks:
 
     def add(self, edit: Edit) -> None:
         self.is_new |= edit.creates and self._hunks == []
+        self.may_be_new |= self.is_new or (edit.may_create and self._hunks == [])
         if edit.is_whole and self.is_new:
             self._hunks = [("", edit.new)]
         elif edit.is_whole or edit.deletes or not edit.is_exact or not self._join(edit.old, edit.new):
@@ -157,5 +159,5 @@ class Hunks:
 
 def _telling_lines(text: str, other: str) -> set[str]:
     """Gives the lines that only the first text has, without those like "}" that are everywhere."""
-    lines = {line.strip() for line in text.split("\n")} - {line.strip() for line in other.split("\n")}
-    return {line for line in lines if len(line) >= SHORTEST_TELLING_LINE}
+    lines = set(text.split("\n")) - set(other.split("\n"))
+    return {line.strip() for line in lines if len(line.strip()) >= SHORTEST_TELLING_LINE}
