@@ -170,3 +170,11 @@ def test_a_damaged_file_gets_a_plain_error_and_is_left_until_new_links_replace_i
     assert (damaged.returncode, "--new-links" in damaged.stderr, stored.read_text()) == (2, True, text)
     with WebServer(user.env, "--new-links") as server:
         assert server.access_of(server.key) == "control"
+
+
+def test_reloading_with_a_cookie_that_has_ended_locks_out_no_new_link(user):
+    with WebServer(user.env) as server:
+        for _ in range(30):
+            entered = server.request("/supervise/enter", {}, Cookie=f"supervise-{server.port}={OLD_COOKIE}")
+            assert json.loads(entered.text) == {"key": None}
+        assert server.access_of(server.key) == "control"
