@@ -14,10 +14,11 @@ from supervisor.agents.codex import launch as launching
 from supervisor.agents.codex.log import LogOnly, Moment, ReplyTracker, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
 from supervisor.agents.freezer import Freezer, ProcessTree
-from supervisor.agents.hooks.adapter import AFTER_PROMPT_SECONDS, MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
+from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, STILL_AT_WORK, WORK_END_SECONDS
 from supervisor.agents.hooks.barrier import marked
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
+from supervisor.agents.hooks.silence import AFTER_PROMPT_SECONDS
 from supervisor.agents.hooks.stepwise import HookPoint, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import STOPPED_FILE

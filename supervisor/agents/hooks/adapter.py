@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, ConversationStart, FreshStartError, Host, Launch
+from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, ConversationStart, FreshStartError, Launch
 from supervisor.agents.hooks.barrier import (
     CANCELLED,
     USER_SAYS,
@@ -28,6 +28,7 @@ from supervisor.agents.hooks.barrier import (
 )
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL, Prompt
 from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, denial, serve_hooks
+from supervisor.agents.hooks.silence import SilenceWatch
 from supervisor.agents.hooks.stopper import OwnProcesses, ProcessStopper
 from supervisor.agents.keyboard import SentWords, eventually
 from supervisor.agents.processes import STOPPED_FILE, running_shells
@@ -49,8 +50,6 @@ from supervisor.core.text import PLAIN_NAME
 POLL_SECONDS = 0.25
 IDLE_AFTER_SECONDS = 30.0
 IDLE_POLL_SECONDS = 5.0
-AFTER_PROMPT_SECONDS = 4.0
-AFTER_LAUNCH_SECONDS = 20.0
 CATCH_UP_SECONDS = 1.0
 WORK_END_SECONDS = 30.0
 NEW_CONVERSATION_SECONDS = 15.0
@@ -182,7 +181,7 @@ class HookedAgent(Agent):
         await asyncio.gather(serve_hooks(self.endpoint, self._answer_whatever_happens), self._keep_polling())
 
     @cached_property
-    def silence(self) -> "SilenceWatch":
+    def silence(self) -> SilenceWatch:
         return SilenceWatch(self.host, self.silence_causes)
 
     def tell(self, event: Event) -> None:
@@ -465,37 +464,3 @@ class HookedAgent(Agent):
             if obstacle := await prompt.run_command(self.new_conversation_command):
                 return obstacle
             return None if await self.is_ready_after(old) else f"it did not take {self.new_conversation_command}"
-
-
-class SilenceWatch:
-    """Notices that an agent is up but its hooks do not reach us."""
-
-    def __init__(self, host: Host, likely_cause: str) -> None:
-        self._host = host
-        self._likely_cause = likely_cause
-        self._deadline: float | None = time.monotonic() + AFTER_LAUNCH_SECONDS
-        self._reported = False
-
-    @property
-    def waiting(self) -> bool:
-        return self._deadline is not None
-
-    def heard(self) -> None:
-        self._deadline = None
-        if self._reported:
-            self._reported = False
-            self._host.set_unsupervised(None)
-
-    def expect_soon(self) -> None:
-        """The agent has reached a point by which a hook should have come."""
-        soon = time.monotonic() + AFTER_PROMPT_SECONDS
-        self._deadline = min(self._deadline or soon, soon)
-
-    def postpone(self) -> None:
-        """The agent is not up yet."""
-        self._deadline = time.monotonic() + AFTER_LAUNCH_SECONDS
-
-    def check(self, *, time_is_up: bool = False) -> None:
-        if self._deadline is not None and not self._reported and (time_is_up or time.monotonic() > self._deadline):
-            self._reported = True
-            self._host.set_unsupervised(f"no hook has arrived ({self._likely_cause})")

@@ -1,7 +1,7 @@
 import json
 import threading
 
-from supervisor.agents.hooks.adapter import AFTER_LAUNCH_SECONDS
+from supervisor.agents.hooks.silence import AFTER_LAUNCH_SECONDS
 from tests.real_agents.bench import ALLOWED, GOAL, RUN_TESTS, command_hook
 from tests.real_agents.claude.model import FINISHED, TOKENS_A_REPLY, bash, say
 from tests.support.dialogs import ESC, flat, header, wait_for_report
