@@ -49,7 +49,9 @@ def test_no_key_is_stored_and_nothing_that_is_stored_lets_anyone_in(user):
         assert (server.access_of(server.key), server.access_of(link["sha256"])) == ("control", None)
 
 
-@pytest.mark.parametrize("text", [f"the key is {new_key()}", f"http://127.0.0.1:7878/#key={OLD_KEYS['view']}"])
+@pytest.mark.parametrize(
+    "text", [f"the key is {new_key()}", f"http://127.0.0.1:7878/#key={OLD_KEYS['view']}"], ids=["new", "old"]
+)
 def test_a_key_that_an_agent_prints_is_masked(text):
     assert text[-24:] not in Masker({}).clean(text)
 
