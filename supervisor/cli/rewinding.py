@@ -12,6 +12,7 @@ from supervisor.cli.output import print_line
 from supervisor.client.catalogue import choose_live_or_ended, live_sessions
 from supervisor.client.connection import SessionClient, own_address
 from supervisor.client.protocol import Address
+from supervisor.core.events import DEFAULT_POINT
 from supervisor.core.text import counted
 from supervisor.errors import UserError
 from supervisor.journal.store import project_root
@@ -20,7 +21,6 @@ from supervisor.text import printable
 from supervisor.view import changes as wording
 from supervisor.view.printing import moment
 from supervisor.view.snapshot import (
-    DEFAULT_POINT,
     OTHER_RELEASE,
     Changes,
     FileDiff,

@@ -11,11 +11,10 @@ from typing import TypeVar
 
 from supervisor.client.connection import COMMAND_SECONDS, RemoteError, SessionClient
 from supervisor.client.protocol import FRAME_HEAD, SCREEN_SIZE, Address, Frame, request_line
-from supervisor.core.events import Command
+from supervisor.core.events import DEFAULT_POINT, Command
 from supervisor.terminal.terminal import Terminal
 from supervisor.view.feed import worth_keeping
 from supervisor.view.snapshot import (
-    DEFAULT_POINT,
     Brief,
     Changes,
     Reply,

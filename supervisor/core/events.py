@@ -8,6 +8,8 @@ from supervisor.core.verdicts import Opinion, Report
 
 MAIN = ""
 """The actor that is the main agent. A subagent's actor is its id."""
+DEFAULT_POINT = "progress"
+"""Names the restore point that `diff` and `rewind` go back to unless they are told another."""
 
 CUT_MARK = "\n[...]\n"
 """Stands in a step's output where lines were left out. The lines on either side of it are whole."""

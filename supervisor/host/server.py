@@ -25,7 +25,7 @@ from supervisor.client.protocol import (
     new_address,
     restart_advice,
 )
-from supervisor.core.events import Command, Direction, NeverHold
+from supervisor.core.events import DEFAULT_POINT, Command, Direction, NeverHold
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.text import one_line
 from supervisor.errors import UserError
@@ -33,7 +33,7 @@ from supervisor.host.need_poster import NeedPoster
 from supervisor.session.session import Session
 from supervisor.text import printable, printable_line
 from supervisor.view.events import EVENT_TYPES, from_json, from_named_json, to_json
-from supervisor.view.snapshot import DEFAULT_POINT, Reply, RewindRequest, Suggestion
+from supervisor.view.snapshot import Reply, RewindRequest, Suggestion
 
 if TYPE_CHECKING:
     from supervisor.host.attachments import Attachments

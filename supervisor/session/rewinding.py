@@ -15,7 +15,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from supervisor.core.events import Rewound
+from supervisor.core.events import DEFAULT_POINT, Rewound
 from supervisor.core.hold import OLD_HOLD, STILL_ANSWERING
 from supervisor.core.text import listed, plain_name
 from supervisor.journal.store import journal_path
@@ -28,7 +28,7 @@ from supervisor.session.state import SessionState
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.view.printing import moment
 from supervisor.view.receipt import receipt_line
-from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RestorePoint, RewindRequest, RewindResult
+from supervisor.view.snapshot import Changes, FileDiff, RestorePoint, RewindRequest, RewindResult
 
 if TYPE_CHECKING:
     from supervisor.workspace.undo.log import DroppedStash, Gap

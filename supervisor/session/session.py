@@ -16,6 +16,7 @@ from supervisor.agents.base import Agent
 from supervisor.choices import Choice, remember
 from supervisor.core.engine import Engine
 from supervisor.core.events import (
+    DEFAULT_POINT,
     Abilities,
     AskAgent,
     Command,
@@ -48,7 +49,7 @@ from supervisor.session.rewinding import UNDER_WAY, Rewinder, notice_of
 from supervisor.session.state import AgentProcess, SessionState
 from supervisor.view.events import End, Output, SessionEvent
 from supervisor.view.feed import Feed
-from supervisor.view.snapshot import DEFAULT_POINT, Brief, Changes, RewindRequest, RewindResult, Role, Snapshot
+from supervisor.view.snapshot import Brief, Changes, RewindRequest, RewindResult, Role, Snapshot
 
 if TYPE_CHECKING:
     from supervisor.core.analysis.tracker import TrackedFailure

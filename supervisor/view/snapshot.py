@@ -7,14 +7,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol
 
-from supervisor.core.events import Command
+from supervisor.core.events import DEFAULT_POINT, Command
 from supervisor.core.status import Status
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
-
-DEFAULT_POINT = "progress"
-"""Names the restore point that `diff` and `rewind` go back to unless they are told another."""
 
 
 class State(StrEnum):

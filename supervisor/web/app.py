@@ -35,14 +35,14 @@ from starlette.types import Message, Receive, Scope, Send
 
 from supervisor.client.remote_session import RemoteSession, mark_seen
 from supervisor.client.web_links import Access, Link, Rights, add_link, address_of
-from supervisor.core.events import Direction, HoldRequest
+from supervisor.core.events import DEFAULT_POINT, Direction, HoldRequest
 from supervisor.core.hold import NOT_HELD, OLD_HOLD
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.errors import UserError
 from supervisor.view.actions import STOP, answer_to
 from supervisor.view.changes import outcome_of
 from supervisor.view.report import BRIEF_TITLES
-from supervisor.view.snapshot import DEFAULT_POINT, Changes, RewindRequest
+from supervisor.view.snapshot import Changes, RewindRequest
 from supervisor.web import content
 from supervisor.web.fresh_start import BriefMasks
 from supervisor.web.guard import Guard, is_from_an_agent

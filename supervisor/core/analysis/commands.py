@@ -47,6 +47,7 @@ WITH_SUBCOMMANDS = _names(
     "git gh go cargo npm pnpm yarn bun deno make just mise task docker kubectl systemctl tmux dotnet gradle gradlew "
     "mvn mvnw pip uv poetry bundle rails rake swift mix zig ruff apt apt-get brew terraform"
 )
+FORMATTERS = _names("black isort autopep8 autoflake pyupgrade rustfmt goimports jscodeshift sd")
 INTERPRETERS = _names("python node ruby perl bash sh zsh php tsx ts-node Rscript")
 NARROWING_OPTIONS = ("--ignore", "--deselect", "--exclude", "--skip", "--filter=", "--collect-only", "-run=")
 CHECKING_SUBCOMMANDS = _names("test check lint build")

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from supervisor.core.analysis.commands import FORMATTERS
 from supervisor.core.patterns import pattern
 from supervisor.core.receipt.facts import CheckKind
 from supervisor.core.shell.parse import ShellCommand
@@ -20,8 +21,8 @@ _PROGRAMS = {
     CheckKind.BUILD: "ninja py_compile compileall cargo+check",
 }
 PROGRAMS = {name.replace("+", " "): kind for kind, names in _PROGRAMS.items() for name in names.split()}
-# These check only when given --check, and otherwise rewrite the files.
-FORMATTERS = frozenset({"black", "prettier", "rustfmt", "isort", "ruff format", "cargo fmt"})
+# These check only when given --check.
+MAY_CHECK = FORMATTERS | {"prettier", "ruff format", "cargo fmt"}
 # These run a task by its name, which says what kind of check it is.
 TASK_RUNNERS = frozenset(
     {
@@ -117,7 +118,7 @@ def _kind_and_name(command: ShellCommand) -> tuple[CheckKind, str] | None:
     for name in (" ".join([program, *operands[:1]]), program):
         if name in PROGRAMS:
             return PROGRAMS[name], name
-        if name in FORMATTERS:
+        if name in MAY_CHECK:
             return (CheckKind.LINT, name) if "--check" in command.arguments else None
     if program == "node" and "--test" in command.arguments:
         return CheckKind.TESTS, "node --test"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from supervisor.core.analysis.commands import IN_PLACE, LOG_FILE, PLUMBING, SCRIPTED_WRITE, VIEWERS
+from supervisor.core.analysis.commands import FORMATTERS, IN_PLACE, LOG_FILE, PLUMBING, SCRIPTED_WRITE, VIEWERS
 from supervisor.core.events import Outcome, Step
 from supervisor.core.patterns import pattern
 from supervisor.core.receipt.lines import Edit
@@ -22,7 +22,6 @@ GIT_CHANGES_FILES = frozenset(
     }
 )
 PRINT_NO_TOTALS = frozenset({"", "add", "commit", "push", "status"})
-FORMATTERS = frozenset({"black", "isort", "rustfmt"})
 NEVER_REWRITE = frozenset({"docker", "gh", "curl", "git"})
 GIT_LEAVES_FILES = frozenset({"-b", "-c", "list", "show", "--soft", "--staged", "--cached"})
 

@@ -7,6 +7,7 @@ from typing import cast
 from textual.content import Content
 from textual.widget import Widget
 
+from supervisor.core.events import DEFAULT_POINT
 from supervisor.core.text import counted
 from supervisor.ui.context import Context
 from supervisor.ui.dialogs.dialog import Dialog
@@ -15,7 +16,7 @@ from supervisor.ui.drawing.diff import diff_rows, file_line
 from supervisor.ui.drawing.text import BLANK, Rows, hanging, key_hint, muted, one_line, rule, spaced, styled
 from supervisor.ui.widgets import Chooser, Page, Panel
 from supervisor.view import changes as wording
-from supervisor.view.snapshot import DEFAULT_POINT, Changes, FileDiff, RewindableView, RewindRequest, Role
+from supervisor.view.snapshot import Changes, FileDiff, RewindableView, RewindRequest, Role
 
 FEWEST_FILE_ROWS = 4
 WHAT_A_REWIND_DOES = "The agent is told. What is replaced is kept, and the rewind can be undone."

@@ -14,7 +14,7 @@ from enum import Flag, auto
 from itertools import islice
 from pathlib import Path
 
-from supervisor.core.analysis.commands import IN_PLACE, INTERPRETERS, PLUMBING, SCRIPTED_WRITE, VIEWERS
+from supervisor.core.analysis.commands import FORMATTERS, IN_PLACE, INTERPRETERS, PLUMBING, SCRIPTED_WRITE, VIEWERS
 from supervisor.core.events import Call, CallKind
 from supervisor.core.shell.parse import ShellCommand, TooInvolvedError, parse
 from supervisor.core.shell.wrappers import SHELLS, program_of
@@ -33,7 +33,6 @@ COPIERS = frozenset({"cp", "mv", "ln", "install"})
 CHANGERS = frozenset({"rm", "rmdir", "unlink", "mkdir", "touch", "chmod", "truncate"})
 ARCHIVERS = frozenset({"tar", "zip", "7z", "gzip", "bzip2", "xz", "zstd", "rsync"})
 STREAM_EDITORS = frozenset({"sed", "gsed", "perl", "yq"})
-FORMATTERS = frozenset({"black", "isort", "autopep8", "autoflake", "pyupgrade", "goimports", "jscodeshift", "sd"})
 # Their first operand says what they do: "cargo fmt", "make format".
 RUNNERS = frozenset({"make", "just", "task", "npm", "pnpm", "yarn", "bun", "deno", "cargo", "go", "ruff", "biome"})
 ONLY_CHECKING_OPTIONS = frozenset({"--check", "--check-only", "--diff", "--dry-run", "--watch"})

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from supervisor.core.events import DEFAULT_POINT
 from supervisor.files import locked, make_folder
 from supervisor.workspace.repository import Repository
 from supervisor.workspace.undo import diffs, plan
@@ -25,7 +26,6 @@ from supervisor.workspace.undo.steps import ANY_STEP, Action, UndoStep
 from supervisor.workspace.undo.store import SnapshotError, Store, stored_sessions
 from supervisor.workspace.versions import SECOND_NS
 
-DEFAULT_POINT = "progress"
 NO_SNAPSHOTS = "this session has no snapshots: it changed no file, they were off, or they were pruned"
 
 
