@@ -74,7 +74,7 @@ class Transcript:
     def _watched(self, rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
             if not self.folder:
-                self.folder = as_text(row.get("cwd") or as_row(row.get("payload")).get("cwd"))
+                self.folder = _folder_in(row)
             if not (self._turns or self._mentions_calls):
                 self._mentions_calls = _mentions_call(row)
             yield row
@@ -142,6 +142,11 @@ def stream_transcript(stream: io.RawIOBase | io.BufferedIOBase) -> Iterator[Tran
         yield transcript
     except MemoryError:
         raise LimitError("there is not enough memory to read it") from None
+
+
+def _folder_in(row: Row) -> str:
+    """Gives the working folder as Claude Code, Codex or an opencode export names it."""
+    return as_text(row.get("cwd") or as_row(row.get("payload")).get("cwd") or as_row(row.get("info")).get("directory"))
 
 
 def _mentions_call(value: object, depth: int = 0) -> bool:

@@ -95,7 +95,7 @@ def _checks_in_a_line(receipt: Receipt) -> list[str]:
     if len(parts) > CHECKS_IN_A_LINE:
         parts[CHECKS_IN_A_LINE:] = [counted(len(parts) - CHECKS_IN_A_LINE, "more check")]
     if receipt.unread_checks:
-        parts.append(f"{counted(len(receipt.unread_checks), 'check')} with no result seen")
+        parts.append(f"{counted(len(receipt.unread_checks), 'check')} with unknown result")
     if not parts and receipt.files and receipt.sees_calls:
         return ["no check seen"]
     return parts
@@ -103,7 +103,7 @@ def _checks_in_a_line(receipt: Receipt) -> list[str]:
 
 def _checks_section(receipt: Receipt) -> Section:
     lines = [_check_line(check) for check in receipt.checks]
-    lines += [f"? {command}: no result seen" for command in receipt.unread_checks]
+    lines += [f"? {command}: result {NOT_KNOWN}" for command in receipt.unread_checks]
     if lines:
         return _section("Checks", Form.LIST, *lines)
     return _section(

@@ -18,6 +18,7 @@ from tests.support.scenario import edit, missed_edit, played, run_tests, shell, 
 GREEN = "3 passed in 0.1s"
 RED = "1 failed, 2 passed in 0.1s"
 CARGO = "test result: ok. 4 passed; 0 failed; 0 ignored"
+FORMATTED = "3 files would be left unchanged."
 EDIT = edit("calc.py", "a - b", "a + b")
 
 
@@ -85,6 +86,9 @@ def test_a_green_run_before_the_last_edit_is_stale_whatever_the_agent_says():
         ("npx tsc --noEmit 2>&1 | head", "", False, ["passed"]),
         ("npx tsc --noEmit 2>&1 | grep mine.ts", "", False, []),
         ("npm test 2>&1 | tail", "Test Files  1 failed | 2 passed (3)\n Tests  9 passed (9)", False, ["failed"]),
+        ("black --check . | tail; ruff check . | tail", f"{FORMATTED}\nAll checks passed!", False, ["passed"] * 2),
+        ("black --check . | tail -1", f"1 file would be reformatted, {FORMATTED}", False, ["failed"]),
+        ("ruff format --check .; ruff check . | tail", "Found 2 errors.", False, ["failed"]),
         ("echo pytest; cat test.log", GREEN, False, []),
     ],
 )
@@ -95,6 +99,22 @@ def test_a_result_is_given_only_where_the_output_or_the_exit_status_shows_it(com
 def test_a_count_that_a_filter_may_have_cut_is_left_out():
     assert receipt_of(shell("cargo test", f"{CARGO}\n{CARGO}")).checks[0].detail == "8 passed"
     assert receipt_of(shell("cargo test | tail -2", CARGO)).checks[0].detail == ""
+
+
+def test_tests_that_pass_with_too_little_coverage_say_so():
+    low = shell("pytest --cov", f"FAIL Required test coverage of 80% not reached.\n{GREEN}", True)
+    assert receipt_line(receipt_of(low)).startswith("pytest: failed on coverage (3 passed)")
+
+
+def test_a_linter_alone_earns_no_tick_while_the_last_tests_are_stale():
+    receipt = receipt_of(run_tests(), Stop(), UserMessage("Tidy up"), EDIT, shell("ruff check ."))
+    assert receipt_line(receipt).startswith("pytest: 3 passed, 1 edit since · ruff check: passed")
+    assert not receipt.is_green_and_fresh
+
+
+def test_a_merge_makes_the_count_of_commits_a_least():
+    receipt = receipt_of(shell("git commit -qm One"), shell("git merge main", "Merge made by the 'ort' strategy."))
+    assert receipt_line(receipt).endswith("at least 1 commit")
 
 
 def test_a_refused_call_and_a_failed_edit_leave_no_trace():
@@ -140,7 +160,7 @@ def test_hooks_that_come_late_but_before_any_work_leave_the_receipt_whole():
 def test_a_run_with_no_result_hides_no_failure_and_allows_no_tick():
     unread = shell("pytest | wc -l", "7")
     assert receipt_of(run_tests("test_add"), unread).failed_checks
-    assert receipt_line(receipt_of(run_tests("test_add"), EDIT, unread)).startswith("1 check with no result seen")
+    assert receipt_line(receipt_of(run_tests("test_add"), EDIT, unread)).startswith("1 check with unknown result")
     assert not receipt_of(shell("mypy ."), unread).is_green_and_fresh
 
 
@@ -188,6 +208,13 @@ def test_a_result_is_read_from_the_log_that_it_went_to():
         ),
         ([replace(write("a.py", "1\n"), output="The file has been updated.")], {"a.py": (None, None)}),
         ([edit("a.py", "x", "y"), shell("sed -i s/y/z/ a.py")], {"a.py": (None, None)}),
+        ([shell("sed -i s/y/z/ $files"), edit("a.py", "x", "y")], {"a.py": (None, None)}),
+        ([shell("sed -i s/y/z/ $files"), write("a.py", "1\n")], {"a.py": (1, 0)}),
+        (
+            [shell("cp old.py src/a.py"), edit("src/a.py", "x", "y"), EDIT],
+            {"src/a.py": (None, None), "calc.py": (1, 1)},
+        ),
+        ([edit("a.py", "<<<<<<< HEAD\nx\n=======\ny\n>>>>>>> main", "y")], {"a.py": (None, None)}),
         ([patch("*** Update File: a.py\n@@\n k\n-o\n+n\n*** Add File: b.py\n+1\n")], {"a.py": (1, 1), "b.py": (1, 0)}),
     ],
 )

@@ -90,6 +90,10 @@ class CheckCommand(NamedTuple):
     def is_whole(self) -> bool:
         return not self.filters and self.paths <= {"", "test", "tests"}
 
+    @property
+    def is_of_format(self) -> bool:
+        return self.name in FORMATTERS or "format" in self.name or "fmt" in self.name
+
     def covers(self, other: "CheckCommand") -> bool:
         """Says whether this runs all that the other did, as `pytest tests` does for `pytest tests/a.py -k sum`."""
         if self.name != other.name or not self.filters <= other.filters:

@@ -14,6 +14,7 @@ PackageReader = Callable[[tuple[str, ...]], Sequence[str]]
 """Takes a command's words, and gives the packages that it installs by name."""
 
 LONGEST_SUBJECT = 120
+MERGED = "Merge made by"
 CHANGE_FILES = frozenset({"cp", "mv", "rm", "patch", "apply_patch", "rsync", "tar", "unzip"})
 GIT_CHANGES_FILES = frozenset(
     {
@@ -64,10 +65,11 @@ def commits_by(script: Script, step: Step) -> list[str]:
 
 
 def may_hide_a_commit(script: Script, step: Step, commits: list[str]) -> bool:
-    """Says whether the script tries more commits than were seen, with no sign that one was refused."""
+    """Says whether the script merged, or tries more commits than were seen with no sign that one was refused."""
     tried = sum(_git_verb(command) == "commit" for command in script.commands)
     is_refused = "nothing to commit" in step.output or (step.outcome is Outcome.ERROR and len(script.commands) == 1)
-    return tried > len(commits) and not is_refused
+    has_merged = any(_git_verb(each) in ("merge", "pull") for each in script.commands) and MERGED in step.output
+    return has_merged or (tried > len(commits) and not is_refused)
 
 
 def commits_after(script: Script, step: Step, before: list[str], made: list[str]) -> list[str] | None:
@@ -118,6 +120,11 @@ def rewrites_files(command: ShellCommand) -> bool:
     if command.remote or "--check" in command.arguments or command.program in VIEWERS | NEVER_REWRITE:
         return False
     return command.program in FORMATTERS or any(map(REWRITES.fullmatch, command.arguments))
+
+
+def edits_unnamed_files(command: ShellCommand) -> bool:
+    """Says whether a command edits in place files that the shell chooses, as in `sed -i s/a/b/ $files`."""
+    return not command.remote and _edits_in_place(command) and not LITERAL_PATH.fullmatch(command.arguments[-1])
 
 
 def says_it_rewrote(script: Script, step: Step) -> bool:

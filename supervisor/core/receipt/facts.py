@@ -72,7 +72,7 @@ class Receipt:
     checks: tuple[CheckRun, ...] = ()
     """The latest comes last."""
     unread_checks: tuple[str, ...] = ()
-    """These commands ran a check, and neither the output nor the exit status shows how it ended."""
+    """These commands ran a check, and how it ended could not be read from the output or the exit status."""
     changed_tests: tuple[str, ...] = ()
     """Each says what was done to a test, as in "test_expire skipped"."""
     dependencies: tuple[str, ...] = ()

@@ -11,6 +11,8 @@ from supervisor.core.text import file_name, one_line
 
 MOST_FILES = 2000
 
+# The last part of a path: "app.py" in "src/app.py"
+FILE_NAME = pattern(r"(?<![\w.-])[\w.-]{1,100}\.[a-zA-Z]{1,5}\b")
 # A file of tests, and not a fixture or a helper beside one: "test_sums.py", "sums_test.go", "sums.spec.ts"
 FILE_OF_TESTS = pattern(r"(?:^|/)test_\w+\.py$|[_.](?:test|spec)\.\w+$|Tests?\.(?:java|kt|cs|swift|php)$")
 # A mark that skips a test wherever it runs: "@pytest.mark.skip(", "it.skip('adds'", "#[ignore]"
@@ -47,6 +49,9 @@ class ChangedFiles:
         self._counted: dict[str, ChangedFile] = {}
         self._new_tests: set[str] = set()
         self._rewound: set[str] = set()
+        self._written_by_commands: set[str] = set()
+        """It has the names of the files that a command was given to write, whose lines no later edit can tell."""
+        self._may_any_be_written = False
 
     def __contains__(self, path: str) -> bool:
         return path in self._counted and not self._counted[path].is_unsure
@@ -104,6 +109,9 @@ class ChangedFiles:
         """Takes an edit's word for what changed, where the disk is not watched."""
         if not (file := self._file(edit.path)):
             return
+        is_written = self._may_any_be_written or file_name(edit.path) in self._written_by_commands
+        if is_written and not file.is_the_agents and not edit.creates:
+            edit = edit._replace(is_exact=False)
         file.is_the_agents = True
         file.hunks.add(edit)
         counts = file.hunks.counts()
@@ -111,6 +119,15 @@ class ChangedFiles:
             self._forget(edit.path)
         else:
             self._count(edit.path, counts)
+
+    def note_command(self, words: str | None, deletes: bool) -> None:
+        """Gives up the lines of the files that a writing command names in these words, or of all if it names none."""
+        for path in self.paths:
+            if words is None or file_name(path) in words:
+                self.note_edit(Edit(path, deletes=deletes, is_exact=False))
+        self._may_any_be_written |= words is None
+        if words and len(self._written_by_commands) < MOST_FILES:
+            self._written_by_commands.update(FILE_NAME.findall(words))
 
     def note_tests_in(self, edit: Edit) -> None:
         """Notes the tests that an edit skips or removes. One that gives way to another may only have been renamed."""

@@ -356,9 +356,9 @@ class Ledger:
             self._note_rewriting()
         elif effects.is_meant_to_write(command):
             words = " ".join([*command.arguments, command.stdin or ""])
+            named = None if effects.edits_unnamed_files(command) else words
             for span in self._spans:
-                for path in [path for path in span.files.paths if file_name(path) in words]:
-                    span.files.note_edit(Edit(path, deletes=command.program == "rm", is_exact=False))
+                span.files.note_command(named, deletes=command.program == "rm")
 
     def _note_rewriting(self) -> None:
         """Gives up the counts of lines, since a formatter may have changed any of those files."""

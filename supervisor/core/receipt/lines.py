@@ -85,7 +85,8 @@ def edits_by(step: Step) -> list[Edit]:
 
 
 def _is_exact(call: Call) -> bool:
-    return bool(call.old_text) and not REPLACES_ALL.search(call.arguments)
+    is_a_conflict = "<<<<<<< " in call.old_text  # A merge wrote those lines, and the file never had them before.
+    return bool(call.old_text) and not is_a_conflict and not REPLACES_ALL.search(call.arguments)
 
 
 def _edits_in_patch(patch: str) -> Iterator[Edit]:

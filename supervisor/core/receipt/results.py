@@ -56,7 +56,7 @@ VERDICTS = {
         pattern(
             r"FAIL(?:$|\s+\S)|--- FAIL|FAILED (?:\(|\S+::)|Test (?:Suites:|Files) +\d+ failed|Errors +\d+ error"
             r"|\d+ examples?, [1-9]\d* failure|error: (?:test failed|could not compile)|\*\* TEST FAILED"
-            r"|Some tests failed|(?:\[INFO\] )?BUILD FAIL|(?:ERROR|FAIL):? .*[Cc]overage"
+            r"|Some tests failed|(?:\[INFO\] )?BUILD FAIL"
         ),
         # "ok  example.com/a  0.1s", "OK", "3 examples, 0 failures"
         pattern(
@@ -88,6 +88,14 @@ VERDICTS = {
         pattern(r"Finished .*target\(s\) in|✓ built in|(?:\*\* |\[INFO\] )?BUILD SUCCE|Build (?:succeeded|complete!)"),
     ),
 }
+FORMAT_VERDICTS = (
+    # "1 file would be reformatted", "[warn] Code style issues found in 2 files."
+    pattern(r"\d+ files? would be reformatted|\[warn\] Code style issues|.* would fail to reformat"),
+    # "3 files would be left unchanged.", "3 files already formatted"
+    pattern(r"\d+ files? (?:would be left unchanged\.|already formatted)$|All matched files use Prettier"),
+)
+# "FAIL Required test coverage of 80% not reached"
+LOW_COVERAGE = pattern(r"(?:ERROR|FAIL):? .*[Cc]overage")
 # What a task runner says when its task fails: "make: *** [test] Error 1", "ELIFECYCLE  Command failed"
 TASK_FAILED = pattern(
     r"make(?:\[\d+\])?: \*\*\* \[|ELIFECYCLE|npm (?:error|ERR!) Lifecycle"
@@ -108,6 +116,10 @@ NO_VERDICT = pattern(
 class Reading(NamedTuple):
     result: CheckResult
     detail: str = ""
+
+    @property
+    def is_uncounted_failure(self) -> bool:
+        return self.result is CheckResult.FAILED and not self.detail[:1].isdigit()
 
 
 class Script:
@@ -131,7 +143,7 @@ class Script:
         is_whole = not (filters or is_excerpt or command.writes or CUT_MARK in output)
         printed = self._printed(check, output, is_whole)
         if self.has_succeeded(command, outcome) or self._echoes_success(check, output):
-            if printed == Reading(CheckResult.FAILED) or (not printed and _says_nothing_ran(output)):
+            if (printed and printed.is_uncounted_failure) or (not printed and _says_nothing_ran(output)):
                 return None  # The output and the exit status disagree.
             return printed or Reading(CheckResult.PASSED)
         if printed and printed.result is CheckResult.FAILED:
@@ -184,11 +196,14 @@ class Script:
         if check.kind is CheckKind.SEVERAL:
             has_failed = any(map(TASK_FAILED.match, lines))
             return Reading(CheckResult.FAILED) if has_failed else None
-        failing, passing = VERDICTS[check.kind]
+        failing, passing = FORMAT_VERDICTS if check.is_of_format else VERDICTS[check.kind]
         is_tests = check.kind is CheckKind.TESTS
         totals = _test_totals(lines, output, is_whole) if is_tests else _error_total(lines, rivals)
         if totals and totals.result is CheckResult.FAILED:
             return totals
+        if is_tests and any(map(LOW_COVERAGE.match, lines)):
+            counts = f" ({totals.detail})" if totals and totals.detail else ""
+            return Reading(CheckResult.FAILED, f"failed on coverage{counts}" if totals else "")
         if any(map(failing.match, lines)) or (not rivals and any(map(TASK_FAILED.match, lines))):
             return Reading(CheckResult.FAILED)
         return totals or (Reading(CheckResult.PASSED) if any(map(passing.match, lines)) else None)
@@ -200,7 +215,7 @@ def _says_nothing_ran(output: str) -> bool:
 
 
 def _prints_alike(check: CheckCommand, other: CheckCommand) -> bool:
-    if "format" in other.name or "fmt" in other.name:
+    if check.is_of_format != other.is_of_format and CheckKind.SEVERAL is not other.kind:
         return False
     if check.kind is other.kind or CheckKind.SEVERAL in (check.kind, other.kind):
         return True

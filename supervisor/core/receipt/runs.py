@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from supervisor.core.receipt.checks import CheckCommand
-from supervisor.core.receipt.facts import CheckResult, CheckRun
+from supervisor.core.receipt.facts import CheckKind, CheckResult, CheckRun
 from supervisor.core.receipt.results import Reading
 
 MOST_RUNS = 30
@@ -84,11 +84,14 @@ class Runs:
     def _still_matters(self, run: Run, message: int) -> bool:
         """Says whether a run from before the message is still worth a line.
 
-        A pass is while it is stale and nothing has run since. A failure is until all checks of its kind have run
-        again, except that an old and narrow one, which was a step in some other work, gives way to any later run.
+        A stale pass is until something else has run, and only tests can stand in for tests. A failure is until all
+        checks of its kind have run again, except that an old and narrow one, which was a step in some other work,
+        gives way to any later run.
         """
         later = self._runs[self._runs.index(run) + 1 :]
         if not run.has_failed:
+            if run.check.kind is CheckKind.TESTS:
+                later = [other for other in later if other.check.kind in (CheckKind.TESTS, CheckKind.SEVERAL)]
             return not later and bool(run.edits)
         alike = [other.check for other in later if other.check.kind is run.check.kind]
         is_old_and_narrow = run.message < message - 1 and not run.check.is_whole

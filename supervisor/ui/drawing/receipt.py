@@ -107,7 +107,7 @@ def _all_checks(receipt: Receipt, width: int) -> Rows:
         when = muted("(ran earlier)") if check.is_earlier else BLANK
         rows += indented(_mark(check) + " ", spaced([Content(one_line(check.command)), _result(check), when], 2), width)
     for command in receipt.unread_checks:
-        rows += indented(muted("? "), spaced([Content(one_line(command)), muted("no result seen")], 2), width)
+        rows += indented(muted("? "), spaced([Content(one_line(command)), muted("result not known")], 2), width)
     return rows
 
 
@@ -127,7 +127,7 @@ def _worst_first(receipt: Receipt) -> list[CheckRun]:
 
 def _unread_in_brief(receipt: Receipt) -> list[Content]:
     count = len(receipt.unread_checks)
-    return [muted(f"? {counted(count, 'check')} with no result seen")] if count else []
+    return [muted(f"? {counted(count, 'check')} with unknown result")] if count else []
 
 
 def _check(check: CheckRun, shares_its_name: bool, width: int) -> Rows:
