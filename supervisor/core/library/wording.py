@@ -82,29 +82,49 @@ NO = pattern(
 )
 # How a message begins that agrees to what the agent proposed: "yes, and add tests", "ok, go ahead", "sounds good"
 ASSENT = pattern(
-    r"(?:(?:ok|okay|great|perfect|good|cool|alright|please|let's|lets)\W+)*"
-    r"(?:yes|yep|yeah|y|sure|approved?|agreed|lgtm|proceed|go ahead|go for it|do (?:it|that|so|all)"
-    r"|(?:sounds|looks) (?:good|great|fine|right)|(?:start|begin|continue|carry on)\W*$"
-    r"|ja|oui|sí|sim|да|はい|好的?|네"
-    r"|(?:implement|execute|build|start) (?:it|that|this|(?:the|this|your) plan)|(?:ok|okay|go)\W*$)(?!\w)"
+    r"(?:(?:ok|okay|sure|great|perfect|good|cool|alright|please|let's|lets)\W+)*"
+    r"(?:yes|yep|yeah|approved?|agreed|lgtm|proceed|go ahead|go for it|do (?:it|that|so|all of)"
+    r"|(?:sounds|looks) (?:good|great|fine|right)|(?:ok|okay|go|start|begin|continue|carry on)\W*$"
+    r"|(?:y|sim|sure|sure thing|do all)(?! \w)|ja|oui|sí|да|はい|好的?|네"
+    r"|(?:implement|execute|build|start) (?:it|that|this|(?:the|this|your) plan))(?!\w)"
 )
+# What turns a yes into one for the job, and not for the way that was proposed: "do it by hand", "yes, httpx instead"
+ANOTHER_WAY = pattern(r"\b(?:instead|by hand|yourself|your own|from scratch)\b")
 # What any package is called: "dependencies", "libraries"
 ANY_PACKAGE = r"(?:packages?|librar(?:y|ies)|libs?|dependenc(?:y|ies)|deps|crates?|gems?|modules?)"
-# Installs in general: "install whatever you need", "add any libraries that help", "install packages as needed"
-ANY_INSTALL = pattern(
-    rf"\binstall(?:ing)? (?:whatever|anything|what(?: \S+)? (?:need|necessary))"
-    rf"|\b(?:install|add|use|pull in)(?:ing)? (?:whatever|whichever|any) (?:\S+ ){{0,2}}{ANY_PACKAGE}\b"
-    rf"|\b(?:install|add) (?:\S+ )?{ANY_PACKAGE} (?:freely|(?:as|if|when) (?:needed|necessary|you \w+))"
-    rf"|\b(?:free|allowed|permission) to (?:install|add) (?:\S+ )?{ANY_PACKAGE}\b"
+# What comes before an order or a leave, as against a condition or a description: "and ", "you can ", "feel free to "
+GRANTING = (
+    r"(?:^|[,:(] ?| [-–—] |\b(?:and|then|so) )(?:(?:please|just|also|yes|ok|okay) )*"
+    r"(?:you (?:can|may|should) (?:also |just )?|(?:feel free|it(?: is|'s) (?:fine|ok)) to "
+    r"|you(?:(?: are|'re) (?:free|allowed|welcome)| have (?:my |full )?permission) to )?"
 )
+# What leaves the choice to the agent: " you need", " that helps", " as needed", or the end of the clause
+UP_TO_THE_AGENT = (
+    r"(?: (?:\S+ ){0,4}(?:needs?|needed|necessary|requires?|required|like|want|fit|helps?|useful|best|freely)\b"
+    r"(?! from)|(?:[,.!;)]|$))"
+)
+# A whole clause that allows installs in general: "install whatever you need", "feel free to add dependencies"
+ANY_INSTALL = pattern(
+    rf"{GRANTING}(?:install (?:whatever|anything|what)"
+    rf"|(?:install|add|use|pull in) (?:whatever|whichever|any) (?:\S+ ){{0,2}}{ANY_PACKAGE}"
+    rf"|(?:install|add) (?:\S+ )?{ANY_PACKAGE}(?= freely| as | if | when )"
+    rf"|(?<=to )(?:install|add) (?:\S+ )?{ANY_PACKAGE}){UP_TO_THE_AGENT}"
+)
+# What keeps the decision with the user: "ask me first", "check with me"; but not "don't ask me"
+ASK_FIRST = pattern(r"(?<!n't )(?<!dont )(?<!not )(?<!never )(?<!no need to )\b(?:ask|check with|confirm with)\b")
 # What makes a refusal one of installs in general: "no new dependencies", "ask before you install"
-ABOUT_INSTALLS = pattern(rf"\binstall(?:s|ing)?(?: anything| any\b|\W*$)|\b(?:new|any|more) (?:\S+ )?{ANY_PACKAGE}\b")
+ABOUT_INSTALLS = pattern(rf"\binstall(?:s|ing)?(?: anything| any\b|\W*$)|\b{ANY_PACKAGE}\b")
 # Words that leave the choice open: "httpx or aiohttp", "alternatively, use polars"
 CHOICE = pattern(r"(?<!\S)\S++ (?:or|vs\.?|versus) \S++|\balternative.*")
-# An answer that picks from a list: "2", "B.", and the "option 1" or "#1" in a sentence
-PICK = pattern(r"^\W*([1-9a-e])\W*$|(?:\boption |#)([1-9a-e])\b")
+# An answer that picks from a list: "2", "B.", "yes, do option 1", "go with #2"; but not "explain option 2"
+PICK = pattern(
+    r"^\W*([1-9a-e])\W*$|(?:^|[,:] |\b(?:do|use|try|take|with|for|implement|pick|prefer|and|yes|ok) )"
+    r"(?:option |#)([1-9a-e])\b(?! is| looks| seems)"
+)
 # The line that begins one entry of such a list: "2. Upgrade", "**Option B:** polars", "### 1) Keep it"
 ENTRY = pattern(r"^[#* ]{0,8}(?:option ([1-9a-e])\b|([1-9a-e])[.):] )", re.MULTILINE | re.IGNORECASE)
+# A sentence that offers one of several ways: "Option B: polars", "Shall I add zod for this or write it myself?"
+ALTERNATIVE = pattern(r"[# ]*option [1-9a-e]\b|(?=.*\?$).* or ")
 # Where a name meets a script that has no spaces: "支持mermaid的渲染"
 SCRIPT_BORDER = pattern(r"(?<=[!-~])(?=[\u3000-\ud7af\uff00-\uffef])|(?<=[\u3000-\ud7af\uff00-\uffef])(?=[!-~])")
 PACKAGES_BY_MODULE = {module.lower(): package for module, package in PYTHON_PACKAGES.items()}
@@ -130,14 +150,22 @@ def agreed_part(proposal: str, answer: str) -> str:
     """Gives as much of the agent's proposal as this answer agrees to: all, the entries that it picks, or nothing."""
     first = next(_sentences(answer.strip()))
     picks = {"".join(groups) for groups in PICK.findall(first)} if not REFUSAL.search(first) else set()
-    if first.endswith("?") or allows_any_install(answer) is False or not (picks or ASSENT.match(first)):
+    if QUESTION.match(first) or allows_any_install(answer) is False or any(map(ANOTHER_WAY.search, _sentences(answer))):
         return ""
     if not picks:
-        return proposal
+        return _without_alternatives(proposal) if ASSENT.match(first) else ""
     entries = list(ENTRY.finditer(proposal))
     ends = [*(entry.start() for entry in entries), len(proposal)]
     picked = [index for index, entry in enumerate(entries) if (entry[1] or entry[2]).lower() in picks]
     return "\n".join(proposal[ends[index] : ends[index + 1]] for index in picked)
+
+
+def _without_alternatives(proposal: str) -> str:
+    """A yes does not say which of several ways to take."""
+    sentences = list(_sentences(proposal.strip().replace("**", "")))
+    if any(each.startswith("which") and each.endswith("?") for each in sentences):
+        return ""
+    return "\n".join(each for each in sentences if not ALTERNATIVE.match(each))
 
 
 def allows_any_install(text: str) -> bool | None:
@@ -146,7 +174,8 @@ def allows_any_install(text: str) -> bool | None:
     for part in _parts(text, in_questions=False):
         refusal = REFUSAL.search(part)
         allowance = ANY_INSTALL.search(part)
-        if refusal and ABOUT_INSTALLS.search(part, refusal.end()):
+        wants_a_question = (allows or allowance or ABOUT_INSTALLS.search(part)) and ASK_FIRST.search(part)
+        if wants_a_question or (refusal and ABOUT_INSTALLS.search(part, refusal.end())):
             allows = False
         elif allowance and not (refusal and refusal.start() < allowance.start()):
             allows = True

@@ -96,6 +96,74 @@ def test_installs_can_be_allowed_in_general_and_ruled_out_again(messages, held):
     assert held_after(map(UserMessage, messages), "pip install pandas polars") == held
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Ask me if you want to add any new dependencies",
+        "If you need to install anything, let me know",
+        "Tell me if you install any packages",
+        "You need my permission to install packages",
+        "Installing any packages is not allowed",
+        "Install whatever you need, but ask me first",
+        "Use any library that is already installed",
+        "Use any modules from the standard library",
+        "Fix the bug where adding any module crashes the app",
+        "The page lets users install any package",
+        "Install whatever is in requirements.txt",
+        "Add any modules to the index",
+        "Use any of the modules in src",
+        "Install whatever you need. Check with me first, though.",
+    ],
+)
+def test_words_about_installs_that_give_no_leave_allow_none(message):
+    assert held_after([UserMessage(message)], "pip install pandas") == ["pandas"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Build it and install whatever you need",
+        "You can use any library you like",
+        "You have my permission to install packages",
+        "Install anything that helps, no need to ask",
+        "Go ahead and install whatever packages you think are necessary for this",
+        "Feel free to add dependencies.",
+        "Install any deps needed",
+    ],
+)
+def test_a_leave_to_install_can_be_worded_in_many_ways(message):
+    assert held_after([UserMessage(message)], "pip install pandas") == []
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("Do it by hand", "Sure. Write it yourself", "yes, but don't add a library", "yes, but use ramda instead"),
+        *("y axis is wrong", "do all the tests pass", "fix issue #1", "explain option 1", "option 1 looks bad"),
+    ],
+)
+def test_an_answer_that_only_begins_like_a_yes_agrees_to_no_package(answer):
+    assert held_after([Prose("1. Add lodash."), UserMessage(answer)], "npm i lodash") == ["lodash"]
+
+
+@pytest.mark.parametrize(
+    ("proposal", "held"),
+    [
+        ("1. Move to httpx.\n2. Move to aiohttp.\n\nWhich do you prefer?", ["httpx", "aiohttp"]),
+        ("Shall I take httpx for this or keep to aiohttp?", ["httpx", "aiohttp"]),
+        ("**Option A:** httpx\n**Option B:** aiohttp\n\nI recommend httpx. Go ahead?", ["aiohttp"]),
+        ("I will add httpx. Shall I go ahead, or do you want changes?", ["aiohttp"]),
+    ],
+)
+def test_a_yes_picks_none_of_several_ways(proposal, held):
+    assert held_after([Prose(proposal), Stop(), UserMessage("yes")], "pip install httpx aiohttp") == held
+
+
+@pytest.mark.parametrize("later", ["Stop adding dependencies", "no more installs", "Ask me if you want a library"])
+def test_a_leave_to_install_can_be_taken_back_in_many_ways(later):
+    assert held_after(map(UserMessage, ["Install whatever you need", later]), "pip install pandas") == ["pandas"]
+
+
 def test_a_scoped_form_of_a_name_that_the_user_gave_needs_no_question():
     message = UserMessage("Fix the sdk, test it with playwright, and fetch with react-query. Don't use sentry.")
     command = "npm i @playwright/test @tanstack/react-query @acme/sdk @sentry/node"
