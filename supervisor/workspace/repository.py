@@ -165,6 +165,14 @@ class Repository:
     def stashes(self) -> list[str]:
         return self._line("rev-list", "--walk-reflogs", "refs/stash", "--").split()
 
+    def newest_tips(self, most: int) -> list[str]:
+        """Gives the last commit of each of the branches and tags that were committed to last."""
+        return self._line("rev-list", "--no-walk", "--branches", "--tags", "--").split()[:most]
+
+    def is_filtered(self, path: str) -> bool:
+        """Says whether git keeps this file in another form than the disk does, as it does for LFS or git-crypt."""
+        return self._fields("check-attr", "-z", "filter", "--", path)[2:] not in ([], ["unspecified"], ["unset"])
+
     def staged(self) -> dict[str, IndexEntry]:
         """Lists the paths at which the index differs from the last commit. Those with a conflict are left out."""
         commit = self.head().commit or self._line("hash-object", "-t", "tree", "--stdin")
