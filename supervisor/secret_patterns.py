@@ -7,17 +7,21 @@ from collections.abc import Callable
 
 Mask = Callable[[str], str]
 
+# What is left of a token's body where a summary has cut it short: the "Zq7Zq7" of "ghp_Zq7Zq7…"
+CUT_SHORT = r"[\w.~+/=%-]{4,30}(?=…)"
+
 # "sk-ant-api03-…", "ghp_…", "AKIA…", a JSON web token. One may follow an escape such as "\n" or ESC[1m.
 KNOWN_TOKEN = re.compile(
     r"(?=[sgrxAnphSyewGL])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[0-9\[]m))(?P<secret>"
     r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|gsk_|xox[a-z]-|xapp-|xai-|AIza|GOCSPX-|pypi-Ag"
-    r"|svk_|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)[\w-]{16,}"
-    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,})"
+    rf"|svk_|AGE-SECRET-KEY-|LS0tLS1CRUdJTi)(?:[\w-]{{16,}}|{CUT_SHORT})"
+    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|(?:SG\.|ya29\.|eyJ)[\w.-]{30,}"
+    rf"|(?:npm_|hf_|A[KS]IA|SG\.|ya29\.|eyJ){CUT_SHORT})"
 )
 # "Bearer abc.def0123456789"
-BEARER = re.compile(r"[Bb]earer (?P<secret>[\w.~+/=-]{16,})")
+BEARER = re.compile(rf"[Bb]earer (?P<secret>[\w.~+/=-]{{16,}}|(?![a-z]+…){CUT_SHORT})")
 # "http://127.0.0.1:7878/#key=Zq7-Zq7_Zq7Zq7Zq7Zq7Zq7Z"
-LINK_KEY = re.compile(r"#key=(?P<secret>[\w-]{24,})")
+LINK_KEY = re.compile(rf"#key=(?P<secret>[\w-]{{24,}}|{CUT_SHORT})")
 # "https://0123456789abcdef0123@github.com"
 URL_TOKEN = re.compile(r"https?://(?P<secret>[\w-]{20,200})(?=@)")
 # "sk-learn-experiments-2024", "user_profile_v2": a name that somebody chose
@@ -40,7 +44,9 @@ DATABASE_PASSWORD = re.compile(
     r"(?P<secret>[^\s\"'`?,]{1,200})(?=@[\w\[])"
 )
 # "…/report.pdf?sig=Zq7Zq7Zq7Zq7Zq7Zq7"
-URL_SIGNATURE = re.compile(r"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{19,})")
+URL_SIGNATURE = re.compile(
+    rf"[?&](?:sig|key|X-Amz-Signature|X-Goog-Signature)=(?P<secret>[\w%+-][\w%+/-]{{19,}}|{CUT_SHORT})"
+)
 # "curl -u app:hunter2", "mysql -u root -phunter2", "sshpass -p hunter2", "docker login -p hunter2"
 COMMAND_PASSWORD = re.compile(
     r"(?:curl [^\n|;&]{0,300}?(?:-u|--user) ['\"]?[^\s:]{1,100}:|mysql(?:dump|admin)?(?: [^\n|;&]{0,200}?)? -p['\"]?"

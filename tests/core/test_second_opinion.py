@@ -182,3 +182,13 @@ def test_the_question_has_the_steps_but_no_file_and_no_part_of_a_secret():
     for expected in (GOAL, "notes.txt lines 10-20", "-> FAILED: Error: MASK", "AGENT: I will try MASK", "test_add"):
         assert expected in question
     assert ("s3cr" in question, "the text of a file" in question) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "token", ["ghp_" + "ZQ7X" * 9, "AKIA" + "ZQ7X" * 4, "Bearer " + "ZQ7X" * 9, "eyJ" + "ZQ7X" * 9]
+)
+def test_the_question_has_no_part_of_a_token_that_was_cut_short_before_it_was_masked(token):
+    for length in range(100, 200):
+        words = f"{('so ' * 70)[:length]} {token}"
+        scenario = played(shell("./login", f"Error: {words}", failed=True), goal=f"Log in {words}")
+        assert "ZQ7X" not in scenario.engine.question_for("", Masker({}).clean)
