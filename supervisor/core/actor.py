@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from supervisor.core import events
 from supervisor.core.analysis.switches import Exemption, Switches
-from supervisor.core.analysis.tracker import FailureTracker
+from supervisor.core.analysis.tracker import FailureTracker, TrackedFailure
 from supervisor.core.analysis.turn import TurnAnalyser, TurnAnalysis
 from supervisor.core.events import MAIN, Event
 from supervisor.core.hold import (
@@ -105,10 +105,12 @@ class Actor:
     def spend(self) -> Spend:
         return self._engine.totals.spend
 
-    def report(self, title: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
+    def report(
+        self, title: str, failing: str = "", options: tuple[str, ...] = (), about: TrackedFailure | None = None
+    ) -> Report:
         from supervisor.core.report.build import stuck_report  # Most sessions never need it.
 
-        report = stuck_report(title, self._engine.goal, self.history, self.failures.worst(), failing, options)
+        report = stuck_report(title, self._engine.goal, self.history, about or self.failures.worst(), failing, options)
         if self.actor == MAIN:
             return report
         return replace(report, failing=f'In the subagent "{self.name}": {report.failing}')

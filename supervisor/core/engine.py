@@ -21,7 +21,6 @@ from supervisor.core.hold import (
     NOT_FOR_A_LOOP,
     Ending,
     HoldState,
-    Ignored,
     Phase,
 )
 from supervisor.core.intent import Meaning, as_meant, goal_after, meaning_of
@@ -30,7 +29,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.recent import Recent
 from supervisor.core.report.history import evidence_of
-from supervisor.core.rules.base import CountingRule, Rule
+from supervisor.core.rules.base import CountingRule, Rule, never_hold_for
 from supervisor.core.rules.impasse import ImpasseRule
 from supervisor.core.rules.intern_mode import InternMode
 from supervisor.core.rules.registry import all_rules
@@ -42,7 +41,6 @@ from supervisor.core.verdicts import (
     Hold,
     HoldKind,
     Impasse,
-    NeverHoldRule,
     Nudge,
     Release,
     Remark,
@@ -283,8 +281,7 @@ class Engine:
         # A ceiling is the session's, whoever reached it, so a direction goes to the main agent.
         hold = replace(hold, step=hold.step or self.steps, actor=MAIN if hold.kind is HoldKind.BUDGET else hold.actor)
         if hold.report.ignorable and not hold.never_hold and (worst := actor.failures.worst()):
-            description = f"{worst.failure.name} failing again and again"
-            hold = replace(hold, never_hold=NeverHoldRule(Ignored.key_of(worst.failure.subjects), description))
+            hold = replace(hold, never_hold=never_hold_for(worst))
         actor.note_hold(hold)
         if self._adviser:
             hold = self._adviser.begin_hold(hold)

@@ -2,7 +2,7 @@ import pytest
 
 from supervisor.core.analysis.labels import label_of
 from supervisor.core.engine import Engine
-from supervisor.core.events import FileChange, HoldRequest, MachinePrompt, Stop, UserMessage
+from supervisor.core.events import FileChange, HoldRequest, KeepGoing, MachinePrompt, Stop, UserMessage
 from supervisor.core.limits import Limits
 from supervisor.transcripts.calls import make_call
 from tests.support.scenario import GOAL, edit, missed_edit, played, read, run_tests, shell, turn, useless_edits
@@ -171,3 +171,28 @@ def test_the_error_is_kept_when_a_later_run_does_not_show_it():
 )
 def test_a_call_is_labelled_in_words_and_never_in_json(tool, arguments, label):
     assert label_of(make_call("id", tool, arguments)) == label
+
+
+def test_the_summary_and_the_report_give_the_same_count_after_a_second_look():
+    hold = played(run_tests("test_add"), run_tests("test_add", command="pytest -x"), *useless_edits(3)).engine.hold
+    assert hold.summary == "test_add failed 5 times"
+    assert hold.report.failing.startswith("test_add failed 5 times")
+
+
+def test_the_report_is_about_the_failure_that_is_held_though_another_has_had_more_attempts():
+    scenario = played(*useless_edits(4), KeepGoing(), *useless_edits(5, start=4))
+    for number in range(4):
+        scenario.play(edit("deploy.sh", f"{number}", f"{number + 1}"), shell("./deploy.sh", "Error: no region", True))
+    hold = scenario.engine.hold
+    assert hold.summary == "the same error came 4 times, last from `./deploy.sh`"
+    assert hold.report.error == ("Error: no region",)
+    assert hold.never_hold.description == "Error: no region failing again and again"
+
+
+def test_a_script_that_is_written_and_run_in_one_call_is_named_by_its_run():
+    def run(number, *result):
+        return shell(f"cat > probe.py <<'EOF'\nprint({number})\nEOF\npython probe.py", *result)
+
+    failures = [run(number, "ValueError: no", True) for number in range(4)]
+    assert played(*failures).engine.hold.summary == "the same error came 4 times, last from `python probe.py`"
+    assert played(failures[0]).play(run(1, "1"))[0].summary == "`python probe.py` works now"

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from supervisor.core.analysis.commands import LOG_FILE, POLLS, POSTS, URL_HOST, Check, CommandUse, FilePage, use_of
 from supervisor.core.analysis.failure import COMPLAINT, Failure, failed_edit, failed_look, failed_run, failed_tool
 from supervisor.core.analysis.fingerprint import checksum, without_noise
+from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.runners import scan
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.events import Call, CallKind, Outcome, Step
 from supervisor.core.patterns import pattern
-from supervisor.core.text import both_ends, without_escapes
+from supervisor.core.text import both_ends, one_line, without_escapes
 
 LONGEST_OUTPUT = 40_000
 LONGEST_COMPLAINT = 2000
@@ -86,6 +87,12 @@ class StepAnalysis(NamedTuple):
     def check(self) -> Check | None:
         """Gives what it tried out last, which is what its outcome is about."""
         return self.use.checks[-1] if self.use.checks else None
+
+    def label(self, width: int) -> str:
+        """Names what its outcome is about. A script that writes a file and then runs something goes by the run."""
+        if self.call.kind is CallKind.SHELL and self.check and self.use.written:
+            return f"`{one_line(self.check.runner, width - 2)}`"
+        return label_of(self.call, width)
 
     @property
     def succeeded(self) -> bool:

@@ -327,7 +327,7 @@ class TurnAnalyser:
         blockers = [each for each in cleared if not each.source.only_looks]
         if all(map(_is_failed_edit, blockers)):
             return ""  # A read that finds its file at last, or an edit that applies, has fixed nothing.
-        return passes_now(blockers) or f"{label_of(step.call, 44)} works now"
+        return passes_now(blockers) or f"{step.label(44)} works now"
 
     def _classify(self, notes: _Notes, turn: Turn) -> tuple[TurnKind, str]:
         """Gives the turn's kind, and a few words that say why."""

@@ -115,7 +115,7 @@ def _lines_about(test: str, output: str) -> tuple[str, ...]:
 
 def _keeps_failing(tracked: TrackedFailure) -> str:
     failure, source = tracked.failure, tracked.source
-    label = f"`{source.check.runner}`" if source.check and source.use.written else label_of(source.call, 70)
+    label = source.label(70)
     times = counted(max(tracked.sightings, 1), "time")
     if failure.edited_file:
         return f"Editing {file_name(failure.edited_file)} failed {times}."

@@ -52,8 +52,10 @@ class RuleContext(Protocol):
     def spend(self) -> Spend:
         """Of the whole session."""
 
-    def report(self, title: str, failing: str = "", options: tuple[str, ...] = ()) -> Report:
-        """A stuck report from the evidence. Without `failing`, it is about the failure with the most attempts."""
+    def report(
+        self, title: str, failing: str = "", options: tuple[str, ...] = (), about: TrackedFailure | None = None
+    ) -> Report:
+        """A stuck report from the evidence. With no `failing` or `about`, it is of the most attempted failure."""
 
 
 class Rule:
@@ -131,6 +133,10 @@ class Loop:
     """What tells this loop from the rule's others, in every session. Empty if the rule keeps one count."""
     failure: TrackedFailure | None = None
     step: int = 0
+
+
+def never_hold_for(tracked: TrackedFailure) -> NeverHoldRule:
+    return NeverHoldRule(Ignored.key_of(tracked.failure.subjects), f"{tracked.failure.name} failing again and again")
 
 
 class CountingRule(Rule):
@@ -216,10 +222,13 @@ class CountingRule(Rule):
 
     def hold(self, loop: Loop, context: RuleContext) -> Hold:
         failing = "" if loop.failure else f"{loop.summary[:1].upper()}{loop.summary[1:]}."
-        report = context.report(self.name.replace("-", " "), failing, (loop.advice,) if loop.advice else ())
+        options = (loop.advice,) if loop.advice else ()
+        report = context.report(self.name.replace("-", " "), failing, options, loop.failure)
         hold_at = self.limits_for(loop.subjects).hold_at or 0
         leeway = max(2 * hold_at - loop.count, 0) if self.yields_to_opinion else 0
         hold = Hold(self.name, loop.summary, report, trigger=self.trigger, step=loop.step, leeway=leeway)
+        if loop.failure and report.ignorable:
+            return replace(hold, never_hold=never_hold_for(loop.failure))
         if loop.subjects and not loop.failure:
             return replace(hold, never_hold=NeverHoldRule(Ignored.key_of(loop.subjects), loop.summary))
         return hold

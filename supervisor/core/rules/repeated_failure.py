@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from supervisor.core.analysis.commands import VIEWERS
-from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.step import call_key, use_of_call
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.analysis.tracker import TrackedFailure
@@ -102,7 +101,8 @@ def _only_looks(call: Call) -> bool:
 
 
 def _loop(tracked: TrackedFailure) -> Loop:
-    count, failure, label = tracked.attempts, tracked.failure, label_of(tracked.source.call, 44)
+    """The attempts decide, but the words count each time that it failed, as the report's do."""
+    count, failure, label = tracked.sightings, tracked.failure, tracked.source.label(44)
     if failure.tests:
         summary = f"{plain_name(failure.name, 'the same test')} failed {count} times"
     elif failure.edited_file:
@@ -111,4 +111,4 @@ def _loop(tracked: TrackedFailure) -> Loop:
         summary = f"a hook or a rule refused {count} calls in the same way, last {label}"
     else:
         summary = f"the same error came {count} times, last from {label}"
-    return Loop(count, summary, subjects=tracked.subjects, failure=tracked, step=tracked.source.number)
+    return Loop(tracked.attempts, summary, subjects=tracked.subjects, failure=tracked, step=tracked.source.number)
