@@ -174,8 +174,7 @@ class Engine:
             self.hold_state.stand_for(event)
             return []
         if isinstance(event, events.SecondOpinion):
-            actor = self._main if event.actor == MAIN else self._subagents.get(event.actor)
-            return self._settle(self._adviser.take(event.opinion, actor), actor) if self._adviser and actor else []
+            return self._take_opinion(event)
         event = as_meant(event)
         if isinstance(event, events.Usage):
             return self._count_usage(event)
@@ -184,6 +183,14 @@ class Engine:
         if isinstance(event, events.AgentAnswer):
             return [self.hold_state.take_agents_answer(event)]
         return self._follow_agent(event)
+
+    def _take_opinion(self, answer: events.SecondOpinion) -> list[Verdict]:
+        if not self._adviser:
+            return []
+        if actor := self._main if answer.actor == MAIN else self._subagents.get(answer.actor):
+            return self._settle(self._adviser.take(answer.opinion, actor), actor)
+        self._adviser.forget(answer.actor)  # Newer subagents have pushed it out, and nothing may wait for it.
+        return []
 
     def _follow_agent(self, event: Event) -> list[Verdict]:
         phase = self.hold_state.phase

@@ -25,6 +25,7 @@ from supervisor.core.events import (
     GuardFailed,
     NeverHoldRules,
     OpinionSwitch,
+    SecondOpinion,
     Turn,
 )
 from supervisor.core.status import ImpasseScore
@@ -205,14 +206,14 @@ class Session:
                 self._enforcer.release(verdict)
             case Question():
                 self._enforcer.ask(verdict)
-            case Look():
-                self._look(verdict)
 
     def _follow_up(self, verdict: Verdict) -> None:
         """Does what causes events of its own, which must be recorded after this verdict."""
         match verdict:
             case Release() if verdict.never_hold:
                 self.never_hold.keep(verdict.never_hold)
+            case Look():
+                self._look(verdict)
             case Fault(may_miss_holds=True):
                 self.reporter.fail_closed(f"the {verdict.rule} rule", verdict.traceback)
             case Fault():
@@ -254,8 +255,12 @@ class Session:
 
     def _look(self, look: Look) -> None:
         if not self._opinions:
-            from supervisor.session.opinions import Consultant, LiveOpinions  # Most sessions never need it.
-
+            try:
+                from supervisor.session.opinions import Consultant, LiveOpinions  # Most sessions never need it.
+            except Exception as error:  # The agent may be waiting, so the core must hear something.
+                self.degrade(SECOND_OPINION, error)
+                self.judge(SecondOpinion(problem="asking for it went wrong", actor=look.actor))
+                return
             plan, launch = self.plan, self.plan.launch
             consultant = Consultant(plan.settings, plan.masker, plan.agent.name, launch.argv, launch.cwd)
             self._opinions = LiveOpinions(consultant, self._engine, self.meter, self.reporter)

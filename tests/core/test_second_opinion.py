@@ -5,6 +5,7 @@ from string import ascii_lowercase
 import pytest
 
 from supervisor.core import events
+from supervisor.core.engine import MOST_SUBAGENTS
 from supervisor.core.events import OpinionSwitch, SecondOpinion, Usage, UsageKind
 from supervisor.core.limits import BudgetLimits, InternLimits, Limits
 from supervisor.core.verdicts import Hold, Judgement, Look, Opinion
@@ -192,3 +193,11 @@ def test_the_question_has_no_part_of_a_token_that_was_cut_short_before_it_was_ma
         words = f"{('so ' * 70)[:length]} {token}"
         scenario = played(shell("./login", f"Error: {words}", failed=True), goal=f"Log in {words}")
         assert "ZQ7X" not in scenario.engine.question_for("", Masker({}).clean)
+
+
+def test_nothing_waits_for_a_subagent_that_newer_ones_have_pushed_out():
+    scenario = watched(*(turn(step, actor="first") for step in useless_edits(4)))
+    scenario.play(*(events.SubagentStart("helper", actor=f"{number}") for number in range(MOST_SUBAGENTS)))
+    assert scenario.engine.awaits_opinion
+    scenario.play(SecondOpinion(STUCK, actor="first"))
+    assert not scenario.engine.awaits_opinion

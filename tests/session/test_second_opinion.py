@@ -38,6 +38,18 @@ def test_anything_else_is_no_usable_answer(text):
     assert (answer.opinion, answer.problem.startswith("its answer")) == (None, True)
 
 
+def test_a_null_stands_for_a_part_that_is_left_out():
+    assert read_answer('{"verdict": "fine", "obstacle": null, "tried": null}').opinion == Opinion(Judgement.FINE)
+
+
+async def test_the_rules_decide_if_the_code_that_asks_cannot_be_loaded(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "supervisor.session.opinions", None)
+    async with live_session(tmp_path, second_opinion=OpinionSettings(command=("true",))) as session:
+        session.submit(OpinionSwitch(True))
+        play(session, *useless_edits(4))
+        assert (session.state.hold.rule, session.state.awaits_opinion) == ("doom-loop", False)
+
+
 async def test_the_command_gets_a_masked_question_and_the_journal_replays_without_it(tmp_path):
     log, secret = tmp_path / "questions", "hunter2-hunter2-hunter2"
     settings = OpinionSettings(command=answering(STUCK, log))

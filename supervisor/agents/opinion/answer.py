@@ -10,13 +10,15 @@ OBSTACLE_WIDTH = 300
 ITEM_WIDTH = 200
 MOST_TRIED, MOST_CAUSES, MOST_OPTIONS = 4, 2, 2
 
+_OBJECT = TypeAdapter(dict[str, object])
 _OPINION = TypeAdapter(Opinion)
 
 
 def read_answer(text: str) -> SecondOpinion:
-    """Reads the one JSON object in a text. Models often put it in a code fence, or a sentence before it."""
+    """Reads the one JSON object in a text. Models often put it in a code fence, and give null for what they omit."""
     try:
-        given = _OPINION.validate_json(text[text.find("{") : text.rfind("}") + 1])
+        fields = _OBJECT.validate_json(text[text.find("{") : text.rfind("}") + 1])
+        given = _OPINION.validate_python({name: value for name, value in fields.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         what = f"its answer has no valid {first['loc'][0]}" if first["loc"] else "its answer is not one JSON object"
