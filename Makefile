@@ -5,7 +5,7 @@ AGENTS := .agents/.installed
 LAST_RELEASE := c1d9473
 RELEASED := .released/.installed-$(LAST_RELEASE)
 
-.PHONY: demo test test-upgrade test-agents test-package lint screenshots clean
+.PHONY: demo test test-upgrade test-agents test-package lint docs screenshots clean
 
 demo: $(INSTALLED)
 	$(BIN)/supervise demo
@@ -30,6 +30,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.generate
 
 screenshots: $(INSTALLED)
 	$(BIN)/python -m screenshots.make

@@ -14,7 +14,6 @@ EXEMPT = {
     "masking.py": "It stores its salt.",
     "agents/": "The adapters write the agents' own settings, and process ids.",
     "demo/": "The demo's agent edits its own sample project.",
-    "settings/reference.py": "It generates a page of the docs.",
     "workspace/": "Snapshots and rewinds are exact by design, and the retry gate masks all of its history.",
     "host/attended.py": "It opens /dev/null.",
     "host/launch.py": "It opens /dev/null.",

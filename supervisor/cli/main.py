@@ -46,7 +46,7 @@ SECTIONS = {
         "diff": Listing("rewinding", "Print what the agent changed since its last progress."),
         "rewind": Listing("rewinding", "Take back what the agent changed since its last progress."),
         "rules": Listing("rules", "List or remove this project's never-hold rules."),
-        "report": Listing("report", "Print a session's postmortems as Markdown."),
+        "report": Listing("report", "Print a session's receipt and postmortems as Markdown."),
         "replay": Listing("replay", "Step through a session, or any agent's transcript."),
     },
     "Judge transcripts": {

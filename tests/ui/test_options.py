@@ -1,15 +1,12 @@
 import subprocess
 import sys
-import tomllib
-from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
 from supervisor.errors import UserError
 from supervisor.ui.keys import Keymap
 from supervisor.ui.options import UiOptions, check_options
-from supervisor.ui.themes import Colours, load_theme, theme_files
+from supervisor.ui.themes import load_theme, theme_files
 
 
 def refusal(**options):
@@ -98,19 +95,7 @@ def test_keys_may_be_written_as_they_look():
     assert [keymap.shown(name) for name in ("menu", "help", "copy", "hold")] == ["^]", "/", "F5", "H"]
 
 
-def test_the_manual_names_every_action_and_every_theme_key():
-    screen = (Path(__file__).parents[2] / "docs/screen.md").read_text(encoding="utf-8")
-    assert [name for name in Keymap({}).actions if f"`{name}`" not in screen] == []
-    assert [field.name for field in fields(Colours) if f"`{field.name}`" not in screen] == []
-
-
 def test_the_users_binding_beats_a_default_where_both_would_work():
     keymap = Keymap({"menu": "f2", "hold": "q", "ignore": "ctrl+g"})
     assert [keymap.key(name) for name in ("menu", "hold", "ignore")] == ["f2", "q", "ctrl+g"]
     assert [keymap.key(name) for name in ("more", "quit", "keep_going", "approve")] == ["", "", "", "ctrl+g"]
-
-
-def test_the_manuals_example_takes_no_other_actions_key():
-    screen = (Path(__file__).parents[2] / "docs/screen.md").read_text(encoding="utf-8")
-    keymap = Keymap(tomllib.loads(screen.partition("[ui.keys]")[2].partition("```")[0]))
-    assert [name for name in keymap.actions if not keymap.key(name)] == []

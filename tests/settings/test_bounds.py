@@ -1,28 +1,10 @@
 import re
 from operator import attrgetter
-from pathlib import Path
 
 import pytest
 
-from supervisor.settings.load import load_settings
-from supervisor.settings.reference import with_reference
 from supervisor.settings.schema import Settings, all_settings
 from supervisor.settings.trust import combine, project_may_set
-
-PAGE = Path(__file__).parents[2] / "docs/settings.md"
-
-
-def test_the_reference_matches_the_declarations():
-    page = PAGE.read_text(encoding="utf-8")
-    assert page == with_reference(page), "Run: python -m supervisor.settings.reference docs/settings.md"
-
-
-def test_the_examples_load(tmp_path):
-    examples = re.findall(r"```toml\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    assert examples
-    for example in examples:
-        (tmp_path / "config.toml").write_text(example)
-        assert load_settings(tmp_path, tmp_path / "config.toml") != Settings()
 
 
 def test_a_project_may_restate_every_default():
