@@ -42,7 +42,7 @@ def hand_backs(path: Path) -> Iterator[HandBack]:
     start, latest = 0, None
     with open_transcript(path) as transcript:
         engine = engine_for(transcript, Limits(), keeps_receipts=True)
-        for event in follow_transcript(transcript, with_prices(transcript.events, Limits().prices), engine):
+        for event, _ in follow_transcript(transcript, with_prices(transcript.events, Limits().prices), engine):
             if isinstance(event, events.UserMessage) and not event.question:
                 yield from filter(None, [latest])
                 start, latest = len(seen), None

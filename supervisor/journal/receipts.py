@@ -16,6 +16,7 @@ from supervisor.core.limits import Limits
 from supervisor.core.receipt.facts import Receipt
 from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.spend import Spend
+from supervisor.core.verdicts import Verdict
 from supervisor.journal.format import Journal, Row
 from supervisor.journal.postmortem import MarkdownPage
 from supervisor.transcripts.audit import engine_for, judge_events
@@ -53,12 +54,14 @@ def receipts_of(path: Path, settings: Limits) -> Receipts:
     return Receipts(*(from_json(Receipt, to_json(receipt, mask)) for receipt in receipts))
 
 
-def follow_transcript(transcript: Transcript, events: Iterable[Event], engine: Engine) -> Iterator[Event]:
-    """Feeds the events to the engine, and gives each once it has been judged."""
-    for event, _ in judge_events(events, engine):
+def follow_transcript(
+    transcript: Transcript, events: Iterable[Event], engine: Engine
+) -> Iterator[tuple[Event, list[Verdict]]]:
+    """Gives each event with its verdicts, and has the receipt name files from the transcript's folder."""
+    for judged in judge_events(events, engine):
         if engine.ledger:
             engine.ledger.folder = transcript.folder.rstrip("/")
-        yield event
+        yield judged
 
 
 def receipts_of_journal(journal: Journal, *later: Row) -> Receipts:

@@ -17,9 +17,9 @@ from supervisor.core.status import Status
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, Nudge, Release, TurnVerdict, Verdict
 from supervisor.journal.format import Journal, Row
-from supervisor.transcripts.audit import judge_events
+from supervisor.journal.receipts import follow_transcript
 from supervisor.transcripts.errors import FormatError, TranscriptError
-from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, open_transcript
+from supervisor.transcripts.open import HARNESS_STATE, PLAIN_TEXT, Transcript, open_transcript
 from supervisor.transcripts.prices import with_prices
 from supervisor.view.events import SessionEvent
 from supervisor.view.feed import Feed, worth_keeping
@@ -271,7 +271,7 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
         transcript = opened.enter_context(open_transcript(path))
         if transcript.format in (PLAIN_TEXT, HARNESS_STATE):
             raise FormatError("it is neither a journal nor a transcript with steps")
-        history = _with_status(transcript.events, limits, opened.pop_all())
+        history = _with_status(transcript, limits, opened.pop_all())
 
     def doubts() -> Iterator[str]:
         if transcript.skipped:
@@ -283,10 +283,10 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
     return Replay(about, history, Feed(observing=True), doubts, lambda: transcript.folder)
 
 
-def _with_status(events: Iterable[Event], limits: Limits, source: ExitStack) -> Iterator[Judged]:
+def _with_status(transcript: Transcript, limits: Limits, source: ExitStack) -> Iterator[Judged]:
     engine = Engine(limits)
     with source:
-        for event, verdicts in judge_events(with_prices(events, limits.prices), engine):
+        for event, verdicts in follow_transcript(transcript, with_prices(transcript.events, limits.prices), engine):
             # A transcript has no commands: these are the answers that were made up to go on after each hold.
             if not isinstance(event, Command):
                 yield Judged(event, verdicts, engine.status, engine.goal)

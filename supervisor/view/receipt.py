@@ -21,7 +21,7 @@ def receipt_line(receipt: Receipt) -> str:
         changes_words(receipt),
         _commits_words(receipt) if receipt.commits else "",
         f"{counted(len(receipt.changed_tests), 'test')} skipped or deleted" if receipt.changed_tests else "",
-        f"{counted(len(receipt.dependencies), 'package')} added" if receipt.dependencies else "",
+        f"{counted(len(receipt.dependencies), 'package')} {_added(receipt)}" if receipt.dependencies else "",
         counted(len(receipt.flags), "flag") if receipt.flags else "",
     ]
     return " · ".join(filter(None, parts))
@@ -50,8 +50,10 @@ def changes_words(receipt: Receipt) -> str:
     unsure = len(receipt.files) - len(files)
     if not files and unsure:
         return f"{counted(unsure, 'file')} changed, perhaps not by the agent"
+    if not files and receipt.files_are_partial:
+        return "no edits seen"
     if not files:
-        return "no edits seen" if receipt.files_are_partial else "no files changed"
+        return "no new edits" if receipt.commits else "no files changed"  # Its commits hold earlier changes.
     words = counted(len(files), "file") + (" seen" if receipt.files_are_partial else "")
     if all(file.added is not None for file in files):
         words += ", " + _lines(sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files))
@@ -74,7 +76,7 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
             "Commits (there may be more)" if receipt.commits_are_partial else "Commits", Form.LIST, *receipt.commits
         ),
         _section("Tests skipped or deleted", Form.LIST, *receipt.changed_tests),
-        _section("Packages added", Form.TEXT, ", ".join(receipt.dependencies)),
+        _section(f"Packages {_added(receipt)}", Form.TEXT, ", ".join(receipt.dependencies)),
         _section("Flags", Form.LIST, *(flag.summary for flag in receipt.flags)),
         _section("Left running (not seen to end)", Form.LIST, *receipt.running),
         _section("Cost and time", Form.TEXT, _spent(receipt)),
@@ -85,6 +87,11 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
 
 def _commits_words(receipt: Receipt) -> str:
     return ("at least " if receipt.commits_are_partial else "") + counted(len(receipt.commits), "commit")
+
+
+def _added(receipt: Receipt) -> str:
+    """Only the project's manifests can tell a new package from a newer one, and a transcript has none."""
+    return "added or updated" if receipt.files_are_partial else "added"
 
 
 def _checks_in_a_line(receipt: Receipt) -> list[str]:

@@ -3,9 +3,10 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from supervisor.text import printable
 from supervisor.view import changes as wording
 from supervisor.view.actions import ACTIONS, DIFF, MOST_IN_FRONT, offered, scope_of
 from supervisor.view.events import to_json
+from supervisor.view.feed import FEED_LENGTH, folded
 from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, TASK_MARKS, TONE_MARKS, standing
 from supervisor.view.printing import from_home
 from supervisor.view.receipt import receipt_sections
@@ -29,6 +31,8 @@ from supervisor.view.snapshot import Changes, FeedEntry, FileDiff, Snapshot, Ton
 
 Clean = Callable[[str], str]
 Json = dict[str, Any]
+
+MOST_FOLDED_LINES = 12
 
 
 def masker_for(session_pid: int | None, own_secrets: Iterable[str]) -> Masker:
@@ -143,6 +147,15 @@ def feed_line(entry: FeedEntry, clean: Clean) -> Json:
         "is_on_timeline": entry.tone not in (Tone.NOTE, Tone.WARNING, Tone.MESSAGE),
         "has_more": bool(entry.output or entry.calls),
     }
+
+
+def folded_feed(entries: Sequence[FeedEntry], clean: Clean) -> list[Json]:
+    """Gives the lines that the page shows until it is asked for every step. Each stands in its entry's place."""
+    lines = islice(folded(entries[-FEED_LENGTH:]), MOST_FOLDED_LINES)
+    return [
+        {"number": line.number, "summary": clean(line.summary), "mark": to_json(TONE_MARKS[line.tone])}
+        for line in lines
+    ]
 
 
 def changes_page(changes: Changes, clean: Clean) -> Json:

@@ -140,6 +140,7 @@ class SessionTopic(Topic):
         self._address = address
         self.masker = masker
         self._feed: deque[tuple[int, object]] = deque(maxlen=FEED_LENGTH)
+        self._folded: list[content.Json] = []
 
     async def follow(self) -> None:
         while self._address:
@@ -178,12 +179,15 @@ class SessionTopic(Topic):
     def feed_after(self, number: int) -> tuple[int, bytes]:
         """The entries that follow the numbered one, as a message if there are any, and the last one's number."""
         entries = [entry for each, entry in self._feed if each > number]
-        return (self._feed[-1][0], event("feed", entries)) if entries else (number, b"")
+        if not entries:
+            return number, b""
+        return self._feed[-1][0], event("feed", {"entries": entries, "folded": self._folded})
 
     def _show(self, snapshot: Snapshot, ended: EndedSession | None = None) -> None:
         last = self._feed[-1][0] if self._feed else 0
-        fresh = (entry for entry in snapshot.feed if entry.number > last)
-        self._feed.extend((entry.number, content.feed_line(entry, self.clean)) for entry in fresh)
+        if fresh := [entry for entry in snapshot.feed if entry.number > last]:
+            self._feed.extend((entry.number, content.feed_line(entry, self.clean)) for entry in fresh)
+            self._folded = content.folded_feed(snapshot.feed, self.clean)
         self.publish("session", content.session_page(snapshot, self.clean, ended))
         self.wake()
 

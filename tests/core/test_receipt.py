@@ -302,6 +302,14 @@ def test_a_package_counts_if_the_agent_added_it():
     assert receipt_of(shell("npm add zod"), shell("npm add nope", "404", True)).dependencies == ("zod",)
 
 
+def test_a_transcript_does_not_say_that_an_installed_package_is_new():
+    assert receipt_line(receipt_of(shell("npm install react@latest"))).endswith("1 package added or updated")
+
+
+def test_a_commit_of_earlier_work_is_not_said_to_change_no_files():
+    assert receipt_line(receipt_of(shell("git commit -qam 'Add it'"))) == "no new edits · 1 commit"
+
+
 def test_a_subagents_work_and_cost_are_included_but_not_its_words():
     helper = [turn(EDIT, actor="a1"), Usage("1", 9, cost_usd=0.5, actor="a1"), Prose("Mine.", actor="a1")]
     status = played(Usage("0", 9, cost_usd=1.0), Stop(), UserMessage("Next"), *helper).status

@@ -71,6 +71,16 @@ def test_the_demo_is_answered_from_a_phone(user, server, browser):
     expect(page.locator("#report")).to_be_hidden()
 
 
+def test_routine_turns_share_a_line_until_it_is_opened(user, server, browser):
+    user.start(lines=[f"call cat {name}.py" for name in "abc"]).wait_for("done 3.")
+    page = open_session(browser, server.link)
+    lines = page.locator("#feed li:visible .summary")
+    expect(lines).to_have_text(["3 routine turns", "you: Make the addition test pass"])
+    lines.first.click()
+    expect(lines).to_contain_text(["c.py", "b.py", "a.py", "you:"])
+    expect(button(page, "Show every step")).to_be_hidden()
+
+
 def test_a_partner_suggests_and_the_owner_sends_it_by_keyboard(user, server, browser):
     screen = user.start(lines=[*LOOP, "call ls"])
     partner = browser.open(server.share(user.wait_until_held()["id"]))

@@ -39,8 +39,8 @@ const stream = new Stream({
     draw();
     markSeenOnArrival();
   },
-  feed(entries) {
-    addToFeed(entries);
+  feed(news) {
+    addToFeed(news);
     refreshChanges();
   },
   screen: showScreen,

@@ -20,17 +20,18 @@ import { copy, openDialog } from "./sheet.js";
 
 const NEAR_A_LIMIT = 0.8;
 const FEED_LENGTH = 200;
-const FIRST_ENTRIES = 12;
 const MOST_TILES = 36;
 
 let sessionId = "";
 let entries = [];
+let foldedLines = new Map();
+let showsEveryStep = false;
 
 export function clearSession() {
   entries = [];
   fill(byId("feed"));
-  byId("feed").classList.remove("whole");
-  addToFeed([]);
+  showsEveryStep = false;
+  addToFeed({ entries: [], folded: [] });
 }
 
 export function showSession(session, canControl) {
@@ -136,28 +137,46 @@ function task({ name, state, mark, flag }) {
 }
 
 /** After a reconnection the whole feed comes again. */
-export function addToFeed(latest) {
+export function addToFeed({ entries: latest, folded }) {
   const fresh = latest.filter((entry) => entry.number > (entries.at(-1)?.number ?? 0));
   entries = [...entries, ...fresh].slice(-FEED_LENGTH);
   const feed = byId("feed");
   feed.prepend(...fresh.reverse().map(feedItem));
   while (feed.children.length > FEED_LENGTH) feed.lastChild.remove();
-  byId("whole-feed").hidden = entries.length <= FIRST_ENTRIES || feed.classList.contains("whole");
+  foldedLines = new Map(folded.map((line) => [line.number, line]));
+  drawFeed();
   drawTimeline();
 }
 
-function feedItem({ number, at, tone, mark, summary, evidence, has_more: hasMore }) {
+/** Shows each entry as itself, as the line that it shares with others, or not at all. One that is open stays. */
+function drawFeed() {
+  for (const entry of entries) {
+    const item = byId(`entry-${entry.number}`);
+    const line = showsEveryStep || item.firstChild.open ? entry : foldedLines.get(entry.number);
+    item.hidden = !line;
+    item.classList.toggle("folded", Boolean(line) && line.summary !== entry.summary);
+    if (line) redraw(item.querySelector("summary"), line.summary, () => feedLine(line, entry.at));
+  }
+  byId("whole-feed").hidden = !byId("feed").querySelector("[hidden], .folded");
+}
+
+function feedLine({ mark, summary }, at) {
   const clock = new Date(at * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
-  const line = element(
-    "summary",
-    {},
+  return [
     element("span", { class: `badge ${mark.colour}`, role: "img", "aria-label": mark.words }, icon(mark.icon)),
     element("span", { class: "summary" }, prose(summary)),
     element("time", {}, clock),
-  );
+  ];
+}
+
+function feedItem({ number, tone, evidence, has_more: hasMore }) {
+  const line = element("summary");
   const found = element("p", {}, evidence.filter(Boolean).join("\n") || "No further evidence.");
   const turn = element("div");
-  const ontoggle = ({ target }) => hasMore && target.open && loadTurn(number, turn);
+  const ontoggle = ({ target }) => {
+    if (target.open && target.matches(".folded > *")) showEveryStep();
+    if (target.open && hasMore) loadTurn(number, turn);
+  };
   const details = element("details", { ontoggle }, line, element("div", { class: "evidence" }, found, turn));
   return element("li", { id: `entry-${number}`, class: tone }, details);
 }
@@ -193,14 +212,14 @@ function drawTimeline() {
   );
 }
 
-function showWholeFeed() {
-  byId("feed").classList.add("whole");
-  byId("whole-feed").hidden = true;
+function showEveryStep() {
+  showsEveryStep = true;
+  drawFeed();
 }
 
 function openEntry(number) {
   const item = byId(`entry-${number}`);
-  if (!item.offsetParent) showWholeFeed();
+  if (item.matches("[hidden], .folded")) showEveryStep();
   item.firstChild.open = true;
   item.querySelector("summary").focus();
 }
@@ -217,8 +236,9 @@ async function share() {
 
 byId("share").addEventListener("click", () => share().catch((refusal) => toast(refusal.message)));
 byId("whole-feed").addEventListener("click", () => {
-  showWholeFeed();
-  byId("feed").children[FIRST_ENTRIES].querySelector("summary").focus();
+  const firstUnfolded = byId("feed").querySelector("[hidden], .folded");
+  showEveryStep();
+  firstUnfolded.querySelector("summary").focus();
 });
 byId("hold-now").addEventListener("click", () => {
   request(`/sessions/${sessionId}/hold`, {}).catch((refusal) => toast(refusal.message));
