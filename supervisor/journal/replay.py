@@ -145,7 +145,7 @@ class Replay:
         self.seek(next((number for number in onward if self._positions[number].findings), self.position))
 
     def current(self) -> tuple[Event, ...]:
-        return self._positions[self.position].events
+        return tuple(_with_short_paths(event, self.folder()) for event in self._positions[self.position].events)
 
     @property
     def step(self) -> int:
@@ -207,6 +207,14 @@ class Replay:
         recent = feed.entries
         if recent and (added := recent[-1].number - len(self.entries)):
             self.entries += recent[-added:]
+
+
+def _with_short_paths(event: Event, folder: str) -> Event:
+    """Names the files of a turn's calls from the folder that the agent worked in."""
+    if not (folder and isinstance(event, events.Turn)):
+        return event
+    calls = ((step, replace(step.call, path=step.call.path.removeprefix(f"{folder}/"))) for step in event.steps)
+    return replace(event, steps=tuple(replace(step, call=call) for step, call in calls))
 
 
 def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from supervisor.core.receipt.facts import ChangedFile, CheckResult, CheckRun, Receipt
 from supervisor.core.spend import dollars, working_time
-from supervisor.core.text import counted, one_line
+from supervisor.core.text import counted, file_name, one_line
 from supervisor.view.report import Form, Item, Section
 
 NOT_KNOWN = "not known"
@@ -17,10 +17,10 @@ def receipt_line(receipt: Receipt) -> str:
     parts = [
         f"error: {one_line(receipt.error, 80)}" if receipt.error else "",
         *_checks_in_a_line(receipt),
-        f"{counted(len(receipt.running), 'command')} left running" if receipt.running else "",
+        running_words(receipt),
         changes_words(receipt),
         _commits_words(receipt) if receipt.commits else "",
-        f"{counted(len(receipt.changed_tests), 'test')} skipped or deleted" if receipt.changed_tests else "",
+        changed_tests_words(receipt),
         f"{counted(len(receipt.dependencies), 'package')} {_added(receipt)}" if receipt.dependencies else "",
         counted(len(receipt.flags), "flag") if receipt.flags else "",
     ]
@@ -35,6 +35,25 @@ def check_words(check: CheckRun) -> str:
     if not check.edits_since:
         return result
     return f"{result}, {'at least ' if check.may_have_more_edits else ''}{counted(check.edits_since, 'edit')} since"
+
+
+def edited_words(check: CheckRun) -> str:
+    """Names the files that were edited since a check, so that a person can tell a note from code: "(README.md)"."""
+    return f"({', '.join(map(file_name, check.edited))})" if check.edited else ""
+
+
+def worst_first(receipt: Receipt) -> list[CheckRun]:
+    """Sorts the failed before the stale and the stale before the fresh, and each of these from the latest."""
+    latest_first = reversed(receipt.checks)
+    return sorted(latest_first, key=lambda check: (check.result is CheckResult.PASSED, check.is_green_and_fresh))
+
+
+def running_words(receipt: Receipt) -> str:
+    return f"{counted(len(receipt.running), 'command')} left running" if receipt.running else ""
+
+
+def changed_tests_words(receipt: Receipt) -> str:
+    return f"{counted(len(receipt.changed_tests), 'test')} skipped or deleted" if receipt.changed_tests else ""
 
 
 def changes_words(receipt: Receipt) -> str:
@@ -95,10 +114,7 @@ def _added(receipt: Receipt) -> str:
 
 
 def _checks_in_a_line(receipt: Receipt) -> list[str]:
-    """Names the checks that need a look first: those that failed, then those that are stale, and the latest of each."""
-    latest_first = receipt.checks[::-1]
-    checks = sorted(latest_first, key=lambda check: (check.result is CheckResult.PASSED, check.is_green_and_fresh))
-    parts = [f"{one_line(check.name or check.command, 24)}: {check_words(check)}" for check in checks]
+    parts = [f"{one_line(check.name or check.command, 24)}: {check_words(check)}" for check in worst_first(receipt)]
     if len(parts) > CHECKS_IN_A_LINE:
         parts[CHECKS_IN_A_LINE:] = [counted(len(parts) - CHECKS_IN_A_LINE, "more check")]
     if receipt.unread_checks:
@@ -109,7 +125,7 @@ def _checks_in_a_line(receipt: Receipt) -> list[str]:
 
 
 def _checks_section(receipt: Receipt) -> Section:
-    lines = [_check_line(check) for check in receipt.checks]
+    lines = [_check_line(check) for check in worst_first(receipt)]
     lines += [f"? {command}: result {NOT_KNOWN}" for command in receipt.unread_checks]
     if lines:
         return _section("Checks", Form.LIST, *lines)
@@ -126,8 +142,9 @@ def _check_mark(check: CheckRun) -> str:
 
 
 def _check_line(check: CheckRun) -> str:
-    when = " (it ran before this request)" if check.is_earlier else ""
-    return f"{_check_mark(check)} {check.command}: {check_words(check)}{when}"
+    when = "; it ran before this request" if check.is_earlier else ""
+    words = " ".join(filter(None, [check_words(check), edited_words(check)]))
+    return f"{_check_mark(check)} {check.command}: {words}{when}"
 
 
 def _changes_section(receipt: Receipt) -> Section:

@@ -12,7 +12,7 @@ from supervisor.core.receipt.facts import NO_RECEIPT
 from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.receipt.lines import count_lines
 from supervisor.core.verdicts import Fault
-from supervisor.view.receipt import receipt_line
+from supervisor.view.receipt import receipt_line, receipt_sections
 from tests.support.scenario import edit, missed_edit, played, run_tests, shell, step, turn, useless_edits, write
 
 GREEN = "3 passed in 0.1s"
@@ -253,6 +253,26 @@ def test_lines_are_counted_as_the_shortest_diff_has_them():
 )
 def test_a_change_on_disk_comes_where_the_script_makes_it(command, edits_since):
     assert results(turn(shell(command), changes=(on_disk("a.py", "1", "2"),))) == [("pytest", "passed", edits_since)]
+
+
+@pytest.mark.parametrize(
+    ("command", "edits_since"),
+    [
+        ("python fix.py && pytest && mypy .", [0, 0]),
+        ("pytest && python generate.py", [1]),
+        ("sed -i s/a/b/ other.py && pytest && python generate.py", [None]),
+        ("python fix.py && pytest && python show.py", [None]),
+        ("pytest && npm run lint", [None, 0]),
+    ],
+)
+def test_a_change_that_no_command_names_is_counted_only_where_its_moment_is_known(command, edits_since):
+    checks = receipt_of(turn(shell(command), changes=(on_disk("a.py", "1", "2"),))).checks
+    assert [check.edits_since for check in checks] == edits_since
+
+
+def test_the_few_files_that_were_edited_since_a_check_are_named():
+    [checks] = [each for each in receipt_sections(receipt_of(run_tests(), EDIT)) if each.heading == "Checks"]
+    assert checks.items[0].text == "~ pytest -q: 3 passed, 1 edit since (calc.py)"
 
 
 def test_a_change_that_may_be_the_users_is_not_the_agents():

@@ -76,6 +76,17 @@ def test_a_transcript_shows_what_would_have_happened(tmp_path):
     assert replay.snapshot().status.turns == 4
 
 
+def test_a_transcripts_files_are_named_from_its_folder(tmp_path):
+    edit = {"file_path": "/home/ada/shop/src/cart.py", "old_string": "1", "new_string": "2"}
+    rows = [{**samples.claude_row("user", GOAL, parentUuid=None), "cwd": "/home/ada/shop"}]
+    rows += [samples.claude_call("a", "a", "Edit", edit), samples.claude_result("a", "Done", False)]
+    (path := tmp_path / "one.jsonl").write_text(samples.json_lines(rows))
+    replay = open_replay(path, Limits())
+    replay.seek(1)
+    assert replay.current()[-1].steps[0].call.path == "src/cart.py"
+    assert [file.path for file in replay.snapshot().status.receipt.files] == ["src/cart.py"]
+
+
 def test_the_command_that_audit_prints_opens_at_that_finding(user):
     (path := user.project / "it's stuck.jsonl").write_text(samples.json_lines(samples.pi()))
     [finding] = [each for each in json.loads(user.run("audit", "--json", path).stdout)["findings"] if each["step"] == 4]

@@ -1,6 +1,7 @@
 """What each agent's receipt says, in the alert, `ls`, `report` and the line at exit."""
 
 import json
+import re
 import sys
 
 from tests.real_agents.bench import GOAL, RUN_TESTS, only
@@ -83,7 +84,6 @@ def test_a_check_in_the_background_has_not_passed(bench):
     assert (facts["checks"], facts["running"]) == ([], [command])
 
 
-@only("claude-code")
 def test_the_exit_gives_the_receipt_and_how_to_resume(bench):
     bench.model.script = [[shell(RUN_TESTS)], [say(CLAIM)]]
     screen = bench.start()
@@ -91,9 +91,25 @@ def test_the_exit_gives_the_receipt_and_how_to_resume(bench):
     screen.send("/exit")
     screen.wait_for("/exit")
     screen.send("\r")
-    screen.wait_for("To resume it under supervision: supervise claude-code --resume ")
+    screen.wait_for(f"To resume it under supervision: supervise {bench.name} ")
+    screen.wait_exit()
     assert "Receipt: unittest: failed · no files changed" in screen.text()
     assert json.loads(bench.supervise("ls", "--json").stdout)[0]["receipt"] == "unittest: failed · no files changed"
+
+    [resuming] = re.findall(rf"under supervision: supervise {bench.name} (.+)", screen.text())
+    bench.start([*resuming.split(), *bench.args], prompt=None).wait_for(CLAIM, 120)
+
+
+@only("claude-code")
+def test_the_morning_report_has_the_receipt_the_commit_and_the_question(bench):
+    make_repository(bench.project)
+    fixed = edit("    return a - b", "    return a + b")
+    bench.model.script = [[fixed], [shell(f"{RUN_TESTS} && {COMMIT}")], [say("Fixed. Shall I push?")]]
+    bench.supervise("--task", "night", bench.name, *bench.args, "-p", GOAL)
+    page = bench.supervise("report", "--task", "night").stdout
+    assert "Last round: unittest: 1 passed · 1 file, +1 −1 · 1 commit" in page
+    assert "## Commits\n\n- Round 1: Fix add" in page
+    assert "## The agent asks\n\n- Round 1: Shall I push?" in page
 
 
 @only("claude-code")

@@ -80,6 +80,8 @@ def test_the_header_names_the_neediest_other_session_beside_its_own_state(width,
 def test_checks_with_no_result_share_one_row_of_the_panel_and_of_the_footer():
     receipt = replace(RECEIPT, checks=(), unread_checks=("make test", "make lint"))
     assert text(checks_panel(receipt, 35, 4)) == "? 2 checks with unknown result"
+    left = replace(RECEIPT, checks=(), running=("npm run dev",), changed_tests=("test_add skipped in test_calc.py",))
+    assert text(checks_panel(left, 35, 4)) == "none seen\n1 test skipped or deleted\n1 command left running"
     assert status_line(working(status=replace(STATUS, receipt=receipt)), 0, 69).plain.startswith("? 2 checks")
 
 

@@ -41,6 +41,8 @@ class CheckRun:
     """It ran before the user's last message."""
     may_have_more_edits: bool = False
     """Nobody watched the disk, and a command that writes files ran after it."""
+    edited: tuple[str, ...] = ()
+    """These are the files that were edited since, if they are few."""
 
     @property
     def is_green_and_fresh(self) -> bool:

@@ -14,6 +14,7 @@ from supervisor.core.receipt import effects
 from supervisor.core.receipt.facts import Receipt
 from supervisor.core.receipt.files import ChangedFiles
 from supervisor.core.receipt.lines import Edit, edits_by
+from supervisor.core.receipt.placing import BEFORE_THE_TURN, Placing, place_changes
 from supervisor.core.receipt.results import Script
 from supervisor.core.receipt.runs import Run, Runs
 from supervisor.core.recent import Recent
@@ -255,14 +256,13 @@ class Ledger:
         steps = [(step, script_of(step)) for step in turn.steps if step.outcome is not Outcome.REFUSED]
         edits = self._runs.edit_count
         overlapped = {step.call.id for step, _ in steps if self._edits_at_request.pop(step.call.id, edits) < edits}
-        due = _place_changes(turn.changes or (), steps)
-        self._note_on_disk(due.get((-1, 0), ()))
+        placing = place_changes(turn.changes or (), steps)
+        self._note_on_disk(placing.due.get(BEFORE_THE_TURN, ()))
         for index, (step, script) in enumerate(steps):
             if script:
-                own = {place[1]: each for place, each in due.items() if place[0] == index}
-                self._note_script(step, script, own, overlaps_edits=step.call.id in overlapped)
+                self._note_script(index, step, script, placing, overlaps_edits=step.call.id in overlapped)
             else:
-                self._note_on_disk(due.get((index, 0), ()), by_an_edit=True)
+                self._note_on_disk(placing.due.get((index, 0), ()), by_an_edit=True)
                 self._note_tool(step)
             if not self._is_disk_watched:
                 self._note_edits(_applied_edits(step))
@@ -318,13 +318,15 @@ class Ledger:
             for process in [process for process in self._running if process in call.arguments]:
                 del self._running[process]
 
-    def _note_script(self, step: Step, script: Script, due: dict[int, list[FileChange]], overlaps_edits: bool) -> None:
+    def _note_script(self, index: int, step: Step, script: Script, placing: Placing, overlaps_edits: bool) -> None:
         """Follows a script's commands in order. With `overlaps_edits`, other turns changed files while it ran."""
         if not self._is_disk_watched and effects.says_it_rewrote(script, step):
             self._note_rewriting()
         checks, runs = {check.position: check for check in script.checks}, []
         for position, command in enumerate(script.commands):
-            self._note_on_disk(due.get(position, ()))
+            self._note_on_disk(placing.due.get((index, position), ()))
+            if (index, position) == placing.latest_doubt:
+                self._runs.note_unseen_edits(only_if_fresh=True)
             self._note_command(step, script, command)
             if position in checks:
                 runs.append(self._runs.begin(checks[position], self._task.message))
@@ -431,32 +433,6 @@ def _was_put_in_background(step: Step) -> bool:
 def _applied_edits(step: Step) -> list[Edit]:
     is_applied = step.call.kind is not CallKind.SHELL or "Success. Updated" in step.output
     return edits_by(step) if is_applied and step.outcome in (Outcome.OK, Outcome.UNKNOWN) else []
-
-
-def _place_changes(
-    changes: Iterable[FileChange], steps: Sequence[tuple[Step, Script | None]]
-) -> dict[tuple[int, int], list[FileChange]]:
-    """Says at which step, and at which command of it, each of a turn's changes was made.
-
-    That is the last one to name the file for writing, or else the last that is meant to write, or else the last that
-    could have. What a check writes itself does not make it stale.
-    """
-    naming: list[tuple[tuple[int, int], str]] = []
-    could = meant = (-1, 0)
-    for index, (step, script) in enumerate(steps if changes else ()):
-        if not script and step.outcome is not Outcome.ERROR:
-            naming += [((index, 0), edit.path) for edit in edits_by(step)]
-        for position, command in enumerate(script.commands if script else ()):
-            if effects.is_meant_to_write(command):
-                meant = index, position
-                naming.append((meant, " ".join([*command.arguments, *command.writes, command.stdin or ""])))
-            elif effects.could_write(command):
-                could = index, position
-    due: dict[tuple[int, int], list[FileChange]] = {}
-    for change in changes:
-        named = [place for place, words in naming if file_name(change.path) in words]
-        due.setdefault(named[-1] if named else meant if meant[0] >= 0 else could, []).append(change)
-    return due
 
 
 def _shortened(text: str) -> str:

@@ -8,6 +8,7 @@ from supervisor.core.receipt.facts import CheckKind, CheckResult, CheckRun
 from supervisor.core.receipt.results import Reading
 
 MOST_RUNS = 30
+MOST_NAMED_FILES = 3
 
 
 @dataclass(eq=False)
@@ -62,9 +63,10 @@ class Runs:
             if run.digests.setdefault(path, before) == after and after is not None:
                 del run.edits[path], run.digests[path]
 
-    def note_unseen_edits(self) -> None:
+    def note_unseen_edits(self, only_if_fresh: bool = False) -> None:
+        """With `only_if_fresh`, the edits have been counted already, and only their moment is in doubt."""
         for run in self._runs:
-            run.may_be_stale = True
+            run.may_be_stale |= run.is_fresh or not only_if_fresh
 
     def checks(self, since_message: int) -> tuple[CheckRun, ...]:
         """Gives the results since that message, and those from before it that a person should still know of."""
@@ -102,7 +104,12 @@ def _facts(runs: Iterable[Run]) -> Iterable[CheckRun]:
     for run in runs:
         if run.reading:
             edits = sum(run.edits.values()) or (None if run.may_be_stale else 0)
-            check = run.check
             yield CheckRun(
-                check.shown, check.kind, *run.reading, edits, check.name, may_have_more_edits=run.may_be_stale
+                run.check.shown,
+                run.check.kind,
+                *run.reading,
+                edits,
+                run.check.name,
+                may_have_more_edits=run.may_be_stale,
+                edited=tuple(run.edits) if len(run.edits) <= MOST_NAMED_FILES else (),
             )

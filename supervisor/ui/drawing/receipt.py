@@ -25,7 +25,17 @@ from supervisor.ui.drawing.text import (
     styled,
     wrapped,
 )
-from supervisor.view.receipt import NOT_KNOWN, changes_words, check_words, file_words, receipt_sections
+from supervisor.view.receipt import (
+    NOT_KNOWN,
+    changed_tests_words,
+    changes_words,
+    check_words,
+    edited_words,
+    file_words,
+    receipt_sections,
+    running_words,
+    worst_first,
+)
 from supervisor.view.report import Form, Section
 
 LONGEST_NAME = 24
@@ -37,11 +47,12 @@ MOST_LISTED = 40
 def checks_panel(receipt: Receipt, width: int, most: int) -> Rows:
     """Draws at most `most` checks, beginning with those that need a look."""
     names = Counter(check.name for check in receipt.checks)
-    checks = _worst_first(receipt)
+    checks = worst_first(receipt)
     rows = [row for check in checks[:most] for row in _check(check, names[check.name] > 1, width)]
     rows += [muted(f"and {len(checks) - most:,} more")] if len(checks) > most else []
     rows += [fit(each, width) for each in _unread_in_brief(receipt)]
-    return rows or [muted("none seen" if receipt.sees_calls else NOT_KNOWN)]
+    beside = [fit(muted(words), width) for words in (changed_tests_words(receipt), running_words(receipt)) if words]
+    return [*(rows or [muted("none seen" if receipt.sees_calls else NOT_KNOWN)]), *beside]
 
 
 @lru_cache(maxsize=4)
@@ -68,7 +79,7 @@ def checks_in_brief(receipt: Receipt) -> list[Content]:
     """Gives a few words on each check, beginning with those that need a look."""
     return [
         spaced([_mark(check), label(check.name or check.command, LONGEST_NAME), _result(check)], 1)
-        for check in _worst_first(receipt)
+        for check in worst_first(receipt)
     ] + _unread_in_brief(receipt)
 
 
@@ -103,9 +114,10 @@ def _section(section: Section, receipt: Receipt, width: int, request_rows: int) 
 
 def _all_checks(receipt: Receipt, width: int) -> Rows:
     rows: Rows = []
-    for check in _worst_first(receipt):
+    for check in worst_first(receipt):
         when = muted("(ran earlier)") if check.is_earlier else BLANK
-        rows += indented(_mark(check) + " ", spaced([Content(one_line(check.command)), _result(check), when], 2), width)
+        result = spaced([_result(check), muted(one_line(edited_words(check)))], 1)
+        rows += indented(_mark(check) + " ", spaced([Content(one_line(check.command)), result, when], 2), width)
     for command in receipt.unread_checks:
         rows += indented(muted("? "), spaced([Content(one_line(command)), muted("result not known")], 2), width)
     return rows
@@ -117,12 +129,6 @@ def _all_files(receipt: Receipt, width: int) -> Rows:
     widest = max(cell_len(one_line(file.path)) + _file_facts(file).cell_length for file in files[:MOST_LISTED])
     row_width = min(width - 2, widest + 4)
     return [*(_file(file, row_width).pad_left(2) for file in files[:MOST_LISTED]), *more]
-
-
-def _worst_first(receipt: Receipt) -> list[CheckRun]:
-    """Sorts the failed before the stale and the stale before the fresh, and each of these from the latest."""
-    latest_first = reversed(receipt.checks)
-    return sorted(latest_first, key=lambda check: (check.result is CheckResult.PASSED, check.is_green_and_fresh))
 
 
 def _unread_in_brief(receipt: Receipt) -> list[Content]:

@@ -88,8 +88,8 @@ function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_
       "dl",
       { class: "totals" },
       total("Turns", status.turns.toLocaleString("en")),
-      total("Cost", cost ?? element("span", { class: "unknown" }, "unknown")),
-      total("Tokens", compact(status.tokens)),
+      total("Cost", cost ?? unknown()),
+      total("Tokens", status.tokens ? compact(status.tokens) : unknown()),
       total("Time", endedAt ? duration(endedAt - startedAt) : timeSince(startedAt)),
     ),
     element(
@@ -108,6 +108,8 @@ function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_
 }
 
 const total = (name, value) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+
+const unknown = () => element("span", { class: "unknown" }, "unknown");
 
 const switchedOff = (name) => element("div", {}, element("dt", {}, name), element("dd", { class: "figure" }, "off"));
 
