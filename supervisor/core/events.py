@@ -1,9 +1,10 @@
 """Everything the core can be told. Live sessions, transcripts and journals all come down to these."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, field
 from enum import StrEnum
 
+from supervisor.core.records import record
 from supervisor.core.verdicts import Opinion, Report
 
 MAIN = ""
@@ -29,7 +30,7 @@ class CallKind(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Call:
     """One tool call, in the same terms for every agent."""
 
@@ -67,7 +68,7 @@ class Outcome(StrEnum):
     UNANSWERED = "unanswered"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Step:
     call: Call
     output: str
@@ -94,7 +95,7 @@ class Step:
         return self.left_out or len(self.output)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FileChange:
     path: str
     digest: str
@@ -107,8 +108,9 @@ class FileChange:
     """This maps some of the file's earlier digests to the lines added and removed since."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@record
 class Event:
+    _: KW_ONLY
     at: float = 0.0
     """This is in seconds since the epoch, or 0 where the source has no times."""
     actor: str = MAIN
@@ -117,7 +119,7 @@ class Event:
 # What the agent does.
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Turn(Event):
     """One model reply with all of its steps."""
 
@@ -126,7 +128,7 @@ class Turn(Event):
     """These changed on disk since the last turn. It is None where nobody looked."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CallRequest(Event):
     """A call that is about to run and can still be stopped."""
 
@@ -135,14 +137,14 @@ class CallRequest(Event):
     """These changed on disk since the last turn."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Prose(Event):
     """The agent's own words. Live, they may arrive a turn late."""
 
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Stop(Event):
     """A reply with no tool call: the actor is done and waits for a prompt."""
 
@@ -152,7 +154,7 @@ class Stop(Event):
     """This maps each background task's id to its command, where the agent lists them."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ServiceError(Event):
     """The model's service failed, so the agent has stopped with no reply."""
 
@@ -170,7 +172,7 @@ class UsageKind(StrEnum):
     """This is the agent's own figure for the conversation in this launch, which covers what it does not log."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Usage(Event):
     """The tokens of one request to a model. The last one for a message id wins."""
 
@@ -210,14 +212,14 @@ class Usage(Event):
         return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens + self.cache_write_1h_tokens
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class WorkTime(Event):
     """The agent is at work, and has been for this long since the last of these. Told only under a time ceiling."""
 
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class EarlierRounds(Event):
     """What the task's earlier launches have used, in dollars or seconds, by kind of ceiling."""
 
@@ -234,7 +236,7 @@ class NewConversation(Event):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FreshStart(Event):
     """The new conversation was begun for the user's earlier request, which stays the headline."""
 
@@ -247,7 +249,7 @@ class Interrupt(Event):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SubagentStart(Event):
     """It comes again for a running subagent once a better name is known, such as its task."""
 
@@ -258,7 +260,7 @@ class SubagentEnd(Event):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MachinePrompt(Event):
     """A prompt that no person wrote."""
 
@@ -274,7 +276,7 @@ class TaskState(StrEnum):
     DROPPED = "dropped"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TaskItem:
     id: str
     name: str | None
@@ -282,7 +284,7 @@ class TaskItem:
     state: TaskState
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TaskUpdate(Event):
     """A change to the agent's to-do list."""
 
@@ -293,7 +295,7 @@ class TaskUpdate(Event):
 # What the session knows of the agent and the project.
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Abilities(Event):
     """Says what can be done with the agent while it is held, and so which actions a hold offers."""
 
@@ -305,7 +307,7 @@ class Abilities(Event):
     """Without this, its steps are only guessed from its screen."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class EarlierHold(Event):
     """The hold by hand that is in force stands for this one, which a resumed conversation left unanswered."""
 
@@ -314,7 +316,7 @@ class EarlierHold(Event):
     report: Report
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SecondOpinion(Event):
     """The answer to the last `Look` at this actor."""
 
@@ -325,7 +327,7 @@ class SecondOpinion(Event):
     """This is only shown. The look is counted by a `Usage` of its own."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Manifests(Event):
     """What the project declares. The first reading is the one that counts; later ones show what was added."""
 
@@ -339,7 +341,7 @@ class Manifests(Event):
 # What a person does.
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class UserMessage(Event):
     """Words that the user typed to the agent."""
 
@@ -350,7 +352,7 @@ class UserMessage(Event):
     """This is the plan that the user approved, if the agent showed it through its own tool for that."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class LostWork(Event):
     """After a command of the agent's, uncommitted work that was not its own is in no file, stash or commit."""
 
@@ -359,7 +361,7 @@ class LostWork(Event):
     """This command brings it back."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Rewound(Event):
     """The user put these files back as they were before the agent changed them, or with `undo` as it had left them."""
 
@@ -372,14 +374,14 @@ class Rewound(Event):
     """These say what the files hold now, if the session was live."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class NeverHoldRules(Event):
     """The loops that the user wants no hold for in this project. Each reading replaces the last."""
 
     keys: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class GuardFailed(Event):
     """A part of ours that holds depend on has failed, so the agent must not run on unless a person says so."""
 
@@ -388,17 +390,18 @@ class GuardFailed(Event):
     reason: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@record
 class Command(Event):
     """Something a person tells the supervisor."""
 
+    _: KW_ONLY
     hold_id: int = 0
     """This names the hold that it answers. It is rejected if another is in force, but 0 answers whichever is."""
     source: str = ""
     """This says where it came from, unless from the owner's own screen: "the board", "supervise release"."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class HoldRequest(Command):
     """Holds the agent by hand."""
 
@@ -406,7 +409,7 @@ class HoldRequest(Command):
     """The answer to the last hold could not be carried out, so that hold comes back."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Direction(Command):
     """Words for a held agent. They end the hold unless they are only an acknowledgement."""
 
@@ -432,12 +435,12 @@ class NeverHold(Command):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class InternSwitch(Command):
     on: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OpinionSwitch(Command):
     """Turns the second opinion on or off. It is off until the core hears this."""
 
@@ -458,14 +461,14 @@ class LibraryChoice(StrEnum):
     DECLINE = "decline"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class LibraryAnswer(Command):
     choice: LibraryChoice
     names: tuple[str, ...] = ()
     """With OTHER, these are the packages to use instead."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class AgentAnswer(Event):
     """The one reply that AskAgent allowed; empty if it said nothing. The agent is held again."""
 

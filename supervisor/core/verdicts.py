@@ -1,7 +1,9 @@
 """Everything the core can answer."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from enum import StrEnum
+
+from supervisor.core.records import record
 
 
 class TurnKind(StrEnum):
@@ -11,14 +13,14 @@ class TurnKind(StrEnum):
     STALLED = "stalled"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Candidate:
     name: str
     description: str
     install: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class LibraryQuestion:
     gap: str
     manifests: tuple[str, ...]
@@ -32,7 +34,7 @@ class Judgement(StrEnum):
     FINE = "fine"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Opinion:
     """A model's answer to "is this agent stuck?". Its words are only ever shown as text."""
 
@@ -43,7 +45,7 @@ class Opinion:
     options: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Report:
     title: str
     goal: str
@@ -73,15 +75,16 @@ class Report:
     """A second opinion could be had, but the user has not turned it on."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@record
 class Verdict:
+    _: KW_ONLY
     actor: str = ""
     """This is a subagent's id, or empty for the main agent."""
     step: int = 0
     """This counts the main agent's tool calls so far, from 1."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TurnVerdict(Verdict):
     kind: TurnKind
     summary: str
@@ -90,7 +93,7 @@ class TurnVerdict(Verdict):
     failed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Nudge(Verdict):
     rule: str
     summary: str
@@ -124,7 +127,7 @@ class HoldAction(StrEnum):
     FRESH = "fresh"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class NeverHoldRule:
     """One loop, named narrowly enough that other loops are still held."""
 
@@ -134,7 +137,7 @@ class NeverHoldRule:
     """This is for a person: "test_add failing again and again"."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Hold(Verdict):
     """The agent and all of its subagents stop."""
 
@@ -158,7 +161,7 @@ class Hold(Verdict):
         return HoldKind.LIBRARY if self.report.library else HoldKind.STUCK
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Flag(Verdict):
     """Something that the user should know. The agent keeps running."""
 
@@ -167,7 +170,7 @@ class Flag(Verdict):
     evidence: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Release(Verdict):
     summary: str
     """This says how the hold ended: "direction", "keep going"."""
@@ -184,14 +187,14 @@ class Release(Verdict):
         return not self.words and not self.fresh
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Question(Verdict):
     """The held agent is to get these words and one reply, which comes back as an AgentAnswer."""
 
     words: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Look(Verdict):
     """Put `Engine.question_for` this actor to a model; then feed SecondOpinion. It replaces any look that is out."""
 
@@ -200,21 +203,21 @@ class Look(Verdict):
     """A rule's hold depends on the answer, and the agent waits for it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class DenyCall(Verdict):
     """The requested call must not run."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CommandRejected(Verdict):
     """A person's command changed nothing, for this reason."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Impasse(Verdict):
     """An episode of a high impasse score began. The agent runs on."""
 
@@ -223,7 +226,7 @@ class Impasse(Verdict):
     report: Report
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Remark(Verdict):
     """This is worth a line in the feed, and nothing more."""
 
@@ -232,7 +235,7 @@ class Remark(Verdict):
     warning: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Fault(Verdict):
     """A rule raised. The others go on, and no hold is lifted."""
 

@@ -1,41 +1,42 @@
 """What a session records besides the core's events, and every event and verdict as JSON."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
 from supervisor.core import events, verdicts
 from supervisor.core.events import Event
+from supervisor.core.records import record
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Verdict
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SessionEvent(Event):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Note(SessionEvent):
     text: str
     warning: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Conversation(SessionEvent):
     """The agent's own name for its conversation, by which a resumed one is recognised."""
 
     id: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class End(SessionEvent):
     exit_status: int
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class JournalGap(SessionEvent):
     """Marks where a journal lacks events, because it could not be written. `at` is the time of the first."""
 

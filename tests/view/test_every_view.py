@@ -1,12 +1,13 @@
 """One table of actions and one list of sections feed every view."""
 
 import runpy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from supervisor.core.events import Command
+from supervisor.core.records import record
 from supervisor.core.verdicts import HoldAction
 from supervisor.journal.format import Counters, Header
 from supervisor.journal.postmortem import Episode, postmortem
@@ -22,7 +23,7 @@ from tests.ui.sessions import QUESTION, REPORT, SetSession, showing
 CEILING = replace(REPORT, ceiling="It has spent $5.00.", spent=("$5.00 in 9 turns", "No commit was made"))
 
 
-@dataclass(frozen=True)
+@record
 class SkipTask(Command):
     pass
 

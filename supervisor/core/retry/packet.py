@@ -1,9 +1,9 @@
 """What the retry gate says: its fix packet, and the verdicts that keep its stored counts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from supervisor.core.limits import RetryGateLimits
+from supervisor.core.records import record
 from supervisor.core.retry.categories import GENERAL, classify
 from supervisor.core.retry.documentation import documentation_url
 from supervisor.core.verdicts import Verdict
@@ -19,14 +19,14 @@ ADVICE: Mapping[str, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class FailureCount:
     category: str
     count: int
     last_error: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CategoryFailed(Verdict):
     """For whoever keeps `.rigour/state.json`."""
 
@@ -34,7 +34,7 @@ class CategoryFailed(Verdict):
     error: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CategoryCleared(Verdict):
     category: str
 
