@@ -9,7 +9,8 @@ import io
 import json
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from supervisor.core.patterns import pattern
 from supervisor.text import ENCODING, NOT_UTF_8, is_utf_16
@@ -117,12 +118,27 @@ def parse_line(line: str, number: int) -> object:
     try:
         if len(line) > MOST_CONTAINERS:
             _check_containers(line, f"line {number}")
-        value, end = _DECODER.raw_decode(line)
+        return _value_of(line)
     except ValueError:
         return None
     except RecursionError:
         raise LimitError(f"line {number} is nested too deeply") from None
-    return None if line[end:].strip() else value
+
+
+@cache
+def _quick_decoder() -> Callable[[str], object]:
+    import msgspec.json  # A launch does not need it.
+
+    return msgspec.json.Decoder().decode
+
+
+def _value_of(line: str) -> object:
+    try:
+        return _quick_decoder()(line)
+    except ValueError:
+        # Agents also log what is not strictly JSON: NaN, half of a surrogate pair, a control character in a string.
+        value, end = _DECODER.raw_decode(line)
+        return None if line[end:].strip() else value
 
 
 def document_rows(lines: Iterable[str]) -> Iterator[Row]:

@@ -54,6 +54,22 @@ def test_lines_that_do_not_parse_are_counted(damaged, skipped):
     assert read(damaged) == (*read(CLAUDE)[:2], skipped)
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("NaN", float("nan")),
+        ("1e999", float("inf")),
+        (str(2**70 + 1), 2**70 + 1),
+        (r'"half \ud83d"', "half \ud83d"),
+        ('"a\tb"', "a\tb"),
+        ('1, "a": 2', 2),
+    ],
+    ids=["not a number", "huge float", "huge integer", "half of a pair", "raw tab", "key given twice"],
+)
+def test_a_line_with_an_unusual_value_is_read_exactly(text, value):
+    assert repr(lines.parse_line(f'{{"a": {text}}}\n', 1)) == repr({"a": value})
+
+
 def test_a_cut_gzip_gives_what_it_has():
     _, events, skipped = read(gzip.compress(CLAUDE.encode())[:-8])
     assert (len(steps_of(events)), skipped) == (6, 1)
