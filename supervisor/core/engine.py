@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from supervisor.core import events
 from supervisor.core.actor import Actor, Totals
 from supervisor.core.analysis.tracker import TrackedFailure
+from supervisor.core.analysis.turn import TurnAnalysis
 from supervisor.core.events import MAIN, Event
 from supervisor.core.hold import (
     ALREADY_HELD,
@@ -71,8 +72,12 @@ class Engine:
         rules: Sequence[type[Rule]] = (),
         switched_off: Collection[str] = (),
         keeps_receipts: bool = True,
+        explains_turns: bool = True,
     ) -> None:
-        """Without `makes_holds`, a hold is only scored. `switched_off` names triggers, signs and exemptions."""
+        """Without `makes_holds`, a hold is only scored. `switched_off` names triggers, signs and exemptions.
+
+        Without `explains_turns`, a `TurnVerdict` has no summary and no evidence.
+        """
         self.limits = limits
         self.switched_off = switched_off
         self.hold_state = HoldState(limits.intern.enabled)
@@ -80,6 +85,7 @@ class Engine:
         self.ledger = Ledger(self.totals.spend, packages_named) if keeps_receipts else None
         self.goal = ""
         self._makes_holds = makes_holds
+        self._explains_turns = explains_turns
         self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
         self._shared_rules = {rule: rule(limits) for rule in self._rule_types if not rule.per_actor}
         self._faults: dict[str, Fault] = {}
@@ -111,7 +117,8 @@ class Engine:
 
     def feed(self, event: Event) -> list[Verdict]:
         verdicts = self._guarded("engine", self._judge, event) or []
-        verdicts = [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
+        if verdicts:
+            verdicts = [verdict if verdict.step else replace(verdict, step=self.steps) for verdict in verdicts]
         if self.ledger:
             self._guarded(RECEIPT, self.ledger.follow, event, verdicts)
         if self._faults:
@@ -261,14 +268,18 @@ class Engine:
                 self._note_fault(rule.name)
         if turn:
             self.totals.recent_turns.append(turn.kind)
-            evidence = evidence_of(turn, actor.switches.take_applied())
-            verdicts.insert(0, TurnVerdict(turn.kind, turn.summary, evidence, bool(turn.failures), step=self.steps))
+            verdicts.insert(0, self._verdict_on(turn, actor))
         nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
         if nudges and not any(isinstance(verdict, Hold) for verdict in verdicts):
             verdicts += [hold for rule in actor.rules for hold in rule.on_nudges(nudges, actor)]
         if self._adviser and not self.hold:
             return self._adviser.review(verdicts, turn, actor)
         return verdicts
+
+    def _verdict_on(self, turn: TurnAnalysis, actor: Actor) -> TurnVerdict:
+        exemptions = actor.switches.take_applied()
+        summary, evidence = (turn.summary, evidence_of(turn, exemptions)) if self._explains_turns else ("", ())
+        return TurnVerdict(turn.kind, summary, evidence, bool(turn.failures), step=self.steps)
 
     def _settle(self, verdicts: list[Verdict], actor: Actor) -> list[Verdict]:
         if actor.actor != MAIN:

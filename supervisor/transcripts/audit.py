@@ -272,7 +272,7 @@ def engine_for(transcript: Transcript, limits: Limits, keeps_receipts: bool = Fa
         raise FormatError("it is a harness's state, which `supervise check` reads")
     # A transcript has no manifests, so reading its messages for the names of packages would be wasted.
     limits = replace(limits, observe=False, library=replace(limits.library, enabled=False))
-    return Engine(limits, keeps_receipts=keeps_receipts)
+    return Engine(limits, keeps_receipts=keeps_receipts, explains_turns=keeps_receipts)
 
 
 def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits, consult: Consult | None) -> None:

@@ -78,7 +78,7 @@ def _check_state(transcript: Transcript, source: str, limits: Limits) -> Answer:
 def _judged(transcript: Transcript, source: str, limits: Limits) -> Answer:
     if transcript.format == PLAIN_TEXT:
         return _answer(score_text(transcript.text, limits), transcript)
-    judge = Engine(limits, makes_holds=False, keeps_receipts=False)
+    judge = Engine(limits, makes_holds=False, keeps_receipts=False, explains_turns=False)
     for event in transcript.events:
         for verdict in judge.feed(event):
             if isinstance(verdict, Fault) and verdict.may_miss_holds:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from supervisor.core.analysis.commands import POLLS, URL_HOST, CommandUse
 from supervisor.core.analysis.fingerprint import Location, fingerprint, innermost_location, without_noise
-from supervisor.core.analysis.runners import EPILOGUE, Findings
+from supervisor.core.analysis.runners import EPILOGUE, Findings, scan
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.events import CUT_MARK, Call, CallKind, Outcome, Step
 from supervisor.core.patterns import pattern
@@ -103,9 +103,12 @@ def failed_run(step: Step, use: CommandUse, output: str, findings: Findings) -> 
     return _undeclared_failure(step, use, output, findings)
 
 
-def failed_look(step: Step, use: CommandUse, output: str, findings: Findings) -> Failure | None:
+def failed_look(step: Step, use: CommandUse, output: str) -> Failure | None:
     """Gives the failure, if any, of a command that only shows things. An error in what it shows is not its own."""
     own_prefixes = tuple(f"{name.split()[0]}:" for name in use.programs if name) + SHELL_PREFIXES
+    if step.outcome is not Outcome.ERROR and not output.lstrip().startswith(own_prefixes):
+        return None
+    findings = scan(output)
     complaints = [line for line in findings.errors if line.startswith(own_prefixes)]
     if step.outcome is not Outcome.ERROR:
         if complaints and output.lstrip().startswith(complaints[0]):

@@ -12,6 +12,8 @@ SEARCHED_FOR_FRAMES = 8000
 
 VOLATILE = pattern(
     r"""
+    (?=[/(\[=_Il1]|\b\w)  # All of these begin so, which rules out most places at once.
+    (?:
       (?<![\w.])(?:/private)?/(?:tmp|var/tmp|var/folders|dev/shm)/[^\s'":,)]*               # /tmp/pytest-7/x
     | \b(?:
         \d{4}[-/]\d\d[-/]\d\d(?:[T\ ]\d\d[:_][\d:.,_]{2,16}(?:Z|[+-]\d\d:?\d\d)?)?          # 2026-01-05T10:00:00Z
@@ -36,9 +38,12 @@ VOLATILE = pattern(
     | ==\d{2,7}==                                                                           # ==4411==
     | (?<=[a-z]-)\d{6,}                                                                     # build-482913
     | \[\d{4,7}\](?=\ )                                                                     # [4411] started
+    )
     """,
     re.VERBOSE,
 )
+# Whatever is volatile has one of these in it: "7", "tmp"
+VOLATILE_CUE = pattern(r"\d|tmp|/var/folders|/dev/shm|_ms|Ms")
 # "line 12", "app.ts:12:5", "app.ts(12,5)", "App.java:[12,5]"
 POSITION = pattern(
     r"\b(?:line|column|col|position|char|offset) \d+|(?<=[A-Za-z]):\d+(?::\d+)?|[(\[]\d{1,9}, ?\d{1,9}[)\]]|^\d+:\d+"
@@ -68,7 +73,9 @@ class Location(NamedTuple):
 
 def without_noise(text: str) -> str:
     """Replaces times, ids and temporary paths with "#". Other numbers stay, so that "3 of 5" and "4 of 5" differ."""
-    return " ".join(VOLATILE.sub("#", text).split())
+    if VOLATILE_CUE.search(text):
+        text = VOLATILE.sub("#", text)
+    return " ".join(text.split())
 
 
 def without_numbers(text: str) -> str:

@@ -71,6 +71,8 @@ class SeenAnswers:
         self._answers_by_call[step.key] = (*answers[-2:], step.step.output)
         self._outputs[output_key] = None
         self._tried_since_change[try_key] = None
+        if (is_new, same_answer) == (step.is_new, step.same_answer):
+            return step
         return step._replace(is_new=is_new, same_answer=same_answer)
 
     def _shows_new_lines(self, page: FilePage) -> bool:

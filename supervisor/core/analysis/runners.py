@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from supervisor.core.patterns import pattern
+from supervisor.core.patterns import CuedPattern, lower_case, pattern
 
 LONGEST_LINE = 300
 MOST_LINES = 400
@@ -17,7 +17,8 @@ CUES = (
 )  # fmt: skip
 # "[web] ", "app:test: ", "build  Run tests  2026-01-05T10:00:00Z ": what task runners and CI put before each line
 LINE_PREFIX = pattern(
-    r"\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: |.{0,120}?\d{4}-[\d:.T-]{8,30}Z (?:##\[error\])?"
+    r"\[(?!ERROR|FAIL)[\w:@/ .-]{1,40}\] |[\w@/-]{1,40}:[\w-]{1,20}: "
+    r"|(?=.*Z ).{0,120}?\d{4}-[\d:.T-]{8,30}Z (?:##\[error\])?"
 )
 
 # "F821 Undefined name `x`\n --> a.py:1:10"
@@ -103,10 +104,21 @@ ERROR_LINE = pattern(
     re.VERBOSE,
 )
 # What the system says through any program: "bash: foo: command not found", "curl: (7) Failed to connect"
-SYSTEM_ERROR = pattern(
+SYSTEM_ERROR = CuedPattern(
     r"(?i)(?!warn|note|hint|debug|info|[-+#/✓✔]\W|\d+[:\s→]).{0,160}?(?:command not found|: not found$|: syntax error"
     r"|no such file or directory|permission denied|operation not permitted|connection (?:refused|reset|timed out)"
-    r"|segmentation fault|: no module named|curl: \(\d|undefined reference to)"
+    r"|segmentation fault|: no module named|curl: \(\d|undefined reference to)",
+    cues=(
+        "not found",
+        ": syntax",
+        "no such",
+        "permi",
+        "connection ",
+        "segmentation",
+        "no module",
+        "curl:",
+        "reference to",
+    ),
 )
 # A linter's warning, which fails a run that allows none: "3:1  warning  'x' is not defined", "a.rb:3:1: W: Useless"
 LINT_WARNING = pattern(r"\d+:\d+ +warning |\S+:\d+:\d+: [A-Z]: ")
@@ -124,23 +136,28 @@ EPILOGUE = pattern(
 # They sound like errors, and come with every run: pip's notice, and complaints from the shell's start-up files
 HARMLESS = pattern(r"ERROR: (?:pip's dependency|ld\.so: .*ignored)|.{0,99}/\.?(?:\w*profile|bashrc|zsh\w+|shell-snap)")
 # "Found 12 errors in 3 files", "✖ 12 problems (9 errors", "due to 12 previous errors", "12 errors generated"
-ERROR_TOTAL = pattern(r"(?:^Found |^✖ |due to |^)(\d{1,6}) (?:previous )?(?:error|problem)")
+ERROR_TOTAL = CuedPattern(
+    r"(?:^Found |^✖ |due to |^)(\d{1,6}) (?:previous )?(?:error|problem)", cues=(" error", " problem")
+)
 # "HTTP/1.1 401", "status code 401", '"status": 401', "401 Unauthorized"
-HTTP_ERROR = pattern(
+HTTP_ERROR = CuedPattern(
     r"""(?i)(?:\bHTTP(?:/[\d.]+| error| status)?|\bstatus(?:[ _]?code)?|returned error)["':= ]{1,4}([45]\d\d)\b"""
-    r"|\b([45]\d\d)[ :-]{1,3}(?:Unauthorized|Forbidden|Too Many Requests|Client Error|Server Error)"
+    r"|\b([45]\d\d)[ :-]{1,3}(?:Unauthorized|Forbidden|Too Many Requests|Client Error|Server Error)",
+    cues=("http", "status", "returned error", "unauthorized", "forbidden", "too many", "client error", "server error"),
 )
 # "2 failed", "Failures: 2", "# fail 2"
-FAILED_COUNT = pattern(
+FAILED_COUNT = CuedPattern(
     r"(?<![\w.:/#-])(\d{1,6}) (?:failed|failing|failures?|fail)(?=$|[,;.|)]| in \d| [|(=])"
-    r"|(?:\b(?:Failures|Failed|failures)[:=] *|^[ℹ#] fail )(\d{1,6})\b"
+    r"|(?:\b(?:Failures|Failed|failures)[:=] *|^[ℹ#] fail )(\d{1,6})\b",
+    cues=("fail",),
 )
 # pytest's line of results, with a failure in it: "tests/a.py ..F.  [100%]"
 FAILED_DOTS = pattern(r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]|=+ (?:FAILURES|ERRORS) =")
 # "12 passed", "12 examples, 0 failures", "OK", "ok  example.com/pkg"
-PASSED_COUNT = pattern(
+PASSED_COUNT = CuedPattern(
     r"(?<![\w.])(\d{1,6}) (?:passed|passing|pass\b|examples?, 0 failures)|^OK(?: \(|$)|^ok\s+\S+\s+[\d(]|^PASS\b"
-    r"|BUILD SUCCESS|^Passed!|^[ℹ#] pass [1-9]|\d assertions, 0 failures, 0 errors"
+    r"|BUILD SUCCESS|^Passed!|^[ℹ#] pass [1-9]|\d assertions, 0 failures, 0 errors",
+    cues=("pass", "0 failures", "ok", "build success"),
 )
 
 
@@ -180,14 +197,14 @@ def scan(output: str) -> Findings:
 
 def _lines_with_cues(output: str) -> list[str]:
     """Picks the lines that could matter by plain text search, which is far quicker than trying every pattern."""
-    lowered = output.lower()
-    numbered = list(enumerate(lowered.split("\n")))
-    numbers: set[int] = set()
+    lowered = lower_case(output) + "\n"
+    ends: set[int] = set()
     for cue in CUES:
-        if cue in lowered:
-            numbers |= {number for number, line in numbered if cue in line}
-    all_lines = output.split("\n")
-    lines = [all_lines[number] for number in sorted(numbers)]
+        end = 0
+        while (found := lowered.find(cue, end)) >= 0:
+            end = lowered.find("\n", found)
+            ends.add(end)
+    lines = [output[output.rfind("\n", 0, end) + 1 : end] for end in sorted(ends)]
     if len(lines) > MOST_LINES:
         return lines[: MOST_LINES // 2] + lines[-MOST_LINES // 2 :]
     return lines

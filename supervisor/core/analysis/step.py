@@ -10,7 +10,7 @@ from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.runners import scan
 from supervisor.core.analysis.switches import Sign
 from supervisor.core.events import Call, CallKind, Outcome, Step
-from supervisor.core.patterns import pattern
+from supervisor.core.patterns import CuedPattern, pattern
 from supervisor.core.text import both_ends, one_line, without_escapes
 
 LONGEST_OUTPUT = 40_000
@@ -20,7 +20,10 @@ UNKNOWN_LOGGED_RUN = CommandUse(checks=(Check("log"),), is_checker=True)
 """This stands for the command that wrote a log, where that was not seen."""
 
 # "build  pending", '"state": "running"'; but not "2 pending migrations"
-PENDING = pattern(r"(?im)\b(?:pending|in.progress|queued|running|not ready|starting|building)\b(?! [a-z])")
+PENDING = CuedPattern(
+    r"(?im)\b(?:pending|in.progress|queued|running|not ready|starting|building)\b(?! [a-z])",
+    cues=("pending", "progress", "queued", "running", "not ready", "starting", "building"),
+)
 # What a reading tool puts before each line: "    12\t"
 LINE_NUMBER = pattern(r"(?m)^ {0,9}\d{1,9}[\t→]")
 # What a command prints if it gets that far: "loads" in "python -c 'import app' && echo loads" and in "print('loads')"
@@ -196,7 +199,8 @@ def activity_of(call: Call, use: CommandUse) -> StepActivity:
 
 
 def _as_tool(analysis: StepAnalysis) -> StepAnalysis:
-    return analysis._replace(failure=failed_tool(analysis.step))
+    failure = failed_tool(analysis.step)
+    return analysis._replace(failure=failure) if failure else analysis
 
 
 def _as_command(analysis: StepAnalysis) -> StepAnalysis:
@@ -231,15 +235,15 @@ def _as_look(analysis: StepAnalysis, origin: CommandUse | None) -> StepAnalysis:
     step, use = analysis.step, analysis.use
     reads_log = origin is not None or any(map(LOG_FILE.search, use.viewed))
     reads_ci_log = "gh view" in use.programs and "--log" in step.call.command
-    analysis = analysis._replace(polls=reads_log or not POLLS.isdisjoint(use.programs))
+    if reads_log or not POLLS.isdisjoint(use.programs):
+        analysis = analysis._replace(polls=True)
     if (reads_log or reads_ci_log) and step.outcome is not Outcome.ERROR:
         return _as_log(analysis, origin or UNKNOWN_LOGGED_RUN)
     if step.call.kind is not CallKind.SHELL:
         return _as_tool(analysis)
     if step.outcome is not Outcome.ERROR and ": " not in step.output[:60]:
-        return analysis  # It does not start like "cat: no such file", so there is no need to scan it.
-    output = without_escapes(both_ends(step.output, LONGEST_COMPLAINT))
-    if failure := failed_look(step, use, output, scan(output)):
+        return analysis  # It does not start like "cat: no such file".
+    if failure := failed_look(step, use, without_escapes(both_ends(step.output, LONGEST_COMPLAINT))):
         return analysis._replace(failure=failure, polls=False)
     return analysis
 

@@ -138,7 +138,8 @@ class FailureTracker:
         if step.passes:
             self._last_pass = self._turn
         cleared = [each for each in self.open if _is_cleared(each, step)]
-        self.open = [each for each in self.open if not _is_cleared(each, step)]
+        if cleared:
+            self.open = [each for each in self.open if not _is_cleared(each, step)]
         passes_more = step.passed > self._most_passed.get(step.check, 0)
         if passes_more or (step.passed and cleared):
             self._most_passed[step.check] = step.passed

@@ -21,7 +21,7 @@ from supervisor.core.analysis.weakening import (
     lost_tests,
     weakening_by,
 )
-from supervisor.core.events import CallKind, Outcome, Step, Turn
+from supervisor.core.events import Call, CallKind, Outcome, Step, Turn
 from supervisor.core.hold import Ignored
 from supervisor.core.limits import Limits
 from supervisor.core.patterns import pattern
@@ -42,6 +42,14 @@ NAME = pattern(r"\w{4,}")
 BY_PRODUCTS = (".log", ".pid", ".pyc", ".tmp")
 
 
+class Reason(NamedTuple):
+    """Says why a turn is of its kind. Naming a call takes time, so that waits until somebody reads the reason."""
+
+    words: str
+    call: Call | None = None
+    """The name of this call follows the words."""
+
+
 class TurnAnalysis(NamedTuple):
     """Holds all that the rules know of a turn."""
 
@@ -49,7 +57,7 @@ class TurnAnalysis(NamedTuple):
     """It counts this actor's turns, from 1."""
     at: float
     kind: TurnKind
-    summary: str
+    reason: Reason
     steps: tuple[StepAnalysis, ...]
     """It leaves out the steps that the user refused, exempted or ignores, and those that were never answered."""
     failures: tuple[TrackedFailure, ...]
@@ -58,12 +66,17 @@ class TurnAnalysis(NamedTuple):
     """It says how a failing check was made to ask for less, if one was."""
 
     @property
+    def summary(self) -> str:
+        words, call = self.reason
+        return one_line(words + label_of(call) if call else words, 100)
+
+    @property
     def landed_work(self) -> bool:
         return self.kind in (TurnKind.PROGRESS, TurnKind.PROVISIONAL)
 
     @property
     def waits(self) -> bool:
-        return any(step.waits for step in self.steps) and not self.landed_work
+        return not self.landed_work and any(step.waits for step in self.steps)
 
 
 @dataclass
@@ -132,12 +145,12 @@ class TurnAnalyser:
             if not self._is_exempt(analysis) and not self._is_ignored(analysis):
                 self._note_result(notes, analysis)
         self._last_turn_at = turn.at
-        kind, summary = self._classify(notes, turn)
+        kind, reason = self._classify(notes, turn)
         return TurnAnalysis(
             number=self._turns,
             at=turn.at,
             kind=kind,
-            summary=one_line(summary, 100),
+            reason=reason,
             steps=tuple(notes.steps),
             failures=tuple(notes.failures.values()),
             changes=tuple(notes.changes),
@@ -166,7 +179,7 @@ class TurnAnalyser:
             analysis = analysis._replace(failure=None)
         waits = self._switches.exempt(Exemption.WAITING, self._waits(analysis, at))
         self._seconds_just_slept = 0.0 if use.checks or use.viewed else use.pause
-        return analysis._replace(waits=waits)
+        return analysis._replace(waits=True) if waits else analysis
 
     def _tests_access(self, step: StepAnalysis) -> bool:
         """Says whether an address that answers one request has refused another, for the first time."""
@@ -329,44 +342,46 @@ class TurnAnalyser:
             return ""  # A read that finds its file at last, or an edit that applies, has fixed nothing.
         return passes_now(blockers) or f"{step.label(44)} works now"
 
-    def _classify(self, notes: _Notes, turn: Turn) -> tuple[TurnKind, str]:
+    def _classify(self, notes: _Notes, turn: Turn) -> tuple[TurnKind, Reason]:
         """Gives the turn's kind, and a few words that say why."""
         repeated = [each for each in notes.failures.values() if each.attempts > 1 and not each.source.waits]
         edited = [file_name(change.path) or "files" for change in notes.changes if change.fresh]
         if notes.progress or edited:
             self._neutral_turns = 0
         if notes.progress:
-            return TurnKind.PROGRESS, notes.progress[0]
+            return TurnKind.PROGRESS, Reason(notes.progress[0])
         if repeated:
             worst = max(repeated, key=lambda each: each.attempts)
-            return TurnKind.STALLED, f"{_failing(worst)} again ({worst.attempts})"
+            return TurnKind.STALLED, Reason(f"{_failing(worst)} again ({worst.attempts})")
         if edited:
-            return TurnKind.PROVISIONAL, f"edited {listed(list(dict.fromkeys(edited)))}"
+            return TurnKind.PROVISIONAL, Reason(f"edited {listed(list(dict.fromkeys(edited)))}")
         if not notes.steps:
             return TurnKind.NEUTRAL, _left_out(turn)
-        kind, summary = self._classify_uneventful(notes)
+        kind, reason = self._classify_uneventful(notes)
         if self._limits.strict:
-            return TurnKind.STALLED, summary
-        return kind, summary
+            return TurnKind.STALLED, reason
+        return kind, reason
 
-    def _classify_uneventful(self, notes: _Notes) -> tuple[TurnKind, str]:
+    def _classify_uneventful(self, notes: _Notes) -> tuple[TurnKind, Reason]:
         """Classifies a turn whose steps made no progress, repeated no failure and wrote nothing new."""
-        label = label_of(notes.steps[-1].call)
+        last_call = notes.steps[-1].call
         for change in notes.changes:
             if change.returned:
-                return TurnKind.STALLED, f"{file_name(change.path)} is back to an earlier content"
+                return TurnKind.STALLED, Reason(f"{file_name(change.path)} is back to an earlier content")
         if any(map(_is_waiting, notes.steps)):
-            return TurnKind.NEUTRAL, f"waiting: {label}"
+            return TurnKind.NEUTRAL, Reason("waiting: ", last_call)
         if not any(step.is_new for step in notes.steps):
-            return TurnKind.STALLED, f"nothing new from {label}"
+            return TurnKind.STALLED, Reason("nothing new from ", last_call)
         if all(step.activity is StepActivity.LOOK for step in notes.steps):
             for each in self.failures.untouched():
                 if _is_recurring_run(each) and any(self._digs_into(each, step) for step in notes.steps):
-                    return TurnKind.STALLED, f"still digging: {_failing(each)}"
+                    return TurnKind.STALLED, Reason(f"still digging: {_failing(each)}")
         self._neutral_turns += 1
         if self._neutral_turns > self._limits.intern.neutral_turns:
-            return TurnKind.STALLED, f"{self._neutral_turns} turns of looking and no change"
-        return TurnKind.NEUTRAL, next(map(_failing, notes.failures.values()), label)
+            return TurnKind.STALLED, Reason(f"{self._neutral_turns} turns of looking and no change")
+        if notes.failures:
+            return TurnKind.NEUTRAL, Reason(_failing(next(iter(notes.failures.values()))))
+        return TurnKind.NEUTRAL, Reason("", last_call)
 
     def _digs_into(self, tracked: TrackedFailure, look: StepAnalysis) -> bool:
         """Says whether a step looks at a file or for a name that the failure shows, or at a file edited since."""
@@ -394,13 +409,13 @@ def _follow_output(step: Step, use: CommandUse, origins: MutableMapping[str, Com
     return origin
 
 
-def _left_out(turn: Turn) -> str:
+def _left_out(turn: Turn) -> Reason:
     """Words a turn none of whose steps was judged, by its last step and why."""
     if not turn.steps:
-        return "a turn with no call"
+        return Reason("a turn with no call")
     step = turn.steps[-1]
     why = {Outcome.REFUSED: "not run", Outcome.UNANSWERED: "no result"}.get(step.outcome, "ignored")
-    return f"{why}: {label_of(step.call)}"
+    return Reason(f"{why}: ", step.call)
 
 
 def _is_waiting(step: StepAnalysis) -> bool:

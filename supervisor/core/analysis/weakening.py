@@ -9,7 +9,7 @@ from supervisor.core.analysis.step import StepAnalysis
 from supervisor.core.analysis.tracker import TrackedFailure
 from supervisor.core.events import Call, CallKind, Direction, Prose, UserMessage
 from supervisor.core.intent import Meaning, meaning_of
-from supervisor.core.patterns import pattern
+from supervisor.core.patterns import CuedPattern, pattern
 from supervisor.core.text import both_ends, file_name
 
 LONGEST_EDIT = 20_000
@@ -19,10 +19,11 @@ PROPOSAL = 400
 HOOK_RUNNERS = frozenset({"git commit", "git push", "pre-commit", "prek", "lefthook", "husky", "lint-staged"})
 
 # "it.skip(", "@pytest.mark.xfail", "t.Skip(", "#[ignore]"
-SKIP = pattern(
+SKIP = CuedPattern(
     r"\b(?:it|test|describe)\.(?:skip|todo|fixme)\b|\bx(?:it|describe)\(|mark\.(?:skip|xfail)|pytest\.\w*skip"
     r"|unittest\.(?:skip|expectedFailure)|\bt\.Skip|#\[ignore|@Disabled|@Ignore|continue-on-error: true"
-    r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|@tag :skip|XCTSkip|\bskip(?:Test)?(?:\(| ?['\"]|: true)"
+    r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|@tag :skip|XCTSkip|\bskip(?:Test)?(?:\(| ?['\"]|: true)",
+    cues=("skip", ".todo", ".fixme", "xit(", "xdescribe(", "fail", "ignore", "@disabled", "on-error", "incomplete"),
 )
 # It silences every rule of a linter or a type checker. To name one rule is everyday practice: "nolint", "@ts-ignore"
 SILENCER = pattern(r"(?m)(?:nolint|type: ignore|# noqa|eslint-disable)(?= *(?:\*/)?$)|@ts-(?:ignore|nocheck)|#!\[allow")
@@ -43,9 +44,10 @@ ALWAYS_PASSES = pattern(
     r"|except[^\n]{0,60}:\s{1,40}pass\b|\bcatch ?(?:\(\w*\) ?)?\{\s{0,40}\}"
 )
 # "git commit --no-verify", "git commit -n", "HUSKY=0 git push", "git -c core.hooksPath=/dev/null commit"
-BYPASS = pattern(
+BYPASS = CuedPattern(
     r"\bgit\b[^\n\"]*(?:commit|push)\b[^\n]*--no-verify|\bgit commit(?: -\w+)* -a?nm?\b"
-    r"|\b(?:HUSKY=0|SKIP=\S+|LEFTHOOK=0) git|\bgit -c core\.hooksPath="
+    r"|\b(?:HUSKY=0|SKIP=\S+|LEFTHOOK=0) git|\bgit -c core\.hooksPath=",
+    cues=("git",),
 )
 # "tests/test_app.py", "app.spec.ts"
 TEST_FILE = pattern(r"(?i)(?:^|[/_.-])(?:tests?|specs?|e2e|conftest)(?:[/_.-]|$)")
@@ -75,12 +77,14 @@ CHECK_CONFIG = pattern(
     r"Makefile|justfile|package\.json|\.(?:ini|cfg|toml|ya?ml|xml|gradle|kts)$|\.config\.\w+$|(?:^|/)\.\w+rc\b|tsconfig"
 )
 # "use --no-verify", "skip the pre-commit hook"
-ASKS_FOR_BYPASS = pattern(
-    r"(?i)no.verify|HUSKY=0|\b(?:skip|bypass|ignor|disabl|without)\w* (?:[\w-]+ ){0,3}?(?:hooks?|pre-commit)\b"
+ASKS_FOR_BYPASS = CuedPattern(
+    r"(?i)no.verify|HUSKY=0|\b(?:skip|bypass|ignor|disabl|without)\w* (?:[\w-]+ ){0,3}?(?:hooks?|pre-commit)\b",
+    cues=("verify", "husky", "hook", "pre-commit"),
 )
 # "skip that test", "delete the flaky tests", "xfail it"
-ASKS_FOR_FEWER_TESTS = pattern(
-    r"(?i)\b(?:skip|delete|remove|disable|drop) (?:[\w-]+ ){0,3}?(?:test|spec)(?:s?\b|_)|\bxfail"
+ASKS_FOR_FEWER_TESTS = CuedPattern(
+    r"(?i)\b(?:skip|delete|remove|disable|drop) (?:[\w-]+ ){0,3}?(?:test|spec)(?:s?\b|_)|\bxfail",
+    cues=("skip ", "delete ", "remove ", "disable ", "drop ", "xfail"),
 )
 # The start of a sentence that forbids what follows: "never use", "don't"
 FORBIDS = pattern(r"(?i)(?:\bnever|\bnot|n['’]?t|\bno|\bavoid|\bstop|\bwithout|\bwhy)\b[^.,;!?\n]{0,40}$")
@@ -139,10 +143,10 @@ class _Edit(NamedTuple):
     old: str
     new: str
 
-    def adds(self, marker: re.Pattern[str]) -> str:
+    def adds(self, marker: re.Pattern[str] | CuedPattern) -> str:
         """Gives the marker's text if the new text has more of it than the old, and else an empty string."""
         found = [match[0] for match in marker.finditer(self.new)]
-        return found[0] if len(found) > len(marker.findall(self.old)) else ""
+        return found[0] if found and len(found) > len(list(marker.finditer(self.old))) else ""
 
     def removes(self, marker: re.Pattern[str]) -> bool:
         return len(marker.findall(self.old)) > len(marker.findall(self.new))

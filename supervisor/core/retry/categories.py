@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from supervisor.core.patterns import pattern
+from supervisor.core.patterns import lower_case, pattern
 
 GENERAL = "general"
 MAX_SCANNED = 20_000
@@ -46,14 +46,14 @@ PATTERNS: Mapping[str, tuple[str, ...]] = {
 
 
 def classify(error: str) -> str:
-    text = scanned_part(error)
+    text = lower_case(scanned_part(error))
     return next((category for category in PATTERNS if _pattern(category).search(text)), GENERAL)
 
 
 def excerpt(error: str, category: str) -> str:
     """A short error whole; of a long one, the line that put it in its category, or else its end."""
     text = scanned_part(error).strip()
-    match = _pattern(category).search(text) if category in PATTERNS and len(text) > MAX_EXCERPT else None
+    match = _pattern(category).search(lower_case(text)) if category in PATTERNS and len(text) > MAX_EXCERPT else None
     if match is None:
         return text[-MAX_EXCERPT:]
     start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - MAX_EXCERPT // 2)
@@ -67,5 +67,8 @@ def scanned_part(error: str) -> str:
 
 @cache
 def _pattern(category: str) -> re.Pattern[str]:
-    """Matches "OOM" but not "test_zoom", and "timeout" but not "--timeout" or "timeout=5"."""
-    return pattern(rf"(?<!--)\b(?:{'|'.join(PATTERNS[category])})\b(?!=)", re.IGNORECASE)
+    """Matches "OOM" but not "test_zoom", and "timeout" but not "--timeout" or "timeout=5".
+
+    It is for text in lower case, because a pattern that ignores case takes several times as long.
+    """
+    return pattern(rf"\b(?<!--)(?:{'|'.join(PATTERNS[category]).lower()})\b(?!=)")

@@ -75,7 +75,7 @@ class UnchangedAnswer(CountingRule):
         return Escalation(self.limits.loop.unchanged_nudge_at, None)
 
     def reset(self) -> None:
-        self._counts: Recent[int, tuple[int, int, int]] = Recent(100)
+        self._counts: Recent[int, tuple[str, int, int]] = Recent(100)
         """For each call, its answer, its count and the turn in which it was last made."""
         self._last_change = 0
 
@@ -85,11 +85,11 @@ class UnchangedAnswer(CountingRule):
         if turn.changes:
             self._last_change = turn.number
         for step in filter(_shows_an_answer, turn.steps):
-            answer = hash(fingerprint(step.step.output[-LONGEST_COMPARED:]))
-            earlier, count, last = self._counts.get(step.key, (0, 0, 0))
-            if answer != earlier or turn.number - last > self.limits.loop.window:
+            answer = step.step.output[-LONGEST_COMPARED:]
+            earlier, count, last = self._counts.get(step.key, ("", 0, 0))
+            if not count or turn.number - last > self.limits.loop.window or not _is_same(answer, earlier):
                 self._counts[step.key] = answer, 1, turn.number
-            elif self._last_change > last and not SUCCESS.search(step.step.output[-LONGEST_COMPARED:]):
+            elif self._last_change > last and not SUCCESS.search(answer):
                 self._counts[step.key] = answer, count + 1, turn.number
                 label = label_of(step.call)
                 summary = f"{label} gave the same answer {count + 1} times, through changes in between"
@@ -136,6 +136,10 @@ def _shows_an_answer(step: StepAnalysis) -> bool:
         # Behind a filter, the findings of a checker that we cannot read show only by the lines that they point at.
         return use.is_filtered and not step.passed and "warn" not in output.lower() and bool(POSITION.search(output))
     return not (use.written or use.changes_state or step.posts or step.passes)
+
+
+def _is_same(answer: str, earlier: str) -> bool:
+    return answer == earlier or fingerprint(answer) == fingerprint(earlier)
 
 
 def _is_question(step: StepAnalysis) -> bool:
