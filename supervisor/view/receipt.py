@@ -49,7 +49,7 @@ def worst_first(receipt: Receipt) -> list[CheckRun]:
 
 
 def running_words(receipt: Receipt) -> str:
-    return f"{counted(len(receipt.running), 'command')} left running" if receipt.running else ""
+    return f"{counted(len(receipt.running), 'command')} {_running(receipt)}" if receipt.running else ""
 
 
 def changed_tests_words(receipt: Receipt) -> str:
@@ -97,7 +97,7 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
         _section("Tests skipped or deleted", Form.LIST, *receipt.changed_tests),
         _section(f"Packages {_added(receipt)}", Form.TEXT, ", ".join(receipt.dependencies)),
         _section("Flags", Form.LIST, *(flag.summary for flag in receipt.flags)),
-        _section("Left running (not seen to end)", Form.LIST, *receipt.running),
+        _section(_running(receipt).capitalize(), Form.LIST, *receipt.running),
         _section("Cost and time", Form.TEXT, _spent(receipt)),
         _section("The agent's last words", Form.QUOTE, receipt.last_words),
     ]
@@ -106,6 +106,10 @@ def receipt_sections(receipt: Receipt) -> list[Section]:
 
 def _commits_words(receipt: Receipt) -> str:
     return ("at least " if receipt.commits_are_partial else "") + counted(len(receipt.commits), "commit")
+
+
+def _running(receipt: Receipt) -> str:
+    return "perhaps still running" if receipt.running_is_unsure else "left running"
 
 
 def _added(receipt: Receipt) -> str:

@@ -185,6 +185,8 @@ def test_the_notice_of_a_background_commands_end_gives_its_result():
 
 def test_the_agents_own_list_says_what_is_running():
     assert receipt_of(in_background("make"), Stop(running={"b2": "npm run dev"})).running == ("npm run dev",)
+    assert "1 command left running" in receipt_line(receipt_of(Stop(running={"b2": "npm run dev"})))
+    assert "1 command perhaps still running" in receipt_line(receipt_of(in_background("./serve"), Stop()))
 
 
 def test_a_result_is_read_from_the_log_that_it_went_to():
@@ -312,6 +314,16 @@ def test_tests_that_were_skipped_or_removed_are_named_but_not_those_that_moved()
     removal = edit("test_a.py", "def test_two(): ...\ndef test_three(): ...\n", "")
     receipt = receipt_of(skip, removal, write("test_b.py", "def test_three(): ...\n"))
     assert receipt.changed_tests == ("test_one skipped in test_a.py", "test_two removed from test_a.py")
+
+
+def test_a_helper_beside_go_tests_is_no_test():
+    removal = edit("a_test.go", "func testServer() {}\nfunc TestSum(t *testing.T) {}\n", "")
+    assert receipt_of(removal).changed_tests == ("TestSum removed from a_test.go",)
+
+
+def test_checking_out_a_pull_request_is_not_said_to_change_no_files():
+    lines = [receipt_line(receipt_of(shell(f"gh pr {verb} 7"))) for verb in ("view", "checkout")]
+    assert lines == ["no files changed", "no edits seen"]
 
 
 def test_a_package_counts_if_the_agent_added_it():

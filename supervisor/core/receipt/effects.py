@@ -22,6 +22,7 @@ GIT_CHANGES_FILES = frozenset(
         *("merge", "rebase", "pull", "revert", "cherry-pick"),
     }
 )
+GH_CHANGES_FILES = frozenset({"checkout", "merge", "clone", "download", "sync"})
 PRINT_NO_TOTALS = frozenset({"", "add", "commit", "push", "status"})
 NEVER_REWRITE = frozenset({"docker", "gh", "curl", "git"})
 GIT_LEAVES_FILES = frozenset({"-b", "-c", "list", "show", "--soft", "--staged", "--cached"})
@@ -150,7 +151,9 @@ def could_write(command: ShellCommand) -> bool:
     """Says whether a command is anything but known to only show or prepare."""
     if is_meant_to_write(command):
         return True
-    return command.program not in VIEWERS | PLUMBING and not _git_verb(command) and command.program != "gh"
+    if command.program == "gh":
+        return not GH_CHANGES_FILES.isdisjoint(command.arguments[:2])
+    return command.program not in VIEWERS | PLUMBING and not _git_verb(command)
 
 
 def _edits_in_place(command: ShellCommand) -> bool:

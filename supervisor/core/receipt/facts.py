@@ -81,6 +81,8 @@ class Receipt:
     flags: tuple[Flag, ...] = ()
     running: tuple[str, ...] = ()
     """These commands were left running, and were not seen to end."""
+    running_is_unsure: bool = False
+    """The agent did not list them at its stop, so they may have ended unseen."""
     cost_usd: float | None = None
     cost_is_partial: bool = False
     seconds: float | None = None

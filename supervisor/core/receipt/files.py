@@ -10,6 +10,8 @@ from supervisor.core.receipt.lines import Counts, Edit, Hunks
 from supervisor.core.text import file_name, one_line
 
 MOST_FILES = 2000
+GO_HELPER = "func test"
+"""Go runs only the functions whose names begin with a capital."""
 
 # The last part of a path: "app.py" in "src/app.py"
 FILE_NAME = pattern(r"(?<![\w.-])[\w.-]{1,100}\.[a-zA-Z]{1,5}\b")
@@ -184,7 +186,8 @@ def _sum(one: Counts | None, other: Counts | None) -> Counts | None:
 
 
 def _test_names(text: str) -> set[str]:
-    return {one_line(match[1] or match[2], 80) for match in TEST_NAME.finditer(text)}
+    found = TEST_NAME.finditer(text)
+    return {one_line(match[1] or match[2], 80) for match in found if not match[0].startswith(GO_HELPER)}
 
 
 def _skipped_names(text: str) -> set[str]:

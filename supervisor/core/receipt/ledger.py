@@ -83,6 +83,7 @@ class Ledger:
         """It has each job by its process, and by the name of each file that its output goes to."""
         self._edits_at_request: Recent[str, int] = Recent()
         self._running: Recent[str, str] = Recent(20)
+        self._is_running_listed = False
         self._only_slow: set[str] = set()
         """These outlasted their calls. Nothing says when one ends unless it is polled, so it is soon forgotten."""
         self._last_words = self._error = ""
@@ -139,6 +140,7 @@ class Ledger:
             dependencies=tuple(name for name, path in span.packages.items() if not path or path in span.files),
             flags=tuple(span.flags),
             running=tuple(self._running.values()),
+            running_is_unsure=bool(self._running) and not self._is_running_listed,
             seconds=span.seconds,
             last_words=self._last_words,
             error=self._error,
@@ -188,6 +190,7 @@ class Ledger:
     def _note_stop(self, stop: events.Stop) -> None:
         self._has_final_words, self._error = bool(stop.words), ""
         self._last_words = _shortened(stop.words) or self._last_words
+        self._is_running_listed = stop.running is not None
         if stop.running is not None:
             self._running.clear()
             self._running.update({id: one_line(command, 160) for id, command in stop.running.items()})
@@ -337,7 +340,7 @@ class Ledger:
         logs = [path for command in script.commands for path in command.writes] if runs else []
         self._jobs.update(dict.fromkeys(filter(None, [step.process, *map(file_name, [step.saved_to, *logs])]), job))
         if step.running:
-            self._running[step.process] = one_line(script.text, 160)
+            self._running[step.process], self._is_running_listed = one_line(script.text, 160), False
             if not _was_put_in_background(step):
                 self._only_slow.add(step.process)
         else:
