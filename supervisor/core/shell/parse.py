@@ -4,8 +4,9 @@ Both sides of a branch are listed, a loop's body once for each item of a `for` l
 is defined. Plain variables are filled in. Script files are not followed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from supervisor.core.patterns import pattern
@@ -21,12 +22,16 @@ MAX_CACHED_SCRIPT = 10_000
 MAX_WORK = 50_000
 # The parser's time grows with the square of a broken pipeline's length.
 MAX_PIPES = 1_000
+# Each mending parses the whole script again.
+MAX_MENDINGS = 20
 # A command with nothing to expand, so that its words are what spaces separate: "git log -n 3 --format=%h".
 PLAIN_COMMAND = pattern(r"[\w./-]++(?: [\w ./:=,@%+*~^-]*+)?")
 # The start of a command inside a word: "$(date)", "`date`", "<(ls)".
 SUBSTITUTION = pattern(r"[$<>]\(|`")
 # Valid Bash that the parser cannot read: "cat <<EOF > notes.txt; make".
 SEMICOLON_AFTER_HEREDOC = pattern(r"""(<<-? ?["']?\w{1,40}["']?[^;\n]{0,200});""")
+# A line's end that no backslash joins to the next line: the gap in "make\nls".
+LINE_END = pattern(r"(?<![\\\r])\r?\n")
 # A redirection of standard output, up to its file: "> ", "1>>", "&>"; but not "2>" or ">&2".
 OUTPUT_REDIRECT = pattern(r"[1&]?>(?!&)")
 WORD_NODES = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion", "command_name")
@@ -103,10 +108,37 @@ def _parser() -> "Parser":
 def syntax_tree(script: str) -> "Node":
     if script.count("|") > MAX_PIPES and any(line.count("|") > MAX_PIPES for line in script.split("\n")):
         raise TooInvolvedError
-    root = _parser().parse(script.encode(errors="replace")).root_node
+    root = _tree_with_lines_apart(script)
     if root.has_error and (mended := SEMICOLON_AFTER_HEREDOC.sub(r"\1 && ", script)) != script:
-        return _parser().parse(mended.encode(errors="replace")).root_node
+        return _tree_with_lines_apart(mended)
     return root
+
+
+def _tree_with_lines_apart(script: str) -> "Node":
+    """After `a | b | c` the parser may take the next lines for arguments of `c`, so that line gets a semicolon."""
+    source = script.encode(errors="replace")
+    for _ in range(MAX_MENDINGS):
+        root = _parser().parse(source).root_node
+        ends = sorted(_missed_line_ends(root, source)) if source.count(b"|") > 1 else []
+        if not ends:
+            return root
+        source = b";".join(source[start:end] for start, end in pairwise([0, *ends, len(source)]))
+    raise TooInvolvedError
+
+
+def _missed_line_ends(root: "Node", source: bytes) -> Iterator[int]:
+    """Gives the place at which each command that runs on into another line should have ended."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if source.find(b"\n", node.start_byte, node.end_byte) < 0:
+            continue
+        parts = [child for child in node.children if child.type != "comment"]
+        waiting += parts
+        for before, after in pairwise(parts) if node.type in ("command", "file_redirect") else ():
+            if LINE_END.search(source[before.end_byte : after.start_byte].decode(errors="replace")):
+                yield before.end_byte
+                break
 
 
 class _Redirects(NamedTuple):

@@ -37,6 +37,9 @@ def test_a_wrapper_is_peeled_off(wrapper):
     ("script", "expected"),
     [
         ("cd a && make; ls # rm b", ["cd a", "make", "ls"]),
+        ("a | b | c -8\ngit commit\ngit push 2>&1 | tail", ["a", "b", "c -8", "git commit", "git push", "tail"]),
+        ("a | b | c # note\nfor x in 1; do\nrm $x\ndone\ne > f", ["a", "b", "c", "rm 1", "e"]),
+        ("a | b | c \\\n d\ne > f", ["a", "b", "c d", "e"]),
         ("bash -lc 'cd a && make'", ["cd a", "make"]),
         ("bash build.sh -c x", ["bash build.sh -c x"]),
         ("command -v pip", ["which pip"]),
