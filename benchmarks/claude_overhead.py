@@ -1,31 +1,43 @@
 """What supervision costs the real Claude Code on an instant scripted model: time to its prompt, and time a tool turn.
 
+"idle hooks" is the floor: Claude Code alone in the terminal, with our hooks answered by a server that does nothing.
+
 make test-agents   # once, to install it
 .venv/bin/python tests/real_agents/loopback_only.py .venv/bin/python -m benchmarks.claude_overhead
 """
 
 import argparse
+import asyncio
+import multiprocessing
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from supervisor.agents.base import Launch
+from supervisor.agents.hooks.server import serve_hooks
+from supervisor.agents.registry import new_agent
 from tests.real_agents.bench import ALLOWED, GOAL
 from tests.real_agents.claude.bench import BenchWithScripts
 from tests.real_agents.claude.model import FINISHED, bash
 from tests.real_agents.loopback_only import is_loopback_only
-from tests.support.outer_terminal import SUPERVISE, SUPERVISE_WITHOUT_INOTIFY
+from tests.support.outer_terminal import SUPERVISE, SUPERVISE_WITHOUT_INOTIFY, OuterTerminal
 from tests.support.tracked_project import git
 from tests.support.waiting import wait_until
 
 LAUNCHES = {
     "bare": ["claude"],
+    "idle hooks": ["claude"],
     "supervised": [SUPERVISE, "claude-code"],
     "no inotify": [*SUPERVISE_WITHOUT_INOTIFY, "claude-code"],
 }
 PROMPT = "❯".encode()
+FIRST_KEY = "§"
+MEASURES = ("prompt shown", "first key shown", "Read turn", "Bash turn")
 
 
 def make_tree(folder: Path, files: int) -> None:
@@ -37,20 +49,55 @@ def make_tree(folder: Path, files: int) -> None:
         path.write_text(f"VALUE = {number}\n" * 40)
 
 
-def measure(launch: list[str], turns: int, tree: Path) -> tuple[float, float, float]:
-    """Seconds to the prompt, and the median seconds of a turn that reads and of one that runs a command."""
+def measure(name: str, launch: list[str], turns: int, tree: Path) -> tuple[float, ...]:
+    """Gives the seconds of each of `MEASURES`. That of a turn is the median."""
     with tempfile.TemporaryDirectory() as folder:
         bench = BenchWithScripts(folder)
         tree.rename(bench.project / "packages")
         git(bench.project, "init")
         try:
-            return _measure(bench, launch, turns)
+            with _idle_hooks(bench, launch) if name == "idle hooks" else nullcontext(launch) as argv:
+                times = _measure(bench, argv, turns)
+            if name == "supervised":
+                _check_edits_were_credited(bench, turns)
+            return times
         finally:
             bench.close()
             (bench.project / "packages").rename(tree)
 
 
-def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[float, float, float]:
+@contextmanager
+def _idle_hooks(bench: BenchWithScripts, launch: list[str]) -> Iterator[list[str]]:
+    """Gives the command line with our hooks, which a process of its own answers at once."""
+
+    async def answer(*_: object) -> dict[str, object]:
+        return {}
+
+    agent = new_agent("claude-code")
+    hooked = agent.prepare(Launch(launch, bench.env, bench.project), bench.home / "tmp")
+    bench.env = dict(hooked.env)
+    server = multiprocessing.get_context("fork").Process(
+        target=lambda: asyncio.run(serve_hooks(agent.endpoint, answer))
+    )
+    server.start()
+    try:
+        yield list(hooked.argv)
+    finally:
+        server.kill()
+        server.join()
+
+
+def _time_of(screen: OuterTerminal, text: bytes) -> float:
+    """Waits for the text to be printed, and gives the time."""
+    deadline = time.perf_counter() + 60
+    while text not in screen.received:
+        if time.perf_counter() > deadline:
+            sys.exit(f"{text.decode()} never showed:\n{screen.text()}")
+        time.sleep(0.002)
+    return time.perf_counter()
+
+
+def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[float, ...]:
     requested_at: list[float] = []
     # Nothing shows which file this changes, so only a look at the tree can tell.
     bench.write({"step.sh": 'echo "step $1" | tee /dev/stderr | dd status=none "of=notes/out$1.txt"'})
@@ -61,17 +108,15 @@ def _measure(bench: BenchWithScripts, launch: list[str], turns: int) -> tuple[fl
     ]
     launched_at = time.perf_counter()
     screen = bench.open(*launch, *ALLOWED)
-    while PROMPT not in screen.received:
-        time.sleep(0.002)
-    to_prompt = time.perf_counter() - launched_at
+    to_prompt = _time_of(screen, PROMPT) - launched_at
+    screen.send(FIRST_KEY)
+    to_first_key = _time_of(screen, FIRST_KEY.encode()) - launched_at
     time.sleep(1)
     bench.submit(screen, GOAL)
     bench.wait_for_requests(2 * turns)
     screen.wait_for(FINISHED)
-    if launch == LAUNCHES["supervised"]:
-        _check_edits_were_credited(bench, turns)
     gaps = [later - earlier for earlier, later in pairwise(requested_at)]
-    return to_prompt, median(gaps[:turns]), median(gaps[turns:])
+    return to_prompt, to_first_key, median(gaps[:turns]), median(gaps[turns:])
 
 
 def _check_edits_were_credited(bench: BenchWithScripts, turns: int) -> None:
@@ -94,9 +139,9 @@ def main() -> None:
             tree = Path(folder, "tree")
             tree.mkdir()
             make_tree(tree, files)
-            rounds = [[measure(each, options.turns, tree) for each in launches.values()] for _ in range(options.rounds)]
+            rounds = [[measure(*each, options.turns, tree) for each in launches.items()] for _ in range(options.rounds)]
         print(f"{f'{files:,} files, median ms':26}" + "".join(f"{name:>16}" for name in launches))
-        for index, name in enumerate(("prompt shown", "Read turn", "Bash turn")):
+        for index, name in enumerate(MEASURES):
             times = [median(each[side][index] for each in rounds) * 1000 for side in range(len(launches))]
             print(f"{name:26}" + "".join(f"{each:9.0f} ({each / times[0]:.2f})" for each in times), flush=True)
 
