@@ -18,9 +18,9 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from supervisor.agents.base import Launch
 from supervisor.agents.hooks.server import serve_hooks
-from supervisor.agents.registry import new_agent
+from supervisor.agents.registry import new_starter
+from supervisor.agents.starter import Launch
 from tests.real_agents.bench import ALLOWED, GOAL
 from tests.real_agents.claude.bench import BenchWithScripts
 from tests.real_agents.claude.model import FINISHED, bash
@@ -73,11 +73,11 @@ def _idle_hooks(bench: BenchWithScripts, launch: list[str]) -> Iterator[list[str
     async def answer(*_: object) -> dict[str, object]:
         return {}
 
-    agent = new_agent("claude-code")
-    hooked = agent.prepare(Launch(launch, bench.env, bench.project), bench.home / "tmp")
+    starter = new_starter("claude-code")
+    hooked = starter.prepare(Launch(launch, bench.env, bench.project), bench.home / "tmp")
     bench.env = dict(hooked.env)
     server = multiprocessing.get_context("fork").Process(
-        target=lambda: asyncio.run(serve_hooks(agent.endpoint, answer))
+        target=lambda: asyncio.run(serve_hooks(starter.endpoint, answer))
     )
     server.start()
     try:

@@ -14,6 +14,11 @@ def config_folder() -> Path:
     return user_config_path(APP_NAME)
 
 
+def themes_folder() -> Path:
+    """Gives the folder of the user's own themes."""
+    return config_folder() / "themes"
+
+
 def state_folder() -> Path:
     if folder := _xdg_folder("XDG_STATE_HOME"):
         return folder

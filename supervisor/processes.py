@@ -1,6 +1,5 @@
 """Ending the agent's process, and catching the signals that ask for that."""
 
-import asyncio
 import contextlib
 import os
 import select
@@ -31,6 +30,8 @@ class EndingSignals:
             signal.signal(number, self._keep)
 
     def pass_to(self, handler: Callable[[signal.Signals], None]) -> None:
+        import asyncio  # This module is loaded before the agent starts.
+
         loop = asyncio.get_running_loop()
         for number in self._caught:
             loop.add_signal_handler(number, handler, number)
@@ -78,7 +79,9 @@ GRACE_SECONDS = 2.5
 
 async def end_process(pid: int, first: signal.Signals, let_end: Callable[[], None]) -> None:
     """Runs until cancelled by the agent's exit. `let_end` continues stopped processes once the signal is pending."""
-    import psutil  # This module is loaded before the agent starts.
+    import asyncio
+
+    import psutil
 
     with contextlib.suppress(psutil.Error):
         agent = psutil.Process(pid)

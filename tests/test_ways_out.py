@@ -15,7 +15,7 @@ EXEMPT = {
     "agents/": "The adapters write the agents' own settings, and process ids.",
     "demo/": "The demo's agent edits its own sample project.",
     "workspace/": "Snapshots and rewinds are exact by design, and the retry gate masks all of its history.",
-    "host/attended.py": "It opens /dev/null.",
+    "host/forking.py": "It opens /dev/null.",
     "host/launch.py": "It opens /dev/null.",
     "session/senders.py": "Every sender is wrapped in the masker.",
     "session/briefing.py": "It gives the agent the user's own words, beside the transcript that they came from.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -14,9 +14,6 @@ from supervisor.core.verdicts import Verdict
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
-
-SESSION_VARIABLE = "SUPERVISE_SESSION"
-"""Gives the session's id to the agent and whatever it starts."""
 
 
 class FreshStartError(Exception):
@@ -37,13 +34,6 @@ class Activity(Enum):
     """It stopped on an error of its model's service."""
     UNKNOWN = "unknown"
     """It runs, and nothing says whether it works or waits."""
-
-
-@dataclass(frozen=True, slots=True)
-class Launch:
-    argv: Sequence[str]
-    env: Mapping[str, str]
-    cwd: Path
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,11 +108,9 @@ class Host(Protocol):
 
 
 class Agent(ABC):
-    """One launch of one agent. Its name, program and install hint come from its entry in the registry."""
+    """One launch of one agent. It is made from the `Starter` that prepared the launch."""
 
     name: str
-    program: str
-    install_hint: str = ""
     mode: str = ""
     """How it falls short of full supervision, for the header."""
     can_ask: bool = False
@@ -150,18 +138,6 @@ class Agent(ABC):
     """The directions in this conversation that went through a hook, and so are no messages in its transcript."""
 
     host: Host
-
-    def is_headless(self, args: Sequence[str]) -> bool:
-        """Whether these arguments make it print and exit, with no interface of its own."""
-        return bool({"-h", "--help", "--version"}.intersection(args))
-
-    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
-        """There is nothing to supervise, so it runs bare."""
-        return len(args) == 1 and Agent.is_headless(self, args) and self.is_headless(args)
-
-    @abstractmethod
-    def prepare(self, launch: Launch, folder: Path) -> Launch:
-        """Adds our hooks to the launch. `folder` is private, and is removed when the session ends."""
 
     @abstractmethod
     async def follow(self) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE
 from supervisor.agents.processes import CLOCK_SLACK_SECONDS, SHELLS
+from supervisor.agents.starter import SESSION_VARIABLE
 from supervisor.files import replace_file
 
 MOST_LISTINGS = 4

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
+from supervisor.agents.starter import ProgramStarter, Starter
+
 if TYPE_CHECKING:
     from supervisor.agents.base import Agent
 
@@ -19,6 +21,7 @@ class AgentSpec(NamedTuple):
     install_hint: str
     example: str
     """Arguments, for the help."""
+    starter: str
     adapter: str
     observed_by: str
     on_a_hold: str
@@ -34,6 +37,7 @@ SPECS = (
         program="claude",
         install_hint="npm install -g @anthropic-ai/claude-code",
         example="--continue",
+        starter="supervisor.agents.claude.launch:ClaudeStarter",
         adapter="supervisor.agents.claude.adapter:ClaudeCode",
         observed_by="hooks for this launch, and its transcript",
         on_a_hold="its hooks wait",
@@ -46,6 +50,7 @@ SPECS = (
         program="codex",
         install_hint="npm install -g @openai/codex",
         example='"make the failing test pass"',
+        starter="supervisor.agents.codex.launch:CodexStarter",
         adapter="supervisor.agents.codex.adapter:Codex",
         observed_by="hooks for this launch, and its rollout log",
         on_a_hold="its hooks wait, and its turn is ended",
@@ -58,6 +63,7 @@ SPECS = (
         program="gemini",
         install_hint="npm install -g @google/gemini-cli",
         example="--model gemini-2.5-pro",
+        starter="supervisor.agents.gemini.launch:GeminiStarter",
         adapter="supervisor.agents.gemini.adapter:Gemini",
         observed_by="hooks in a linked extension, and its chat log",
         on_a_hold="its hooks wait",
@@ -70,6 +76,7 @@ SPECS = (
         program="opencode",
         install_hint="npm install -g @opencode/cli",
         example="--continue",
+        starter="supervisor.agents.opencode.launch:OpencodeStarter",
         adapter="supervisor.agents.opencode.adapter:Opencode",
         observed_by="a plugin for this launch",
         on_a_hold="the plugin waits",
@@ -82,6 +89,7 @@ SPECS = (
         program="aider",
         install_hint="uv tool install --python 3.12 aider-chat",
         example='--test-cmd "pytest -q" --auto-test',
+        starter="supervisor.agents.starter:Starter",
         adapter="supervisor.agents.screen.aider:Aider",
         observed_by="its screen only, which shows less",
         on_a_hold="its processes are stopped",
@@ -91,13 +99,16 @@ SPECS = (
 AGENTS = {spec.name: spec for spec in SPECS}
 
 
-def new_agent(name: str) -> Agent:
-    """The adapter for one launch. "run" names the one for any other program."""
+def new_starter(name: str) -> Starter:
+    """Gives the starter for one launch. "run" names the one for any other program."""
     if name == "run":
-        from supervisor.agents.screen.agent import ScreenAgent
-
-        return ScreenAgent()
+        return ProgramStarter(name, "", "supervisor.agents.screen.agent:ScreenAgent")
     spec = AGENTS[name]
-    agent: Agent = resolve_name(spec.adapter)()
-    agent.name, agent.program, agent.install_hint = spec.name, spec.program, spec.install_hint
+    starter: Starter = resolve_name(spec.starter)(spec.name, spec.program, spec.adapter, spec.install_hint)
+    return starter
+
+
+def new_agent(starter: Starter) -> Agent:
+    """Imports and makes the adapter for a launch that has been prepared."""
+    agent: Agent = resolve_name(starter.adapter)(starter)
     return agent

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from supervisor.agents.registry import AgentSpec, new_agent
+from supervisor.agents.registry import AgentSpec, new_starter
 from supervisor.cli.options import options_of, working_folder
 from supervisor.host.launch import launch
 
@@ -22,8 +22,8 @@ class AgentCommand(click.Command):
 
 def _launch(ctx: click.Context, name: str, argv: list[str] | None = None) -> None:
     gc.disable()  # Until the imports are done. They make no garbage, and the agent's prompt waits for them.
-    agent = new_agent(name)
-    ctx.exit(launch(agent, argv or [agent.program, *ctx.args], options_of(ctx), working_folder()))
+    starter = new_starter(name)
+    ctx.exit(launch(starter, argv or [starter.program, *ctx.args], options_of(ctx), working_folder()))
 
 
 def command_for(spec: AgentSpec) -> click.Command:

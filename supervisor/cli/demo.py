@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from supervisor.agents.demo import DemoAgent
+from supervisor.agents.demo import DemoStarter
 from supervisor.cli.options import options_of
 from supervisor.demo.script import create_project
 from supervisor.host.launch import launch, temporary_folder, writing_temporary_files
@@ -20,5 +20,5 @@ def demo(ctx: click.Context) -> None:
     with temporary_folder("supervise-demo-") as folder:
         with writing_temporary_files():
             project = create_project(folder)
-        exit_status = launch(DemoAgent(), [sys.executable], options_of(ctx), project)
+        exit_status = launch(DemoStarter(), [sys.executable], options_of(ctx), project)
     ctx.exit(exit_status)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE
+from supervisor.agents.starter import SESSION_VARIABLE
 from supervisor.client.peers import lineage, peer_pid
 from supervisor.client.protocol import (
     FRAME_HEAD,

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE
+from supervisor.agents.starter import SESSION_VARIABLE
 
 MACOS_SOL_LOCAL, MACOS_LOCAL_PEERPID = 0, 2
 LINUX_CREDENTIALS = struct.Struct("iII")

@@ -74,11 +74,11 @@ class Attachment:
 class Attachments:
     """Gives the session one client's terminal at a time. The screen runs on with none, and is drawn on the next."""
 
-    def __init__(self, outer: OuterTerminal, session_id: str, persists: bool) -> None:
-        """With `persists`, losing the first terminal detaches. Losing a later one always does."""
+    def __init__(self, outer: OuterTerminal, session_id: str) -> None:
         self._outer = outer
         self._session_id = session_id
-        self._persists = persists
+        self._persists = False
+        """Losing the terminal detaches. For the first terminal, the settings say whether it does."""
         self._current: Attachment | None = None
         self._session: Session
         self._loop: asyncio.AbstractEventLoop
@@ -100,6 +100,7 @@ class Attachments:
     def serve(self, session: Session) -> None:
         """Begins to act on what clients say, on the running loop."""
         self._session = session
+        self._persists = session.plan.settings.persist
         self._loop = asyncio.get_running_loop()
         self._listen()
 

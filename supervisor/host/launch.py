@@ -1,7 +1,10 @@
-"""Starts an agent under supervision. The agent is spawned before the slow imports, so both start side by side.
+"""Starts an agent under supervision.
 
-Each kind of run imports its own module only once it is chosen.
+With a screen, the agent is spawned before the slow imports, so that both start side by side. Until then only what can
+refuse or change the launch is imported, which is why most imports here are inside functions.
 """
+
+from __future__ import annotations
 
 import gc
 import os
@@ -10,41 +13,58 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from supervisor.agents.base import SESSION_VARIABLE, Agent, Launch
+from supervisor.agents.registry import new_agent
+from supervisor.agents.starter import SESSION_VARIABLE, Launch, Starter
 from supervisor.errors import UserError
 from supervisor.host.folder import running_folder
-from supervisor.session.plan import Plan
+from supervisor.host.forking import STDERR, Launcher, close_streams, fork_host
+from supervisor.places import exists, themes_folder
+from supervisor.processes import EndingSignals
+from supervisor.settings.load import SettingsFiles, read_settings_files
 from supervisor.settings.options import Options
-from supervisor.settings.schema import Settings
+from supervisor.terminal.outer import STDIN, STDOUT, OuterTerminal, Traits, size_of
+from supervisor.ui.sizes import pane_size, starts_with_panels
+
+if TYPE_CHECKING:
+    from supervisor.session.plan import Plan
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
-STANDARD_ERROR = 2
 DEPTH_VARIABLE, MAX_DEPTH = "SUPERVISE_DEPTH", 5
 
 
-def launch(agent: Agent, argv: Sequence[str], options: Options, cwd: Path) -> int:
+def launch(starter: Starter, argv: Sequence[str], options: Options, cwd: Path) -> int:
     """Runs the agent to its end, and gives the exit status."""
-    _require_installed(agent, argv[0])
+    _require_installed(starter, argv[0])
     _go_one_deeper(argv[0])
-    if agent.only_prints_about_itself(argv[1:]):
+    if starter.only_prints_about_itself(argv[1:]):
         os.execvp(argv[0], list(argv))
     _fill_closed_streams()
-    settings, loosened = options.load_settings(cwd)
+    files = read_settings_files(cwd, options.config)
     session_id = os.urandom(4).hex()
-    if _is_headless(agent, argv, options):
-        run: Callable[[Plan], int] = _run_headless
-    else:
-        run = _host_in_the_background(session_id, settings, options.detach)
+    launcher = None
+    if not _is_headless(starter, argv, options):
+        _check_screen_options(options, files)
+        launcher = fork_host(session_id, options.detach)
     with ExitStack() as cleanup:
         with writing_temporary_files():
             folder = cleanup.enter_context(running_folder())
-            prepared = agent.prepare(Launch(argv, _agents_environment(session_id), cwd), folder)
-        plan = Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
-        if plan.task and _is_refused(plan):
+            prepared = starter.prepare(Launch(argv, _agents_environment(session_id), cwd), folder)
+
+        @cache
+        def plan() -> Plan:
+            from supervisor.session.plan import Plan
+
+            settings, loosened = options.laid_over(files)
+            agent = new_agent(starter)
+            return Plan(session_id, agent, prepared, folder, settings, loosened, options.task, options.record)
+
+        if options.task and _is_refused(plan()):
             return os.EX_TEMPFAIL
-        return run(plan)
+        return _run_attended(prepared, folder, launcher, plan) if launcher else _run_headless(plan())
 
 
 def _agents_environment(session_id: str) -> dict[str, str]:
@@ -55,8 +75,8 @@ def _agents_environment(session_id: str) -> dict[str, str]:
     return environment
 
 
-def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
-    if options.headless or agent.is_headless(argv[1:]):
+def _is_headless(starter: Starter, argv: Sequence[str], options: Options) -> bool:
+    if options.headless or starter.is_headless(argv[1:]):
         if options.detach:
             raise UserError("--detach keeps a screen to attach to, and a headless run has none. Leave one of them out.")
         return True
@@ -64,14 +84,33 @@ def _is_headless(agent: Agent, argv: Sequence[str], options: Options) -> bool:
     return not (options.detach or has_a_terminal)
 
 
-def _host_in_the_background(session_id: str, settings: Settings, detach: bool) -> Callable[[Plan], int]:
-    """Returns in a new process, the session's host. The one that the shell started stays behind as its client."""
-    from supervisor.host.attended import fork_host, run_attended
-    from supervisor.ui.options import checked_options
+def _check_screen_options(options: Options, files: SettingsFiles) -> None:
+    """Raises UserError for a wrong theme or key. Only what the user has set can be wrong."""
+    keys = [key for values in (files.user_values, *files.project_values.values()) for key in values]
+    if options.theme or exists(themes_folder()) or any(key.startswith("ui.") for key in keys):
+        from supervisor.ui.options import checked_options
 
-    ui_options = checked_options(settings.ui.theme, settings.ui.keys)
-    launcher = fork_host(session_id, detach)
-    return lambda plan: run_attended(plan, ui_options, launcher)
+        ui = options.laid_over(files)[0].ui
+        checked_options(ui.theme, ui.keys)
+
+
+def _run_attended(launch: Launch, folder: Path, launcher: Launcher, plan: Callable[[], Plan]) -> int:
+    from supervisor.terminal.child import Child
+
+    signals = EndingSignals()
+    outer = OuterTerminal(size_of(STDOUT, size_of(STDERR)))
+    if not launcher.lends_terminal:
+        close_streams(STDIN, STDOUT)
+        outer.traits = Traits(foreground=(255, 255, 255), background=(0, 0, 0))
+    with outer:
+        size = pane_size(*outer.size, starts_with_panels())
+        try:
+            child = Child.spawn(launch.argv, launch.env, launch.cwd, size)
+        except OSError as error:
+            raise UserError(f"{launch.argv[0]} could not be started: {error.strerror}.") from None
+        from supervisor.host.attended import AttendedRun
+
+        return AttendedRun(plan, launcher, outer, signals).run(child, size, folder)
 
 
 def _run_headless(plan: Plan) -> int:
@@ -99,11 +138,11 @@ def _go_one_deeper(program: str) -> None:
     os.environ[DEPTH_VARIABLE] = str(depth)
 
 
-def _require_installed(agent: Agent, program: str) -> None:
+def _require_installed(starter: Starter, program: str) -> None:
     if shutil.which(program):
         return
-    if agent.install_hint:
-        problem = f"{program} is not installed. Install it with: {agent.install_hint}"
+    if starter.install_hint:
+        problem = f"{program} is not installed. Install it with: {starter.install_hint}"
         exit_status = NOT_FOUND
     elif os.sep in program and os.access(program, os.F_OK):
         problem = f"{program} is not an executable file."
@@ -117,11 +156,11 @@ def _require_installed(agent: Agent, program: str) -> None:
 
 def _fill_closed_streams() -> None:
     """Keeps a file of ours from taking a closed stream's place. The agent still finds the stream closed."""
-    while (lowest_free := os.open(os.devnull, os.O_RDWR)) <= STANDARD_ERROR:
+    while (lowest_free := os.open(os.devnull, os.O_RDWR)) <= STDERR:
         pass
     os.close(lowest_free)
     # With no standard error, print() would write our words into the agent's output.
-    sys.stderr = sys.stderr or os.fdopen(STANDARD_ERROR, "w", closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(STDERR, "w", closefd=False)
 
 
 @contextmanager

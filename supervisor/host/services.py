@@ -13,8 +13,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import SESSION_VARIABLE
-from supervisor.agents.registry import new_agent
+from supervisor.agents.base import Agent
+from supervisor.agents.starter import SESSION_VARIABLE
 from supervisor.client.protocol import all_addresses
 from supervisor.client.web_links import hash_stored_keys
 from supervisor.core.events import EarlierRounds
@@ -41,8 +41,13 @@ if TYPE_CHECKING:
 
 
 def new_session(plan: Plan, process: AgentProcess) -> Session:
-    can_fall_back = process.terminal is not None
-    return Session(plan, process, (lambda: new_agent("run")) if can_fall_back else None)
+    return Session(plan, process, _screen_agent if process.terminal else None)
+
+
+def _screen_agent() -> Agent:
+    from supervisor.agents.screen.agent import ScreenAgent  # Most sessions never need it.
+
+    return ScreenAgent()
 
 
 async def run_to_the_end(

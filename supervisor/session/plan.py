@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import Agent, Launch
+from supervisor.agents.base import Agent
+from supervisor.agents.starter import Launch
 from supervisor.settings.schema import Settings
 
 if TYPE_CHECKING:

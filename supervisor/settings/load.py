@@ -1,22 +1,40 @@
 """Reads the settings of one launch: the user's config.toml, under rigour.yml's retry gate, under .supervise.toml.
 
-The parsers and the checks are imported on use, since most launches have no such file.
+The parsers, the checks and the schema are imported on use, since most launches have no such file.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from supervisor.choices import Choice, is_chosen
 from supervisor.errors import UserError
 from supervisor.files import read_text
 from supervisor.places import config_folder, exists, find_in_project
-from supervisor.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from supervisor.settings.schema import Settings
 
 PROJECT_FILE = ".supervise.toml"
 RIGOUR_FILE = "rigour.yml"
 RIGOUR_TABLE = ("gates", "retry_loop_breaker")
 USER_FILE = "config.toml"
+
+
+class SettingsFiles(NamedTuple):
+    """Holds the checked values of the settings files, by dotted key."""
+
+    user_values: Mapping[str, Any]
+    project_values: Mapping[str, Mapping[str, Any]]
+    """These are by the name of their file."""
+
+    def combined(self) -> tuple[Settings, tuple[str, ...]]:
+        """Gives the settings, and a line for each thing that the project's files loosen, or try to and may not."""
+        from supervisor.settings.trust import combine
+
+        return combine(self.user_values, self.project_values)
 
 
 def load_settings(project: Path, config_file: Path | None = None) -> Settings:
@@ -25,17 +43,17 @@ def load_settings(project: Path, config_file: Path | None = None) -> Settings:
 
 
 def load_launch_settings(project: Path, config_file: Path | None = None) -> tuple[Settings, tuple[str, ...]]:
-    """Reads the settings, and gives a line for each thing that the project's files loosen, or try to and may not."""
+    """Reads the settings, and gives the lines about the project's files too."""
+    return read_settings_files(project, config_file).combined()
+
+
+def read_settings_files(project: Path, config_file: Path | None = None) -> SettingsFiles:
+    """Reads and checks the files, or raises UserError. Combining them cannot fail, and so can wait."""
     user_file = config_file or config_folder() / USER_FILE
     user_values = _checked(_read_toml(user_file), user_file) if config_file or exists(user_file) else {}
     if is_chosen(Choice.SECOND_OPINION):
         user_values = {"second_opinion.enabled": True, **user_values}  # What the user wrote beats the menu.
-    project_values = dict(_project_values(project))
-    if not user_values and not project_values:
-        return Settings(), ()
-    from supervisor.settings.trust import combine
-
-    return combine(user_values, project_values)
+    return SettingsFiles(user_values, dict(_project_values(project)))
 
 
 def _project_values(project: Path) -> Iterator[tuple[str, Mapping[str, Any]]]:

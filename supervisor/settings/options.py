@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from supervisor.settings.load import SettingsFiles
     from supervisor.settings.schema import Settings
 
 
@@ -31,9 +32,13 @@ class Options:
     def load_settings(self, project: Path) -> tuple[Settings, tuple[str, ...]]:
         """Gives the settings, and a line for each thing that the project's files loosen."""
         # Every command imports this module, and most read no settings.
-        from supervisor.settings.load import load_launch_settings
+        from supervisor.settings.load import read_settings_files
 
-        settings, loosened = load_launch_settings(project, self.config)
+        return self.laid_over(read_settings_files(project, self.config))
+
+    def laid_over(self, files: SettingsFiles) -> tuple[Settings, tuple[str, ...]]:
+        """Does what `load_settings` does, with files that have been read already."""
+        settings, loosened = files.combined()
         return self._over(settings), loosened
 
     def _over(self, settings: Settings) -> Settings:

@@ -88,7 +88,8 @@ class Display:
 
     def __init__(self, outer: OuterTerminal, on_caught_up: Callable[[], None]) -> None:
         self._outer = outer
-        self._outbox = WriteQueue(outer.output, on_caught_up)
+        self.on_caught_up = on_caught_up
+        self._outbox = WriteQueue(outer.output, lambda: self.on_caught_up())
         self._cursor_shown = False
         self.mirror = Mirror(outer)
         outer.enter_screen()

@@ -22,11 +22,12 @@ from supervisor.ui.drawing.feed import latest_release
 from supervisor.ui.drawing.text import one_line
 from supervisor.ui.keys import Place
 from supervisor.ui.main_screen import MainScreen
-from supervisor.ui.options import UiOptions, has_sidebar
+from supervisor.ui.options import UiOptions
 from supervisor.ui.pacing import Pacer
 from supervisor.ui.pane import Pane
 from supervisor.ui.pane.textual_private import QuietApp, deliver_resize
 from supervisor.ui.replay_stage import ReplayStage, ReplayView
+from supervisor.ui.sizes import has_sidebar
 from supervisor.ui.themes import load_theme
 from supervisor.ui.widgets import Panel, apply_theme
 from supervisor.view.snapshot import Alert, Role, SessionView, State

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from supervisor.core.verdicts import HoldAction
 from supervisor.ui.drawing.text import Rows, styled
 from supervisor.ui.keys import Keymap, Place
-from supervisor.ui.options import SIDEBAR_COLUMNS, UiOptions, has_sidebar, starts_with_panels
+from supervisor.ui.options import UiOptions
+from supervisor.ui.sizes import SIDEBAR_COLUMNS, has_sidebar, starts_with_panels
 from supervisor.view.snapshot import Role, SessionView, State
 
 NEVER_FOR = {

@@ -16,8 +16,8 @@ from supervisor.ui.context import Context
 from supervisor.ui.drawing.bars import footer, header
 from supervisor.ui.drawing.sidebar import sidebar
 from supervisor.ui.drawing.text import BLANK, styled
-from supervisor.ui.options import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.replay_stage import ReplayStage
+from supervisor.ui.sizes import SIDEBAR_COLUMNS, pane_size
 from supervisor.ui.widgets import Panel
 from supervisor.view.snapshot import Role
 

@@ -1,18 +1,12 @@
-"""The user's choices about the screen, and the pane's size. Both are needed before Textual is imported."""
+"""The user's choices about the screen, which are checked before Textual is imported."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from supervisor.choices import Choice, is_chosen
-from supervisor.places import config_folder
+from supervisor.places import themes_folder
 from supervisor.ui.keys import Keymap
 from supervisor.ui.themes import DEFAULT_THEME, load_theme
-
-FOLD_BELOW = 110
-SIDEBAR_COLUMNS = 38
-BAR_ROWS = 2
-"""The header and the footer."""
 
 
 @dataclass(frozen=True)
@@ -32,20 +26,6 @@ def check_options(options: UiOptions) -> None:
 
 def checked_options(theme: str, keys: Mapping[str, str]) -> UiOptions:
     """Makes the options from the user's settings. Raises UserError, saying what is allowed."""
-    options = UiOptions(theme, keys, config_folder() / "themes")
+    options = UiOptions(theme, keys, themes_folder())
     check_options(options)
     return options
-
-
-def has_sidebar(columns: int) -> bool:
-    return columns >= FOLD_BELOW
-
-
-def starts_with_panels() -> bool:
-    return not is_chosen(Choice.HIDE_PANELS)
-
-
-def pane_size(columns: int, rows: int, panels_shown: bool = True) -> tuple[int, int]:
-    """Gives the pane's columns and rows in a window of this size. No warning or dialog changes them."""
-    beside = SIDEBAR_COLUMNS if panels_shown and has_sidebar(columns) else 0
-    return max(1, columns - beside), max(1, rows - BAR_ROWS)

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from supervisor.agents.codex import launch
-from supervisor.agents.codex.adapter import Codex
 from supervisor.agents.codex.prompt import TurnStopper
+from supervisor.agents.registry import new_starter
 from supervisor.core.events import Direction, HoldRequest, Interrupt, MachinePrompt, Turn, Usage, UserMessage
 from tests.agents.hooked.played import Played, run_hook, stand_in
 from tests.support.hooked_session import until
@@ -199,7 +199,8 @@ def test_a_hook_given_with_a_flag_is_kept_behind_ours(form):
     [("fix", False, False), ("-p work e hi", True, False), ("login", False, True), ("resume -h", False, True)],
 )
 def test_the_kind_of_run(args, headless, bare):
-    assert (Codex().is_headless(args.split()), Codex().only_prints_about_itself(args.split())) == (headless, bare)
+    starter = new_starter("codex")
+    assert (starter.is_headless(args.split()), starter.only_prints_about_itself(args.split())) == (headless, bare)
 
 
 async def test_with_no_rollout_a_call_that_never_ends_does_not_hide_the_next(codex):

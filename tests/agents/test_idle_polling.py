@@ -4,12 +4,13 @@ from types import SimpleNamespace
 import pytest
 
 from supervisor.agents.hooks import adapter
-from supervisor.agents.registry import new_agent
+from supervisor.agents.registry import new_agent, new_starter
+from supervisor.agents.starter import Launch
 from supervisor.terminal.terminal import Terminal
 
 
 @pytest.mark.parametrize("sign", ["output", "hook"])
-async def test_an_idle_agent_is_left_alone_until_it_prints_or_sends_a_hook(monkeypatch, sign):
+async def test_an_idle_agent_is_left_alone_until_it_prints_or_sends_a_hook(monkeypatch, tmp_path, sign):
     polls, answerers = asyncio.Queue(), []
 
     async def serve_hooks(endpoint, answer):
@@ -18,9 +19,11 @@ async def test_an_idle_agent_is_left_alone_until_it_prints_or_sends_a_hook(monke
     for name, value in {"POLL_SECONDS": 0, "IDLE_AFTER_SECONDS": -1, "IDLE_POLL_SECONDS": 3600}.items():
         monkeypatch.setattr(adapter, name, value)
     monkeypatch.setattr(adapter, "serve_hooks", serve_hooks)
-    agent = new_agent("claude-code")
+    starter = new_starter("claude-code")
+    starter.launch, starter.endpoint = Launch(["claude"], {}, tmp_path), None
+    agent = new_agent(starter)
     agent.host = SimpleNamespace(terminal=Terminal((80, 24)), set_activity=lambda activity: None)
-    agent.endpoint, agent.silence = None, SimpleNamespace(check=lambda: None)
+    agent.silence = SimpleNamespace(check=lambda: None)
     agent.poll = lambda: polls.put_nowait(None)
     agent.answer = lambda hook, payload: asyncio.sleep(0, {})
     following = asyncio.create_task(adapter.HookedAgent.follow_hooks(agent))

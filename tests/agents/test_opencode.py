@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.agents.base import Launch
 from supervisor.agents.opencode import launch as launching
 from supervisor.agents.programs import remembered_output
+from supervisor.agents.starter import Launch
 from supervisor.core.events import Direction, HoldRequest, Stop, UserMessage
 from supervisor.errors import UserError
 from tests.agents.hooked.played import HERE, Played, recording, stand_in

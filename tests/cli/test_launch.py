@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from supervisor import __version__
-from supervisor.agents.claude.adapter import ClaudeCode
+from supervisor.agents.registry import new_starter
 from supervisor.cli.main import COMMANDS
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
@@ -143,7 +143,7 @@ def test_version_and_completion(env):
     [(["-cp", "go on"], True), (["fix the -p flag"], False), (["--", "-p"], False), (["--model", "x", "-p"], True)],
 )
 def test_only_a_real_print_flag_means_headless(args, headless):
-    assert ClaudeCode().is_headless(args) == headless
+    assert new_starter("claude-code").is_headless(args) == headless
 
 
 def test_a_subcommand_runs_bare(env, tmp_path):

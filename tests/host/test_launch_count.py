@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.agents.base import Launch
+from supervisor.agents.starter import Launch
 from supervisor.core.events import KeepGoing, ServiceError, Stop, Usage, UserMessage
 from supervisor.core.limits import BudgetLimits
 from supervisor.files import replace_file

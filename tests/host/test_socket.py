@@ -12,7 +12,7 @@ import pexpect
 import psutil
 import pytest
 
-from supervisor.agents.base import SESSION_VARIABLE
+from supervisor.agents.starter import SESSION_VARIABLE
 from supervisor.cli.mcp_server import own_session_impasse
 from supervisor.client import catalogue, peers, protocol
 from supervisor.client import connection as client

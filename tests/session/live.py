@@ -2,7 +2,8 @@
 
 import contextlib
 
-from supervisor.agents.base import Agent, Launch
+from supervisor.agents.base import Agent
+from supervisor.agents.starter import Launch
 from supervisor.core.engine import Engine
 from supervisor.core.events import Event
 from supervisor.host.services import services
@@ -15,10 +16,7 @@ from tests.support.scratch_session import ScratchSession
 
 
 class IdleAgent(Agent):
-    name = program = "idle-agent"
-
-    def prepare(self, launch, folder):
-        return launch
+    name = "idle-agent"
 
     async def follow(self):
         pass

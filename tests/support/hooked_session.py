@@ -5,8 +5,8 @@ import contextlib
 import itertools
 import json
 
-from supervisor.agents.base import Launch
-from supervisor.agents.registry import new_agent
+from supervisor.agents.registry import new_agent, new_starter
+from supervisor.agents.starter import Launch
 from tests.support.scratch_session import ScratchSession
 
 FAILURE = "Exit code 1\nFAILED test_calc.py::test_add - assert -1 == 5\n1 failed in 0.02s"
@@ -24,9 +24,9 @@ class HookedSession(ScratchSession):
         for path in (self.project, private):
             path.mkdir(exist_ok=True)
         self.transcript = folder / "transcript.jsonl"
-        agent = new_agent(name)
-        launch = agent.prepare(Launch([agent.program], env or {"HOME": str(folder)}, self.project), private)
-        super().__init__(agent, launch, private, headless=True, **settings)
+        starter = new_starter(name)
+        launch = starter.prepare(Launch([starter.program], env or {"HOME": str(folder)}, self.project), private)
+        super().__init__(new_agent(starter), launch, private, headless=True, **settings)
         self._ids = itertools.count()
 
     async def __aenter__(self):
@@ -53,14 +53,14 @@ class HookedSession(ScratchSession):
 
     async def exchange(self, request):
         """Sends raw bytes to the endpoint, and gives the status and the answer."""
-        reader, writer = await asyncio.open_connection(*self.agent.endpoint.listener.getsockname())
+        reader, writer = await asyncio.open_connection(*self.agent.starter.endpoint.listener.getsockname())
         with contextlib.closing(writer):
             writer.write(request)
             head, _, body = (await reader.read()).partition(b"\r\n\r\n")
         return int(head.split()[1]), json.loads(body)
 
     async def post(self, hook, body, authorization=None):
-        authorization = authorization or self.agent.endpoint.authorization
+        authorization = authorization or self.agent.starter.endpoint.authorization
         head = f"POST /{hook} HTTP/1.1\r\nHost: x\r\nAuthorization: {authorization}\r\nContent-Length: {len(body)}"
         return await self.exchange(f"{head}\r\n\r\n".encode() + body)
 

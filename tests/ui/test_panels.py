@@ -7,7 +7,7 @@ from supervisor.core.events import HoldRequest, InternSwitch, TaskState
 from supervisor.core.receipt.facts import NO_RECEIPT, ChangedFile
 from supervisor.core.status import Gauge, TaskStatus
 from supervisor.core.verdicts import Candidate, LibraryQuestion, Report
-from supervisor.ui.options import pane_size
+from supervisor.ui.sizes import pane_size
 from supervisor.view.snapshot import FeedEntry, Tone
 from tests.ui.sessions import FEED, QUESTION, RECEIPT, TASKS, SetSession, showing
 

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from supervisor.agents.base import Activity, Launch
+from supervisor.agents.base import Activity
 from supervisor.agents.claude import launch as launching
 from supervisor.agents.claude.log import (
     Batches,
@@ -51,9 +51,11 @@ class ClaudeCode(HookedAgent):
     silence_causes = "--bare, --safe-mode, disableAllHooks or managed settings switch them off"
     prompt_type = ClaudePrompt
     prompt: ClaudePrompt | None
+    starter: launching.ClaudeStarter
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, starter: launching.ClaudeStarter) -> None:
+        super().__init__(starter)
+        self.silence_causes = starter.why_hooks_are_off or self.silence_causes
         self._authors = PromptAuthors()
         self._log = Transcripts(self._authors.was_doubted)
         self._batches = Batches()
@@ -77,22 +79,6 @@ class ClaudeCode(HookedAgent):
         """The main agent's calls that wait for a subagent."""
         self._spawned: list[str] = []
 
-    def is_headless(self, args: Sequence[str]) -> bool:
-        return launching.is_headless(args)
-
-    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
-        return launching.has_no_turns(args)
-
-    def obstacle_to_hooks(self, launch: Launch) -> str:
-        return launching.NO_WAY_IN if launching.ClaudeSettings(launch).leave_no_way_in() else ""
-
-    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        cause = launching.ClaudeSettings(launch).why_hooks_are_off()
-        self._hooks_seem_off = bool(cause)
-        self.silence_causes = cause or self.silence_causes
-        self._hooks = launching.Hooks(launch, self.endpoint, folder)
-        return self._hooks.added_to_launch()
-
     async def follow_hooks(self) -> None:
         try:
             await super().follow_hooks()
@@ -100,12 +86,12 @@ class ClaudeCode(HookedAgent):
             self._read_log()
             if self.host.headless:  # A short run may end before the silence is long enough to notice.
                 self._check_http(time_is_up=True)
-            if self._hooks_seem_off:
+            if self.starter.why_hooks_are_off:
                 self.silence.check(time_is_up=True)
 
     def _check_http(self, *, time_is_up: bool = False) -> None:
-        if self._hooks.http_has_failed(time_is_up=time_is_up):
-            self._hooks.give_up_http()
+        if self.starter.hooks.http_has_failed(time_is_up=time_is_up):
+            self.starter.hooks.give_up_http()
             self.blocked_by_us = True
             advice = RUN_AGAIN if self.host.headless else RELOAD
             self.host.warn("http", advice)
@@ -119,7 +105,7 @@ class ClaudeCode(HookedAgent):
             self.own_pids.add(as_count(pid))
             self._teammates.notice(payload, as_count(pid), self.host.pid)
         if hook == "UserPromptSubmit":
-            self._hooks.heard_prompt()
+            self.starter.hooks.heard_prompt()
             self.blocked_by_us = False
             self.host.warn("http", None)
         if teammate := self._teammates.actor_of(payload):
@@ -461,7 +447,7 @@ class ClaudeCode(HookedAgent):
             self._unhooked_dialog = Activity.QUESTION
         if self.silence.waiting and self._sees_prompt():
             self.silence.expect_soon()
-        elif self.silence.waiting and not self._hooks_seem_off and prompt.waits_for_the_user():
+        elif self.silence.waiting and not self.starter.why_hooks_are_off and prompt.waits_for_the_user():
             self.silence.postpone()  # No hook comes before a dialog at the start is answered.
 
     def _read_log(self) -> None:

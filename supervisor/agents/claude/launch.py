@@ -9,14 +9,21 @@ import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from supervisor.agents.base import Launch
-from supervisor.agents.hooks.server import Endpoint
-from supervisor.agents.programs import BY_HAND_ONLY, InstalledAgent, flags_in, parse_loose_json, read_settings
+from supervisor.agents.hooks.starter import Endpoint, HookedStarter
+from supervisor.agents.programs import (
+    BY_HAND_ONLY,
+    InstalledAgent,
+    before_separator,
+    flags_in,
+    parse_loose_json,
+    read_settings,
+)
+from supervisor.agents.starter import Launch
 from supervisor.transcripts.fields import Row, as_row
 
 # They manage the installation, and run no conversation here.
@@ -65,12 +72,26 @@ Source = tuple[str, Row]
 """Settings, and where they come from. In a list, a later one overrides an earlier one."""
 
 
-def is_headless(args: Sequence[str]) -> bool:
-    return any(map(PRINTS_AND_EXITS.fullmatch, takewhile(lambda argument: argument != "--", args)))
+class ClaudeStarter(HookedStarter):
+    """Starts Claude Code."""
 
+    hooks: "Hooks"
+    why_hooks_are_off = ""
+    """Empty if nothing is known to switch them off."""
 
-def has_no_turns(args: Sequence[str]) -> bool:
-    return bool(args) and args[0] in (*SUBCOMMANDS.split(), "-h", "--help", "-v", "--version")
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return any(map(PRINTS_AND_EXITS.fullmatch, before_separator(args)))
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        return bool(args) and args[0] in (*SUBCOMMANDS.split(), "-h", "--help", "-v", "--version")
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        return NO_WAY_IN if ClaudeSettings(launch).leave_no_way_in() else ""
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        self.why_hooks_are_off = ClaudeSettings(launch).why_hooks_are_off()
+        self.hooks = Hooks(launch, self.endpoint, folder)
+        return self.hooks.added_to_launch()
 
 
 class Hooks:

@@ -4,13 +4,12 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import Activity, ConversationStart, FreshStartError, Launch
-from supervisor.agents.codex import launch as launching
+from supervisor.agents.base import Activity, ConversationStart, FreshStartError
 from supervisor.agents.codex.log import LogOnly, Moment, ReplyTracker, Rollout, objectives_in
 from supervisor.agents.codex.prompt import CodexPrompt, TurnStopper
 from supervisor.agents.freezer import Freezer, ProcessTree
@@ -19,10 +18,10 @@ from supervisor.agents.hooks.barrier import marked
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, denial, with_context
 from supervisor.agents.hooks.silence import AFTER_PROMPT_SECONDS
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.agents.hooks.stepwise import HookPoint, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import STOPPED_FILE
-from supervisor.agents.programs import remembered_output
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.core.recent import Recent
@@ -33,8 +32,6 @@ ROLLOUT_POLL_SECONDS = 0.1
 ROLLOUT_LAG_SECONDS = 1.0
 LOST_RESULT_CHARACTERS = 4000
 
-ELSEWHERE = "this Codex runs its turns on another server, where they cannot be followed"
-NOT_TRUSTED = "run `supervise codex` once and trust its hooks; until then it is judged from its output only"
 LOG_ONLY = "log only: sees less"
 STOPPED_NOTE = "Codex's processes are stopped, so its screen does not move."
 
@@ -53,33 +50,13 @@ class Codex(StepwiseAgent):
     new_conversation_command = "/clear"  # In a repository, /new first asks which worktree to use.
     resume_argument = "resume"
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, starter: HookedStarter) -> None:
+        super().__init__(starter)
         self._threads = Threads(self, self._pressed_escape)
         self._stopper: TurnStopper | None = None
         self._hooks_overdue_at = math.inf
         self._cut_a_round_short = False
         self._lost_result = ""
-
-    def is_headless(self, args: Sequence[str]) -> bool:
-        return launching.subcommand(args)[1] in launching.HEADLESS_COMMANDS
-
-    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
-        return launching.has_no_turns(args)
-
-    def obstacle_to_hooks(self, launch: Launch) -> str:
-        args = launch.argv[1:]
-        if launching.runs_elsewhere(args):
-            return ELSEWHERE
-        # With no interface, Codex shows no dialog and skips a hook that is not trusted.
-        needs_trust = self.is_headless(args) and "--dangerously-bypass-hook-trust" not in args
-        return NOT_TRUSTED if needs_trust and not launching.has_trusted_hooks(launch.env) else ""
-
-    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        program, *args = launch.argv
-        has_daemon = launching.NO_DAEMON in remembered_output(program, "--help", launch.env)
-        env = {**launch.env, launching.SCRIPT_VARIABLE: str(self.endpoint.write_relay_script())}
-        return Launch([program, *launching.with_hooks(args, has_daemon=has_daemon)], env, launch.cwd)
 
     async def follow_hooks(self) -> None:
         self._log_only = LogOnly(self.host)

@@ -4,13 +4,16 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.agents.programs import (
     InstalledAgent,
     before_separator,
     first_word,
     flags_in,
     output_of,
+    remembered_output,
 )
+from supervisor.agents.starter import Launch
 from supervisor.files import read_text
 from supervisor.transcripts.fields import as_row
 
@@ -38,18 +41,40 @@ ELSEWHERE = frozenset({"--remote", "--cloud"})
 
 OUR_TOOL_HOOK = "/<session-flags>/config.toml:pre_tool_use:0:0"
 
+RUNS_ELSEWHERE = "this Codex runs its turns on another server, where they cannot be followed"
+NOT_TRUSTED = "run `supervise codex` once and trust its hooks; until then it is judged from its output only"
 LOG_ONLY = "so it is judged from its log only"
+
+
+class CodexStarter(HookedStarter):
+    """Starts Codex."""
+
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return subcommand(args)[1] in HEADLESS_COMMANDS
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        word = subcommand(args)[1]
+        # The command centre only shows the daemon's sessions, but it is an interface, and they are work.
+        is_tool = word in OTHER_COMMANDS.split() and word != "agents"
+        return is_tool or bool(flags_in(args) & {"-h", "--help", "-V", "--version"})
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        args = launch.argv[1:]
+        if runs_elsewhere(args):
+            return RUNS_ELSEWHERE
+        # With no interface, Codex shows no dialog and skips a hook that is not trusted.
+        needs_trust = self.is_headless(args) and "--dangerously-bypass-hook-trust" not in args
+        return NOT_TRUSTED if needs_trust and not has_trusted_hooks(launch.env) else ""
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        program, *args = launch.argv
+        has_daemon = NO_DAEMON in remembered_output(program, "--help", launch.env)
+        env = {**launch.env, SCRIPT_VARIABLE: str(self.endpoint.write_relay_script())}
+        return Launch([program, *with_hooks(args, has_daemon=has_daemon)], env, launch.cwd)
 
 
 def subcommand(args: Sequence[str]) -> tuple[int, str]:
     return first_word(args, TAKE_A_VALUE.split())
-
-
-def has_no_turns(args: Sequence[str]) -> bool:
-    word = subcommand(args)[1]
-    # The command centre only shows the daemon's sessions, but it is an interface, and they are work.
-    is_tool = word in OTHER_COMMANDS.split() and word != "agents"
-    return is_tool or bool(flags_in(args) & {"-h", "--help", "-V", "--version"})
 
 
 def runs_elsewhere(args: Sequence[str]) -> bool:

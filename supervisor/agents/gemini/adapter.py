@@ -2,13 +2,12 @@
 
 import contextlib
 import glob
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from supervisor.agents.base import Activity, Launch
+from supervisor.agents.base import Activity
 from supervisor.agents.gemini import launch as launching
 from supervisor.agents.gemini.log import Chat, call_of
 from supervisor.agents.gemini.prompt import GeminiPrompt
@@ -16,13 +15,13 @@ from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, STILL_AT_WORK, WORK_E
 from supervisor.agents.hooks.barrier import must_be_heard
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL
 from supervisor.agents.hooks.server import Answer, Payload, with_context
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.agents.hooks.stepwise import HookPoint, OwnProcess, StepwiseAgent
 from supervisor.agents.keyboard import eventually
 from supervisor.agents.processes import has_started_a_child
 from supervisor.core import events
 from supervisor.core.events import MAIN, Call, CallKind, Outcome
 from supervisor.core.recent import Recent
-from supervisor.errors import UserError
 from supervisor.transcripts.answers import QUESTION_TOOLS
 from supervisor.transcripts.fields import as_count, as_row, as_rows, as_text, content_text
 from supervisor.transcripts.prompts import prompt_event
@@ -30,7 +29,6 @@ from supervisor.transcripts.steps import make_step
 from supervisor.transcripts.usage import COMPACTIONS, late_reply, unlogged_request
 
 TURN_END_SECONDS = 15.0
-NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only (see `supervise setup gemini`)"
 END_TURN = {"continue": False, "stopReason": "supervise has a message from you"}
 NO_REPLY = "[no response text]"
 """Stands for the reply when the model's service failed."""
@@ -47,38 +45,14 @@ class Gemini(StepwiseAgent):
     prompt_type = GeminiPrompt
     prompt: GeminiPrompt | None
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, starter: HookedStarter) -> None:
+        super().__init__(starter)
         self._calls = Calls(self)
         self._process = OwnProcess()
-        self._serves_an_editor = False
+        self._serves_an_editor = launching.serves_an_editor(starter.launch.argv[1:])
         self._summary = 0
         self._reply_began_at = 0.0
         self._last_prompt_at: float | None = None
-
-    def is_headless(self, args: Sequence[str]) -> bool:
-        return launching.is_headless(args)
-
-    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
-        return launching.has_no_turns(args)
-
-    def obstacle_to_hooks(self, launch: Launch) -> str:
-        """Whatever goes wrong with the link, the agent still starts."""
-        extension = launching.Extension(launch.env)
-        may_ask = launching.can_ask() and not self.is_headless(launch.argv[1:])
-        try:
-            if extension.is_linked or (may_ask and launching.agrees_to_link(extension)):
-                extension.link()
-        except UserError as error:
-            print(f"supervise: {error}", file=sys.stderr)
-        return "" if extension.is_linked else NOT_LINKED
-
-    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        program, *args = launch.argv
-        self._serves_an_editor = launching.serves_an_editor(args)
-        env = {name: value for name, value in launch.env.items() if name != launching.NESTED_VARIABLE}
-        env[launching.SCRIPT_VARIABLE] = str(self.endpoint.write_relay_script())
-        return Launch([program, *launching.with_our_extension(args)], env, launch.cwd)
 
     def poll(self) -> None:
         self._calls.read_log()

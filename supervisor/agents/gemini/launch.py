@@ -13,7 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.agents.programs import InstalledAgent, flags_in, read_settings, setting_in
+from supervisor.agents.starter import Launch
 from supervisor.errors import UserError
 from supervisor.files import read_text, replace_file
 from supervisor.text import printable_line
@@ -42,15 +44,35 @@ HOOKS = ("SessionStart", *FAIL_CLOSED, "AfterTool", "AfterAgent", "Notification"
 YES, NO = ("y", "yes"), ("", "n", "no")
 
 SYSTEM_SETTINGS = ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json")
+NOT_LINKED = "Gemini CLI has no link to us, so it is judged from its screen only (see `supervise setup gemini`)"
 SCREEN_ONLY = "so it is judged from its screen only"
 
 
-def has_no_turns(args: Sequence[str]) -> bool:
-    return (bool(args) and args[0] in COMMANDS) or not flags_in(args).isdisjoint(NO_TURNS.split())
+class GeminiStarter(HookedStarter):
+    """Starts Gemini CLI."""
 
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return bool(flags_in(args) & HEADLESS)
 
-def is_headless(args: Sequence[str]) -> bool:
-    return bool(flags_in(args) & HEADLESS)
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        return (bool(args) and args[0] in COMMANDS) or not flags_in(args).isdisjoint(NO_TURNS.split())
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        """Whatever goes wrong with the link, the agent still starts."""
+        extension = Extension(launch.env)
+        may_ask = can_ask() and not self.is_headless(launch.argv[1:])
+        try:
+            if extension.is_linked or (may_ask and agrees_to_link(extension)):
+                extension.link()
+        except UserError as error:
+            print(f"supervise: {error}", file=sys.stderr)
+        return "" if extension.is_linked else NOT_LINKED
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        program, *args = launch.argv
+        env = {name: value for name, value in launch.env.items() if name != NESTED_VARIABLE}
+        env[SCRIPT_VARIABLE] = str(self.endpoint.write_relay_script())
+        return Launch([program, *with_our_extension(args)], env, launch.cwd)
 
 
 def serves_an_editor(args: Sequence[str]) -> bool:

@@ -12,11 +12,10 @@ from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, ConversationStart, FreshStartError, Launch
+from supervisor.agents.base import Activity, Agent, ConversationStart, FreshStartError
 from supervisor.agents.hooks.barrier import (
     CANCELLED,
     USER_SAYS,
@@ -27,11 +26,13 @@ from supervisor.agents.hooks.barrier import (
     marked,
 )
 from supervisor.agents.hooks.prompt import DIALOG_IS_OPEN, NO_TERMINAL, Prompt
-from supervisor.agents.hooks.server import Answer, Endpoint, Payload, UnreadableHookError, denial, serve_hooks
+from supervisor.agents.hooks.server import Answer, Payload, UnreadableHookError, denial, serve_hooks
 from supervisor.agents.hooks.silence import SilenceWatch
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.agents.hooks.stopper import OwnProcesses, ProcessStopper
 from supervisor.agents.keyboard import SentWords, eventually
 from supervisor.agents.processes import STOPPED_FILE, running_shells
+from supervisor.agents.starter import SESSION_VARIABLE
 from supervisor.core.events import (
     MAIN,
     AgentAnswer,
@@ -75,9 +76,11 @@ class HookedAgent(Agent):
     resume_argument: str = "--resume"
     """Comes before a conversation's id."""
     prompt_type: type[Prompt]
-    endpoint: Endpoint
 
-    def __init__(self) -> None:
+    def __init__(self, starter: HookedStarter) -> None:
+        self.starter = starter
+        self.name = starter.name
+        self.reads_output = bool(starter.obstacle)
         self.barrier = HookBarrier()
         self.outbox = Outbox()
         self.sent_words = SentWords()
@@ -90,27 +93,18 @@ class HookedAgent(Agent):
         """How its last work ended, which is what shows while it is not busy."""
         self._subagents_at_work: set[str] = set()
         self.last_prose: Recent[str, str] = Recent()
-        self._obstacle_to_hooks = ""
         self._was_asked = False
         self._was_cut_off = False
         """Its work ended in this hold, by a fresh start that failed or with an earlier launch."""
         self.own_pids: set[int] = set()
         """The processes that send the hooks. A hold stops them where no hook waits."""
-        self.session_id: str | None = None
+        self.session_id = starter.launch.env.get(SESSION_VARIABLE)
         self._process_stopper: ProcessStopper | None = None
         self._is_speaking = False
         self._sign_of_life = asyncio.Event()
         self._last_sign_of_life_at = time.monotonic()
 
     # What each agent fills in.
-
-    def obstacle_to_hooks(self, launch: Launch) -> str:
-        """Why this launch cannot have hooks, if that is known before it starts."""
-        return ""
-
-    @abstractmethod
-    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        """Makes the launch report to `self.endpoint`."""
 
     @abstractmethod
     async def answer(self, hook: str, payload: Payload) -> Answer:
@@ -159,18 +153,9 @@ class HookedAgent(Agent):
 
     # Following.
 
-    def prepare(self, launch: Launch, folder: Path) -> Launch:
-        self._obstacle_to_hooks = self.obstacle_to_hooks(launch)
-        if self._obstacle_to_hooks:
-            self.reads_output = True
-            return launch
-        self.endpoint = Endpoint.open(folder)
-        self.session_id = launch.env.get(SESSION_VARIABLE)
-        return self.add_hooks(launch, folder)
-
     async def follow(self) -> None:
-        if self._obstacle_to_hooks:
-            self.host.set_unsupervised(self._obstacle_to_hooks)
+        if self.starter.obstacle:
+            self.host.set_unsupervised(self.starter.obstacle)
         else:
             await self.follow_hooks()
 
@@ -178,7 +163,8 @@ class HookedAgent(Agent):
         if self.host.terminal:
             self.prompt = self.prompt_type(self.host.terminal, self.sent_words)
             self.host.terminal.on_output(lambda _: self._note_sign_of_life())
-        await asyncio.gather(serve_hooks(self.endpoint, self._answer_whatever_happens), self._keep_polling())
+        serving = serve_hooks(self.starter.endpoint, self._answer_whatever_happens)
+        await asyncio.gather(serving, self._keep_polling())
 
     @cached_property
     def silence(self) -> SilenceWatch:

@@ -3,71 +3,15 @@
 import asyncio
 import hmac
 import json
-import os
-import shlex
-import shutil
-import socket
-import sys
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import h11
 
-RELAY = Path(__file__).with_name("relay.py")
-PYTHON: str = getattr(sys, "_base_executable", sys.executable)
-"""The interpreter outside our virtual environment, which an uninstall removes."""
+from supervisor.agents.hooks.starter import Endpoint
 
 MAX_PAYLOAD_BYTES = 512 << 20
 """About the longest string that a JavaScript agent can make, so whatever one sends is judged."""
-
-
-@dataclass(frozen=True, slots=True)
-class Endpoint:
-    """Where one launch's hooks report."""
-
-    listener: socket.socket
-    token: str
-    address_file: Path
-    """Holds the port and the token for the relay, which keeps the token out of `ps` and the environment."""
-
-    @classmethod
-    def open(cls, folder: Path) -> "Endpoint":
-        """Listens at once, so that a hook which comes before the server is up waits instead of failing."""
-        listener = socket.create_server(("127.0.0.1", 0), backlog=256)
-        endpoint = cls(listener, os.urandom(32).hex(), folder / "endpoint")
-        endpoint.address_file.write_text(f"{listener.getsockname()[1]} {endpoint.token}")
-        shutil.copyfile(RELAY, folder / RELAY.name)  # An upgrade must not take it from a running agent.
-        return endpoint
-
-    def url(self, hook: str) -> str:
-        return f"http://127.0.0.1:{self.listener.getsockname()[1]}/{hook}"
-
-    @property
-    def authorization(self) -> str:
-        return f"Bearer {self.token}"
-
-    @property
-    def _relay(self) -> str:
-        return shlex.join([PYTHON, "-SI", str(self.address_file.with_name(RELAY.name))])
-
-    def relay_command(self, hook: str, *, names_the_caller: bool = False) -> str:
-        """A shell command that passes a command hook's input to the endpoint and prints the answer.
-
-        With `names_the_caller`, the hook arrives as "HOOK/PID".
-        """
-        suffix = "/$PPID" if names_the_caller else ""
-        return f"{self._relay} {shlex.quote(hook)}{suffix} {shlex.quote(str(self.address_file))}"
-
-    def write_relay_script(self) -> Path:
-        """For hook definitions that must stay the same from launch to launch: they run a script that a variable names.
-
-        Run it as `sh SCRIPT HOOK`, which works where the session's folder forbids programs.
-        """
-        script = self.address_file.with_name("hook.sh")
-        script.write_text(f'exec {self._relay} "$1" {shlex.quote(str(self.address_file))}\n')
-        return script
 
 
 Payload = Mapping[str, Any]

@@ -8,6 +8,7 @@ from enum import Enum, auto
 import psutil
 
 from supervisor.agents.hooks.adapter import MESSAGE_AHEAD, HookedAgent
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.core import events
 from supervisor.core.events import MAIN, Step
 from supervisor.transcripts.calls import follow_ups
@@ -27,8 +28,8 @@ class HookPoint(Enum):
 class StepwiseAgent(HookedAgent):
     """Collects each actor's steps until its reply is over, and has them judged as one turn."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, starter: HookedStarter) -> None:
+        super().__init__(starter)
         self._steps: dict[str, list[tuple[Step, Row]]] = {}
         self._waiting: Counter[tuple[HookPoint, str]] = Counter()
         self._has_ended = False

@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from supervisor.agents.base import Activity, Launch
+from supervisor.agents.base import Activity
 from supervisor.agents.hooks.barrier import USER_SAYS, WHILE_PAUSED
 from supervisor.agents.hooks.server import Answer, Payload
 from supervisor.agents.hooks.stepwise import HookPoint, OwnProcess, StepwiseAgent
@@ -26,7 +25,6 @@ from supervisor.agents.opencode.log import (
     step_in,
 )
 from supervisor.agents.opencode.prompt import OpencodePrompt
-from supervisor.agents.programs import remembered_output, version_in
 from supervisor.core import events
 from supervisor.core.events import MAIN
 from supervisor.core.recent import Recent
@@ -39,7 +37,6 @@ from supervisor.transcripts.usage import late_reply
 MOST_SESSIONS = 200
 MODEL_EVENTS = ("session.step.started", "message.updated")
 EVENT_LAG_SECONDS = 1.0
-ELSEWHERE = "this opencode runs its turns on another server, where they cannot be followed"
 NO_MODEL_HOOK = "this opencode has no hook before a model request, so a hold can let one through: upgrade it"
 LEFT_BEHIND = "[supervise] The user has started afresh in a new session, so this one stops here."
 
@@ -57,31 +54,16 @@ class Opencode(StepwiseAgent):
     new_conversation_command = "/new"
     resume_argument = "--session"
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, starter: launching.OpencodeStarter) -> None:
+        super().__init__(starter)
         self._process = OwnProcess()
         self._sender = MessageSender()
         self._threads: Recent[str, Thread] = Recent(MOST_SESSIONS)
-        self._is_v2 = True
+        self._is_v2 = starter.is_v2
         self._has_model_hook = False
-        self._data_folder: Path | None = None
-        self._database = ""
+        self._data_folder = launching.data_folder(starter.launch.env)
+        self._database = starter.launch.env.get("OPENCODE_DB") or "opencode.db"
         self._awaits_new_session = False
-
-    def is_headless(self, args: Sequence[str]) -> bool:
-        return launching.subcommand(args) in launching.HEADLESS_COMMANDS
-
-    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
-        return launching.has_no_turns(args)
-
-    def obstacle_to_hooks(self, launch: Launch) -> str:
-        return ELSEWHERE if launching.runs_elsewhere(launch.argv[1:]) else ""
-
-    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
-        self._is_v2 = version_in(remembered_output(launch.argv[0], "--version", launch.env)) >= (2,)
-        self._data_folder = launching.data_folder(launch.env)
-        self._database = launch.env.get("OPENCODE_DB") or "opencode.db"
-        return launching.with_plugin(launch, self.endpoint.address_file, is_v2=self._is_v2)
 
     def is_running(self, subagent: str) -> bool:
         return subagent in self._threads and self._threads[subagent].busy

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from supervisor.agents.base import Launch
+from supervisor.agents.hooks.starter import HookedStarter
 from supervisor.agents.programs import (
     BY_HAND_ONLY,
     InstalledAgent,
@@ -12,7 +12,10 @@ from supervisor.agents.programs import (
     first_word,
     flags_in,
     parse_loose_json,
+    remembered_output,
+    version_in,
 )
+from supervisor.agents.starter import Launch
 from supervisor.errors import UserError
 
 PLUGIN = Path(__file__).with_name("plugin")
@@ -27,14 +30,31 @@ OTHER_COMMANDS = (
 )
 TAKE_A_VALUE = "--server --session -s --prompt --log-level --completions --port --hostname --model -m --agent"
 
+ELSEWHERE = "this opencode runs its turns on another server, where they cannot be followed"
+
+
+class OpencodeStarter(HookedStarter):
+    """Starts opencode, V1 or V2."""
+
+    is_v2 = True
+
+    def is_headless(self, args: Sequence[str]) -> bool:
+        return subcommand(args) in HEADLESS_COMMANDS
+
+    def only_prints_about_itself(self, args: Sequence[str]) -> bool:
+        about_itself = {"-h", "--help", "-v", "--version", "--completions"}
+        return subcommand(args) in OTHER_COMMANDS.split() or bool(flags_in(args) & about_itself)
+
+    def obstacle_to_hooks(self, launch: Launch) -> str:
+        return ELSEWHERE if runs_elsewhere(launch.argv[1:]) else ""
+
+    def add_hooks(self, launch: Launch, folder: Path) -> Launch:
+        self.is_v2 = version_in(remembered_output(launch.argv[0], "--version", launch.env)) >= (2,)
+        return with_plugin(launch, self.endpoint.address_file, is_v2=self.is_v2)
+
 
 def subcommand(args: Sequence[str]) -> str:
     return first_word(args, TAKE_A_VALUE.split())[1]
-
-
-def has_no_turns(args: Sequence[str]) -> bool:
-    about_itself = {"-h", "--help", "-v", "--version", "--completions"}
-    return subcommand(args) in OTHER_COMMANDS.split() or bool(flags_in(args) & about_itself)
 
 
 def runs_elsewhere(args: Sequence[str]) -> bool:

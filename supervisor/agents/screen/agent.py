@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
-from supervisor.agents.base import SESSION_VARIABLE, Activity, Agent, Launch
+from supervisor.agents.base import Activity, Agent
 from supervisor.agents.freezer import Freezer, ProcessTree, command_line
 from supervisor.agents.keyboard import as_plain_words, paste
 from supervisor.agents.processes import STOPPED_FILE
+from supervisor.agents.screen.output import LineBatcher
+from supervisor.agents.starter import SESSION_VARIABLE, Starter
 
 if TYPE_CHECKING:
     from supervisor.agents.screen.follower import Follower
@@ -28,31 +28,20 @@ NO_TYPING = "A headless program takes no typing, so it cannot be given a directi
 
 
 class ScreenAgent(Agent):
-    """Also stands in for an agent whose hooks are silent, and then `prepare` is never called."""
+    """Also stands in for an agent whose hooks are silent, and then has no starter."""
 
-    name = "run"
-    program = ""
     mode = SEES_LESS
     reads_output = True
     sees_calls = False
     takes_nudges = False
 
-    def __init__(self) -> None:
+    def __init__(self, starter: Starter | None = None) -> None:
+        self.name = starter.name if starter else "run"
         self.is_held = False
-        self._launch: Launch | None = None
+        self._launch = starter.launch if starter else None
         self._follower: Follower | None = None
 
-    def is_headless(self, args: Sequence[str]) -> bool:
-        return False
-
-    def prepare(self, launch: Launch, folder: Path) -> Launch:
-        self.name, self._launch = Path(launch.argv[0]).name, launch
-        return launch
-
     async def follow(self) -> None:
-        # Imported late, so that the program starts first.
-        from supervisor.agents.screen.output import LineBatcher
-
         if self._launch:
             self.host.set_activity(Activity.UNKNOWN)
         if not (terminal := self.host.terminal) or not (follower := self.new_follower(terminal)):

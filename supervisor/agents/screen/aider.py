@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from supervisor.agents.base import Activity, Agent
+from supervisor.agents.base import Activity
 from supervisor.agents.keyboard import ENTER, as_plain_words, paste
 from supervisor.agents.screen.agent import BRACKETED_PASTE, ScreenAgent
 from supervisor.agents.screen.follower import Follower
 from supervisor.agents.screen.lines import Kind, read_lines
 from supervisor.agents.screen.runs import Batch, ProgramRun, UserRequest
+from supervisor.agents.starter import Starter
 
 if TYPE_CHECKING:
     from supervisor.terminal.terminal import Terminal
@@ -131,15 +132,12 @@ def _words_for_the_model(text: str) -> str:
 class Aider(ScreenAgent):
     """Follows aider, and types a direction at its prompt."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, starter: Starter) -> None:
+        super().__init__(starter)
         self._reader = AiderReader()
         self._has_shown_prompt = False
         self._direction = ""
         self._interrupted_at = 0.0
-
-    def is_headless(self, args: Sequence[str]) -> bool:
-        return Agent.is_headless(self, args)
 
     def new_follower(self, terminal: Terminal) -> Follower:
         return Follower(self.host, terminal, self._reader, "aider")

@@ -25,7 +25,7 @@ from supervisor.ui.drawing.bars import project_name
 from supervisor.ui.drawing.report import ReportPage, field_labels, first_row_with, notes, suggested
 from supervisor.ui.drawing.text import BLANK, Rows, label, muted, one_line, plain, prose, styled, wrapped
 from supervisor.ui.keys import Keymap
-from supervisor.ui.options import BAR_ROWS
+from supervisor.ui.sizes import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel
 from supervisor.view.actions import ACTIONS, COPY, DIFF, MOST_IN_FRONT, STOP, answer_to, offered, scope_of
 from supervisor.view.report import AGENT_WORDS, choices, report_text

@@ -15,7 +15,7 @@ from supervisor.ui.drawing.feed import entry_line, evidence
 from supervisor.ui.drawing.sidebar import details
 from supervisor.ui.drawing.text import Rows, hanging, label, muted, paragraphs, rule, styled, symbol_of
 from supervisor.ui.keys import Keymap, Place
-from supervisor.ui.options import BAR_ROWS
+from supervisor.ui.sizes import BAR_ROWS
 from supervisor.ui.themes import Colours, load_theme, theme_files
 from supervisor.ui.widgets import Chooser, Page, Panel, apply_theme
 from supervisor.view.feed import folded

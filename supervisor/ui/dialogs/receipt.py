@@ -9,7 +9,7 @@ from supervisor.ui.dialogs.changes import ChangesDialog
 from supervisor.ui.dialogs.dialog import Dialog
 from supervisor.ui.drawing.receipt import receipt_page
 from supervisor.ui.drawing.text import BLANK, key_hint, spaced
-from supervisor.ui.options import BAR_ROWS
+from supervisor.ui.sizes import BAR_ROWS
 from supervisor.ui.widgets import Page, Panel
 from supervisor.view.snapshot import Role
 

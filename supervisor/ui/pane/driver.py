@@ -22,6 +22,7 @@ from supervisor.terminal.outer import (
     stop_our_job,
 )
 from supervisor.terminal.tokens import Focus, Key, Mouse, Paste, QueryReply, Text, Token, is_press, parse_chord
+from supervisor.ui.first_frames import FirstFrames
 from supervisor.ui.pane.key_events import is_key, key_events
 from supervisor.ui.pane.textual_private import MouseParser, SameThreadDriver
 from supervisor.ui.pane.widget import Controller
@@ -58,6 +59,8 @@ class PaneDriver(SameThreadDriver):
 
     def start_application_mode(self) -> None:
         self.outer.collect_answers()
+        if isinstance(self.outer.screen, FirstFrames):
+            self.display = self.outer.screen.hand_over(self._caught_up)
         self.outer.screen = self
         if self.outer.job_control is None:
             self._follow_signals()
@@ -148,7 +151,7 @@ class PaneDriver(SameThreadDriver):
             self._repaint()
 
     def _take_screen(self) -> None:
-        self.display = Display(self.outer, self._caught_up)
+        self.display = self.display or Display(self.outer, self._caught_up)
         self.set_controller(self._router.controller)
         self._send_size()
         self._caught_up()
