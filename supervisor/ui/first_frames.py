@@ -9,6 +9,10 @@ from supervisor.terminal.terminal import Terminal
 from supervisor.ui.pacing import FramePacer
 from supervisor.ui.sizes import HEADER_ROWS
 
+STARTING = "supervise is starting"
+"""Stands in for the header."""
+_HEADER = f"\x1b[0;2m {STARTING}\x1b[0m"
+
 
 class FirstFrames:
     """Is the outer terminal's screen until the app takes over. It reads no keys: they wait for the app."""
@@ -47,7 +51,7 @@ class FirstFrames:
             self._display = Display(self._outer, self._pacer.request)
         if not self._display or self._display.is_behind:
             return
-        changed = {y: row for y, row in enumerate(rows, HEADER_ROWS) if row != self._drawn.get(y)}
+        changed = {y: row for y, row in enumerate([_HEADER, *rows]) if row != self._drawn.get(y)}
         self._drawn |= changed
         cursor = viewport.cursor and (viewport.cursor[0], viewport.cursor[1] + HEADER_ROWS)
         self._display.draw("".join(f"\x1b[{y + 1};1H{row}" for y, row in changed.items()), cursor)

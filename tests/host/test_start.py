@@ -38,8 +38,8 @@ main()
 def test_the_first_screen_shows_before_the_panels_and_stays_and_no_key_is_lost(user):
     agent = "printf '\\033[6n'; read -rs -d R; echo my prompt; read -r line; echo got $line; read -r"
     screen = user.open_program(sys.executable, "-c", WITH_A_SLOW_IMPORT, "run", "bash", "-c", agent)
-    screen.wait_for("my prompt")
-    assert screen.text().rstrip().splitlines() == ["", "my prompt"]
+    wait_until(lambda: "my prompt" in screen.text(), screen.text)
+    assert [line.rstrip() for line in screen.text().rstrip().splitlines()] == [" supervise is starting", "my prompt"]
     shown_after = len(screen.received)
     screen.send("typed early\r")
     (user.project / "go").touch()

@@ -13,6 +13,7 @@ import psutil
 from pyghostty import Terminal
 
 from supervisor.terminal.ghostty.emulator import Emulator
+from supervisor.ui.first_frames import STARTING
 from tests.support.waiting import wait_until
 
 # `make test-package` points this at an installed copy.
@@ -86,7 +87,13 @@ class OuterTerminal:
         return counting.bells
 
     def wait_for(self, text, timeout=60.0):
-        wait_until(lambda: text in self.text(), lambda: f"{text!r} on this screen:\n{self.text()}", timeout)
+        """An agent's first words show before its session can be reached, so this waits for our header too."""
+
+        def shows():
+            screen = self.text()
+            return text in screen and STARTING not in screen
+
+        wait_until(shows, lambda: f"{text!r} on this screen:\n{self.text()}", timeout)
 
     def wait_gone(self, text, timeout=60.0):
         wait_until(lambda: text not in self.text(), lambda: f"{text!r} to leave this screen:\n{self.text()}", timeout)
