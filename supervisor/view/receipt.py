@@ -29,7 +29,7 @@ def receipt_line(receipt: Receipt) -> str:
 
 def check_words(check: CheckRun) -> str:
     """Says how a check ended, and what has changed since: "48 passed, 2 edits since"."""
-    result = check.detail or str(check.result)
+    result = (check.detail or str(check.result)) + (", then rerun with unknown result" if check.was_rerun else "")
     if check.edits_since is None:
         return f"{result}, files may have changed since"
     if not check.edits_since:

@@ -77,6 +77,7 @@ def test_a_green_run_before_the_last_edit_is_stale_whatever_the_agent_says():
         ("pytest a.py | tail -1; pytest b.py | tail -1", GREEN, False, []),
         ("pytest", "zsh: command not found: pytest", True, []),
         ("pytest", "Command timed out after 2m", True, []),
+        ("bin/rails test", "/usr/bin/env: 'ruby': No such file or directory", True, []),
         ("pytest --collect-only", "", False, []),
         ("git stash && pytest; git stash pop", RED, False, []),
         ("cargo test | head -3", f"a\nb\n{CARGO}", False, []),
@@ -160,6 +161,7 @@ def test_hooks_that_come_late_but_before_any_work_leave_the_receipt_whole():
 def test_a_run_with_no_result_hides_no_failure_and_allows_no_tick():
     unread = shell("pytest | wc -l", "7")
     assert receipt_of(run_tests("test_add"), unread).failed_checks
+    assert "3 passed, then rerun with unknown result" in receipt_line(receipt_of(run_tests("test_add"), unread))
     assert receipt_line(receipt_of(run_tests("test_add"), EDIT, unread)).startswith("1 check with unknown result")
     assert not receipt_of(shell("mypy ."), unread).is_green_and_fresh
 
@@ -211,6 +213,8 @@ def test_a_result_is_read_from_the_log_that_it_went_to():
         ([replace(write("a.py", "1\n"), output="The file has been updated.")], {"a.py": (None, None)}),
         ([edit("a.py", "x", "y"), shell("sed -i s/y/z/ a.py")], {"a.py": (None, None)}),
         ([shell("sed -i s/y/z/ $files"), edit("a.py", "x", "y")], {"a.py": (None, None)}),
+        ([edit("a.py", "x", "y"), shell("git checkout -- .")], {"a.py": (None, None)}),
+        ([edit("a.py", "x", "y"), shell("git add .")], {"a.py": (1, 1)}),
         ([shell("sed -i s/y/z/ $files"), write("a.py", "1\n")], {"a.py": (1, 0)}),
         (
             [shell("cp old.py src/a.py"), edit("src/a.py", "x", "y"), EDIT],

@@ -124,7 +124,9 @@ def rewrites_files(command: ShellCommand) -> bool:
 
 
 def edits_unnamed_files(command: ShellCommand) -> bool:
-    """Says whether a command edits in place files that the shell chooses, as in `sed -i s/a/b/ $files`."""
+    """Says whether a command changes files without naming each, as `sed -i s/a/b/ $files` and `git restore .` do."""
+    if _git_verb(command):
+        return "--hard" in command.arguments or command.arguments[-1] == "."
     return not command.remote and _edits_in_place(command) and not LITERAL_PATH.fullmatch(command.arguments[-1])
 
 

@@ -43,6 +43,8 @@ class CheckRun:
     """Nobody watched the disk, and a command that writes files ran after it."""
     edited: tuple[str, ...] = ()
     """These are the files that were edited since, if they are few."""
+    was_rerun: bool = False
+    """It failed, and how a later run of it ended is not known."""
 
     @property
     def is_green_and_fresh(self) -> bool:

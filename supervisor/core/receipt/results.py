@@ -107,9 +107,9 @@ SKIPS_OR_DETACHES = pattern(r"\|\||[^&>]&(?![&>])|\bif |! ")
 # The check did not start, or was cut short: "zsh: command not found: pytest", "Command timed out after 2m"
 NO_VERDICT = pattern(
     r"(?im)command not found|: not found$|python[\d.]*: (?:No module named|can't open)|missing script|no rule to make"
-    r"|\bcd:.*no such file|^\S*sh:.*(?:no such file|permission denied|no matches)|command timed out|failed to spawn"
-    r"|no tests ran|no tests? (?:files )?found|unrecognized arguments|unexpected argument|^(?:Killed|Terminated)|\^C"
-    r"|KeyboardInterrupt|\d+ deselected in "
+    r"|\bcd:.*no such file|^\S*(?:sh|env):.*(?:no such file|permission denied|no matches)|command timed out"
+    r"|failed to spawn|no tests ran|no tests? (?:files )?found|unrecognized arguments|unexpected argument"
+    r"|^(?:Killed|Terminated)|\^C|KeyboardInterrupt|\d+ deselected in "
 )
 
 

@@ -21,6 +21,7 @@ class Run:
     digests: dict[str, str | None] = field(default_factory=dict)
     """These are what the edited files held when it ran, where that is known."""
     may_be_stale: bool = False
+    was_rerun: bool = False
 
     @property
     def has_failed(self) -> bool:
@@ -51,6 +52,8 @@ class Runs:
             return
         run.reading, place = reading, self._runs.index(run)
         covered = [other for other in self._runs[:place] if run.check.covers(other.check)]
+        for other in covered:
+            other.was_rerun = other.has_failed and not reading
         alike = [other for other in covered if reading and other.check.variables == run.check.variables]
         replaced = [other for other in covered if other in alike or not other.is_fresh or not other.reading]
         self._runs = [other for other in self._runs if other not in replaced]
@@ -112,4 +115,5 @@ def _facts(runs: Iterable[Run]) -> Iterable[CheckRun]:
                 run.check.name,
                 may_have_more_edits=run.may_be_stale,
                 edited=tuple(run.edits) if len(run.edits) <= MOST_NAMED_FILES else (),
+                was_rerun=run.was_rerun,
             )
