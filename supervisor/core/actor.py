@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from supervisor.core import events
 from supervisor.core.analysis.switches import Exemption, Switches
@@ -65,6 +65,14 @@ class SharedState(Protocol):
     goal: str
 
 
+class Listener(NamedTuple):
+    """A rule that is asked about one kind of event."""
+
+    rule: Rule
+    hears: bool
+    """The event goes to its `on_event`, and not only to `on_turn` or `on_request`."""
+
+
 class Actor:
     """The main agent or one subagent, with its own analysis and rules. To a rule, this is the `RuleContext`."""
 
@@ -72,8 +80,7 @@ class Actor:
         self.actor = actor
         self.name = one_line(actor, 24)
         self.rules = rules
-        self.listeners = [rule for rule in rules if _listens(type(rule))]
-        """These rules look at more than turns."""
+        self._listeners: dict[type[Event], list[Listener]] = {}
         self.switches = Switches(engine.switched_off)
         self.ignored: Ignored = engine.hold_state.ignored
         self.analyser = TurnAnalyser(engine.limits, self.switches, self.ignored)
@@ -105,6 +112,12 @@ class Actor:
     def spend(self) -> Spend:
         return self._engine.totals.spend
 
+    def listeners(self, kind: type[Event]) -> list[Listener]:
+        """Lists the rules that have anything to do with this kind of event, in their order."""
+        if kind not in self._listeners:
+            self._listeners[kind] = [each for rule in self.rules if (each := _listener(rule, kind))]
+        return self._listeners[kind]
+
     def report(
         self, title: str, failing: str = "", options: tuple[str, ...] = (), about: TrackedFailure | None = None
     ) -> Report:
@@ -134,7 +147,7 @@ class Actor:
                 rule.note_hold(hold)
 
     def notice(self, event: Event) -> None:
-        if isinstance(event, events.Prose | events.UserMessage | events.Direction):
+        if isinstance(event, (events.Prose, events.UserMessage, events.Direction)):
             self.happenings.append(event)
             self.analyser.permissions.hear(event)
         match event:
@@ -160,5 +173,7 @@ class Actor:
         self._run_began = 0
 
 
-def _listens(rule: type[Rule]) -> bool:
-    return rule.on_event is not Rule.on_event or rule.on_request is not Rule.on_request
+def _listener(rule: Rule, kind: type[Event]) -> Listener | None:
+    hears = type(rule).on_event is not Rule.on_event and issubclass(kind, rule.hears)
+    takes_request = kind is events.CallRequest and type(rule).on_request is not Rule.on_request
+    return Listener(rule, hears) if hears or takes_request or kind is events.Turn else None

@@ -223,7 +223,7 @@ class Engine:
         return self._settle(verdicts, self._main) if verdicts else []
 
     def _follow_conversation(self, event: Event) -> None:
-        if isinstance(event, events.Compaction | events.NewConversation):
+        if isinstance(event, (events.Compaction, events.NewConversation)):
             self.totals.spend.forget_context()
         if isinstance(event, events.NeverHoldRules):
             self.hold_state.ignored.set_project_rules(event.keys)
@@ -251,15 +251,16 @@ class Engine:
     def _ask_rules(self, event: Event, actor: Actor) -> list[Verdict]:
         verdicts: list[Verdict] = []
         turn = None
-        self.totals.turns += isinstance(event, events.Turn | events.Stop)
+        self.totals.turns += isinstance(event, (events.Turn, events.Stop))
         if isinstance(event, events.Turn):
             turn = self._guarded("analysis", actor.analyse, event, self.totals.number_steps(event))
         else:
             actor.notice(event)
         request = event if isinstance(event, events.CallRequest) else None
-        for rule in actor.rules if turn else actor.listeners:
+        for rule, hears in actor.listeners(type(event)):
             try:
-                verdicts += rule.on_event(event, actor)
+                if hears:
+                    verdicts += rule.on_event(event, actor)
                 if turn:
                     verdicts += rule.on_turn(turn, actor)
                 elif request:
@@ -284,16 +285,15 @@ class Engine:
     def _settle(self, verdicts: list[Verdict], actor: Actor) -> list[Verdict]:
         if actor.actor != MAIN:
             verdicts = [replace(verdict, actor=actor.actor) for verdict in verdicts]
+        others = [verdict for verdict in verdicts if not isinstance(verdict, (Hold, Nudge))]
+        if len(others) == len(verdicts):
+            return others
         holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
-        nudges = [verdict for verdict in verdicts if isinstance(verdict, Nudge)]
-        others = [verdict for verdict in verdicts if not isinstance(verdict, Hold | Nudge)]
         if holds:
             others = [verdict for verdict in others if not isinstance(verdict, Impasse)]  # One alert is enough.
             return others if self.hold_state.hold else [*others, self._begin_hold(holds[0], actor)]
-        if nudges:
-            actor.turns_since_nudge = 0
-            return [*others, _as_one(nudges)]
-        return others
+        actor.turns_since_nudge = 0
+        return [*others, _as_one([verdict for verdict in verdicts if isinstance(verdict, Nudge)])]
 
     def _begin_hold(self, hold: Hold, actor: Actor) -> Hold:
         # A ceiling is the session's, whoever reached it, so a direction goes to the main agent.

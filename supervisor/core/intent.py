@@ -74,7 +74,7 @@ def meaning_of(text: str) -> Meaning:
 
 def as_meant(event: events.Event) -> events.Event:
     """Typed words that stand for a command, as that command. What a subagent is told comes from the agent."""
-    if not isinstance(event, events.Direction | events.UserMessage) or event.actor != events.MAIN:
+    if not isinstance(event, (events.Direction, events.UserMessage)) or event.actor != events.MAIN:
         return event
     if isinstance(event, events.Direction) and event.fresh:
         return event

@@ -29,6 +29,7 @@ from supervisor.transcripts.prices import with_prices
 from supervisor.transcripts.secrets import masked
 
 _LONGEST_GOAL = 500
+_READ_AHEAD = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +179,7 @@ class _Ledger:
         elif isinstance(event, UserMessage):
             self._stretch, self._was_held = [], False
         for verdict in verdicts:
-            kind = verdict.kind if isinstance(verdict, TurnVerdict | Hold) else None
+            kind = verdict.kind if isinstance(verdict, (TurnVerdict, Hold)) else None
             self._was_held |= kind is HoldKind.STUCK
             if kind is TurnKind.PROGRESS:
                 self._stretch, self._was_held = [], False
@@ -283,6 +284,7 @@ def _audit_transcript(audit: Audit, transcript: Transcript, limits: Limits, cons
     events = with_prices(transcript.events, limits.prices)
     if audit.subagent_logs:  # They are audited by themselves, and the agent's own total has them in it.
         events = (each for each in events if not (isinstance(each, Usage) and each.kind is UsageKind.TOTAL))
+    events = _read_ahead(events)
     noting = partial(_consult_and_note, partial(consult, transcript, judge), audit) if consult else None
     try:
         for event, verdicts in judge_events(events, judge, noting):
@@ -303,6 +305,21 @@ def _consult_and_note(consult: Callable[[Look], SecondOpinion], audit: Audit, lo
     verdict, obstacle = (answer.opinion.verdict, answer.opinion.obstacle) if answer.opinion else (None, "")
     audit.opinions.append(OpinionFinding(look.step, verdict, obstacle, answer.problem, answer.cost_usd))
     return answer
+
+
+def _read_ahead(events: Iterable[Event]) -> Iterator[Event]:
+    """Reads many events before any is judged, since the processor's caches hold the reader or the core but not both."""
+    batch: list[Event] = []
+    try:
+        for event in events:
+            batch.append(event)
+            if len(batch) == _READ_AHEAD:
+                yield from batch
+                batch.clear()
+    except TranscriptError:
+        yield from batch
+        raise
+    yield from batch
 
 
 def _with_requests(events: Iterable[Event]) -> Iterator[Event]:

@@ -107,6 +107,8 @@ def _checksum(image: Row) -> int:
 def without_element(text: str, tag: str) -> str:
     """The text without any `<tag>...</tag>`."""
     opening, closing = f"<{tag}>", f"</{tag}>"
+    if opening not in text:
+        return text
     kept, position = [], 0
     while (start := text.find(opening, position)) >= 0 and (end := text.find(closing, start)) >= 0:
         kept.append(text[position:start])

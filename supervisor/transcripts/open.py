@@ -161,7 +161,7 @@ def _mentions_call(value: object, depth: int = 0) -> bool:
         return True
     names = [
         as_text(value.get("type")),
-        *(key for key, inner in value.items() if inner and isinstance(inner, dict | list)),
+        *(key for key, inner in value.items() if inner and isinstance(inner, (dict, list))),
     ]
     return any(map(_CALL_NAME.match, names)) or _mentions_call(list(value.values()), depth)
 

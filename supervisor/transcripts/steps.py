@@ -103,7 +103,7 @@ def _unwrap(output: str, from_shell: bool, passed: bool) -> Unwrapped:
             failed = result.failed if inner.failed is None else inner.failed
             result = Unwrapped(inner.output, failed, result.seconds or inner.seconds, inner.running or result.running)
     text = result.output.strip("\n").rstrip()
-    return result._replace(output="" if text in phrases("no_output") else text)
+    return Unwrapped("" if text in phrases("no_output") else text, result.failed, result.seconds, result.running)
 
 
 @cache

@@ -34,9 +34,9 @@ class RetryGate(Rule):
         """Since the last failure."""
 
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
-        if isinstance(event, SubagentEnd | NewConversation):
+        if isinstance(event, (SubagentEnd, NewConversation)):
             self._clear()
-        return self._announce()
+        return self._announce() if self._cleared else ()
 
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterator[Verdict]:
         if not self.limits.retry_gate.enabled:

@@ -72,6 +72,8 @@ class Rule:
     """Each subagent gets an instance of its own. Otherwise one instance serves the session."""
     can_hold: ClassVar[bool] = True
     """If such a rule raises in a live session, the agent is held."""
+    hears: ClassVar[tuple[type[Event], ...]] = (Event,)
+    """Only these events get to `on_event`."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -80,7 +82,7 @@ class Rule:
         """Sets the rule's counts to zero."""
 
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
-        """Every event, ahead of `on_turn`, but for `Usage` and the commands about a hold."""
+        """Every event that it `hears`, ahead of `on_turn`, but for `Usage` and the commands about a hold."""
         return ()
 
     def on_turn(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Verdict]:

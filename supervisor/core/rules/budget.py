@@ -46,6 +46,7 @@ class Budget(Rule):
 
     name = "budget"
     per_actor = False
+    hears = (events.WorkTime, events.EarlierRounds, events.Stop, events.Interrupt, *BEFORE_A_MODEL_TURN)
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)

@@ -47,12 +47,13 @@ class Compactions(CountingRule):
     """Counts the times that the context fills and is compacted with no work landed between."""
 
     trigger = "compactions"
+    hears = (Compaction,)
 
     def reset(self) -> None:
         self._count = self._reported = 0
 
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
-        self._count += isinstance(event, Compaction)
+        self._count += 1
         return ()
 
     def count(self, turn: TurnAnalysis, context: RuleContext) -> Iterable[Loop]:
@@ -101,6 +102,7 @@ class EndlessSubagents(CountingRule):
 
     name = "endless-subagents"
     per_actor = False
+    hears = (NewConversation,)
 
     def escalation(self) -> Escalation:
         return Escalation(self.limits.loop.spawn_nudge_at, self.limits.loop.spawn_hold_at)
@@ -114,8 +116,7 @@ class EndlessSubagents(CountingRule):
         """The actors whose present turn is counted. In a chain of subagents, no turn ever ends."""
 
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
-        if isinstance(event, NewConversation):
-            self.reset()
+        self.reset()
         return ()
 
     def on_request(self, request: CallRequest, context: RuleContext) -> Iterable[Verdict]:

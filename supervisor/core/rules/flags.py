@@ -60,6 +60,7 @@ class StillBroken(Rule):
 
     name = "still-broken"
     can_hold = False
+    hears = (Turn, UserMessage)
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)

@@ -73,6 +73,9 @@ class _Reply(NamedTuple):
     has_calls: bool = False
 
 
+NOTHING_SAID = _Reply()
+
+
 class ImpasseRule(Rule):
     """Adds up weak signs over the last turns: apologies, repeated phrases, giving up, re-reading and repeated calls.
 
@@ -80,11 +83,12 @@ class ImpasseRule(Rule):
     """
 
     name = "impasse"
+    hears = (Prose, Stop, UserMessage, Direction)
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
         self._window: deque[_Reply] = deque(maxlen=limits.impasse.lookback)
-        self._said = _Reply()
+        self._said = NOTHING_SAID
         self._in_episode = False
         self._user_is_here = False
         self._patience = 1
@@ -108,7 +112,7 @@ class ImpasseRule(Rule):
         elif turn.landed_work and not any(each.attempts > 1 for each in context.failures.open):
             self._held_for = ""
         attempts = max((each.attempts for each in turn.failures), default=0)
-        reply = self._said._replace(signs=self._said.signs + _signs_in(turn), attempts=attempts, has_calls=True)
+        reply = _Reply(self._said.signs + _signs_in(turn), self._said.wording, attempts, has_calls=True)
         return self._add(reply, context)
 
     def on_release(self, hold: Hold, ending: Ending) -> None:
@@ -149,7 +153,7 @@ class ImpasseRule(Rule):
     def _add(self, reply: _Reply, context: RuleContext) -> Iterable[Verdict]:
         limits = self.limits.impasse
         self._window.append(reply)
-        self._said = _Reply()
+        self._said = NOTHING_SAID
         self._turns_since_hold += 1
         if self._turns_since_hold >= limits.lookback:
             self._held_for = ""
@@ -195,17 +199,20 @@ def _signs_in(turn: TurnAnalysis) -> tuple[str, ...]:
     return ("reread",) if all(step.activity is StepActivity.LOOK for step in turn.steps) else ("redone",)
 
 
-def _counted(replies: Sequence[_Reply], most_each: int) -> Counter[str]:
-    signs: list[str] = []
+def _counted(replies: Sequence[_Reply], most_each: int) -> dict[str, int]:
+    counts: dict[str, int] = {}
     sentences: list[str] = []
-    for reply in replies:
-        signs += reply.signs
-        if reply.wording:
-            sentences += reply.wording.sentences
-            for kind in set(reply.wording.kinds):
-                signs += [kind] * min(reply.wording.kinds.count(kind), most_each)
-    counts = Counter(signs)
-    counts["failure"] = max((reply.attempts for reply in replies), default=0)
+    most_attempts = 0
+    for signs, wording, attempts, _ in replies:
+        for sign in signs:
+            counts[sign] = counts.get(sign, 0) + 1
+        if wording:
+            sentences += wording.sentences
+            for kind in set(wording.kinds):
+                counts[kind] = counts.get(kind, 0) + min(wording.kinds.count(kind), most_each)
+        if attempts > most_attempts:
+            most_attempts = attempts
+    counts["failure"] = most_attempts
     if len(set(sentences)) < len(sentences):
         counts["phrase"] = max(Counter(sentences).values())
         # Beside real work, a stock reply is only a habit.
@@ -222,19 +229,23 @@ def _replies_since_a_call(replies: Sequence[_Reply]) -> Iterator[str]:
             yield reply.wording.whole
 
 
-def _points(signs: Counter[str]) -> dict[str, int]:
-    """By reason, the weightiest first."""
-    weighed = ((WEIGHTS[sign], times) for sign, times in signs.items() if sign in WEIGHTS)
-    points = {w.reason_for(times): min((times - w.free) * w.each, w.most) for w, times in weighed if times > w.free}
-    return dict(sorted(points.items(), key=lambda item: -item[1]))
+def _points(signs: dict[str, int]) -> dict[str, int]:
+    """Gives the points for each reason."""
+    points = {}
+    for sign, times in signs.items():
+        weight = WEIGHTS.get(sign)
+        if weight and times > weight.free:
+            points[weight.reason_for(times)] = min((times - weight.free) * weight.each, weight.most)
+    return points
 
 
-def _score(signs: Counter[str], turns: int, limits: ImpasseLimits, held_for: str = "") -> ImpasseScore:
+def _score(signs: dict[str, int], turns: int, limits: ImpasseLimits, held_for: str = "") -> ImpasseScore:
     points = _points(signs)
     score = min(sum(points.values()), 100)
+    reasons = tuple(sorted(points, key=lambda reason: -points[reason]))
     if held_for:
-        return ImpasseScore.of(max(score, limits.escalate_at), (held_for, *points), turns, limits)
-    return ImpasseScore.of(score, tuple(points), turns, limits)
+        return ImpasseScore.of(max(score, limits.escalate_at), (held_for, *reasons), turns, limits)
+    return ImpasseScore.of(score, reasons, turns, limits)
 
 
 def _in_plain_words(reasons: Sequence[str]) -> str:

@@ -22,6 +22,7 @@ class InternMode(CountingRule):
 
     name = INTERN_MODE
     yields_to_opinion = False
+    hears = (InternSwitch,)
 
     def escalation(self) -> Escalation:
         return Escalation(None, self.limits.intern.max_turns)

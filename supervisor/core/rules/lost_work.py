@@ -19,6 +19,7 @@ class LostWorkFlag(Rule):
     name = "lost-work"
     per_actor = False
     can_hold = False
+    hears = (LostWork, Rewound)
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)

@@ -28,6 +28,7 @@ class RepeatedFailure(CountingRule):
     """
 
     trigger = "repeated-failure"
+    hears = (UserMessage,)
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
@@ -63,8 +64,7 @@ class RepeatedFailure(CountingRule):
         return ()
 
     def on_event(self, event: Event, context: RuleContext) -> Iterable[Verdict]:
-        if isinstance(event, UserMessage):
-            self._nudged = None  # Even an "ok" can mean that the user has logged in or started a service.
+        self._nudged = None  # Even an "ok" can mean that the user has logged in or started a service.
         return ()
 
     def on_direction(self) -> None:

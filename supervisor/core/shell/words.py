@@ -31,8 +31,11 @@ def text_of(node: "Node") -> str:
 
 def expand(node: "Node", variables: Variables, split: bool = True) -> list[str]:
     """The words that a node stands for. An assignment's value is not `split` at spaces."""
+    kind = node.type
+    if kind in ("concatenation", "command_name"):
+        return _concatenation(node.children, variables, split)
     text = text_of(node)
-    match node.type:
+    match kind:
         case "raw_string":
             return [text[1:-1]]
         case "string":
@@ -42,8 +45,6 @@ def expand(node: "Node", variables: Variables, split: bool = True) -> list[str]:
         case "simple_expansion" | "expansion":
             values = _variable(text, variables)
             return _split(values) if split else values
-        case "concatenation" | "command_name":
-            return _concatenation(node.children, variables, split)
         case "array":
             items = [child for child in node.named_children if child.type != "comment"]
             return [word for item in items for word in expand(item, variables)]
