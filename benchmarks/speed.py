@@ -2,18 +2,21 @@
 
     python benchmarks/speed.py [FOLDER]
 
-FOLDER holds real transcripts in JSON Lines, plain or gzipped. Times are CPU time, without start-up and unzipping.
+FOLDER holds real transcripts in JSON Lines, plain or gzipped. Times are CPU time, without unzipping.
 """
 
 import gzip
 import json
+import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -24,7 +27,6 @@ from supervisor.transcripts.audit import audit_file
 from supervisor.transcripts.open import open_transcript
 
 SESSION_STEPS = (10_000, 100_000)
-ROUNDS = 5
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -36,7 +38,7 @@ def main(folder: Path | None, growth: bool) -> None:
         for steps in SESSION_STEPS if growth else ():
             print_growth(steps, Path(scratch, "session.jsonl"))
         if folder:
-            print_ratios(unzipped(folder, Path(scratch)))
+            print_ratios(unzipped(folder, Path(scratch)), Path(scratch))
 
 
 def print_growth(steps: int, path: Path) -> None:
@@ -82,26 +84,43 @@ def in_letters(number: int) -> str:
 def unzipped(folder: Path, scratch: Path) -> list[Path]:
     copies = []
     for number, path in enumerate(sorted(folder.rglob("*.jsonl*"))):
-        if path.name != "labels.jsonl":
-            copies.append(scratch / f"{number}.jsonl")
-            copies[-1].write_bytes(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+        if path.name == "labels.jsonl":
+            continue
+        copies.append(scratch / f"{number}.jsonl")
+        if path.suffix == ".gz":
+            copies[-1].write_bytes(gzip.decompress(path.read_bytes()))
+        else:
+            copies[-1].symlink_to(path.resolve())
     if not copies:
         raise click.ClickException(f"There are no .jsonl or .jsonl.gz files in {folder}.")
     return copies
 
 
-def print_ratios(files: list[Path]) -> None:
-    lines = [line for file in files for line in file.read_text("utf-8", "replace").split("\n") if line]
-    jobs: dict[str, Callable[[], object]] = {
-        "json.loads": lambda: parse(lines),
-        "readers": lambda: read(files),
-        "audit": lambda: [audit_file(file, Limits()) for file in files],
-    }
-    rounds = [{name: cpu_seconds(job) for name, job in jobs.items()} for _ in range(ROUNDS)]
-    best = {name: min(each[name] for each in rounds) for name in jobs}
-    click.echo(f"{len(files)} transcripts, {len(lines):,} lines, the best of {ROUNDS} rounds:")
-    for name, seconds in best.items():
-        click.echo(f"{name:>12}: {seconds:.2f} s, {seconds / best['json.loads']:.1f} times json.loads")
+def print_ratios(files: list[Path], home: Path) -> None:
+    """Reads each file once in each way, since a second round would find its commands parsed already."""
+    seconds: dict[str, float] = defaultdict(float)
+    line_count = 0
+    for file in files:
+        lines = [line for line in file.read_text("utf-8", "replace").split("\n") if line]
+        line_count += len(lines)
+        seconds["json.loads"] += cpu_seconds(partial(parse, lines))
+        seconds["readers"] += cpu_seconds(partial(read, file))
+    seconds["supervise audit"], wall_seconds = measure_command(files, home)
+    click.echo(f"{len(files):,} transcripts, {line_count:,} lines:")
+    for name, spent in seconds.items():
+        click.echo(f"{name:>16}: {spent:.2f} s, {spent / seconds['json.loads']:.1f} times json.loads")
+    click.echo(f"The command took {wall_seconds:.1f} s by the clock.")
+
+
+def measure_command(files: list[Path], home: Path) -> tuple[float, float]:
+    """Gives the CPU time of all of the command's processes, with their start-up, and its time by the clock."""
+    command = [sys.executable, "-m", "supervisor", "audit", "--json", *files]
+    before = os.times()
+    if subprocess.run(command, cwd=home, env={"HOME": str(home)}, stdout=subprocess.DEVNULL).returncode:
+        raise click.ClickException("The audit could not read every file.")
+    after = os.times()
+    spent = after.children_user + after.children_system - before.children_user - before.children_system
+    return spent, after.elapsed - before.elapsed
 
 
 def parse(lines: list[str]) -> None:
@@ -112,10 +131,9 @@ def parse(lines: list[str]) -> None:
             pass
 
 
-def read(files: list[Path]) -> None:
-    for file in files:
-        with open_transcript(file) as transcript:
-            deque(transcript.events, maxlen=0)
+def read(file: Path) -> None:
+    with open_transcript(file) as transcript:
+        deque(transcript.events, maxlen=0)
 
 
 def cpu_seconds(job: Callable[[], object]) -> float:
