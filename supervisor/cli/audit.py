@@ -1,9 +1,11 @@
 """`supervise audit`."""
 
+import gc
 import json
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -21,6 +23,9 @@ from supervisor.settings.schema import Settings
 from supervisor.transcripts.audit import Audit, Consult, audit_file, count_once
 from supervisor.transcripts.errors import FormatError
 from supervisor.transcripts.open import history_paths, transcripts_in
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""An audit makes many objects and few cycles, so Python's usual 700 has it look for them in vain."""
 
 
 @click.command()
@@ -51,19 +56,31 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool, second_opi
     consult = _agreed_consult(files, limits, yes) if second_opinion or options_of(ctx).second_opinion else None
     with _auditing(files, limits, consult) as each_alone:
         results = count_once(each_alone, set(files))
+        # Lines of JSON on the terminal show the progress themselves, and a bar would be drawn across them.
+        if sys.stderr.isatty() and not (as_json and sys.stdout.isatty()):
+            results = _with_progress(results, len(files))
         if as_json:
             audits = [_print_json(each) for each in _transcripts(results, paths)]
         else:
             # The table's library is slow to import, and a script that reads JSON should not wait for it.
-            from supervisor.cli.audit_table import print_table, with_progress
+            from supervisor.cli.audit_table import print_table
 
-            audits = list(_transcripts(with_progress(results, len(files)), paths))
+            audits = list(_transcripts(results, paths))
             print_table(audits, passed_over=len(files) - len(audits), options=_judging_options(ctx))
     if consult:
         from supervisor.cli.audit_opinions import sum_up
 
         sum_up(audits)
     ctx.exit(2 if any(each.error for each in audits) else 0)
+
+
+def _with_progress(audits: Iterable[Audit], total: int) -> Iterator[Audit]:
+    """Draws a bar on standard error while the audits come, and leaves no trace of it."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        yield from progress.track(audits, total, description="Auditing")
 
 
 def _agreed_consult(files: Sequence[Path], settings: Settings, is_agreed: bool) -> Consult:
@@ -139,6 +156,7 @@ def _is_pipe(file: Path) -> bool:
 
 def _prepare_worker() -> None:
     """Ctrl+C is left to the parent, and a worker does not outlive it."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

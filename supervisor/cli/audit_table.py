@@ -4,12 +4,11 @@ import io
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from rich.console import Console
-from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -34,11 +33,6 @@ class _Row(NamedTuple):
     action: str
     rule: str
     summary: str
-
-
-def with_progress(audits: Iterable[Audit], total: int) -> Iterable[Audit]:
-    console = Console(stderr=True)
-    return track(audits, "Auditing", total, console=console, transient=True) if console.is_terminal else audits
 
 
 def print_table(audits: Sequence[Audit], passed_over: int, options: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import pexpect
 import psutil
 import pytest
 
@@ -90,3 +91,20 @@ def test_workers_do_not_outlive_a_killed_audit(busy):
     process.kill()
     errors_at_exit(process)
     assert process.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    ("arguments", "has_bar"),
+    [("", True), ("--json >out", True), ("--json", False), ("2>out", False), ("--json >out 2>&1", False)],
+)
+def test_the_bar_is_drawn_only_on_a_terminal_that_shows_no_json(tmp_path, arguments, has_bar):
+    for name in ("a", "b"):
+        (tmp_path / name).write_text(STUCK)
+    out = tmp_path / "out"
+    out.touch()
+    script = f'"$0" -m supervisor audit a b {arguments}'
+    environment = {"HOME": str(tmp_path), "TERM": "xterm"}
+    with pexpect.spawn("/bin/sh", ["-c", script, sys.executable], cwd=tmp_path, env=environment, timeout=None) as shell:
+        assert (b"Auditing" in shell.read()) == has_bar
+    files = [json.loads(line)["file"] for line in out.read_text().splitlines()]
+    assert files == (["a", "b"] if " >out" in arguments else [])
