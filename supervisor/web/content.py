@@ -24,7 +24,7 @@ from supervisor.view.events import to_json
 from supervisor.view.feed import FEED_LENGTH, folded
 from supervisor.view.marks import CEILING_NAMES, DOUBTED_TASK, TASK_MARKS, TONE_MARKS, standing
 from supervisor.view.printing import from_home
-from supervisor.view.receipt import receipt_sections
+from supervisor.view.receipt import receipt_line, receipt_sections
 from supervisor.view.report import ASKING, Section, field_wording, report_text, sections
 from supervisor.view.rows import InboxRow, has_finished, row_of
 from supervisor.view.snapshot import Changes, FeedEntry, FileDiff, Snapshot, Tone
@@ -96,6 +96,7 @@ def session_page(session: Snapshot, clean: Clean, ended: EndedSession | None = N
         "hold": _hold(status.hold, session) if status.hold else None,
         "latest_release": releases[-1] if releases else "",
         "receipt": _receipt(session, ended),
+        "so_far": "" if ended or has_finished(session) or not status.turns else receipt_line(status.receipt),
         "receipt_title": "the whole session" if ended else "since your last message",
         "idle_since": session.idle_since,
     }

@@ -81,6 +81,12 @@ def test_routine_turns_share_a_line_until_it_is_opened(user, server, browser):
     expect(button(page, "Show every step")).to_be_hidden()
 
 
+def test_the_checks_and_changes_show_while_the_agent_works(user, server, browser):
+    user.start(lines=["pass", "run echo x > theme.css"]).wait_for("done 2.")
+    page = open_session(browser, server.link)
+    expect(page.locator(".so-far")).to_contain_text("pytest: 1 passed, 1 edit since · 1 file, +1 −0")
+
+
 def test_a_partner_suggests_and_the_owner_sends_it_by_keyboard(user, server, browser):
     screen = user.start(lines=[*LOOP, "call ls"])
     partner = browser.open(server.share(user.wait_until_held()["id"]))

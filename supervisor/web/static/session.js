@@ -50,7 +50,7 @@ export function showSession(session, canControl) {
   byId("session").classList.toggle("has-ended", session.standing === "ended");
   const inNotices = [session.id, session.standing, session.detail, session.warnings, status.flags];
   redraw(byId("notices"), inNotices, () => notices(session));
-  const inCounters = [status, session.tasks, session.ceilings, session.started_at, session.ended_at];
+  const inCounters = [status, session.so_far, session.tasks, session.ceilings, session.started_at, session.ended_at];
   redraw(byId("counters"), inCounters, () => counters(session));
 }
 
@@ -75,7 +75,7 @@ function notices({ id, standing, mark, detail, warnings, status }) {
   ];
 }
 
-function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_at: endedAt }) {
+function counters({ status, cost, so_far: soFar, tasks, ceilings, started_at: startedAt, ended_at: endedAt }) {
   const compact = (number) => number.toLocaleString("en", { notation: "compact" });
   const impasse = { value: status.impasse_score, limit: 100, warn_at: status.impasse_alert_at };
   const context = {
@@ -92,6 +92,7 @@ function counters({ status, cost, tasks, ceilings, started_at: startedAt, ended_
       total("Tokens", status.tokens ? compact(status.tokens) : unknown()),
       total("Time", endedAt ? duration(endedAt - startedAt) : timeSince(startedAt)),
     ),
+    soFar && element("p", { class: "so-far" }, element("span", {}, "Since your last message"), soFar),
     element(
       "dl",
       { class: "gauges" },
