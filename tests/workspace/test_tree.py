@@ -47,6 +47,20 @@ def watcher(root):
     return Watcher(root)
 
 
+def test_a_write_that_overtakes_a_reading_leaves_both_versions_known(root, watcher, monkeypatch):
+    read = versions.read_version
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(versions, "read_version", read)
+        write(root / "src/app.py", "the whole")
+        return read(*arguments)
+
+    write(root / "src/app.py", "")
+    monkeypatch.setattr(versions, "read_version", overtaken)
+    (edit,) = watcher.changes()
+    assert [edit.before.digest, edit.after.digest] == [versions.digest_of(b"one"), versions.digest_of(b"the whole")]
+
+
 def test_an_edit_and_its_revert_show_in_the_versions(root, watcher):
     write(root / "src/app.py", "two")
     (edit,) = watcher.changes()

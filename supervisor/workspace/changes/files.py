@@ -19,6 +19,7 @@ from supervisor.workspace.versions import FolderListing, Owner, Stamp, Version, 
 
 MAX_NAMED = 500
 BLOCK_BYTES = 4096
+READINGS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,19 +190,16 @@ class FileChecker:
     def _compare(self, path: str, known: SeenFile | None, seen_at: int, folder: Folder | None) -> SeenFile | None:
         """Reads the file, records any change, and gives what is now known. With no folder, the file is ignored."""
         try:
-            status = versions.file_status(path)
+            reading = self._read(path)
         except (OSError, ValueError):
             return known
-        if status and not versions.is_spelled_so(path):
-            status = None
-            self.touched_folders[os.path.dirname(path)] = None  # Its listing has the name that the disk keeps.
         before, owner = (known.version, known.owner) if known else (None, None)
-        if not status:
+        if not reading:
             if known:
                 at = plausible(time_of_removal(path), seen_at)
                 self.changes.append(Change(self._root, path, before, None, seen_at, at, owner, ignored=not folder))
             return None
-        version, content = versions.read_version(path, status, self._max_bytes)
+        status, version, content = reading
         stamp = stamp_from(status)
         now = SeenFile(hash(stamp), version, owner_from(status), content is None or versions.is_settled(stamp))
         if folder and content is not None:
@@ -219,6 +217,20 @@ class FileChecker:
             change = Change(self._root, path, before, version, seen_at, at, owner, not folder, crlf, moved_in)
             self.changes.append(change)
         return now
+
+    def _read(self, path: str) -> tuple[os.stat_result, Version, bytes | None] | None:
+        """Reads the file, if there is one. A write can overtake a reading, so one that fails is begun again."""
+        for _ in range(READINGS):
+            status = versions.file_status(path)
+            if not status:
+                return None
+            if not versions.is_spelled_so(path):
+                self.touched_folders[os.path.dirname(path)] = None  # Its listing has the name that the disk keeps.
+                return None
+            version, content = versions.read_version(path, status, self._max_bytes)
+            if version.unread != versions.UNREADABLE:
+                break
+        return status, version, content
 
 
 def time_of_removal(path: str) -> int:
