@@ -61,11 +61,11 @@ def test_any_text_can_be_scored():
 
 def test_memory_is_flat_with_endless_failures_files_and_subagents():
     judge, sizes = Engine(Limits(observe=True), switched_off={"retry-gate"}), []
-    for n in range(2400):
+    for n in range(4200):
         steps = (read(f"{n}.py"), edit(f"{n}.py", "a", "b"), run_tests(f"test_{n}"), shell(f"./job {n}", f"done {n}"))
         for event in (turn(*steps), events.SubagentStart("helper", actor=f"a{n}"), events.Usage(f"m{n}", 1)):
             judge.feed(event)
-        if n in (1199, 2399):
+        if n in (2099, 4199):
             sizes.append(len(pickle.dumps(judge)))
     assert sizes[1] < sizes[0] * 1.05
 

@@ -1,4 +1,5 @@
 import contextlib
+from dataclasses import replace
 
 import pytest
 
@@ -41,11 +42,17 @@ async def first_session(folder, *items, **options):
     return session.snapshot().status
 
 
+def carried_over(status):
+    """The made-up edits never reach the disk, which is where a live receipt's files come from."""
+    receipts = [(each.request, each.checks, each.flags) for each in (status.receipt, status.session_receipt)]
+    return replace(status, receipt=None, session_receipt=None), receipts
+
+
 async def test_a_chain_of_resumes_counts_on_and_each_journal_stands_alone(tmp_path):
     status = await first_session(tmp_path, Usage("a", 100), *useless_edits(1))
     for round_ in (1, 2, 3):
         async with resumed(tmp_path) as session:
-            assert session.snapshot().status == status
+            assert carried_over(session.snapshot().status) == carried_over(status)
             play(session, Usage(str(round_), 100), *useless_edits(1, start=round_))
             status = session.snapshot().status
         recorded, replayed = recorded_and_replayed(journal_of(session))

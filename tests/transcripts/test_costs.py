@@ -80,8 +80,8 @@ def test_a_subagent_counts_once_or_is_marked(audit, tmp_path):
 
 @pytest.mark.parametrize("fork", ["a", "z"], ids=["the fork first", "the parent first"])
 def test_a_loop_that_a_fork_copied_is_paid_for_once(audit, fork):
-    loop = [row for number in range(6) for row in claude_reply(number, "Bash", failure="FAILED a.py::test_a")]
-    audits = audit(parent=[*loop, own_total(2.0)], **{fork: [*loop, *claude_reply(9), own_total(2.4)]})
+    loop = [row for number in range(7) for row in claude_reply(number, "Bash", failure="FAILED a.py::test_a")]
+    audits = audit(parent=[*loop[:-2], own_total(2.0)], **{fork: [*loop, own_total(2.4)]})
     totals = {key: sum(each[key] for each in audits) for key in ("cost_usd", "cost_usd_in_loops", "tokens", "turns")}
     assert totals == pytest.approx({"cost_usd": 2.4, "cost_usd_in_loops": 2.1, "tokens": 700_000, "turns": 7})
     assert [each["copied_replies"] for each in audits] == [0, 6]

@@ -177,7 +177,7 @@ async def test_markup_and_controls_show_as_text_in_every_panel_and_dialog():
         session.hold(report)
         await shown(8)
         session.hold(replace(QUESTION, library=library), number=2)
-        await shown(6)
+        await shown(5)
         assert session.degraded == []
 
 

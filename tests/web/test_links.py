@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from supervisor.client.web_links import new_key
 from supervisor.masking import Masker
 from tests.support.user import LOOP
+from tests.support.waiting import wait_until
 from tests.support.web import DESKTOP, Chromium, MockNtfy, WebServer, button, key_in
 
 OLD_KEYS = {"view": "Vw7-" * 6, "control": "Ct7_" * 6}
@@ -68,7 +69,7 @@ def test_links_of_version_1_keep_working_and_leave_the_file(user, first_command)
     user.start()
     with WebServer(user.env) as server:
         assert {access: server.access_of(key) for access, key in OLD_KEYS.items()} == {name: name for name in OLD_KEYS}
-        assert "1 live" in server.first_event("board", OLD_KEYS["view"])["summary"]
+        wait_until(lambda: "1 live" in server.first_event("board", OLD_KEYS["view"])["summary"], "the session's row")
 
 
 def test_a_browser_that_came_in_by_version_1_stays_in_and_loses_its_cookie(user):

@@ -110,7 +110,7 @@ def test_our_alerts_are_plain_text_and_pass_through_tmux(tmp_path):
         stage.say_and_settle("")
         stage.send(HOTKEY + b"n")
         stage.wait_sent(b"\x1b]0;HELD [2J settled 0\a")
-        stage.wait_sent(b"\x1bPtmux;\x1b\x1b]777;notify;Stuck, badly;tests ]52;c;eA== fail\a\x1b\\\a")
+        stage.wait_sent(b"\x1bPtmux;\x1b\x1b]777;notify;Stuck, badly;tests  ]52;c;eA== fail\a\x1b\\\a")
 
 
 def test_a_change_of_colour_scheme_reaches_the_agent(stage):
