@@ -2,22 +2,29 @@
 
 Many imports are made on first use, by us and by our libraries, to keep the launch fast. Hours later the files may be
 gone, or belong to another release. So once the agent is up, the source of every module that could still be imported is
-read into memory. The libraries that we import late are imported then too, since they have native code and data files.
-Both are found by looking, so there is no list to keep.
+copied to a file that has no name. The libraries that we import late are imported then, since they have native code and
+data files. Both are found by looking, so there is no list to keep.
 """
 
 import asyncio
 import contextlib
 import dis
+import os
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_loader
 from itertools import pairwise
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+from supervisor.files import make_folder
+from supervisor.places import state_folder
 
 OURS = "supervisor"
 NOT_IN_A_SESSION = ("supervisor.__main__", "supervisor.cli.", "supervisor.demo.", "supervisor.web.")
@@ -45,36 +52,56 @@ def keep_sources() -> None:
             _KEPT.read_package(name)
 
 
+class _Copies:
+    """Keeps contents on disk, since they come to megabytes and most are never asked for."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return tempfile.TemporaryFile(buffering=0, dir=make_folder(state_folder()))
+
+    def keep(self, content: bytes) -> Callable[[], bytes]:
+        """Gives the function that reads it back. With no room on the disk, it stays in memory."""
+        with self._lock, contextlib.suppress(OSError, RuntimeError):  # A user with no home gets the latter.
+            start = self._file.tell()
+            if self._file.write(content) == len(content):
+                return partial(os.pread, self._file.fileno(), len(content), start)
+        return lambda: content
+
+
 class _Source(SourceLoader):
     """One module's file as it was, and the loader for that."""
 
-    def __init__(self, path: Path, content: bytes) -> None:
+    def __init__(self, path: str, content: Callable[[], bytes]) -> None:
         self.path = path
         self.content = content
 
     def get_filename(self, fullname: str) -> str:
-        return str(self.path)
+        return self.path
 
     def get_data(self, path: str) -> bytes:
-        return self.content
+        return self.content()
 
     def is_still_on_disk(self) -> bool:
         try:
-            return self.path.read_bytes() == self.content
+            return Path(self.path).read_bytes() == self.content()
         except OSError:
             return False
 
     def loader(self, name: str) -> SourceLoader:
         """The usual loader is faster, since it has the compiled file."""
-        return SourceFileLoader(name, str(self.path)) if self.is_still_on_disk() else self
+        return SourceFileLoader(name, self.path) if self.is_still_on_disk() else self
 
 
 class _KeptSources:
-    """The finder that serves an import from memory when the module's file has changed or gone."""
+    """The finder that serves an import from its copy when the module's file has changed or gone."""
 
     def __init__(self) -> None:
         self.sources: dict[str, _Source] = {}
         self._packages: set[str] = set()
+        self._copies = _Copies()
 
     def read_package(self, package: str) -> None:
         """The first reading stands. Our own modules are kept even if loaded, to find the imports in their functions."""
@@ -83,7 +110,7 @@ class _KeptSources:
         for name, path in () if package in self._packages else _modules_of(package):
             if name not in self.sources and (package == OURS or name not in sys.modules):
                 with contextlib.suppress(OSError):
-                    self.sources[name] = _Source(path, path.read_bytes())
+                    self.sources[name] = _Source(str(path), self._copies.keep(path.read_bytes()))
         self._packages.add(package)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:

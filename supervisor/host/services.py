@@ -59,7 +59,7 @@ async def run_to_the_end(
             session.note(line, warning=True)
         jobs = Jobs()
         jobs.start(
-            "keeping our code in memory", partial(preload, headless=session.state.process.headless), session.degrade
+            "keeping a copy of our code", partial(preload, headless=session.state.process.headless), session.degrade
         )
         try:
             return await session.supervise()

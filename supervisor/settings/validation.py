@@ -1,11 +1,11 @@
-"""Checks a parsed settings file. This module imports pydantic, so import it only once a file is found."""
+"""Checks a parsed settings file. The agent's start waits for this, so import it only once a file is found."""
 
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
+import msgspec
 
 from supervisor.core.limits import Prices
 from supervisor.errors import UserError
@@ -42,9 +42,9 @@ def _checked(setting: Setting, value: Any, where: str) -> Any:
             raise UserError(f"{where} {error}") from None
     if setting.annotation == Prices and isinstance(value, dict):
         return {model: _rates(rates, f"{where}.{spell(model)[:LONGEST_SHOWN]}") for model, rates in value.items()}
-    bounded: Any = Annotated[setting.annotation, Field(ge=setting.ge, le=setting.le)]
+    bounded: Any = Annotated[setting.annotation, msgspec.Meta(ge=setting.ge, le=setting.le)]
     try:
-        return TypeAdapter(bounded).validate_python(tuple(value) if isinstance(value, list) else value, strict=True)
+        return msgspec.convert(value, bounded)
     except ValueError:
         raise UserError(f"{where} must be {setting.values}, not {_describe(value)}") from None
 
