@@ -47,6 +47,7 @@ class JournalWriter:
     ) -> None:
         """`failed` is called when writing stops working, and `recovered` with the number of events lost so far."""
         self._header = header
+        self._path = store.journal_path(header.id)
         self._masker = masker
         self._status = status
         self._failed = failed
@@ -88,7 +89,7 @@ class JournalWriter:
 
     def _append_waiting(self) -> None:
         header = [] if self._has_header else [header_json(self._header)]
-        append_json(store.journal_path(self._header.id), [*header, *map(row_json, self._waiting)], self._masker)
+        append_json(self._path, [*header, *map(row_json, self._waiting)], self._masker)
         written, self._waiting, self._has_header = self._waiting, [], True
         for row in written:
             self._due_postmortems.update((episode.number, episode) for episode in self._episodes.follow(row))

@@ -65,14 +65,14 @@ class AgentHost:
     async def finish_turn(self, turn: Turn) -> None:
         if self.plan.agent.waits_for_usage:
             await self.meter.catch_up()
-        self.reporter.tell(await self.project.with_changes(turn))
+        self.reporter.tell_in_hook(await self.project.with_changes(turn))
 
     async def request_call(self, request: CallRequest) -> Sequence[Verdict] | None:
         await self.rewinder.finish()  # An idle agent can wake by itself.
         if self.plan.agent.waits_for_usage:
             await self.meter.catch_up()
         request = await self.project.with_context(request)
-        verdicts = None if self.state.hold else self.reporter.tell(request)
+        verdicts = None if self.state.hold else self.reporter.tell_in_hook(request)
         if self.state.hold or self.state.awaits_opinion:
             self.project.postpone(request)
         if verdicts and self.plan.settings.observe:

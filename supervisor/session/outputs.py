@@ -1,5 +1,6 @@
 """Hands a session's events to its outputs, and logs the faults of its parts."""
 
+import asyncio
 import contextlib
 import time
 import traceback
@@ -20,6 +21,17 @@ class Stream:
         self.outputs: dict[str, Output] = {}
         self.subscribers: list[Callable[[], None]] = []
         self._failed = failed
+        self._put_off: tuple[Event, Sequence[Verdict]] | None = None
+
+    def record_soon(self, event: Event, verdicts: Sequence[Verdict]) -> None:
+        """Records it as soon as the caller has given way. `catch_up` must come before any other event."""
+        self._put_off = event, verdicts
+        asyncio.get_running_loop().call_soon(self.catch_up)
+
+    def catch_up(self) -> None:
+        put_off, self._put_off = self._put_off, None
+        if put_off:
+            self.record(*put_off)
 
     def record(self, event: Event, verdicts: Sequence[Verdict]) -> None:
         for name, output in list(self.outputs.items()):

@@ -16,12 +16,15 @@ class Reporter:
     def __init__(
         self,
         tell: Callable[[Event], Sequence[Verdict]],
+        tell_in_hook: Callable[[Event], Sequence[Verdict]],
         changed: Callable[[], None],
         problems: Problems,
         state: SessionState,
     ) -> None:
         self.tell = tell
         """Has an event judged and recorded."""
+        self.tell_in_hook = tell_in_hook
+        """Does the same while the agent waits, so a routine event is recorded only once its hook is answered."""
         self.changed = changed
         """Tells the views that the snapshot may differ."""
         self._problems = problems

@@ -29,7 +29,7 @@ from supervisor.core.events import (
     Turn,
 )
 from supervisor.core.status import ImpasseScore
-from supervisor.core.verdicts import CommandRejected, Fault, Hold, Look, Nudge, Question, Release, Verdict
+from supervisor.core.verdicts import CommandRejected, Fault, Hold, Look, Nudge, Question, Release, TurnVerdict, Verdict
 from supervisor.errors import UserError
 from supervisor.journal.store import log_path
 from supervisor.processes import end_process
@@ -85,7 +85,8 @@ class Session:
         self._feed = Feed(observing=plan.settings.observe)
         self.problems = Problems(log_path(plan.id), plan.masker)
         self.state = state = SessionState(self._engine, process)
-        self.reporter = reporter = Reporter(self.judge, self._stream.changed, self.problems, state)
+        judge_in_hook = partial(self.judge, in_hook=True)
+        self.reporter = reporter = Reporter(self.judge, judge_in_hook, self._stream.changed, self.problems, state)
 
         self._project = project = Project(plan, reporter, self._engine.needs_changes)
         self._enforcer = Enforcer(plan.agent, state, reporter)
@@ -142,8 +143,9 @@ class Session:
 
     # The loop.
 
-    def judge(self, event: Event) -> Sequence[Verdict]:
+    def judge(self, event: Event, *, in_hook: bool = False) -> Sequence[Verdict]:
         """Has the core judge an event, carries out its verdicts, and hands both to the outputs."""
+        self._stream.catch_up()  # The outputs read the core, which must still stand where that event left it.
         self._tell_abilities()
         is_for_the_core = not isinstance(event, SessionEvent)
         if is_for_the_core and not isinstance(event, Abilities | NeverHoldRules):
@@ -154,7 +156,10 @@ class Session:
             self._carry_out(verdict)
         self._enforcer.set_paused(self.state.awaits_opinion)
         self._feed.agent_takes_nudges = self._enforcer.agent.takes_nudges
-        self._stream.record(event, verdicts)
+        if in_hook and all(isinstance(verdict, TurnVerdict) for verdict in verdicts):
+            self._stream.record_soon(event, verdicts)
+        else:
+            self._stream.record(event, verdicts)
         for verdict in verdicts:
             self._follow_up(verdict)
         return verdicts
@@ -272,6 +277,7 @@ class Session:
         """Brings back a conversation's counters, and says whether there were any. It may raise a TranscriptError."""
         from supervisor.session.resume import find_recall
 
+        self._stream.catch_up()
         if not (recall := find_recall(self.plan, conversation, self.state)):
             return False
         self._project.open_now()  # With no manifests, the library rule would miss its earlier questions and answers.
