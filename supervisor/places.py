@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from supervisor.errors import UserError
+
 APP_NAME = "supervise"
 
 
@@ -31,6 +33,13 @@ def _xdg_folder(variable: str) -> Path | None:
     """Honoured on macOS too, whatever the version of platformdirs."""
     base = Path(os.environ.get(variable, ""))
     return base / APP_NAME if base.is_absolute() else None
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise UserError(f"The working directory cannot be used: {error.strerror}.") from None
 
 
 def project_folders(start: Path) -> tuple[Path, ...]:

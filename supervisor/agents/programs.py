@@ -1,14 +1,12 @@
 """Asks an installed agent about itself, reads its settings, and finds the subcommand among its arguments."""
 
 import contextlib
-import hashlib
 import json
 import re
 import shutil
-import subprocess
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from supervisor.transcripts.fields import Row, as_row
 
@@ -39,6 +37,8 @@ def version_in(text: str) -> Version:
 
 def output_of(argv: Sequence[str], env: Mapping[str, str], cwd: Path | None = None) -> str:
     """What a quick command prints, or nothing if it fails."""
+    import subprocess  # Most launches import this module, and ask nothing.
+
     try:
         done = subprocess.run(
             argv, env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=ANSWER_SECONDS
@@ -68,6 +68,8 @@ def remembered_output(program: str, flag: str, env: Mapping[str, str]) -> str:
 
 def _stamp(program: str, env: Mapping[str, str]) -> str:
     """Empty for a version manager's shim or a shell wrapper, which stay the same while the agent changes."""
+    import hashlib
+
     if not (found := shutil.which(program, path=env.get("PATH"))):
         return ""
     try:
@@ -111,8 +113,7 @@ def parse_loose_json(text: str) -> object:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class InstalledAgent:
+class InstalledAgent(NamedTuple):
     """An agent as `supervise doctor` found it."""
 
     path: str

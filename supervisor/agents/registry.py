@@ -97,6 +97,7 @@ SPECS = (
     ),
 )
 AGENTS = {spec.name: spec for spec in SPECS}
+ALIASES = {"claude": "claude-code"}
 
 
 def new_starter(name: str) -> Starter:

@@ -1,12 +1,11 @@
 """The commands that run an agent."""
 
-import gc
-
 import click
 
 from supervisor.agents.registry import AgentSpec, new_starter
-from supervisor.cli.options import options_of, working_folder
-from supervisor.host.launch import launch
+from supervisor.cli.options import options_of
+from supervisor.host.launch import launch, launch_agent
+from supervisor.places import working_folder
 
 
 class AgentCommand(click.Command):
@@ -20,17 +19,16 @@ class AgentCommand(click.Command):
         return ["[ARGS]..."]
 
 
-def _launch(ctx: click.Context, name: str, argv: list[str] | None = None) -> None:
-    gc.disable()  # Until the imports are done. They make no garbage, and the agent's prompt waits for them.
-    starter = new_starter(name)
-    ctx.exit(launch(starter, argv or [starter.program, *ctx.args], options_of(ctx), working_folder()))
-
-
 def command_for(spec: AgentSpec) -> click.Command:
     name, title = spec.name, spec.title
+
+    @click.pass_context
+    def run_agent(ctx: click.Context) -> None:
+        ctx.exit(launch_agent(name, ctx.args, options_of(ctx)))
+
     return AgentCommand(
         name,
-        callback=lambda: _launch(click.get_current_context(), name),
+        callback=run_agent,
         help=f"Run {title}, and hold it when it is stuck.\n\nARGS go to {title} untouched. Its exit status is ours.",
         epilog=f"\b\nExample:\n  supervise {name} {spec.example}",
         add_help_option=False,
@@ -48,4 +46,4 @@ def run(ctx: click.Context, command: tuple[str, ...]) -> None:
 
     A hold stops its whole process tree, and a release continues it. Its exit status is ours.
     """
-    _launch(ctx, "run", list(command))
+    ctx.exit(launch(new_starter("run"), command, options_of(ctx), working_folder()))

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from supervisor.cli.options import working_folder
 from supervisor.cli.output import print_line
 from supervisor.client.catalogue import choose_live, folder_of, here, live_sessions
 from supervisor.client.lifetime import lend_terminal, stop_session
 from supervisor.client.protocol import Address
 from supervisor.errors import UserError
+from supervisor.places import working_folder
 from supervisor.view.snapshot import Snapshot
 
 

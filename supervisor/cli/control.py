@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import click
 
-from supervisor.cli.options import options_of, working_folder
+from supervisor.cli.options import options_of
 from supervisor.cli.output import print_line, warn
 from supervisor.client.catalogue import choose_live, held, here, running
 from supervisor.client.connection import COMMAND_SECONDS, SessionClient, own_address
@@ -13,6 +13,7 @@ from supervisor.core import events
 from supervisor.core.events import Command, LibraryAnswer, LibraryChoice
 from supervisor.core.verdicts import Hold, HoldAction
 from supervisor.errors import UserError
+from supervisor.places import working_folder
 from supervisor.view.actions import ACTIONS, command_of
 
 RELEASE_EXAMPLES = """\b

@@ -10,7 +10,7 @@ import click
 
 from supervisor.agents.doctor import Diagnosis, diagnose
 from supervisor.agents.registry import SPECS
-from supervisor.cli.options import working_folder
+from supervisor.places import working_folder
 from supervisor.text import printable_line
 
 LABEL_WIDTH = 12

@@ -4,7 +4,8 @@ import json
 
 import click
 
-from supervisor.cli.options import settings_of, working_folder
+from supervisor.cli.options import settings_of
+from supervisor.places import working_folder
 from supervisor.workspace.rigour import RetryCounts
 
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from supervisor import __version__
-from supervisor.agents.registry import AGENTS, SPECS
+from supervisor.agents.registry import AGENTS, ALIASES, SPECS
 from supervisor.cli.options import parse_dollars, parse_duration
 from supervisor.errors import UserError
 from supervisor.settings.options import Options
-from supervisor.text import printable_line
+from supervisor.view.printing import USER_ERROR_STATUS, error_line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -63,7 +63,6 @@ SECTIONS = {
     },
 }
 COMMANDS = {name: listing for section in SECTIONS.values() for name, listing in section.items()}
-ALIASES = {"claude": "claude-code"}
 
 EXAMPLES = """\b
 Our options go before the agent's name; all after it goes to the agent:
@@ -111,12 +110,12 @@ class LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Runs the command, and is the one place where an error that the user can put right is printed."""
+        """Runs the command, and prints any error that the user can put right."""
         try:
             return super().invoke(ctx)
         except UserError as error:
-            click.echo(f"Error: {printable_line(str(error))}", err=True)
-            ctx.exit(2)
+            click.echo(error_line(error), err=True)
+            ctx.exit(USER_ERROR_STATUS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():

@@ -18,9 +18,10 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from supervisor import __version__
-from supervisor.cli.options import options_of, working_folder
+from supervisor.cli.options import options_of
 from supervisor.client.connection import OtherReleaseError, RemoteError, SessionClient, own_address
 from supervisor.errors import UserError
+from supervisor.places import working_folder
 from supervisor.settings.options import Options
 from supervisor.transcripts.check import check_file, check_text
 from supervisor.workspace.rigour import RetryCounts, timestamp

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from supervisor.errors import UserError
+from supervisor.places import working_folder
 from supervisor.settings.options import Options
 
 if TYPE_CHECKING:
@@ -33,13 +32,6 @@ def parse_duration(text: str) -> float:
     if re.sub(DURATION_PART, "", text) or seconds < 1:
         raise ValueError(f"{text!r} is not a duration of a second or more with its unit, such as 90s, 45m or 1h30m.")
     return seconds
-
-
-def working_folder() -> Path:
-    try:
-        return Path.cwd()
-    except OSError as error:
-        raise UserError(f"The working directory cannot be used: {error.strerror}.") from None
 
 
 def options_of(ctx: click.Context) -> Options:

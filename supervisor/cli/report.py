@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from supervisor.cli.options import options_of, settings_of, working_folder
+from supervisor.cli.options import options_of, settings_of
 from supervisor.cli.output import warn
 from supervisor.client.catalogue import chosen_file, is_live
 from supervisor.errors import UserError
@@ -18,6 +18,7 @@ from supervisor.host.rounds import Rounds, summary
 from supervisor.journal.format import Journal
 from supervisor.journal.postmortem import postmortems, stuck_reports
 from supervisor.journal.receipts import Receipts, receipt_json, receipt_markdown, receipts_of
+from supervisor.places import working_folder
 from supervisor.transcripts.audit import holds_in
 
 

@@ -4,9 +4,9 @@ import json
 
 import click
 
-from supervisor.cli.options import working_folder
 from supervisor.cli.output import print_line
 from supervisor.errors import UserError
+from supervisor.places import working_folder
 from supervisor.session.never_hold import NeverHoldStore
 from supervisor.view.printing import moment
 

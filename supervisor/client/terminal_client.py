@@ -16,8 +16,7 @@ import signal
 import socket
 import sys
 import termios
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from supervisor.processes import ENDING_SIGNALS, EndingSignals
 from supervisor.terminal.outer import STDIN, STDOUT, in_foreground, reopen_by_real_name, restore_settings, stop_our_job
@@ -49,8 +48,7 @@ def parse_message(line: bytes) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-@dataclass(frozen=True, slots=True)
-class Exit:
+class Exit(NamedTuple):
     """Says how the host let a client go."""
 
     status: int

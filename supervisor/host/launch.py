@@ -17,16 +17,16 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from supervisor.agents.registry import new_agent
+from supervisor.agents.registry import new_agent, new_starter
 from supervisor.agents.starter import SESSION_VARIABLE, Launch, Starter
 from supervisor.errors import UserError
 from supervisor.host.folder import running_folder
 from supervisor.host.forking import STDERR, Launcher, close_streams, fork_host
-from supervisor.places import exists, themes_folder
+from supervisor.places import exists, themes_folder, working_folder
 from supervisor.processes import EndingSignals
 from supervisor.settings.load import SettingsFiles, read_settings_files
 from supervisor.settings.options import Options
-from supervisor.terminal.outer import STDIN, STDOUT, OuterTerminal, Traits, size_of
+from supervisor.terminal.outer import STDIN, STDOUT, OuterTerminal, size_of
 from supervisor.ui.sizes import pane_size, starts_with_panels
 
 if TYPE_CHECKING:
@@ -36,8 +36,15 @@ NOT_EXECUTABLE, NOT_FOUND = 126, 127
 DEPTH_VARIABLE, MAX_DEPTH = "SUPERVISE_DEPTH", 5
 
 
+def launch_agent(name: str, args: Sequence[str], options: Options) -> int:
+    """Runs one of the registry's agents in the working folder."""
+    starter = new_starter(name)
+    return launch(starter, [starter.program, *args], options, working_folder())
+
+
 def launch(starter: Starter, argv: Sequence[str], options: Options, cwd: Path) -> int:
     """Runs the agent to its end, and gives the exit status."""
+    gc.disable()  # Until the imports are done. They make no garbage, and the agent's prompt waits for them.
     _require_installed(starter, argv[0])
     _go_one_deeper(argv[0])
     if starter.only_prints_about_itself(argv[1:]):
@@ -101,7 +108,7 @@ def _run_attended(launch: Launch, folder: Path, launcher: Launcher, plan: Callab
     outer = OuterTerminal(size_of(STDOUT, size_of(STDERR)))
     if not launcher.lends_terminal:
         close_streams(STDIN, STDOUT)
-        outer.traits = Traits(foreground=(255, 255, 255), background=(0, 0, 0))
+        outer.traits.foreground, outer.traits.background = (255, 255, 255), (0, 0, 0)
     with outer:
         size = pane_size(*outer.size, starts_with_panels())
         try:

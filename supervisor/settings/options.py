@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from supervisor.settings.load import SettingsFiles
     from supervisor.settings.schema import Settings
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
+    """Holds our own options, as they were given."""
+
     observe: bool = False
     strict: bool = False
     max_turns: int | None = None
@@ -42,6 +42,8 @@ class Options:
         return self._over(settings), loosened
 
     def _over(self, settings: Settings) -> Settings:
+        from dataclasses import replace  # It is slow to import, and an agent starts before this is needed.
+
         intern = replace(settings.intern, enabled=settings.intern.enabled and not self.no_intern)
         if self.max_turns:
             warn_at = max(1, self.max_turns * intern.warn_at // intern.max_turns)

@@ -11,7 +11,6 @@ import termios
 import time
 import tty
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -50,16 +49,16 @@ _LASTING = {b"\x1b]12;": "\x1b]112\x07", b"\x1b]9;4;": "\x1b]9;4;0\x07"}
 """The cursor's colour and a progress bar, each with what undoes it."""
 
 
-@dataclass(slots=True)
 class Traits:
     """What the user's terminal says about itself, so that the agent's queries get its answers."""
 
-    foreground: Rgb | None = None
-    background: Rgb | None = None
-    palette: dict[int, Rgb] = field(default_factory=dict)
-    kitty_keys: bool = False
-    synchronised_output: bool = False
-    version_reply: bytes = b""
+    def __init__(self) -> None:
+        self.foreground: Rgb | None = None
+        self.background: Rgb | None = None
+        self.palette: dict[int, Rgb] = {}
+        self.kitty_keys = False
+        self.synchronised_output = False
+        self.version_reply = b""
 
     def learn(self, reply: bytes) -> None:
         if colour := _COLOUR.match(reply):

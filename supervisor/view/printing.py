@@ -7,6 +7,11 @@ import sys
 import time
 from typing import TextIO
 
+from supervisor.errors import UserError
+from supervisor.text import printable_line
+
+USER_ERROR_STATUS = 2
+
 
 def write_all(descriptor: int, data: bytes) -> None:
     """Waits for room, since a program that shares the stream may have made it non-blocking."""
@@ -23,6 +28,11 @@ def say(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stderr
     with contextlib.suppress(OSError):
         write_all(stream.fileno(), f"{text}\n".encode(stream.encoding, "replace"))
+
+
+def error_line(error: UserError) -> str:
+    """Words an error that the user can put right. We then exit with `USER_ERROR_STATUS`."""
+    return f"Error: {printable_line(str(error))}"
 
 
 def duration(seconds: float) -> str:

@@ -12,7 +12,7 @@ ENTER_SCREEN, LEAVE_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 
 WITH_A_SLOW_IMPORT = """
 import os, sys, time
-from supervisor.cli.main import main
+from supervisor.cli.entry import main
 
 def wait_for_go(event, arguments):
     while event == "import" and arguments[0] == "textual" and not os.path.exists("go"):
@@ -24,7 +24,7 @@ main()
 
 TELLS_ITS_IMPORTS = """
 import pathlib, sys
-from supervisor.cli.main import main
+from supervisor.cli.entry import main
 
 def tell(event, arguments):
     if event == "os.forkpty":
@@ -75,7 +75,16 @@ def test_nothing_slow_is_imported_before_the_agent_starts(user):
     user.open_program(sys.executable, "-c", TELLS_ITS_IMPORTS, "claude-code").wait_for("stand-in ready")
     imported = set((user.project / "imported").read_text().split())
     assert "supervisor.agents.claude.launch" in imported
-    assert not imported & {"asyncio", "h11", "psutil", "rich", "supervisor.core", "_cffi_backend"}
+    assert not imported & {
+        "asyncio",
+        "click",
+        "dataclasses",
+        "h11",
+        "psutil",
+        "rich",
+        "supervisor.core",
+        "_cffi_backend",
+    }
 
 
 @pytest.mark.parametrize(
