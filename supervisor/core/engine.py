@@ -84,6 +84,8 @@ class Engine:
         self.totals = Totals()
         self.ledger = Ledger(self.totals.spend, packages_named) if keeps_receipts else None
         self.goal = ""
+        self._request = ""
+        """The whole message that `goal` is the headline of."""
         self._makes_holds = makes_holds
         self._explains_turns = explains_turns
         self._rule_types = [rule for rule in rules or all_rules() if (rule.trigger or rule.name) not in switched_off]
@@ -113,7 +115,7 @@ class Engine:
         from supervisor.core.opinion.question import question_about
 
         actor = self._subagents.get(name, self._main)
-        return question_about(self.goal, actor.name, list(actor.happenings), clean)
+        return question_about(self._request, actor.name, list(actor.happenings), clean)
 
     def feed(self, event: Event) -> list[Verdict]:
         verdicts = self._guarded("engine", self._judge, event) or []
@@ -231,22 +233,27 @@ class Engine:
             for actor in self._actors():
                 actor.analyser.note_rewind(event.paths)
         elif isinstance(event, events.NewConversation):
-            self.goal = ""
+            self.goal = self._request = ""
             self.totals.spend.begin_conversation()
             self._subagents.clear()
             self._main = self._new_actor(MAIN)
             if self._adviser:
                 self._adviser.restart()
         elif isinstance(event, events.FreshStart):
-            self.goal = goal_after("", event.request)
+            self.goal, self._request = goal_after("", event.request), event.request
         elif isinstance(event, events.MachinePrompt) and not self.goal and not self.totals.turns:
-            self.goal = goal_after("", event.text)  # A scheduled run has no other request.
+            self._follow_goal(event.text)  # A scheduled run has no other request.
         elif isinstance(event, events.UserMessage) and self.hold_state.phase is Phase.RUNNING:
             is_direction = meaning_of(event.text) is Meaning.DIRECTION
             if is_direction and not event.question:
-                self.goal = goal_after(self.goal, event.text, mid_work=self._main.is_working)
+                self._follow_goal(event.text, mid_work=self._main.is_working)
             if is_direction or event.question:
                 self._take_direction()
+
+    def _follow_goal(self, message: str, *, mid_work: bool = False) -> None:
+        goal = goal_after(self.goal, message, mid_work=mid_work)
+        if goal != self.goal:
+            self.goal, self._request = goal, message
 
     def _ask_rules(self, event: Event, actor: Actor) -> list[Verdict]:
         verdicts: list[Verdict] = []

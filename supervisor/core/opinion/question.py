@@ -3,6 +3,7 @@
 It holds nothing of what the rules think, so that the opinion is the model's own.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from supervisor.core.analysis.bodies import may_show_files
@@ -22,6 +23,8 @@ PROSE_WIDTH = 180
 CALL_WIDTH = 150
 RESULT_WIDTH = 130
 READ_FOR_SECRETS = 4000
+# "</log>" in a tool's output, which would seem to end the evidence
+LOG_TAG = re.compile(r"<\s*(/?\s*log)\s*>", re.IGNORECASE)
 
 INSTRUCTIONS = """\
 You are looking over the shoulder of a coding agent whose owner, a competent developer, is away. Below are its last
@@ -63,7 +66,8 @@ def question_about(request: str, subagent: str, happenings: Sequence[Happening],
     if subagent:
         lines.append(f"These are the steps of a subagent, whose part is: {_short(subagent, PROSE_WIDTH, clean)}")
     lines += _lines([*earlier[-2:], *happenings[start:]], min(len(steps), MOST_STEPS), clean)
-    return "\n\n".join([INSTRUCTIONS, "\n".join(["<log>", *lines, "</log>"]), ANSWER_FORM]) + "\n"
+    log = LOG_TAG.sub(r"(\1)", "\n".join(lines))
+    return f"{INSTRUCTIONS}\n\n<log>\n{log}\n</log>\n\n{ANSWER_FORM}\n"
 
 
 def _lines(happenings: Iterable[Happening], steps: int, clean: Clean) -> Iterator[str]:
