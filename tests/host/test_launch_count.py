@@ -49,7 +49,7 @@ async def test_the_count_is_of_one_name_running_in_one_project(tmp_path):
     plan = await launch(tmp_path)
     assert task_loop(plan)
     assert task_loop(replace(plan, settings=replace(plan.settings, observe=True))) is None
-    assert task_loop(replace(plan, launch=replace(plan.launch, cwd=tmp_path.parent))) is None
+    assert task_loop(replace(plan, launch=plan.launch._replace(cwd=tmp_path.parent))) is None
     await launch(tmp_path, task="playtest")
     assert task_loop(plan) is None
 

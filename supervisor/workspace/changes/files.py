@@ -220,6 +220,7 @@ class FileChecker:
 
     def _read(self, path: str) -> tuple[os.stat_result, Version, bytes | None] | None:
         """Reads the file, if there is one. A write can overtake a reading, so one that fails is begun again."""
+        reading = None
         for _ in range(READINGS):
             status = versions.file_status(path)
             if not status:
@@ -228,9 +229,10 @@ class FileChecker:
                 self.touched_folders[os.path.dirname(path)] = None  # Its listing has the name that the disk keeps.
                 return None
             version, content = versions.read_version(path, status, self._max_bytes)
+            reading = status, version, content
             if version.unread != versions.UNREADABLE:
                 break
-        return status, version, content
+        return reading
 
 
 def time_of_removal(path: str) -> int:
