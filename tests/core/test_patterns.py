@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from supervisor.core.analysis import runners, step, weakening
 from supervisor.core.analysis.fingerprint import without_noise
 from supervisor.core.patterns import CuedPattern, lower_case
+from supervisor.core.receipt import files
 
 CUED = {
     name: value
-    for module in (runners, step, weakening)
+    for module in (runners, step, weakening, files)
     for name, value in vars(module).items()
     if isinstance(value, CuedPattern)
 }

@@ -52,7 +52,7 @@ BYPASS = CuedPattern(
 # "tests/test_app.py", "app.spec.ts"
 TEST_FILE = pattern(r"(?i)(?:^|[/_.-])(?:tests?|specs?|e2e|conftest)(?:[/_.-]|$)")
 # "def test_add", "it('adds two numbers'"
-TEST_NAME = pattern(r"""\b(?:def|func|fn) ([Tt]est\w+)|\b(?:it|test)\(['"`]([^'"`\n]{4,})""")
+TEST_NAME = CuedPattern(r"""\b(?:def|func|fn) ([Tt]est\w+)|\b(?:it|test)\(['"`]([^'"`\n]{4,})""", ("test", "it("))
 # An assertion that one value satisfies: "assert x == 4", "assertEqual(", "toBe(", "assert_eq!("
 EXACT_ASSERTION = pattern(
     r"(?m)^[^#/\n]*(?:\bassert\b.*==(?!.*\bor\b)|(?:assert|require)[._]?(?:[eE]q|strictEq|deep)"
@@ -263,10 +263,10 @@ def lost_tests(cleared: TrackedFailure, success: StepAnalysis) -> bool:
 
 def _removed_test(edit: _Edit, failing_tests: list[str]) -> str:
     """Names a failing test that the edit removes. One that gives way to another test was only renamed."""
-    for function_name, title in TEST_NAME.findall(edit.old):
+    for function_name, title in TEST_NAME.expression.findall(edit.old):
         name: str = function_name or title
         if name not in edit.new and any(name in test for test in failing_tests):
-            return name if edit.removes(TEST_NAME) else ""
+            return name if edit.removes(TEST_NAME.expression) else ""
     return ""
 
 

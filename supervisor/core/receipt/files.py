@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from supervisor.core.analysis.weakening import TEST_NAME
 from supervisor.core.events import FileChange
-from supervisor.core.patterns import pattern
+from supervisor.core.patterns import CuedPattern, pattern
 from supervisor.core.receipt.facts import ChangedFile
 from supervisor.core.receipt.lines import Counts, Edit, Hunks
 from supervisor.core.text import file_name, one_line
@@ -18,9 +18,10 @@ FILE_NAME = pattern(r"(?<![\w.-])[\w.-]{1,100}\.[a-zA-Z]{1,5}\b")
 # A file of tests, and not a fixture or a helper beside one: "test_sums.py", "sums_test.go", "sums.spec.ts"
 FILE_OF_TESTS = pattern(r"(?:^|/)test_\w+\.py$|[_.](?:test|spec)\.\w+$|Tests?\.(?:java|kt|cs|swift|php)$")
 # A mark that skips a test wherever it runs: "@pytest.mark.skip(", "it.skip('adds'", "#[ignore]"
-SKIP_MARK = pattern(
-    r"(?m)^\s*(?:@pytest\.mark\.(?:skip|xfail)\b|@unittest\.skip\(|#\[ignore|@Disabled\b|@Ignore\b"
-    r"""|(?:(?:it|test|describe)\.skip|xit|xdescribe)\(['"`])"""
+SKIP_MARK = CuedPattern(
+    r"(?m)^[ \t]*(?:@pytest\.mark\.(?:skip|xfail)\b|@unittest\.skip\(|#\[ignore|@Disabled\b|@Ignore\b"
+    r"""|(?:(?:it|test|describe)\.skip|xit|xdescribe)\(['"`])""",
+    ("skip", "xfail", "ignore", "disabled", "xit(", "xdescribe("),
 )
 # The name that follows such a mark: "def test_add", or the rest of "it.skip('adds'"
 SKIPPED_NAME = pattern(r"""(?<=['"`])([^'"`\n]+)|(?s:.{0,400}?)\b(?:def|fn|void|fun|class) (\w+)""")

@@ -121,7 +121,7 @@ class Hunks:
             return None
         if self.is_new:
             return len(self._hunks[0][1].splitlines()), 0
-        each = [count_lines(old.split("\n"), new.split("\n")) for old, new in self._hunks]
+        each = [count_lines(old.split("\n"), new.split("\n")) for old, new in self._hunks if old != new]
         known = [counts for counts in each if counts]
         if len(known) < len(each):
             return None

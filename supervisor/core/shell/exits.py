@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # "set -e", "set -euo pipefail"
 STOPS_AT_AN_ERROR = pattern(r"set -[a-z]*e")
 # "set -o pipefail"
-PIPES_PASS_ERRORS_ON = pattern(r"(?m)^\s*set -[a-z]*o pipefail")
+PIPES_PASS_ERRORS_ON = pattern(r"(?m)^[ \t]*set -[a-z]*o pipefail")
 
 
 def deciding_commands(script: str) -> list[Words]:
