@@ -10,8 +10,9 @@ RELEASED := .released/.installed-$(LAST_RELEASE)
 demo: $(INSTALLED)
 	$(BIN)/supervise demo
 
+# Many tests wait for a process, so there are more workers than a small machine has cores.
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n auto --ignore tests/real_agents $(ARGS)
+	$(BIN)/pytest -q -n 6 --dist worksteal --warm --ignore tests/real_agents $(ARGS)
 
 # The last release, built from git, writes real state, and today's code opens it.
 test-upgrade: $(INSTALLED) $(RELEASED)

@@ -1,13 +1,31 @@
+import contextlib
 import os
 import signal
 
 import pytest
 
+from tests.support import starting
 from tests.support.hooked_session import HookedSession
 from tests.support.user import User
 
 # These need an install of the last release, so they run only when named, as `make test-upgrade` does.
 collect_ignore = ["upgrade"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--warm", action="store_true", help="Fork `supervise` from a process that has imported it.")
+
+
+@pytest.fixture(scope="session")
+def _fork_server(tmp_path_factory, _default_signals_for_children):
+    with contextlib.closing(starting.ForkServer(tmp_path_factory.mktemp("fork-server"))) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def _warm_starts(request, monkeypatch):
+    if request.config.getoption("--warm") and not request.node.get_closest_marker("cold"):
+        monkeypatch.setattr(starting, "fork_server", request.getfixturevalue("_fork_server"))
 
 
 @pytest.fixture(autouse=True, scope="session")

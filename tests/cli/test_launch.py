@@ -15,6 +15,8 @@ from supervisor.cli.main import COMMANDS
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.cold
+
 TELLS_ALL = """\
 import json, os, sys
 told = dict(args=sys.argv[1:], cwd=os.getcwd(), mark=os.environ.get("MARK"), on_terminal=os.isatty(0))

@@ -12,6 +12,8 @@ from tests.support.endings import ENDINGS, SHELL_IS_BACK, assert_terminal_is_san
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import stays, wait_until
 
+pytestmark = pytest.mark.cold
+
 # It takes a "turn" ten times a second, and has a child that would write for ever.
 WORKER = """\
 import subprocess, time

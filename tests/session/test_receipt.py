@@ -100,7 +100,7 @@ def test_a_transcripts_receipt_includes_its_subagents_and_can_come_through_a_pip
     helpers_log.write_text(log("b", "Edit", {"file_path": "a.py", "old_string": "1", "new_string": "2"}, "Done"))
     facts = json.loads(user.run("report", "--json", str(main_log)).stdout)
     assert (facts["request"], facts["files"][0]["path"], facts["checks"][0]["result"]) == ("Fix it", "a.py", "passed")
-    piped = user.run("report", "/dev/stdin", stdin=None, input=main_log.read_text()).stdout
+    piped = user.run("report", "/dev/stdin", input=main_log.read_text()).stdout
     assert "pytest: 3 passed" in piped
     assert "it would not have been held" in piped
 

@@ -8,16 +8,15 @@ import sys
 import threading
 from pathlib import Path
 
-import pexpect
 import psutil
 from pyghostty import Terminal
 
 from supervisor.terminal.ghostty.emulator import Emulator
 from supervisor.ui.first_frames import STARTING
+from tests.support import starting
 from tests.support.waiting import wait_until
 
-# `make test-package` points this at an installed copy.
-SUPERVISE = os.environ.get("PROGRAM_UNDER_TEST") or str(Path(sys.executable).with_name("supervise"))
+SUPERVISE = starting.SUPERVISE
 SUPERVISE_WITHOUT_INOTIFY = [
     sys.executable,
     "-c",
@@ -36,7 +35,7 @@ def scratch_environment(home, **extra):
         "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
         "TERM": "xterm-256color",
         "COLORTERM": "truecolor",
-        "LANG": "C.UTF-8",
+        "LANG": starting.LOCALE,
         **extra,
     }
 
@@ -48,7 +47,7 @@ class OuterTerminal:
         self.received = bytearray()
         self.lock = threading.RLock()
         argv = [str(part) for part in argv]
-        self.child = pexpect.spawn(argv[0], argv[1:], env=env, cwd=str(cwd), dimensions=(rows, columns))
+        self.child = starting.in_terminal(argv, (rows, columns), env=env, cwd=str(cwd))
         self.pid = self.child.pid
         self.emulator.on_reply(self.send)
         self._closing = False

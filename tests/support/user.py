@@ -2,10 +2,10 @@
 
 import json
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import starting
 from tests.support.outer_terminal import SUPERVISE, OuterTerminal, scratch_environment
 from tests.support.waiting import wait_until
 
@@ -52,10 +52,7 @@ class User:
         return screen
 
     def run(self, *args, **options):
-        options = {"env": self.env, "cwd": self.project, "stdin": subprocess.DEVNULL, **options}
-        return subprocess.run(
-            [self.program, *args], capture_output=True, text=True, timeout=120, check=False, **options
-        )
+        return starting.run([self.program, *args], **{"env": self.env, "cwd": self.project, **options})
 
     def headless(self, *lines, options=(), resume=False, **more):
         return self.run(*options, "claude-code", *(["--resume", "first"] if resume else []), "-p", *lines, **more)

@@ -4,11 +4,14 @@ import time
 def wait_until(condition, what="the condition", timeout=60.0):
     """Polls until `condition()` is true and returns its value. `what` may be a callable, for late detail."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
         if time.monotonic() > deadline:
             raise AssertionError(f"Timed out waiting for {what() if callable(what) else what}")
-        time.sleep(0.02)
-    return value
+        # A costly check, such as running a command, must leave the processor to what it waits for.
+        time.sleep(min(max(0.02, time.monotonic() - began), 0.25))
 
 
 def stays(value, expected, seconds):

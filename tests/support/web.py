@@ -13,11 +13,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support import starting
 from tests.support.outer_terminal import SUPERVISE
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1440, "height": 900}}
 WAIT_MS = 60_000
+# The headless shell opens a page for a third of the processor time, since it draws no browser around it.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")
 # "Listening on http://127.0.0.1:7878."
 LISTENING = re.compile(r"Listening on http://127\.0\.0\.1:(\d+)")
 # "#key=Zq7-Zq7"
@@ -69,7 +72,7 @@ class WebServer(WebClient):
     """`supervise web`, with what it has printed."""
 
     def __init__(self, env, *options, port=0):
-        self.process = subprocess.Popen(
+        self.process = starting.popen(
             [SUPERVISE, "web", "--port", str(port), *options],
             env=env,
             cwd=env["HOME"],
@@ -109,7 +112,7 @@ class Chromium:
     def __init__(self):
         from playwright.sync_api import expect, sync_playwright
 
-        if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        if not (program := next(filter(None, map(shutil.which, BROWSERS)), None)):
             (pytest.fail if os.environ.get("REQUIRE_AGENTS") else pytest.skip)("chromium is not on PATH")
         expect.set_options(timeout=WAIT_MS)
         self._playwright = sync_playwright().start()
@@ -124,6 +127,13 @@ class Chromium:
         page.on("console", lambda line: "Content Security Policy" in line.text and self._errors.append(line.text))
         page.goto(link)
         return page
+
+    def close_pages(self):
+        """Leaves the browser as it was at the start, and fails as closing it does."""
+        for context in self._browser.contexts:
+            context.close()
+        errors, self._errors = self._errors, []
+        assert not errors
 
     def __enter__(self):
         return self

@@ -13,7 +13,7 @@ from supervisor.client.web_links import new_key
 from supervisor.masking import Masker
 from tests.support.user import LOOP
 from tests.support.waiting import wait_until
-from tests.support.web import DESKTOP, Chromium, MockNtfy, WebServer, button, key_in
+from tests.support.web import DESKTOP, MockNtfy, WebServer, button, key_in
 
 OLD_KEYS = {"view": "Vw7-" * 6, "control": "Ct7_" * 6}
 OLD_COOKIE = hmac.new(OLD_KEYS["control"].encode(), b"cookie", "sha256").hexdigest()
@@ -72,9 +72,9 @@ def test_links_of_version_1_keep_working_and_leave_the_file(user, first_command)
         wait_until(lambda: "1 live" in server.first_event("board", OLD_KEYS["view"])["summary"], "the session's row")
 
 
-def test_a_browser_that_came_in_by_version_1_stays_in_and_loses_its_cookie(user):
+def test_a_browser_that_came_in_by_version_1_stays_in_and_loses_its_cookie(user, browser):
     store_version_1(user)
-    with WebServer(user.env) as server, Chromium() as browser:
+    with WebServer(user.env) as server:
         page = browser.open(server.origin)
         expect(page.locator("#locked")).to_be_visible()
         cookie = {"name": f"supervise-{server.port}", "value": OLD_COOKIE, "domain": "127.0.0.1", "path": "/supervise"}
@@ -85,9 +85,9 @@ def test_a_browser_that_came_in_by_version_1_stays_in_and_loses_its_cookie(user)
             assert page.context.cookies() == []
 
 
-def test_another_port_of_the_host_gets_no_credential_and_a_pushs_link_needs_none(user):
+def test_another_port_of_the_host_gets_no_credential_and_a_pushs_link_needs_none(user, browser):
     user.start(lines=LOOP)
-    with WebServer(user.env) as server, MockNtfy() as neighbour, Chromium() as browser:
+    with WebServer(user.env) as server, MockNtfy() as neighbour:
         page = browser.open(server.link)
         expect(page.locator("#connection")).to_have_text("Live")
         response = page.goto(f"http://127.0.0.1:{neighbour.server_port}/supervise/events")
@@ -139,9 +139,9 @@ def test_a_view_only_link_is_for_one_session(user):
         assert "No live session" in user.run("web", "--share", "nonsense").stderr
 
 
-def test_a_link_from_share_adds_to_a_browsers_rights_and_takes_none_away(user):
+def test_a_link_from_share_adds_to_a_browsers_rights_and_takes_none_away(user, browser):
     shared, other = two_sessions(user)
-    with WebServer(user.env) as server, Chromium() as browser:
+    with WebServer(user.env) as server:
         owner = browser.open(f"{server.origin}/s/{shared}#key={server.key}")
         button(owner, "Share").click()
         link = owner.locator(".to-copy").inner_text()

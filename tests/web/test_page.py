@@ -8,22 +8,9 @@ from playwright.sync_api import expect
 
 from tests.support.user import LOOP
 from tests.support.waiting import wait_until
-from tests.support.web import DESKTOP, Chromium, WebServer, button, choose, confirm, send_words
+from tests.support.web import DESKTOP, WebServer, button, choose, confirm, send_words
 
 MARKUP = "<img src=x onerror=document.title=1><b>bold</b>"
-
-
-@pytest.fixture
-def browser():
-    with Chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def server(user):
-    with WebServer(user.env) as server:
-        yield server
-    assert server.printed_later == ""
 
 
 def open_session(browser, link, *size):

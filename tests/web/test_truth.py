@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from supervisor.client.protocol import all_addresses
 from tests.support.user import LOOP
 from tests.support.waiting import stays, wait_until
-from tests.support.web import Chromium, WebServer, button, choose, confirm, key_in, send_words
+from tests.support.web import button, choose, confirm, key_in, send_words
 
 SET_HIDDEN = """hidden => {
     Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
@@ -22,29 +22,12 @@ HURRY_THE_NEXT_ANSWER = """() => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with Chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def server(user):
-    with WebServer(user.env) as server:
-        yield server
-
-
 @pytest.fixture
 def open_page(server, browser):
-    pages = []
-
     def open_page(session_id="", key=server.key):
-        pages.append(browser.open(f"{server.origin}/{session_id and f's/{session_id}'}#key={key}"))
-        return pages[-1]
+        return browser.open(f"{server.origin}/{session_id and f's/{session_id}'}#key={key}")
 
-    yield open_page
-    for page in pages:
-        page.context.close()
+    return open_page
 
 
 def test_the_page_says_who_answered_and_an_ended_session_keeps_each_hold(user, open_page):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.user import LOOP
-from tests.support.web import Chromium, WebServer, button, choose, confirm
+from tests.support.web import button, choose, confirm
 
 WORDS = "Look at the minus sign"
 # Clicks as soon as the page has drawn the button, as a finger that is already on its way would.
@@ -22,30 +22,13 @@ TAP_AGAIN = """([waitFor, name]) => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with Chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def server(user):
-    with WebServer(user.env) as server:
-        yield server
-
-
 @pytest.fixture
 def open_hold(user, server, browser):
-    pages = []
-
     def open_hold():
         user.id = user.wait_until_held()["id"]
-        pages.append(browser.open(f"{server.origin}/s/{user.id}#key={server.key}"))
-        return pages[-1]
+        return browser.open(f"{server.origin}/s/{user.id}#key={server.key}")
 
-    yield open_hold
-    for page in pages:
-        page.context.close()
+    return open_hold
 
 
 def tap_twice(page, name, once_it_shows):
