@@ -358,6 +358,13 @@ def test_time_leaves_out_the_wait_for_the_user():
     assert (status.receipt.seconds, status.session_receipt.seconds) == (2, 7)
 
 
+@pytest.mark.parametrize("asked", [{"question": "Which one?"}, {"plan": "Rewrite it."}])
+def test_time_leaves_out_the_wait_for_an_answer_to_the_agents_own_dialog(asked):
+    waited = [turn(at=9000), UserMessage("Yes", at=9000, **asked)]
+    status = played(UserMessage("One", at=10), turn(EDIT, at=12), *waited, Stop(at=9003)).status
+    assert status.session_receipt.seconds == 5
+
+
 def test_time_leaves_out_a_hold():
     held = [UserMessage("One", at=10), turn(EDIT, at=12), events.HoldRequest(at=12), events.KeepGoing(at=900)]
     assert receipt_of(*held, Stop(at=901)).seconds == 3

@@ -88,7 +88,7 @@ class Ledger:
         """These outlasted their calls. Nothing says when one ends unless it is polled, so it is soon forgotten."""
         self._last_words = self._error = ""
         self._has_final_words = False
-        self._working_since = 0.0
+        self._working_since = self._last_turns_seconds = 0.0
         self._usd_before = 0.0
         self._task_usd: float | None = None
         self._task_cost_is_partial = False
@@ -208,8 +208,15 @@ class Ledger:
         is_prompt = isinstance(event, events.UserMessage | events.MachinePrompt | events.Direction | events.FreshStart)
         is_work = isinstance(event, events.Turn | events.Stop | events.Interrupt) and event.actor == MAIN
         if is_work and 0 < self._working_since <= event.at:
+            seconds = event.at - self._working_since
             for span in self._spans:
-                span.seconds = (span.seconds or 0.0) + event.at - self._working_since
+                span.seconds = (span.seconds or 0.0) + seconds
+            self._last_turns_seconds = seconds if isinstance(event, events.Turn) else 0.0
+        elif isinstance(event, events.UserMessage) and (event.question or event.plan):
+            # The turn that has just ended was the wait for this answer.
+            for span in self._spans:
+                span.seconds = span.seconds and max(span.seconds - self._last_turns_seconds, 0.0)
+            self._last_turns_seconds = 0.0
         if is_work:
             self._working_since = event.at if isinstance(event, events.Turn) else 0.0
         elif is_prompt and event.actor == MAIN:
