@@ -34,6 +34,25 @@ sys.addaudithook(tell)
 main()
 """
 
+INTERRUPTED_IN_AN_IMPORT = """
+import signal, sys
+
+module = sys.argv.pop(1)
+sys.addaudithook(lambda event, arguments: event == "import" and arguments[0] == module and signal.raise_signal(2))
+from supervisor.cli.entry import main
+
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "command"),
+    [("supervisor.agents.registry", "claude-code"), ("supervisor.host.launch", "claude-code"), ("click", "ls")],
+)
+def test_ctrl_c_during_the_first_imports_leaves_no_traceback(user, module, command):
+    screen = user.open_program(sys.executable, "-c", INTERRUPTED_IN_AN_IMPORT, module, command)
+    assert (screen.wait_exit(), screen.text().strip()) == (130, "")
+
 
 def test_the_first_screen_shows_before_the_panels_and_stays_and_no_key_is_lost(user):
     agent = "printf '\\033[6n'; read -rs -d R; echo my prompt; read -r line; echo got $line; read -r"
