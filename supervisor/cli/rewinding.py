@@ -46,6 +46,7 @@ Examples:
   supervise rewind --undo"""
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 HOW_TO_PICK = "An unsure change stays. To take one back, name its file with --only PATH; for all, add --unsure."
+MAY_LACK_CHANGES = "The session was killed or could write no more, so the agent's last changes may be missing here."
 
 since_option = click.option(
     "--since",
@@ -143,6 +144,9 @@ def _chosen(session_id: str | None, since: str, *, undo: bool = False) -> tuple[
     """Gives the session, its address unless it has ended, and its changes without their diffs."""
     session, address = choose_live_or_ended(session_id)
     changes = SessionClient(address).changes(since) if address else rewinding.changes_in(session.id, since)
+    if session.was_killed:  # The snapshots are written a moment after the changes.
+        problem = changes.problem and f"{changes.problem} {MAY_LACK_CHANGES}"
+        changes = replace(changes, problem=problem, remarks=(*changes.remarks, MAY_LACK_CHANGES))
     if changes.problem and not (undo and changes.can_undo):
         raise UserError(f"{_name(session)}: {changes.problem}")
     return session, address, changes

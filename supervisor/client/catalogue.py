@@ -149,7 +149,7 @@ def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
             return SessionClient(address).snapshot(), address
         if session_id not in (*store.recorded_sessions(), *sessions_with_history()):
             raise UserError(f"No session has the ID {prefix!r}. See: supervise ls")
-        return _from_header(session_id), None
+        return as_recorded(session_id) or _from_header(session_id), None
     if _enclosing() or _in_this_project([session.snapshot for session in live]):
         address = choose_live(None, held, here)
         return SessionClient(address).snapshot(), address

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.tracked_project import contents
+from tests.support.waiting import wait_until
 
 FILES = {
     "calc.py": b"one\r\ncaf\xe9",
@@ -159,3 +161,16 @@ def test_no_session_is_guessed_across_projects(user, before):
         done = user.run("diff", *arguments, cwd=user.home)
         assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True)
     assert "no snapshots" in user.run("diff", ended(user, "pass")).stderr
+
+
+def test_a_killed_session_does_not_claim_to_know_all_of_its_changes(user):
+    warning = "last changes may be missing"
+    assert warning not in user.run("diff", ended(user, "run touch first")).stderr
+    screen = user.start(lines=["run touch made"])
+    screen.wait_for("done 1.")
+    session = user.journal().parent.name
+    wait_until(lambda: user.run("diff", session).returncode == 0, "the snapshots")
+    psutil.Process(screen.pid).children()[0].kill()
+    assert screen.wait_exit() == 137
+    assert warning in user.run("diff", session).stderr
+    assert warning in user.run("rewind", session, "--yes").stdout
