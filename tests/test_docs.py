@@ -12,7 +12,9 @@ from markdown_it import MarkdownIt
 from docs.generate import GENERATED_PART, PARTS, regenerated
 from supervisor import __version__
 from supervisor.core.analysis.switches import Sign
+from supervisor.core.receipt.facts import ChangedFile, CheckKind, CheckResult, CheckRun, Receipt
 from supervisor.core.rules.registry import all_rules
+from supervisor.journal.receipts import receipt_json
 from supervisor.settings.load import load_settings
 from supervisor.settings.schema import Settings
 from supervisor.ui.keys import Keymap
@@ -97,6 +99,12 @@ def test_every_action_and_every_theme_key_is_named():
 def test_every_rule_trigger_and_sign_is_named():
     names = [name for rule in all_rules() for name in (rule.name, rule.trigger) if name]
     assert unnamed([*names, *Sign], "docs/reference/rules.md") == []
+
+
+def test_every_field_of_a_receipts_json_is_named():
+    check = CheckRun("pytest", CheckKind.TESTS, CheckResult.PASSED)
+    printed = receipt_json(Receipt(files=(ChangedFile("a.py"),), checks=(check,)))
+    assert unnamed([*printed, *printed["files"][0], *printed["checks"][0], *CheckKind], "docs/reference/json.md") == []
 
 
 def test_the_architecture_names_every_package_and_only_files_that_exist():
