@@ -27,6 +27,7 @@ from supervisor.core.hold import (
 from supervisor.core.intent import Meaning, as_meant, goal_after, meaning_of
 from supervisor.core.library.needs import packages_named
 from supervisor.core.limits import Limits
+from supervisor.core.receipt.facts import NO_RECEIPT
 from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.recent import Recent
 from supervisor.core.report.history import evidence_of
@@ -139,6 +140,8 @@ class Engine:
 
     def status(self) -> Status:
         spend = self.totals.spend
+        receipts = self._guarded(RECEIPT, self.ledger.receipts) if self.ledger else None
+        receipt, session_receipt = receipts or (NO_RECEIPT, NO_RECEIPT)
         status = Status(
             intern_mode=self.hold_state.intern_mode,
             second_opinion=self._adviser is not None,
@@ -153,12 +156,14 @@ class Engine:
             context_limit=spend.context_limit,
             subagents=len(self._subagents),
             recent_turns=tuple(self.totals.recent_turns),
+            hold=self.hold_state.hold,
+            asking=self.hold_state.phase is Phase.ASKING,
+            receipt=receipt,
+            session_receipt=session_receipt,
         )
         for rule, actor in self._each_rule():
             status = self._guarded(rule.name, rule.contribute, status, actor) or status
-        if self.ledger and (receipts := self._guarded(RECEIPT, self.ledger.receipts)):
-            status = replace(status, receipt=receipts[0], session_receipt=receipts[1])
-        return replace(status, hold=self.hold_state.hold, asking=self.hold_state.phase is Phase.ASKING)
+        return status
 
     def open_failures(self) -> list[TrackedFailure]:
         """Gives the main agent's open failures, with the latest last."""

@@ -1,4 +1,4 @@
-"""Declares the events and verdicts, of which a session makes several for each step."""
+"""Declares the events, verdicts and counters, of which a session makes several for each step."""
 
 from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform

@@ -1,11 +1,12 @@
 """The core's counters at one moment, for showing."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from supervisor.core.events import TaskState
 from supervisor.core.limits import ImpasseLimits
 from supervisor.core.receipt.facts import NO_RECEIPT, Receipt
+from supervisor.core.records import record
 from supervisor.core.spend import dollars, working_time
 from supervisor.core.verdicts import Flag, Hold, TurnKind
 
@@ -25,7 +26,7 @@ class Recommendation(StrEnum):
     ESCALATE_TO_USER = "ESCALATE_TO_USER"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ImpasseScore:
     """What `supervise check` answers."""
 
@@ -47,7 +48,7 @@ class ImpasseScore:
         return cls(score, reasons, round(confidence, 2), ImpasseStatus.IMPASSE, advice)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Gauge:
     value: int = 0
     limit: int = 0
@@ -62,7 +63,7 @@ class CeilingKind(StrEnum):
     TIME = "time"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Ceiling:
     """One ceiling on spending. Its amounts are in dollars, or for time in seconds."""
 
@@ -92,7 +93,7 @@ class Ceiling:
         return working_time(value) if self.kind is CeilingKind.TIME else dollars(value)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TaskStatus:
     name: str
     state: TaskState
@@ -101,7 +102,7 @@ class TaskStatus:
     """This says why its "done" is doubted."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Status:
     """Where subagents run, each gauge is that of the actor nearest its limit."""
 

@@ -12,6 +12,7 @@ from typing import Any
 from supervisor import __version__
 from supervisor.core.events import Command, Event
 from supervisor.core.limits import Limits
+from supervisor.core.records import record
 from supervisor.core.status import Status
 from supervisor.core.text import counted
 from supervisor.core.verdicts import CommandRejected, Verdict
@@ -32,6 +33,8 @@ from supervisor.view.receipt import receipt_line
 HEADER_TYPE = "supervise_journal"
 VERSION = 1
 """Rises only with a change that an earlier reader would misread. New types and fields are no such change."""
+DECODER = json.JSONDecoder(parse_constant=lambda _: 0)
+"""It reads NaN and Infinity as 0. `json.loads` would make such a decoder anew for each line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ class Header:
     can_rewind: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Counters:
     held: bool = False
     intern_mode: bool = True
@@ -89,7 +92,7 @@ class Counters:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Row:
     """One event of a journal, with the verdicts that it got."""
 
@@ -137,7 +140,7 @@ def row_json(row: Row) -> dict[str, Any]:
 def parse_object(line: str) -> dict[str, Any]:
     """Gives an empty object if the line is no JSON object."""
     try:
-        value = json.loads(line, parse_constant=lambda _: 0)
+        value = DECODER.decode(line)
     except (ValueError, RecursionError):
         return {}
     except MemoryError:

@@ -1,9 +1,9 @@
 """The receipt: the facts of a task, with no judgement of them. None always means that something is not known."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from supervisor.core.patterns import pattern
+from supervisor.core.records import record
 from supervisor.core.verdicts import Flag
 
 # The gap in "It is done. Shall I push?"
@@ -24,7 +24,7 @@ class CheckResult(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CheckRun:
     """The last run of one check whose result could be seen."""
 
@@ -51,7 +51,7 @@ class CheckRun:
         return self.result is CheckResult.PASSED and self.edits_since == 0
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ChangedFile:
     path: str
     added: int | None = None
@@ -61,7 +61,7 @@ class ChangedFile:
     was_rewound: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Receipt:
     """What happened since the user's last message, or in a whole session."""
 

@@ -68,10 +68,11 @@ class ChangedFiles:
 
     def changed_tests(self) -> tuple[str, ...]:
         found = []
-        contents = {file.latest for file in self._files.values()}
-        for path, file in self._files.items():
-            if path not in self:
-                continue
+        # Every turn asks, and few files are deleted or have a test changed.
+        suspects = [path for path, file in self._files.items() if file.tests or file.latest == ""]
+        contents = {file.latest for file in self._files.values()} if suspects else set()
+        for path in filter(self.__contains__, suspects):
+            file = self._files[path]
             if file.first and file.latest == "" and file.first not in contents and FILE_OF_TESTS.search(path):
                 found.append(f"{path} deleted")
             for name, what in file.tests.items():

@@ -22,6 +22,8 @@ class Run:
     """These are what the edited files held when it ran, where that is known."""
     may_be_stale: bool = False
     was_rerun: bool = False
+    facts: CheckRun | None = None
+    """These are kept until the run changes, since every turn asks for them twice."""
 
     @property
     def has_failed(self) -> bool:
@@ -51,9 +53,10 @@ class Runs:
         if run not in self._runs:
             return
         run.reading, place = reading, self._runs.index(run)
+        run.facts = None
         covered = [other for other in self._runs[:place] if run.check.covers(other.check)]
         for other in covered:
-            other.was_rerun = other.has_failed and not reading
+            other.was_rerun, other.facts = other.has_failed and not reading, None
         alike = [other for other in covered if reading and other.check.variables == run.check.variables]
         replaced = [other for other in covered if other in alike or not other.is_fresh or not other.reading]
         self._runs = [other for other in self._runs if other not in replaced]
@@ -62,6 +65,7 @@ class Runs:
         """Counts an edit against each run. A file that is back to what a run saw has no edits since that run."""
         self.edit_count += 1
         for run in self._runs:
+            run.facts = None
             run.edits[path] = run.edits.get(path, 0) + 1
             if run.digests.setdefault(path, before) == after and after is not None:
                 del run.edits[path], run.digests[path]
@@ -69,6 +73,7 @@ class Runs:
     def note_unseen_edits(self, only_if_fresh: bool = False) -> None:
         """With `only_if_fresh`, the edits have been counted already, and only their moment is in doubt."""
         for run in self._runs:
+            run.facts = None
             run.may_be_stale |= run.is_fresh or not only_if_fresh
 
     def checks(self, since_message: int) -> tuple[CheckRun, ...]:
@@ -106,14 +111,18 @@ class Runs:
 def _facts(runs: Iterable[Run]) -> Iterable[CheckRun]:
     for run in runs:
         if run.reading:
-            edits = sum(run.edits.values()) or (None if run.may_be_stale else 0)
-            yield CheckRun(
-                run.check.shown,
-                run.check.kind,
-                *run.reading,
-                edits,
-                run.check.name,
-                may_have_more_edits=run.may_be_stale,
-                edited=tuple(run.edits) if len(run.edits) <= MOST_NAMED_FILES else (),
-                was_rerun=run.was_rerun,
-            )
+            run.facts = run.facts or _facts_of(run, run.reading)
+            yield run.facts
+
+
+def _facts_of(run: Run, reading: Reading) -> CheckRun:
+    return CheckRun(
+        run.check.shown,
+        run.check.kind,
+        *reading,
+        sum(run.edits.values()) or (None if run.may_be_stale else 0),
+        run.check.name,
+        may_have_more_edits=run.may_be_stale,
+        edited=tuple(run.edits) if len(run.edits) <= MOST_NAMED_FILES else (),
+        was_rerun=run.was_rerun,
+    )
