@@ -14,7 +14,7 @@ from supervisor.client.catalogue import chosen_file
 from supervisor.errors import UserError
 from supervisor.journal.replay import Replay, open_replay
 from supervisor.text import printable
-from supervisor.transcripts.secrets import masked
+from supervisor.transcripts.secrets import masker_for
 from supervisor.ui.options import UiOptions, checked_options
 from supervisor.view.printing import moment
 
@@ -39,7 +39,8 @@ def replay(ctx: click.Context, source: str | None, step: int | None) -> None:
     settings = settings_of(ctx)
     has_a_screen = os.isatty(0) and os.isatty(1)
     with chosen_file(source) as path:
-        view = open_replay(path, settings, SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf)
+        seconds = SECONDS_BEFORE_THE_SCREEN if has_a_screen else math.inf
+        view = open_replay(path, settings, seconds, has_panels=has_a_screen)
     if step is not None and not view.seek_step(step):
         raise UserError(f"The session has no step {step}.")
     if has_a_screen:
@@ -62,7 +63,7 @@ async def _show_replay(view: Replay, options: UiOptions) -> None:
 def _print_feed(view: Replay) -> None:
     for warning in view.warnings:
         warn(warning)
-    for entry in view.entries:
+    summaries = masker_for(view.folder()).clean_each_whole(entry.summary for entry in view.entries)
+    for entry, summary in zip(view.entries, summaries, strict=True):
         when = f"{moment(entry.at)}  " if entry.at else ""
-        summary = masked(entry.summary, view.folder())
         click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(summary.split()))}")

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from supervisor.core import events
 from supervisor.core.engine import Engine
 from supervisor.core.events import Command, Event
 from supervisor.core.limits import Limits
+from supervisor.core.records import record
 from supervisor.core.status import Status
 from supervisor.core.text import counted
 from supervisor.core.verdicts import Flag, Hold, Impasse, Nudge, Release, TurnVerdict, Verdict
@@ -46,7 +47,7 @@ SLICE_SECONDS = 0.02
 PAUSE_SECONDS = 0.005
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Judged:
     event: Event
     verdicts: Sequence[Verdict]
@@ -55,7 +56,7 @@ class Judged:
     goal: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ReplayPosition:
     """One stop of a replay: the events since the last, and the panels as they then stood."""
 
@@ -217,12 +218,15 @@ def _with_short_paths(event: Event, folder: str) -> Event:
     return replace(event, steps=tuple(replace(step, call=call) for step, call in calls))
 
 
-def open_replay(path: Path, limits: Limits, seconds: float = math.inf) -> Replay:
-    """Reads for at most `seconds`. `limits` are for a transcript: a journal has its own. Raises a TranscriptError."""
+def open_replay(path: Path, limits: Limits, seconds: float = math.inf, *, has_panels: bool = True) -> Replay:
+    """Reads for at most `seconds`. `limits` are for a transcript: a journal has its own. Raises a TranscriptError.
+
+    Without `has_panels`, each position's status is left empty, which halves the work for a caller that wants the feed.
+    """
     if path.is_file() and (journal := Journal(path)).is_journal:
-        replay = _of_journal(journal)
+        replay = _of_journal(journal, has_panels)
     else:
-        replay = _of_transcript(path, replace(limits, observe=False))
+        replay = _of_transcript(path, replace(limits, observe=False), has_panels)
     replay.read_for(seconds)
     return replay
 
@@ -232,8 +236,8 @@ def judge_again(rows: Iterable[Row], engine: Engine) -> Iterator[tuple[Row, Sequ
     return ((row, [] if isinstance(row.event, SessionEvent) else engine.feed(row.event_to_judge)) for row in rows)
 
 
-def _of_journal(journal: Journal) -> Replay:
-    header, history = journal.header, _RecordedHistory(journal)
+def _of_journal(journal: Journal, has_panels: bool) -> Replay:
+    header, history = journal.header, _RecordedHistory(journal, has_panels)
     mode = "observing" if header.limits.observe else ""
     about = Snapshot(header.id, header.agent, header.cwd, State.ENDED, header.started_at, mode=mode, can_ask=False)
     feed = Feed(observing=header.limits.observe)
@@ -244,10 +248,11 @@ def _of_journal(journal: Journal) -> Replay:
 class _RecordedHistory:
     """What happened is shown as it was recorded, even to a release whose rules have changed since."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, has_panels: bool) -> None:
         self._differences = 0
         self._journal = journal
-        self._engine = Engine(journal.header.limits)
+        self._has_panels = has_panels
+        self._engine = Engine(journal.header.limits, keeps_receipts=has_panels, explains_turns=False)
         self._hold: Hold | None = None
 
     def __iter__(self) -> Iterator[Judged]:
@@ -257,7 +262,8 @@ class _RecordedHistory:
             if not row.recalled and not self._journal.lost_events:
                 self._differences += _gist(verdicts) != _gist(row.verdicts)
             if not row.recalled or row.verdicts:
-                yield Judged(row.event, row.verdicts, partial(self._status, row), self._engine.goal)
+                status = partial(self._status, row) if self._has_panels else Status
+                yield Judged(row.event, row.verdicts, status, self._engine.goal)
 
     def drift(self) -> str:
         events = counted(self._differences, "event")
@@ -274,12 +280,12 @@ def _gist(verdicts: Sequence[Verdict]) -> list[object]:
     return [*turns, *(type(verdict) for verdict in verdicts if isinstance(verdict, Nudge | Hold | Release | Flag))]
 
 
-def _of_transcript(path: Path, limits: Limits) -> Replay:
+def _of_transcript(path: Path, limits: Limits, has_panels: bool) -> Replay:
     with ExitStack() as opened:
         transcript = opened.enter_context(open_transcript(path))
         if transcript.format in (PLAIN_TEXT, HARNESS_STATE):
             raise FormatError("it is neither a journal nor a transcript with steps")
-        history = _with_status(transcript, limits, opened.pop_all())
+        history = _with_status(transcript, limits, opened.pop_all(), has_panels)
 
     def doubts() -> Iterator[str]:
         if transcript.skipped:
@@ -291,10 +297,10 @@ def _of_transcript(path: Path, limits: Limits) -> Replay:
     return Replay(about, history, Feed(observing=True), doubts, lambda: transcript.folder)
 
 
-def _with_status(transcript: Transcript, limits: Limits, source: ExitStack) -> Iterator[Judged]:
-    engine = Engine(limits)
+def _with_status(transcript: Transcript, limits: Limits, source: ExitStack, has_panels: bool) -> Iterator[Judged]:
+    engine = Engine(limits, keeps_receipts=has_panels)
     with source:
         for event, verdicts in follow_transcript(transcript, with_prices(transcript.events, limits.prices), engine):
             # A transcript has no commands: these are the answers that were made up to go on after each hold.
             if not isinstance(event, Command):
-                yield Judged(event, verdicts, engine.status, engine.goal)
+                yield Judged(event, verdicts, engine.status if has_panels else Status, engine.goal)
