@@ -13,11 +13,19 @@ import click
 from supervisor.cli.options import options_of, settings_of
 from supervisor.cli.output import warn
 from supervisor.client.catalogue import chosen_file, is_live
+from supervisor.core.limits import Limits
 from supervisor.errors import UserError
 from supervisor.host.rounds import Rounds, summary
 from supervisor.journal.format import Journal
-from supervisor.journal.postmortem import postmortems, stuck_reports
-from supervisor.journal.receipts import Receipts, receipt_json, receipt_markdown, receipts_of
+from supervisor.journal.postmortem import Postmortems, postmortems, stuck_reports
+from supervisor.journal.receipts import (
+    Receipts,
+    judge_transcript,
+    receipt_json,
+    receipt_markdown,
+    receipts_of,
+    receipts_of_journal,
+)
 from supervisor.places import working_folder
 from supervisor.transcripts.audit import holds_in
 
@@ -51,19 +59,40 @@ def report(ctx: click.Context, session_id: str | None, last: bool, as_json: bool
         if as_json:
             click.echo(json.dumps(receipt_json(receipts_of(path, settings_of(ctx)).session)))
             return
-        pages = [] if last else _receipt_pages(receipts_of(path, settings_of(ctx)))
+        if not last:
+            settings_of(ctx)  # A wrong setting is refused even for a journal, as it is with --json.
         if path.is_file() and (journal := Journal(path)).is_journal:
-            pages += postmortems(journal, is_live(journal.header.id), only_last=last)
-            if journal.damage:
-                warn(journal.damage)
+            pages = _journal_pages(journal, only_last=last)
         else:
-            pages += stuck_reports(*holds_in(path, settings_of(ctx)), only_last=last)
+            pages = _transcript_pages(path, settings_of(ctx), only_last=last)
     click.echo("\n".join(pages), nl=False)
+
+
+def _journal_pages(journal: Journal, *, only_last: bool) -> list[str]:
+    # This is asked first, so that a session which ends during the reading does not seem cut off.
+    was_live = is_live(journal.header.id)
+    if only_last:
+        pages = postmortems(journal, was_live, only_last=True)
+    else:
+        found = Postmortems(journal.header)
+        pages = _receipt_pages(receipts_of_journal(journal, also=found.follow)) + found.pages(was_live)
+    if journal.damage:
+        warn(journal.damage)
+    return pages
+
+
+def _transcript_pages(path: Path, settings: Limits, *, only_last: bool) -> list[str]:
+    if only_last:
+        return stuck_reports(*holds_in(path, settings), only_last=True)
+    receipts, holds, mask = judge_transcript(path, settings)
+    if holds is None:
+        holds, mask = holds_in(path, settings)
+    return _receipt_pages(receipts) + stuck_reports(holds, mask)
 
 
 @contextmanager
 def _rereadable(path: Path) -> Iterator[Path]:
-    """Gives a copy of what comes through a pipe, since the receipt and the reports each read all of it."""
+    """Gives a copy of what comes through a pipe, since telling a journal from a transcript takes a first reading."""
     if not path.is_fifo():
         yield path
         return

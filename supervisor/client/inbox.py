@@ -14,9 +14,9 @@ from supervisor.core.receipt.facts import Receipt
 from supervisor.core.text import one_line
 from supervisor.core.verdicts import Hold
 from supervisor.journal import store
-from supervisor.journal.format import Journal
-from supervisor.journal.postmortem import Episode, Episodes
-from supervisor.journal.receipts import receipts_of
+from supervisor.journal.format import Journal, Row
+from supervisor.journal.postmortem import Episode, Postmortems
+from supervisor.journal.receipts import receipts_of_journal
 from supervisor.transcripts.errors import TranscriptError
 from supervisor.view.feed import Feed
 from supervisor.view.report import Form, Item, Section
@@ -91,8 +91,7 @@ def read_ended(session_id: str) -> EndedSession | None:
         return None
     try:
         journal = Journal(store.journal_path(session_id))
-        feed, holds = _feed_and_holds(journal)
-        receipt = receipts_of(journal.path, journal.header.limits).session
+        feed, holds, receipt = _read_whole(journal)
     except TranscriptError:
         return None
     session = replace(session, feed=feed, warnings=(journal.damage,) if journal.damage else ())
@@ -111,14 +110,17 @@ def _ended_session(session_id: str) -> Snapshot | None:
     return replace(session, goal=one_line(first_message, LONGEST_GOAL))
 
 
-def _feed_and_holds(journal: Journal) -> tuple[tuple[FeedEntry, ...], list[Episode]]:
-    feed, finder = Feed(observing=journal.header.limits.observe), Episodes()
+def _read_whole(journal: Journal) -> tuple[tuple[FeedEntry, ...], list[Episode], Receipt]:
+    """Gives the feed, the holds and the session's receipt from one reading."""
+    feed, found = Feed(observing=journal.header.limits.observe), Postmortems(journal.header)
     feed.agent_takes_nudges = journal.header.takes_nudges
-    episodes: dict[int, Episode] = {}
-    for row in journal.rows():
+
+    def follow(row: Row) -> None:
         feed.record(row.event, row.verdicts)
-        episodes.update((episode.number, episode) for episode in finder.follow(row))
-    return feed.entries, [episode for episode in episodes.values() if episode.holds_the_agent]
+        found.follow(row)
+
+    receipt = receipts_of_journal(journal, also=follow).session
+    return feed.entries, [episode for episode in found.episodes if episode.holds_the_agent], receipt
 
 
 def _hold_section(number: int, episode: Episode) -> Section:

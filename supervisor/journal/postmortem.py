@@ -224,24 +224,45 @@ class MarkdownPage:
 WHY_CUT_OFF = "the supervisor was killed, or could write no more"
 
 
-def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> list[str]:
+class Postmortems:
     """Writes a journal's postmortems anew. Unlike the stored ones, they can say that the journal was cut off."""
-    finder, has_an_end = Episodes(), False
-    found: dict[int, Episode] = {}
+
+    def __init__(self, header: Header) -> None:
+        self._header = header
+        self._finder = Episodes()
+        self._found: dict[int, Episode] = {}
+        self._has_an_end = False
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return list(self._found.values())
+
+    def follow(self, row: Row) -> None:
+        for episode in self._finder.follow(row):
+            self._found[episode.number] = episode
+        self._has_an_end |= isinstance(row.event, End)
+
+    def pages(self, is_live: bool, *, only_last: bool = False) -> list[str]:
+        """Gives the pages for the rows that have been followed."""
+        episodes, later_flags = self.episodes, self._finder.later_flags
+        is_cut_off = not (self._has_an_end or is_live)
+        if is_cut_off and episodes and not episodes[-1].ending:
+            episodes[-1] = replace(episodes[-1], ending=f"Not known. The journal ends here: {WHY_CUT_OFF}")
+        pages = [postmortem(episode, self._header) for episode in episodes]
+        pages = pages or [_none_found(printable(self._header.id), is_cut_off)]
+        if only_last:
+            return pages[-1:]
+        if later_flags:
+            pages.append(f"# Flags with no hold after them\n\n{_flags(later_flags, MarkdownPage(str))}\n")
+        return pages
+
+
+def postmortems(journal: Journal, is_live: bool, *, only_last: bool = False) -> list[str]:
+    """Reads a journal for its postmortems alone."""
+    found = Postmortems(journal.header)
     for row in journal.rows():
-        found.update((episode.number, episode) for episode in finder.follow(row))
-        has_an_end |= isinstance(row.event, End)
-    episodes = list(found.values())
-    is_cut_off = not (has_an_end or is_live)
-    if is_cut_off and episodes and not episodes[-1].ending:
-        episodes[-1].ending = f"Not known. The journal ends here: {WHY_CUT_OFF}"
-    pages = [postmortem(episode, journal.header) for episode in episodes]
-    pages = pages or [_none_found(printable(journal.header.id), is_cut_off)]
-    if only_last:
-        return pages[-1:]
-    if finder.later_flags:
-        pages.append(f"# Flags with no hold after them\n\n{_flags(finder.later_flags, MarkdownPage(str))}\n")
-    return pages
+        found.follow(row)
+    return found.pages(is_live, only_last=only_last)
 
 
 def stuck_reports(holds: list[Hold], mask: Callable[[str], str], *, only_last: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
 """Makes the receipts of a journal or a transcript, and writes one as Markdown or as JSON."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -16,10 +16,10 @@ from supervisor.core.limits import Limits
 from supervisor.core.receipt.facts import Receipt
 from supervisor.core.receipt.ledger import Ledger
 from supervisor.core.spend import Spend
-from supervisor.core.verdicts import Verdict
+from supervisor.core.verdicts import Hold, Verdict
 from supervisor.journal.format import Journal, Row
 from supervisor.journal.postmortem import MarkdownPage
-from supervisor.transcripts.audit import engine_for, judge_events
+from supervisor.transcripts.audit import engine_for, holds_among, judge_events
 from supervisor.transcripts.claude_usage import subagent_logs_of
 from supervisor.transcripts.open import PLAIN_TEXT, Transcript, open_transcript
 from supervisor.transcripts.prices import with_prices
@@ -34,24 +34,36 @@ class Receipts(NamedTuple):
     session: Receipt
 
 
+class JudgedTranscript(NamedTuple):
+    receipts: Receipts
+    holds: list[Hold] | None
+    """An audit finds these too. They are None if subagents' logs were mixed in, since an audit judges those apart."""
+    mask: Callable[[str], str]
+
+
 def receipts_of(path: Path, settings: Limits) -> Receipts:
     """Gives the receipts of a journal or of any transcript, with secrets masked. It may raise a TranscriptError."""
     if path.is_file() and (journal := Journal(path)).is_journal:
         return receipts_of_journal(journal)
+    return judge_transcript(path, settings).receipts
+
+
+def judge_transcript(path: Path, settings: Limits) -> JudgedTranscript:
+    """Reads a transcript and its subagents' logs once. It may raise a TranscriptError."""
     with ExitStack() as opened:
         transcript = opened.enter_context(open_transcript(path))
         logs = subagent_logs_of(path) if transcript.format == "claude-code" else []
         helpers = [_as_subagent(log.stem, opened.enter_context(open_transcript(log)).events) for log in logs]
         events = heapq.merge(transcript.events, *helpers, key=lambda event: event.at) if logs else transcript.events
         engine = engine_for(transcript, settings, keeps_receipts=True)
-        for _ in follow_transcript(transcript, with_prices(events, settings.prices), engine):
-            pass
+        holds = holds_among(follow_transcript(transcript, with_prices(events, settings.prices), engine))
     status = engine.status()
     receipts = [status.receipt, status.session_receipt]
     if transcript.format == PLAIN_TEXT or transcript.lacks_results:
         receipts = [Receipt(each.request, None, last_words=each.last_words, sees_calls=False) for each in receipts]
     mask = partial(masked, folder=transcript.folder)
-    return Receipts(*(from_json(Receipt, to_json(receipt, mask)) for receipt in receipts))
+    receipts = [from_json(Receipt, to_json(receipt, mask)) for receipt in receipts]
+    return JudgedTranscript(Receipts(*receipts), None if logs else holds, mask)
 
 
 def follow_transcript(
@@ -64,8 +76,11 @@ def follow_transcript(
         yield judged
 
 
-def receipts_of_journal(journal: Journal, *later: Row) -> Receipts:
-    """Gives the receipts after the journal's rows and these. The verdicts are the recorded ones, so no rule is run."""
+def receipts_of_journal(journal: Journal, *later: Row, also: Callable[[Row], None] | None = None) -> Receipts:
+    """Gives the receipts after the journal's rows and these. The verdicts are the recorded ones, so no rule is run.
+
+    `also` is given each row, which spares a caller that needs them a second reading.
+    """
     spend = Spend()
     ledger = Ledger(spend, packages_named)
     for row in chain(journal.rows(), later):
@@ -74,6 +89,8 @@ def receipts_of_journal(journal: Journal, *later: Row) -> Receipts:
         elif isinstance(row.event, NewConversation):
             spend.begin_conversation()
         ledger.follow(row.event, row.verdicts)
+        if also:
+            also(row)
     has_gaps = bool(journal.damage)
     return Receipts(
         *(replace(each, files_are_partial=each.files_are_partial or has_gaps) for each in ledger.receipts())

@@ -264,8 +264,12 @@ def holds_in(path: Path, limits: Limits) -> tuple[list[Hold], Callable[[str], st
     """Gives the holds that an audit finds, and what masks their reports. Raises a TranscriptError."""
     with open_transcript(path) as transcript:
         judged = judge_events(with_prices(transcript.events, limits.prices), engine_for(transcript, limits))
-        holds = [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
+        holds = holds_among(judged)
     return holds, partial(masked, folder=transcript.folder)
+
+
+def holds_among(judged: Iterable[tuple[Event, list[Verdict]]]) -> list[Hold]:
+    return [verdict for _, verdicts in judged for verdict in verdicts if isinstance(verdict, Hold)]
 
 
 def engine_for(transcript: Transcript, limits: Limits, keeps_receipts: bool = False) -> Engine:
