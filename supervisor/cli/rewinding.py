@@ -106,11 +106,12 @@ def rewind(session_id: str | None, since: str, only: tuple[str, ...], unsure: bo
         raise UserError(f"{_name(session)}: {refusal}")
     files = _within(changes.undoable if undo else changes.files, only, session)
     picked = _picked(files, only, session, unsure=unsure)
+    is_picked = set(picked).__contains__
     print_line(f"{_name(session)}: the last rewind can be undone." if undo else _heading(session, changes))
-    _list([wording.as_picked(file) if file in picked else file for file in files])
+    _list([wording.as_picked(file) if is_picked(file) else file for file in files])
     for remark in () if undo else changes.remarks:
         print_line(remark)
-    if any(file.is_unsure and file not in picked for file in files):
+    if any(file.is_unsure and not is_picked(file) for file in files):
         print_line(HOW_TO_PICK)
     if not picked and not undo:
         print_line("There is nothing to rewind.")

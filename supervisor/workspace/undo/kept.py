@@ -53,7 +53,8 @@ class RewindWrites:
     def __init__(self, records: Sequence[Record]) -> None:
         self.moves = [Move(record.at, old, new) for record in records for old, new in record.renames]
         self._files = {(step.path, step.before) for record in records for step in record.steps if not step.entries}
-        self._files |= {(moved(path, record.renames), version) for record in records for path, version in self._files}
+        renames = [each for record in records if (each := record.renames)]
+        self._files |= {(moved(path, each), version) for each in renames for path, version in self._files}
 
     def explain(self, path: str, version: Version | None) -> bool:
         """Says whether one of them left this version at this path."""
