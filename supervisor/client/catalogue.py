@@ -37,9 +37,24 @@ def live_sessions() -> list[LiveSession]:
 
 
 def ended_sessions(live: Iterable[LiveSession], most: int | None = RECENT) -> list[Snapshot]:
+    return list(islice(_each_ended(live), most))
+
+
+def _each_ended(live: Iterable[LiveSession]) -> Iterator[Snapshot]:
+    """Gives the latest first, and reads each journal only when its turn comes."""
     live_ids = {session.address.id for session in live}
     ids = (session_id for session_id in store.recorded_sessions() if session_id not in live_ids)
-    return list(islice(filter(None, map(as_recorded, ids)), most))
+    return filter(None, map(as_recorded, ids))
+
+
+def _up_to_this_folder(sessions: Iterable[Snapshot]) -> list[Snapshot]:
+    """Stops at the first session of the current folder itself, since `here` would put no later one before it."""
+    current, found = [str(folder) for folder in _upwards()[:1]], []
+    for session in sessions:
+        found.append(session)
+        if session.cwd in current:
+            break
+    return found
 
 
 def is_live(session_id: str) -> bool:
@@ -153,7 +168,7 @@ def choose_live_or_ended(prefix: str | None) -> tuple[Snapshot, Address | None]:
     if _enclosing() or _in_this_project([session.snapshot for session in live]):
         address = choose_live(None, held, here)
         return SessionClient(address).snapshot(), address
-    if ended := _in_this_project(ended_sessions(live, most=None)):
+    if ended := _in_this_project(_up_to_this_folder(_each_ended(live))):
         return _preferred(ended, [here])[0], None
     raise UserError("No session is known in this project. For another, give its ID. See: supervise ls")
 
@@ -166,7 +181,9 @@ def _enclosing() -> Address | None:
 
 def _in_this_project(sessions: Sequence[Snapshot]) -> list[Snapshot]:
     roots = [store.project_root(folder) for folder in _upwards()[:1]]
-    return [session for session in sessions if session.cwd and store.project_root(Path(session.cwd)) in roots]
+    folders = {session.cwd for session in sessions if session.cwd}
+    inside = {folder for folder in folders if store.project_root(Path(folder)) in roots}
+    return [session for session in sessions if session.cwd in inside]
 
 
 def _named(sessions: Sequence[Snapshot]) -> str:
