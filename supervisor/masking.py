@@ -11,7 +11,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from itertools import filterfalse, takewhile
 from pathlib import Path
@@ -80,10 +80,10 @@ class Masker:
         self._look_at_files()
         return self._mask(text)
 
-    def clean_each_whole(self, texts: Iterable[str]) -> list[str]:
-        """Masks many texts of any length, with one look at the project's files for all of them."""
+    def for_one_printing(self) -> Callable[[str], str]:
+        """Gives `clean_whole` for many texts that are at hand, with one look at the project's files for them all."""
         self._look_at_files()
-        return [self._mask(text) for text in texts]
+        return self._mask
 
     def clean_json(self, value: Any) -> Any:
         """Cleans every text in a value that is made of lists and dictionaries."""

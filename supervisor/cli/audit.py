@@ -1,6 +1,5 @@
 """`supervise audit`."""
 
-import gc
 import json
 import multiprocessing
 import os
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import click
 
+from supervisor.cli.collector import collect_seldom
 from supervisor.cli.options import options_of, settings_of
 from supervisor.core.limits import Limits
 from supervisor.errors import UserError
@@ -23,9 +23,6 @@ from supervisor.settings.schema import Settings
 from supervisor.transcripts.audit import Audit, Consult, audit_file, count_once
 from supervisor.transcripts.errors import FormatError
 from supervisor.transcripts.open import history_paths, transcripts_in
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""An audit makes many objects and few cycles, so Python's usual 700 has it look for them in vain."""
 
 
 @click.command()
@@ -156,7 +153,7 @@ def _is_pipe(file: Path) -> bool:
 
 def _prepare_worker() -> None:
     """Ctrl+C is left to the parent, and a worker does not outlive it."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -8,6 +8,7 @@ import sys
 
 import click
 
+from supervisor.cli.collector import collect_seldom
 from supervisor.cli.options import settings_of
 from supervisor.cli.output import warn
 from supervisor.client.catalogue import chosen_file
@@ -36,6 +37,7 @@ def replay(ctx: click.Context, source: str | None, step: int | None) -> None:
     The arrow keys move by a step, n and b jump between findings, and q leaves. With no terminal, the progress feed is
     printed instead. ID may be shortened; without it, this folder's held or latest session is meant.
     """
+    collect_seldom()
     settings = settings_of(ctx)
     has_a_screen = os.isatty(0) and os.isatty(1)
     with chosen_file(source) as path:
@@ -63,7 +65,7 @@ async def _show_replay(view: Replay, options: UiOptions) -> None:
 def _print_feed(view: Replay) -> None:
     for warning in view.warnings:
         warn(warning)
-    summaries = masker_for(view.folder()).clean_each_whole(entry.summary for entry in view.entries)
-    for entry, summary in zip(view.entries, summaries, strict=True):
+    mask = masker_for(view.folder()).for_one_printing()
+    for entry in view.entries:
         when = f"{moment(entry.at)}  " if entry.at else ""
-        click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(summary.split()))}")
+        click.echo(f"{when}{entry.tone.value:11}  {printable(' '.join(mask(entry.summary).split()))}")

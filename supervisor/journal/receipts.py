@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from supervisor.transcripts.audit import engine_for, holds_among, judge_events
 from supervisor.transcripts.claude_usage import subagent_logs_of
 from supervisor.transcripts.open import PLAIN_TEXT, Transcript, open_transcript
 from supervisor.transcripts.prices import with_prices
-from supervisor.transcripts.secrets import masked
+from supervisor.transcripts.secrets import masker_for
 from supervisor.view.events import from_json, to_json
 from supervisor.view.receipt import receipt_line, receipt_sections
 
@@ -61,7 +60,7 @@ def judge_transcript(path: Path, settings: Limits) -> JudgedTranscript:
     receipts = [status.receipt, status.session_receipt]
     if transcript.format == PLAIN_TEXT or transcript.lacks_results:
         receipts = [Receipt(each.request, None, last_words=each.last_words, sees_calls=False) for each in receipts]
-    mask = partial(masked, folder=transcript.folder)
+    mask = masker_for(transcript.folder).for_one_printing()
     receipts = [from_json(Receipt, to_json(receipt, mask)) for receipt in receipts]
     return JudgedTranscript(Receipts(*receipts), None if logs else holds, mask)
 

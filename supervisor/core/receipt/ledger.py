@@ -305,7 +305,9 @@ class Ledger:
         name = name.removeprefix("./")
         if name in self._session.files or (self.folder and name != path):
             return name
-        return max((known for known in self._session.files.paths if same_file(known, name)), key=len, default=name)
+        last_part = name.rpartition("/")[2]  # Comparing this first is far quicker, with up to 2,000 files.
+        alike = (known for known in self._session.files.paths if known.endswith(last_part) and same_file(known, name))
+        return max(alike, key=len, default=name)
 
     def _note_unseen(self, is_meant_to_write: bool) -> None:
         """Notes that something ran whose changes only the disk could show."""
