@@ -391,3 +391,15 @@ def test_a_fault_in_the_receipt_holds_nothing_and_misses_no_hold(monkeypatch):
 
 def test_an_audit_keeps_no_receipt():
     assert played(EDIT, keeps_receipts=False).status.receipt is NO_RECEIPT
+
+
+@pytest.mark.parametrize(
+    "later",
+    [EDIT, shell("sed -i s/a/b/ calc.py"), shell("pytest -q > /dev/null; true"), run_tests()],
+    ids=["an edit", "an unseen edit", "an unread rerun", "a pass"],
+)
+def test_asking_for_the_receipt_early_does_not_change_it_later(later):
+    scenario = played(run_tests("test_add"))
+    early = scenario.status.receipt
+    scenario.play(later)
+    assert early.checks != scenario.status.receipt.checks == receipt_of(run_tests("test_add"), later).checks
