@@ -257,7 +257,8 @@ def _carry_out(session: Snapshot, address: Address | None, request: RewindReques
 
 
 def _name(session: Snapshot) -> str:
-    return f"Session {session.id} in {session.cwd or 'an unknown folder'}"
+    gone = " (that folder is gone)" if session.cwd and not os.path.isdir(session.cwd) else ""  # noqa: PTH112 (never raises)
+    return f"Session {session.id} in {session.cwd or 'an unknown folder'}{gone}"
 
 
 def _heading(session: Snapshot, changes: Changes) -> str:

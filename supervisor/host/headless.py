@@ -112,20 +112,21 @@ class Unattended:
         if by_hand or plan.settings.headless.on_hold == "wait":
             answer = "--approve (or --decline)" if hold.report.library else "--direction TEXT"
             self._say(f"supervise: held. To go on: supervise release {plan.id} {answer}")
-            self._print_commands({})
+            self._print_commands({}, is_ending=False)
         else:
             self._say(
                 f"supervise: nobody is here to give direction, so the agent is ended. This was session {plan.id}."
             )
-            self._print_commands({"To resume it": plan.agent.resume_command()})
+            self._print_commands({"To resume it": plan.agent.resume_command()}, is_ending=True)
             self.gave_up = True
             self._session.stop_agent()
 
-    def _print_commands(self, more: dict[str, str]) -> None:
+    def _print_commands(self, more: dict[str, str], *, is_ending: bool) -> None:
         session = self._session.snapshot()
         commands = {"To read this again": f"supervise report {session.id}"}
         if session.undo_is_on:
             commands["To see what it changed"] = f"supervise diff {session.id}"
+        if session.undo_is_on and (session.agent != "demo" or not is_ending):  # The demo's project goes with it.
             commands["To take that back"] = f"supervise rewind {session.id}"
         for purpose, command in (commands | more).items():
             if command:

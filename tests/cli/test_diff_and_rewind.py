@@ -174,3 +174,15 @@ def test_a_killed_session_does_not_claim_to_know_all_of_its_changes(user):
     assert screen.wait_exit() == 137
     assert warning in user.run("diff", session).stderr
     assert warning in user.run("rewind", session, "--yes").stdout
+
+
+def test_a_project_folder_that_is_gone_is_said_to_be_and_its_new_files_still_count(user, before):
+    session = ended(user, THRASH)
+    shutil.rmtree(user.project)
+    diff = user.run("diff", session, cwd=user.home, errors="replace")
+    rewind = user.run("rewind", session, "--yes", cwd=user.home)
+    for words in (diff.stderr, rewind.stdout):
+        assert "(that folder is gone): the agent changed 5 files" in words
+        assert "a b.txt (its project folder is gone)" in words
+        assert "someone else" not in words
+    user.project.mkdir()  # This fails if the rewind made it again, and the fixture needs it to close.

@@ -82,3 +82,4 @@ def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):
     assert done.returncode == 75
     assert "STUCK REPORT" in done.stderr
     assert "STUCK REPORT" not in done.stdout
+    assert ("supervise diff" in done.stderr, "supervise rewind" in done.stderr) == (True, False)

@@ -20,6 +20,7 @@ from supervisor.workspace.undo.steps import Action, UndoStep, name_in
 from supervisor.workspace.versions import IGNORED, SECOND_NS, Version, digest_of, fingerprint_of, is_folder, is_within
 
 CHANGED_SINCE = "someone else, or git, has changed it since"
+FOLDER_GONE = "its project folder is gone"
 AS_LAST_SAVED = "as it was after a change that may not be the agent's"
 ONLY_COPY = "it may be the only copy of something older"
 NEEDS_ANOTHER = "it took over the content of a file that is not put back"
@@ -103,8 +104,11 @@ class Planner:
         present = restoring.read(last.root, last.path)[0]
         run = _run_that_ends_in(present, chain, rewinds)
         if not run:
+            own = [change for change in chain if not change.doubt]
+            if not os.path.isdir(last.root):
+                return self._overtaken(own, FOLDER_GONE)
             is_put_back = rewinds.explain(last.path, present) or present in (change.before for change in chain)
-            return None if is_put_back else self._overtaken([change for change in chain if not change.doubt])
+            return None if is_put_back else self._overtaken(own, CHANGED_SINCE)
         certain = list(takewhile(lambda change: not change.doubt, run))
         taken = certain if certain and certain[-1].before != present else run
         step = self._step_for(taken[::-1])
@@ -113,10 +117,10 @@ class Planner:
         stops_short = step.action is Action.RESTORE and step.before != chain[0].before
         return replace(step, reason=AS_LAST_SAVED) if stops_short else step
 
-    def _overtaken(self, changes: Sequence[LoggedChange]) -> UndoStep | None:
-        """Describes the agent's changes to a file that someone else has changed since."""
+    def _overtaken(self, changes: Sequence[LoggedChange], reason: str) -> UndoStep | None:
+        """Describes the agent's changes to a file that is no longer as the agent left it."""
         is_change = changes and changes[0].before != changes[-1].after
-        return self._step_for(changes).left(CHANGED_SINCE) if is_change else None
+        return self._step_for(changes).left(reason) if is_change else None
 
     def _step_for(self, changes: Sequence[LoggedChange]) -> UndoStep:
         first, last = changes[0], changes[-1]
