@@ -135,7 +135,7 @@ class Actor:
         turn = self.analyser.analyse(event, numbers)
         self._run_began = self._run_began or turn.number
         self._was_a_check &= not turn.changes and turn.number - self._run_began < SHORT_RUN
-        self.history.add(turn)
+        self.history.add(turn, event.changes or ())
         self.happenings.extend(turn.steps)
         if turn.kind is TurnKind.PROGRESS:
             self.spend.note_progress()

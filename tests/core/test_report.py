@@ -196,3 +196,12 @@ def test_a_script_that_is_written_and_run_in_one_call_is_named_by_its_run():
     failures = [run(number, "ValueError: no", True) for number in range(4)]
     assert played(*failures).engine.hold.summary == "the same error came 4 times, last from `python probe.py`"
     assert played(failures[0]).play(run(1, "1"))[0].summary == "`python probe.py` works now"
+
+
+def test_a_file_that_only_changed_while_a_command_ran_is_not_said_to_be_edited():
+    failing = shell("./try.sh", TRACEBACK, failed=True)
+    changes = (FileChange("count.txt", str(number + 1), str(number), is_unsure=True) for number in range(4))
+    report = report_of(*(turn(failing, changes=(change,)) for change in changes))
+    assert "Ran `./try.sh` (count.txt changed, perhaps not by the agent)" in report.attempts[0]
+    assert "Edited" not in " ".join(report.attempts)
+    assert "your edits" not in " ".join(report.options)

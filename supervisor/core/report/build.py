@@ -219,8 +219,10 @@ def _ending(step: StepAnalysis, previous: Failure | None) -> str:
 
 
 def _edited(edits: list[RecordedStep]) -> str:
-    names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.written if path))
+    names = list(dict.fromkeys(file_name(path) for edit in edits for path in edit.own_files if path))
     last = edits[-1].step
+    if not names and (unsure := list(dict.fromkeys(file_name(path) for edit in edits for path in edit.unsure))):
+        return f"Ran {label_of(last.call, 40)} ({listed(unsure, 2)} changed, perhaps not by the agent)"
     if len(edits) == 1 and not (names and edits[-1].is_edit):
         return f"Ran {label_of(last.call, 90)}"  # It says best whether it deleted, moved or reinstalled.
     if not names:

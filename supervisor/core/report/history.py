@@ -8,7 +8,7 @@ from supervisor.core.analysis.labels import label_of
 from supervisor.core.analysis.step import StepActivity, StepAnalysis
 from supervisor.core.analysis.switches import Exemption
 from supervisor.core.analysis.turn import TurnAnalysis
-from supervisor.core.events import CallKind
+from supervisor.core.events import CallKind, FileChange
 from supervisor.core.recent import Recent
 from supervisor.core.text import same_file
 from supervisor.core.verdicts import TurnKind
@@ -20,6 +20,13 @@ class RecordedStep(NamedTuple):
     step: StepAnalysis
     written: tuple[str, ...]
     """These are the files that it changed, with those that the disk shows and no call names."""
+    unsure: tuple[str, ...] = ()
+    """These of them only changed while it ran, and so may be someone else's work."""
+
+    @property
+    def own_files(self) -> list[str]:
+        """Lists the files that it is known to have changed."""
+        return [path for path in self.written if path not in self.unsure]
 
     @property
     def is_edit(self) -> bool:
@@ -37,7 +44,7 @@ class ReportHistory:
     def restart(self) -> None:
         self.actions.clear()
 
-    def add(self, turn: TurnAnalysis) -> None:
+    def add(self, turn: TurnAnalysis, on_disk: Sequence[FileChange]) -> None:
         steps = turn.steps[-MOST_ACTIONS:]
         if turn.kind is TurnKind.PROGRESS:
             self.restart()
@@ -47,11 +54,12 @@ class ReportHistory:
         self.crlf_files.update((change.path, None) for change in turn.changes if change.crlf)
         named = [path for step in steps for path in step.use.written if path]
         unnamed = [each.path for each in turn.changes[:20] if not any(same_file(each.path, path) for path in named)]
+        unsure = tuple(each.path for each in on_disk if each.is_unsure and each.path in unnamed)
         for step in steps:
             if step.activity is StepActivity.LOOK:
                 self.actions.append(RecordedStep(step, ()))
             else:
-                self.actions.append(RecordedStep(step, tuple(dict.fromkeys((*step.use.written, *unnamed)))))
+                self.actions.append(RecordedStep(step, tuple(dict.fromkeys((*step.use.written, *unnamed))), unsure))
                 unnamed = []
 
 

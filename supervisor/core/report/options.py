@@ -96,7 +96,7 @@ def _edited_since_it_showed(tracked: TrackedFailure, actions: list[RecordedStep]
     checked = [index for index, action in enumerate(actions) if action.step is tracked.source]
     edits = actions[: checked[0] + 1] if checked else []  # Nothing is known yet of an edit after its last run.
     applied = [edit for edit in edits if edit.is_edit and not (edit.step.failure and edit.step.failure.edited_file)]
-    times = Counter(plain_name(file_name(path), "") for edit in applied for path in edit.written)
+    times = Counter(plain_name(file_name(path), "") for edit in applied for path in edit.own_files)
     return [name for name, _ in times.most_common() if name]
 
 
