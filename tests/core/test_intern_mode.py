@@ -31,6 +31,7 @@ def test_twelve_turns_of_digging_into_a_recurred_failure_hold():
     assert scenario.actions == [("hold", 13)]
     assert scenario.status.hold.rule == "intern-mode"
     assert "test_add failed 2 times" in scenario.status.hold.report.failing
+    assert scenario.status.hold.report.failing.endswith("It is held after 12 turns without progress.")
 
 
 def test_reading_about_something_else_after_a_recurred_failure_is_left_alone():

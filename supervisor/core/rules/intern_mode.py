@@ -10,7 +10,7 @@ from supervisor.core.hold import INTERN_MODE
 from supervisor.core.rules.base import CountingRule, Escalation, Loop, RuleContext
 from supervisor.core.status import Gauge, Status, fuller
 from supervisor.core.text import counted
-from supervisor.core.verdicts import TurnKind, Verdict
+from supervisor.core.verdicts import Hold, TurnKind, Verdict
 
 
 class InternMode(CountingRule):
@@ -53,6 +53,14 @@ class InternMode(CountingRule):
                 yield Loop(
                     self._count, f"{counted(self._count, 'turn')} without progress", failure=context.failures.worst()
                 )
+
+    def hold(self, loop: Loop, context: RuleContext) -> Hold:
+        hold = super().hold(loop, context)
+        if not loop.failure:
+            return hold
+        # The report is then about the failure, whose count is not the one that reached its limit.
+        failing = f"{hold.report.failing} It is held after {loop.summary}."
+        return replace(hold, report=replace(hold.report, failing=failing))
 
     def double_limits(self) -> None:
         self.patience *= 2 if self._formed else 1
