@@ -126,11 +126,11 @@ class ScriptedAgent:
         while True:
             time.sleep(THINKING_SECONDS)
             reply = self._replies.popleft() if self._replies else script.AFTERWARDS
-            number = self._say(reply)
+            call_id = self._say(reply)
             if not reply.tool:
                 self._harness.fire("Stop", last_assistant_message=reply.words)
                 return
-            self._use_tool(reply, f"toolu_demo{number}")
+            self._use_tool(reply, call_id)
             while not self._inbox.empty():
                 self._take(self._inbox.get())
 
@@ -151,20 +151,22 @@ class ScriptedAgent:
             opening = [reply for reply in self._replies if any(reply is step for step in script.OPENING)]
             self._replies = deque([*opening, *script.FIX])
 
-    def _say(self, reply: ScriptedReply) -> int:
+    def _say(self, reply: ScriptedReply) -> str:
+        """Logs and shows a reply, and gives the id by which the hooks name its call."""
         number, words = next(self._numbers), reply.words
+        call_id = f"toolu_demo{number}"
         usage = {
             "cache_creation_input_tokens": TOKENS_A_REPLY,
             "cache_read_input_tokens": SYSTEM_PROMPT_TOKENS + number * TOKENS_A_REPLY,
-            "output_tokens": len(words),
+            "output_tokens": len(words) or 1,  # A reply with none would pass for one that is not fully logged.
         }
-        calls = [{"type": "tool_use", "name": reply.tool, "input": reply.arguments}] if reply.tool else []
-        content = [{"type": "text", "text": words}, *calls]
+        call = {"type": "tool_use", "id": call_id, "name": reply.tool, "input": reply.arguments}
+        content = [{"type": "text", "text": words}, *([call] if reply.tool else [])]
         message = {"id": f"msg_{number}", "model": MODEL, "content": content, "usage": usage}
         self._harness.log(type="assistant", message=message)
         if words:
             self._console.print(f"{words}\n", PLAIN, "●")
-        return number
+        return call_id
 
     def _use_tool(self, reply: ScriptedReply, call_id: str) -> None:
         call = {"tool_name": reply.tool, "tool_input": reply.arguments, "tool_use_id": call_id}

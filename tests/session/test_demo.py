@@ -83,3 +83,10 @@ def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):
     assert "STUCK REPORT" in done.stderr
     assert "STUCK REPORT" not in done.stdout
     assert ("supervise diff" in done.stderr, "supervise rewind" in done.stderr) == (True, False)
+
+
+def test_at_a_cost_ceiling_the_demo_gives_one_figure_and_estimates_nothing(user):
+    report = user.run("--max-cost", "0.05", "demo").stderr
+    spent = report.partition("It has spent ")[2].partition(",")[0]
+    assert f"- {spent} in this session" in report
+    assert "estimated" not in report
