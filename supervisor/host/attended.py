@@ -118,7 +118,7 @@ class AttendedRun:
             return
         if not self.attachments.is_reachable:
             say(f"supervise: {UNREACHABLE} The agent is ended.")
-            session.stop_agent()
+            session.stop_agent(by="unattended")
             return
         close_streams(STDERR)
         asyncio.get_running_loop().run_in_executor(None, self._let_launcher_go)

@@ -119,7 +119,7 @@ class Unattended:
             )
             self._print_commands({"To resume it": plan.agent.resume_command()}, is_ending=True)
             self.gave_up = True
-            self._session.stop_agent()
+            self._session.stop_agent(by="unattended")
 
     def _print_commands(self, more: dict[str, str], *, is_ending: bool) -> None:
         session = self._session.snapshot()

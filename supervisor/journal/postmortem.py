@@ -17,6 +17,12 @@ from supervisor.view.events import End, JournalGap, gap_notice
 from supervisor.view.printing import duration, moment
 from supervisor.view.report import Form, Section, item_text, report_text, sections
 
+ENDED_BY = {
+    "user": "was stopped by the user",
+    "signal": "was stopped by a signal to supervise",
+    "unattended": "was stopped by supervise (nobody was there to answer)",
+}
+
 
 @dataclass(slots=True)
 class Episode:
@@ -102,7 +108,7 @@ class Episodes:
 
 def _ending(episode: Episode, row: Row) -> str:
     if isinstance(row.event, End):
-        exited = f"exited with status {row.event.exit_status}"
+        exited = ENDED_BY.get(row.event.ended_by, f"exited with status {row.event.exit_status}")
         held = f"No direction was given. The agent {exited} while it was held"
         return held if episode.holds_the_agent else f"The agent ran on, and {exited}"
     if episode.holds_the_agent:

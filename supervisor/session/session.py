@@ -74,6 +74,7 @@ class Session:
         self.terminal = process.terminal
         self.was_stopped = False
         """It was ended from elsewhere: by `supervise stop`, or on the web page."""
+        self._ended_by = ""
         self._fallback = fallback
         self._watchers = 0
         self._told_abilities: Abilities | None = None
@@ -133,7 +134,7 @@ class Session:
         await self.rewinder.finish()
         await self.meter.catch_up()
         self.state.ended_at = time.time()
-        self.judge(End(exit_status))
+        self.judge(End(exit_status, self._ended_by))
         await self._alerts.finish(unattended=self.state.process.headless)
         self._project.close()
         return exit_status
@@ -399,14 +400,16 @@ class Session:
     async def rewind(self, request: RewindRequest) -> RewindResult:
         return await self.rewinder.rewind(request)
 
-    def stop_agent(self, first_signal: signal.Signals = signal.SIGTERM) -> None:
+    def stop_agent(self, first_signal: signal.Signals | None = None, *, by: str = "user") -> None:
+        """Ends the agent. A signal is given only by a caller that passes one on, or has lost the terminal."""
         if self.state.is_over:
             return
+        self._ended_by = "signal" if first_signal else by
         self.state.is_ending = True
         if self.terminal:
             self.terminal.resume_if_suspended()  # Or it would not hear the signal.
         self._enforcer.hold_for_good()
-        end = partial(end_process, self.pid, first_signal, self._enforcer.agent.let_end)
+        end = partial(end_process, self.pid, first_signal or signal.SIGTERM, self._enforcer.agent.let_end)
         self._jobs.start("ending the agent", end, self.degrade)
 
     def degrade(self, part: str, error: BaseException | str) -> None:

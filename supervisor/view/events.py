@@ -34,6 +34,8 @@ class Conversation(SessionEvent):
 @record
 class End(SessionEvent):
     exit_status: int
+    ended_by: str = ""
+    """This is "user", "signal" or "unattended" if we ended the agent, and is empty if it exited by itself."""
 
 
 @record

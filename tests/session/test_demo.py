@@ -11,6 +11,7 @@ from tests.support.dialogs import (
     FRESH,
     PREVIEW_IS_READY,
     REWIND,
+    STOP,
     direct,
     flat,
     start_afresh,
@@ -83,6 +84,8 @@ def test_with_no_terminal_the_demo_ends_with_its_report(tmp_path):
     assert "STUCK REPORT" in done.stderr
     assert "STUCK REPORT" not in done.stdout
     assert ("supervise diff" in done.stderr, "supervise rewind" in done.stderr) == (True, False)
+    told = subprocess.run([SUPERVISE, "report"], env=scratch_environment(tmp_path), capture_output=True, text=True)
+    assert "stopped by supervise (nobody was there to answer)" in told.stdout
 
 
 def test_at_a_cost_ceiling_the_demo_gives_one_figure_and_estimates_nothing(user):
@@ -90,3 +93,16 @@ def test_at_a_cost_ceiling_the_demo_gives_one_figure_and_estimates_nothing(user)
     spent = report.partition("It has spent ")[2].partition(",")[0]
     assert f"- {spent} in this session" in report
     assert "estimated" not in report
+
+
+def test_a_small_window_shows_its_watcher_and_the_postmortem_says_who_stopped_the_agent(user):
+    screen = user.open("--max-turns", "2", "demo", size=(80, 24))
+    wait_for_report(screen)
+    assert "2 turns without progress" in flat(screen)
+    user.open("watch")
+    screen.wait_for("1 watching")
+    screen.send(STOP)
+    screen.wait_for("Stop the agent?")
+    screen.send("y")
+    screen.wait_exit()
+    assert "The agent was stopped by the user while it was held" in user.run("report").stdout

@@ -24,6 +24,8 @@ SEES_LESS = "screen only: sees less"
 SEES_NOTHING = "full screen: not judged"
 BRACKETED_PASTE = 2004
 ONLY_PASTED = "A direction is only pasted: someone must press Enter at the program's terminal."
+PRESS_ENTER = "The direction was pasted. Press Enter to send it"
+"""This is short enough for the feed to show all of it."""
 NO_TYPING = "A headless program takes no typing, so it cannot be given a direction."
 
 
@@ -94,7 +96,7 @@ class ScreenAgent(Agent):
         # One line, even in a paste: by the time it is read, the program may have stopped asking for pastes.
         line = " ".join(as_plain_words(words).split())
         terminal.write(paste(line) if terminal.mode(BRACKETED_PASTE) else line.encode())
-        self.host.note("The direction was pasted, not sent: press Enter to send it")
+        self.host.note(PRESS_ENTER)
 
     def release(self, *, runs_pending_calls: bool = False) -> None:
         self._set_held(False)

@@ -153,8 +153,10 @@ class HoldDialog(Dialog):
             self._hold = latest
         if answered := self._hold.report.agent_words != words_before:
             self._remark = ""
-        # In a small window the dialog covers the header, which says whose hold this is.
-        project = styled(f" · {project_name(self.context.snapshot.cwd)}", "not bold $foreground")
+        # In a small window the dialog covers the header, which says whose hold this is and who watches.
+        snapshot = self.context.snapshot
+        watching = f" · {snapshot.watchers} watching" if snapshot.watchers else ""
+        project = styled(f" · {project_name(snapshot.cwd)}{watching}", "not bold $foreground")
         title = label(self._hold.report.title, self.inner_width - project.cell_length - 2)
         self.frame.border_title = title + project
         taken = self._draw_field() + self._draw_notes() + self._draw_buttons()

@@ -69,7 +69,8 @@ def test_a_direction_is_pasted_and_only_the_users_enter_sends_it(user, asks_for_
     assert "A direction is only pasted" in flat(screen)
     screen.send("\x1b[200~use the\nother token\x1b[201~")
     direct(screen, " instead")
-    screen.wait_for("was pasted")
+    screen.wait_for("The direction was pasted.")
+    screen.wait_for("Press Enter to send it")
     assert stays(lambda: user.read("line"), "", 0.3)
     screen.send("\r")
     assert screen.wait_exit() == 0
