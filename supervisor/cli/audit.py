@@ -19,6 +19,7 @@ from supervisor.cli.collector import collect_seldom
 from supervisor.cli.options import options_of, settings_of
 from supervisor.core.limits import Limits
 from supervisor.errors import UserError
+from supervisor.journal.store import refuse_session_id
 from supervisor.settings.schema import Settings
 from supervisor.transcripts.audit import Audit, Consult, audit_file, count_once
 from supervisor.transcripts.errors import FormatError
@@ -45,6 +46,8 @@ def audit(ctx: click.Context, paths: tuple[Path, ...], as_json: bool, second_opi
     """
     limits = settings_of(ctx)
     paths = paths or _history()
+    for path in paths:
+        refuse_session_id(str(path))
     files = _files(paths)
     if not files:
         click.echo(f"No transcripts in {', '.join(map(click.format_filename, paths))}.", err=True)

@@ -17,7 +17,7 @@ from supervisor.core.status import Status
 from supervisor.core.text import counted
 from supervisor.core.verdicts import CommandRejected, Verdict
 from supervisor.transcripts.errors import FormatError, LimitError, TranscriptError
-from supervisor.transcripts.lines import LONGEST_LINE, Lines
+from supervisor.transcripts.lines import JOURNAL_TYPE, LONGEST_LINE, Lines
 from supervisor.view.events import (
     EVENT_TYPES,
     TYPE_NAMES,
@@ -30,7 +30,6 @@ from supervisor.view.events import (
 )
 from supervisor.view.receipt import receipt_line
 
-HEADER_TYPE = "supervise_journal"
 VERSION = 1
 """Rises only with a change that an earlier reader would misread. New types and fields are no such change."""
 DECODER = json.JSONDecoder(parse_constant=lambda _: 0)
@@ -121,7 +120,7 @@ def only_limits(settings: Limits) -> Limits:
 
 
 def header_json(header: Header) -> dict[str, Any]:
-    return {"type": HEADER_TYPE, "version": header.version, **to_json(header)}
+    return {"type": JOURNAL_TYPE, "version": header.version, **to_json(header)}
 
 
 def row_json(row: Row) -> dict[str, Any]:
@@ -201,7 +200,7 @@ class Journal:
             head = [parse_object(line) for line in islice(lines, HEAD_LINES)]
         if not head:
             raise FormatError("it is empty")
-        headers = [line for line in head if line.get("type") == HEADER_TYPE]
+        headers = [line for line in head if line.get("type") == JOURNAL_TYPE]
         self.is_journal = bool(headers) or any({"event", "verdicts", "counters"} <= line.keys() for line in head)
         self.header = parse_header(headers[0]) if headers else Header(id=path.parent.name)
         if self.header.version > VERSION:
@@ -219,7 +218,7 @@ class Journal:
             if row := parse_row(line):
                 self.lost_events += row.event.events if isinstance(row.event, JournalGap) else 0
                 yield row
-            elif line.get("type") != HEADER_TYPE:
+            elif line.get("type") != JOURNAL_TYPE:
                 self.skipped_lines += 1
 
     def last_row(self) -> Row | None:

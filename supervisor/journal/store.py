@@ -8,6 +8,7 @@ import time
 from collections.abc import Container
 from pathlib import Path
 
+from supervisor.errors import UserError
 from supervisor.files import replace_file
 from supervisor.places import project_folders, state_folder
 
@@ -52,6 +53,13 @@ def recorded_sessions() -> list[str]:
     """Gives the ids of the sessions that have a journal, with the latest to be written first."""
     written_at = {folder.name: changed_at(folder / JOURNAL_FILE) for folder in _entries("sessions")}
     return sorted((name for name, at in written_at.items() if at), key=lambda name: -written_at[name])
+
+
+def refuse_session_id(name: str) -> None:
+    """Raises UserError, with the commands that take an ID, if what should name a transcript names a session."""
+    if name.isalnum() and not os.path.lexists(name) and any(each.startswith(name) for each in recorded_sessions()):
+        commands = f"supervise replay {name}, or supervise report {name}"
+        raise UserError(f"{name} is the ID of a supervised session, and not a transcript. See: {commands}")
 
 
 def remember_conversation(conversation: str, session_id: str) -> None:

@@ -26,6 +26,8 @@ MB = 1024 * 1024
 LARGEST_FILE = 1024 * MB
 LONGEST_LINE = 64 * MB
 MOST_LINES = 5_000_000
+JOURNAL_TYPE = "supervise_journal"
+"""The first row of one of our own journals has this type."""
 
 _GZIP_MARK = b"\x1f\x8b"
 _ZSTD_MARK = b"\x28\xb5\x2f\xfd"

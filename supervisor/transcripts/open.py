@@ -14,7 +14,16 @@ from supervisor.transcripts import opencode, opencode_database
 from supervisor.transcripts.errors import DamageError, FormatError, LimitError, TranscriptError, UnknownCallsError
 from supervisor.transcripts.fields import Row, as_row, as_text
 from supervisor.transcripts.formats import Reader, format_of
-from supervisor.transcripts.lines import LARGEST_FILE, MB, LineRows, Lines, document_rows, looks_like_json, parse_line
+from supervisor.transcripts.lines import (
+    JOURNAL_TYPE,
+    LARGEST_FILE,
+    MB,
+    LineRows,
+    Lines,
+    document_rows,
+    looks_like_json,
+    parse_line,
+)
 from supervisor.transcripts.opencode_database import is_database, session_paths
 
 PLAIN_TEXT = "text"
@@ -107,6 +116,8 @@ class Transcript:
             if found := format_of(row):
                 self.read_rows(found.name, found.events, chain([row], rows))
                 return
+            if row.get("type") == JOURNAL_TYPE:
+                raise FormatError("it is a supervised session's journal, which `supervise replay` and `report` read")
             if "taskHistory" in row:
                 self.format, self.state = HARNESS_STATE, row
                 return

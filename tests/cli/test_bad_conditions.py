@@ -64,3 +64,11 @@ def test_an_mcp_request_past_the_limit_is_refused_and_the_next_is_served(user):
         assert refusal["id"] == 2
         assert "limit of 64 MB" in json.dumps(refusal["error"])
         assert "result" in ask(3, "tools/call", name="check_impasse", arguments={"content": "All is well."})
+
+
+@pytest.mark.parametrize("command", ["audit", "check"])
+def test_a_session_given_in_place_of_a_transcript_is_pointed_to_replay_and_report(user, command):
+    user.headless("pass")
+    for session in (user.journal().parent.name[:4], str(user.journal())):
+        done = user.run(command, session)
+        assert all(words in done.stdout + done.stderr for words in ("supervise replay", "report"))
