@@ -14,6 +14,11 @@ from supervisor.transcripts.usage import WEB_FETCHES, WEB_SEARCHES, make_usage, 
 _TOOLS_THAT_ASK_A_MODEL = {"google_web_search": WEB_SEARCHES, "web_fetch": WEB_FETCHES}
 _OUTCOMES = {"success": Outcome.OK, "error": Outcome.ERROR, "cancelled": Outcome.REFUSED}
 _UNSETTLED_MESSAGES = 20
+_STAND_INS = (
+    "[The previous response was interrupted before it completed.]",
+    "Binary content received. Proceeding with analysis.",
+)
+"""Gemini CLI logs these in the model's role, so that the roles keep taking turns."""
 
 
 def is_chat(row: Row) -> bool:
@@ -52,10 +57,16 @@ def messages_in(row: Row) -> list[Row]:
     return [row] if "type" in row else as_rows(as_row(row.get("$set", row)).get("messages"))
 
 
+def words_in(message: Row) -> str:
+    """What the model itself said in one of its messages."""
+    text = content_text(message.get("content"))
+    return "" if text.strip() in _STAND_INS else text
+
+
 def _model_message(reply: TurnBuilder, message: Row, at: float) -> Iterator[Event]:
     if reply.has_calls:
         yield from reply.close()
-    yield from reply.say(content_text(message.get("content")), at)
+    yield from reply.say(words_in(message), at)
     for usage in usage_in(message):
         yield replace(usage, at=at)
     for call in as_rows(message.get("toolCalls")):

@@ -234,7 +234,7 @@ def _read_gemini(rows: Iterator[Row], requests: Requests) -> None:
     for message in messages.values():
         parts, typed = as_blocks(message.get("content")), _text(as_blocks(message.get("displayContent")))
         if message.get("type") == "gemini":
-            requests.said(_text(parts))
+            requests.said(gemini.words_in(message))
             for call in as_rows(message.get("toolCalls")):
                 requests.called(call.get("id"), call.get("name"), call.get("args"))
                 requests.answered(call.get("id"), *(gemini.result_of(call) or ("", Outcome.UNKNOWN)))

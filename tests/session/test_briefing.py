@@ -169,6 +169,15 @@ def test_an_old_order_is_never_given_again(log, was_finished):
     assert f"{DEALT_WITH if was_finished else UNFINISHED}\n  Throw away" in briefing.background
 
 
+def test_words_that_gemini_cli_puts_in_the_models_mouth_finish_no_request(tmp_path):
+    log = GeminiLog(tmp_path)
+    log.user(SPEC)
+    log.call()
+    log.agent([{"text": "[The previous response was interrupted before it completed.]"}])
+    log.user("Use the csv module")
+    assert log.briefing().background.endswith(f"{UNFINISHED}\n  {SPEC}")
+
+
 def test_a_complaint_reopens_the_request_and_leaves_the_theory_behind(log):
     log.user(SPEC)
     log.agent("It was a stale cache.")

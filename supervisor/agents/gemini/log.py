@@ -10,7 +10,7 @@ from supervisor.agents.tail import GOAL_HISTORY_BYTES, Tail
 from supervisor.core.events import Call, Event, Interrupt, Outcome, Prose, Step, Usage, UserMessage
 from supervisor.transcripts.calls import make_call
 from supervisor.transcripts.fields import Row, as_id, as_row, as_rows, as_text, as_time, content_text
-from supervisor.transcripts.gemini import result_of, usage_in
+from supervisor.transcripts.gemini import result_of, usage_in, words_in
 from supervisor.transcripts.prompts import prompt_event
 from supervisor.transcripts.steps import make_step
 
@@ -101,8 +101,8 @@ class Chat:
         elif row.get("type") == "gemini":
             if as_id(row.get("id")) != as_id(self._reply.get("id")):
                 self._reply, self._reported = {}, Counter()
-            if text and row.get("content") != self._reply.get("content"):
-                yield Prose(text)
+            if (words := words_in(row).strip()) and row.get("content") != self._reply.get("content"):
+                yield Prose(words)
             self._reply = row
             yield from usage_in(row)
 
