@@ -120,10 +120,14 @@ class Bench:
         before = self.count()
         screen.send(f"\x1b[200~{prompt}\x1b[201~")
         screen.wait_for(prompt, 120)
-        # Gemini CLI takes an Enter just after a paste for a new line.
-        assert stays(self.count, before, 0.5), "The paste was sent before Enter."
-        screen.send("\r")
+        assert self.count() == before, "The paste was sent before Enter."
+        self.press_enter(screen)
         wait_until(lambda: self.count() > before, lambda: f"the prompt to be sent:\n{screen.text()}", 120)
+
+    def press_enter(self, screen):
+        """Gemini CLI takes an Enter just after a paste for a new line, and Claude Code drops one in a new dialog."""
+        assert stays(self.count, self.count(), 0.5), "The agent went on before Enter."
+        screen.send("\r")
 
     def supervise(self, *args, stdin=""):
         """Runs a command with no terminal."""

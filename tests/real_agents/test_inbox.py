@@ -47,7 +47,7 @@ def test_a_reply_answers_no_dialog_and_mixes_with_no_draft(bench, session_where)
         reply(asking, "1")
     assert not (bench.project / "begun").exists()
 
-    screen.send("\r")
+    bench.press_enter(screen)
     finished = session_where(lambda session: session.needs == "finished")
     assert not finished.snapshot.is_seen
     screen.send("half")

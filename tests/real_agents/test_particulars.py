@@ -145,7 +145,7 @@ def test_edits_and_manifests_are_followed_to_the_folder_that_it_is_told_to_work_
     screen.wait_for("LIBRARY NEEDED", 120)
     assert bench.count() == 3
     assert "pendulum" in flat(screen)
-    (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
+    (log,) = bench.home.rglob("snapshots/v2/*/*.jsonl")
     wait_until(lambda: str(other / "requirements.txt") in log.read_text(), log.read_text)
 
 
@@ -155,5 +155,5 @@ def test_edits_are_followed_to_the_project_named_on_its_command_line(bench):
     bench.write({"step.sh": "echo 1 > made.txt"}, other)
     bench.model.script = [[shell("sh step.sh")]]
     bench.start((str(other),)).wait_for(FINISHED, 120)
-    (log,) = bench.home.rglob("snapshots/v1/*/log.jsonl")
+    (log,) = bench.home.rglob("snapshots/v2/*/*.jsonl")
     wait_until(lambda: str(other / "made.txt") in log.read_text(), log.read_text)

@@ -88,9 +88,12 @@ def test_the_exit_gives_the_receipt_and_how_to_resume(bench):
     bench.model.script = [[shell(RUN_TESTS)], [say(CLAIM)]]
     screen = bench.start()
     wait_for_receipt(bench, "last_words")
+    # Gemini CLI refuses a slash command until its own screen has caught up with the end of the turn.
+    screen.wait_for(CLAIM)
+    screen.wait_gone("esc to cancel")
     screen.send("/exit")
     screen.wait_for("/exit")
-    screen.send("\r")
+    bench.press_enter(screen)
     screen.wait_for(f"To resume it under supervision: supervise {bench.name} ")
     screen.wait_exit()
     assert "Receipt: unittest: failed · no files changed" in screen.text()

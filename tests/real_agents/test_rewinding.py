@@ -102,7 +102,7 @@ def test_what_the_user_saves_at_a_permission_prompt_is_not_rewound(bench):
     screen.wait_for(bench.permission_dialog, 120)
     wait_until(lambda: "for permission" in header(screen), screen.text)
     bench.write({"mine.txt": "two\n"})
-    screen.send("\r")
+    bench.press_enter(screen)
     screen.wait_for("All done.", 120)
     wait_until(lambda: "waiting" in header(screen), screen.text)
     done = bench.supervise("rewind", json.loads(bench.supervise("ls", "--json").stdout)[0]["id"], "--yes")

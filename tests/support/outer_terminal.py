@@ -90,7 +90,7 @@ class OuterTerminal:
 
         def shows():
             screen = self.text()
-            return text in screen and STARTING not in screen
+            return text in screen and not screen.lstrip().startswith(STARTING)
 
         wait_until(shows, lambda: f"{text!r} on this screen:\n{self.text()}", timeout)
 
