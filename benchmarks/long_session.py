@@ -85,7 +85,7 @@ def supervise_agent(home: Path, turns: int) -> None:
             lambda: screen.received.clear() or "STUCK" in screen.text() or not screen.child.isalive(), timeout=3600
         )
         screen.wait_exit(1)
-        closing_line = screen.text().strip().splitlines()[-1]
+        closing_line = next(line for line in screen.text().splitlines() if line.startswith("supervise:"))
     for turn, wait, cpu, megabytes in json.loads((home / "results.json").read_text()):
         print(f"at turn {turn:6}: {wait:.2f} ms a turn, {cpu:.2f} ms of our CPU, {megabytes:.1f} MB")
     print(f"then {SUBAGENTS} subagents at once; sent {turns + SUBAGENTS * (TURNS_EACH + 1)} turns in all")
