@@ -61,7 +61,7 @@ def test_it_is_listed_beside_the_others(user):
         board.wait_for("of another release")
         board.wait_for("r answer")
         with WebServer(user.env) as page:
-            assert [row["id"] for row in page.first_event("board", page.key)["rows"]] == [session_id, OTHER_ID]
+            assert page.ids_on_board(page.key, at_least=2) == [session_id, OTHER_ID]
             assert ADVICE in page.first_event("session", page.key, OTHER_ID)["problem"]
     finally:
         user.run("stop", session_id)

@@ -15,6 +15,7 @@ import pytest
 
 from tests.support import starting
 from tests.support.outer_terminal import SUPERVISE
+from tests.support.waiting import wait_until
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1440, "height": 900}}
@@ -57,6 +58,18 @@ class WebClient:
         """Its value, or None if the key is refused."""
         with self.open_events(key, session_id) as lines:
             return json.loads(lines.readline().partition(b":")[2]) if f"event: {name}\n".encode() in lines else None
+
+    def ids_on_board(self, key, at_least):
+        """Follows the board until it has that many rows, since a session that is slow to answer comes later."""
+        with self.open_events(key) as lines:
+
+            def enough_ids():
+                if lines.readline() != b"event: board\n":
+                    return None
+                ids = [row["id"] for row in json.loads(lines.readline().partition(b":")[2])["rows"]]
+                return len(ids) >= at_least and ids
+
+            return wait_until(enough_ids, f"{at_least} rows on the board")
 
     def access_of(self, key):
         hello = self.first_event("hello", key)

@@ -130,7 +130,7 @@ def test_a_view_only_link_is_for_one_session(user):
         assert f"{server.origin}/s/{shared}#key=" in printed
         key = key_in(printed)
         assert server.access_of(key) == "view"
-        assert [row["id"] for row in server.first_event("board", key)["rows"]] == [shared]
+        assert server.ids_on_board(key, at_least=1) == [shared]
         assert server.first_event("session", key, shared)["id"] == shared
         assert server.first_event("session", key, other) == {"problem": "Your link is for another session."}
         for name, body in [("changes", None), ("entries/1", None), ("suggest", {"hold_id": 1, "words": "Read it"})]:
